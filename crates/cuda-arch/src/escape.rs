@@ -21,7 +21,10 @@ const DROPPED: [(&[&str], &str); 3] = [
         "device emulation was removed in CUDA 3.1; set `device-debug = true` and use cuda-gdb or \
          compute-sanitizer on a GPU",
     ),
-    (&["-open64", "--open64", "-Xopencc", "--opencc-options"], "the Open64 compiler was removed; drop the flag"),
+    (
+        &["-open64", "--open64", "-Xopencc", "--opencc-options"],
+        "the Open64 compiler was removed; drop the flag",
+    ),
     (&["-multicore", "--multicore"], "the multicore target was removed; drop the flag"),
 ];
 
@@ -46,7 +49,10 @@ pub fn host_flag(flag: &str, shell: Shell) -> Result<String, Error> {
     let quoted = match shell {
         Shell::Posix => posix(one_line(flag)?),
         Shell::Windows if flag.contains('%') => {
-            return Err(Error::refused(flag, "cmd.exe would expand `%`; put the value in a header"));
+            return Err(Error::refused(
+                flag,
+                "cmd.exe would expand `%`; put the value in a header",
+            ));
         }
         Shell::Windows if flag.contains(['&', '|', '<', '>', '^']) && flag.contains('"') => {
             return Err(Error::refused(flag, "cmd.exe cannot quote it; put the value in a header"));
@@ -62,7 +68,9 @@ pub fn ptxas_flag(flag: &str) -> Result<String, Error> {
     match flag.chars().find(|c| !is_plain(*c)) {
         Some(c) => Err(Error::refused(
             flag,
-            format!("it cannot pass {c:?} to ptxas; write each argument as a list element of its own"),
+            format!(
+                "it cannot pass {c:?} to ptxas; write each argument as a list element of its own"
+            ),
         )),
         None => Ok(format!("-Xptxas={}", list_element(flag))),
     }
@@ -106,7 +114,10 @@ pub fn check_path(path: &str) -> Result<(), Error> {
     let name = path.rsplit('/').next().unwrap_or(path);
     let in_path = path.chars().find(|c| matches!(c, '$' | '`' | '"' | '\\') || c.is_control());
     match in_path.or(name.contains(',').then_some(',')) {
-        Some(c) => Err(Error::refused(path, format!("it mangles paths with {c:?}; rename the file or folder"))),
+        Some(c) => Err(Error::refused(
+            path,
+            format!("it mangles paths with {c:?}; rename the file or folder"),
+        )),
         None => Ok(()),
     }
 }
@@ -142,7 +153,9 @@ fn is_plain(c: char) -> bool {
 
 fn one_line(text: &str) -> Result<&str, Error> {
     match text.contains(['\n', '\r', '\0']) {
-        true => Err(Error::refused(&text.escape_default().to_string(), "an argument must be one line")),
+        true => {
+            Err(Error::refused(&text.escape_default().to_string(), "an argument must be one line"))
+        }
         false => Ok(text),
     }
 }

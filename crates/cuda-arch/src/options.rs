@@ -108,7 +108,9 @@ impl Options {
     /// The flags for nvcc in front of `host`, architectures aside.
     pub fn nvcc_flags(&self, host: HostFamily) -> Vec<String> {
         let mut flags = Vec::new();
-        flags.extend(self.standard.map(|standard| format!("-std={}", Standard { gnu: false, ..standard })));
+        flags.extend(
+            self.standard.map(|standard| format!("-std={}", Standard { gnu: false, ..standard })),
+        );
         if host == HostFamily::Msvc {
             let behind = Self { standard: None, ..self.clone() }.host_flags(host);
             flags.extend(behind.iter().map(|flag| format!("-Xcompiler={flag}")));
@@ -143,7 +145,10 @@ impl Options {
             flags.extend(["-Xarch_device", "-gline-tables-only"].map(str::to_owned));
         }
         if self.fast_math {
-            flags.extend(["-fgpu-approx-transcendentals", "-fgpu-flush-denormals-to-zero"].map(str::to_owned));
+            flags.extend(
+                ["-fgpu-approx-transcendentals", "-fgpu-flush-denormals-to-zero"]
+                    .map(str::to_owned),
+            );
         }
         flags
     }
@@ -155,7 +160,11 @@ impl Options {
         flags.extend(self.opt_level.map(|level| level.flag(host).to_owned()));
         if host == HostFamily::Msvc {
             // /Z7 keeps debug information in the object, so parallel compiles share no file.
-            flags.extend(chosen([(self.debug, "/Z7"), (true, "/EHsc"), (true, self.msvc_runtime.flag())]));
+            flags.extend(chosen([
+                (self.debug, "/Z7"),
+                (true, "/EHsc"),
+                (true, self.msvc_runtime.flag()),
+            ]));
         } else {
             flags.extend(chosen([(self.debug, "-g"), (self.pic, "-fPIC")]));
         }
@@ -226,8 +235,9 @@ impl FromStr for MsvcRuntime {
 impl Standard {
     /// Reads a standard of C++, which CUDA shares: `c++17`, `gnu++17` or `17`.
     pub fn cxx(text: &str) -> Result<Self, Error> {
-        Self::parse(text, true, &["03", "11", "14", "17", "20", "23", "26"])
-            .ok_or_else(|| Error::syntax(text, "a C++ standard", "write it like `c++17` or `c++20`"))
+        Self::parse(text, true, &["03", "11", "14", "17", "20", "23", "26"]).ok_or_else(|| {
+            Error::syntax(text, "a C++ standard", "write it like `c++17` or `c++20`")
+        })
     }
 
     /// Reads a standard of C: `c11`, `gnu11` or `11`.
@@ -258,6 +268,12 @@ impl Standard {
 
 impl fmt::Display for Standard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}{}", if self.gnu { "gnu" } else { "c" }, if self.cxx { "++" } else { "" }, self.year)
+        write!(
+            f,
+            "{}{}{}",
+            if self.gnu { "gnu" } else { "c" },
+            if self.cxx { "++" } else { "" },
+            self.year
+        )
     }
 }

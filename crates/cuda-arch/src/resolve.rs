@@ -112,7 +112,8 @@ impl Support {
 
     /// `all` and `all-major`: machine code, and PTX for the newest major architecture.
     fn insert_all(&self, only_major: bool, set: &mut ArchSet) {
-        let is_major = |arch: &Arch| arch.number().is_multiple_of(10) || self.listed.first() == Some(arch);
+        let is_major =
+            |arch: &Arch| arch.number().is_multiple_of(10) || self.listed.first() == Some(arch);
         for arch in self.listed().filter(|arch| !only_major || is_major(arch)) {
             set.insert(arch, Emit::Code);
         }
@@ -162,7 +163,11 @@ impl Request {
     }
 }
 
-fn native(support: &Support, gpus: &Gpus, notices: &mut Vec<String>) -> Result<Vec<(Arch, Emit)>, Error> {
+fn native(
+    support: &Support,
+    gpus: &Gpus,
+    notices: &mut Vec<String>,
+) -> Result<Vec<(Arch, Emit)>, Error> {
     let found = match gpus {
         Gpus::Found(found) if !found.is_empty() => found,
         Gpus::Absent(reason) => return Err(Error::NoGpu(reason.clone())),

@@ -69,7 +69,8 @@ impl ArchSet {
 
     /// Whether a binary that holds this set runs on `gpu`, by machine code or through PTX.
     pub fn runs_on(&self, gpu: Arch) -> bool {
-        self.has_code_for(gpu) || self.iter().any(|(arch, emit)| emit.ptx() && arch.ptx_runs_on(gpu))
+        self.has_code_for(gpu)
+            || self.iter().any(|(arch, emit)| emit.ptx() && arch.ptx_runs_on(gpu))
     }
 
     /// Whether the set has machine code that runs on `gpu`.

@@ -24,12 +24,18 @@ struct Span {
 impl Supports {
     /// The members of `request` that the file serves, upgraded where an entry has a suffix.
     pub fn restrict(&self, request: &ArchSet) -> ArchSet {
-        request.iter().filter_map(|(arch, emit)| Some((self.serve(arch, Variant::Generic)?, emit))).collect()
+        request
+            .iter()
+            .filter_map(|(arch, emit)| Some((self.serve(arch, Variant::Generic)?, emit)))
+            .collect()
     }
 
     /// All of `request`, with the members named here upgraded. An entry without a suffix means `a`.
     pub fn prefer_specific(&self, request: &ArchSet) -> ArchSet {
-        request.iter().map(|(arch, emit)| (self.serve(arch, Variant::Specific).unwrap_or(arch), emit)).collect()
+        request
+            .iter()
+            .map(|(arch, emit)| (self.serve(arch, Variant::Specific).unwrap_or(arch), emit))
+            .collect()
     }
 
     fn serve(&self, arch: Arch, unsuffixed: Variant) -> Option<Arch> {
@@ -59,7 +65,8 @@ impl FromStr for Supports {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let mut tight = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        for (loose, joined) in [("= ", "="), ("> ", ">"), ("< ", "<"), (" ..", ".."), (".. ", "..")] {
+        for (loose, joined) in [("= ", "="), ("> ", ">"), ("< ", "<"), (" ..", ".."), (".. ", "..")]
+        {
             tight = tight.replace(loose, joined);
         }
         let spans = words(&tight).map(parse_span).collect::<Result<Vec<_>, _>>()?;
@@ -94,7 +101,8 @@ fn parse_span(word: &str) -> Result<Span, Error> {
         (bound(low)?, bound(high.trim_start_matches('='))?)
     } else {
         let arch: Arch = word.parse()?;
-        let high = if arch.variant() == Variant::Family { arch.major() * 10 + 9 } else { arch.number() };
+        let high =
+            if arch.variant() == Variant::Family { arch.major() * 10 + 9 } else { arch.number() };
         return Ok(Span { low: arch.number(), high, variant: arch.variant() });
     };
     if low > high {

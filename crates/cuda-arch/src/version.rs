@@ -70,7 +70,8 @@ impl FromStr for Version {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let mut parts = components(text).ok_or_else(|| Error::syntax(text, "a version", "write it like `12.6`"))?;
+        let mut parts = components(text)
+            .ok_or_else(|| Error::syntax(text, "a version", "write it like `12.6`"))?;
         parts.resize(3, 0);
         Ok(Self::new(parts[0], parts[1], parts[2]))
     }
@@ -80,14 +81,24 @@ impl FromStr for VersionReq {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let wrong = || Error::syntax(text, "a version requirement", "write it like `12.6`, `12.x` or `>=12.4, <13`");
+        let wrong = || {
+            Error::syntax(
+                text,
+                "a version requirement",
+                "write it like `12.6`, `12.x` or `>=12.4, <13`",
+            )
+        };
         let mut bounds = Vec::new();
         let mut rest = text.trim();
         while !rest.is_empty() {
-            let operator = [">=", "<=", "==", ">", "<", "="].into_iter().find(|op| rest.starts_with(op));
+            let operator =
+                [">=", "<=", "==", ">", "<", "="].into_iter().find(|op| rest.starts_with(op));
             let after = rest[operator.map_or(0, str::len)..].trim_start();
             let (number, tail) = after.split_at(after.find([',', ' ']).unwrap_or(after.len()));
-            let number = [".x", ".X", ".*"].iter().find_map(|any| number.strip_suffix(any)).unwrap_or(number);
+            let number = [".x", ".X", ".*"]
+                .iter()
+                .find_map(|any| number.strip_suffix(any))
+                .unwrap_or(number);
             bounds.push((components(number).ok_or_else(wrong)?, operator.unwrap_or("=")));
             rest = tail.trim_start_matches([',', ' ']);
         }

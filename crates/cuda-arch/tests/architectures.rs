@@ -47,7 +47,10 @@ fn each_spelling_means_what_it_means_at_home() {
         ("80 80 8.0", "80"),
         ("Off", "OFF"),
         ("all-major", "75-real 80-real 90-real 100-real 110-real 120"),
-        ("ALL", "75-real 80-real 86-real 87-real 88-real 89-real 90-real 100-real 103-real 110-real 120 121-real"),
+        (
+            "ALL",
+            "75-real 80-real 86-real 87-real 88-real 89-real 90-real 100-real 103-real 110-real 120 121-real",
+        ),
     ] {
         assert_eq!(set(text).to_string(), expected, "{text}");
     }
@@ -80,15 +83,23 @@ fn nothing_is_dropped_silently() {
     assert!(on12("120").contains("120 (the first toolkit that does is CUDA 12.8)"));
     assert!(on12("100f").contains("CUDA 12.9"));
     assert!(on13("85").contains("85 (no such architecture"));
-    assert_eq!(on13("70? 80"), "80 | the optional architecture 70 is left out: CUDA 13.0 cannot build it");
+    assert_eq!(
+        on13("70? 80"),
+        "80 | the optional architecture 70 is left out: CUDA 13.0 cannot build it"
+    );
     assert_eq!(on12("70? 80"), "70 80");
     assert!(on13("70?").contains("none of the optional"));
-    assert_eq!(on13("103 103f"), "103-virtual 103f | machine code for 103 comes from 103f: nvcc cannot build both");
+    assert_eq!(
+        on13("103 103f"),
+        "103-virtual 103f | machine code for 103 comes from 103f: nvcc cannot build both"
+    );
 }
 
 #[test]
 fn native_takes_each_gpu_once() {
-    let with = |gpus: &[u16], text| resolve(text, &cuda13(), &Gpus::Found(gpus.iter().copied().map(Arch::new).collect()));
+    let with = |gpus: &[u16], text| {
+        resolve(text, &cuda13(), &Gpus::Found(gpus.iter().copied().map(Arch::new).collect()))
+    };
     assert_eq!(with(&[86, 86], "native"), "86-real");
     assert_eq!(with(&[89, 86], "native;80-virtual"), "80-virtual 86-real 89-real");
     assert_eq!(with(&[121], "native"), "121-real");
@@ -113,7 +124,11 @@ fn supports_restricts_and_upgrades() {
         (">=80 90a", "80 90 100", "80 90a 100"),
     ] {
         let supports: Supports = supports.parse().unwrap();
-        assert_eq!(supports.restrict(&set(request)).to_string(), expected, "{supports} of {request}");
+        assert_eq!(
+            supports.restrict(&set(request)).to_string(),
+            expected,
+            "{supports} of {request}"
+        );
     }
     let prefer: Supports = "120 121 80".parse().unwrap();
     assert_eq!(prefer.prefer_specific(&set("80 90 120-real")).to_string(), "80 90 120a-real");

@@ -1,0 +1,140 @@
+//! One command, with all that a backend must know to run it at the right times.
+
+use std::sync::Arc;
+
+use cuda_arch::ArchSet;
+
+use crate::{FilePath, Language};
+
+/// An argument array that turns inputs into outputs. It runs in the project's root.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Action {
+    /// What sort of step it is.
+    pub kind: ActionKind,
+    /// A short line for progress displays.
+    pub description: String,
+    /// The program and its arguments. No shell has read them.
+    pub args: Vec<String>,
+    /// Variables to set, or to remove where the value is `None`.
+    pub env: Arc<[(String, Option<String>)]>,
+    /// Files that it reads. Each must exist or be another action's output.
+    pub inputs: Vec<FilePath>,
+    /// Files that it reads if they exist, such as the candidates for a library given by name.
+    pub optional_inputs: Vec<FilePath>,
+    /// Outputs of other actions that must exist first, but whose change is no reason to run.
+    pub order_only: Vec<FilePath>,
+    /// The absolute paths of the programs that it runs, directly or not.
+    pub tools: Arc<[String]>,
+    /// Files that it writes, all in the build directory. There is at least one.
+    pub outputs: Vec<FilePath>,
+    /// Whether the outputs must be deleted first, because the tool would add to them.
+    pub delete_first: bool,
+    /// The output that receives what the program prints.
+    pub stdout: Option<FilePath>,
+    /// Files that the backend writes first, with their text.
+    pub write_files: Vec<(FilePath, String)>,
+    /// How it reports the headers that it read.
+    pub dependencies: Dependencies,
+    /// What a backend may use to do a compile faster, or ignore.
+    pub compile: Option<CompileHints>,
+}
+
+/// What sort of step an action is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ActionKind {
+    /// Compiles one source.
+    Compile,
+    /// Links relocatable device code.
+    DeviceLink,
+    /// Makes a static library.
+    Archive,
+    /// Makes a program or a shared library.
+    Link,
+    /// Generates files.
+    Generate,
+    /// Copies a file or makes a symbolic link.
+    Copy,
+}
+
+/// How an action reports the headers that it read.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Dependencies {
+    /// It reads none.
+    #[default]
+    None,
+    /// In this file, in Make's syntax.
+    Gcc(FilePath),
+    /// In its output, as `/showIncludes` prints them.
+    Msvc,
+}
+
+/// What a compile is about.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct CompileHints {
+    /// The file that is compiled.
+    pub source: FilePath,
+    /// Its language.
+    pub language: Language,
+    /// Whether the program is nvcc.
+    pub nvcc: bool,
+    /// Its GPU architectures.
+    pub architectures: ArchSet,
+    /// Text that no other object has, in any checkout. The module id derives from it.
+    pub identity: String,
+    /// Whether architectures may share one run of the device compiler.
+    pub share_ptx: bool,
+}
+
+impl Action {
+    /// An action with one output and nothing else.
+    pub fn new(kind: ActionKind, description: String, args: Vec<String>, output: FilePath) -> Self {
+        Self {
+            kind,
+            description,
+            args,
+            env: Arc::default(),
+            inputs: Vec::new(),
+            optional_inputs: Vec::new(),
+            order_only: Vec::new(),
+            tools: Arc::default(),
+            outputs: vec![output],
+            delete_first: false,
+            stdout: None,
+            write_files: Vec::new(),
+            dependencies: Dependencies::None,
+            compile: None,
+        }
+    }
+}
+
+impl ActionKind {
+    /// The name in generated files and exports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Compile => "compile",
+            Self::DeviceLink => "device-link",
+            Self::Archive => "archive",
+            Self::Link => "link",
+            Self::Generate => "generate",
+            Self::Copy => "copy",
+        }
+    }
+}
+
+impl CompileHints {
+    /// Hints for a compile by nvcc, with sharing allowed.
+    pub fn nvcc(source: FilePath, identity: String) -> Self {
+        Self {
+            source,
+            language: Language::Cuda,
+            nvcc: true,
+            architectures: ArchSet::default(),
+            identity,
+            share_ptx: true,
+        }
+    }
+}

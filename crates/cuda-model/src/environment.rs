@@ -1,0 +1,62 @@
+//! Environment variables as a value, so that no library reads the process's own.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::sync::Arc;
+
+/// A set of environment variables. Collect one from [`std::env::vars_os`], or from any pairs.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Environment(Arc<BTreeMap<OsString, OsString>>);
+
+impl Environment {
+    /// The value of `name`. An empty value counts as none.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.get_os(name).and_then(OsStr::to_str)
+    }
+
+    /// Like [`get`](Self::get), for a value that need not be text.
+    pub fn get_os(&self, name: &str) -> Option<&OsStr> {
+        self.0.get(&key(name.into())).map(OsString::as_os_str).filter(|value| !value.is_empty())
+    }
+
+    /// This environment with `name` set.
+    #[must_use]
+    pub fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        Arc::make_mut(&mut self.0).insert(key(name.into()), value.into());
+        self
+    }
+
+    /// This environment without `name`.
+    #[must_use]
+    pub fn without(mut self, name: &str) -> Self {
+        Arc::make_mut(&mut self.0).remove(&key(name.into()));
+        self
+    }
+
+    /// This environment with each variable set, or removed where its value is `None`.
+    #[must_use]
+    pub fn changed(&self, changes: &[(String, Option<String>)]) -> Self {
+        changes.iter().fold(self.clone(), |env, (name, value)| match value {
+            Some(value) => env.with(name, value),
+            None => env.without(name),
+        })
+    }
+
+    /// Every variable, in the order of their names.
+    pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        self.0.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    }
+}
+
+impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self(Arc::new(
+            pairs.into_iter().map(|(name, value)| (key(name.into()), value.into())).collect(),
+        ))
+    }
+}
+
+/// Windows ignores the case of a variable's name.
+fn key(name: OsString) -> OsString {
+    if cfg!(windows) { name.to_ascii_uppercase() } else { name }
+}

@@ -1,0 +1,105 @@
+//! The result of planning: actions, the edges between them, and names for their outputs.
+
+use std::collections::HashMap;
+
+use crate::{Action, BuildError, FilePath, Layout, Platform, Product, near_miss};
+
+/// Every action of one profile of a project.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ActionGraph {
+    /// The roots of its paths.
+    pub layout: Layout,
+    /// The system that the outputs are for.
+    pub platform: Platform,
+    /// The actions. Each stands after those that make its inputs.
+    pub actions: Vec<Action>,
+    /// The names that users build.
+    pub goals: Vec<Goal>,
+    /// Files with fixed text that a backend writes before it runs anything.
+    pub files: Vec<(FilePath, String)>,
+    /// The programs of the toolchain, used or not.
+    pub tools: Vec<String>,
+    /// The directories that compilers search for headers without being told.
+    pub include_path: Vec<String>,
+    /// What each target comes to. Backends have no use for these.
+    pub products: Vec<Product>,
+    /// What the planner chose or left out. Show these to the user.
+    pub notices: Vec<String>,
+}
+
+/// A name for some outputs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Goal {
+    /// The name of a target or a command.
+    pub name: String,
+    /// The files to bring up to date for it.
+    pub outputs: Vec<FilePath>,
+}
+
+impl ActionGraph {
+    /// A graph without actions.
+    pub fn new(layout: Layout, platform: Platform) -> Self {
+        let (actions, goals, files, tools, include_path, products, notices) = Default::default();
+        Self { layout, platform, actions, goals, files, tools, include_path, products, notices }
+    }
+
+    /// The index of the action that makes each output.
+    pub fn producers(&self) -> HashMap<&FilePath, usize> {
+        let actions = self.actions.iter().enumerate();
+        actions
+            .flat_map(|(index, action)| action.outputs.iter().map(move |output| (output, index)))
+            .collect()
+    }
+
+    /// For each action, the indices of those that must finish before it.
+    pub fn prerequisites(&self) -> Vec<Vec<usize>> {
+        let producers = self.producers();
+        let of = |action: &Action| {
+            let needed = action.inputs.iter().chain(&action.order_only);
+            let built = needed.filter(|path| matches!(path, FilePath::Build(_)));
+            let mut before: Vec<usize> =
+                built.filter_map(|path| producers.get(path).copied()).collect();
+            before.sort_unstable();
+            before.dedup();
+            before
+        };
+        self.actions.iter().map(of).collect()
+    }
+
+    /// The goal with this name.
+    pub fn goal(&self, name: &str) -> Result<&Goal, BuildError> {
+        self.goals.iter().find(|goal| goal.name == name).ok_or_else(|| {
+            let names = || self.goals.iter().map(|goal| goal.name.as_str());
+            let some: Vec<&str> = names().take(20).collect();
+            let fix = near_miss(name, names())
+                .unwrap_or_else(|| format!("there are {}", some.join(", ")));
+            BuildError::Request(format!("there is no target `{name}`; {fix}"))
+        })
+    }
+
+    /// The indices, ascending, of the actions that `goals` need. No goal means all.
+    pub fn needed_for(&self, goals: &[String]) -> Result<Vec<usize>, BuildError> {
+        if goals.is_empty() {
+            return Ok((0..self.actions.len()).collect());
+        }
+        let producers = self.producers();
+        let mut needed = vec![false; self.actions.len()];
+        for name in goals {
+            let makers = self.goal(name)?.outputs.iter().filter_map(|output| producers.get(output));
+            makers.for_each(|index| needed[*index] = true);
+        }
+        for (index, before) in self.prerequisites().iter().enumerate().rev() {
+            if needed[index] {
+                before.iter().for_each(|earlier| needed[*earlier] = true);
+            }
+        }
+        Ok((0..needed.len()).filter(|index| needed[*index]).collect())
+    }
+
+    /// The product of the target with this name.
+    pub fn product(&self, name: &str) -> Option<&Product> {
+        self.products.iter().find(|product| product.name == name)
+    }
+}

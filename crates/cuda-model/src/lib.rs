@@ -1,0 +1,50 @@
+//! The model of a CUDA project, and [`plan`], which turns it into one graph of actions.
+//!
+//! The crate is pure: it touches no file, process, environment or clock, and equal input gives an
+//! equal graph. A [`Toolchain`] is plain data, so any platform can be planned on any other.
+//!
+//! ```
+//! use cuda_arch::{Arch, Support, Version};
+//! use cuda_model::{Layout, PlanOptions, Platform, Project, Target, Toolchain, plan};
+//!
+//! let support = Support::new(Version::new(13, 0, 88), [75, 80, 90].map(Arch::new), Arch::new(75));
+//! let toolchain = Toolchain::classic(Platform::new("x86_64-unknown-linux-gnu"), "/usr/local/cuda", support);
+//! let project = Project::new("demo")
+//!     .architectures("80;90".parse()?)
+//!     .target(Target::executable("demo").sources(["main.cu"]));
+//!
+//! let graph = plan(&project, &toolchain, &PlanOptions::new(Layout::new("/src", "/src/build/release")))?;
+//! assert_eq!(graph.actions.len(), 2);
+//! assert_eq!(graph.actions[0].args[0], "/usr/local/cuda/bin/nvcc");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod action;
+mod backend;
+mod environment;
+mod error;
+mod event;
+mod graph;
+mod path;
+mod plan;
+mod platform;
+mod product;
+mod project;
+mod settings;
+mod target;
+mod toolchain;
+
+pub use action::{Action, ActionKind, CompileHints, Dependencies};
+pub use backend::{Backend, BuildError, Cancel, Failure, Summary};
+pub use environment::Environment;
+pub use error::{PlanError, Problem, near_miss};
+pub use event::{Event, Outcome, Reason, Span};
+pub use graph::{ActionGraph, Goal};
+pub use path::{FilePath, Layout, is_absolute};
+pub use plan::{PlanOptions, plan};
+pub use platform::{Os, Platform};
+pub use product::{DeviceFile, Product, SourceReport};
+pub use project::{Command, Profile, Project};
+pub use settings::{Language, Runtime, Settings, Usage};
+pub use target::{FileSettings, Target, TargetKind};
+pub use toolchain::{CudaCompiler, HostCompiler, Library, LinkItem, Toolchain, Toolkit};

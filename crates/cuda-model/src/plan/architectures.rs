@@ -1,0 +1,92 @@
+//! Which architectures a source gets, and telling the user why.
+
+use cuda_arch::{ArchSet, Emit, Gpus, Request};
+
+use super::Planner;
+use crate::{FilePath, Problem, Settings, SourceReport};
+
+impl Planner<'_> {
+    /// What `path` is built for under `settings`.
+    pub(super) fn architectures(&mut self, path: &FilePath, settings: &Settings) -> SourceReport {
+        let requested = self.requested(settings);
+        let mut architectures = requested.clone();
+        if let Some(supports) = &settings.supports {
+            architectures = supports.restrict(&architectures);
+        }
+        if let Some(prefer) = &settings.prefer_specific {
+            architectures = prefer.prefer_specific(&architectures);
+        }
+        let restricted = architectures != requested;
+        let omitted = restricted && architectures.is_empty();
+        if restricted {
+            let check =
+                self.toolchain.toolkit.support.check(architectures.iter().map(|(arch, _)| arch));
+            self.checked(check);
+        }
+        let report = SourceReport { path: path.clone(), architectures, restricted, omitted };
+        if let Some(supports) = settings.supports.as_ref().filter(|_| omitted) {
+            let define = omitted_define(&report);
+            self.graph.notices.push(format!("{path} is left out: it supports {supports}, and the build is for {requested} ({define} is defined)"));
+        } else if restricted {
+            self.graph.notices.push(format!("{path} is built for {}", report.architectures));
+        }
+        report
+    }
+
+    /// The architectures that `settings` ask for, before any file restricts them.
+    pub(super) fn requested(&mut self, settings: &Settings) -> ArchSet {
+        let request = &settings.architectures;
+        let names_arch = |flag: &String| {
+            matches!(
+                flag.split('=').next(),
+                Some("-arch" | "--gpu-architecture" | "-gencode" | "--generate-code")
+            )
+        };
+        if request.is_none()
+            && settings.usage.flags.cuda.iter().chain(&self.options.flags.cuda).any(names_arch)
+        {
+            return ArchSet::default();
+        }
+        if let Some((_, known)) = self.resolved.iter().find(|(other, _)| other == request) {
+            return known.clone().unwrap_or_default();
+        }
+        let set = self.resolve(request.as_ref());
+        self.resolved.push((request.clone(), set.clone()));
+        set.unwrap_or_default()
+    }
+
+    fn resolve(&mut self, request: Option<&Request>) -> Option<ArchSet> {
+        let (support, gpus) = (&self.toolchain.toolkit.support, &self.toolchain.gpus);
+        let native = Request::native();
+        let given = self.options.architectures.as_ref().filter(|(given, _)| Some(given) == request);
+        let (request, why) = match (request, given, gpus) {
+            (Some(request), Some((_, origin)), _) => (request, format!("from {origin}")),
+            (Some(request), ..) if request.needs_gpus() => {
+                (request, format!("`{request}` on this machine"))
+            }
+            (Some(request), ..) => (request, "as the project asks".to_owned()),
+            (None, _, Gpus::Found(_)) => {
+                (&native, "none were asked for, so those of the local GPUs".to_owned())
+            }
+            (None, ..) => {
+                let set: ArchSet = [(support.default_arch(), Emit::Both)].into_iter().collect();
+                let why = "none were asked for and there is no local GPU, so the toolkit's default";
+                self.graph.notices.push(format!("architectures {set} ({why})"));
+                return Some(set);
+            }
+        };
+        let resolved = request.resolve(support, gpus).map_err(|error| match given {
+            Some((_, origin)) => Problem::new(format!("{origin}: {error}")),
+            None => Problem::about(request, error),
+        });
+        let resolved = self.checked(resolved)?;
+        self.graph.notices.push(format!("architectures {} ({why})", resolved.set));
+        self.graph.notices.extend(resolved.notices);
+        Some(resolved.set)
+    }
+}
+
+/// The macro that tells a program of a source that was left out.
+pub(super) fn omitted_define(report: &SourceReport) -> String {
+    format!("CUBUILD_OMITTED_{}", report.symbol().to_ascii_uppercase())
+}

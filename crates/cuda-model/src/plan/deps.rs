@@ -1,0 +1,234 @@
+//! Dependencies by name, resolved to a graph that is walked without recursion.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::{
+    FilePath, Layout, Library, Problem, Project, Settings, Target, TargetKind, Toolchain, near_miss,
+};
+
+/// The longest chain of dependencies. The work for a chain can grow with its square.
+const MAX_DEPTH: usize = 2_000;
+
+/// A target or, after the targets, a command.
+pub(super) struct Node<'a> {
+    pub(super) name: &'a str,
+    pub(super) target: Option<&'a Target>,
+    pub(super) edges: Vec<Edge<'a>>,
+    /// The nodes that make files which this one reads.
+    pub(super) makers: Vec<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Edge<'a> {
+    pub(super) dep: Dep<'a>,
+    pub(super) public: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Dep<'a> {
+    Node(usize),
+    Library(&'a str, &'a Library),
+}
+
+impl Dep<'_> {
+    pub(super) fn node(self) -> Option<usize> {
+        match self {
+            Self::Node(index) => Some(index),
+            Self::Library(..) => None,
+        }
+    }
+}
+
+impl Node<'_> {
+    pub(super) fn kind(&self) -> Option<TargetKind> {
+        self.target.map(|target| target.kind)
+    }
+
+    /// Whether depending on it puts something on a link line.
+    pub(super) fn is_linkable(&self) -> bool {
+        matches!(
+            self.kind(),
+            Some(
+                TargetKind::Static
+                    | TargetKind::Shared
+                    | TargetKind::Object
+                    | TargetKind::Interface
+            )
+        )
+    }
+
+    /// Whether depending on it changes how a dependent compiles.
+    pub(super) fn passes_usage(&self) -> bool {
+        !matches!(self.kind(), Some(TargetKind::Executable | TargetKind::Module))
+    }
+}
+
+/// The nodes, and an order in which each comes after its dependencies. It is empty if none exists.
+pub(super) fn resolve<'a>(
+    project: &'a Project,
+    base: &Settings,
+    toolchain: &'a Toolchain,
+    layout: &Layout,
+    problems: &mut Vec<Problem>,
+) -> (Vec<Node<'a>>, Vec<usize>) {
+    let indices: HashMap<&str, usize> =
+        project.names().enumerate().map(|(index, name)| (name, index)).collect();
+    let mut made: HashMap<FilePath, usize> = HashMap::new();
+    for (index, target) in project.targets.iter().enumerate() {
+        made.extend(target.output(&toolchain.platform).map(|output| (output, index)));
+    }
+    for (index, command) in project.commands.iter().enumerate() {
+        made.extend(
+            command.all_outputs().into_iter().map(|output| (output, project.targets.len() + index)),
+        );
+    }
+    let makers = |paths: &mut dyn Iterator<Item = &FilePath>| {
+        let maker = |path: FilePath| match &path {
+            FilePath::Build(relative) => made.get(&path).copied().or_else(|| {
+                indices.get(relative.strip_prefix("device/")?.split('/').next()?).copied()
+            }),
+            _ => None,
+        };
+        super::unique(paths.map(|path| layout.classify(path)).filter_map(maker))
+    };
+
+    let mut nodes = Vec::new();
+    for target in &project.targets {
+        let files = target.files.iter().flat_map(|files| &files.settings.usage.deps);
+        let common = base.usage.deps.iter().filter(|name| **name != target.name);
+        // An interface has nothing of its own that a private dependency could be for.
+        let interface = target.kind == TargetKind::Interface;
+        let private = target
+            .settings
+            .usage
+            .deps
+            .iter()
+            .map(|name| (name, interface))
+            .chain(files.chain(common).map(|name| (name, false)));
+        let mut edges = Vec::new();
+        for (name, public) in target.public.deps.iter().map(|name| (name, true)).chain(private) {
+            match find(name, &indices, project, toolchain) {
+                Ok(dep) => edges.push(Edge { dep, public }),
+                Err(message) => problems.push(Problem::about(name, message).within(&target.name)),
+            }
+        }
+        let makers = makers(&mut target.sources.iter().chain(&target.data));
+        nodes.push(Node { name: &target.name, target: Some(target), edges, makers });
+    }
+    for command in &project.commands {
+        nodes.push(Node {
+            name: &command.name,
+            target: None,
+            edges: Vec::new(),
+            makers: makers(&mut command.inputs.iter()),
+        });
+    }
+    let order = if nodes.len() == indices.len() { sort(&nodes) } else { Ok(Vec::new()) };
+    (
+        nodes,
+        order.unwrap_or_else(|problem| {
+            problems.push(problem);
+            Vec::new()
+        }),
+    )
+}
+
+fn find<'a>(
+    name: &str,
+    indices: &HashMap<&str, usize>,
+    project: &Project,
+    toolchain: &'a Toolchain,
+) -> Result<Dep<'a>, String> {
+    if let Some(index) = indices.get(name) {
+        return Ok(Dep::Node(*index));
+    }
+    match toolchain.libraries.get_key_value(name) {
+        Some((name, Ok(library))) => Ok(Dep::Library(name, library)),
+        Some((_, Err(why))) => Err(why.clone()),
+        None => {
+            let known = project.names().chain(["openmp", "threads"]);
+            let fix = near_miss(name, known).unwrap_or_else(|| {
+                format!("write `cuda::{name}` for a library of the toolkit, `pkg::{name}` for pkg-config, or put it in `libs`")
+            });
+            Err(format!("there is no target or library `{name}`; {fix}"))
+        }
+    }
+}
+
+fn sort(nodes: &[Node<'_>]) -> Result<Vec<usize>, Problem> {
+    let children = |index: usize| {
+        let node = &nodes[index];
+        node.edges.iter().filter_map(|edge| edge.dep.node()).chain(node.makers.iter().copied())
+    };
+    let mut order = Vec::with_capacity(nodes.len());
+    let mut depth: Vec<Option<usize>> = vec![None; nodes.len()];
+    let mut open = vec![false; nodes.len()];
+    for root in 0..nodes.len() {
+        let mut stack = vec![(root, children(root))];
+        while let Some((index, rest)) = stack.last_mut() {
+            let index = *index;
+            if depth[index].is_some() {
+                stack.pop();
+                continue;
+            }
+            open[index] = true;
+            match rest.next() {
+                Some(child) if open[child] => {
+                    let cycle =
+                        stack.iter().map(|(index, _)| *index).skip_while(|index| *index != child);
+                    let names: Vec<&str> =
+                        cycle.chain([child]).map(|index| nodes[index].name).collect();
+                    let message = format!(
+                        "the dependencies form a cycle: {}; remove one of them",
+                        names.join(" -> ")
+                    );
+                    return Err(
+                        Problem::about(nodes[child].name, message).within(nodes[index].name)
+                    );
+                }
+                Some(child) => stack.push((child, children(child))),
+                None => {
+                    let below = children(index).filter_map(|child| depth[child]).max().unwrap_or(0);
+                    if below >= MAX_DEPTH {
+                        let message = format!(
+                            "dependencies may be {MAX_DEPTH} deep at most; merge some targets"
+                        );
+                        return Err(Problem::new(message).within(nodes[index].name));
+                    }
+                    (depth[index], open[index]) = (Some(below + 1), false);
+                    order.push(index);
+                }
+            }
+        }
+    }
+    Ok(order)
+}
+
+/// All that `root` reaches over the edges that `follow` allows, given the node they start from.
+///
+/// Each comes once, before what it depends on, and otherwise in the order written: link order.
+pub(super) fn closure<'a>(
+    nodes: &[Node<'a>],
+    root: usize,
+    follow: impl Fn(usize, &Edge<'a>) -> bool,
+) -> Vec<Dep<'a>> {
+    let mut reversed = Vec::new();
+    let (mut seen_nodes, mut seen_libraries) = (HashSet::new(), HashSet::new());
+    let mut stack = vec![(root, nodes[root].edges.iter().rev())];
+    while let Some((index, rest)) = stack.last_mut() {
+        let index = *index;
+        match rest.find(|edge| follow(index, edge)).map(|edge| edge.dep) {
+            Some(Dep::Node(child)) if seen_nodes.insert(child) => {
+                stack.push((child, nodes[child].edges.iter().rev()))
+            }
+            Some(dep @ Dep::Library(name, _)) if seen_libraries.insert(name) => reversed.push(dep),
+            Some(_) => {}
+            None => {
+                stack.pop();
+                reversed.extend((index != root).then_some(Dep::Node(index)));
+            }
+        }
+    }
+    reversed.reverse();
+    reversed
+}

@@ -1,0 +1,137 @@
+//! Files that no compiler makes: names for objects, generated files, copies, and files in flags.
+
+use super::{Planner, strings, unique};
+use crate::{Action, ActionKind, FilePath, Layout, Product};
+
+/// Options whose value is a file that the tool writes, or no file at all.
+const NOT_READ: [&str; 14] = [
+    "-Map",
+    "--Map",
+    "--out-implib",
+    "-o",
+    "-MF",
+    "-MT",
+    "--keep-dir",
+    "-keep-dir",
+    "--time",
+    "-time",
+    "--dependency-file",
+    "-soname",
+    "-rpath",
+    "-fopt-info",
+];
+
+impl Planner<'_> {
+    pub(super) fn command(&mut self, index: usize) {
+        let command = &self.project.commands[index - self.project.targets.len()];
+        let outputs = command.all_outputs();
+        let Some(first) = outputs.first() else { return };
+        let mut action = Action::new(
+            ActionKind::Generate,
+            format!("generate {}", command.name),
+            command.args.clone(),
+            first.clone(),
+        );
+        action.inputs = unique(command.inputs.iter().map(|path| self.layout.classify(path)));
+        // A script or a tool on the command line is an input, declared or not.
+        let own_dir = format!("{}/", command.dir());
+        let own = |path: &FilePath| {
+            matches!(path, FilePath::Build(_)) && format!("{path}/").starts_with(&own_dir)
+        };
+        action.optional_inputs = named_in(&command.args, self.layout);
+        action.optional_inputs.retain(|path| !own(path) && !action.inputs.contains(path));
+        action.order_only = unique(
+            self.nodes[index].makers.iter().flat_map(|maker| self.planned[*maker].outputs.clone()),
+        );
+        action.stdout = command.stdout.as_ref().map(|name| command.output(name));
+        action.outputs.clone_from(&outputs);
+        self.graph.actions.push(action);
+        self.planned[index].exports.include_dirs.push(command.dir());
+        self.planned[index].generated.clone_from(&outputs);
+        self.finish(index, outputs);
+    }
+
+    /// Places a target's data beside its output.
+    pub(super) fn data(&mut self, index: usize, product: &mut Product) {
+        let beside = product
+            .file
+            .as_ref()
+            .map_or("bin/", |file| file.as_str().trim_end_matches(file.file_name()));
+        for path in &self.project.targets[index].data {
+            let from = self.layout.classify(path);
+            let to = FilePath::build(&format!("{beside}{}", from.file_name()));
+            let paths = [self.layout.argument(&from), self.layout.argument(&to)];
+            let args = match self.toolchain.platform.is_windows() {
+                true => strings(["cmd", "/c", "copy", "/y"])
+                    .into_iter()
+                    .chain(paths.map(|path| path.replace('/', "\\")))
+                    .collect(),
+                false => strings(["cp", "-f"]).into_iter().chain(paths).collect(),
+            };
+            let mut action =
+                Action::new(ActionKind::Copy, format!("copy {from}"), args, to.clone());
+            action.inputs.push(from.clone());
+            // Several programs may want the same file.
+            if from != to
+                && !self
+                    .graph
+                    .actions
+                    .iter()
+                    .any(|other| other.kind == ActionKind::Copy && *other == action)
+            {
+                self.graph.actions.push(action);
+            }
+            product.artifacts.push(to);
+        }
+    }
+}
+
+/// A relative path for the object of `source` that every backend can express, and no other has.
+pub(super) fn object_name(source: &FilePath) -> String {
+    let safe = |c: char| c.is_alphanumeric() || "_-.+/".contains(c);
+    match source {
+        FilePath::Source(path) if path.chars().all(safe) && !path.contains("..") => path.clone(),
+        _ => {
+            let root = if matches!(source, FilePath::Build(_)) { "build" } else { "" };
+            let name: String =
+                source.file_name().chars().map(|c| if safe(c) { c } else { '_' }).collect();
+            format!(".{:016x}/{name}", fnv(root.bytes().chain(source.as_str().bytes())))
+        }
+    }
+}
+
+/// A hash that stays the same in every release, as names of outputs must.
+fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
+    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    })
+}
+
+/// The files that free-form flags may name for reading, such as a linker's version script.
+pub(super) fn named_in<'a>(
+    flags: impl IntoIterator<Item = &'a String>,
+    layout: &Layout,
+) -> Vec<FilePath> {
+    let mut paths = Vec::new();
+    let mut previous = "";
+    for flag in flags {
+        let pieces: Vec<&str> =
+            if flag.starts_with('-') { flag.split([',', '=']).collect() } else { vec![flag] };
+        for piece in pieces.into_iter().filter(|piece| !matches!(*piece, "-Wl" | "-Xlinker")) {
+            let name =
+                piece.strip_prefix('@').or_else(|| piece.strip_prefix("-T")).unwrap_or(piece);
+            let written = NOT_READ
+                .iter()
+                .any(|option| previous == *option || previous.starts_with("-fopt-info"));
+            if !written
+                && !name.starts_with('-')
+                && name.contains(['.', '/'])
+                && !name.contains(['\n', '\0'])
+            {
+                paths.push(layout.classify(&FilePath::new(name)));
+            }
+            previous = piece;
+        }
+    }
+    unique(paths)
+}

@@ -1,0 +1,303 @@
+//! From a project and a toolchain to the one graph of actions.
+
+mod architectures;
+mod check;
+mod compile;
+mod deps;
+mod device;
+mod device_link;
+mod files;
+mod link;
+mod link_line;
+mod long_lines;
+mod sources;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use cuda_arch::{ArchSet, Flags, Request};
+
+use self::deps::{Dep, Node};
+use crate::{
+    Action, ActionGraph, ActionKind, FilePath, Goal, Layout, PlanError, Problem, Product, Project,
+    Settings, TargetKind, Toolchain, Usage,
+};
+
+/// What a plan depends on besides the project and the toolchain.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct PlanOptions {
+    /// Where the project lies and where it is built.
+    pub layout: Layout,
+    /// The profile. By default, `release`.
+    pub profile: String,
+    /// Architectures that replace the project's and the profile's, with where they come from.
+    pub architectures: Option<(Request, String)>,
+    /// Flags that follow the project's own, as from `CUDAFLAGS` and `LDFLAGS`.
+    pub flags: Flags,
+    /// Flags that stand first in every run of nvcc.
+    pub nvcc_prepend: Vec<String>,
+    /// Flags that stand last in every run of nvcc.
+    pub nvcc_append: Vec<String>,
+    /// A command that every compile is run through, such as `sccache`.
+    pub launcher: Vec<String>,
+    /// Whether static libraries get a device link by default, for users outside the project.
+    pub self_contained_archives: bool,
+}
+
+impl PlanOptions {
+    /// The options for a release build.
+    pub fn new(layout: Layout) -> Self {
+        Self {
+            layout,
+            profile: "release".to_owned(),
+            architectures: None,
+            flags: Flags::default(),
+            nvcc_prepend: Vec::new(),
+            nvcc_append: Vec::new(),
+            launcher: Vec::new(),
+            self_contained_archives: false,
+        }
+    }
+
+    /// Whether a plan of `project` depends on the local GPUs, so that they must be probed.
+    pub fn needs_gpus(&self, project: &Project) -> bool {
+        let base = project.base_settings(&self.profile).unwrap_or_default();
+        let common =
+            self.architectures.as_ref().map(|(request, _)| request).or(base.architectures.as_ref());
+        project.targets.iter().filter(|target| !target.sources.is_empty()).any(|target| {
+            let mut files =
+                target.files.iter().filter_map(|files| files.settings.architectures.as_ref());
+            let own = target.settings.architectures.as_ref().or(common);
+            own.is_none_or(Request::needs_gpus) || files.any(Request::needs_gpus)
+        })
+    }
+}
+
+/// Plans every target of `project`. All its problems are reported at once.
+pub fn plan(
+    project: &Project,
+    toolchain: &Toolchain,
+    options: &PlanOptions,
+) -> Result<ActionGraph, PlanError> {
+    let mut base = project.base_settings(&options.profile)?;
+    if let Some((request, _)) = &options.architectures {
+        base.architectures = Some(request.clone());
+    }
+    let mut problems = check::project(project);
+    let (nodes, order) = deps::resolve(project, &base, toolchain, &options.layout, &mut problems);
+    let mut planner = Planner::new(project, toolchain, options, base, &nodes);
+    planner.problems = problems;
+    for index in order {
+        let known = planner.problems.len();
+        match project.targets.get(index) {
+            Some(_) => planner.target(index),
+            None => planner.command(index),
+        }
+        for problem in &mut planner.problems[known..] {
+            problem.target.get_or_insert_with(|| nodes[index].name.to_owned());
+        }
+    }
+    let Planner { mut graph, mut problems, .. } = planner;
+    if problems.is_empty() {
+        problems = check::graph(&graph);
+    }
+    let mut seen = BTreeSet::new();
+    problems.retain(|problem| seen.insert(problem.message.clone()));
+    seen.clear();
+    graph.notices.retain(|notice| seen.insert(notice.clone()));
+    if problems.is_empty() { Ok(graph) } else { Err(PlanError(problems)) }
+}
+
+/// The state of one plan. Nodes are planned after their dependencies.
+struct Planner<'a> {
+    project: &'a Project,
+    toolchain: &'a Toolchain,
+    options: &'a PlanOptions,
+    layout: &'a Layout,
+    base: Settings,
+    nodes: &'a [Node<'a>],
+    planned: Vec<Planned>,
+    resolved: Vec<(Option<Request>, Option<ArchSet>)>,
+    env: Arc<[(String, Option<String>)]>,
+    cuda_tools: Arc<[String]>,
+    host_tools: Arc<[String]>,
+    graph: ActionGraph,
+    problems: Vec<Problem>,
+}
+
+/// What the dependents of a node need to know of it.
+#[derive(Debug, Clone, Default)]
+struct Planned {
+    /// The target's settings over the base, without what dependencies bring.
+    settings: Settings,
+    /// What the planner adds to the public usage: include directories of generated files, defines.
+    exports: Usage,
+    /// Generated files that must exist before a dependent compiles.
+    generated: Vec<FilePath>,
+    /// Its objects, and those of the object targets that are part of it.
+    objects: Vec<Object>,
+    /// The file that dependents link.
+    library: Option<FilePath>,
+    /// The files that must exist for it to be used.
+    outputs: Vec<FilePath>,
+    /// Whether it has or depends on CUDA code.
+    uses_cuda: bool,
+    /// Whether it is an archive that holds its own device link.
+    prelinked: bool,
+}
+
+#[derive(Debug, Clone)]
+struct Object {
+    path: FilePath,
+    /// For relocatable device code: its architectures and its kind.
+    relocatable: Option<(ArchSet, cuda_arch::DeviceCode)>,
+}
+
+impl<'a> Planner<'a> {
+    fn new(
+        project: &'a Project,
+        toolchain: &'a Toolchain,
+        options: &'a PlanOptions,
+        base: Settings,
+        nodes: &'a [Node<'a>],
+    ) -> Self {
+        let (host, toolkit) = (&toolchain.host, &toolchain.toolkit);
+        let drivers = [&host.cxx, &host.linker, &host.archiver].into_iter().chain(&host.cc);
+        let host_tools: BTreeSet<&String> =
+            drivers.chain(&host.helpers).filter(|tool| crate::is_absolute(tool)).collect();
+        let cuda_tools: Arc<[String]> = [&toolkit.nvcc]
+            .into_iter()
+            .chain(&toolkit.helpers)
+            .chain(host_tools.iter().copied())
+            .cloned()
+            .collect();
+        // nvcc would read these unseen. Their values are in the arguments instead.
+        let folded = ["NVCC_APPEND_FLAGS", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS"]
+            .map(|name| (name.to_owned(), None));
+        let mut graph = ActionGraph::new(options.layout.clone(), toolchain.platform.clone());
+        graph.tools = cuda_tools.to_vec();
+        graph.include_path = [&toolkit.include_dirs[..], &host.include_dirs].concat();
+        Self {
+            project,
+            toolchain,
+            options,
+            layout: &options.layout,
+            base,
+            nodes,
+            planned: vec![Planned::default(); nodes.len()],
+            resolved: Vec::new(),
+            env: toolchain.env.iter().cloned().chain(folded).collect(),
+            cuda_tools,
+            host_tools: host_tools.into_iter().cloned().collect(),
+            graph,
+            problems: Vec::new(),
+        }
+    }
+
+    fn target(&mut self, index: usize) {
+        let target = &self.project.targets[index];
+        let mut settings = self.base.clone();
+        settings.merge(&target.settings);
+        settings.usage.extend(&target.public);
+        self.planned[index].settings = settings;
+
+        let sources = self.sources(index);
+        let reports: Vec<_> = sources.iter().filter_map(|source| source.report.clone()).collect();
+        let uses_cuda = !reports.is_empty()
+            || self.nodes[index].edges.iter().any(|edge| match edge.dep {
+                Dep::Node(other) => {
+                    self.planned[other].uses_cuda && self.nodes[other].passes_usage()
+                }
+                Dep::Library(name, _) => name.starts_with("cuda::"),
+            });
+        self.planned[index].uses_cuda = uses_cuda;
+
+        let mut product = Product {
+            name: target.name.clone(),
+            kind: target.kind,
+            file: target.output(&self.toolchain.platform),
+            artifacts: Vec::new(),
+            device_files: Vec::new(),
+            sources: reports,
+            include_dirs: Vec::new(),
+            system_include_dirs: Vec::new(),
+            defines: Vec::new(),
+            link: Vec::new(),
+            runtime_dirs: Vec::new(),
+            relocatable: false,
+            test: target.test,
+            args: target.args.clone(),
+            working_dir: target.working_dir.clone(),
+        };
+        if target.kind.is_device() {
+            self.device_files(index, &sources, &mut product);
+        } else {
+            self.objects(index, &sources);
+            self.binary(index, &mut product);
+        }
+        self.data(index, &mut product);
+        self.describe_usage(index, &mut product);
+
+        let mut outputs = product.artifacts.clone();
+        outputs.extend_from_slice(&self.planned[index].generated);
+        // A program that it only runs or loads is built with it, and so is what an interface stands for.
+        for other in self.nodes[index].edges.iter().filter_map(|edge| edge.dep.node()) {
+            if target.kind == TargetKind::Interface || !self.nodes[other].is_linkable() {
+                outputs.extend_from_slice(&self.planned[other].outputs);
+            }
+        }
+        self.finish(index, unique(outputs));
+        self.graph.products.push(product);
+    }
+
+    fn finish(&mut self, index: usize, outputs: Vec<FilePath>) {
+        self.graph
+            .goals
+            .push(Goal { name: self.nodes[index].name.to_owned(), outputs: outputs.clone() });
+        self.planned[index].outputs = outputs;
+    }
+
+    /// An action of the toolchain, with its environment and its tools.
+    fn tool_action(
+        &self,
+        kind: ActionKind,
+        description: String,
+        args: Vec<String>,
+        output: FilePath,
+        cuda: bool,
+    ) -> Action {
+        let mut action = Action::new(kind, description, args, output);
+        action.env = self.env.clone();
+        action.tools = if cuda { &self.cuda_tools } else { &self.host_tools }.clone();
+        action
+    }
+
+    /// The value, or `None` with the problem on record.
+    fn checked<T>(&mut self, result: Result<T, impl Into<Problem>>) -> Option<T> {
+        result.map_err(|problem| self.problems.push(problem.into())).ok()
+    }
+
+    fn msvc(&self) -> bool {
+        self.toolchain.host.family == cuda_arch::HostFamily::Msvc
+    }
+
+    /// The path of a target's intermediate file.
+    fn intermediate(&self, index: usize, name: &str) -> FilePath {
+        FilePath::Build(format!("obj/{}/{name}", self.nodes[index].name))
+    }
+
+    fn object_suffix(&self) -> &'static str {
+        if self.msvc() { ".obj" } else { ".o" }
+    }
+}
+
+/// `items` with only the first of each value.
+fn unique<T: Clone + Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = BTreeSet::new();
+    items.into_iter().filter(|item| seen.insert(item.clone())).collect()
+}
+
+fn strings<const N: usize>(words: [&str; N]) -> [String; N] {
+    words.map(str::to_owned)
+}

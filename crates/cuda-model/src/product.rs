@@ -1,0 +1,87 @@
+//! What a target comes to, for those who run it, install it or link it into something else.
+
+use cuda_arch::{Arch, ArchSet};
+
+use crate::{FilePath, LinkItem, TargetKind};
+
+/// The planned result of one target.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Product {
+    /// The target's name.
+    pub name: String,
+    /// The target's kind.
+    pub kind: TargetKind,
+    /// The program or library, under the name by which it is run or linked.
+    pub file: Option<FilePath>,
+    /// Every file that users take from it: `file`, versioned names, objects, device code, data.
+    pub artifacts: Vec<FilePath>,
+    /// Its PTX, cubins or fatbins.
+    pub device_files: Vec<DeviceFile>,
+    /// What each CUDA source is built for.
+    pub sources: Vec<SourceReport>,
+    /// The include directories that dependents get from the project.
+    pub include_dirs: Vec<FilePath>,
+    /// The include directories that dependents get from the toolchain, and the system ones.
+    pub system_include_dirs: Vec<FilePath>,
+    /// The defines that dependents get.
+    pub defines: Vec<String>,
+    /// What a program outside the project links to use it, in order.
+    pub link: Vec<LinkItem>,
+    /// Where the shared libraries that it loads are.
+    pub runtime_dirs: Vec<FilePath>,
+    /// Whether it holds relocatable device code.
+    pub relocatable: bool,
+    /// Whether it is a test.
+    pub test: bool,
+    /// The arguments with which it is run.
+    pub args: Vec<String>,
+    /// The directory in which it is run.
+    pub working_dir: Option<FilePath>,
+}
+
+/// One file of device code.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct DeviceFile {
+    /// The file.
+    pub path: FilePath,
+    /// The source that it is made from.
+    pub source: FilePath,
+    /// Its architecture. A fatbin has several, and so none here.
+    pub arch: Option<Arch>,
+    /// An identifier for it, unique in its target, such as `saxpy_sm_80`.
+    pub symbol: String,
+}
+
+/// What one CUDA source is built for.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct SourceReport {
+    /// The source.
+    pub path: FilePath,
+    /// Its architectures.
+    pub architectures: ArchSet,
+    /// Whether they follow from `supports` or `prefer-specific`.
+    pub restricted: bool,
+    /// Whether it is left out, because it serves no requested architecture.
+    pub omitted: bool,
+}
+
+impl SourceReport {
+    /// The path without its extension as an identifier, such as `src_hopper_gemm`.
+    pub fn symbol(&self) -> String {
+        let path = self.path.as_str();
+        identifier(
+            path.rsplit_once('.').map_or(path, |(stem, _)| stem).trim_start_matches(['.', '/']),
+        )
+    }
+}
+
+/// `text` as an identifier of C and of Rust.
+pub(crate) fn identifier(text: &str) -> String {
+    let lead = if text.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "n" };
+    lead.chars()
+        .chain(text.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }))
+        .collect()
+}

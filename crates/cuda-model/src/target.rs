@@ -1,0 +1,253 @@
+//! A target: sources, settings, and the kind of thing that is made of them.
+
+use std::collections::BTreeSet;
+
+use cuda_arch::{Request, Version};
+
+use crate::{FilePath, Platform, Settings, Usage};
+
+/// One thing to build.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Target {
+    /// The name by which dependents and users know it.
+    pub name: String,
+    /// What is made.
+    pub kind: TargetKind,
+    /// The files to compile. Headers among them are passed over.
+    pub sources: Vec<FilePath>,
+    /// Settings for this target alone.
+    pub settings: Settings,
+    /// What this target and its dependents both use.
+    pub public: Usage,
+    /// Settings for some of the sources. Later entries are narrower.
+    pub files: Vec<FileSettings>,
+    /// The output's name without prefix and suffix, where it is not the target's.
+    pub output_name: Option<String>,
+    /// Replaces the platform's suffix, such as `.so`.
+    pub output_suffix: Option<String>,
+    /// Replaces `bin` or `lib`. Relative to the build directory.
+    pub output_dir: Option<String>,
+    /// The version in a shared library's file name.
+    pub version: Option<String>,
+    /// The version in a shared library's soname. By default, the first number of `version`.
+    pub soversion: Option<String>,
+    /// Dependents link every object of this static library, used or not.
+    pub whole_archive: bool,
+    /// The executable is a test.
+    pub test: bool,
+    /// Files to place beside the output.
+    pub data: Vec<FilePath>,
+    /// Arguments with which the executable is run.
+    pub args: Vec<String>,
+    /// The directory in which the executable is run.
+    pub working_dir: Option<FilePath>,
+}
+
+/// What a target makes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TargetKind {
+    /// A program.
+    Executable,
+    /// An archive of objects.
+    Static,
+    /// A shared library.
+    Shared,
+    /// A shared library that is loaded at run time and never linked.
+    Module,
+    /// Objects that become part of each dependent.
+    Object,
+    /// Nothing: it only carries usage requirements.
+    Interface,
+    /// PTX for each source and architecture.
+    Ptx,
+    /// Machine code for each source and architecture.
+    Cubin,
+    /// One file with all architectures for each source.
+    Fatbin,
+}
+
+/// Settings for some sources of a target.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct FileSettings {
+    /// The sources.
+    pub paths: BTreeSet<FilePath>,
+    /// Their settings.
+    pub settings: Settings,
+}
+
+/// Builder methods that append to a list.
+macro_rules! appenders {
+    ($($(#[$doc:meta])* $name:ident: $item:ty => $($field:ident).+;)*) => {$(
+        $(#[$doc])*
+        #[must_use]
+        pub fn $name(mut self, items: impl IntoIterator<Item = impl Into<$item>>) -> Self {
+            self.$($field).+.extend(items.into_iter().map(Into::into));
+            self
+        }
+    )*};
+}
+
+impl Target {
+    /// A target without sources or settings.
+    pub fn new(name: impl Into<String>, kind: TargetKind) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            sources: Vec::new(),
+            settings: Settings::default(),
+            public: Usage::default(),
+            files: Vec::new(),
+            output_name: None,
+            output_suffix: None,
+            output_dir: None,
+            version: None,
+            soversion: None,
+            whole_archive: false,
+            test: false,
+            data: Vec::new(),
+            args: Vec::new(),
+            working_dir: None,
+        }
+    }
+
+    /// A program.
+    pub fn executable(name: impl Into<String>) -> Self {
+        Self::new(name, TargetKind::Executable)
+    }
+
+    /// A static library.
+    pub fn static_library(name: impl Into<String>) -> Self {
+        Self::new(name, TargetKind::Static)
+    }
+
+    /// A shared library.
+    pub fn shared_library(name: impl Into<String>) -> Self {
+        Self::new(name, TargetKind::Shared)
+    }
+
+    appenders! {
+        /// Adds sources.
+        sources: FilePath => sources;
+        /// Adds private include directories.
+        include_dirs: FilePath => settings.usage.include_dirs;
+        /// Adds private defines.
+        defines: String => settings.usage.defines;
+        /// Adds flags for the CUDA compiler.
+        cuda_flags: String => settings.usage.flags.cuda;
+        /// Adds private dependencies.
+        deps: String => settings.usage.deps;
+        /// Adds include directories that dependents get too.
+        public_include_dirs: FilePath => public.include_dirs;
+        /// Adds dependencies that dependents get too.
+        public_deps: String => public.deps;
+    }
+
+    /// Sets the architectures of this target.
+    #[must_use]
+    pub fn architectures(self, request: Request) -> Self {
+        self.configure(|settings| settings.architectures = Some(request))
+    }
+
+    /// Turns relocatable device code on or off.
+    #[must_use]
+    pub fn separable(self, on: bool) -> Self {
+        self.configure(|settings| settings.separable = Some(on))
+    }
+
+    /// Changes any setting.
+    #[must_use]
+    pub fn configure(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.settings);
+        self
+    }
+
+    /// Changes settings for some of the sources.
+    #[must_use]
+    pub fn configure_files(
+        mut self,
+        paths: impl IntoIterator<Item = impl Into<FilePath>>,
+        change: impl FnOnce(&mut Settings),
+    ) -> Self {
+        let mut settings = Settings::default();
+        change(&mut settings);
+        self.files
+            .push(FileSettings { paths: paths.into_iter().map(Into::into).collect(), settings });
+        self
+    }
+
+    /// The program or library that this target makes, for the kinds that make one file.
+    pub fn output(&self, platform: &Platform) -> Option<FilePath> {
+        let (dir, prefix, suffix) = match (self.kind, platform.is_windows()) {
+            (TargetKind::Executable, _) => ("bin", "", platform.exe_suffix()),
+            (TargetKind::Static, false) => ("lib", "lib", ".a"),
+            (TargetKind::Static, true) => ("lib", "", ".lib"),
+            (TargetKind::Shared, false) => ("lib", "lib", ".so"),
+            (TargetKind::Shared, true) => ("bin", "", ".dll"),
+            (TargetKind::Module, false) => ("lib", "", ".so"),
+            (TargetKind::Module, true) => ("lib", "", ".dll"),
+            _ => return None,
+        };
+        let dir = self.output_dir.as_deref().unwrap_or(dir);
+        let suffix = self.output_suffix.as_deref().unwrap_or(suffix);
+        Some(FilePath::build(&format!("./{dir}/{prefix}{}{suffix}", self.base_name())))
+    }
+
+    pub(crate) fn base_name(&self) -> &str {
+        self.output_name.as_deref().unwrap_or(&self.name)
+    }
+
+    /// The suffixes of a versioned shared library's file and of its soname.
+    pub(crate) fn version_suffixes(&self) -> (String, String) {
+        let major = || Some(self.version.as_deref()?.parse::<Version>().ok()?.major().to_string());
+        let dotted = |version: Option<String>| {
+            version.map_or_else(String::new, |version| format!(".{version}"))
+        };
+        (
+            dotted(self.version.clone().or(self.soversion.clone())),
+            dotted(self.soversion.clone().or_else(major)),
+        )
+    }
+}
+
+impl TargetKind {
+    /// Every kind.
+    pub const ALL: [Self; 9] = [
+        Self::Executable,
+        Self::Static,
+        Self::Shared,
+        Self::Module,
+        Self::Object,
+        Self::Interface,
+        Self::Ptx,
+        Self::Cubin,
+        Self::Fatbin,
+    ];
+
+    /// The name in a manifest.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Executable => "executable",
+            Self::Static => "static",
+            Self::Shared => "shared",
+            Self::Module => "module",
+            Self::Object => "object",
+            Self::Interface => "interface",
+            Self::Ptx => "ptx",
+            Self::Cubin => "cubin",
+            Self::Fatbin => "fatbin",
+        }
+    }
+
+    /// Whether the linker makes it.
+    pub fn is_linked(self) -> bool {
+        matches!(self, Self::Executable | Self::Shared | Self::Module)
+    }
+
+    /// Whether it is device code alone.
+    pub fn is_device(self) -> bool {
+        matches!(self, Self::Ptx | Self::Cubin | Self::Fatbin)
+    }
+}

@@ -1,0 +1,204 @@
+//! The tools and libraries of one machine, as plain data. Every path in it is absolute.
+
+use std::collections::BTreeMap;
+
+use cuda_arch::{Gpus, HostFamily, Support, Version};
+
+use crate::Platform;
+
+/// All that a plan needs to know about the machine.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Toolchain {
+    /// The system that the outputs are for.
+    pub platform: Platform,
+    /// The CUDA toolkit.
+    pub toolkit: Toolkit,
+    /// What compiles CUDA sources.
+    pub cuda_compiler: CudaCompiler,
+    /// What compiles C, C++ and the host half of CUDA sources, and links.
+    pub host: HostCompiler,
+    /// Libraries by the names that `deps` use, or why one cannot be had.
+    pub libraries: BTreeMap<String, Result<Library, String>>,
+    /// The local GPUs.
+    pub gpus: Gpus,
+    /// Variables that every compile and link gets, or does without where the value is `None`.
+    pub env: Vec<(String, Option<String>)>,
+}
+
+/// One CUDA toolkit.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Toolkit {
+    /// Its top directory.
+    pub root: String,
+    /// nvcc.
+    pub nvcc: String,
+    /// Its version and architectures.
+    pub support: Support,
+    /// Where its headers are, for the platform of the build.
+    pub include_dirs: Vec<String>,
+    /// Where its libraries are, for the platform of the build. Stubs are not among them.
+    pub lib_dirs: Vec<String>,
+    /// Flags that every run of nvcc needs with this layout.
+    pub nvcc_flags: Vec<String>,
+    /// The programs and data that nvcc uses. A change to one rebuilds what it made.
+    pub helpers: Vec<String>,
+    /// The tool that turns a file into a C array.
+    pub bin2c: Option<String>,
+}
+
+/// What compiles CUDA sources.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CudaCompiler {
+    /// The toolkit's nvcc.
+    #[default]
+    Nvcc,
+    /// The host compiler, which is clang.
+    Clang,
+}
+
+/// A C and C++ compiler with its linker and archiver.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct HostCompiler {
+    /// Its flag dialect.
+    pub family: HostFamily,
+    /// Its version.
+    pub version: Version,
+    /// The C++ driver.
+    pub cxx: String,
+    /// The C driver. Without one, the C++ driver compiles C.
+    pub cc: Option<String>,
+    /// What links: the C++ driver, or link.exe.
+    pub linker: String,
+    /// `ar` or lib.exe.
+    pub archiver: String,
+    /// Flags for every compile and link, such as a sysroot.
+    pub flags: Vec<String>,
+    /// The directories that it searches for headers unasked, whether they exist or not.
+    pub include_dirs: Vec<String>,
+    /// The directories that it searches for libraries unasked.
+    pub lib_dirs: Vec<String>,
+    /// The programs that the drivers run. A change to one rebuilds what it made.
+    pub helpers: Vec<String>,
+}
+
+/// A library from outside the project, with all that it depends on.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Library {
+    /// Where its headers are.
+    pub include_dirs: Vec<String>,
+    /// The macros that its users need.
+    pub defines: Vec<String>,
+    /// Flags for the host compiler, in every language.
+    pub compile_flags: Vec<String>,
+    /// What to link, in order.
+    pub link: Vec<LinkItem>,
+    /// Where its shared objects are when the program runs.
+    pub runtime_dirs: Vec<String>,
+    /// Archives whose device code must reach the device link.
+    pub device_archives: Vec<String>,
+}
+
+/// One thing on a link line.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum LinkItem {
+    /// A library by its absolute path.
+    File(String),
+    /// A library that the linker finds by name.
+    Name(String),
+    /// A directory in which the linker looks.
+    Dir(String),
+    /// A flag for the driver that links.
+    Flag(String),
+}
+
+impl Toolchain {
+    /// A toolchain without libraries or GPUs.
+    pub fn new(platform: Platform, toolkit: Toolkit, host: HostCompiler) -> Self {
+        let (libraries, gpus, env) = Default::default();
+        Self { platform, toolkit, cuda_compiler: CudaCompiler::Nvcc, host, libraries, gpus, env }
+    }
+
+    /// A toolkit as NVIDIA's installer lays it out, with its runtime and the usual host compiler.
+    ///
+    /// Nothing is checked. It serves to plan for a machine that is not at hand.
+    pub fn classic(platform: Platform, root: &str, support: Support) -> Self {
+        let windows = platform.is_windows();
+        let lib = format!("{root}/{}", if windows { "lib/x64" } else { "lib64" });
+        let mut toolkit =
+            Toolkit::new(root, &format!("{root}/bin/nvcc{}", platform.exe_suffix()), support);
+        toolkit.include_dirs = vec![format!("{root}/include")];
+        toolkit.bin2c = Some(format!("{root}/bin/bin2c{}", platform.exe_suffix()));
+        let host = match windows {
+            true => HostCompiler {
+                linker: "link.exe".to_owned(),
+                ..HostCompiler::new(HostFamily::Msvc, "cl.exe", "lib.exe")
+            },
+            false => HostCompiler {
+                cc: Some("gcc".to_owned()),
+                ..HostCompiler::new(HostFamily::Gnu, "g++", "ar")
+            },
+        };
+        let mut toolchain = Self::new(platform, toolkit, host);
+        for (name, suffix) in [("cudart", "so"), ("cudart_static", "a"), ("cudadevrt", "a")] {
+            let file = if windows {
+                format!("{lib}/{name}.lib")
+            } else {
+                format!("{lib}/lib{name}.{suffix}")
+            };
+            let mut library = Library { link: vec![LinkItem::File(file)], ..Library::default() };
+            match name {
+                "cudart" => library.runtime_dirs.push(if windows {
+                    format!("{root}/bin")
+                } else {
+                    lib.clone()
+                }),
+                "cudart_static" if !windows => {
+                    library.link.extend(
+                        ["rt", "pthread", "dl"].map(|name| LinkItem::Name(name.to_owned())),
+                    );
+                }
+                _ => {}
+            }
+            toolchain.libraries.insert(format!("cuda::{name}"), Ok(library));
+        }
+        toolchain.toolkit.lib_dirs.push(lib);
+        toolchain
+    }
+}
+
+impl Toolkit {
+    /// A toolkit without directories or helpers.
+    pub fn new(root: &str, nvcc: &str, support: Support) -> Self {
+        let (include_dirs, lib_dirs, nvcc_flags, helpers, bin2c) = Default::default();
+        Self {
+            root: root.to_owned(),
+            nvcc: nvcc.to_owned(),
+            support,
+            include_dirs,
+            lib_dirs,
+            nvcc_flags,
+            helpers,
+            bin2c,
+        }
+    }
+
+    /// Its version.
+    pub fn version(&self) -> Version {
+        self.support.version()
+    }
+}
+
+impl HostCompiler {
+    /// A compiler whose C++ driver also compiles C and links.
+    pub fn new(family: HostFamily, cxx: &str, archiver: &str) -> Self {
+        let (version, cc, flags, include_dirs, lib_dirs, helpers) = Default::default();
+        let (cxx, linker, archiver) = (cxx.to_owned(), cxx.to_owned(), archiver.to_owned());
+        Self { family, version, cxx, cc, linker, archiver, flags, include_dirs, lib_dirs, helpers }
+    }
+}
