@@ -78,6 +78,8 @@ pub struct Failure {
     pub output: String,
     /// A shell command that runs it again.
     pub command: String,
+    /// The tool's exit status.
+    pub code: i32,
     /// What else is known of the cause, and the fix.
     pub notes: Vec<String>,
 }
@@ -114,7 +116,7 @@ impl BuildError {
 impl Failure {
     /// A failure without notes.
     pub fn new(description: String, output: String, command: String) -> Self {
-        Self { description, output, command, notes: Vec::new() }
+        Self { description, output, command, code: 1, notes: Vec::new() }
     }
 
     /// The report without the tool's output, for those who have shown that already.

@@ -1,0 +1,61 @@
+//! What all backends keep in a build directory, and the lock that gives it to one build at a time.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+use std::time::Duration;
+
+use cuda_model::{BuildError, Cancel, Event};
+
+/// cubuild's own files, relative to the build directory of a profile.
+pub const STATE_DIR: &str = ".cubuild";
+
+/// Holds a file named after the generator whose tool wrote the outputs last.
+///
+/// Ninja and Make cannot see that another backend has replaced an output. Each of them rebuilds
+/// everything when its file is missing, and every backend removes the others' files before it
+/// writes.
+pub const OWNER_DIR: &str = ".cubuild/owner";
+
+/// The right to write in a build directory. It ends when dropped, or with the process.
+#[derive(Debug)]
+pub struct BuildLock(File);
+
+impl BuildLock {
+    /// Takes the lock. If another build has it, says so and waits.
+    pub fn acquire(
+        build_dir: &Path,
+        cancel: &Cancel,
+        events: &mut dyn FnMut(Event),
+    ) -> Result<Self, BuildError> {
+        let dir = build_dir.join(STATE_DIR);
+        fs::create_dir_all(&dir).map_err(BuildError::io("create", &dir))?;
+        let path = dir.join("lock");
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .map_err(BuildError::io("open", &path))?;
+        let mut told = false;
+        // A file system that has no locks gives an error, and is no reason not to build.
+        while let Err(TryLockError::WouldBlock) = file.try_lock() {
+            if !std::mem::replace(&mut told, true) {
+                events(Event::Notice(format!(
+                    "waiting for another build in {}",
+                    build_dir.display()
+                )));
+            }
+            if cancel.is_cancelled() {
+                return Err(BuildError::Cancelled);
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        Ok(Self(file))
+    }
+}
+
+impl Drop for BuildLock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child of another thread is between fork and exec.
+        drop(self.0.unlock());
+    }
+}

@@ -1,0 +1,21 @@
+//! Files, digests and processes, as every crate of cubuild that touches the machine needs them.
+//!
+//! It is an inner part of cubuild, and no interface for other programs.
+//!
+//! ```
+//! use cubuild_os::Digest;
+//!
+//! assert_ne!(Digest::of_parts(["ab", "c"]), Digest::of_parts(["a", "bc"]));
+//! ```
+
+mod build_dir;
+mod digest;
+mod files;
+mod memory;
+mod process;
+
+pub use build_dir::{BuildLock, OWNER_DIR, STATE_DIR};
+pub use digest::{Digest, Hasher};
+pub use files::{Stamp, path_text, remove_file, which, write_atomically, write_if_changed};
+pub use memory::available_memory;
+pub use process::{Exit, Process};

@@ -1,0 +1,35 @@
+//! How much memory compilers may use.
+
+use std::fs;
+use std::path::Path;
+
+/// The bytes that are free for new processes, within every control group that holds this one.
+pub fn available_memory() -> Option<u64> {
+    let machine = field(Path::new("/proc/meminfo"), "MemAvailable:")? * 1024;
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limits = groups.lines().flat_map(|line| {
+        let mut parts = line.splitn(3, ':').skip(1);
+        let (mount, limit, used) = match parts.next() {
+            Some("") => ("/sys/fs/cgroup", "memory.max", "anon "),
+            Some("memory") => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss "),
+            _ => return Vec::new(),
+        };
+        let own = Path::new(mount).join(parts.next().unwrap_or_default().trim_start_matches('/'));
+        let free = |dir: &Path| {
+            Some(
+                field(&dir.join(limit), "")?
+                    .saturating_sub(field(&dir.join("memory.stat"), used).unwrap_or(0)),
+            )
+        };
+        own.ancestors().take_while(|dir| dir.starts_with(mount)).filter_map(free).collect()
+    });
+    limits.chain([machine]).min()
+}
+
+/// The number after `name` at the start of a line.
+fn field(file: &Path, name: &str) -> Option<u64> {
+    fs::read_to_string(file)
+        .ok()?
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
+}

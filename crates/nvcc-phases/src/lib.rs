@@ -1,0 +1,44 @@
+//! One nvcc command as a graph of its phases, and which of those phases are the same work.
+//!
+//! This is the only crate that knows nvcc's insides, which are no stable interface. Where it is
+//! unsure it answers with a [`Decline`], and the caller runs nvcc itself. It runs no process: the
+//! caller runs [`Invocation::dry_run`] in the command's own directory and environment, and hands
+//! the output to [`Phases::parse`].
+//!
+//! ```
+//! use nvcc_phases::Invocation;
+//!
+//! let args = ["nvcc", "-DN=1\\,2", "-c", "k.cu", "-o", "k.o"].map(String::from);
+//! let invocation = Invocation::parse(&args, std::path::Path::new("."))?;
+//! assert_eq!(invocation.host_args(), ["-DN=1,2"]);
+//! assert!(invocation.dry_run("work")?.contains(&"--dryrun".to_owned()));
+//! # Ok::<(), nvcc_phases::Decline>(())
+//! ```
+
+mod compare;
+mod diagnostics;
+mod dry_run;
+mod invocation;
+mod phases;
+mod preprocessed;
+mod probe;
+mod reach;
+
+pub use compare::{Comparison, compare};
+pub use diagnostics::{merge_diagnostics, without_repeats};
+pub use invocation::Invocation;
+pub use phases::{Device, Host, Phase, Phases, Tool};
+pub use preprocessed::Preprocessed;
+pub use probe::Probe;
+pub use reach::{BuiltIn, reached_built_ins};
+
+/// Why a shortcut is not taken. The full work always remains possible.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Decline(String);
+
+impl Decline {
+    pub(crate) fn new(reason: impl Into<String>) -> Self {
+        Self(reason.into())
+    }
+}
