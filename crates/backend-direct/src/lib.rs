@@ -38,6 +38,8 @@ mod whole_file;
 use cuda_model::{ActionGraph, Backend, BuildError, Cancel, Environment, Event, Summary};
 
 pub use cache::{Cache, CacheStats};
+/// A source of job tokens that is shared with Make or Cargo.
+pub use jobserver::Client as Jobserver;
 pub use launch::Launch;
 
 /// The direct backend and its options.
@@ -126,6 +128,15 @@ impl Direct {
         self.verify = on;
         self
     }
+}
+
+/// The absolute paths of the headers and sources that the last build of `graph` read.
+pub fn discovered_inputs(graph: &ActionGraph) -> std::collections::BTreeSet<String> {
+    state::load(graph.layout.build_dir())
+        .0
+        .values()
+        .flat_map(|record| record.footprint.paths())
+        .collect()
 }
 
 impl Backend for Direct {

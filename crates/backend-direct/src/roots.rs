@@ -65,8 +65,8 @@ impl Roots {
         self.0.iter().any(|(dir, _)| memmem::find(output, format!("{dir}/").as_bytes()).is_some())
     }
 
-    /// What tells this checkout and build directory from others.
-    pub(crate) fn dirs(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(dir, _)| dir.as_str())
+    pub(crate) fn build_dir_appears_in(&self, output: &[u8]) -> bool {
+        Self(self.0.iter().filter(|(_, token)| *token != "\u{2}").cloned().collect())
+            .appear_in(output)
     }
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cubuild_os::{Digest, Hasher};
+use cuda_model::FilePath;
 use nvcc_phases::Invocation;
 
 use crate::Cache;
@@ -49,8 +50,10 @@ const UNCACHEABLE: [&str; 24] = [
 pub(crate) struct WholeFile<'a> {
     job: &'a Job<'a>,
     cache: &'a Cache,
-    /// The key for any checkout, if the command allows one, and the key for this one.
-    keys: (Option<Digest>, Digest),
+    /// Of the command and its inputs, without the paths of this checkout.
+    command: Digest,
+    /// Whether the command allows a result to serve other checkouts.
+    portable: bool,
 }
 
 type Listed = Vec<(Vec<Group>, Digest)>;
@@ -85,22 +88,27 @@ impl<'a> WholeFile<'a> {
             hasher.add(&hints.identity).add([u8::from(hints.share_ptx)]);
         }
         // Without this flag `__FILE__` has the root, and code may compute with it unseen.
-        let anywhere = host_args
-            .contains(&format!("-fmacro-prefix-map={}/=", job.cwd()))
-            .then(|| hasher.finish());
-        Some(Self {
-            job,
-            cache,
-            keys: (anywhere, hasher.all(roots.dirs()).add(job.cwd()).finish()),
-        })
+        let portable = host_args.contains(&format!("-fmacro-prefix-map={}/=", job.cwd()));
+        Some(Self { job, cache, command: hasher.finish(), portable })
+    }
+
+    /// The key of results that hold for any checkout or this one, and any build directory or this one.
+    fn key(&self, any_root: bool, any_build_dir: bool) -> Digest {
+        let layout = &self.job.build.graph.layout;
+        let root = (!(any_root && self.portable)).then(|| layout.root());
+        let build_dir = (!any_build_dir).then(|| layout.argument(&FilePath::build(".")));
+        Hasher::default().add(self.command).all(root).all(build_dir).finish()
     }
 
     /// Writes the object from the cache, and returns its footprint and its diagnostics.
     pub(crate) fn restore(&self, search: &Search, object: &str) -> Option<(Footprint, String)> {
         let (roots, search) = (&self.job.build.roots, Arc::new(search.clone()));
         let mut miss = None;
-        for (groups, result) in
-            self.keys.0.into_iter().chain([self.keys.1]).flat_map(|key| self.listed(key))
+        let scopes = [(false, true), (false, false), (true, true), (true, false)]
+            .into_iter()
+            .filter(|(any_root, _)| self.portable || !any_root);
+        for (groups, result) in scopes
+            .flat_map(|(any_root, any_build_dir)| self.listed(self.key(any_root, any_build_dir)))
         {
             let groups = groups
                 .iter()
@@ -126,8 +134,12 @@ impl<'a> WholeFile<'a> {
     pub(crate) fn store(&self, footprint: &Footprint, ran: &Ran, object: &str) {
         let roots = &self.job.build.roots;
         let Ok(bytes) = std::fs::read(object) else { return };
-        let key =
-            self.keys.0.filter(|_| ran.portable && !roots.appear_in(&bytes)).unwrap_or(self.keys.1);
+        let build_dir = self.job.build.graph.layout.build_dir();
+        let generated = footprint.paths().any(|path| path.starts_with(build_dir));
+        let key = self.key(
+            ran.portable && !roots.appear_in(&bytes),
+            !generated && !roots.build_dir_appears_in(&bytes),
+        );
         let parts = [bytes, roots.hide(&ran.output).into_bytes()];
         let result =
             Hasher::default().add("object").all(parts.iter().map(|part| Digest::of(part))).finish();

@@ -43,7 +43,7 @@ impl Process {
             .current_dir(dir)
             .env_clear()
             .envs(env.iter());
-        Self { command, stdout: None, cancel: Cancel::default() }
+        command.into()
     }
 
     /// Sends the standard output to a file.
@@ -106,6 +106,12 @@ impl Process {
             quote(dir),
             args.iter().map(|arg| quote(arg)).collect::<Vec<_>>().join(" ")
         )
+    }
+}
+
+impl From<Command> for Process {
+    fn from(command: Command) -> Self {
+        Self { command, stdout: None, cancel: Cancel::default() }
     }
 }
 

@@ -36,8 +36,10 @@ pub struct Target {
     pub whole_archive: bool,
     /// The executable is a test.
     pub test: bool,
-    /// Files to place beside the output.
+    /// Files to place beside the output. [`Target::device_dir`] stands for all device code there.
     pub data: Vec<FilePath>,
+    /// Targets that are built before this one is linked, without being linked into it.
+    pub build_after: Vec<String>,
     /// Arguments with which the executable is run.
     pub args: Vec<String>,
     /// The directory in which the executable is run.
@@ -108,6 +110,7 @@ impl Target {
             whole_archive: false,
             test: false,
             data: Vec::new(),
+            build_after: Vec::new(),
             args: Vec::new(),
             working_dir: None,
         }
@@ -193,6 +196,11 @@ impl Target {
         let dir = self.output_dir.as_deref().unwrap_or(dir);
         let suffix = self.output_suffix.as_deref().unwrap_or(suffix);
         Some(FilePath::build(&format!("./{dir}/{prefix}{}{suffix}", self.base_name())))
+    }
+
+    /// The directory of its PTX, cubins or fatbins.
+    pub fn device_dir(&self) -> FilePath {
+        FilePath::build(&format!("device/{}", self.name))
     }
 
     pub(crate) fn base_name(&self) -> &str {

@@ -32,6 +32,8 @@ pub struct Toolchain {
 pub struct Toolkit {
     /// Its top directory.
     pub root: String,
+    /// The directory that clang takes as `--cuda-path`. It differs from `root` in some layouts.
+    pub clang_root: String,
     /// nvcc.
     pub nvcc: String,
     /// Its version and architectures.
@@ -95,6 +97,8 @@ pub struct Library {
     pub defines: Vec<String>,
     /// Flags for the host compiler, in every language.
     pub compile_flags: Vec<String>,
+    /// Flags for nvcc.
+    pub cuda_flags: Vec<String>,
     /// What to link, in order.
     pub link: Vec<LinkItem>,
     /// Where its shared objects are when the program runs.
@@ -178,6 +182,7 @@ impl Toolkit {
         let (include_dirs, lib_dirs, nvcc_flags, helpers, bin2c) = Default::default();
         Self {
             root: root.to_owned(),
+            clang_root: root.to_owned(),
             nvcc: nvcc.to_owned(),
             support,
             include_dirs,

@@ -190,6 +190,12 @@ impl Phases {
         if devices.is_empty() || !all.is_empty() || !fatbinaries.is_empty() {
             return Err(unexpected("phases in an unknown shape"));
         }
+        // Debug information would name the stubs by a directory that is about to be removed.
+        if let Some(host) = host.as_mut().filter(|host| {
+            host.compile.args.iter().any(|arg| arg.starts_with("-g")) && !work.contains('=')
+        }) {
+            host.compile.args.push(format!("-fdebug-prefix-map={work}/="));
+        }
         let module_id = module_id(identity, invocation.source());
         Ok(Self {
             env: run.env,

@@ -88,7 +88,6 @@ impl Split<'_> {
             loose,
             exact: hasher
                 .add("exact")
-                .all(self.job.build.roots.dirs())
                 .add(self.job.cwd())
                 .all(texts.iter().map(|text| text.exact))
                 .finish(),

@@ -275,7 +275,7 @@ impl Planner<'_> {
                 ));
             }
             head.extend([
-                format!("--cuda-path={}", toolkit.root),
+                format!("--cuda-path={}", toolkit.clang_root),
                 "-Wno-unknown-cuda-version".to_owned(),
             ]);
             head.extend(options.clang_cuda_flags());

@@ -112,7 +112,16 @@ pub(super) fn resolve<'a>(
                 Err(message) => problems.push(Problem::about(name, message).within(&target.name)),
             }
         }
-        let makers = makers(&mut target.sources.iter().chain(&target.data));
+        let mut makers = makers(&mut target.sources.iter().chain(&target.data));
+        for name in target.build_after.iter().filter(|name| **name != target.name) {
+            match indices.get(name.as_str()) {
+                Some(index) => makers.push(*index),
+                None => problems.push(
+                    Problem::about(name, format!("there is no target `{name}` to build first"))
+                        .within(&target.name),
+                ),
+            }
+        }
         nodes.push(Node { name: &target.name, target: Some(target), edges, makers });
     }
     for command in &project.commands {

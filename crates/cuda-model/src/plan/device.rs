@@ -10,7 +10,7 @@ use crate::{Action, ActionKind, DeviceFile, FilePath, Problem, Product, TargetKi
 
 impl Planner<'_> {
     pub(super) fn device_files(&mut self, index: usize, sources: &[Source], product: &mut Product) {
-        let (kind, dir) = (product.kind, format!("device/{}", product.name));
+        let (kind, dir) = (product.kind, self.project.targets[index].device_dir().to_string());
         let mut recipes = self.recipes(index);
         for source in sources.iter().filter(|source| !source.omitted()) {
             let Some(report) = &source.report else {

@@ -40,9 +40,7 @@ impl Planner<'_> {
         };
         action.optional_inputs = named_in(&command.args, self.layout);
         action.optional_inputs.retain(|path| !own(path) && !action.inputs.contains(path));
-        action.order_only = unique(
-            self.nodes[index].makers.iter().flat_map(|maker| self.planned[*maker].outputs.clone()),
-        );
+        action.order_only = self.made_first(index);
         action.stdout = command.stdout.as_ref().map(|name| command.output(name));
         action.outputs.clone_from(&outputs);
         self.graph.actions.push(action);
@@ -51,14 +49,31 @@ impl Planner<'_> {
         self.finish(index, outputs);
     }
 
+    /// The outputs of the nodes whose files this one uses.
+    pub(super) fn made_first(&self, index: usize) -> Vec<FilePath> {
+        unique(
+            self.nodes[index].makers.iter().flat_map(|maker| self.planned[*maker].outputs.clone()),
+        )
+    }
+
     /// Places a target's data beside its output.
     pub(super) fn data(&mut self, index: usize, product: &mut Product) {
         let beside = product
             .file
             .as_ref()
             .map_or("bin/", |file| file.as_str().trim_end_matches(file.file_name()));
-        for path in &self.project.targets[index].data {
-            let from = self.layout.classify(path);
+        let files = |path: &FilePath| {
+            let path = self.layout.classify(path);
+            let owner = self
+                .project
+                .targets
+                .iter()
+                .find(|target| target.kind.is_device() && target.device_dir() == path);
+            owner
+                .and_then(|target| self.graph.product(&target.name))
+                .map_or(vec![path], |product| product.artifacts.clone())
+        };
+        for from in self.project.targets[index].data.iter().flat_map(files).collect::<Vec<_>>() {
             let to = FilePath::build(&format!("{beside}{}", from.file_name()));
             let paths = [self.layout.argument(&from), self.layout.argument(&to)];
             let args = match self.toolchain.platform.is_windows() {

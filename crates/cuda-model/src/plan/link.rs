@@ -126,6 +126,7 @@ impl Planner<'_> {
             LinkItem::File(path) => Some(self.layout.classify(&FilePath::new(path))),
             _ => None,
         }));
+        action.order_only = self.made_first(index);
         action.optional_inputs = self.library_candidates(line);
         action.optional_inputs.extend(files::named_in(&line.usage.flags.link, self.layout));
 

@@ -109,6 +109,15 @@ pub fn plan(
     if problems.is_empty() { Ok(graph) } else { Err(PlanError(problems)) }
 }
 
+impl Project {
+    /// The unknown names and the cycles among its dependencies, found without planning anything.
+    pub fn dependency_problems(&self, toolchain: &Toolchain, layout: &Layout) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        deps::resolve(self, &self.settings, toolchain, layout, &mut problems);
+        problems
+    }
+}
+
 /// The state of one plan. Nodes are planned after their dependencies.
 struct Planner<'a> {
     project: &'a Project,
@@ -241,6 +250,7 @@ impl<'a> Planner<'a> {
 
         let mut outputs = product.artifacts.clone();
         outputs.extend_from_slice(&self.planned[index].generated);
+        outputs.extend(self.made_first(index));
         // A program that it only runs or loads is built with it, and so is what an interface stands for.
         for other in self.nodes[index].edges.iter().filter_map(|edge| edge.dep.node()) {
             if target.kind == TargetKind::Interface || !self.nodes[other].is_linkable() {

@@ -119,6 +119,9 @@ impl Planner<'_> {
             library.include_dirs.iter().filter(|dir| !implicit(dir)).map(|dir| FilePath::new(dir)),
         );
         usage.defines.extend_from_slice(&library.defines);
+        if self.toolchain.cuda_compiler == crate::CudaCompiler::Nvcc {
+            usage.flags.cuda.extend_from_slice(&library.cuda_flags);
+        }
         for channel in [&mut usage.flags.host, &mut usage.flags.cxx, &mut usage.flags.c] {
             channel.extend_from_slice(&library.compile_flags);
         }

@@ -1,0 +1,56 @@
+//! An action graph as a `build.ninja` for Ninja 1.10 or newer, and a backend that runs it.
+//!
+//! ```
+//! use cuda_model::{Action, ActionGraph, ActionKind, FilePath, Layout, Platform};
+//!
+//! let mut graph = ActionGraph::new(Layout::new("/src", "/src/build"), Platform::new("x86_64-unknown-linux-gnu"));
+//! let args = vec!["touch".to_owned(), "build/hello".to_owned()];
+//! graph.actions.push(Action::new(ActionKind::Generate, "greet".into(), args, FilePath::build("hello")));
+//! assert!(backend_ninja::render(&graph, None, &|_| true)?.main().contains("build hello: generate"));
+//! # Ok::<(), cuda_model::BuildError>(())
+//! ```
+
+mod render;
+
+use std::path::Path;
+
+pub use backend_shell::{Generated, Regenerate, ToolOptions};
+use cuda_model::{ActionGraph, Backend, BuildError, Event, Summary};
+pub use render::render;
+
+/// The Ninja backend.
+#[derive(Debug, Clone)]
+pub struct Ninja(ToolOptions);
+
+impl Ninja {
+    /// A backend with these options.
+    pub fn new(options: ToolOptions) -> Self {
+        Self(options)
+    }
+
+    /// Writes `build.ninja` and the files beside it. Those that are unchanged are left alone.
+    pub fn generate(&self, graph: &ActionGraph) -> Result<(), BuildError> {
+        render(graph, self.0.regenerate.as_ref(), &|path| Path::new(path).is_file())?.write(graph)
+    }
+}
+
+impl Backend for Ninja {
+    fn build(
+        &self,
+        graph: &ActionGraph,
+        goals: &[String],
+        events: &mut dyn FnMut(Event),
+    ) -> Result<Summary, BuildError> {
+        let options = &self.0;
+        let flags =
+            [(options.keep_going, "-k0"), (options.verbose, "-v"), (options.explain, "-dexplain")];
+        let flags: Vec<&str> = flags.iter().filter(|(on, _)| *on).map(|(_, flag)| *flag).collect();
+        options.run(
+            &["ninja", "ninja-build"],
+            &flags,
+            (graph, goals),
+            &|| self.generate(graph),
+            events,
+        )
+    }
+}

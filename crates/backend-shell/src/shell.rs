@@ -1,0 +1,151 @@
+//! The one place where an argument array becomes a shell string.
+
+use std::sync::Arc;
+
+use cuda_arch::escape;
+use cuda_model::{Action, ActionGraph, BuildError, FilePath};
+
+type Variables = [(String, Option<String>)];
+
+/// Renders the commands and paths of one graph, for a tool that runs in the build directory.
+#[derive(Debug)]
+pub struct Shell<'a> {
+    graph: &'a ActionGraph,
+    backend: &'static str,
+    windows: bool,
+    envs: Vec<Arc<Variables>>,
+}
+
+impl<'a> Shell<'a> {
+    /// For the backend with this name, which errors use.
+    pub fn new(graph: &'a ActionGraph, backend: &'static str) -> Self {
+        let mut envs: Vec<Arc<Variables>> = Vec::new();
+        for action in &graph.actions {
+            if !envs.iter().any(|env| Arc::ptr_eq(env, &action.env) || *env == action.env) {
+                envs.push(action.env.clone());
+            }
+        }
+        Self { graph, backend, windows: graph.platform.is_windows(), envs }
+    }
+
+    /// For each environment in the graph, the commands that enter the root and set it up.
+    pub fn setups(&self) -> Result<Vec<Vec<String>>, BuildError> {
+        self.envs.iter().map(|env| self.setup(env)).collect()
+    }
+
+    /// Which of [`setups`](Self::setups) an action needs.
+    pub fn setup_of(&self, action: &Action) -> usize {
+        self.envs
+            .iter()
+            .position(|env| Arc::ptr_eq(env, &action.env) || *env == action.env)
+            .unwrap_or(0)
+    }
+
+    /// The commands that enter the root and set `env` up.
+    pub fn setup(&self, env: &Variables) -> Result<Vec<String>, BuildError> {
+        let root = self.file(self.graph.layout.root())?;
+        let mut steps = vec![format!("cd {}{root}", if self.windows { "/d " } else { "" })];
+        let unset: Vec<&str> = env
+            .iter()
+            .filter(|(_, value)| value.is_none())
+            .map(|(name, _)| name.as_str())
+            .collect();
+        steps.extend(
+            (!self.windows && !unset.is_empty()).then(|| format!("unset {}", unset.join(" "))),
+        );
+        for (name, value) in env {
+            match (self.windows, value) {
+                (true, _) => steps.push(format!(
+                    "set \"{name}={}\"",
+                    self.refuse(value.as_deref().unwrap_or_default(), "\n\r\0\"%")?
+                )),
+                (false, Some(value)) => steps.push(format!("export {name}={}", self.word(value)?)),
+                (false, None) => {}
+            }
+        }
+        Ok(steps)
+    }
+
+    /// An action's own command, to run after its setup.
+    pub fn command(&self, action: &Action) -> Result<String, BuildError> {
+        let mut line = String::new();
+        for output in action.outputs.iter().filter(|_| action.delete_first) {
+            let file = self.file(&self.graph.layout.argument(output))?;
+            line += &if self.windows {
+                format!("(if exist {file} del {file}) && ")
+            } else {
+                format!("rm -f {file} && ")
+            };
+        }
+        line += &self.words(&action.args)?;
+        if let Some(output) = &action.stdout {
+            line += &format!(" > {}", self.file(&self.graph.layout.argument(output))?);
+        }
+        Ok(line)
+    }
+
+    /// A program and its arguments.
+    pub fn words(&self, args: &[String]) -> Result<String, BuildError> {
+        let Some((program, rest)) = args.split_first() else { return Ok(String::new()) };
+        // Unquoted, a first word with `=` would set a variable.
+        let mut line = match self.file(program)? {
+            word if word == *program && word.contains('=') && !self.windows => format!("'{word}'"),
+            word => word,
+        };
+        for arg in rest {
+            line.push(' ');
+            line += &self.word(arg)?;
+        }
+        Ok(line)
+    }
+
+    /// A file as the build tool names it: relative to the build directory if in it, else absolute.
+    pub fn path(&self, path: &FilePath) -> String {
+        match path {
+            FilePath::Build(relative) => relative.clone(),
+            _ => self.graph.layout.absolute(path),
+        }
+    }
+
+    /// The files besides its inputs whose change must run an action, of those that `exist`.
+    ///
+    /// The toolchain's programs are not among them, since every action depends on those.
+    pub fn other_inputs(&self, action: &Action, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
+        let optional = action
+            .optional_inputs
+            .iter()
+            .filter(|path| !matches!(path, FilePath::Build(_)))
+            .map(|path| self.path(path));
+        let tools = action
+            .tools
+            .iter()
+            .filter(|tool| action.compile.is_none() && !self.graph.tools.contains(tool))
+            .cloned();
+        optional.chain(tools).filter(|path| exists(path)).collect()
+    }
+
+    /// `text`, or the error that the backend cannot express one of `characters` in it.
+    pub fn refuse<'t>(&self, text: &'t str, characters: &str) -> Result<&'t str, BuildError> {
+        match text.chars().find(|c| !c.is_alphanumeric() && characters.contains(*c)) {
+            Some(character) => Err(BuildError::Inexpressible {
+                backend: self.backend,
+                text: text.to_owned(),
+                character,
+            }),
+            None => Ok(text),
+        }
+    }
+
+    fn file(&self, path: &str) -> Result<String, BuildError> {
+        if self.windows { self.word(&path.replace('/', "\\")) } else { self.word(path) }
+    }
+
+    fn word(&self, word: &str) -> Result<String, BuildError> {
+        if !self.windows {
+            return self.refuse(word, "\n\r\0").map(escape::posix);
+        }
+        // cmd.exe takes an escaped quote for the end of the quoting, and expands `%` anywhere.
+        self.refuse(word, if word.contains('"') { "\n\r\0%&|<>^" } else { "\n\r\0%" })
+            .map(escape::windows)
+    }
+}

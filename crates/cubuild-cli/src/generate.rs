@@ -1,0 +1,79 @@
+//! `generate`, and the command with which generated files bring themselves up to date.
+
+use cubuild::make::Make;
+use cubuild::ninja::{Ninja, Regenerate, ToolOptions};
+use cubuild::{Editor, Error, Plan};
+
+use crate::args::{Generator, Options};
+use crate::session::Session;
+
+pub(crate) fn generate(
+    session: &Session,
+    options: &Options,
+    what: &[Generator],
+) -> Result<(), Error> {
+    let plan = session.load(options)?.1.plan()?;
+    crate::report::introduce(&plan, options);
+    plan.prepare()?;
+    let in_build_dir =
+        |name: &str| vec![(std::path::Path::new(plan.graph.layout.build_dir()).join(name), true)];
+    let build: Vec<String> =
+        ["build".to_owned()].into_iter().chain(options.planning_args()).collect();
+    for generator in what {
+        let files = match generator {
+            Generator::Ninja => Ninja::new(tool_options(session, options, &plan, "ninja"))
+                .generate(&plan.graph)
+                .map(|()| in_build_dir("build.ninja"))?,
+            Generator::Make => Make::new(tool_options(session, options, &plan, "make"))
+                .generate(&plan.graph)
+                .map(|()| in_build_dir("Makefile"))?,
+            Generator::Vscode => plan.write_editor_files(Editor::VsCode, &build)?,
+            Generator::VisualStudio => plan.write_editor_files(Editor::VisualStudio, &build)?,
+        };
+        for (path, written) in files {
+            match (options.json(), written) {
+                (true, _) => say!(
+                    "{}",
+                    serde_json::json!({ "version": cubuild::FORMAT_VERSION, "event": "generated", "path": path, "written": written })
+                ),
+                (false, true) => tell!("generated {}", path.display()),
+                (false, false) => tell!("kept your {}; delete it to get a new one", path.display()),
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn tool_options(
+    session: &Session,
+    options: &Options,
+    plan: &Plan,
+    generator: &str,
+) -> ToolOptions {
+    let mut tool = ToolOptions::new(session.env.clone());
+    (tool.keep_going, tool.verbose, tool.explain) =
+        (options.keep_going, options.verbose, options.explain);
+    tool.jobs = options.jobs.map(usize::from);
+    tool.cancel = session.cancel_on_signal();
+    tool.regenerate = std::env::current_exe().ok().map(|program| {
+        // The shell that runs Ninja or Make may lead to other tools than this one did.
+        let (loaded, mut same) = (&plan.loaded, options.clone());
+        same.cuda = Some(loaded.found.toolchain.toolkit.nvcc.clone());
+        if session.env.get("CXX").is_none() {
+            same.host_compiler = Some(loaded.found.toolchain.host.cxx.clone());
+        }
+        same.launcher = shlex::try_join(loaded.options.launcher.iter().map(String::as_str))
+            .ok()
+            .filter(|line| !line.is_empty());
+        let args = [cubuild_os::path_text(program), "generate".to_owned(), generator.to_owned()]
+            .into_iter()
+            .chain(same.planning_args());
+        let mut regenerate = Regenerate::new(
+            args.collect(),
+            loaded.watched.files.iter().chain(&loaded.watched.dirs).cloned().collect(),
+        );
+        regenerate.env = loaded.variables();
+        regenerate
+    });
+    tool
+}

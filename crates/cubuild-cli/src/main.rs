@@ -1,0 +1,78 @@
+//! The `cubuild` command. It is the only part of cubuild that prints, exits or handles signals.
+
+/// Like `println!`, but a closed pipe, as after `| head`, is no reason to panic.
+macro_rules! say {
+    ($($arg:tt)*) => {{
+        use std::io::Write;
+        drop(writeln!(std::io::stdout(), $($arg)*));
+    }};
+}
+
+/// Like `say!`, on the standard error stream.
+macro_rules! tell {
+    ($($arg:tt)*) => {{
+        use std::io::Write;
+        drop(writeln!(std::io::stderr(), $($arg)*));
+    }};
+}
+
+mod args;
+mod build;
+mod doctor;
+mod generate;
+mod inspect;
+mod launch;
+mod new;
+mod report;
+mod run;
+mod session;
+mod timings;
+mod toolkit;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use cubuild::Error;
+
+use crate::args::{Cli, Command};
+use crate::session::Session;
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let session = Session::new();
+    let json = command.wants_json();
+    ExitCode::from(dispatch(command, &session).unwrap_or_else(|error| {
+        report::error(&error, json);
+        session.signal_status().unwrap_or(error.exit_status())
+    }))
+}
+
+/// Does the command, and returns the exit status.
+fn dispatch(command: Command, session: &Session) -> Result<u8, Error> {
+    match command {
+        Command::Build { targets, options } => build::build(session, &options, &targets)?,
+        Command::Run { target, args, options } => {
+            return run::run(session, &options, target.as_deref(), &args);
+        }
+        Command::Test { targets, args, options } => {
+            return run::test(session, &options, &targets, &args);
+        }
+        Command::Install { prefix, options } => build::install(session, &options, &prefix)?,
+        Command::Generate { what, options } => generate::generate(session, &options, &what)?,
+        Command::Plan { options } => say!("{:#}", session.load(&options)?.1.plan()?.to_json()),
+        Command::New { name } => new::new(&name)?,
+        Command::Clean { options } => build::clean(session, &options)?,
+        Command::Doctor { options } => return doctor::doctor(session, &options),
+        Command::Inspect { file } => inspect::inspect(&file)?,
+        Command::Toolkit { command } => toolkit::toolkit(session, command)?,
+        Command::Cache { command } => toolkit::cache(session, command)?,
+        Command::Launch { command } => return launch::launch(session, &command),
+        Command::Schema => say!("{}", cubuild::schema().trim_end()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "cubuild", &mut script);
+            say!("{}", String::from_utf8_lossy(&script).trim_end());
+        }
+    }
+    Ok(0)
+}

@@ -1,0 +1,93 @@
+//! `toolkit` and `cache`: what cubuild keeps for the user, outside any project.
+
+use cubuild::model::{BuildError, Platform};
+use cubuild::toolchain::{Install, Query, Selection, save_default, saved_default};
+use cubuild::{Config, Error};
+
+use crate::args::{CacheCommand, ToolkitCommand};
+use crate::session::Session;
+
+pub(crate) fn toolkit(session: &Session, command: ToolkitCommand) -> Result<(), Error> {
+    let mut query = Query::new(session.env.clone());
+    match command {
+        ToolkitCommand::List => list(&query)?,
+        ToolkitCommand::Install { version, with, target } => {
+            let mut install = Install::new(&version);
+            (install.with, install.target, install.cancel) =
+                (with, target.as_deref().map(Platform::new), session.cancel_on_signal());
+            let root = install.run(&session.env, &mut |line| tell!("  {line}"))?;
+            say!("CUDA {version} is in {}", root.display());
+        }
+        ToolkitCommand::Default { toolkit: None } => {
+            say!("{}", saved_default(&session.env).as_deref().unwrap_or("auto"))
+        }
+        ToolkitCommand::Default { toolkit: Some(text) } => {
+            (query.cuda, query.allow_unsupported_host) = (text.as_str().into(), true);
+            let chosen = (query.cuda != Selection::Auto)
+                .then(|| query.find())
+                .transpose()?
+                .map(|found| found.toolchain.toolkit);
+            save_default(&session.env, chosen.as_ref().map(|toolkit| toolkit.nvcc.as_str()))?;
+            say!(
+                "{}",
+                chosen.map_or("there is no saved default now".to_owned(), |toolkit| format!(
+                    "the default is CUDA {} in {}",
+                    toolkit.version(),
+                    toolkit.root
+                ))
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Lists the toolkits, with a star at the one that `query` takes.
+pub(crate) fn list(query: &Query) -> Result<(), Error> {
+    let toolkits = query.toolkits()?;
+    let chosen = query.find().ok().map(|found| found.toolchain.toolkit.nvcc);
+    for (candidate, toolkit) in &toolkits {
+        match toolkit {
+            Ok(toolkit) => {
+                let star = if Some(&toolkit.nvcc) == chosen.as_ref() { '*' } else { ' ' };
+                say!(
+                    "{star} {:<9} {} ({})",
+                    toolkit.version().to_string(),
+                    toolkit.root,
+                    candidate.origin
+                );
+            }
+            Err(why) => say!(
+                "  {:<9} {} ({}): {why}",
+                "unusable",
+                candidate.path.display(),
+                candidate.origin
+            ),
+        }
+    }
+    if toolkits.is_empty() {
+        say!("  no toolkit was found; run `cubuild toolkit install 13.0`");
+    }
+    Ok(())
+}
+
+pub(crate) fn cache(session: &Session, command: CacheCommand) -> Result<(), Error> {
+    let cache = Config::new(session.env.clone()).cache()?.ok_or_else(|| {
+        Error::Request("there is no cache; set HOME or CUBUILD_CACHE_DIR".to_owned())
+    })?;
+    let stats = cache.stats();
+    let mib = |bytes: u64| format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20));
+    match command {
+        CacheCommand::Stats => say!(
+            "directory: {}\nentries: {}\nsize: {}\nlimit: {}",
+            cache.dir().display(),
+            stats.entries,
+            mib(stats.bytes),
+            mib(stats.limit)
+        ),
+        CacheCommand::Clean => {
+            cache.clean().map_err(BuildError::io("empty", cache.dir()))?;
+            say!("removed {} entries, {}", stats.entries, mib(stats.bytes));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! What Cargo tells a build script, turned into settings.
+
+use std::path::PathBuf;
+
+use cuda_arch::MsvcRuntime;
+use cuda_model::{Environment, Platform, Project, Target, TargetKind};
+use cuda_toolchain::EnvFlags;
+
+use crate::{CompileCommands, Config, Error};
+
+/// The variables that only build scripts read.
+pub(super) const VARIABLES: [&str; 6] = [
+    "CUDA_COMPUTE_CAP",
+    "CUBUILD_CUDA",
+    "CUBUILD_LAUNCHER",
+    "CUBUILD_ARM",
+    "CUBUILD_SYSROOT",
+    "CUBUILD_COMPILE_COMMANDS",
+];
+
+pub(super) struct Cargo {
+    pub(super) env: Environment,
+    pub(super) out_dir: PathBuf,
+    pub(super) crate_dir: PathBuf,
+}
+
+impl Cargo {
+    pub(super) fn new(env: Environment) -> Result<Self, Error> {
+        let dir = |name: &str| {
+            let path = env.get_os(name).ok_or_else(|| Error::Request(format!("{name} is not set; `cubuild::cargo` is for build scripts, and `cubuild::Config` for other programs")))?;
+            std::fs::canonicalize(path).map_err(Error::io("find", path))
+        };
+        Ok(Self { out_dir: dir("OUT_DIR")?, crate_dir: dir("CARGO_MANIFEST_DIR")?, env })
+    }
+
+    pub(super) fn is_docs_rs(&self) -> bool {
+        self.env.get("DOCS_RS").is_some()
+    }
+
+    pub(super) fn jobs(&self) -> usize {
+        self.env.get("NUM_JOBS").and_then(|jobs| jobs.parse().ok()).unwrap_or(1)
+    }
+
+    pub(super) fn crt_static(&self) -> bool {
+        self.env
+            .get("CARGO_CFG_TARGET_FEATURE")
+            .is_some_and(|features| features.split(',').any(|feature| feature == "crt-static"))
+    }
+
+    pub(super) fn config(&self) -> Result<Config, Error> {
+        let env = &self.env;
+        let mut config = Config::new(env.clone());
+        config.build_dir = Some(self.out_dir.join("cubuild"));
+        config.compile_commands = CompileCommands::None;
+        config.profile = env.get("PROFILE").unwrap_or("release").to_owned();
+        config.query.target = env.get("TARGET").map(Platform::new);
+        config.query.cuda = env.get("CUBUILD_CUDA").map(Into::into).unwrap_or_default();
+        config.query.sysroot = env.get("CUBUILD_SYSROOT").map(Into::into);
+        config.query.arm = env.get("CUBUILD_ARM").map(str::parse).transpose()?;
+        if let Some(launcher) = env.get("CUBUILD_LAUNCHER") {
+            config.launcher = shlex::split(launcher).ok_or_else(|| {
+                Error::Request(format!("a quote in CUBUILD_LAUNCHER, `{launcher}`, is not closed"))
+            })?;
+        }
+        if env.get("CUDAARCHS").is_none() {
+            config.architectures = EnvFlags::architectures(env, "CUDA_COMPUTE_CAP")?
+                .map(|request| (request, "CUDA_COMPUTE_CAP".to_owned()));
+        }
+        Ok(config)
+    }
+
+    /// Cargo's profile takes the place of the built-in defaults. What the project says itself stays.
+    pub(super) fn apply_profile(&self, project: &mut Project, profile: &str) {
+        let settings = &mut project.settings;
+        if Some(profile) == self.env.get("PROFILE") {
+            let debug = self.env.get("DEBUG").map(|level| !matches!(level, "false" | "0" | "none"));
+            settings.opt_level = settings
+                .opt_level
+                .or(self.env.get("OPT_LEVEL").and_then(|level| level.parse().ok()));
+            (settings.debug, settings.lineinfo) =
+                (settings.debug.or(debug), settings.lineinfo.or(debug));
+        }
+        // rustc links the release runtime in every profile.
+        settings.msvc_runtime =
+            Some(if self.crt_static() { MsvcRuntime::Static } else { MsvcRuntime::Dynamic });
+    }
+}
+
+/// Adds one archive that holds every static library with their device link, and returns its name.
+///
+/// The device link and its objects refer to each other, which a linker resolves within one archive only.
+pub(super) fn gather_libraries(project: &mut Project) -> Option<String> {
+    let is_library = |target: &&Target| {
+        matches!(
+            target.kind,
+            TargetKind::Static | TargetKind::Object | TargetKind::Shared | TargetKind::Interface
+        )
+    };
+    let libraries: Vec<&Target> = project.targets.iter().filter(is_library).collect();
+    let is_used = |name: &String| {
+        libraries.iter().any(|other| {
+            other.settings.usage.deps.contains(name) || other.public.deps.contains(name)
+        })
+    };
+    let roots: Vec<String> =
+        libraries.iter().map(|target| target.name.clone()).filter(|name| !is_used(name)).collect();
+    if roots.is_empty() {
+        return None;
+    }
+    let name = format!("{}-for-cargo", project.name.replace(' ', "-"));
+    let mut archive = Target::static_library(&name).public_deps(roots);
+    archive.settings.device_link = Some(true);
+    for target in project.targets.iter_mut().filter(|target| target.kind == TargetKind::Static) {
+        archive.whole_archive |= std::mem::take(&mut target.whole_archive);
+        target.kind = TargetKind::Object;
+    }
+    project.targets.push(archive);
+    Some(name)
+}

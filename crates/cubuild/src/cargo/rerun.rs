@@ -1,0 +1,55 @@
+//! When Cargo must run the build script again, and no more often.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use cuda_model::FilePath;
+
+use super::directives::Directives;
+use super::host::{Cargo, VARIABLES};
+use crate::Plan;
+
+pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
+    let (graph, loaded) = (&plan.graph, &plan.loaded);
+    let names =
+        loaded.variables().into_iter().map(|(name, _)| name).chain(VARIABLES.map(str::to_owned));
+    names.for_each(|name| directives.rerun_if_env_changed(&name));
+    // An editor and a shell rarely agree on PATH, so it counts only where it can choose the toolkit.
+    if !loaded.found.origin.starts_with("CUDA") && loaded.found.origin != "--cuda" {
+        directives.rerun_if_env_changed("PATH");
+    }
+
+    let declared =
+        graph.actions.iter().flat_map(|action| action.inputs.iter().chain(&action.optional_inputs));
+    let mut files: BTreeSet<String> = declared
+        .filter(|path| !matches!(path, FilePath::Build(_)))
+        .map(|path| graph.layout.absolute(path))
+        .collect();
+    files.extend(backend_direct::discovered_inputs(graph));
+    files.extend(graph.tools.iter().chain(&loaded.watched.files).cloned());
+    files.extend(cuda_toolchain::default_file(&cargo.env).map(cubuild_os::path_text));
+    // A missing file would run the script every time. One in OUT_DIR is newer than its start.
+    for file in files
+        .iter()
+        .filter(|file| Path::new(file).is_file() && !Path::new(file).starts_with(&cargo.out_dir))
+    {
+        directives.rerun_if_changed(file);
+    }
+
+    // A new file matters where a glob looks, and where it could shadow a header.
+    let project = &loaded.project;
+    let usages = project
+        .all_settings()
+        .map(|settings| &settings.usage)
+        .chain(project.targets.iter().map(|target| &target.public));
+    let includes = usages
+        .flat_map(|usage| &usage.include_dirs)
+        .filter(|dir| matches!(dir, FilePath::Source(_)))
+        .map(|dir| graph.layout.absolute(dir));
+    for dir in loaded.watched.dirs.iter().cloned().chain(includes) {
+        // Cargo looks at all below a folder, and the build itself changes what holds OUT_DIR.
+        if Path::new(&dir).canonicalize().is_ok_and(|real| !cargo.out_dir.starts_with(real)) {
+            directives.rerun_if_changed(&dir);
+        }
+    }
+}

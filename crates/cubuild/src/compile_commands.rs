@@ -1,0 +1,167 @@
+//! `compile_commands.json`, read from the planned commands and translated for clangd.
+
+use std::path::Path;
+
+use cubuild_os::{Digest, Hasher, Stamp};
+use cuda_arch::Arch;
+use cuda_model::{Action, CompileHints};
+use nvcc_phases::Invocation;
+use serde_json::json;
+
+use crate::{Error, Plan};
+
+/// Which commands the compilation database holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CompileCommands {
+    /// nvcc's are translated to clang's, for one architecture.
+    #[default]
+    Clangd,
+    /// The commands as they are run.
+    Exact,
+    /// No database is written.
+    None,
+}
+
+/// Holds the digest of the commands and the stamp of the database that was made of them.
+const STAMP: &str = ".cubuild/compile-commands";
+
+/// clang's CUDA headers include this one of cuRAND, which many toolkits lack.
+const STAND_IN: &str = ".cubuild/clangd/curand_mtgp32_kernel.h";
+
+pub(crate) fn update(plan: &Plan, style: CompileCommands, path: &Path) -> Result<(), Error> {
+    if style == CompileCommands::None {
+        return Ok(());
+    }
+    let (graph, build_dir) = (&plan.graph, Path::new(plan.graph.layout.build_dir()));
+    let compiles =
+        || graph.actions.iter().filter_map(|action| Some((action, action.compile.as_ref()?)));
+    let mut commands = Hasher::default();
+    commands.add(env!("CARGO_PKG_VERSION")).add([style as u8]).all(&graph.include_path);
+    for (action, _) in compiles() {
+        commands.add(
+            Hasher::default()
+                .all(&action.args)
+                .all(action.write_files.iter().map(|(_, text)| text))
+                .finish(),
+        );
+    }
+    let stamp = || format!("{} {}", file_stamp(path), commands.finish());
+    if std::fs::read_to_string(build_dir.join(STAMP)).is_ok_and(|old| old == stamp()) {
+        return Ok(());
+    }
+
+    let mut known = std::collections::HashSet::new();
+    let entries = compiles().filter(|(_, hints)| style == CompileCommands::Exact || known.insert(&hints.source)).map(|(action, hints)| {
+        let args = &action.args[plan.loaded.options.launcher.len()..];
+        let arguments = if style == CompileCommands::Exact { args.to_vec() } else { for_clangd(plan, action, hints, args) };
+        let (file, output) = (graph.layout.absolute(&hints.source), graph.layout.absolute(&action.outputs[0]));
+        json!({ "directory": graph.layout.root(), "file": file, "output": output, "arguments": arguments }).to_string()
+    });
+    let text = format!("[\n{}\n]\n", entries.collect::<Vec<_>>().join(",\n"));
+    let write = |path: &Path, text: &str| {
+        cubuild_os::write_if_changed(path, text.as_bytes())
+            .map(drop)
+            .map_err(Error::io("write", path))
+    };
+    write(&build_dir.join(STAND_IN), "")?;
+    write(path, &text)?;
+    write(&build_dir.join(STAMP), &stamp())
+}
+
+/// Whether the database is as a build in `profile_dir` left it.
+pub(crate) fn is_ours(profile_dir: &Path, database: &Path) -> bool {
+    std::fs::read_to_string(profile_dir.join(STAMP))
+        .is_ok_and(|stamp| stamp.starts_with(&file_stamp(database).to_string()))
+}
+
+fn file_stamp(path: &Path) -> Digest {
+    Stamp::of(path).map(Stamp::digest).unwrap_or_default()
+}
+
+fn for_clangd(plan: &Plan, action: &Action, hints: &CompileHints, args: &[String]) -> Vec<String> {
+    let inline = |arg: &String| match action.write_files.first() {
+        Some((file, text)) if arg.ends_with(file.as_str()) => {
+            shlex::split(text).unwrap_or_default()
+        }
+        _ => vec![arg.clone()],
+    };
+    let args: Vec<String> = args.iter().flat_map(inline).collect();
+    let (layout, toolkit) = (&plan.graph.layout, &plan.loaded.found.toolchain.toolkit);
+    if !hints.nvcc {
+        return args;
+    }
+    // An editor's clang is often older than the toolkit, and an unknown architecture is an error.
+    let arch =
+        hints.architectures.iter().next().map_or(toolkit.support.default_arch(), |(arch, _)| arch);
+    let arch = if arch.number() > 90 || matches!(arch.number(), 87 | 88) {
+        Arch::new(if arch.number() > 90 { 90 } else { 86 })
+    } else {
+        arch
+    };
+    let mut clang = [
+        "clang++",
+        "-xcuda",
+        "--cuda-host-only",
+        "-nocudalib",
+        "--no-cuda-version-check",
+        "-Wno-unknown-cuda-version",
+    ]
+    .map(str::to_owned)
+    .to_vec();
+    clang.extend([
+        format!("--cuda-path={}", toolkit.clang_root),
+        format!("--cuda-gpu-arch=sm_{arch}"),
+    ]);
+    clang.extend(
+        plan.loaded.found.cross.then(|| format!("--target={}", plan.graph.platform.triple())),
+    );
+
+    // GCC has flags that clang refuses, so only those that change how the source reads are kept.
+    let mut host = Invocation::parse(&args, Path::new(layout.root()))
+        .map(|invocation| invocation.host_args())
+        .unwrap_or_default()
+        .into_iter();
+    while let Some(arg) = host.next() {
+        if ["-isystem", "-include", "-iquote", "-idirafter", "-I", "-D", "-U"]
+            .contains(&arg.as_str())
+        {
+            clang.extend([arg].into_iter().chain(host.next()));
+        } else if [
+            "-D",
+            "-U",
+            "-I",
+            "-isystem",
+            "-std=",
+            "--sysroot",
+            "-fgpu-rdc",
+            "-fno-exceptions",
+            "-fno-rtti",
+            "-pthread",
+            "-Wall",
+            "-Wextra",
+        ]
+        .iter()
+        .any(|start| arg.starts_with(start))
+        {
+            clang.push(arg);
+        }
+    }
+    let system = &plan.loaded.found.toolchain.host.include_dirs;
+    clang.extend(
+        toolkit
+            .include_dirs
+            .iter()
+            .filter(|dir| !system.contains(dir))
+            .flat_map(|dir| ["-isystem".to_owned(), dir.clone()]),
+    );
+    let stand_ins =
+        format!("{}/{}", layout.build_dir(), STAND_IN.rsplit_once('/').map_or("", |(dir, _)| dir));
+    clang.extend([
+        "-idirafter".to_owned(),
+        stand_ins,
+        "-c".to_owned(),
+        layout.absolute(&hints.source),
+    ]);
+    clang
+}

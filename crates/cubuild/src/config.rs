@@ -1,0 +1,166 @@
+//! The choices that are the user's and not the project's: toolkit, profile, options, directories.
+
+use std::path::{Path, PathBuf};
+
+use backend_direct::{Cache, Direct};
+use cuda_arch::Request;
+use cuda_model::{Environment, Layout, PlanOptions, Project};
+use cuda_toolchain::{EnvFlags, Query};
+
+use crate::manifest::Context;
+use crate::{CompileCommands, Error, Loaded, Manifest, Watched};
+
+/// How a project is to be built.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// The environment, and the toolchain that is wanted.
+    pub query: Query,
+    /// The profile. By default, `release`.
+    pub profile: String,
+    /// Architectures that replace the project's, with where they come from, such as `--arch`.
+    pub architectures: Option<(Request, String)>,
+    /// Values for the manifest's options, by name.
+    pub set: Vec<(String, String)>,
+    /// The directory that holds the profiles. By default, `build` in the project's root.
+    pub build_dir: Option<PathBuf>,
+    /// A command that every compile is run through, such as `sccache`.
+    pub launcher: Vec<String>,
+    /// Which compilation database a build keeps current.
+    pub compile_commands: CompileCommands,
+}
+
+impl Config {
+    /// A release build with the first toolkit that `env` leads to.
+    pub fn new(env: Environment) -> Self {
+        let (architectures, set, build_dir, launcher, compile_commands) = Default::default();
+        Self {
+            query: Query::new(env),
+            profile: "release".to_owned(),
+            architectures,
+            set,
+            build_dir,
+            launcher,
+            compile_commands,
+        }
+    }
+
+    /// Finds the toolchain for a manifest, and evaluates the manifest for it.
+    pub fn load(&self, manifest: &Manifest) -> Result<Loaded, Error> {
+        let mut query = self.query.clone();
+        query.requirement = manifest.requirement().or(query.requirement);
+        query.allow_unsupported_host |= manifest.mentions("-allow-unsupported-compiler");
+        let found = query.find();
+        let (top, options) = self.plan_options(manifest.root())?;
+        // A wrong manifest is reported first, since it may be why no toolkit fits.
+        let context = Context {
+            config: self,
+            layout: &options.layout,
+            top: &top,
+            found: found.as_ref().ok(),
+        };
+        let (project, watched) = manifest.evaluate(&context)?;
+        Ok(Loaded::new(self, project, found?, options, top, watched, Some(manifest.clone())))
+    }
+
+    /// Finds the toolchain for a project that was made in Rust, with paths relative to `root`.
+    pub fn load_project(&self, project: Project, root: &Path) -> Result<Loaded, Error> {
+        let mut query = self.query.clone();
+        query.requirement = project.cuda.clone().or(query.requirement);
+        let mut flags = project.all_settings().flat_map(|settings| &settings.usage.flags.cuda);
+        query.allow_unsupported_host |=
+            flags.any(|flag| flag.ends_with("-allow-unsupported-compiler"));
+        drop(flags);
+        let (top, options) =
+            self.plan_options(&root.canonicalize().map_err(Error::io("find", root))?)?;
+        Ok(Loaded::new(self, project, query.find()?, options, top, Watched::default(), None))
+    }
+
+    /// The direct backend with the user's cache.
+    pub fn direct(&self) -> Result<Direct, Error> {
+        let direct = Direct::new(self.query.env.clone());
+        Ok(self.cache()?.into_iter().fold(direct, Direct::cache))
+    }
+
+    /// The user's cache, bounded by `CUBUILD_CACHE_SIZE`. There is none without a home directory.
+    pub fn cache(&self) -> Result<Option<Cache>, Error> {
+        let cache = cuda_toolchain::cache_dir(&self.query.env).map(Cache::new);
+        let Some(text) = self.query.env.get("CUBUILD_CACHE_SIZE") else { return Ok(cache) };
+        let wrong = || {
+            Error::Request(format!(
+                "the variable CUBUILD_CACHE_SIZE is wrong: write `{text}` like `500M` or `20G`"
+            ))
+        };
+        let upper = text.trim().to_ascii_uppercase();
+        let digits = upper.trim_end_matches(['I', 'B']);
+        let power =
+            "KMGT".find(digits.chars().next_back().ok_or_else(wrong)?).map_or(0, |at| at + 1);
+        let number: f64 = digits[..digits.len() - power.min(1)]
+            .trim()
+            .parse()
+            .ok()
+            .filter(|number| *number > 0.0)
+            .ok_or_else(wrong)?;
+        Ok(cache.map(|cache| cache.limit((number * 1024_f64.powi(power as i32)) as u64)))
+    }
+
+    /// The directory that holds the profiles of a project in `root`. It need not exist.
+    pub fn top_build_dir(&self, root: &Path) -> PathBuf {
+        resolve(&self.build_dir.clone().unwrap_or_else(|| root.join("build")))
+    }
+
+    pub(crate) fn plan_options(&self, root: &Path) -> Result<(PathBuf, PlanOptions), Error> {
+        let top = self.top_build_dir(root);
+        let triple = self.query.cross().map(|platform| platform.triple());
+        for name in triple.into_iter().chain([self.profile.as_str()]) {
+            if name.is_empty() || name.starts_with('.') || name.contains(['/', '\\', ':']) {
+                return Err(Error::Request(format!(
+                    "`{name}` cannot name a build directory; give a plain name such as `release`"
+                )));
+            }
+        }
+        let build = resolve(&top.join(triple.unwrap_or_default()).join(&self.profile));
+        let text = |path: &Path| match path.to_str() {
+            Some(_) => Ok(cubuild_os::path_text(path)),
+            None => Err(Error::Request(format!(
+                "the path `{}` is not UTF-8; rename it",
+                path.display()
+            ))),
+        };
+        let mut options = PlanOptions::new(Layout::new(&text(root)?, &text(&build)?));
+        let env = &self.query.env;
+        let from_env = EnvFlags::read(env)?;
+        (options.flags, options.nvcc_prepend, options.nvcc_append) =
+            (from_env.flags, from_env.nvcc_prepend, from_env.nvcc_append);
+        options.architectures = match &self.architectures {
+            Some(given) => Some(given.clone()),
+            None => EnvFlags::architectures(env, "CUDAARCHS")?
+                .map(|request| (request, "CUDAARCHS".to_owned())),
+        };
+        options.profile.clone_from(&self.profile);
+        options.launcher.clone_from(&self.launcher);
+        Ok((top, options))
+    }
+}
+
+/// The jobserver of the Make or Cargo that started this process, if its pipe is really open.
+///
+/// Call this before opening any file, or another's descriptor could be taken for the pipe.
+#[allow(unsafe_code)]
+pub fn inherited_jobserver() -> Option<jobserver::Client> {
+    // SAFETY: the descriptors are checked to be pipes, and are duplicated, never closed.
+    unsafe { jobserver::Client::from_env_ext(true) }.client.ok()
+}
+
+/// `path` without symbolic links, as far as it exists.
+fn resolve(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let existing = path
+        .ancestors()
+        .find_map(|dir| Some((dir.canonicalize().ok()?, path.strip_prefix(dir).ok()?)));
+    existing.map_or(path.clone(), |(real, rest)| {
+        rest.iter().fold(real, |dir, part| {
+            if part == ".." { dir.parent().unwrap_or(&dir).to_owned() } else { dir.join(part) }
+        })
+    })
+}

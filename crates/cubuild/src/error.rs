@@ -1,0 +1,60 @@
+//! All that can go wrong, and whose fault it is.
+
+use std::fmt;
+
+use cuda_model::{BuildError, PlanError};
+
+/// Why nothing was built, or not everything.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The manifest is wrong. The text points at every fault.
+    #[error("{0}")]
+    Manifest(String),
+    /// An option or a value that a program gave is wrong.
+    #[error("{0}")]
+    Request(String),
+    /// No toolchain fits.
+    #[error(transparent)]
+    Toolchain(#[from] cuda_toolchain::Error),
+    /// A project that was made in Rust is wrong.
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    /// The build failed.
+    #[error(transparent)]
+    Build(#[from] BuildError),
+}
+
+impl Error {
+    /// 2 if the request is wrong or no toolkit fits, 130 after cancellation, and 1 if a tool failed.
+    pub fn exit_status(&self) -> u8 {
+        match self {
+            Self::Build(BuildError::Cancelled) => 130,
+            Self::Build(BuildError::Failed(_) | BuildError::Io { .. }) => 1,
+            Self::Toolchain(
+                cuda_toolchain::Error::Install(_) | cuda_toolchain::Error::Io { .. },
+            ) => 1,
+            _ => 2,
+        }
+    }
+
+    pub(crate) fn io(
+        doing: &'static str,
+        path: impl AsRef<std::path::Path>,
+    ) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| BuildError::io(doing, path)(source).into()
+    }
+}
+
+impl From<cuda_arch::Error> for Error {
+    fn from(error: cuda_arch::Error) -> Self {
+        Self::Request(error.to_string())
+    }
+}
+
+/// The same as `Display`, since this is what `?` in `main` and `unwrap` show of a build script's error.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

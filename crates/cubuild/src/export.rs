@@ -1,0 +1,129 @@
+//! Plans and events as JSON, for programs. Fields may be added; any other change raises the version.
+
+use cuda_model::{ActionGraph, Dependencies, Event, FilePath, Outcome, Product};
+use serde_json::{Value, json};
+
+use crate::Plan;
+
+/// The `version` of every exported plan and event.
+pub const FORMAT_VERSION: u32 = 1;
+
+impl Plan {
+    /// The toolchain, the targets and every action. All paths are absolute.
+    pub fn to_json(&self) -> Value {
+        let (graph, toolchain) = (&self.graph, &self.loaded.found.toolchain);
+        let paths = |paths: &[FilePath]| {
+            paths.iter().map(|path| graph.layout.absolute(path)).collect::<Vec<_>>()
+        };
+        let texts = |files: &[(FilePath, String)]| {
+            files
+                .iter()
+                .map(|(path, text)| json!({ "path": graph.layout.absolute(path), "text": text }))
+                .collect::<Vec<_>>()
+        };
+        let actions = graph.actions.iter().map(|action| {
+            json!({
+                "kind": action.kind.name(),
+                "description": action.description,
+                "arguments": action.args,
+                "environment": action.env.iter().map(|(name, value)| (name.clone(), json!(value))).collect::<serde_json::Map<_, _>>(),
+                "inputs": paths(&action.inputs),
+                "optional_inputs": paths(&action.optional_inputs),
+                "order_only": paths(&action.order_only),
+                "outputs": paths(&action.outputs),
+                "delete_first": action.delete_first,
+                "stdout": action.stdout.as_ref().map(|path| graph.layout.absolute(path)),
+                "write_files": texts(&action.write_files),
+                "dependencies": match &action.dependencies {
+                    Dependencies::Gcc(file) => json!({ "format": "gcc", "file": graph.layout.absolute(file) }),
+                    Dependencies::Msvc => json!({ "format": "msvc" }),
+                    _ => Value::Null,
+                },
+            })
+        });
+        json!({
+            "version": FORMAT_VERSION,
+            "project": self.loaded.project.name,
+            "profile": self.loaded.options.profile,
+            "root": graph.layout.root(),
+            "build_dir": graph.layout.build_dir(),
+            "platform": graph.platform.triple(),
+            "cuda": { "root": toolchain.toolkit.root, "version": toolchain.toolkit.version().to_string() },
+            "host_compiler": toolchain.host.cxx,
+            "notices": graph.notices,
+            "targets": graph.products.iter().map(|product| product_json(graph, product)).collect::<Vec<_>>(),
+            "files": texts(&graph.files),
+            "actions": actions.collect::<Vec<_>>(),
+        })
+    }
+
+    /// An `artifact` event for each target that `goals` have built. No goal means all.
+    pub fn artifacts_json(&self, goals: &[String]) -> Vec<Value> {
+        let graph = &self.graph;
+        let needed = graph.needed_for(goals).unwrap_or_default();
+        let built: std::collections::HashSet<&FilePath> =
+            needed.iter().flat_map(|index| &graph.actions[*index].outputs).collect();
+        let made = graph
+            .products
+            .iter()
+            .filter(|product| product.artifacts.iter().any(|path| built.contains(path)));
+        made.map(|product| tagged("artifact", product_json(graph, product))).collect()
+    }
+}
+
+fn product_json(graph: &ActionGraph, product: &Product) -> Value {
+    let sources = product.sources.iter().map(|source| {
+        let architectures: Vec<String> = source.architectures.to_string().split(' ').filter(|name| *name != "OFF").map(str::to_owned).collect();
+        json!({ "path": graph.layout.absolute(&source.path), "architectures": architectures, "omitted": source.omitted })
+    });
+    json!({
+        "target": product.name,
+        "kind": product.kind.name(),
+        "test": product.test,
+        "path": product.file.as_ref().map(|path| graph.layout.absolute(path)),
+        "files": product.artifacts.iter().map(|path| graph.layout.absolute(path)).collect::<Vec<_>>(),
+        "cuda_sources": sources.collect::<Vec<_>>(),
+    })
+}
+
+/// An event of a build of `graph`.
+pub fn event_json(graph: &ActionGraph, event: &Event) -> Value {
+    let about = |index: usize, mut fields: Value| {
+        fields["action"] = json!(index);
+        fields["description"] = json!(graph.actions.get(index).map(|action| &action.description));
+        fields
+    };
+    match event {
+        Event::Progress { done, total } => {
+            tagged("progress", json!({ "done": done, "total": total }))
+        }
+        Event::Started { action, reason } => {
+            tagged("started", about(*action, json!({ "reason": reason.to_string() })))
+        }
+        Event::Explained { action, text } => {
+            tagged("explained", about(*action, json!({ "text": text })))
+        }
+        Event::Span(span) => {
+            let (start, seconds) = (span.start.as_secs_f64(), span.duration.as_secs_f64());
+            let fields = json!({ "phase": span.phase, "architecture": span.arch, "start": start, "seconds": seconds, "peak_memory": span.peak_memory });
+            tagged("process", about(span.action, fields))
+        }
+        Event::Finished { action, outcome, output } => {
+            let outcome = match outcome {
+                Outcome::Built => "built",
+                Outcome::Cached => "cached",
+                _ => "failed",
+            };
+            tagged("finished", about(*action, json!({ "outcome": outcome, "output": output })))
+        }
+        Event::Output(text) => tagged("output", json!({ "text": text })),
+        Event::Notice(text) => tagged("notice", json!({ "text": text })),
+        other => tagged("notice", json!({ "text": format!("{other:?}") })),
+    }
+}
+
+fn tagged(event: &str, mut fields: Value) -> Value {
+    fields["version"] = json!(FORMAT_VERSION);
+    fields["event"] = json!(event);
+    fields
+}

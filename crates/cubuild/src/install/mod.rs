@@ -1,0 +1,158 @@
+//! Copying what was built into a prefix.
+//!
+//! Programs and libraries keep their places relative to each other, so the run paths that they
+//! were linked with stay right.
+
+mod packages;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use cuda_model::{FilePath, Product, TargetKind};
+
+use crate::globs::Glob;
+use crate::{Error, Plan};
+
+const HEADERS: [&str; 11] =
+    ["h", "hpp", "hh", "hxx", "cuh", "inl", "inc", "tpp", "ipp", "def", "tcc"];
+
+impl Plan {
+    /// The names of the targets that [`install`](Self::install) takes: all but the tests.
+    pub fn installed_targets(&self) -> Vec<String> {
+        self.installed().map(|product| product.name.clone()).collect()
+    }
+
+    fn installed(&self) -> impl Iterator<Item = &Product> {
+        self.graph
+            .products
+            .iter()
+            .filter(|product| !product.test && product.kind != TargetKind::Object)
+    }
+
+    /// Installs programs, libraries, public headers and package files, and returns their paths.
+    ///
+    /// They must have been built, and for users of separable archives with
+    /// [`self_contained_archives`](cuda_model::PlanOptions::self_contained_archives).
+    pub fn install(&self, prefix: &Path) -> Result<Vec<PathBuf>, Error> {
+        let layout = &self.graph.layout;
+        let mut copies: BTreeMap<String, String> = BTreeMap::new();
+        let mut add = |to: String, from: String| match copies.insert(to.clone(), from.clone()) {
+            Some(other) if other != from => Err(Error::Request(format!(
+                "`{other}` and `{from}` would both be installed as `{to}`; rename one"
+            ))),
+            _ => Ok(()),
+        };
+        for product in self.installed() {
+            for file in &product.artifacts {
+                let shared = if product.kind.is_device() {
+                    format!("share/{}/", self.loaded.project.name)
+                } else {
+                    String::new()
+                };
+                add(format!("{shared}{file}"), layout.absolute(file))?;
+            }
+            for dir in product
+                .include_dirs
+                .iter()
+                .filter(|dir| is_own(dir) && product.kind != TargetKind::Executable)
+            {
+                let dir = layout.absolute(dir);
+                headers(&dir, self, prefix)?.into_iter().try_for_each(|header| {
+                    add(format!("include/{header}"), format!("{dir}/{header}"))
+                })?;
+            }
+            for (name, dll) in self.dlls(product) {
+                add(format!("bin/{name}"), dll)?;
+            }
+        }
+        let mut installed = Vec::new();
+        for (to, from) in &copies {
+            let to = prefix.join(to);
+            copy(Path::new(from), &to).map_err(Error::io("install", &to))?;
+            installed.push(to);
+        }
+        for (to, text) in packages::files(self) {
+            let to = prefix.join(to);
+            cubuild_os::write_if_changed(&to, text.as_bytes())
+                .map_err(Error::io("install", &to))?;
+            installed.push(to);
+        }
+        Ok(installed)
+    }
+
+    /// On Windows, the DLLs from outside that a binary names, and those that they name.
+    fn dlls(&self, product: &Product) -> Vec<(String, String)> {
+        let Some(file) = self
+            .path_of(product)
+            .filter(|_| self.graph.platform.is_windows() && product.kind.is_linked())
+        else {
+            return Vec::new();
+        };
+        let outside = product.runtime_dirs.iter().filter(|dir| !matches!(dir, FilePath::Build(_)));
+        let entries = outside.flat_map(|dir| {
+            fs::read_dir(self.graph.layout.absolute(dir)).into_iter().flatten().flatten()
+        });
+        let mut others: Vec<(String, PathBuf)> = entries
+            .map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
+            .collect();
+        others.retain(|(name, _)| name.ends_with(".dll"));
+        let (mut open, mut needed) = (vec![file], Vec::new());
+        while let Some(binary) = open.pop() {
+            let bytes = fs::read(binary).unwrap_or_default();
+            for (name, path) in others
+                .extract_if(.., |(name, _)| memchr::memmem::find(&bytes, name.as_bytes()).is_some())
+            {
+                needed.push((name, cubuild_os::path_text(&path)));
+                open.push(path);
+            }
+        }
+        needed
+    }
+}
+
+/// Whether a directory's headers are the project's to install.
+fn is_own(dir: &FilePath) -> bool {
+    !matches!(dir, FilePath::External(_))
+}
+
+/// The headers below `dir`. In a directory named `include`, so are files without an extension.
+fn headers(dir: &str, plan: &Plan, prefix: &Path) -> Result<Vec<String>, Error> {
+    // As a root of its own, a directory of generated headers is read like any other.
+    let layout = cuda_model::Layout::new(dir, &format!("{dir}/{}", cubuild_os::STATE_DIR));
+    let all = Glob::new(&FilePath::new("."), "**/*", &layout).map_err(Error::Request)?;
+    let is_header = |file: &FilePath| {
+        file.file_name()
+            .rsplit_once('.')
+            .map_or(dir.ends_with("/include"), |(_, extension)| HEADERS.contains(&extension))
+    };
+    let prefix = prefix.canonicalize().ok().filter(|prefix| !Path::new(dir).starts_with(prefix));
+    let installed = |file: &FilePath| {
+        prefix.as_ref().is_some_and(|prefix| Path::new(&layout.absolute(file)).starts_with(prefix))
+    };
+    let files = all.expand(&layout, plan.top_build_dir(), &[], &mut Default::default());
+    Ok(files
+        .into_iter()
+        .filter(|file| is_header(file) && !installed(file))
+        .map(|file| file.to_string())
+        .collect())
+}
+
+/// Replaces `to` in one step, so that a running program keeps its file. An equal file keeps its time.
+fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
+    let dir = to.parent().unwrap_or(to);
+    fs::create_dir_all(dir)?;
+    let link = fs::read_link(from).ok().filter(|target| target.components().count() == 1);
+    let digest = |path| cubuild_os::Digest::of_file(path).ok();
+    if link.is_none() && !to.is_symlink() && digest(to).is_some() && digest(to) == digest(from) {
+        return Ok(());
+    }
+    let scratch = dir.join(format!(".cubuild-install-{}", std::process::id()));
+    match link {
+        #[cfg(unix)]
+        Some(target) => std::os::unix::fs::symlink(target, &scratch),
+        _ => fs::copy(from, &scratch).map(drop),
+    }
+    .and_then(|()| fs::rename(&scratch, to))
+    .inspect_err(|_| drop(fs::remove_file(&scratch)))
+}

@@ -1,0 +1,51 @@
+//! Builds CUDA C++ projects: from a `cubuild.toml`, from Rust values, or from a Cargo build script.
+//!
+//! A [`Config`] finds a toolchain and makes a [`Plan`] of a project. Any [`Backend`](model::Backend)
+//! then runs the plan. Nothing here prints, exits or reads the process's environment, except the
+//! [`cargo`] module and [`build`].
+//!
+//! ```no_run
+//! use cubuild::{Config, Manifest};
+//!
+//! let config = Config::new(std::env::vars_os().collect());
+//! let plan = config.load(&Manifest::read("cubuild.toml")?)?.plan()?;
+//! plan.build(&config.direct()?, &[], &mut |event| println!("{event:?}"))?;
+//! # Ok::<(), cubuild::Error>(())
+//! ```
+
+pub mod cargo;
+mod clean;
+mod compile_commands;
+mod config;
+mod editors;
+mod error;
+mod export;
+mod globs;
+mod install;
+mod launch;
+mod manifest;
+mod plan;
+
+pub use backend_direct as direct;
+pub use backend_make as make;
+pub use backend_ninja as ninja;
+pub use cuda_arch as arch;
+pub use cuda_model as model;
+pub use cuda_toolchain as toolchain;
+
+pub use clean::{Cleaned, TIMING_FILES, clean};
+pub use compile_commands::CompileCommands;
+pub use config::{Config, inherited_jobserver};
+pub use editors::Editor;
+pub use error::Error;
+pub use export::{FORMAT_VERSION, event_json};
+pub use manifest::{Manifest, schema};
+pub use plan::{Loaded, Plan, Watched};
+
+/// Builds every target of the manifest at `path` with the defaults, in this process's environment.
+pub fn build(path: impl AsRef<std::path::Path>) -> Result<Plan, Error> {
+    let config = Config::new(std::env::vars_os().collect());
+    let plan = config.load(&Manifest::read(path)?)?.plan()?;
+    plan.build(&config.direct()?, &[], &mut |_| {})?;
+    Ok(plan)
+}

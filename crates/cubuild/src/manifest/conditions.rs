@@ -1,0 +1,121 @@
+//! `when` blocks, and the conditions under their `if`.
+
+use cuda_arch::{HostFamily, VersionReq};
+use cuda_model::near_miss;
+
+use super::evaluate::Evaluator;
+use super::options::Setting;
+use super::tree::Node;
+
+impl<'a> Evaluator<'a> {
+    /// `table` itself, and then its `when` blocks whose conditions hold.
+    pub(super) fn blocks(&mut self, table: &'a Node) -> Vec<&'a Node> {
+        let blocks = table.get("when").into_iter().flat_map(Node::items);
+        [table]
+            .into_iter()
+            .chain(
+                blocks
+                    .filter(|block| block.get("if").is_some_and(|condition| self.holds(condition))),
+            )
+            .collect()
+    }
+
+    /// Every part is evaluated, so that a slip shows on any machine.
+    fn holds(&mut self, condition: &Node) -> bool {
+        let toolchain = self.context.found.map(|found| &found.toolchain);
+        let mut all = true;
+        for (key, node) in condition.entries() {
+            all &= match key.name() {
+                "os" => self.any_is(
+                    node,
+                    "system",
+                    &["linux", "windows"],
+                    toolchain
+                        .map(|own| if own.platform.is_windows() { "windows" } else { "linux" }),
+                ),
+                "processor" => self.any_is(
+                    node,
+                    "processor",
+                    &["x86_64", "aarch64"],
+                    toolchain.map(|own| own.platform.cpu()),
+                ),
+                "host-compiler" => {
+                    let family = toolchain.map(|own| match own.host.family {
+                        HostFamily::Gnu => "gcc",
+                        HostFamily::Clang => "clang",
+                        _ => "msvc",
+                    });
+                    self.any_is(node, "host compiler", &["gcc", "clang", "msvc"], family)
+                }
+                "profile" => {
+                    let own = self.manifest.files[0]
+                        .tree
+                        .get("profile")
+                        .into_iter()
+                        .flat_map(Node::entries)
+                        .map(|(key, _)| key.name());
+                    let known: Vec<&str> = ["release", "debug"].into_iter().chain(own).collect();
+                    self.any_is(node, "profile", &known, Some(&self.context.config.profile))
+                }
+                "cuda" => self
+                    .parsed(node, str::parse::<VersionReq>)
+                    .zip(toolchain)
+                    .is_some_and(|(wanted, own)| wanted.matches(own.toolkit.version())),
+                "option" => self.each(node, Self::option_holds),
+                "library" => self.each(node, Self::library_holds),
+                "not" => !self.holds(node),
+                _ => false,
+            };
+        }
+        all
+    }
+
+    fn any_is(&mut self, node: &Node, what: &str, known: &[&str], actual: Option<&str>) -> bool {
+        let choices: Vec<(&str, &str)> = known.iter().map(|name| (*name, *name)).collect();
+        node.items().iter().fold(false, |any, item| {
+            self.choice(item, what, &choices).is_some_and(|name| Some(name) == actual) | any
+        })
+    }
+
+    fn each(&mut self, node: &Node, holds: fn(&Self, &str) -> Result<bool, String>) -> bool {
+        node.items().iter().fold(true, |all, item| {
+            self.check(item, holds(self, item.name().trim())).unwrap_or(false) & all
+        })
+    }
+
+    fn option_holds(&self, text: &str) -> Result<bool, String> {
+        if let Some((name, wanted)) = text.split_once('=') {
+            let option = self.option(name.trim_end_matches('!').trim())?;
+            let wanted = option
+                .like(wanted.trim_start_matches('=').trim())
+                .map_err(|why| format!("this never holds for the option: {why}"))?;
+            return Ok((wanted == *option) != name.ends_with('!'));
+        }
+        let name = text.trim_start_matches('!');
+        match self.option(name)? {
+            Setting::Bool(on) => Ok(*on != text.starts_with('!')),
+            _ => {
+                Err(format!("the option `{name}` is no boolean; compare it, as in `{name}=VALUE`"))
+            }
+        }
+    }
+
+    fn library_holds(&self, text: &str) -> Result<bool, String> {
+        let (name, Some(found)) = (text.trim_start_matches('!'), self.context.found) else {
+            return Ok(false);
+        };
+        let known = cuda_toolchain::Found::library_names();
+        match found.library(name) {
+            Some(Err(why)) if why.starts_with("there is no library") => Err(why),
+            Some(library) => Ok(library.is_ok() != text.starts_with('!')),
+            None => {
+                let fix = near_miss(&format!("cuda::{name}"), known.iter().map(String::as_str));
+                Err(format!(
+                    "`{name}` is no library's name; {}",
+                    fix.as_deref()
+                        .unwrap_or("write `cuda::NAME`, `pkg::NAME`, `python` or `torch`")
+                ))
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! A TOML document in which every key and value knows its place.
+
+use std::ops::Range;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::diagnostics::Diagnostic;
+
+/// A file by its index, and bytes in it.
+pub(super) type Place = (usize, Range<usize>);
+
+#[derive(Debug)]
+pub(super) struct Node {
+    pub(super) place: Place,
+    pub(super) value: Value,
+}
+
+#[derive(Debug)]
+pub(super) enum Value {
+    Text(String),
+    /// As it is written, since `8.0` and `12.10` are no floating-point numbers to their authors.
+    Number(String),
+    Bool(bool),
+    List(Vec<Node>),
+    Table(Vec<(Node, Node)>),
+}
+
+/// The document. If its syntax is wrong, it is empty and `diagnostics` say why.
+pub(super) fn parse(text: &str, file: usize, diagnostics: &mut Vec<Diagnostic>) -> Node {
+    let (document, errors) = DeTable::parse_recoverable(text);
+    let mut lines = std::collections::BTreeSet::new();
+    for error in &errors {
+        let span = error.span().unwrap_or(0..0);
+        let start =
+            text.get(..span.start).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1);
+        let line = text[start..].lines().next().unwrap_or_default();
+        let hint = if line.contains(['“', '”', '‘', '’']) {
+            "; write straight quotes, not typographic ones"
+        } else if line.contains('\u{a0}') {
+            "; the line has a no-break space, where a plain one is needed"
+        } else if line.contains('\\') {
+            "; in a path, write `/` for `\\`, or put it in single quotes"
+        } else {
+            ""
+        };
+        // What follows the first error of a line is only the parser's confusion.
+        if lines.insert(start) {
+            diagnostics.push(Diagnostic {
+                place: Some((file, span)),
+                message: format!("{}{hint}", error.message()),
+            });
+        }
+    }
+    let entries =
+        if errors.is_empty() { table(document.get_ref(), text, file) } else { Vec::new() };
+    Node { place: (file, 0..0), value: Value::Table(entries) }
+}
+
+fn table(table: &DeTable<'_>, text: &str, file: usize) -> Vec<(Node, Node)> {
+    let key = |key: &Spanned<std::borrow::Cow<'_, str>>| Node {
+        place: (file, key.span()),
+        value: Value::Text(key.get_ref().to_string()),
+    };
+    table.iter().map(|(name, value)| (key(name), node(value, text, file))).collect()
+}
+
+fn node(spanned: &Spanned<DeValue<'_>>, text: &str, file: usize) -> Node {
+    let value = match spanned.get_ref() {
+        DeValue::String(string) => Value::Text(string.to_string()),
+        DeValue::Boolean(on) => Value::Bool(*on),
+        DeValue::Array(items) => {
+            Value::List(items.iter().map(|item| node(item, text, file)).collect())
+        }
+        DeValue::Table(entries) => Value::Table(table(entries, text, file)),
+        _ => Value::Number(text[spanned.span()].replace('_', "")),
+    };
+    Node { place: (file, spanned.span()), value }
+}
+
+impl Node {
+    /// A string or a number as text.
+    pub(super) fn scalar(&self) -> Option<&str> {
+        match &self.value {
+            Value::Text(text) | Value::Number(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The text of a key.
+    pub(super) fn name(&self) -> &str {
+        self.scalar().unwrap_or_default()
+    }
+
+    /// The items of a list. Any other value counts as a list of one.
+    pub(super) fn items(&self) -> &[Node] {
+        match &self.value {
+            Value::List(items) => items,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub(super) fn entries(&self) -> &[(Node, Node)] {
+        match &self.value {
+            Value::Table(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Node> {
+        self.entries().iter().find(|(key, _)| key.name() == name).map(|(_, value)| value)
+    }
+
+    /// The first key or value in this one that is `wanted`.
+    pub(super) fn find(&self, wanted: &dyn Fn(&Node) -> bool) -> Option<&Node> {
+        let inner = match &self.value {
+            Value::List(items) => items.iter().find_map(|item| item.find(wanted)),
+            Value::Table(entries) => entries
+                .iter()
+                .find_map(|(key, value)| value.find(wanted).or_else(|| key.find(wanted))),
+            _ => None,
+        };
+        inner.or_else(|| wanted(self).then_some(self))
+    }
+}

@@ -1,0 +1,164 @@
+//! Single values: text, lists, booleans, paths and globs. A wrong shape has been reported already.
+
+use std::path::Path;
+use std::str::FromStr;
+
+use cuda_model::{FilePath, near_miss};
+
+use super::evaluate::Evaluator;
+use super::tree::{Node, Value};
+use crate::globs::{Glob, is_pattern, join};
+
+impl Evaluator<'_> {
+    pub(super) fn text(&mut self, node: &Node) -> Option<String> {
+        let expanded = self.expand(node.scalar()?, node);
+        self.check(node, expanded)
+    }
+
+    pub(super) fn texts(&mut self, node: &Node) -> Vec<String> {
+        node.items().iter().filter_map(|item| self.text(item)).collect()
+    }
+
+    /// A list as one value. Its items are parsed alone first, so that the caret finds the wrong one.
+    pub(super) fn joined<T: FromStr<Err = cuda_arch::Error>>(&mut self, node: &Node) -> Option<T> {
+        let mut words = Vec::new();
+        for item in node.items() {
+            let text = self.text(item)?;
+            self.check(item, text.parse::<T>())?;
+            words.push(text);
+        }
+        self.check(node, words.join(";").parse())
+    }
+
+    pub(super) fn parsed<T>(
+        &mut self,
+        node: &Node,
+        parse: impl Fn(&str) -> Result<T, cuda_arch::Error>,
+    ) -> Option<T> {
+        let text = self.text(node)?;
+        self.check(node, parse(&text))
+    }
+
+    pub(super) fn boolean(&mut self, node: &Node) -> Option<bool> {
+        match &node.value {
+            Value::Bool(on) => Some(*on),
+            Value::Text(text) if text.contains("${") => {
+                let text = self.text(node)?;
+                self.check(
+                    node,
+                    super::options::parse_bool(&text)
+                        .ok_or(format!("`{text}` is neither true nor false")),
+                )
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn choice<T: Copy>(
+        &mut self,
+        node: &Node,
+        what: &str,
+        choices: &[(&str, T)],
+    ) -> Option<T> {
+        let text = self.text(node)?;
+        let names = || choices.iter().map(|(name, _)| *name);
+        let found = choices
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(text.trim()))
+            .map(|(_, value)| *value);
+        let fix = || {
+            near_miss(&text, names()).unwrap_or_else(|| {
+                format!("expected one of {}", names().collect::<Vec<_>>().join(", "))
+            })
+        };
+        self.check(node, found.ok_or_else(|| format!("`{text}` is no {what}; {}", fix())))
+    }
+
+    /// The directory to which the paths in `node` are relative.
+    pub(super) fn dir(&self, node: &Node) -> FilePath {
+        self.manifest.files[node.place.0].dir()
+    }
+
+    pub(super) fn path(&mut self, node: &Node) -> Option<FilePath> {
+        let text = self.path_text(node)?;
+        Some(self.context.layout.classify(&join(&self.dir(node), &text)))
+    }
+
+    pub(super) fn paths(&mut self, node: &Node) -> Vec<FilePath> {
+        node.items().iter().filter_map(|item| self.path(item)).collect()
+    }
+
+    fn path_text(&mut self, node: &Node) -> Option<String> {
+        let text = self.text(node)?;
+        let escaped = || {
+            format!(
+                "`{}` has a control character, as `\\n` or `\\t` in double quotes gives; write `/` between folders",
+                text.escape_debug()
+            )
+        };
+        self.check(
+            node,
+            if text.contains(char::is_control) { Err(escaped()) } else { Ok(text.clone()) },
+        )
+    }
+
+    pub(super) fn glob(&mut self, node: &Node) -> Option<Glob> {
+        let text = self.path_text(node)?;
+        self.check(node, Glob::new(&self.dir(node), &text, self.context.layout))
+    }
+
+    /// The files that a list of paths and globs names. Each item must name one at least.
+    pub(super) fn files(&mut self, node: &Node) -> Vec<FilePath> {
+        let mut files = Vec::new();
+        for item in node.items() {
+            let Some((glob, path)) = self.glob(item).zip(self.path(item)) else { continue };
+            let found = glob.expand(
+                self.context.layout,
+                self.context.top,
+                &self.generated,
+                &mut self.watched.dirs,
+            );
+            match path {
+                _ if !found.is_empty() => files.extend(found),
+                // The planner knows which of the targets' outputs exist.
+                FilePath::Build(_) if !is_pattern(path.as_str()) => files.push(path),
+                _ => {
+                    let why = self.why_missing(&path);
+                    self.error(item, why);
+                }
+            }
+        }
+        files
+    }
+
+    fn why_missing(&self, path: &FilePath) -> String {
+        let absolute = self.context.layout.absolute(path);
+        let absolute = Path::new(&absolute);
+        if absolute.is_dir() {
+            return format!("`{path}` is a folder; name its files, as in `{path}/*.cu`");
+        }
+        // The first component that does not exist, and what stands beside it.
+        let gap = absolute.ancestors().take_while(|dir| !dir.exists()).last().unwrap_or(absolute);
+        let beside = gap
+            .parent()
+            .and_then(|dir| std::fs::read_dir(dir).ok())
+            .into_iter()
+            .flatten()
+            .flatten();
+        let beside: Vec<String> =
+            beside.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+        let name = gap.file_name().unwrap_or_default().to_string_lossy();
+        let guess =
+            near_miss(&name, beside.iter().map(String::as_str)).filter(|_| !is_pattern(&name));
+        match is_pattern(path.as_str()) {
+            true => format!(
+                "no file matches `{path}`; {}",
+                guess.as_deref().unwrap_or("`*` stays within a folder, and `**/` goes below it")
+            ),
+            false => format!(
+                "`{path}` does not exist; {}",
+                guess.as_deref().unwrap_or("paths are relative to their manifest")
+            ),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Where toolkits may be, in the order in which they are tried.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use cuda_arch::VersionReq;
+use cuda_model::Environment;
+
+use crate::dirs::{cache_dir, expand, path_list, usual_cache_dir};
+
+/// How the user chooses a toolkit. Made from text: `auto`, a version, or else a path.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Selection {
+    /// The first that fits.
+    #[default]
+    Auto,
+    /// The first of this version.
+    Version(VersionReq),
+    /// nvcc itself, or a directory that holds a toolkit.
+    Path(PathBuf),
+}
+
+/// A place that may hold a toolkit.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// The place as it was given or found.
+    pub path: PathBuf,
+    /// Who named it, such as `CUDA_HOME` or `PATH`.
+    pub origin: String,
+    /// Whether the user named it, so that it is an error if it does not serve.
+    pub binding: bool,
+}
+
+impl From<&str> for Selection {
+    fn from(text: &str) -> Self {
+        match text.parse() {
+            _ if text.eq_ignore_ascii_case("auto") => Self::Auto,
+            Ok(version) => Self::Version(version),
+            Err(_) => Self::Path(text.into()),
+        }
+    }
+}
+
+impl fmt::Display for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => f.write_str("auto"),
+            Self::Version(version) => version.fmt(f),
+            Self::Path(path) => path.display().fmt(f),
+        }
+    }
+}
+
+impl Candidate {
+    pub(crate) fn new(path: impl Into<PathBuf>, origin: &str, binding: bool) -> Self {
+        Self { path: path.into(), origin: origin.to_owned(), binding }
+    }
+
+    /// The nvcc in this place.
+    pub fn nvcc(&self, env: &Environment) -> Option<PathBuf> {
+        let name = format!("nvcc{}", std::env::consts::EXE_SUFFIX);
+        // A root, a bin directory, a conda environment on Windows, pip's target, a virtual environment.
+        let bins = [
+            "bin",
+            ".",
+            "Library/bin",
+            "nvidia/cu*/bin",
+            "lib/python*/site-packages/nvidia/cu*/bin",
+            "Lib/site-packages/nvidia/cu*/bin",
+        ];
+        let inside = bins.iter().flat_map(|bin| expand(&self.path, &format!("{bin}/{name}")));
+        let on_path = || {
+            cubuild_os::which(
+                self.path.to_str().filter(|name| !name.contains(['/', '\\']))?,
+                env.get_os("PATH"),
+            )
+        };
+        let found = [self.path.clone()]
+            .into_iter()
+            .chain(inside)
+            .find(|path| path.is_file())
+            .or_else(on_path)?;
+        // nvcc looks for its other half beside the path by which it is called, not beside a link's target.
+        let real = found.canonicalize().ok()?;
+        if real.file_name().is_some_and(|real| real == name.as_str()) {
+            Some(real)
+        } else {
+            std::path::absolute(found).ok()
+        }
+    }
+}
+
+/// The toolkits that the environment names.
+pub(crate) fn from_variables(env: &Environment) -> impl Iterator<Item = Candidate> + '_ {
+    let names = ["CUDACXX", "CUDA_PATH", "CUDA_HOME", "CUDAToolkit_ROOT"].into_iter();
+    let clang = |path: &Path| {
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("clang"))
+    };
+    names
+        .filter_map(|name| Some(Candidate::new(env.get_os(name)?, name, true)))
+        .filter(move |candidate| !clang(&candidate.path))
+}
+
+/// The toolkits on `PATH`, then those in the known places.
+pub(crate) fn discovered(env: &Environment) -> Vec<Candidate> {
+    let nvcc = format!("nvcc{}", std::env::consts::EXE_SUFFIX);
+    let is_cache = |path: &PathBuf| {
+        path.canonicalize().is_ok_and(|real| {
+            real.file_stem().is_some_and(|stem| stem == "ccache" || stem == "sccache")
+        })
+    };
+    let on_path = path_list(env, "PATH")
+        .into_iter()
+        .map(|dir| dir.join(&nvcc))
+        .filter(|path| path.is_file() && !is_cache(path));
+    let mut found: Vec<Candidate> =
+        on_path.map(|path| Candidate::new(path, "PATH", false)).collect();
+
+    let mut add = |origin: &str, base: Option<PathBuf>, pattern: &str| {
+        found.extend(
+            base.iter()
+                .flat_map(|base| expand(base, pattern))
+                .map(|path| Candidate::new(path, origin, false)),
+        );
+    };
+    let variable = |name: &str| env.get_os(name).map(PathBuf::from);
+    add("the active virtual environment", variable("VIRTUAL_ENV"), ".");
+    add("the active conda environment", variable("CONDA_PREFIX"), ".");
+    // Tests of discovery put a whole machine into a directory.
+    let system = variable("CUBUILD_SYSTEM_ROOT").unwrap_or_else(|| "/".into());
+    for pattern in
+        ["usr/local/cuda", "usr/local/cuda-*", "opt/cuda*", "usr/lib/nvidia-cuda-toolkit"]
+    {
+        add("a usual place", Some(system.clone()), pattern);
+    }
+    add("the HPC SDK", Some(system), "opt/nvidia/hpc_sdk/Linux_*/*/cuda/1*");
+    add("a usual place", variable("ProgramFiles"), "NVIDIA GPU Computing Toolkit/CUDA/v*");
+    for cache in [cache_dir(env), usual_cache_dir(env)] {
+        add("cubuild toolkit install", cache, "toolkits/1*");
+    }
+    add("pip's user directory", variable("HOME"), ".local/lib/python*/site-packages");
+    let python = cubuild_os::which("python3", env.get_os("PATH"));
+    add(
+        "the Python on PATH",
+        python.and_then(|python| Some(python.parent()?.parent()?.to_owned())),
+        "lib/python*/site-packages",
+    );
+    found
+}

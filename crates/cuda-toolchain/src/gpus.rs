@@ -1,0 +1,86 @@
+//! The GPUs and the driver of this machine.
+
+use std::path::Path;
+
+use cuda_arch::{Arch, Gpus, Version};
+
+use crate::Found;
+use crate::dirs::expand;
+
+/// NVIDIA's driver.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Driver {
+    /// Its own version, such as 580.65.06.
+    pub version: String,
+    /// The newest CUDA whose PTX it compiles.
+    pub cuda: Version,
+}
+
+impl Found {
+    /// Looks for GPUs, and records the answer in the toolchain. A cross build never looks.
+    pub fn probe_gpus(&mut self) {
+        self.toolchain.gpus = match self.cross {
+            true => Gpus::Absent("this is a cross build".to_owned()),
+            false => self.gpus().map_or_else(Gpus::Absent, Gpus::Found),
+        };
+    }
+
+    fn gpus(&self) -> Result<Vec<Arch>, String> {
+        let toolkit = &self.toolchain.toolkit;
+        let query = cubuild_os::which(
+            "__nvcc_device_query",
+            Some(format!("{}/bin", toolkit.root).as_ref()),
+        )
+        .map(cubuild_os::path_text);
+        // Starting the driver takes long. Its device files are made anew whenever the GPUs can change.
+        let devices: Vec<String> =
+            expand(Path::new("/dev"), "nvidia*").into_iter().map(cubuild_os::path_text).collect();
+        let ask = |args: &[&str]| {
+            let answer = if devices.is_empty() {
+                self.prober.run(args)
+            } else {
+                self.prober.cached(args, |_| devices.clone())
+            }?;
+            parse_gpus(&answer).ok_or_else(|| format!("`{}` answered {:?}", args[0], answer.trim()))
+        };
+        let from_toolkit = query
+            .map_or_else(|| Err("the toolkit has no GPU probe".to_owned()), |query| ask(&[&query]));
+        // nvidia-smi would list the GPUs that CUDA_VISIBLE_DEVICES hides.
+        let smi = self
+            .prober
+            .locate("nvidia-smi")
+            .filter(|_| self.prober.env.iter().all(|(name, _)| name != "CUDA_VISIBLE_DEVICES"));
+        from_toolkit.or_else(|why| {
+            let from_driver = smi.and_then(|smi| {
+                ask(&[&smi, "--query-gpu=compute_cap", "--format=csv,noheader"]).ok()
+            });
+            from_driver.ok_or_else(|| format!("none was found ({why})"))
+        })
+    }
+
+    /// The driver, if nvidia-smi finds one.
+    pub fn driver(&self) -> Option<Driver> {
+        let answer = self.prober.run(&[&self.prober.locate("nvidia-smi")?, "--query"]).ok()?;
+        let field = |name: &str| {
+            answer.lines().find_map(|line| {
+                line.strip_prefix(name)?.split_once(':')?.1.split_whitespace().next()
+            })
+        };
+        Some(Driver {
+            version: field("Driver Version")?.to_owned(),
+            cuda: field("CUDA Version")?.parse().ok()?,
+        })
+    }
+}
+
+/// The architectures that a GPU probe lists, each once. Anything but such a list gives none.
+pub fn parse_gpus(answer: &str) -> Option<Vec<Arch>> {
+    let words = answer
+        .split(|c: char| c == ',' || c == ';' || c.is_whitespace())
+        .filter(|word| !word.is_empty());
+    let mut gpus: Vec<Arch> = words.map(|word| word.parse().ok()).collect::<Option<_>>()?;
+    gpus.sort_unstable();
+    gpus.dedup();
+    Some(gpus).filter(|gpus| !gpus.is_empty())
+}

@@ -1,0 +1,171 @@
+//! GCC and clang: which ones to try, and what each says of itself.
+
+use std::path::{Path, PathBuf};
+
+use cuda_arch::{HostFamily, Version};
+use cuda_model::{HostCompiler, Platform};
+
+use crate::dirs::{expand, path_list, real_dirs, unique};
+use crate::probe::{Prober, macro_value};
+
+/// The names or paths to try when the user has named no compiler, best first.
+pub(crate) fn installed(
+    prober: &Prober,
+    cross: Option<&Platform>,
+    only_clang: bool,
+) -> impl Iterator<Item = String> {
+    let prefixes = cross.map_or(vec![String::new()], |platform| {
+        ["linux-gnu", "conda-linux-gnu", "buildroot-linux-gnu"]
+            .map(|rest| format!("{}-{rest}-", platform.cpu()))
+            .to_vec()
+    });
+    let gnu = prefixes
+        .into_iter()
+        .flat_map(|prefix| {
+            [format!("{prefix}g++"), format!("{prefix}g++-*"), format!("{prefix}c++")]
+        })
+        .filter(move |_| !only_clang);
+    let names = gnu.chain(["clang++", "clang++-*"].map(str::to_owned));
+    let dirs = path_list(&prober.env, "PATH");
+    let versioned =
+        |path: &PathBuf| path.to_string_lossy().ends_with(|c: char| c == '+' || c.is_ascii_digit());
+    names.flat_map(move |name| {
+        dirs.iter()
+            .flat_map(|dir| expand(dir, &name))
+            .filter(versioned)
+            .map(cubuild_os::path_text)
+            .collect::<Vec<_>>()
+    })
+}
+
+/// The compiler that `name` means: a program, or as for nvcc's `-ccbin` a directory.
+pub(crate) fn probe(
+    prober: &Prober,
+    name: &str,
+    mut flags: Vec<String>,
+    cross: Option<&Platform>,
+) -> Result<(HostCompiler, Platform), String> {
+    let name = if Path::new(name).is_dir() && name.contains('/') {
+        format!("{name}/g++")
+    } else {
+        name.to_owned()
+    };
+    let named = prober.locate(&name).ok_or_else(|| format!("there is no program `{name}`"))?;
+    // The C driver would not link the C++ library.
+    let cxx = sibling(&named, [("gcc", "g++"), ("clang", "clang++"), ("cc", "c++")])
+        .filter(|_| !file_name(&named).contains("++"))
+        .unwrap_or(named);
+    if let Some(platform) = cross.filter(|_| file_name(&cxx).starts_with("clang")) {
+        flags.push(format!("--target={}", platform.triple()));
+    }
+    let ask = |question: &[&str]| {
+        let args: Vec<&str> = [cxx.as_str()]
+            .into_iter()
+            .chain(flags.iter().map(String::as_str))
+            .chain(question.iter().copied())
+            .collect();
+        prober.cached(&args, |answer| compiler_proper(answer).into_iter().collect())
+    };
+    let answer = ask(&["-E", "-v", "-dM", "-x", "c++", "/dev/null"])?;
+    let search = ask(&["-print-search-dirs"])?;
+    let (family, version, triple) =
+        identify(&answer).ok_or_else(|| format!("`{cxx}` is neither GCC nor clang"))?;
+    let platform = Platform::new(&format!(
+        "{}-unknown-linux-gnu",
+        triple.split('-').next().unwrap_or_default()
+    ));
+    if let Some(wanted) = cross.filter(|wanted| wanted.cpu() != platform.cpu()) {
+        return Err(format!("`{cxx}` compiles for {}, not for {}", platform.cpu(), wanted.cpu()));
+    }
+
+    let listed = |label: &str| {
+        search
+            .lines()
+            .find_map(|line| line.strip_prefix(label))
+            .map(|list| list.trim_start_matches([' ', '=']))
+            .unwrap_or_default()
+    };
+    let program = |name: &str| {
+        let own =
+            cubuild_os::which(name, Some(listed("programs:").as_ref())).map(cubuild_os::path_text);
+        let prefixed = || {
+            prober
+                .locate(&format!("{}-linux-gnu-{name}", platform.cpu()))
+                .filter(|_| cross.is_some())
+        };
+        own.or_else(prefixed).or_else(|| prober.locate(name))
+    };
+    let archiver = prober
+        .env
+        .get("AR")
+        .filter(|_| cross.is_none())
+        .map_or_else(|| program("ar"), |name| prober.locate(name));
+    let archiver =
+        archiver.ok_or("there is no `ar`; install binutils, or correct the variable AR")?;
+    let mut host = HostCompiler::new(family, &cxx, &archiver);
+    host.version = version;
+    host.cc = sibling(&cxx, [("clang++", "clang"), ("g++", "gcc"), ("c++", "cc")]);
+    host.include_dirs = include_dirs(&answer, prober);
+    host.lib_dirs = real_dirs(listed("libraries:").split(':'));
+    let proper = compiler_proper(&answer)
+        .into_iter()
+        .flat_map(|path| [path.trim_end_matches("plus").to_owned(), path]);
+    host.helpers = unique(
+        proper
+            .filter(|path| Path::new(path).is_file())
+            .chain(["as", "ld"].into_iter().filter_map(program)),
+    );
+    host.flags = flags;
+    Ok((host, platform))
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The program beside `path` that has the second of a pair in its name for the first.
+fn sibling(path: &str, pairs: [(&str, &str); 3]) -> Option<String> {
+    let name = file_name(path);
+    let (at, (from, to)) = pairs.iter().find_map(|pair| Some((name.rfind(pair.0)?, pair)))?;
+    let other =
+        [&path[..path.len() - name.len()], &name[..at], to, &name[at + from.len()..]].concat();
+    Path::new(&other).is_file().then_some(other)
+}
+
+fn identify(answer: &str) -> Option<(HostFamily, Version, &str)> {
+    let version = |[major, minor, patch]: [&str; 3]| {
+        Some(Version::new(
+            macro_value(answer, major)?,
+            macro_value(answer, minor)?,
+            macro_value(answer, patch)?,
+        ))
+    };
+    let clang = version(["__clang_major__", "__clang_minor__", "__clang_patchlevel__"])
+        .map(|version| (HostFamily::Clang, version));
+    let (family, version) = clang.or_else(|| {
+        Some((HostFamily::Gnu, version(["__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"])?))
+    })?;
+    Some((family, version, answer.lines().find_map(|line| line.strip_prefix("Target: "))?))
+}
+
+/// The program that the driver runs: cc1plus, or clang itself behind a wrapper.
+fn compiler_proper(answer: &str) -> Option<String> {
+    let line = answer.lines().find(|line| {
+        line.starts_with(' ') && (line.contains("cc1plus ") || line.contains(" -cc1 "))
+    })?;
+    shlex::split(line)?.into_iter().next()
+}
+
+/// With those that do not exist yet, and those that only C sources get.
+fn include_dirs(answer: &str, prober: &Prober) -> Vec<String> {
+    let searched = answer
+        .lines()
+        .skip_while(|line| !line.starts_with("#include"))
+        .take_while(|line| !line.starts_with("End of search"));
+    let searched = real_dirs(searched.filter_map(|line| line.strip_prefix(' ')));
+    let missing = answer.lines().filter_map(|line| {
+        line.strip_prefix("ignoring nonexistent directory \"")?.strip_suffix('"')
+    });
+    let for_c = path_list(&prober.env, "C_INCLUDE_PATH").into_iter().map(cubuild_os::path_text);
+    unique(searched.into_iter().chain(missing.map(str::to_owned)).chain(for_c))
+}

@@ -1,0 +1,266 @@
+//! Installing NVIDIA's wheels into the user's cache, through pip.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use cubuild_os::Process;
+use cuda_model::{Cancel, Environment, Platform, near_miss};
+
+use crate::catalog::{self, CATALOG};
+use crate::dirs::{expand, no_home};
+use crate::{ArmFlavor, Error};
+
+/// Lists what an installed toolkit holds, one item a line. It is written last.
+pub(crate) const RECORD: &str = "cubuild-toolkit-1.txt";
+
+/// `crt` and `nvvm` are named so that their versions match nvcc's.
+const COMPILER: [&str; 2] = ["nvcc", "nvvm"];
+const BASE: [&str; 4] = ["cudart", "cccl", "crt", "nvtx"];
+
+/// Not every release has these in `cuda-toolkit`, and any newer one reads older files.
+const INSPECTORS: [&str; 2] = ["nvidia-cuda-cuobjdump", "nvidia-cuda-nvdisasm"];
+
+/// A request for a toolkit. What is installed already is kept, and added to.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Install {
+    /// A release such as `13.0`, or an exact one such as `13.0.2`.
+    pub version: String,
+    /// Libraries besides the runtime, such as `cublas`. `cuobjdump` brings that tool and nvdisasm.
+    pub with: Vec<String>,
+    /// A platform whose libraries are wanted too, for cross builds.
+    pub target: Option<Platform>,
+    /// Stops pip.
+    pub cancel: Cancel,
+}
+
+impl Install {
+    /// The compiler and the runtime of a release.
+    pub fn new(version: &str) -> Self {
+        Self {
+            version: version.to_owned(),
+            with: Vec::new(),
+            target: None,
+            cancel: Cancel::default(),
+        }
+    }
+
+    /// The toolkit's root, if all that is asked for is installed.
+    pub fn installed(&self, env: &Environment) -> Option<PathBuf> {
+        let dir = self.dir(env).ok()?;
+        self.items().ok()?.is_subset(&recorded(&dir)).then(|| root(&dir))?
+    }
+
+    /// Installs what is missing, and returns the toolkit's root. `progress` gets pip's lines.
+    ///
+    /// The toolkit appears in one step, so an interrupted run leaves the old one or none.
+    pub fn run(&self, env: &Environment, progress: &mut dyn FnMut(&str)) -> Result<PathBuf, Error> {
+        let (dir, mut items) = (self.dir(env)?, self.items()?);
+        let parent = dir.parent().unwrap_or(&dir);
+        fs::create_dir_all(parent).map_err(Error::io("create", parent))?;
+        let lock = File::create(parent.join(".lock")).map_err(Error::io("write in", parent))?;
+        if lock.try_lock().is_err() {
+            progress("waiting for another installation");
+            drop(lock.lock());
+        }
+        if let Some(root) = self.installed(env) {
+            return Ok(root);
+        }
+        let exact = |items: &BTreeSet<String>| {
+            items.iter().find_map(|item| item.strip_prefix("version ")).map(str::to_owned)
+        };
+        let pin = exact(&items)
+            .or(exact(&recorded(&dir)))
+            .unwrap_or_else(|| format!("{}.*", self.version));
+        items.extend(recorded(&dir));
+        items.retain(|item| !item.starts_with("version "));
+
+        let [new, old] = [".new", ".old"].map(|name| parent.join(name));
+        let clear = || [&new, &old].iter().for_each(|dir| drop(fs::remove_dir_all(dir)));
+        clear();
+        let result = self.fetch(env, &new, &pin, items, progress).and_then(|()| {
+            drop(fs::rename(&dir, &old));
+            fs::rename(&new, &dir).map_err(Error::io("create", &dir))
+        });
+        clear();
+        result?;
+        root(&dir).ok_or_else(|| {
+            Error::Install(format!("the wheels of CUDA {} hold no nvcc", self.version))
+        })
+    }
+
+    fn fetch(
+        &self,
+        env: &Environment,
+        into: &Path,
+        pin: &str,
+        mut items: BTreeSet<String>,
+        progress: &mut dyn FnMut(&str),
+    ) -> Result<(), Error> {
+        let libraries: Vec<&str> = BASE
+            .into_iter()
+            .chain(items.iter().filter_map(|item| item.strip_prefix("library ")))
+            .collect();
+        let mut packages =
+            vec![format!("cuda-toolkit[{},{}]=={pin}", COMPILER.join(","), libraries.join(","))];
+        packages.extend(
+            INSPECTORS
+                .iter()
+                .filter(|_| items.contains("cuobjdump"))
+                .map(|name| format!("{name}==13.*")),
+        );
+        self.pip(env, into, &packages, progress)?;
+        let wheel = expand(into, "cuda_toolkit-*").pop().and_then(|path| {
+            Some(path.file_stem()?.to_str()?.strip_prefix("cuda_toolkit-")?.to_owned())
+        });
+        let (root, version) = root(into).zip(wheel).ok_or_else(|| {
+            Error::Install(format!("the wheels of CUDA {} hold no nvcc", self.version))
+        })?;
+
+        if items.contains("target aarch64") {
+            let staging = into.join("aarch64");
+            let mut args = vec![format!("cuda-toolkit[{}]=={version}", libraries.join(","))];
+            args.extend(
+                (17..40)
+                    .map(|glibc| format!("--platform=manylinux_2_{glibc}_aarch64"))
+                    .chain(["--platform=manylinux2014_aarch64".to_owned()]),
+            );
+            self.pip(env, &staging, &args, progress)?;
+            let (from, to) = (
+                staging.join(root.strip_prefix(into).unwrap_or(&root)),
+                root.join("targets").join(ArmFlavor::Server.dir()),
+            );
+            fs::create_dir_all(root.join("targets"))
+                .and_then(|()| fs::rename(from, &to))
+                .map_err(Error::io("create", &to))?;
+            drop(fs::remove_dir_all(staging));
+        }
+        items.insert(format!("version {version}"));
+        let record = into.join(RECORD);
+        fs::write(&record, items.into_iter().map(|item| item + "\n").collect::<String>())
+            .map_err(Error::io("write", &record))
+    }
+
+    fn pip(
+        &self,
+        env: &Environment,
+        into: &Path,
+        packages: &[String],
+        progress: &mut dyn FnMut(&str),
+    ) -> Result<(), Error> {
+        let python = ["python3", "python"]
+            .into_iter()
+            .find(|name| cubuild_os::which(name, env.get_os("PATH")).is_some());
+        let python = python.ok_or_else(|| {
+            Error::Install("there is no Python on PATH; install python3 and pip".to_owned())
+        })?;
+        let target = cubuild_os::path_text(into);
+        let mut args = vec![
+            python,
+            "-m",
+            "pip",
+            "install",
+            "--only-binary=:all:",
+            "--no-compile",
+            "--no-input",
+            "--target",
+            &target,
+        ];
+        args.extend(packages.iter().map(String::as_str));
+        let env = env
+            .clone()
+            .with("PIP_ROOT_USER_ACTION", "ignore")
+            .with("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+            .with("PIP_USER", "0")
+            .with("PYTHONUNBUFFERED", "1");
+        let exit = Process::new(&args, into.parent().unwrap_or(into), &env)
+            .cancel(&self.cancel)
+            .stream(progress)
+            .map_err(Error::io("run", python))?;
+        let last = exit.output.lines().next_back().unwrap_or_default();
+        match exit.success() {
+            true => Ok(()),
+            false if last.contains("No module named pip") => Err(Error::Install(
+                "Python has no pip; install it (Debian: python3-pip)".to_owned(),
+            )),
+            false => {
+                Err(Error::Install(format!("pip could not install `{}`: {last}", packages[0])))
+            }
+        }
+    }
+
+    fn dir(&self, env: &Environment) -> Result<PathBuf, Error> {
+        let wrong =
+            |why: &str| Error::Toolkit(format!("cannot install CUDA `{}`: {why}", self.version));
+        let numbers: Option<Vec<u32>> =
+            self.version.split('.').map(|part| part.parse().ok()).collect();
+        let Some([major, minor, ..]) = numbers.as_deref() else {
+            return Err(wrong("name a release, such as `13.0`"));
+        };
+        if *major < 13 {
+            return Err(wrong(&format!(
+                "NVIDIA's wheels hold nvcc from 13.0 on; for this one, run `micromamba create -n cuda cuda-version={major}.{minor} cuda-nvcc-impl cuda-cudart-dev`"
+            )));
+        }
+        Ok(crate::cache_dir(env)
+            .ok_or_else(no_home)?
+            .join("toolkits")
+            .join(format!("{major}.{minor}")))
+    }
+
+    /// The request as lines of the record.
+    fn items(&self) -> Result<BTreeSet<String>, Error> {
+        let mut items = BTreeSet::from(["compiler".to_owned()]);
+        items.extend(
+            (self.version.split('.').count() > 2).then(|| format!("version {}", self.version)),
+        );
+        let wheels = || CATALOG.iter().map(|entry| entry.wheel).filter(|wheel| !wheel.is_empty());
+        for name in self.with.iter().map(|name| name.trim_start_matches("cuda::")) {
+            let wheel = wheels()
+                .find(|wheel| *wheel == name)
+                .or(catalog::lookup(name).map(|(entry, _)| entry.wheel))
+                .filter(|wheel| !wheel.is_empty());
+            match wheel {
+                _ if name == "cuobjdump" => drop(items.insert(name.to_owned())),
+                Some(wheel) if BASE.contains(&wheel) || COMPILER.contains(&wheel) => {}
+                Some(wheel) => drop(items.insert(format!("library {wheel}"))),
+                None => {
+                    let fix = near_miss(name, wheels()).unwrap_or_else(|| {
+                        format!("there are {}", crate::dirs::unique(wheels()).join(", "))
+                    });
+                    return Err(Error::Toolkit(format!(
+                        "there is no wheel `{name}` in the toolkit; {fix}"
+                    )));
+                }
+            }
+        }
+        match self.target.as_ref().filter(|target| target.cpu() != std::env::consts::ARCH) {
+            Some(target) if target.cpu() == "aarch64" && !target.is_windows() => {
+                drop(items.insert("target aarch64".to_owned()))
+            }
+            Some(target) => {
+                return Err(Error::Toolkit(format!(
+                    "there are no wheels for `{}`; the target can be `aarch64-unknown-linux-gnu`",
+                    target.triple()
+                )));
+            }
+            None => {}
+        }
+        Ok(items)
+    }
+}
+
+fn recorded(dir: &Path) -> BTreeSet<String> {
+    fs::read_to_string(dir.join(RECORD)).unwrap_or_default().lines().map(str::to_owned).collect()
+}
+
+fn root(dir: &Path) -> Option<PathBuf> {
+    Some(
+        expand(dir, &format!("nvidia/cu*/bin/nvcc{}", std::env::consts::EXE_SUFFIX))
+            .pop()?
+            .parent()?
+            .parent()?
+            .to_owned(),
+    )
+}

@@ -1,0 +1,318 @@
+//! Libraries by the names that `deps` use, found inside the one chosen toolkit.
+
+use std::path::{Path, PathBuf};
+
+use cuda_model::{Library, LinkItem, near_miss};
+
+use crate::Found;
+use crate::catalog::{self, Entry};
+use crate::dirs::{expand, path_list, real_dirs, unique};
+
+/// These come with the driver. Linking takes a stub, which must never be loaded.
+const FROM_DRIVER: [&str; 2] = ["cuda_driver", "nvml"];
+
+/// These are no part of a toolkit release, and may be anywhere on the system.
+const SEPARATE: [&str; 5] = ["cuda_driver", "nvml", "OpenCL", "cudnn", "nccl"];
+
+impl Found {
+    /// Looks for `names` and for the CUDA runtime, and records each result in the toolchain.
+    ///
+    /// A name that is no kind of library is passed over, for the planner to report.
+    pub fn find_libraries<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
+        for name in
+            names.into_iter().chain(["cuda::cudart_static", "cuda::cudart", "cuda::cudadevrt"])
+        {
+            if !self.toolchain.libraries.contains_key(name)
+                && let Some(result) = self.library(name)
+            {
+                self.toolchain.libraries.insert(name.to_owned(), result);
+            }
+        }
+    }
+
+    /// Every name of the form `cuda::NAME`.
+    pub fn library_names() -> Vec<String> {
+        catalog::names()
+    }
+
+    /// The library `name` or why it cannot be had, if that is the name of a library at all.
+    pub fn library(&self, name: &str) -> Option<Result<Library, String>> {
+        let msvc = self.toolchain.platform.is_windows();
+        let mut library = Library::default();
+        match name.split_once("::").map(|(space, rest)| (space.to_ascii_lowercase(), rest)) {
+            Some((space, rest)) if space == "cuda" => return Some(self.of_toolkit(rest)),
+            Some((space, rest)) if space == "pkg" => return Some(self.of_pkg_config(rest)),
+            _ if name == "python" => return Some(self.python().map(|python| python.library(msvc))),
+            _ if name == "torch" => return Some(self.torch()),
+            _ if name == "openmp" && msvc => library.compile_flags.push("/openmp".to_owned()),
+            _ if name == "threads" && msvc => {}
+            _ if name == "openmp" || name == "threads" => {
+                let flag = if name == "openmp" { "-fopenmp" } else { "-pthread" };
+                library.compile_flags.push(flag.to_owned());
+                library.link.push(LinkItem::Flag(flag.to_owned()));
+            }
+            _ => return None,
+        }
+        Some(Ok(library))
+    }
+
+    fn of_toolkit(&self, name: &str) -> Result<Library, String> {
+        let Some((entry, static_form)) = catalog::lookup(name) else {
+            let fix =
+                near_miss(&format!("cuda::{name}"), catalog::names().iter().map(String::as_str));
+            return Err(format!(
+                "there is no library `cuda::{name}`; {}",
+                fix.as_deref().unwrap_or("`cubuild doctor` lists them")
+            ));
+        };
+        let (mut library, is_archive) =
+            self.locate(entry, static_form).map_err(|tried| self.missing(name, entry, &tried))?;
+        let own = entry.deps.split_whitespace().map(|dep| match static_form {
+            true => format!(
+                "{}_static{}",
+                dep.trim_end_matches('?'),
+                if dep.ends_with('?') { "?" } else { "" }
+            ),
+            false => dep.to_owned(),
+        });
+        let more = entry
+            .static_deps
+            .filter(|_| static_form)
+            .unwrap_or_default()
+            .split_whitespace()
+            .map(str::to_owned);
+        for dep in more
+            .clone()
+            .filter(|dep| !dep.starts_with("culibos"))
+            .chain(own)
+            .chain(more.filter(|dep| dep.starts_with("culibos")))
+        {
+            match self.of_toolkit(dep.trim_end_matches('?')) {
+                Ok(other) => {
+                    library.include_dirs.extend(other.include_dirs);
+                    library.link.extend(other.link);
+                    library.runtime_dirs.extend(other.runtime_dirs);
+                    library.device_archives.extend(other.device_archives);
+                }
+                Err(_) if dep.ends_with('?') => {}
+                Err(why) => return Err(format!("`cuda::{name}` needs another library: {why}")),
+            }
+        }
+        let system: &[&str] = match (self.toolchain.platform.is_windows(), entry.name) {
+            (false, "nvtx3") => &["dl"],
+            (false, _) if is_archive && entry.name != "cudadevrt" => &["rt", "pthread", "dl"],
+            (true, "nvrtc" | "nvJitLink" | "nvptxcompiler_static") if is_archive || static_form => {
+                &["user32", "Ws2_32"]
+            }
+            _ => &[],
+        };
+        library.link.extend(system.iter().map(|name| LinkItem::Name((*name).to_owned())));
+        (library.include_dirs, library.runtime_dirs) =
+            (unique(library.include_dirs), unique(library.runtime_dirs));
+        Ok(library)
+    }
+
+    /// The library's own file and headers, and whether it is an archive. Or else the places tried.
+    fn locate(&self, entry: Entry, static_form: bool) -> Result<(Library, bool), Vec<String>> {
+        let (toolkit, host, windows) =
+            (&self.toolchain.toolkit, &self.toolchain.host, self.toolchain.platform.is_windows());
+        let dirs = self.library_dirs(entry);
+        let mut library = Library::default();
+        let stems = entry
+            .files
+            .split_whitespace()
+            .map(|stem| if static_form { format!("{stem}_static") } else { stem.to_owned() });
+        let patterns: Vec<String> = stems
+            .flat_map(|stem| match (windows, static_form || entry.name.ends_with("_static")) {
+                (true, _) => vec![format!("{stem}.lib")],
+                (false, true) => vec![format!("lib{stem}.a")],
+                // The wheels have no unversioned link.
+                (false, false) => {
+                    vec![format!("lib{stem}.so"), format!("lib{stem}.so.*"), format!("lib{stem}.a")]
+                }
+            })
+            .collect();
+        let file = dirs.iter().find_map(|dir| {
+            patterns.iter().find_map(|pattern| {
+                expand(Path::new(dir), pattern)
+                    .into_iter()
+                    .min_by_key(|path| path.as_os_str().len())
+            })
+        });
+        if file.is_none() && !patterns.is_empty() {
+            return Err(dirs);
+        }
+        let lib_dir = file.as_deref().and_then(Path::parent);
+        if !entry.header.is_empty() {
+            let near = lib_dir
+                .into_iter()
+                .flat_map(|dir| dir.ancestors().take(3))
+                .map(|dir| dir.join("include"));
+            let system = host
+                .include_dirs
+                .iter()
+                .filter(|_| SEPARATE.contains(&entry.name))
+                .map(PathBuf::from);
+            let given = path_list(&self.prober.env, "CUBUILD_LIBRARY_PATH")
+                .into_iter()
+                .map(|dir| dir.join("include"));
+            let places = real_dirs(
+                toolkit
+                    .include_dirs
+                    .iter()
+                    .map(PathBuf::from)
+                    .chain(near)
+                    .chain(given)
+                    .chain(system),
+            );
+            let dir = places.iter().find(|dir| Path::new(dir).join(entry.header).is_file());
+            library.include_dirs.push(
+                dir.ok_or_else(|| {
+                    places
+                        .iter()
+                        .map(|dir| format!("{dir} (for {})", entry.header))
+                        .collect::<Vec<_>>()
+                })?
+                .clone(),
+            );
+        }
+        let Some((file, lib_dir)) = file.as_ref().map(cubuild_os::path_text).zip(lib_dir) else {
+            return Ok((library, false));
+        };
+        let is_archive = file.ends_with(".a");
+        if windows && !static_form {
+            let bins = lib_dir
+                .ancestors()
+                .take(3)
+                .flat_map(|dir| ["bin", "bin/x64", "bin/x86_64"].map(|bin| dir.join(bin)));
+            library.runtime_dirs = real_dirs(bins);
+        } else if !is_archive && !windows && !FROM_DRIVER.contains(&entry.name) {
+            let dir = cubuild_os::path_text(lib_dir);
+            let by_default = ["/usr/lib", "/lib"].iter().any(|top| dir.starts_with(top))
+                && host.lib_dirs.contains(&dir);
+            library.runtime_dirs.extend((!by_default).then_some(dir));
+        }
+        library
+            .device_archives
+            .extend((static_form && entry.name == "cufft").then(|| file.clone()));
+        library.link.push(LinkItem::File(file));
+        Ok((library, is_archive))
+    }
+
+    fn library_dirs(&self, entry: Entry) -> Vec<String> {
+        let (toolkit, env) = (&self.toolchain.toolkit, &self.prober.env);
+        let root = Path::new(&toolkit.root);
+        let below = |prefix: PathBuf| ["lib64", "lib/x64", "lib", "."].map(|lib| prefix.join(lib));
+        let given = [
+            format!("{}_ROOT", entry.name.to_ascii_uppercase()),
+            "CUBUILD_LIBRARY_PATH".to_owned(),
+        ];
+        let given = given.iter().filter(|name| crate::VARIABLES.contains(&name.as_str()));
+        let mut dirs: Vec<PathBuf> =
+            given.flat_map(|name| path_list(env, name)).flat_map(below).collect();
+        let stubs = toolkit.lib_dirs.iter().map(|dir| Path::new(dir).join("stubs"));
+        dirs.extend(
+            stubs.filter(|_| FROM_DRIVER.contains(&entry.name.trim_end_matches("_static"))),
+        );
+        dirs.extend(toolkit.lib_dirs.iter().map(PathBuf::from));
+        if !self.cross {
+            dirs.extend(
+                ["extras/CUPTI/lib64", "nvvm/lib64", "nvvm/lib/x64", "compute-sanitizer"]
+                    .map(|dir| root.join(dir)),
+            );
+            // Wheels such as cuDNN's lie beside the toolkit's, and conda's in the environment itself.
+            dirs.extend(
+                root.parent()
+                    .filter(|dir| dir.ends_with("nvidia"))
+                    .map(|dir| dir.join(entry.name).join("lib")),
+            );
+            dirs.extend(root.join("conda-meta").is_dir().then(|| root.join("lib")));
+            dirs.extend(
+                path_list(env, "LD_LIBRARY_PATH")
+                    .into_iter()
+                    .filter(|dir| SEPARATE.contains(&entry.name) || !self.is_another_toolkits(dir)),
+            );
+        }
+        if SEPARATE.contains(&entry.name) {
+            dirs.extend(self.toolchain.host.lib_dirs.iter().map(PathBuf::from));
+            dirs.extend(
+                ["/usr/lib/wsl/lib", "/usr/local/nvidia/lib64"]
+                    .map(PathBuf::from)
+                    .into_iter()
+                    .filter(|_| !self.cross),
+            );
+        }
+        real_dirs(dirs)
+    }
+
+    fn is_another_toolkits(&self, dir: &Path) -> bool {
+        let own = real_dirs([dir]).iter().any(|dir| self.toolchain.toolkit.lib_dirs.contains(dir));
+        !own && !expand(dir, "libcudart*").is_empty()
+    }
+
+    fn missing(&self, name: &str, entry: Entry, tried: &[String]) -> String {
+        let toolkit = &self.toolchain.toolkit;
+        let release = toolkit.version().release();
+        let installed_here = Path::new(&toolkit.root)
+            .ancestors()
+            .any(|dir| dir.join(crate::install::RECORD).is_file());
+        let get = match entry.name {
+            "nvToolsExt" if toolkit.version().major() >= 12 => {
+                "It was removed in CUDA 12.9; use `cuda::nvtx3`".to_owned()
+            }
+            "cuda_driver" => {
+                "Install the driver or its stub (conda: cuda-driver-dev; the wheels have none)"
+                    .to_owned()
+            }
+            _ if installed_here && !entry.wheel.is_empty() && !name.ends_with("_static") => {
+                format!("Run `cubuild toolkit install {release} --with {}`", entry.wheel)
+            }
+            _ => format!("Install it for CUDA {release}"),
+        };
+        let tried: String = tried.iter().map(|dir| format!("\n    {dir}")).collect();
+        let loader = self
+            .prober
+            .env
+            .get("LD_LIBRARY_PATH")
+            .map_or("not set".to_owned(), |list| format!("{list}, but for other toolkits"));
+        format!(
+            "`cuda::{name}` was not found in{tried}\n    LD_LIBRARY_PATH ({loader})\n  {get}, or put its prefix in CUBUILD_LIBRARY_PATH."
+        )
+    }
+
+    fn of_pkg_config(&self, package: &str) -> Result<Library, String> {
+        let program = self.prober.env.get("PKG_CONFIG").unwrap_or("pkg-config");
+        let ask = |what: &str| {
+            let answer = self.prober.run(&[program, what, "--", package]).map_err(|why| {
+                format!("`pkg::{package}` was not found: {why}; install it, or set PKG_CONFIG_PATH")
+            })?;
+            shlex::split(&answer)
+                .ok_or_else(|| format!("pkg-config's answer for `{package}` has an open quote"))
+        };
+        let mut library = Library::default();
+        for flag in ask("--cflags")? {
+            match (
+                flag.strip_prefix("-I")
+                    .or(flag.strip_prefix("-isystem"))
+                    .filter(|dir| !dir.is_empty()),
+                flag.strip_prefix("-D"),
+            ) {
+                (Some(dir), _) => library.include_dirs.push(dir.to_owned()),
+                (_, Some(define)) => library.defines.push(define.to_owned()),
+                _ => library.compile_flags.push(flag),
+            }
+        }
+        for flag in ask("--libs")? {
+            library.runtime_dirs.extend(flag.strip_prefix("-L").map(str::to_owned));
+            library.link.push(match (flag.strip_prefix("-L"), flag.strip_prefix("-l")) {
+                (Some(dir), _) => LinkItem::Dir(dir.to_owned()),
+                (_, Some(name)) => LinkItem::Name(name.to_owned()),
+                _ if Path::new(&flag).is_absolute() && Path::new(&flag).is_file() => {
+                    LinkItem::File(flag)
+                }
+                _ => LinkItem::Flag(flag),
+            });
+        }
+        Ok(library)
+    }
+}

@@ -1,0 +1,135 @@
+//! The dependencies `python` and `torch`, as an interpreter describes them.
+
+use std::path::Path;
+
+use cuda_arch::Version;
+use cuda_model::{Library, LinkItem};
+
+use crate::Found;
+use crate::dirs::expand;
+
+/// What an extension module needs to know of an interpreter.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Python {
+    /// The interpreter.
+    pub executable: String,
+    /// The end of an extension's file name, such as `.cpython-312-x86_64-linux-gnu.so`.
+    pub module_suffix: String,
+    include_dir: String,
+    /// The import library, which only Windows needs.
+    import_library: String,
+}
+
+const ASK_PYTHON: &str = "import os, sys, sysconfig
+print('=' + sys.executable)
+print('=' + sysconfig.get_config_var('EXT_SUFFIX'))
+print('=' + sysconfig.get_paths()['include'])
+print('=' + os.path.join(sys.base_prefix, 'libs', 'python%d%d.lib' % sys.version_info[:2]))";
+
+const ASK_TORCH: &str = "import os, torch
+print('=' + os.path.dirname(torch.__file__))
+print('=' + (torch.version.cuda or ''))
+print('=%d' % torch._C._GLIBCXX_USE_CXX11_ABI)
+for name in ('COMPILER_TYPE', 'STDLIB', 'BUILD_ABI'):
+    value = getattr(torch._C, '_PYBIND11_' + name, None)
+    if value: print('=PYBIND11_%s=\"%s\"' % (name, value))";
+
+/// The lines that the script printed, without any warning that an import added.
+fn answers(output: &str) -> Vec<String> {
+    output.lines().filter_map(|line| line.strip_prefix('=')).map(cubuild_os::path_text).collect()
+}
+
+impl Python {
+    /// A module takes Python's symbols from the process that loads it, and links none but on Windows.
+    pub(crate) fn library(&self, windows: bool) -> Library {
+        let mut library = Library::default();
+        library.include_dirs.push(self.include_dir.clone());
+        library.link.extend(windows.then(|| LinkItem::File(self.import_library.clone())));
+        library
+    }
+}
+
+impl Found {
+    /// The interpreter of the query, of `PYTHON`, or on `PATH`.
+    pub fn python(&self) -> Result<Python, String> {
+        let named = self.python.as_deref().or(self.prober.env.get("PYTHON"));
+        let found = named.map_or_else(
+            || self.prober.locate("python3").or_else(|| self.prober.locate("python")),
+            |name| self.prober.locate(name),
+        );
+        let program = found.ok_or_else(|| {
+            format!(
+                "there is no interpreter `{}`; name one with `--python`",
+                named.unwrap_or("python3")
+            )
+        })?;
+        // Not cached: a version manager's shim stays the same while the interpreter behind it changes.
+        let Ok([executable, module_suffix, include_dir, import_library]) =
+            <[String; 4]>::try_from(answers(&self.prober.run(&[&program, "-c", ASK_PYTHON])?))
+        else {
+            return Err(format!(
+                "`{program}` does not answer as Python does; name another with `--python`"
+            ));
+        };
+        if !Path::new(&include_dir).join("Python.h").is_file() {
+            return Err(format!(
+                "`{executable}` has no Python.h in {include_dir}; install its headers (Debian: python3-dev)"
+            ));
+        }
+        Ok(Python { executable, module_suffix, include_dir, import_library })
+    }
+
+    pub(crate) fn torch(&self) -> Result<Library, String> {
+        let (python, windows) = (self.python()?, self.toolchain.platform.is_windows());
+        let watched = |output: &str| {
+            answers(output).first().map(|dir| format!("{dir}/version.py")).into_iter().collect()
+        };
+        let output = self.prober.cached(&[&python.executable, "-c", ASK_TORCH], watched);
+        let output = output.map_err(|why| format!("torch cannot be imported: {why}; install it, or name another interpreter with `--python`"))?;
+        let [dir, cuda, abi, pybind @ ..] = &answers(&output)[..] else {
+            return Err("torch's answer is not understood".to_owned());
+        };
+        let own = self.toolchain.toolkit.version();
+        match cuda.parse::<Version>() {
+            Ok(theirs) if theirs.major() == own.major() => {}
+            Ok(theirs) => {
+                let (release, major) = (own.release(), theirs.major());
+                return Err(format!(
+                    "the torch in {dir} is built for CUDA {cuda}, and the toolkit is {release}; build with `--cuda {major}.x`, or install a torch for CUDA {}",
+                    own.major()
+                ));
+            }
+            Err(_) => {
+                return Err(format!(
+                    "the torch in {dir} is built without CUDA; install one for CUDA {}",
+                    own.major()
+                ));
+            }
+        }
+
+        let mut library = python.library(windows);
+        library.include_dirs.extend(
+            ["include", "include/torch/csrc/api/include"].map(|below| format!("{dir}/{below}")),
+        );
+        library.defines =
+            ["TORCH_API_INCLUDE_EXTENSION_H".to_owned(), format!("_GLIBCXX_USE_CXX11_ABI={abi}")]
+                .into_iter()
+                .chain(pybind.iter().cloned())
+                .collect();
+        // With these conversions on, torch's half types are ambiguous in device code.
+        let conversions =
+            ["HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS"];
+        library.defines.extend(conversions.map(|name| format!("__CUDA_NO_{name}__")));
+        library.cuda_flags.push("--expt-relaxed-constexpr".to_owned());
+        for name in ["torch_python", "torch", "torch_cuda", "torch_cpu", "c10_cuda", "c10"] {
+            let file = if windows { format!("{name}.lib") } else { format!("lib{name}.so") };
+            let path = expand(Path::new(dir), &format!("lib/{file}"))
+                .pop()
+                .ok_or_else(|| format!("the torch in {dir} has no lib/{file}; install it again"))?;
+            library.link.push(LinkItem::File(cubuild_os::path_text(path)));
+        }
+        library.runtime_dirs.push(format!("{dir}/lib"));
+        Ok(library)
+    }
+}
