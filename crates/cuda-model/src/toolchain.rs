@@ -46,6 +46,8 @@ pub struct Toolkit {
     pub nvcc_flags: Vec<String>,
     /// The programs and data that nvcc uses. A change to one rebuilds what it made.
     pub helpers: Vec<String>,
+    /// The optimiser for device LTO, if it is not where nvlink looks. The wheels have it elsewhere.
+    pub misplaced_nvvm: Option<String>,
     /// The tool that turns a file into a C array.
     pub bin2c: Option<String>,
 }
@@ -179,7 +181,8 @@ impl Toolchain {
 impl Toolkit {
     /// A toolkit without directories or helpers.
     pub fn new(root: &str, nvcc: &str, support: Support) -> Self {
-        let (include_dirs, lib_dirs, nvcc_flags, helpers, bin2c) = Default::default();
+        let (include_dirs, lib_dirs, nvcc_flags, helpers, misplaced_nvvm, bin2c) =
+            Default::default();
         Self {
             root: root.to_owned(),
             clang_root: root.to_owned(),
@@ -189,6 +192,7 @@ impl Toolkit {
             lib_dirs,
             nvcc_flags,
             helpers,
+            misplaced_nvvm,
             bin2c,
         }
     }

@@ -222,9 +222,9 @@ impl Install {
                 .or(catalog::lookup(name).map(|(entry, _)| entry.wheel))
                 .filter(|wheel| !wheel.is_empty());
             match wheel {
-                _ if name == "cuobjdump" => drop(items.insert(name.to_owned())),
+                _ if name == "cuobjdump" => items.extend([name.to_owned()]),
                 Some(wheel) if BASE.contains(&wheel) || COMPILER.contains(&wheel) => {}
-                Some(wheel) => drop(items.insert(format!("library {wheel}"))),
+                Some(wheel) => items.extend([format!("library {wheel}")]),
                 None => {
                     let fix = near_miss(name, wheels()).unwrap_or_else(|| {
                         format!("there are {}", crate::dirs::unique(wheels()).join(", "))
@@ -237,7 +237,7 @@ impl Install {
         }
         match self.target.as_ref().filter(|target| target.cpu() != std::env::consts::ARCH) {
             Some(target) if target.cpu() == "aarch64" && !target.is_windows() => {
-                drop(items.insert("target aarch64".to_owned()))
+                items.insert("target aarch64".to_owned());
             }
             Some(target) => {
                 return Err(Error::Toolkit(format!(

@@ -157,6 +157,9 @@ pub(crate) fn describe(
     };
     toolkit.clang_root =
         real_dirs(tops.into_iter().flatten().find(whole)).pop().unwrap_or(toolkit.clang_root);
+    if !root.join("nvvm/lib64/libnvvm.so").exists() {
+        toolkit.misplaced_nvvm = expand(&root, "lib/libnvvm.so*").pop().map(cubuild_os::path_text);
+    }
     toolkit.bin2c = nvcc.tool("bin2c");
     if !toolkit.include_dirs.iter().any(has_runtime) {
         return Err("it has no cuda_runtime.h; install the runtime's headers (pip: nvidia-cuda-runtime, conda: cuda-cudart-dev)".to_owned());

@@ -141,7 +141,7 @@ impl<'a> File<'a> {
                 ";" if braces == 0 => {
                     match (function.take(), item) {
                         (_, ["typedef", words @ .., name]) => {
-                            drop(file.typedefs.insert(name, words))
+                            file.typedefs.extend([(*name, words)]);
                         }
                         (Some(at), _) => {
                             file.prototypes.insert(

@@ -5,7 +5,7 @@ use cuda_arch::{ArchSet, DeviceCode, DeviceDebug, Emit, Error, Variant, escape};
 use super::compile::options;
 use super::deps::Dep;
 use super::{Object, Planner, files, strings, unique};
-use crate::{ActionKind, CudaCompiler, FilePath, Language, Problem, TargetKind, Usage};
+use crate::{Action, ActionKind, CudaCompiler, FilePath, Language, Problem, TargetKind, Usage};
 
 /// The relocatable device code that ends up in one binary.
 #[derive(Default)]
@@ -112,17 +112,12 @@ impl Planner<'_> {
             options.device_debug = DeviceDebug::None;
         }
         let output = self.intermediate(index, &format!("device-link{}", self.object_suffix()));
+        let lto = inputs.code.iter().any(|(_, code)| *code == DeviceCode::Lto);
         let assemble = || -> Result<Vec<String>, Error> {
             let mut args = self.nvcc()?;
             args.extend(options.nvcc_flags(self.toolchain.host.family));
             args.extend(architectures.gencode_flags());
-            args.extend(
-                inputs
-                    .code
-                    .iter()
-                    .any(|(_, code)| *code == DeviceCode::Lto)
-                    .then(|| "-dlto".to_owned()),
-            );
+            args.extend(lto.then(|| "-dlto".to_owned()));
             // The wheels' nvcc looks for the device runtime in a directory that they do not have.
             for dir in &self.toolchain.toolkit.lib_dirs {
                 escape::check_path(dir)?;
@@ -148,8 +143,31 @@ impl Planner<'_> {
         action.inputs.extend(inputs.archives.iter().cloned().chain(foreign));
         action.args.extend(action.inputs.iter().map(|path| self.layout.argument(path)));
         action.optional_inputs = files::named_in(&usage.flags.device_link, self.layout);
+        if let Some(nvvm) = self.toolchain.toolkit.misplaced_nvvm.as_ref().filter(|_| lto) {
+            self.relocate_nvvm(&mut action, nvvm);
+        }
         self.graph.actions.push(action);
         Some(output)
+    }
+
+    /// nvlink loads `lib64/libnvvm.so` from beside the libdevice directory, which only nvcc without
+    /// its profile can be told (13.0 to 13.5). So the library is copied, and the toolkit stays as it is.
+    fn relocate_nvvm(&mut self, action: &mut Action, nvvm: &str) {
+        let (toolkit, host) = (&self.toolchain.toolkit, &self.toolchain.host);
+        let copy = FilePath::build("obj/.nvvm/lib64/libnvvm.so");
+        self.copy(&FilePath::new(nvvm), &copy);
+        action.inputs.push(copy);
+        let libdevice = self.layout.argument(&FilePath::build("obj/.nvvm/libdevice"));
+        let includes =
+            escape::include_dirs(&toolkit.include_dirs, false, self.toolchain.platform.shell());
+        action.args.extend(strings(["--dont-use-profile", "--libdevice-directory", &libdevice]));
+        action.args.extend(self.checked(includes).unwrap_or_default());
+        let dirs = [&toolkit.nvcc]
+            .into_iter()
+            .chain(&host.helpers)
+            .filter_map(|tool| Some(tool.rsplit_once('/')?.0));
+        let path = unique(dirs.chain(["/usr/bin", "/bin"])).join(":");
+        action.env = action.env.iter().cloned().chain([("PATH".to_owned(), Some(path))]).collect();
     }
 }
 

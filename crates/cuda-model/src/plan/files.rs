@@ -75,29 +75,27 @@ impl Planner<'_> {
         };
         for from in self.project.targets[index].data.iter().flat_map(files).collect::<Vec<_>>() {
             let to = FilePath::build(&format!("{beside}{}", from.file_name()));
-            let paths = [self.layout.argument(&from), self.layout.argument(&to)];
-            let args = match self.toolchain.platform.is_windows() {
-                true => strings(["cmd", "/c", "copy", "/y"])
-                    .into_iter()
-                    .chain(paths.map(|path| path.replace('/', "\\")))
-                    .collect(),
-                false => strings(["cp", "-f"]).into_iter().chain(paths).collect(),
-            };
-            let mut action =
-                Action::new(ActionKind::Copy, format!("copy {from}"), args, to.clone());
-            action.inputs.push(from.clone());
-            // Several programs may want the same file.
-            if from != to
-                && !self
-                    .graph
-                    .actions
-                    .iter()
-                    .any(|other| other.kind == ActionKind::Copy && *other == action)
-            {
-                self.graph.actions.push(action);
-            }
+            self.copy(&from, &to);
             product.artifacts.push(to);
         }
+    }
+
+    /// Plans a copy, unless it is planned already: several targets may want the same file.
+    pub(super) fn copy(&mut self, from: &FilePath, to: &FilePath) {
+        if from == to || !self.copies.insert((from.clone(), to.clone())) {
+            return;
+        }
+        let paths = [self.layout.argument(from), self.layout.argument(to)];
+        let args = match self.toolchain.platform.is_windows() {
+            true => strings(["cmd", "/c", "copy", "/y"])
+                .into_iter()
+                .chain(paths.map(|path| path.replace('/', "\\")))
+                .collect(),
+            false => strings(["cp", "-f"]).into_iter().chain(paths).collect(),
+        };
+        let mut action = Action::new(ActionKind::Copy, format!("copy {from}"), args, to.clone());
+        action.inputs.push(from.clone());
+        self.graph.actions.push(action);
     }
 }
 
