@@ -135,6 +135,16 @@ impl Install {
                 .and_then(|()| fs::rename(from, &to))
                 .map_err(Error::io("create", &to))?;
             drop(fs::remove_dir_all(staging));
+            // Once there is a `targets`, nvcc looks in it for this machine's files too.
+            #[cfg(unix)]
+            for name in ["include", "lib"] {
+                let own = root.join(format!("targets/{}-linux", std::env::consts::ARCH));
+                fs::create_dir_all(&own)
+                    .and_then(|()| {
+                        std::os::unix::fs::symlink(format!("../../{name}"), own.join(name))
+                    })
+                    .map_err(Error::io("create", &own))?;
+            }
         }
         items.insert(format!("version {version}"));
         let record = into.join(RECORD);

@@ -1,0 +1,4 @@
+fn main() -> Result<(), cubuild::Error> {
+    cubuild::cargo::Build::from_manifest("cubuild.toml")?.compile()?;
+    Ok(())
+}

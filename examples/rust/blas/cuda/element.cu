@@ -1,0 +1,1 @@
+__device__ float element(int i) { return i % 2 ? 3.0f : 4.0f; }

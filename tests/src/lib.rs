@@ -1,0 +1,29 @@
+//! Real tools, and scratch projects to use them on. The suites and `cargo xtask` both build on this.
+
+#![allow(clippy::print_stderr)]
+
+mod device_code;
+mod sandbox;
+pub mod tools;
+
+use std::path::Path;
+
+pub use device_code::{device_code, images};
+pub use sandbox::{Run, Sandbox};
+
+/// The root of the repository.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the package is in the repository")
+}
+
+/// Numbers that look random and are the same on every run.
+pub struct Seeded(pub u64);
+
+impl Seeded {
+    /// The next number below `bound`.
+    pub fn below(&mut self, bound: usize) -> usize {
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) as usize % bound
+    }
+}

@@ -1,0 +1,173 @@
+//! The toolkits and programs that tests and benchmarks need. Each is installed on first use, once.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use cubuild::model::{Environment, Platform};
+use cubuild::toolchain::Install;
+
+/// The release of NVIDIA's wheels that the tests are written against.
+pub const PINNED: &str = "13.0.2";
+
+fn environment() -> Environment {
+    std::env::vars_os().collect()
+}
+
+/// NVIDIA's wheels of a release, with more libraries or tools.
+pub fn wheels(version: &str, with: &[&str], aarch64: bool) -> PathBuf {
+    let mut install = Install::new(version);
+    install.with = with.iter().map(|name| (*name).to_owned()).collect();
+    install.target = aarch64.then(|| Platform::new("aarch64-unknown-linux-gnu"));
+    install.installed(&environment()).unwrap_or_else(|| {
+        eprintln!("Installing NVIDIA's wheels of CUDA {version} through pip into your cache. This happens once.");
+        let mut progress = |line: &str| line.starts_with("Collecting").then(|| eprintln!("  {line:.100}")).unwrap_or(());
+        install.run(&environment(), &mut progress).unwrap_or_else(|error| panic!("{error}"))
+    })
+}
+
+/// The root of CUDA 13.0, as the wheels install it.
+pub fn cuda13() -> PathBuf {
+    wheels(PINNED, &["cublas", "curand", "cuobjdump"], false)
+}
+
+/// The root of a toolkit with aarch64 libraries. It is another release, so that 13.0 stays as the wheels are.
+pub fn cuda_for_aarch64() -> PathBuf {
+    wheels("13.1.1", &[], true)
+}
+
+/// The root of CUDA 12.6, as conda installs it.
+pub fn cuda12() -> PathBuf {
+    conda_cuda("12.6", &[])
+}
+
+/// The root of a release from conda-forge.
+pub fn conda_cuda(release: &str, more: &[&str]) -> PathBuf {
+    let version = format!("cuda-version={release}");
+    let name = [&["cuda", release], more].concat().join("-");
+    conda(
+        &name,
+        &[&[version.as_str(), "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev"], more]
+            .concat(),
+    )
+}
+
+/// A program by name: from `PATH`, or else installed.
+pub fn program(name: &str) -> PathBuf {
+    let on_path = || {
+        std::env::split_paths(&std::env::var_os("PATH")?)
+            .map(|dir| dir.join(name))
+            .find(|path| path.is_file())
+    };
+    match name {
+        // The benchmarks compare with current releases, whatever the system has.
+        "cmake" => pip("cmake==4.*").join("cmake/data/bin/cmake"),
+        "sccache" => pip("sccache==0.16.*").join("bin/sccache"),
+        "sccache-dist" => pip("sccache==0.16.*").join("bin/sccache-dist"),
+        "cuobjdump" | "nvdisasm" => cuda13().join("bin").join(name),
+        _ => on_path().unwrap_or_else(|| {
+            let package = match name {
+                "ninja" => "ninja-build",
+                "clang++-22" => "clang-22",
+                "aarch64-linux-gnu-g++" => "g++-aarch64-linux-gnu",
+                "qemu-aarch64" => "qemu-user",
+                "bwrap" => "bubblewrap",
+                same => same,
+            };
+            apt(package);
+            on_path().unwrap_or_else(|| panic!("the package {package} has no {name}"))
+        }),
+    }
+}
+
+/// The directory of a Python package, for `PYTHONPATH`.
+pub fn pip(requirement: &str) -> PathBuf {
+    pip_for(requirement, &[])
+}
+
+/// Like [`pip`], with options such as another platform.
+pub fn pip_for(requirement: &str, options: &[&str]) -> PathBuf {
+    once(
+        &[&[requirement], options].concat().concat().replace(".*", "").replace(['=', ':'], "-"),
+        "pip",
+        |dir| {
+            let mut pip = Command::new("python3");
+            pip.args(["-m", "pip", "install", "--quiet", "--target"])
+                .arg(dir)
+                .arg(requirement)
+                .args(options)
+                .env("PIP_ROOT_USER_ACTION", "ignore");
+            pip
+        },
+    )
+}
+
+fn conda(name: &str, packages: &[&str]) -> PathBuf {
+    once(name, "conda-forge", |dir| {
+        let works = |program: &&str| Command::new(program).arg("--version").output().is_ok();
+        let program = ["micromamba", "mamba", "conda"].into_iter().find(works);
+        let mut create = Command::new(
+            program
+                .expect("CUDA 12 comes from conda-forge: put micromamba, mamba or conda on PATH"),
+        );
+        create
+            .args([
+                "create",
+                "--yes",
+                "--quiet",
+                "--override-channels",
+                "--channel",
+                "conda-forge",
+                "--prefix",
+            ])
+            .arg(dir)
+            .args(packages);
+        create
+    })
+}
+
+fn apt(package: &str) {
+    let _lock = lock();
+    eprintln!("Installing {package} through apt.");
+    let root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n");
+    let script = format!(
+        "apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends {package} >/dev/null"
+    );
+    let words: &[&str] = if root { &["sh", "-c"] } else { &["sudo", "sh", "-c"] };
+    let status = Command::new(words[0]).args(&words[1..]).arg(script).status();
+    assert!(
+        status.is_ok_and(|status| status.success()),
+        "the tests need the package {package}; install it, and run them again"
+    );
+}
+
+fn tools_dir() -> PathBuf {
+    cubuild::toolchain::cache_dir(&environment())
+        .expect("set HOME or CUBUILD_CACHE_DIR")
+        .join("test-tools")
+}
+
+fn lock() -> File {
+    std::fs::create_dir_all(tools_dir()).expect("the cache is writable");
+    let file = File::create(tools_dir().join(".lock")).expect("the cache is writable");
+    file.lock().expect("the cache takes locks");
+    file
+}
+
+fn once(name: &str, source: &str, command: impl FnOnce(&Path) -> Command) -> PathBuf {
+    let dir = tools_dir().join(name);
+    let done = dir.join(".complete");
+    if !done.exists() {
+        let _lock = lock();
+        if !done.exists() {
+            eprintln!("Installing {name} from {source} into {}. This happens once.", dir.display());
+            drop(std::fs::remove_dir_all(&dir));
+            assert!(
+                command(&dir).status().is_ok_and(|status| status.success()),
+                "{name} could not be installed"
+            );
+            File::create(done).expect("the cache is writable");
+        }
+    }
+    dir
+}

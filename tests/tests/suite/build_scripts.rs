@@ -1,0 +1,139 @@
+//! `cubuild::cargo` through real Cargo.
+
+use cubuild_tests::{Run, Sandbox, repository, tools};
+
+/// The examples' target directory is shared, so that the build-dependency is compiled once.
+fn cargo(project: &Sandbox, args: &str) -> Run {
+    let target = repository().join("examples/rust/target");
+    Run::of(
+        project
+            .command("cargo")
+            .args(args.split(' '))
+            .env("CARGO_TARGET_DIR", target)
+            .env_remove("CARGO_MANIFEST_DIR"),
+    )
+}
+
+fn package(name: &str, script: &str, files: &[(&str, &str)]) -> Sandbox {
+    let project = Sandbox::named(name);
+    let dependency = repository().join("crates/cubuild");
+    files.iter().for_each(|(path, text)| project.write_now(path, text));
+    project.write("Cargo.toml", format!("[package]\nname = '{name}'\nedition = '2024'\n[build-dependencies]\ncubuild.path = '{}'\n[workspace]\n", dependency.display()));
+    project
+        .write("Cargo.lock", std::fs::read(repository().join("examples/rust/Cargo.lock")).unwrap());
+    project.write(
+        "build.rs",
+        format!("fn main() -> Result<(), cubuild::Error> {{\n{script}\nOk(())\n}}\n"),
+    );
+    project
+}
+
+#[test]
+fn edits_reach_the_binary_and_nothing_else_runs_the_script() {
+    let script = r#"let build = cubuild::cargo::Build::from_manifest("cubuild.toml")?.ptx("type", ["cuda/scale.cu"]).amend(|project| project.settings.usage.defines.push("MORE=100".into()));
+        println!("cargo::rustc-env=BEFORE={}", build.resolved_architectures()?);
+        build.compile()?;"#;
+    let manifest = "[project]\narchitectures = '80'\n[target.k]\nkind = 'static'\nsources = 'cuda/lib/*.cu'\ninclude-dirs = 'include'\n[[target.k.files]]\nmatch = 'cuda/lib/new.cu'\nsupports = '>=90'\n";
+    let main = r#"include!(concat!(env!("OUT_DIR"), "/cubuild.rs"));
+        unsafe extern "C" { safe fn value() -> i32; }
+        fn main() {
+            assert!(type_::SCALE.contains(".entry") && type_::SCALE_CSTR.to_bytes() == type_::SCALE.as_bytes());
+            print!("{} {} {:?} {} {}", value(), env!("BEFORE"), CUDA_ARCHITECTURES, cfg!(cuda_arch = "90"), cfg!(cuda_file = "cuda/lib/new.cu"));
+        }"#;
+    let value = "#include <n.h>\n__global__ void k() { int unused; }\nextern \"C\" int value() { return N + MORE; }\n";
+    let files = [
+        ("cubuild.toml", manifest),
+        ("src/main.rs", main),
+        ("cuda/lib/value.cu", value),
+        ("cuda/lib/new.cu", ""),
+        ("cuda/scale.cu", "__global__ void scale() {}\n"),
+        ("include/n.h", "#define N 1\n"),
+    ];
+    let project = package("edits", script, &files);
+    assert_eq!(
+        cargo(&project, "run").ok().has("\"unused\" was declared").lacks("unexpected `cfg`").stdout,
+        "101 80 [\"80\"] false false"
+    );
+    cargo(&project, "build").ok().lacks("Compiling");
+    project.edit("include/n.h", "1", "2");
+    assert!(cargo(&project, "run").ok().stdout.starts_with("102 "));
+    assert_eq!(
+        cargo(&project.with("CUDA_COMPUTE_CAP", "90"), "run").ok().stdout,
+        "102 90 [\"90\"] true true"
+    );
+    assert_eq!(
+        project.sh("ls -A").stdout,
+        "Cargo.lock\nCargo.toml\nbuild.rs\ncubuild.toml\ncuda\ninclude\nsrc\n"
+    );
+
+    project.write("cuda/lib/added.cu", "__global__ void broken() { nonsense(); }\n");
+    cargo(&project, "build")
+        .status(101)
+        .has("failed: compile cuda/lib/added.cu")
+        .has("to run it again: cd ")
+        .has("added.cu(1): error: identifier \"nonsense\" is undefined");
+
+    let nowhere = project.with("CUDA_HOME", "/no/toolkit");
+    cargo(&nowhere, "check").status(101).has("CUDA_HOME names `/no/toolkit`");
+    cargo(&nowhere.with("DOCS_RS", "1"), "check").ok();
+}
+
+#[test]
+fn one_job_means_one_compiler() {
+    let project = package(
+        "serial",
+        r#"cubuild::cargo::Build::new("k").sources(["cuda/*.cu"]).compile()?;"#,
+        &[("src/lib.rs", "")],
+    );
+    (0..8).for_each(|index| {
+        project
+            .write_now(&format!("cuda/k{index}.cu"), format!("__global__ void k{index}() {{}}\n"))
+    });
+    let busy = project.outside("busy").display().to_string();
+    let guard = project.script("../tools/g++", &format!("mkdir '{busy}' || touch '{busy}.clash'\ng++ \"$@\"; status=$?\nrmdir '{busy}'; echo >> '{busy}.runs'; exit $status"));
+    cargo(&project.with("NVCC_CCBIN", guard), "build -j1").ok();
+    assert!(project.read("../busy.runs").len() > 24 && !project.outside("busy.clash").exists());
+}
+
+#[test]
+fn a_dependent_crate_starts_with_shared_toolkit_libraries_and_gets_metadata() {
+    let script = r#"cubuild::cargo::Build::from_manifest("cubuild.toml")?.compile()?;"#;
+    let manifest = "[target.k]\nkind = 'static'\nsources = 'k.cu'\nruntime = 'shared'\npublic = { include-dirs = 'include', deps = 'cuda::cublas' }\n";
+    let kernel = "#include <cublas_v2.h>\nextern \"C\" int major() { int value = 0; cublasGetProperty(MAJOR_VERSION, &value); return value; }\n";
+    let library = package(
+        "kernels",
+        script,
+        &[
+            ("cubuild.toml", manifest),
+            ("k.cu", kernel),
+            ("include/k.h", ""),
+            ("src/lib.rs", "unsafe extern \"C\" { pub safe fn major() -> i32; }"),
+        ],
+    );
+    library.edit("Cargo.toml", "[build-dependencies]", "links = 'kernels'\n[build-dependencies]");
+    let user = library.sibling("user");
+    user.write("Cargo.toml", "[package]\nname = 'user'\nedition = '2024'\n[dependencies]\nkernels.path = '../kernels'\n[workspace]\n");
+    user.write("Cargo.lock", library.read("Cargo.lock"));
+    user.write("build.rs", r#"fn main() { assert!(std::env::var("DEP_KERNELS_INCLUDE").unwrap().ends_with("kernels/include")); }"#);
+    user.write("src/main.rs", "fn main() { print!(\"{}\", kernels::major()); }");
+    assert_eq!(cargo(&user, "run").ok().stdout, "13");
+}
+
+#[test]
+fn the_rust_examples_build_and_start() {
+    let mut examples = Sandbox::named("home");
+    let saxpy = Sandbox::example("saxpy").with("CUDA_HOME", tools::cuda13());
+    examples.root = repository().join("examples/rust");
+    for name in ["blas", "launch"] {
+        cargo(&examples, &format!("run --locked --package {name}"))
+            .ok()
+            .has("no GPU is available")
+            .lacks("warning");
+    }
+    cargo(&examples, &format!("run --locked --package own-backend -- {}", saxpy.root.display()))
+        .ok();
+    saxpy
+        .sh("sh build/release/build.sh && build/release/bin/saxpy")
+        .ok()
+        .has("no GPU is available");
+}

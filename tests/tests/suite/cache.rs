@@ -1,0 +1,213 @@
+//! The cache skips all that it can, and never changes a result.
+
+use cubuild_tests::{Sandbox, Seeded, device_code};
+
+const MANIFEST: &str = "[project]\nname = 'p'\narchitectures = '80 86 90'\n[target.k]\nkind = 'static'\nsources = ['k.cu', 'host.cpp']\n";
+const KERNEL: &str = "#include \"common.h\"\n__global__ void k(int *p) {\n#if __CUDA_ARCH__ >= 900\n  *p = 900;\n#endif\n  p[1] = COMMON;\n}\n\
+    const char *host() { return __FILE__ \"first\"; }\n";
+const FILES: [(&str, &str); 3] = [
+    ("k.cu", KERNEL),
+    ("common.h", "#define COMMON 1\ninline int common() { return 1; }\n"),
+    ("host.cpp", "const char *name = __FILE__;\n"),
+];
+const LIBRARY: &str = "build/release/lib/libk.a";
+
+#[test]
+fn work_stops_where_a_phases_input_is_unchanged() {
+    let project = Sandbox::new(MANIFEST, &FILES);
+    let build = |options: &str| project.cubuild(&format!("build --explain {options}")).ok();
+    build("").has("new input for cudafe++; cicc for 80, 90; ptxas for 80, 86, 90; host compile;");
+    project.edit("common.h", "#define", "// A comment.\n\n#define");
+    build("").has("no whole-file hit").has("no compiler had new input");
+    project.edit("k.cu", "*p = 900", "*p = 901");
+    build("").has("new input for cicc for 90; ptxas for 90; host compile;");
+    project.edit("k.cu", "first", "second");
+    build("").has("new input for cudafe++; cicc for 80, 90; host compile;");
+    build("--arch 75,80,86,89,90")
+        .has("new input for cicc for 75; ptxas for 75, 89; host compile;");
+    build("--arch 80,86,90,100").has("new input for cicc for 100; ptxas for 100; host compile;");
+    let cached = project.bytes(LIBRARY);
+    project.sh("rm -r build").ok();
+    build("--arch 80,86,90,100 --no-cache");
+    assert!(cached == project.bytes(LIBRARY));
+    assert_eq!(project.sh("find build -name '*.phases' -o -name '*.ii'").stdout, "");
+}
+
+#[test]
+fn another_checkout_gets_whole_hits_and_the_same_bytes() {
+    let first = Sandbox::new(MANIFEST, &FILES);
+    first.edit("k.cu", "p[1]", "int unused;\n  p[1]");
+    first.cubuild("build --arch 80").ok();
+    let second = first.sibling("else where");
+    second.sh("cp ../project/*.* .").ok();
+    let events = second
+        .cubuild("build --arch 80 --message-format json")
+        .ok()
+        .has("else where/k.cu(6): warning")
+        .lacks("project/k.cu")
+        .stdout;
+    assert!(events.contains(r#""cached":2"#) && !events.contains("preprocess"), "{events}");
+    assert!(first.bytes(LIBRARY) == second.bytes(LIBRARY));
+    second.cubuild("build --arch 80 --no-cache --build-dir ../far/away").ok();
+    assert!(first.bytes(LIBRARY) == second.bytes("../far/away/release/lib/libk.a"));
+}
+
+#[test]
+fn what_can_see_lines_or_paths_is_keyed_by_them() {
+    let source =
+        "#include \"h.h\"\n__global__ void k(int *p) { *p = 1; }\nint main() { return line(); }\n";
+    let manifest =
+        "[project]\nname = 'p'\n[target.app]\nkind = 'executable'\nsources = 'main.cu'\n";
+    let project = Sandbox::new(
+        manifest,
+        &[("main.cu", source), ("h.h", "inline int line() { return __builtin_LINE(); }\n")],
+    );
+    project.cubuild("run").status(1);
+    project.edit("h.h", "inline", "\n\ninline");
+    project.cubuild("run").status(3);
+
+    project.write("h.h", "inline int line() { return sizeof R\"(\n)\"; }\n");
+    project.cubuild("run").status(2);
+    project.edit("h.h", "(\n", "(\n\n");
+    project.cubuild("run").status(3);
+
+    // Debug information names the checkout but not the build directory.
+    let object =
+        |project: &Sandbox, dir: &str| project.bytes(&format!("{dir}/debug/obj/app/main.cu.o"));
+    project.cubuild("build --profile debug").ok();
+    project.cubuild("build --profile debug --build-dir hit").ok().has("(from the cache)");
+    project.cubuild("build --profile debug --build-dir fresh --no-cache").ok();
+    assert!(object(&project, "hit") == object(&project, "fresh"));
+    let second = project.sibling("second");
+    second.sh("cp ../project/*.* .").ok();
+    second.cubuild("build --profile debug").ok().lacks("(from the cache)");
+    second.sh("strings build/debug/obj/app/main.cu.o").has("/second").lacks("/project");
+}
+
+fn many_files(count: usize) -> Sandbox {
+    let project =
+        Sandbox::new("[project]\nname = 'p'\n[target.k]\nkind = 'static'\nsources = '*.c'\n", &[]);
+    (0..count).for_each(|index| {
+        project.write_now(&format!("f{index}.c"), format!("char f{index}[40000] = {{1}};\n"))
+    });
+    project
+}
+
+#[test]
+fn a_damaged_or_unwritable_cache_only_costs_time() {
+    let project = many_files(2);
+    project.cubuild("build").ok();
+    let good = project.bytes(LIBRARY);
+    project.sh("rm -r build; find ../cache -type f | while read f; do printf XXXX | dd of=$f bs=1 seek=60 conv=notrunc 2>/dev/null; done").ok();
+    project.cubuild("build").ok().lacks("from the cache");
+    assert!(good == project.bytes(LIBRARY));
+    project.sh("rm -r build").ok();
+    project.with("CUBUILD_CACHE_DIR", project.path("cubuild.toml/no")).cubuild("build").ok();
+    assert!(good == project.bytes(LIBRARY));
+}
+
+#[test]
+fn the_size_is_bounded_and_only_entries_are_removed() {
+    let project = many_files(30).with("CUBUILD_CACHE_SIZE", "400K");
+    project.write("../cache/compiles-1/ab/mine.txt", "keep");
+    project.cubuild("build").ok();
+    let stats = cubuild::direct::Cache::new(project.outside("cache")).stats();
+    assert!(stats.entries > 2 && stats.bytes <= 400 << 10, "{stats:?}");
+    project.cubuild("cache stats").ok().has(&format!("entries: {}", stats.entries));
+    project.cubuild("cache clean").ok();
+    project.cubuild("cache stats").has("entries: 0");
+    assert_eq!(project.read("../cache/compiles-1/ab/mine.txt"), "keep");
+    project.with("CUBUILD_CACHE_SIZE", "lots").cubuild("build").status(2).has("like `500M`");
+}
+
+#[test]
+fn many_processes_share_one_cache() {
+    let project = many_files(12);
+    let builds: Vec<_> = (0..4)
+        .map(|index| {
+            project
+                .cubuild_command(&format!("build --build-dir b{index}"))
+                .stderr(std::process::Stdio::null())
+                .spawn()
+                .unwrap()
+        })
+        .collect();
+    assert!(builds.into_iter().all(|mut build| build.wait().unwrap().success()));
+    assert!((1..4).all(|index| project.bytes(&format!("b{index}/release/lib/libk.a"))
+        == project.bytes("b0/release/lib/libk.a")));
+}
+
+#[test]
+fn random_edits_always_give_what_plain_nvcc_gives() {
+    let manifest = |flag: usize| {
+        format!(
+            "[project]\nname = 'p'\narchitectures = '80-real 86'\n[target.app]\nkind = 'executable'\nsources = 'main.cu'\ninclude-dirs = ['near', 'far']\ndefines = 'FLAG={flag}'\n"
+        )
+    };
+    let source = |[device, host, ampere]: [usize; 3]| {
+        format!(
+            "#include <cstdio>\n#include <h.h>\n__global__ void k(int *p) {{\n  p[0] = {device} + 10 * H + 100 * FLAG;\n#if __CUDA_ARCH__ == 860 && {ampere}\n  p[1] = {ampere};\n#endif\n}}\n\
+             int main() {{ printf(\"%d %d %d %d\", {host}, H, FLAG, header_line()); }}\n"
+        )
+    };
+    let header = |value: usize, lines: usize| {
+        format!(
+            "{}#define H {value}\ninline int header_line() {{ return __LINE__ / 3; }}\n",
+            "//\n".repeat(lines)
+        )
+    };
+    let project =
+        Sandbox::new(&manifest(0), &[("main.cu", &source([0; 3])), ("far/h.h", &header(0, 0))]);
+    let (mut random, mut values) = (Seeded(3), [0; 3]);
+    // Every kind of edit comes once in a seeded order, and then any. Few values, so that old states return.
+    let mut kinds: Vec<usize> = (0..9).collect();
+    for round in 0..14 {
+        let kind = if kinds.is_empty() {
+            random.below(9)
+        } else {
+            kinds.remove(random.below(kinds.len()))
+        };
+        let value = 1 + random.below(3);
+        match kind {
+            0..3 => {
+                values[kind] = (values[kind] + value) % 4;
+                project.write("main.cu", source(values));
+            }
+            3 => project.write("far/h.h", header(value, random.below(3))),
+            4 => project.write("near/h.h", header(value + 4, 0)),
+            5 => drop(project.sh("rm -f near/h.h")),
+            6 => project.write("cubuild.toml", manifest(value)),
+            7 => {
+                project.write("far/h.h", header(value + 1, 1));
+                project.sh("touch -d 2001-01-01 far/h.h").ok();
+            }
+            _ => {
+                project.write("main.cu", source(values) + &format!("int round{round};\n"));
+                let mut build = project
+                    .cubuild_command("build")
+                    .stderr(std::process::Stdio::null())
+                    .spawn()
+                    .unwrap();
+                while build.try_wait().unwrap().is_none()
+                    && !project.path("build/release/obj/app/main.cu.o.phases/main.cpp4.ii").exists()
+                {
+                    std::thread::sleep(std::time::Duration::from_millis(5));
+                }
+                std::thread::sleep(std::time::Duration::from_millis(100));
+                project.write("far/h.h", header(value + 2, 2));
+                project.sh("rm -f near/h.h").ok();
+                build.wait().unwrap();
+            }
+        }
+        let fast = project.cubuild("run").ok().stdout;
+        project.sh("rm -rf plain").ok();
+        assert_eq!(
+            fast,
+            project.cubuild("run --no-split --no-cache --build-dir plain").ok().stdout,
+            "round {round}, edit {kind}"
+        );
+        let code =
+            |dir: &str| device_code(&project.path(&format!("{dir}/release/obj/app/main.cu.o")));
+        assert!(code("build") == code("plain"), "round {round}, edit {kind}");
+    }
+}

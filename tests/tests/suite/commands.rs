@@ -1,0 +1,339 @@
+//! The command lines of each target kind, architecture form, profile and platform. No tool runs.
+
+use cubuild::arch::{Arch, MsvcRuntime, Standard, Support, Version};
+use cubuild::model::{
+    ActionGraph, ActionKind, Command, CudaCompiler, FilePath, Layout, PlanOptions, Platform,
+    Project, Runtime, Target, TargetKind, Toolchain, plan,
+};
+use insta::assert_snapshot;
+use proptest::prelude::*;
+
+pub(crate) fn toolchain(windows: bool) -> Toolchain {
+    let support = Support::new(
+        Version::new(13, 0, 88),
+        [75, 80, 86, 89, 90, 100, 103, 120].map(Arch::new),
+        Arch::new(75),
+    );
+    match windows {
+        true => Toolchain::classic(
+            Platform::new("x86_64-pc-windows-msvc"),
+            "C:/Program Files/CUDA",
+            support,
+        ),
+        false => Toolchain::classic(Platform::new("x86_64-unknown-linux-gnu"), "/cuda", support),
+    }
+}
+
+pub(crate) fn options(windows: bool) -> PlanOptions {
+    PlanOptions::new(if windows {
+        Layout::new(r"C:\my src", r"C:\my src\build\release")
+    } else {
+        Layout::new("/src", "/src/build/release")
+    })
+}
+
+fn linux(project: &Project) -> ActionGraph {
+    plan(project, &toolchain(false), &options(false)).unwrap()
+}
+
+fn lines(graph: &ActionGraph) -> String {
+    let actions = graph
+        .actions
+        .iter()
+        .map(|action| format!("# {}\n{}\n", action.description, action.args.join(" ")));
+    graph.notices.iter().map(|notice| format!("note: {notice}\n")).chain(actions).collect()
+}
+
+fn project(targets: impl IntoIterator<Item = Target>) -> Project {
+    targets
+        .into_iter()
+        .fold(Project::new("demo").architectures("80-real;90".parse().unwrap()), Project::target)
+}
+
+fn device_links(project: &Project) -> Vec<String> {
+    linux(project)
+        .actions
+        .iter()
+        .filter(|action| action.kind == ActionKind::DeviceLink)
+        .map(|action| action.description.clone())
+        .collect()
+}
+
+/// A project with every kind of action.
+pub(crate) fn mixed() -> Project {
+    let mut tables = Command::new("tables", ["python3", "tables.py", "build/release/gen/tables"]);
+    (tables.inputs, tables.outputs) =
+        (vec!["tables.py".into()], vec!["tables.h".into(), "tables.c".into()]);
+    let mut shared = Target::shared_library("plugin")
+        .sources(["plugin.cu"])
+        .configure(|settings| settings.runtime = Some(Runtime::Shared));
+    shared.version = Some("1.2.3".to_owned());
+    let mut app = Target::executable("app")
+        .sources([FilePath::new("my app/main.cpp"), tables.output("tables.c")])
+        .deps(["kernels", "plugin", "tables", "blob"]);
+    app.data.push("input.txt".into());
+    let kernels = Target::static_library("kernels")
+        .sources(["a.cu"])
+        .separable(true)
+        .public_include_dirs(["include"])
+        .defines(["PAIR=1,2"]);
+    project([kernels, shared, Target::new("blob", TargetKind::Fatbin).sources(["blob.cu"]), app])
+        .command(tables)
+}
+
+#[test]
+fn each_kind_of_target() {
+    for kind in TargetKind::ALL {
+        let sources: &[&str] = match kind {
+            TargetKind::Interface => &[],
+            _ if kind.is_device() => &["k.cu"],
+            _ => &["k.cu", "host.cpp", "plain.c", "k.cuh"],
+        };
+        let target = Target::new("lib", kind)
+            .sources(sources.iter().copied())
+            .public_include_dirs(["include"])
+            .defines(["OWN"]);
+        let user = Target::executable("user").sources(["main.cpp"]).deps(["lib"]);
+        assert_snapshot!(format!("kind_{}", kind.name()), lines(&linux(&project([target, user]))));
+    }
+}
+
+#[test]
+fn each_form_of_architecture() {
+    let forms = [
+        "80",
+        "80-real",
+        "80-virtual",
+        "80;90",
+        "all",
+        "all-major",
+        "OFF",
+        "sm_86",
+        "compute_80",
+        "8.6",
+        "9.0+PTX",
+        "Hopper",
+        "90a",
+        "103f",
+        "70?;80",
+    ];
+    let flags = forms.map(|form| {
+        let graph = linux(&project([Target::new("k", TargetKind::Object)
+            .sources(["k.cu"])
+            .architectures(form.parse().unwrap())]));
+        format!(
+            "{form}:{}\n",
+            graph.actions[0]
+                .args
+                .iter()
+                .filter(|arg| arg.contains("arch"))
+                .map(|arg| format!("\n  {arg}"))
+                .collect::<String>()
+        )
+    });
+    assert_snapshot!(flags.concat());
+}
+
+#[test]
+fn each_profile() {
+    let mut project = project([Target::executable("app").sources(["k.cu", "main.cpp"])])
+        .configure(|settings| settings.std = Standard::cxx("c++20").ok());
+    let stepping = project.profiles.entry("stepping".to_owned()).or_default();
+    (stepping.inherits, stepping.settings.device_debug) = (Some("debug".to_owned()), Some(true));
+    let fast = &mut project.profiles.entry("fast".to_owned()).or_default().settings;
+    (fast.device_lto, fast.fast_math, fast.pic) = (Some(true), Some(true), Some(false));
+    for profile in ["release", "debug", "stepping", "fast"] {
+        let mut options = options(false);
+        options.profile = profile.to_owned();
+        let text = lines(&plan(&project, &toolchain(false), &options).unwrap());
+        assert_eq!(text.contains(" -G "), profile == "stepping", "{text}");
+        assert_eq!(text.contains(" -g "), profile == "stepping" || profile == "debug", "{text}");
+        assert_snapshot!(format!("profile_{profile}"), text);
+    }
+}
+
+#[test]
+fn windows_with_msvc() {
+    let project = mixed().configure(|settings| {
+        (settings.debug, settings.msvc_runtime) = (Some(true), Some(MsvcRuntime::StaticDebug))
+    });
+    let graph = plan(&project, &toolchain(true), &options(true)).unwrap();
+    let compiles = graph
+        .actions
+        .iter()
+        .filter(|action| matches!(action.kind, ActionKind::Compile | ActionKind::DeviceLink));
+    assert!(compiles.clone().all(|action| action.args.iter().any(|arg| arg.ends_with("/MTd"))));
+    assert_snapshot!(lines(&graph));
+
+    let mut clashing = project;
+    clashing.target_mut("kernels").unwrap().settings.msvc_runtime = Some(MsvcRuntime::Dynamic);
+    assert!(
+        plan(&clashing, &toolchain(true), &options(true))
+            .unwrap_err()
+            .to_string()
+            .contains("`kernels` has another `msvc-runtime`")
+    );
+}
+
+#[test]
+fn clang_refuses_what_it_cannot_do() {
+    let mut clang = toolchain(false);
+    clang.cuda_compiler = CudaCompiler::Clang;
+    let attempt =
+        |target: Target| plan(&project([target.sources(["k.cu"])]), &clang, &options(false));
+    assert_snapshot!(lines(&attempt(Target::static_library("k")).unwrap()));
+    assert!(
+        attempt(Target::static_library("k").separable(true))
+            .unwrap_err()
+            .to_string()
+            .contains("whole-program device code only")
+    );
+    assert!(
+        attempt(Target::new("k", TargetKind::Fatbin))
+            .unwrap_err()
+            .to_string()
+            .contains("cannot write a fatbin")
+    );
+}
+
+#[test]
+fn the_device_link_follows_from_the_graph() {
+    let library =
+        |name: &str| Target::static_library(name).sources([format!("{name}.cu")]).separable(true);
+    let app = || Target::executable("app").sources(["main.cpp"]);
+    let forced = |target: Target, on| target.configure(|settings| settings.device_link = Some(on));
+    assert_eq!(device_links(&project([library("a").separable(false), app().deps(["a"])])), [""; 0]);
+    assert_eq!(
+        device_links(&project([library("a").deps(["b"]), library("b"), app().deps(["a", "b"])])),
+        ["device-link app"]
+    );
+    assert_eq!(
+        device_links(&project([
+            library("a"),
+            Target::shared_library("s").sources(["s.cpp"]).deps(["a"]),
+            app().deps(["s"])
+        ])),
+        ["device-link s"]
+    );
+    assert_eq!(
+        device_links(&project([forced(library("a"), true), app().deps(["a"])])),
+        ["device-link a"]
+    );
+    assert_eq!(device_links(&project([library("a"), forced(app().deps(["a"]), false)])), [""; 0]);
+    let header_only = Target::new("headers", TargetKind::Interface)
+        .configure(|settings| settings.device_lto = Some(true));
+    assert_eq!(
+        device_links(&project([header_only, forced(app().deps(["headers"]), true)])),
+        [""; 0]
+    );
+}
+
+#[test]
+fn only_public_usage_reaches_dependents() {
+    let mut base = Target::static_library("base").sources(["base.cpp"]).defines(["BASE_OWN"]);
+    base.public.defines.push("BASE_PUBLIC".to_owned());
+    let user = |name: &str, dep: &str| {
+        Target::executable(name).sources([format!("{name}.cpp")]).deps([dep])
+    };
+    let open = Target::static_library("open").sources(["open.cpp"]).public_deps(["base"]);
+    let closed = Target::static_library("closed").sources(["closed.cpp"]).deps(["base"]);
+    let graph = linux(&project([base, open, closed, user("x", "open"), user("y", "closed")]));
+    let args = |start: &str| {
+        graph
+            .actions
+            .iter()
+            .find(|action| action.description.starts_with(start))
+            .unwrap()
+            .args
+            .join(" ")
+    };
+    assert!(args("compile x").contains("-DBASE_PUBLIC") && !args("compile x").contains("BASE_OWN"));
+    assert!(
+        args("compile closed").contains("-DBASE_PUBLIC") && !args("compile y").contains("BASE")
+    );
+    assert!(
+        args("link y").ends_with("lib/libclosed.a build/release/lib/libbase.a"),
+        "{}",
+        args("link y")
+    );
+}
+
+#[test]
+fn options_files_appear_only_where_needed() {
+    let many = |count: usize| {
+        Target::executable("app")
+            .sources(
+                (0..count).map(|index| format!("a/rather/long/path/to/source_number_{index}.cu")),
+            )
+            .separable(true)
+    };
+    for windows in [false, true] {
+        let written =
+            |count| {
+                let graph =
+                    plan(&project([many(count)]), &toolchain(windows), &options(windows)).unwrap();
+                assert!(graph.actions.iter().all(
+                    |action| action.args.join(" ").len() < if windows { 8000 } else { 120_000 }
+                ));
+                graph
+                    .actions
+                    .iter()
+                    .filter(|action| !action.write_files.is_empty())
+                    .map(|action| action.kind)
+                    .collect::<Vec<_>>()
+            };
+        assert_eq!(written(20), []);
+        assert_eq!(written(2000), [ActionKind::Archive, ActionKind::Link]);
+    }
+}
+
+#[test]
+fn deep_and_diamond_shaped_graphs_are_planned_or_refused() {
+    let layers = |depth: usize, sides: &'static [&str]| {
+        let names = move |layer: usize| sides.iter().map(move |side| format!("{side}{layer}"));
+        project((0..depth).flat_map(move |layer| {
+            names(layer).map(move |name| {
+                Target::new(name, TargetKind::Interface)
+                    .public_deps(names(layer + 1).filter(|_| layer + 1 < depth))
+            })
+        }))
+    };
+    assert_eq!(linux(&layers(100, &["left", "right"])).products.len(), 200);
+    assert!(
+        plan(&layers(50_000, &["only"]), &toolchain(false), &options(false))
+            .unwrap_err()
+            .to_string()
+            .contains("2000 deep at most")
+    );
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(200))]
+
+    #[test]
+    fn any_graph_gives_one_ordered_plan(shapes in prop::collection::vec((0..6_usize, any::<bool>(), prop::collection::vec((0..99_usize, any::<bool>()), 0..4)), 1..9)) {
+        let targets = shapes.iter().enumerate().map(|(index, (kind, separable, deps))| {
+            let mut target = Target::new(format!("t{index}"), TargetKind::ALL[*kind]).separable(*separable);
+            target.sources.extend((target.kind != TargetKind::Interface).then(|| "same.cu".into()));
+            for (dep, public) in deps.iter().filter(|_| index > 0) {
+                if *public { &mut target.public.deps } else { &mut target.settings.usage.deps }.push(format!("t{}", dep % index));
+            }
+            target
+        });
+        let project = project(targets);
+        let graph = linux(&project);
+        prop_assert_eq!(&graph, &linux(&project));
+        for (index, before) in graph.prerequisites().iter().enumerate() {
+            prop_assert!(before.iter().all(|earlier| *earlier < index));
+            let inputs = &graph.actions[index].inputs;
+            prop_assert!(inputs.iter().all(|input| inputs.iter().filter(|other| *other == input).count() == 1));
+        }
+        let mut identities: Vec<&str> = graph.actions.iter().filter_map(|action| Some(action.compile.as_ref()?.identity.as_str())).collect();
+        identities.sort_unstable();
+        prop_assert!(identities.windows(2).all(|pair| pair[0] != pair[1]));
+        for target in &project.targets {
+            let links = graph.actions.iter().filter(|action| action.description == format!("device-link {}", target.name)).count();
+            prop_assert!(links <= usize::from(target.kind.is_linked()));
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The library in another program: an explicit environment, events, cancellation and no global state.
+
+use cubuild::model::{BuildError, Cancel, Event, Project, Target};
+use cubuild::{Config, Error};
+use cubuild_tests::Sandbox;
+
+#[test]
+fn two_builds_run_at_once_in_one_process() {
+    std::thread::scope(|scope| {
+        for value in [3, 4] {
+            scope.spawn(move || {
+                let project = Sandbox::new("", &[("main.cu", "int main() { return N + M; }\n")])
+                    .with("CUDAFLAGS", format!("-DN={value}"));
+                let config = Config::new(project.env.clone());
+                let model = Project::new("p")
+                    .target(Target::executable("app").sources(["main.cu"]).defines(["M=10"]));
+                let plan = config.load_project(model, &project.root).unwrap().plan().unwrap();
+                let mut finished = 0;
+                plan.build(&config.direct().unwrap(), &[], &mut |event| {
+                    finished += usize::from(matches!(event, Event::Finished { .. }))
+                })
+                .unwrap();
+                assert_eq!(finished, 2);
+                assert_eq!(
+                    plan.command(&plan.graph.products[0]).unwrap().status().unwrap().code(),
+                    Some(10 + value)
+                );
+            });
+        }
+    });
+}
+
+#[test]
+fn a_build_can_be_cancelled_from_its_events() {
+    let project = Sandbox::new("[command.slow]\nrun = ['sleep', '600']\nstdout = 'x'\n", &[]);
+    let (config, cancel) = (Config::new(project.env.clone()), Cancel::default());
+    let plan =
+        config.load(&cubuild::Manifest::read(&project.root).unwrap()).unwrap().plan().unwrap();
+    let mut on_event =
+        |event| matches!(event, Event::Started { .. }).then(|| cancel.cancel()).unwrap_or(());
+    assert!(matches!(
+        plan.build(&config.direct().unwrap().cancel(cancel.clone()), &[], &mut on_event),
+        Err(Error::Build(BuildError::Cancelled))
+    ));
+}

@@ -1,0 +1,95 @@
+//! Every example builds on every backend, with the same device code, and starts.
+
+use cubuild_tests::{Sandbox, device_code, images};
+
+fn check(name: &str, binaries: &[(&str, &str)]) {
+    let project = Sandbox::example(name);
+    let code = crate::BACKENDS.map(|backend| {
+        project
+            .cubuild(&format!("build --backend {backend} --build-dir {backend}"))
+            .ok()
+            .lacks("warning");
+        let start = if name == "python-module" {
+            "python3 {}/release/lib/check.py".to_owned()
+        } else {
+            format!("{{}}/release/bin/{name}")
+        };
+        project.sh(&start.replace("{}", backend)).ok().has("no GPU is available");
+        let each = binaries.iter().map(|(pattern, expected)| {
+            let file = project
+                .path(project.sh(&format!("ls {backend}/release/{pattern}")).ok().stdout.trim());
+            assert_eq!(images(&file), *expected, "{pattern} by {backend}");
+            device_code(&file)
+        });
+        each.collect::<Vec<_>>()
+    });
+    assert!(code[0] == code[1] && code[0] == code[2], "the backends' device code differs");
+}
+
+#[test]
+fn saxpy() {
+    check("saxpy", &[("bin/saxpy", "sm_75 compute_75")]);
+}
+
+#[test]
+fn gpuapp() {
+    check(
+        "gpuapp",
+        &[
+            ("bin/gpuapp", "sm_80 sm_90"),
+            ("obj/gpuapp/src/main.cu.o", "sm_80 sm_90 compute_80 compute_90"),
+        ],
+    );
+}
+
+#[test]
+fn libraries() {
+    check(
+        "libraries",
+        &[("bin/libraries", "sm_80 sm_90"), ("lib/libevens.so", "sm_80 sm_90 compute_90")],
+    );
+}
+
+#[test]
+fn hopper() {
+    check("hopper", &[("bin/hopper", "sm_80 sm_90 sm_90a compute_90a")]);
+}
+
+#[test]
+fn embedded() {
+    check("embedded", &[("device/kernels/scale.fatbin", "sm_80 sm_90 compute_90")]);
+}
+
+#[test]
+fn python_module() {
+    check("python-module", &[("lib/gpusum.*.so", "sm_80 sm_90 compute_90")]);
+}
+
+#[test]
+fn the_torch_operator_follows_the_interpreters_torch() {
+    let project = Sandbox::example("torch-operator");
+    let torch = |cuda: &str| {
+        let package = format!(
+            "import types\nversion = types.SimpleNamespace(cuda='{cuda}')\n_C = types.SimpleNamespace(_GLIBCXX_USE_CXX11_ABI=True)\n"
+        );
+        project.write("../site/torch/__init__.py", package);
+        project.write("../site/torch/version.py", cuda);
+        project.sh("mkdir -p ../site/torch/lib && cd ../site/torch/lib && touch libtorch_python.so libtorch.so libtorch_cuda.so libtorch_cpu.so libc10_cuda.so libc10.so").ok();
+        project
+            .with("PYTHONPATH", project.outside("site"))
+            .with("PYTHONDONTWRITEBYTECODE", "1")
+            .with("TORCH_CUDA_ARCH_LIST", "8.6;9.0+PTX")
+    };
+    torch("13.0")
+        .cubuild("plan")
+        .ok()
+        .has("-D_GLIBCXX_USE_CXX11_ABI=1")
+        .has("torch/lib/libc10_cuda.so")
+        .has("86-real 90 (from TORCH_CUDA_ARCH_LIST)");
+    torch("12.8").cubuild("build").idle();
+    project.edit("cubuild.toml", "enabled = false", "");
+    torch("12.8")
+        .cubuild("build")
+        .status(2)
+        .has("is built for CUDA 12.8, and the toolkit is 13.0; build with `--cuda 12.x`");
+}

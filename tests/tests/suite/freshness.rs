@@ -1,0 +1,106 @@
+//! The direct backend goes by contents and by where headers were looked for, not by times.
+
+use cubuild_tests::Sandbox;
+
+fn project(main: &str, files: &[(&str, &str)]) -> Sandbox {
+    let manifest = "[target.app]\nkind = 'executable'\nsources = 'src/main.c'\ninclude-dirs = ['first', 'second']\n";
+    Sandbox::new(manifest, &[&[("src/main.c", main)], files].concat())
+}
+
+const RETURNS_N: &str = "#include \"lib/n.h\"\nint main(void) { return N; }\n";
+
+#[test]
+fn touched_files_compile_nothing_and_back_dated_ones_do() {
+    let project = project(RETURNS_N, &[("second/lib/n.h", "#define N 1\n")]);
+    project.cubuild("run").status(1);
+    project.sh("touch src/main.c second/lib/n.h cubuild.toml").ok();
+    project.cubuild("build").idle();
+    project.sh("cp -p second/lib/n.h old && echo '#define N 2' > second/lib/n.h && touch -r old second/lib/n.h").ok();
+    project.cubuild("run --explain").status(2).has("second/lib/n.h changed");
+}
+
+#[test]
+fn a_new_header_that_shadows_an_old_one_rebuilds() {
+    let project = project(RETURNS_N, &[("second/lib/n.h", "#define N 1\n")]);
+    project.cubuild("run").status(1);
+    project.write("first/lib/unrelated.h", "");
+    project.cubuild("build").idle();
+    project.write("first/lib/n.h", "#define N 2\n");
+    project.cubuild("run --explain").status(2).has("first/lib/n.h has come or gone");
+    project.write("src/lib/n.h", "#define N 3\n");
+    project.cubuild("run").status(3);
+    project.sh("rm src/lib/n.h first/lib/n.h").ok();
+    project.cubuild("run").status(1);
+}
+
+#[test]
+fn headers_that_are_only_asked_for_or_named_by_a_macro_count() {
+    let main = "#define NAME <deep/m.h>\n#include NAME\n#if __has_include(<maybe.h>)\n#define X 10\n#else\n#define X 0\n#endif\nint main(void) { return M + X; }\n";
+    let project = project(main, &[("second/deep/m.h", "#define M 1\n")]);
+    project.cubuild("run").status(1);
+    project.write("second/maybe.h", "");
+    project.cubuild("run").status(11);
+    project.write("first/deep/m.h", "#define M 2\n");
+    project.cubuild("run").status(12);
+}
+
+#[test]
+fn a_header_that_gcc_takes_for_a_copy_counts() {
+    let main = "#include \"a.h\"\n#include \"b.h\"\n#ifndef N\n#define N 1\n#endif\nint main(void) { return N; }\n";
+    let project =
+        project(main, &[("first/a.h", "#pragma once\n"), ("first/b.h", "#pragma once\n")]);
+    project.sh("touch -d 2020-01-01 first/a.h first/b.h").ok();
+    project.cubuild("run").status(1);
+    project.write("first/b.h", "#pragma once\n#define N 2\n");
+    project.cubuild("run").status(2);
+}
+
+#[test]
+fn a_file_that_the_assembler_embeds_counts() {
+    let source = "asm(\".data\\nblob: .incbin \\\"blob.bin\\\"\\n.text\");\nextern \"C\" char blob[];\nint main() { return blob[0]; }\n";
+    let project = Sandbox::new(
+        "[target.app]\nkind = 'executable'\nsources = 'main.cu'\n",
+        &[("main.cu", source), ("blob.bin", "A")],
+    );
+    project.cubuild("run").status(65);
+    project.cubuild("build").idle();
+    project.write("blob.bin", "B");
+    project.cubuild("run").status(66);
+}
+
+#[test]
+fn an_edit_during_the_compile_is_not_lost() {
+    let project = project(RETURNS_N, &[("second/lib/n.h", "#define N 1\n"), ("once", "")]);
+    project.script(
+        "../tools/gcc",
+        "gcc \"$@\" || exit\nif rm once 2>/dev/null; then echo '#define N 2' > second/lib/n.h; fi",
+    );
+    let run = format!(
+        "run --explain --host-compiler {}",
+        project.script("../tools/g++", "exec g++ \"$@\"")
+    );
+    project.cubuild(&run).status(1);
+    project.cubuild(&run).status(2).has("changed while it was being compiled");
+}
+
+#[test]
+fn nvccs_variables_rebuild_and_are_folded_into_the_command() {
+    let source = "#ifndef N\n#define N 1\n#endif\nint main() { return N; }\n";
+    let project = Sandbox::new(
+        "[target.app]\nkind = 'executable'\nsources = 'main.cu'\n",
+        &[("main.cu", source)],
+    );
+    project.cubuild("run").status(1);
+    let text = project.with("NVCC_APPEND_FLAGS", "-DN=2").cubuild("run -v").status(2).text;
+    assert_eq!(text.matches("-DN=2").count(), 1, "{text}");
+    project.with("INCLUDES", "-DN=3").cubuild("run").status(3);
+    project.cubuild("run").status(1);
+}
+
+#[test]
+fn an_object_that_comes_out_the_same_links_nothing() {
+    let project = project("int main(void) { return 0; }\n", &[]);
+    project.cubuild("build").ok();
+    project.edit("src/main.c", "int", "// A comment.\nint");
+    assert_eq!(project.cubuild("build").ok().steps(), ["compile src/main.c (app)"]);
+}

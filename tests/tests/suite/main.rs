@@ -1,0 +1,35 @@
+//! cubuild as its users meet it, with real nvcc, Ninja, Make, CMake and Cargo. One program, to link once.
+
+mod build_scripts;
+mod cache;
+mod command_line;
+mod commands;
+mod conformance;
+mod editors;
+mod embedding;
+mod examples;
+mod fast_path;
+mod faults;
+mod flags;
+mod freshness;
+mod generated_files;
+mod install;
+mod launch;
+mod linking;
+mod manifests;
+mod platforms;
+mod scheduler;
+mod structure;
+mod toolkits;
+
+const BACKENDS: [&str; 3] = ["direct", "ninja", "make"];
+
+/// A seeded configuration for property tests.
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

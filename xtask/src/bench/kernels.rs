@@ -1,0 +1,97 @@
+//! Cold builds and rebuilds of kernels, beside CMake with Ninja.
+
+use std::path::Path;
+
+use super::contender::{Contender, Tool};
+use super::{heading, medians, row};
+
+const EIGHT: &str = "75;80;86;89;90;100;110;120";
+
+fn cold_row(
+    name: &str,
+    other: Tool,
+    (kernels, architectures): (&str, &str),
+    rounds: usize,
+    program: &Path,
+) {
+    let once = |tool| {
+        let contender = Contender::new(tool, kernels, false, program);
+        contender.configure(architectures);
+        contender.build()
+    };
+    row(name, &medians(rounds, || vec![once(Tool::Cmake), once(other)]));
+}
+
+pub(super) fn cold(program: &Path) {
+    heading("Cold build", &["CMake and Ninja", "cubuild"]);
+    cold_row("Ordinary kernels, 8 architectures", Tool::Cubuild, ("ordinary", EIGHT), 3, program);
+    cold_row("Ordinary kernels, 1 architecture", Tool::Cubuild, ("ordinary", "90"), 5, program);
+}
+
+pub(super) fn heavy(program: &Path) {
+    heading("Cold build", &["CMake and Ninja", "cubuild"]);
+    cold_row("CUB, 8 architectures", Tool::Cubuild, ("cub", EIGHT), 1, program);
+    cold_row(
+        "Template-heavy attention, 8 architectures",
+        Tool::Cubuild,
+        ("templates", EIGHT),
+        1,
+        program,
+    );
+}
+
+pub(super) fn launch(program: &Path) {
+    heading("Cold build", &["CMake and Ninja", "with `cubuild launch`"]);
+    cold_row(
+        "Ordinary kernels, 8 architectures",
+        Tool::CmakeWithLaunch,
+        ("ordinary", EIGHT),
+        1,
+        program,
+    );
+}
+
+/// One project goes through a day of edits.
+pub(super) fn edits(program: &Path, lineinfo: bool) {
+    heading(
+        if lineinfo { "With `-lineinfo`" } else { "Release" },
+        &["CMake and Ninja", "with sccache", "cubuild"],
+    );
+    let contenders = [Tool::Cmake, Tool::CmakeWithSccache, Tool::Cubuild]
+        .map(|tool| Contender::new(tool, "ordinary", lineinfo, program));
+    let scenario = |name: &str, change: &dyn Fn(&Contender)| {
+        let timed = contenders.iter().map(|contender| {
+            change(contender);
+            contender.build()
+        });
+        row(name, &timed.collect::<Vec<_>>());
+    };
+    scenario("Cold", &|contender| contender.configure(EIGHT));
+    scenario("A comment added to the common header", &|contender| {
+        contender.project.edit(
+            "common.cuh",
+            "constexpr int",
+            "// Threads in a block.\nconstexpr int",
+        )
+    });
+    scenario("An edit for some architectures only", &|contender| {
+        contender.project.edit(
+            "reduce.cu",
+            "  T own = 0;\n",
+            "  T own = 0;\n#if __CUDA_ARCH__ >= 1000\n  __builtin_assume(n > 0);\n#endif\n",
+        );
+    });
+    scenario("A host-only edit in a .cu file", &|contender| {
+        contender.project.edit("matmul.cu", "launched(\"matmul\")", "launched(\"the product\")")
+    });
+    scenario("Everything touched", &|contender| {
+        drop(contender.project.sh("sleep 0.1; touch *.cu *.cuh").ok())
+    });
+    let second = contenders.iter().map(Contender::second_checkout).map(|contender| {
+        contender.configure(EIGHT);
+        contender.build()
+    });
+    row("A second checkout", &second.collect::<Vec<_>>());
+    scenario("One architecture added", &|contender| contender.configure(&format!("{EIGHT};121")));
+    contenders.iter().for_each(|contender| contender.sccache("--stop-server"));
+}

@@ -1,0 +1,114 @@
+//! `cargo xtask`: each task gets the tools that it needs, and then does its work.
+
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+mod bench;
+mod cluster;
+mod examples;
+mod matrix;
+mod package;
+
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use cubuild_tests::{repository, tools};
+
+const USAGE: &str = "usage: cargo xtask TASK
+
+  build-example [NAME] [OPTIONS]  build one example or all; the options go to `cubuild build`
+  test [ARGS]                     run the tests; the arguments go to `cargo test`
+  bench [SUITE…]                  compare with CMake and Ninja: cold, heavy, edits, lineinfo, launch, scale, cargo
+  matrix [TOOLKIT…]               build the examples on every backend with old and new toolkits
+  cluster                         compile through a real sccache-dist cluster on loopback (as root)
+  package                         package the crates, install them outside the checkout, and use them
+  types                           check the types of the Python sources";
+
+type Outcome = Result<(), String>;
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match args.split_first().map(|(task, rest)| (task.as_str(), rest)) {
+        Some(("build-example", rest)) => examples::build(rest),
+        Some(("test", rest)) => test(rest),
+        Some(("bench", rest)) => bench::run(rest),
+        Some(("matrix", rest)) => matrix::run(rest),
+        Some(("cluster", [])) => cluster::run(),
+        Some(("package", [])) => package::run(),
+        Some(("types", [])) => types(),
+        _ => Err(USAGE.to_owned()),
+    };
+    outcome.map_or_else(
+        |message| {
+            eprintln!("{message}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn test(args: &[String]) -> Outcome {
+    tools::cuda13();
+    tools::cuda12();
+    tools::cuda_for_aarch64();
+    for name in [
+        "ninja",
+        "make",
+        "cmake",
+        "pkg-config",
+        "clang++-22",
+        "clangd-22",
+        "aarch64-linux-gnu-g++",
+        "qemu-aarch64",
+        "sccache",
+    ] {
+        tools::program(name);
+    }
+    run(cargo().args(["test", "--workspace", "--no-fail-fast"]).args(args))
+}
+
+fn types() -> Outcome {
+    let mypy = tools::pip("mypy==1.*");
+    ["python-module", "torch-operator"].iter().try_for_each(|example| {
+        let script = repository().join("examples").join(example).join("check.py");
+        run(Command::new("python3")
+            .args(["-m", "mypy", "--strict", "--cache-dir=/dev/null"])
+            .arg(script)
+            .env("PYTHONPATH", &mypy))
+    })
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(repository());
+    // Build scripts watch these, which `cargo run` has set for this program alone.
+    for (name, _) in std::env::vars_os().filter(|(name, _)| {
+        name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        })
+    }) {
+        cargo.env_remove(name);
+    }
+    cargo
+}
+
+fn run(command: &mut Command) -> Outcome {
+    match command.status() {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(format!("{} failed: {status}", command.get_program().display())),
+        Err(error) => Err(format!("cannot run {}: {error}", command.get_program().display())),
+    }
+}
+
+/// Builds the `cubuild` program, and returns its path.
+fn cubuild(release: bool) -> Result<PathBuf, String> {
+    run(cargo()
+        .args(["build", "--quiet", "--package", "cubuild-cli"])
+        .args(release.then_some("--release")))?;
+    let metadata = cargo_metadata::MetadataCommand::new()
+        .current_dir(repository())
+        .no_deps()
+        .exec()
+        .map_err(|error| error.to_string())?;
+    let name = format!("cubuild{}", std::env::consts::EXE_SUFFIX);
+    Ok(metadata.target_directory.join(if release { "release" } else { "debug" }).join(name).into())
+}

@@ -1,0 +1,73 @@
+//! `matrix`: the examples on every backend, with toolkits that are too many for CI.
+
+use std::path::PathBuf;
+
+use cubuild_tests::{Sandbox, tools};
+
+use crate::Outcome;
+
+const TOOLKITS: [&str; 4] = ["debian", "12.0", "12.9", "13.5"];
+
+const SYSTEM_LIBRARIES: &str = r#"
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+#include <cstdio>
+#include <nvToolsExt.h>
+__global__ void nothing() {}
+int main() {
+  cl_uint platforms = 0;
+  nvtxMarkA("start");
+  clGetPlatformIDs(0, nullptr, &platforms);
+  std::puts("linked");
+}
+"#;
+
+pub(crate) fn run(names: &[String]) -> Outcome {
+    let program = crate::cubuild(true)?;
+    let mut failed = 0;
+    for name in TOOLKITS
+        .into_iter()
+        .filter(|name| names.is_empty() || names.iter().any(|given| given == name))
+    {
+        let toolkit = toolkit(name)?;
+        // The Python examples depend on the interpreter, not on the toolkit.
+        let examples =
+            crate::examples::projects().into_iter().filter(|example| !example.contains('-'));
+        let mut projects: Vec<(String, Sandbox)> =
+            examples.map(|example| (example.clone(), Sandbox::example(&example))).collect();
+        if name == "debian" {
+            let manifest = "[target.linked]\nkind = 'executable'\nsources = 'main.cu'\ndeps = ['cuda::nvToolsExt', 'cuda::nvtx3', 'cuda::OpenCL']\n";
+            projects.push((
+                "NVTX and OpenCL".to_owned(),
+                Sandbox::new(manifest, &[("main.cu", SYSTEM_LIBRARIES)]),
+            ));
+        }
+        for (example, mut project) in projects {
+            project.program.clone_from(&program);
+            // CUDA 11.8 has no sm_90a.
+            let arch = if name == "debian" && example == "hopper" { "--arch 80" } else { "" };
+            for backend in ["direct --verify", "ninja", "make"] {
+                let run = project.cubuild(&format!(
+                    "run --cuda '{}' --backend {backend} {arch}",
+                    toolkit.display()
+                ));
+                println!(
+                    "{name:<7} {example:<16} {backend:<16} {}",
+                    if run.status == 0 { "ok" } else { &run.text }
+                );
+                failed += usize::from(run.status != 0);
+            }
+        }
+    }
+    if failed == 0 { Ok(()) } else { Err(format!("{failed} builds failed")) }
+}
+
+fn toolkit(name: &str) -> Result<PathBuf, String> {
+    match name {
+        "debian" => Some(PathBuf::from("/usr/bin/nvcc")).filter(|nvcc| nvcc.is_file()).ok_or_else(|| {
+            "install Debian's nvidia-cuda-toolkit (component non-free), or name the other toolkits: `cargo xtask matrix 12.0 12.9 13.5`".to_owned()
+        }),
+        "13.5" => Ok(tools::wheels("13.5.0", &["cublas"], false)),
+        release => Ok(tools::conda_cuda(release, &["libcublas-dev"])),
+    }
+}
