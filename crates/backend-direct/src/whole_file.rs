@@ -77,6 +77,15 @@ impl<'a> WholeFile<'a> {
             job.explain(format!("not cached, because of `{flag}`"));
             return None;
         }
+        // Without this flag `__FILE__` has the root, and code may compute with it unseen.
+        let mapping = format!("-fmacro-prefix-map={}/=", job.cwd());
+        let portable = host_args.contains(&mapping);
+        // How it is quoted for nvcc depends on the root.
+        let quoted = cuda_arch::escape::host_flag(&mapping, job.build.graph.platform.shell()).ok();
+        let args: Vec<String> = args
+            .into_iter()
+            .map(|arg| if Some(&arg) == quoted.as_ref() { mapping.clone() } else { arg })
+            .collect();
         let mut hasher = Hasher::default();
         hasher.add("whole file").add(job.facts.tools).all(roots.hide_args(&args));
         hasher.all(job.action.write_files.iter().map(|(_, text)| roots.hide(text)));
@@ -87,8 +96,6 @@ impl<'a> WholeFile<'a> {
         if hints.nvcc {
             hasher.add(&hints.identity).add([u8::from(hints.share_ptx)]);
         }
-        // Without this flag `__FILE__` has the root, and code may compute with it unseen.
-        let portable = host_args.contains(&format!("-fmacro-prefix-map={}/=", job.cwd()));
         Some(Self { job, cache, command: hasher.finish(), portable })
     }
 

@@ -30,8 +30,8 @@ pub struct Product {
     pub link: Vec<LinkItem>,
     /// Where the shared libraries that it loads are.
     pub runtime_dirs: Vec<FilePath>,
-    /// Whether it holds relocatable device code.
-    pub relocatable: bool,
+    /// An archive with the device link of a separable static library, for users who do none themselves.
+    pub device_link: Option<FilePath>,
     /// Whether it is a test.
     pub test: bool,
     /// The arguments with which it is run.

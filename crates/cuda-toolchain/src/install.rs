@@ -120,7 +120,9 @@ impl Install {
 
         if items.contains("target aarch64") {
             let staging = into.join("aarch64");
-            let mut args = vec![format!("cuda-toolkit[{}]=={version}", libraries.join(","))];
+            // The compiler's wheel has a header that the target needs too.
+            let mut args =
+                vec![format!("cuda-toolkit[nvcc,nvvm,{}]=={version}", libraries.join(","))];
             args.extend(
                 (17..40)
                     .map(|glibc| format!("--platform=manylinux_2_{glibc}_aarch64"))
@@ -134,7 +136,9 @@ impl Install {
             fs::create_dir_all(root.join("targets"))
                 .and_then(|()| fs::rename(from, &to))
                 .map_err(Error::io("create", &to))?;
-            drop(fs::remove_dir_all(staging));
+            [staging, to.join("bin"), to.join("nvvm")]
+                .iter()
+                .for_each(|dir| drop(fs::remove_dir_all(dir)));
             // Once there is a `targets`, nvcc looks in it for this machine's files too.
             #[cfg(unix)]
             for name in ["include", "lib"] {

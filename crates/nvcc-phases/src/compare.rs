@@ -20,7 +20,9 @@ pub struct Comparison {
 /// Compares the files of `phases`, which ran in `dir`, with those that nvcc kept in `plain`.
 pub fn compare(phases: &Phases, dir: &Path, plain: &Path) -> io::Result<Comparison> {
     let theirs = |file: &str| plain.join(file.rsplit('/').next().unwrap_or_default());
-    let their_id = fs::read_to_string(theirs(&phases.module_id_file))?;
+    // For PTX alone, cicc writes the id only if a name needs it.
+    let their_id = fs::read_to_string(theirs(&phases.module_id_file))
+        .unwrap_or_else(|_| phases.module_id.clone());
     let both = |file: &str| {
         io::Result::Ok([
             (fs::read(dir.join(file))?, phases.module_id.as_str()),

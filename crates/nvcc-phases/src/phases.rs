@@ -39,10 +39,12 @@ pub struct Host {
     pub preprocess: Phase,
     /// Takes the device code out of it.
     pub front_end: Phase,
-    /// Compiles what is left. It includes `stub` and `fatbin`.
+    /// Compiles what is left. It includes `included_stub` and `fatbin`.
     pub compile: Phase,
     /// The kernel stubs, which one device chain writes.
     pub stub: String,
+    /// Where `stub` must be copied for the host compile.
+    pub included_stub: String,
     /// The device code as a C array.
     pub fatbin: String,
 }
@@ -179,10 +181,29 @@ impl Phases {
                 stub.filter(|stub| devices.iter().any(|device| device.cicc.outputs.contains(stub)));
             let fatbin =
                 fatbinary.as_ref().and_then(|phase| value(&phase.args, "--embedded-fatbin"));
+            let stub = stub.ok_or_else(|| unexpected("no phase that writes the stubs"))?;
+            let (mut front_end, mut compile) = (front_end, one(compile, "no single host compile")?);
+            // nvcc names these files after the highest architecture, which would tie cudafe++'s result to it.
+            let named = devices
+                .iter()
+                .find(|device| device.cicc.outputs.contains(&stub))
+                .map(|device| format!(".{}.cudafe1.", device.name()));
+            let neutral = |name: &String| {
+                named.as_ref().map_or(name.clone(), |named| name.replace(named, ".cudafe1."))
+            };
+            for phase in [&mut front_end, &mut compile] {
+                phase
+                    .args
+                    .iter_mut()
+                    .chain(&mut phase.inputs)
+                    .chain(&mut phase.outputs)
+                    .for_each(|name| *name = neutral(name));
+            }
             host = Some(Host {
                 preprocess: one(feeds, "a cudafe++ without a preprocessor of its own")?,
-                compile: one(compile, "no single host compile")?,
-                stub: stub.ok_or_else(|| unexpected("no phase that writes the stubs"))?,
+                compile,
+                included_stub: neutral(&stub),
+                stub,
                 fatbin: fatbin.ok_or_else(|| unexpected("no embedded fatbin"))?.to_owned(),
                 front_end,
             });

@@ -35,9 +35,8 @@ impl<'a> Probe<'a> {
         Self { subjects }
     }
 
-    /// All that a measurement for `device` depends on, but for cicc, the architecture and the subject.
+    /// All that a measurement for `device` depends on, but for cicc and the subject.
     pub fn context(device: &Device) -> Digest {
-        let own = device.name();
         let args = &device.cicc.args;
         let named = |index: usize| {
             NAMING.contains(&args[index].as_str())
@@ -46,7 +45,7 @@ impl<'a> Probe<'a> {
         let flags = (0..args.len()).filter(|index| !named(*index)).map(|index| &args[index]);
         Hasher::default()
             .add(BASE)
-            .all(flags.filter(|arg| **arg != own && !device.cicc.inputs.contains(arg)))
+            .all(flags.filter(|arg| !device.cicc.inputs.contains(arg)))
             .finish()
     }
 
@@ -68,10 +67,12 @@ impl<'a> Probe<'a> {
                 (0..parameters.len()).map(|index| format!("a{index}")).collect();
             let store = if result == "void" { "" } else { "*r = " };
             let (parameters, passed) = (parameters.join(", "), passed.join(", "));
-            let _ = writeln!(
-                text,
-                "extern \"C\" __attribute__((device)) {attribute} {result} {name}({parameters});"
-            );
+            if !name.starts_with("__builtin_") {
+                let _ = writeln!(
+                    text,
+                    "extern \"C\" __attribute__((device)) {attribute} {result} {name}({parameters});"
+                );
+            }
             let _ = writeln!(
                 text,
                 "extern \"C\" __attribute__((global)) void {}({result} *r{declared}) {{ {store}{name}({passed}); }}",
@@ -84,9 +85,8 @@ impl<'a> Probe<'a> {
     /// The run of `device`'s cicc on the probe in the file `source`. Its first output is the PTX.
     pub fn phase(device: &Device, source: &str) -> Phase {
         let cicc = &device.cicc;
-        let outputs: Vec<String> = (0..cicc.outputs.len())
-            .map(|index| format!("{source}.{}.{index}", device.arch))
-            .collect();
+        let outputs: Vec<String> =
+            (0..cicc.outputs.len()).map(|index| format!("{source}.{index}")).collect();
         let rename = |arg: &String| match cicc.outputs.iter().position(|output| output == arg) {
             Some(index) => outputs[index].clone(),
             None if cicc.inputs.contains(arg) => source.to_owned(),
@@ -101,8 +101,6 @@ impl<'a> Probe<'a> {
     }
 
     /// A digest for each subject of its kernel in `ptx` with all that it uses, the target aside.
-    ///
-    /// Digests compare only among compiles of one probe.
     pub fn digests(&self, ptx: &str) -> Option<Vec<Digest>> {
         let items = items(ptx);
         let version = ptx.lines().find(|line| line.starts_with(".version"))?;
@@ -122,7 +120,7 @@ impl<'a> Probe<'a> {
             Some(
                 Hasher::default()
                     .add(version)
-                    .all(used.iter().map(|index| items[*index].1))
+                    .all(used.iter().map(|index| without_place(items[*index].1)))
                     .finish(),
             )
         };
@@ -131,8 +129,25 @@ impl<'a> Probe<'a> {
 }
 
 fn kernel(subject: &Option<BuiltIn>) -> String {
-    subject.as_ref().map_or("cubuild_probe_base".to_owned(), |built_in| {
-        format!("cubuild_probe_{}_", built_in.name)
+    let name =
+        subject.as_ref().map(|built_in| Digest::of(built_in.signature().as_bytes()).to_string());
+    format!("cubuild_probe_{}", name.as_deref().unwrap_or("base"))
+}
+
+/// A function's text without what only tells its place in the probe.
+fn without_place(text: &str) -> String {
+    let marks_place = |line: &&str| {
+        [".loc\t", ".loc ", "$L__tmp", "$L__func_", "//"]
+            .iter()
+            .any(|start| line.trim_start().starts_with(start))
+    };
+    let lines: Vec<&str> =
+        text.lines().filter(|line| !marks_place(line) && !line.trim().is_empty()).collect();
+    ["$L__BB", "__local_depot", "callseq "].iter().fold(lines.join("\n"), |text, numbered| {
+        let pieces = text
+            .split(numbered)
+            .map(|piece| piece.trim_start_matches(|c: char| c.is_ascii_digit()));
+        pieces.collect::<Vec<_>>().join(numbered)
     })
 }
 

@@ -16,17 +16,29 @@ pub struct BuiltIn {
     pub(crate) device_builtin: bool,
 }
 
-/// Words that cicc writes around any code, and the functions and types that `base.cu` uses.
+/// The language, and the functions that `base.cu` uses.
 const MEASURED_BY_BASE: &str = "if while for switch return sizeof do else case goto volatile const \
-    void char short int long float double signed unsigned extern static register \
-    __attribute__ __asm __asm__ asm __volatile__ __restrict__ __inline__ __alignof__ __align__ __typeof__ \
-    ___device__ __no_sc__ __device__ __device_builtin__ __global__ __shared__ __constant__ __managed__ \
-    __var_used__ __launch_bounds__ __grid_constant__ __nv_bool __int128 __int128_t __uint128_t \
-    visibility nv_linkonce_odr nv_weak_odr __aligned__ __always_inline__ __noinline__ __nothrow__ __noreturn__ \
-    __externally_visible__ __pure__ __const__ __malloc__ __packed__ __unused__ __used__ __weak__ __may_alias__ \
-    __nonnull__ __warn_unused_result__ __deprecated__ __leaf__ __visibility__ \
+    void char short int long float double signed unsigned extern static register __restrict__ \
+    __global__ __shared__ __constant__ __launch_bounds__ __aligned__ __align__ __nv_bool __int128 __int128_t __uint128_t \
     fdivide fdividef assume __builtin_expect __builtin_unreachable __builtin_memcpy __builtin_memset \
-    __builtin_assume_aligned printf memcpy memset __assert_fail __cudaPushCallConfiguration";
+    __builtin_assume_aligned printf memcpy memset __assert_fail";
+
+/// Words that select no instruction: linkage, inlining, hints for checks, and assembly, which passes through.
+const DECORATIONS: &str = "__attribute__ __asm __asm__ asm __volatile__ __inline__ __alignof__ __typeof__ \
+    ___device__ __no_sc__ __device__ __device_builtin__ __managed__ __var_used__ __grid_constant__ \
+    visibility __visibility__ nv_linkonce_odr nv_weak_odr __always_inline__ __noinline__ __gnu_inline__ __artificial__ \
+    __nothrow__ __noreturn__ __externally_visible__ __pure__ __const__ __malloc__ __alloc_size__ __alloc_align__ \
+    __packed__ __unused__ __used__ __weak__ __may_alias__ __nonnull__ __returns_nonnull__ __format__ __printf__ \
+    __warn_unused_result__ __deprecated__ __leaf__ __cold__ __abi_tag__";
+
+/// The classifiers of `<cmath>`, and then its functions of one, two and three numbers.
+const MATHS: [&str; 4] = [
+    "isnan isinf isfinite signbit",
+    "acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor lgamma log log10 \
+     log1p log2 logb nearbyint rint round sin sinh sqrt tan tanh tgamma trunc",
+    "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder",
+    "fma",
+];
 
 /// Names that cicc makes up, and mangled ones.
 const GENERATED: [&str; 5] =
@@ -64,9 +76,10 @@ pub fn reached_built_ins(gpu: &str) -> Result<Vec<BuiltIn>, Decline> {
     if !gpu.contains("crt/device_runtime.h") {
         return Err(Decline::new("cicc's list of device code is not understood"));
     }
-    let base: FxHashSet<&str> = MEASURED_BY_BASE.split_whitespace().collect();
+    let base: FxHashSet<&str> =
+        MEASURED_BY_BASE.split_whitespace().chain(DECORATIONS.split_whitespace()).collect();
     let unknown = |name: &str| Decline::new(format!("it uses `{name}`, which cannot be measured"));
-    let mut reached = Vec::new();
+    let (mut reached, mut maths) = (Vec::new(), Vec::new());
     for (index, name) in tokens.iter().enumerate().filter(|(_, token)| is_name(token)) {
         if base.contains(name) || file.defined.contains(name) {
             continue;
@@ -82,7 +95,7 @@ pub fn reached_built_ins(gpu: &str) -> Result<Vec<BuiltIn>, Decline> {
             && !file.declared.contains(name)
             && !file.typedefs.contains_key(name)
         {
-            return Err(unknown(name));
+            maths.extend(standard_maths(name).ok_or_else(|| unknown(name))?);
         } else if name.starts_with('_')
             && !file.declared.contains(name)
             && !GENERATED.iter().any(|start| name.starts_with(start))
@@ -95,7 +108,32 @@ pub fn reached_built_ins(gpu: &str) -> Result<Vec<BuiltIn>, Decline> {
     }
     reached.sort_unstable();
     reached.dedup();
-    reached.into_iter().map(|name| file.built_in(name).ok_or_else(|| unknown(name))).collect()
+    maths.sort_unstable();
+    maths.dedup();
+    reached
+        .into_iter()
+        .map(|name| file.built_in(name).ok_or_else(|| unknown(name)))
+        .chain(maths.into_iter().map(Ok))
+        .collect()
+}
+
+/// The C++ library's overloads call `__builtin_sqrtf` and its kin, which cicc lists as `sqrtf` with
+/// no declaration. A classifier such as `isnan` has one name for both types.
+fn standard_maths(name: &str) -> Option<Vec<BuiltIn>> {
+    let arity =
+        |name: &str| MATHS.iter().position(|names| names.split_whitespace().any(|own| own == name));
+    let built_in = |result: &str, kind: &str, count: usize| BuiltIn {
+        name: format!("__builtin_{name}"),
+        result: result.to_owned(),
+        parameters: vec![kind.to_owned(); count],
+        device_builtin: true,
+    };
+    match (arity(name), name.strip_suffix('f').and_then(arity)) {
+        (Some(0), _) => Some(vec![built_in("int", "float", 1), built_in("int", "double", 1)]),
+        (Some(count), _) => Some(vec![built_in("double", "double", count)]),
+        (None, Some(count @ 1..)) => Some(vec![built_in("float", "float", count)]),
+        _ => None,
+    }
 }
 
 #[derive(Default)]
@@ -206,6 +244,9 @@ impl<'a> File<'a> {
         let mut parts = Vec::new();
         for (index, word) in words.iter().enumerate() {
             match *word {
+                _ if index > 0 && matches!(words[index - 1], "enum" | "struct" | "union") => {}
+                "enum" => parts.push("unsigned".to_owned()),
+                "struct" | "union" if last_star.is_some() => parts.push("void".to_owned()),
                 "__restrict__" | "__inline__" => {}
                 "const" | "volatile" if last_star.is_none_or(|star| index > star) => {}
                 "*" | "const" | "volatile" => parts.push((*word).to_owned()),

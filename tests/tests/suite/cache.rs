@@ -17,8 +17,6 @@ fn work_stops_where_a_phases_input_is_unchanged() {
     let project = Sandbox::new(MANIFEST, &FILES);
     let build = |options: &str| project.cubuild(&format!("build --explain {options}")).ok();
     build("").has("new input for cudafe++; cicc for 80, 90; ptxas for 80, 86, 90; host compile;");
-    project.edit("common.h", "#define", "// A comment.\n\n#define");
-    build("").has("no whole-file hit").has("no compiler had new input");
     project.edit("k.cu", "*p = 900", "*p = 901");
     build("").has("new input for cicc for 90; ptxas for 90; host compile;");
     project.edit("k.cu", "first", "second");
@@ -26,6 +24,8 @@ fn work_stops_where_a_phases_input_is_unchanged() {
     build("--arch 75,80,86,89,90")
         .has("new input for cicc for 75; ptxas for 75, 89; host compile;");
     build("--arch 80,86,90,100").has("new input for cicc for 100; ptxas for 100; host compile;");
+    project.edit("common.h", "#define", "// A comment.\n\n#define");
+    build("--arch 80,86,90,100").has("no whole-file hit").has("no compiler had new input");
     let cached = project.bytes(LIBRARY);
     project.sh("rm -r build").ok();
     build("--arch 80,86,90,100 --no-cache");

@@ -7,6 +7,8 @@ use cubuild_tests::{Run, Sandbox, device_code, tools};
 const PLAIN: &str = r#"
 #include <cassert>
 #include <cstdio>
+#include <vector>
+inline const char *why() { return std::vector<int>(1).empty() ? "" : cudaGetErrorString(cudaGetLastError()); }
 namespace {
 __device__ int calls;
 __device__ __noinline__ float hidden(float x) { calls++; return sinf(x) + __expf(x) + powf(x, 2.5f); }
@@ -15,7 +17,7 @@ template <class T> __global__ void reduce(T *p) {
   __shared__ T s[32];
   s[threadIdx.x] = *p;
   __syncthreads();
-  atomicAdd(p, s[1] + __shfl_xor_sync(~0u, s[2], 1) / sqrt(s[3]));
+  atomicAdd(p, s[1] + __shfl_xor_sync(~0u, s[2], 1) / sqrt(s[3]) + isnan(s[4]));
 }
 __global__ void report(float *p) { assert(p); printf("%d %s\n", min(1, int(hidden(p[0]))), __FILE__); }
 void launch() { reduce<float><<<1, 1>>>(nullptr); reduce<double><<<1, 1>>>(nullptr); }
@@ -100,7 +102,7 @@ fn what_cannot_be_measured_is_not_shared() {
 fn one_kernel(source: &str, settings: &str) -> Sandbox {
     Sandbox::new(
         &format!(
-            "[target.k]\nkind = 'object'\nsources = 'k.cu'\narchitectures = '80 86'\n{settings}"
+            "[project]\narchitectures = '80 86'\n[target.k]\nkind = 'object'\nsources = 'k.cu'\n{settings}"
         ),
         &[("k.cu", source)],
     )

@@ -186,7 +186,8 @@ fn a_device_link_too_long_for_one_line_links() {
 #[test]
 fn device_code_targets_have_fixed_names() {
     let manifest = "[project]\narchitectures = '80;90a'\n[target.text]\nkind = 'ptx'\nsources = 'k.txt'\nlanguage = 'cuda'\n[target.code]\nkind = 'cubin'\nsources = 'k.cu'\ndevice-debug = true\n\
-        [target.app]\nkind = 'executable'\nsources = 'main.c'\ndeps = ['text', 'code']\ndata = '${target.text.file}'\n";
+        [target.app]\nkind = 'executable'\nsources = 'main.c'\ndeps = ['text', 'code']\ndata = ['${target.text.file}', '${command.list.dir}/*']\n\
+        [command.list]\nrun = ['ls', '${target.code.file}/k.sm_80.cubin']\nstdout = 'list.txt'\n";
     let main = "#include <string.h>\n#include \"code.h\"\n#include \"text.h\"\nint main(void) { return !strstr((const char *)text_k_compute_90a, \".target sm_90a\") || memcmp(code_k_sm_80, \"\\177ELF\", 4); }\n";
     let project = Sandbox::new(
         manifest,

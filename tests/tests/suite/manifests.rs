@@ -155,7 +155,7 @@ fn every_manifest_in_the_docs_is_valid_and_every_key_is_documented() {
             });
             paths
                 .for_each(|path| project.write_now(&path.replace("**/", "").replace('*', "x"), ""));
-            project.write_now("cubuild.toml", block);
+            project.write_now("cubuild.toml", block.replace("\"torch\"", "\"python\""));
             project.cubuild("plan").ok();
             checked += 1;
         }

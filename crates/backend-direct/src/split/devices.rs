@@ -105,7 +105,7 @@ impl Split<'_> {
                 .outputs
                 .iter()
                 .zip(texts)
-                .try_for_each(|(path, text)| self.write(path, &text))?;
+                .try_for_each(|(path, text)| self.write(path, text))?;
             self.assemble(chain.device)
         }))
     }

@@ -46,7 +46,9 @@ impl Split<'_> {
 
     pub(super) fn host_compile(&self, front: &Front<'_>) -> Result<(), Halt> {
         let host = front.host;
-        let stub = Preprocessed::read(&self.read(&host.stub)?);
+        let stub = self.read(&host.stub)?;
+        self.write(&host.included_stub, &stub)?;
+        let stub = Preprocessed::read(&stub);
         let fatbin = Digest::of(&self.read(&host.fatbin)?);
         let keys = self.keys(&[&host.front_end, &host.compile], &[&front.text, &stub], &[fatbin]);
         // The assembler reads such files at this point, and no key has them.

@@ -9,12 +9,10 @@ use rustc_hash::FxHashMap;
 use super::{Halt, Split, each, list};
 use crate::files::lock;
 
-/// The digest of a subject's code for each architecture of a group. Empty if it cannot be measured.
-type Measured = Vec<Digest>;
+/// The digest of each subject's code, or `None` if it cannot be measured.
+type Known = FxHashMap<Option<BuiltIn>, Option<Digest>>;
 
-type Known = FxHashMap<Option<BuiltIn>, Measured>;
-
-/// What this build has measured, for each group of architectures with its cicc and flags.
+/// What this build has measured, for each cicc with its flags and architecture.
 #[derive(Default)]
 pub(crate) struct Measurements(Mutex<FxHashMap<Digest, Arc<Mutex<Known>>>>);
 
@@ -37,43 +35,39 @@ impl Split<'_> {
             Ok(reached) => [None].into_iter().chain(reached.into_iter().map(Some)).collect(),
             Err(why) => return decline(why.to_string()),
         };
-        let measured = self.measure(devices, &subjects, &list(&archs))?;
-        let name = |subject: &Option<BuiltIn>| {
-            subject.as_ref().map_or("the language itself".to_owned(), |built_in| {
+        let by_device = each(devices, |device| self.measure(device, &subjects))
+            .into_iter()
+            .collect::<Result<Vec<_>, _>>()?;
+        for (index, subject) in subjects.iter().enumerate() {
+            let name = subject.as_ref().map_or("the language itself".to_owned(), |built_in| {
                 format!("`{}`", built_in.name())
-            })
-        };
-        for (subject, digests) in subjects.iter().zip(&measured) {
-            if digests.len() != devices.len() {
-                return decline(format!("{} cannot be measured", name(subject)));
+            });
+            if by_device.iter().any(|digests| digests[index].is_none()) {
+                return decline(format!("{name} cannot be measured"));
             }
-            if let Some(other) = digests.iter().position(|digest| *digest != digests[0]) {
+            if let Some(other) =
+                by_device.iter().position(|digests| digests[index] != by_device[0][index])
+            {
                 self.job.explain(format!(
-                    "{} compiles differently for {} and {}",
-                    name(subject),
-                    archs[0],
-                    archs[other]
+                    "{name} compiles differently for {} and {}",
+                    archs[0], archs[other]
                 ));
             }
         }
         Ok(Some(
-            (0..devices.len())
-                .map(|index| Digest::of_parts(measured.iter().map(|digests| digests[index])))
-                .collect(),
+            by_device.iter().map(|digests| Digest::of_parts(digests.iter().flatten())).collect(),
         ))
     }
 
     fn measure(
         &self,
-        devices: &[&Device],
+        device: &Device,
         subjects: &[Option<BuiltIn>],
-        archs: &str,
-    ) -> Result<Vec<Measured>, Halt> {
+    ) -> Result<Vec<Option<Digest>>, Halt> {
         let context = Hasher::default()
             .add("probe")
             .add(self.job.facts.tools)
-            .add(Probe::context(devices[0]))
-            .add(archs)
+            .add(Probe::context(device))
             .finish();
         let key = |subject: &Option<BuiltIn>| {
             Hasher::default().add(context).all(subject.as_ref().map(BuiltIn::signature)).finish()
@@ -83,61 +77,50 @@ impl Split<'_> {
         let mut known = lock(&table);
         let mut missing = Vec::new();
         for subject in subjects {
-            if known.contains_key(subject) {
-                continue;
-            }
-            match self.job.cache().and_then(|cache| cache.get(key(subject))) {
-                Some(parts) => drop(
-                    known.insert(
-                        subject.clone(),
-                        parts
-                            .into_iter()
-                            .filter_map(|part| Some(Digest(part.try_into().ok()?)))
-                            .collect(),
-                    ),
-                ),
-                None => missing.push(subject.clone()),
+            if !known.contains_key(subject) {
+                match self
+                    .job
+                    .cache()
+                    .and_then(|cache| cache.get(key(subject))?.pop()?.try_into().ok())
+                {
+                    Some(digest) => known.extend([(subject.clone(), Some(Digest(digest)))]),
+                    None => missing.push(subject.clone()),
+                }
             }
         }
         let mut batches = vec![&missing[..]];
         while let Some(batch) = batches.pop().filter(|batch| !batch.is_empty()) {
-            match self.probe(devices, batch)? {
-                Some(results) => {
-                    for (subject, digests) in batch.iter().zip(results) {
-                        self.job.cache().iter().for_each(|cache| cache.put(key(subject), &digests));
-                        known.insert(subject.clone(), digests);
+            match self.probe(device, batch)? {
+                Some(digests) => {
+                    for (subject, digest) in batch.iter().zip(digests) {
+                        self.job
+                            .cache()
+                            .iter()
+                            .for_each(|cache| cache.put(key(subject), &[digest]));
+                        known.insert(subject.clone(), Some(digest));
                     }
                 }
                 // A failure may be the machine's, so it is remembered for this build only.
-                None if batch.len() == 1 => drop(known.insert(batch[0].clone(), Vec::new())),
+                None if batch.len() == 1 => known.extend([(batch[0].clone(), None)]),
                 None => batches.extend(batch.chunks(batch.len().div_ceil(2))),
             }
         }
-        Ok(subjects.iter().map(|subject| known.get(subject).cloned().unwrap_or_default()).collect())
+        Ok(subjects.iter().map(|subject| known.get(subject).copied().flatten()).collect())
     }
 
-    /// Measures `subjects` on each device. There is no result if the probe does not compile.
+    /// Measures `subjects`. There is no result if the probe does not compile.
     fn probe(
         &self,
-        devices: &[&Device],
+        device: &Device,
         subjects: &[Option<BuiltIn>],
-    ) -> Result<Option<Vec<Measured>>, Halt> {
+    ) -> Result<Option<Vec<Digest>>, Halt> {
         let probe = Probe::new(subjects);
-        let source = format!("{}/probe-{}.ii", self.work, devices[0].arch);
-        self.write(&source, &probe.source())?;
-        let by_device = each(devices, |device| {
-            let phase = Probe::phase(device, &source);
-            match self.attempt(&phase, "probe")?.success() {
-                true => Ok(probe.digests(&String::from_utf8_lossy(&self.read(&phase.outputs[0])?))),
-                false => Ok(None),
-            }
-        });
-        let by_device: Option<Vec<Vec<Digest>>> =
-            by_device.into_iter().collect::<Result<_, _>>()?;
-        Ok(by_device.map(|by_device| {
-            (0..subjects.len())
-                .map(|subject| by_device.iter().map(|digests| digests[subject]).collect())
-                .collect()
-        }))
+        let source = format!("{}/probe-{}.ii", self.work, device.arch);
+        self.write(&source, probe.source())?;
+        let phase = Probe::phase(device, &source);
+        match self.attempt(&phase, "probe")?.success() {
+            true => Ok(probe.digests(&String::from_utf8_lossy(&self.read(&phase.outputs[0])?))),
+            false => Ok(None),
+        }
     }
 }

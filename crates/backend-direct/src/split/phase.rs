@@ -151,7 +151,7 @@ impl Split<'_> {
             .map_err(|error| self.halt(BuildError::io("read", path)(error)))
     }
 
-    pub(super) fn write(&self, path: &str, text: &str) -> Result<(), Halt> {
+    pub(super) fn write(&self, path: &str, text: impl AsRef<[u8]>) -> Result<(), Halt> {
         fs::write(self.job.path(path), text)
             .map_err(|error| self.halt(BuildError::io("write", path)(error)))
     }

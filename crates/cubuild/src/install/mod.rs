@@ -33,7 +33,7 @@ impl Plan {
     /// Installs programs, libraries, public headers and package files, and returns their paths.
     ///
     /// They must have been built, and for users of separable archives with
-    /// [`self_contained_archives`](cuda_model::PlanOptions::self_contained_archives).
+    /// [`export_device_links`](cuda_model::PlanOptions::export_device_links).
     pub fn install(&self, prefix: &Path) -> Result<Vec<PathBuf>, Error> {
         let layout = &self.graph.layout;
         let mut copies: BTreeMap<String, String> = BTreeMap::new();

@@ -70,7 +70,29 @@ fn link_args(plan: &Plan, library: &Product) -> Vec<String> {
         LinkItem::Flag(flag) => Some(flag.clone()),
         _ => None,
     };
-    library.link.iter().filter_map(argument).collect()
+    let mut args: Vec<String> = library.link.iter().filter_map(argument).collect();
+    // The device link and the archives refer to each other. Behind `-Wl,` only the host linker sees
+    // it, and takes nothing from it if the user has done a device link.
+    if let Some(device_link) = &library.device_link {
+        let own: Vec<String> = args
+            .iter()
+            .take_while(|arg| arg.contains(PREFIX))
+            .filter(|arg| arg.ends_with(".a"))
+            .cloned()
+            .collect();
+        let at = args.iter().take_while(|arg| arg.contains(PREFIX)).count();
+        let group =
+            format!("-Wl,--start-group,{PREFIX}/{device_link},{},--end-group", own.join(","));
+        args.insert(
+            at,
+            if plan.graph.platform.is_windows() {
+                format!("{PREFIX}/{device_link}")
+            } else {
+                group.replace(",,", ",")
+            },
+        );
+    }
+    args
 }
 
 fn pkg_config(plan: &Plan, library: &Product, version: &str) -> String {
@@ -146,6 +168,10 @@ fn cmake_target(plan: &Plan, library: &Product) -> String {
         _ => "INTERFACE",
     };
     link.retain(|arg| Some(arg) != location.as_ref());
+    // CMake adds no run path for a directory that is in the compiler's LIBRARY_PATH.
+    let outside =
+        library.runtime_dirs.iter().filter(|dir| !is_own(dir) && !plan.graph.platform.is_windows());
+    link.extend(outside.map(|dir| format!("-Wl,-rpath,{dir}")));
     properties.extend(location.map(|path| ("IMPORTED_LOCATION", cmake_list([path]))));
     properties.push(("INTERFACE_LINK_LIBRARIES", cmake_list(link)));
     let properties: String =

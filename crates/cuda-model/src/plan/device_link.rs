@@ -79,9 +79,9 @@ impl Planner<'_> {
         let settings = self.planned[index].settings.clone();
         let wanted = match target.kind {
             kind if kind.is_linked() => settings.device_link.unwrap_or(inputs.unlinked),
-            TargetKind::Static => settings
-                .device_link
-                .unwrap_or(self.options.self_contained_archives && inputs.unlinked),
+            TargetKind::Static => {
+                settings.device_link.unwrap_or(self.options.export_device_links && inputs.unlinked)
+            }
             _ => false,
         };
         // Archives given by path may hold device code that the graph knows nothing of.

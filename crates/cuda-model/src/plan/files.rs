@@ -32,7 +32,7 @@ impl Planner<'_> {
             command.args.clone(),
             first.clone(),
         );
-        action.inputs = unique(command.inputs.iter().map(|path| self.layout.classify(path)));
+        action.inputs = unique(command.inputs.iter().flat_map(|path| self.files_at(path)));
         // A script or a tool on the command line is an input, declared or not.
         let own_dir = format!("{}/", command.dir());
         let own = |path: &FilePath| {
@@ -49,6 +49,19 @@ impl Planner<'_> {
         self.finish(index, outputs);
     }
 
+    /// The file at `path`, or all device code if that is the directory of a target's.
+    fn files_at(&self, path: &FilePath) -> Vec<FilePath> {
+        let path = self.layout.classify(path);
+        let owner = self
+            .project
+            .targets
+            .iter()
+            .find(|target| target.kind.is_device() && target.device_dir() == path);
+        owner
+            .and_then(|target| self.graph.product(&target.name))
+            .map_or(vec![path], |product| product.artifacts.clone())
+    }
+
     /// The outputs of the nodes whose files this one uses.
     pub(super) fn made_first(&self, index: usize) -> Vec<FilePath> {
         unique(
@@ -62,18 +75,12 @@ impl Planner<'_> {
             .file
             .as_ref()
             .map_or("bin/", |file| file.as_str().trim_end_matches(file.file_name()));
-        let files = |path: &FilePath| {
-            let path = self.layout.classify(path);
-            let owner = self
-                .project
-                .targets
-                .iter()
-                .find(|target| target.kind.is_device() && target.device_dir() == path);
-            owner
-                .and_then(|target| self.graph.product(&target.name))
-                .map_or(vec![path], |product| product.artifacts.clone())
-        };
-        for from in self.project.targets[index].data.iter().flat_map(files).collect::<Vec<_>>() {
+        for from in self.project.targets[index]
+            .data
+            .iter()
+            .flat_map(|path| self.files_at(path))
+            .collect::<Vec<_>>()
+        {
             let to = FilePath::build(&format!("{beside}{}", from.file_name()));
             self.copy(&from, &to);
             product.artifacts.push(to);

@@ -12,8 +12,24 @@ impl Planner<'_> {
         let mut objects = self.all_objects(index);
         let device = self.device_inputs(index, &objects, &linked);
         let line = self.link_line(index, &linked, !device.is_empty());
-        let device_link = self.device_link(index, &device, &line.usage);
-        product.relocatable = !device.is_empty() && !product.kind.is_linked();
+        let mut device_link = self.device_link(index, &device, &line.usage);
+        // nvlink passes over code whose device link it finds, so one for others to use stands apart.
+        if product.kind == TargetKind::Static
+            && self.planned[index].settings.device_link.is_none()
+            && let Some((object, file)) = device_link.take().zip(product.file.as_ref())
+        {
+            let (stem, extension) = file.as_str().rsplit_once('.').unwrap_or((file.as_str(), "a"));
+            let archive = FilePath::build(&format!("{stem}.device-link.{extension}"));
+            let action = self.archive(
+                format!("archive {}", archive.file_name()),
+                &[object],
+                archive.clone(),
+            );
+            self.graph.actions.push(action);
+            product.artifacts.push(archive.clone());
+            product.device_link = Some(archive);
+        }
+
         // Two archives whose device links both cover a third could not be linked together.
         self.planned[index].prelinked =
             device_link.is_some() && self.device_inputs(index, &[], &linked).is_empty();

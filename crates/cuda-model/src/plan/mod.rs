@@ -41,8 +41,8 @@ pub struct PlanOptions {
     pub nvcc_append: Vec<String>,
     /// A command that every compile is run through, such as `sccache`.
     pub launcher: Vec<String>,
-    /// Whether static libraries get a device link by default, for users outside the project.
-    pub self_contained_archives: bool,
+    /// Whether each separable static library gets a [`Product::device_link`], for users outside the project.
+    pub export_device_links: bool,
 }
 
 impl PlanOptions {
@@ -56,7 +56,7 @@ impl PlanOptions {
             nvcc_prepend: Vec::new(),
             nvcc_append: Vec::new(),
             launcher: Vec::new(),
-            self_contained_archives: false,
+            export_device_links: false,
         }
     }
 
@@ -236,7 +236,7 @@ impl<'a> Planner<'a> {
             defines: Vec::new(),
             link: Vec::new(),
             runtime_dirs: Vec::new(),
-            relocatable: false,
+            device_link: None,
             test: target.test,
             args: target.args.clone(),
             working_dir: target.working_dir.clone(),
