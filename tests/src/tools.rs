@@ -21,7 +21,7 @@ pub fn wheels(version: &str, with: &[&str], aarch64: bool) -> PathBuf {
     install.target = aarch64.then(|| Platform::new("aarch64-unknown-linux-gnu"));
     install.installed(&environment()).unwrap_or_else(|| {
         eprintln!("Installing NVIDIA's wheels of CUDA {version} through pip into your cache. This happens once.");
-        let mut progress = |line: &str| line.starts_with("Collecting").then(|| eprintln!("  {line:.100}")).unwrap_or(());
+        let mut progress = |line: &str| { if line.starts_with("Collecting") { eprintln!("  {line:.100}"); } };
         install.run(&environment(), &mut progress).unwrap_or_else(|error| panic!("{error}"))
     })
 }

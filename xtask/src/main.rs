@@ -17,7 +17,8 @@ const USAGE: &str = "usage: cargo xtask TASK
 
   build-example [NAME] [OPTIONS]  build one example or all; the options go to `cubuild build`
   test [ARGS]                     run the tests; the arguments go to `cargo test`
-  bench [SUITE…]                  compare with CMake and Ninja: cold, heavy, edits, lineinfo, launch, scale, cargo
+  bench [SUITE…]                  compare with CMake and Ninja: cold, heavy, edits, lineinfo, launch,
+                                  generate, no-op, cargo
   matrix [TOOLKIT…]               build the examples on every backend with old and new toolkits
   cluster                         compile through a real sccache-dist cluster on loopback (as root)
   package                         package the crates, install them outside the checkout, and use them

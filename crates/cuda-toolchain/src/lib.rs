@@ -37,6 +37,6 @@ pub use gpus::{Driver, parse_gpus};
 pub use inspect::{Image, ImageKind, inspect};
 pub use install::Install;
 pub use python::Python;
-pub use query::{Found, Query};
+pub use query::{Examined, Found, Query};
 pub use toolkit::{ArmFlavor, survey};
 pub use variables::{EnvFlags, VARIABLES};

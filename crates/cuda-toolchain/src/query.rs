@@ -56,6 +56,9 @@ pub struct Found {
     pub(crate) python: Option<String>,
 }
 
+/// A place, with its toolkit or its fault.
+pub type Examined = (Candidate, Result<Toolkit, String>);
+
 /// A host compiler with its platform and the variables that it needs.
 type Host = (HostCompiler, Platform, Vec<(String, Option<String>)>);
 
@@ -121,8 +124,8 @@ impl Query {
         Err(self.no_host(&objections))
     }
 
-    /// Every place that holds an nvcc or was named as one, in search order, with its toolkit or its fault.
-    pub fn toolkits(&self) -> Result<Vec<(Candidate, Result<Toolkit, String>)>, Error> {
+    /// Every place that holds an nvcc or was named as one, in search order.
+    pub fn toolkits(&self) -> Result<Vec<Examined>, Error> {
         let prober = Prober::new(&self.env);
         let host = self.hosts(&prober)?.next().ok_or_else(|| self.no_host(&[]))??;
         Ok(self

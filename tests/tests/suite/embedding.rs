@@ -36,8 +36,11 @@ fn a_build_can_be_cancelled_from_its_events() {
     let (config, cancel) = (Config::new(project.env.clone()), Cancel::default());
     let plan =
         config.load(&cubuild::Manifest::read(&project.root).unwrap()).unwrap().plan().unwrap();
-    let mut on_event =
-        |event| matches!(event, Event::Started { .. }).then(|| cancel.cancel()).unwrap_or(());
+    let mut on_event = |event| {
+        if let Event::Started { .. } = event {
+            cancel.cancel();
+        }
+    };
     assert!(matches!(
         plan.build(&config.direct().unwrap().cancel(cancel.clone()), &[], &mut on_event),
         Err(Error::Build(BuildError::Cancelled))

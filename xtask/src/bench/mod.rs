@@ -14,13 +14,14 @@ use crate::Outcome;
 
 type Suite = fn(&Path);
 
-const SUITES: [(&str, Suite); 7] = [
+const SUITES: [(&str, Suite); 8] = [
     ("cold", kernels::cold),
     ("heavy", kernels::heavy),
     ("edits", |program| kernels::edits(program, false)),
     ("lineinfo", |program| kernels::edits(program, true)),
     ("launch", kernels::launch),
-    ("scale", scale::scale),
+    ("generate", scale::generate),
+    ("no-op", scale::no_op),
     ("cargo", cargo::build_scripts),
 ];
 

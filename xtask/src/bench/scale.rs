@@ -7,33 +7,13 @@ use cubuild_tests::{Run, Sandbox, tools};
 
 use super::{heading, medians, row, time};
 
-pub(super) fn scale(program: &Path) {
+pub(super) fn generate(program: &Path) {
     let generate = |project: &Sandbox| {
         project.sh("rm -rf build").ok();
         time(|| project.cubuild("generate ninja"))
     };
-    let cmake = |project: &Sandbox| {
-        project.sh("rm -rf cmake").ok();
-        let mut cmake = project.command(tools::program("cmake"));
-        cmake.args([
-            "-B",
-            "cmake",
-            "-G",
-            "Ninja",
-            "-DCMAKE_BUILD_TYPE=Release",
-            "-DCMAKE_CUDA_ARCHITECTURES=80;90",
-            "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
-        ]);
-        time(|| {
-            Run::of(
-                cmake
-                    .env("CUDACXX", tools::cuda13().join("bin/nvcc"))
-                    .env("LIBRARY_PATH", tools::cuda13().join("lib")),
-            )
-        })
-    };
     let (small, large) = (project(500, "cu", program), project(5000, "cu", program));
-    let seconds = medians(3, || vec![cmake(&small), generate(&small), generate(&large)]);
+    let seconds = medians(5, || vec![cmake(&small), generate(&small), generate(&large)]);
     heading("Generating for Ninja", &["CMake", "cubuild"]);
     row("5,000 CUDA sources in 500 targets", &seconds[..2]);
     println!(
@@ -41,7 +21,9 @@ pub(super) fn scale(program: &Path) {
         seconds[2],
         seconds[2] / seconds[1]
     );
+}
 
+pub(super) fn no_op(program: &Path) {
     // These are C, since 5,000 CUDA sources would take hours to build first.
     let built = project(500, "c", program);
     cmake(&built);
@@ -56,6 +38,28 @@ pub(super) fn scale(program: &Path) {
     let peak =
         Process::from(built.cubuild_command("build")).run().map_or(0, |exit| exit.peak_memory);
     println!("\ncubuild's peak memory for that is {:.0} MB.", peak as f64 / 1e6);
+}
+
+/// The time that CMake takes to configure and generate.
+fn cmake(project: &Sandbox) -> f64 {
+    project.sh("rm -rf cmake").ok();
+    let mut cmake = project.command(tools::program("cmake"));
+    cmake.args([
+        "-B",
+        "cmake",
+        "-G",
+        "Ninja",
+        "-DCMAKE_BUILD_TYPE=Release",
+        "-DCMAKE_CUDA_ARCHITECTURES=80;90",
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+    ]);
+    time(|| {
+        Run::of(
+            cmake
+                .env("CUDACXX", tools::cuda13().join("bin/nvcc"))
+                .env("LIBRARY_PATH", tools::cuda13().join("lib")),
+        )
+    })
 }
 
 /// Static libraries of ten sources each. Every one but the first uses the header of another.

@@ -17,10 +17,10 @@ impl Split<'_> {
     pub(super) fn devices(&self, share: bool) -> Result<(), Halt> {
         let devices = &self.phases.devices;
         let texts = each(devices, |device| self.preprocess(&device.preprocess));
-        let mut groups: Vec<(Option<(Digest, Digest)>, Vec<Chain<'_>>)> = Vec::new();
+        let mut groups: Vec<(Option<[Digest; 2]>, Vec<_>)> = Vec::new();
         for (device, text) in devices.iter().zip(&texts) {
             let Ok(text) = text else { continue };
-            let key = device.sharing_key().filter(|_| share).map(|key| (key, text.exact));
+            let key = device.sharing_key().filter(|_| share).map(|key| [key, text.exact]);
             match groups.iter_mut().find(|(other, _)| key.is_some() && *other == key) {
                 Some((_, members)) => members.push(Chain { device, text }),
                 None => groups.push((key, vec![Chain { device, text }])),
