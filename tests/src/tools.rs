@@ -38,18 +38,14 @@ pub fn cuda_for_aarch64() -> PathBuf {
 
 /// The root of CUDA 12.6, as conda installs it.
 pub fn cuda12() -> PathBuf {
-    conda_cuda("12.6", &[])
+    conda_cuda("12.6", &["cuda-driver-dev"])
 }
 
 /// The root of a release from conda-forge.
 pub fn conda_cuda(release: &str, more: &[&str]) -> PathBuf {
     let version = format!("cuda-version={release}");
     let name = [&["cuda", release], more].concat().join("-");
-    conda(
-        &name,
-        &[&[version.as_str(), "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev"], more]
-            .concat(),
-    )
+    conda(&name, &[&[version.as_str(), "cuda-nvcc-impl", "cuda-cudart-dev"], more].concat())
 }
 
 /// A program by name: from `PATH`, or else installed.
@@ -102,7 +98,8 @@ pub fn pip_for(requirement: &str, options: &[&str]) -> PathBuf {
     )
 }
 
-fn conda(name: &str, packages: &[&str]) -> PathBuf {
+/// The prefix of an environment with these packages of conda-forge.
+pub fn conda(name: &str, packages: &[&str]) -> PathBuf {
     once(name, "conda-forge", |dir| {
         let works = |program: &&str| Command::new(program).arg("--version").output().is_ok();
         let program = ["micromamba", "mamba", "conda"].into_iter().find(works);

@@ -7,6 +7,7 @@ mod cluster;
 mod examples;
 mod matrix;
 mod package;
+mod windows;
 
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -22,6 +23,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   matrix [TOOLKIT…]               build the examples on every backend with old and new toolkits
   cluster                         compile through a real sccache-dist cluster on loopback (as root)
   package                         package the crates, install them outside the checkout, and use them
+  check-windows                   check that the crates compile for MSVC
   types                           check the types of the Python sources";
 
 type Outcome = Result<(), String>;
@@ -35,6 +37,7 @@ fn main() -> ExitCode {
         Some(("matrix", rest)) => matrix::run(rest),
         Some(("cluster", [])) => cluster::run(),
         Some(("package", [])) => package::run(),
+        Some(("check-windows", [])) => windows::run(),
         Some(("types", [])) => types(),
         _ => Err(USAGE.to_owned()),
     };

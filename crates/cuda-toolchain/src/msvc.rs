@@ -59,10 +59,10 @@ fn version(banner: &str) -> Option<Version> {
 #[cfg(windows)]
 fn installed() -> Option<(String, Variables)> {
     let tool = cc::windows_registry::find_tool(std::env::consts::ARCH, "cl.exe")?;
-    let text = |value: &std::ffi::OsString| value.to_string_lossy().into_owned();
+    let text = |value: &std::ffi::OsStr| value.to_string_lossy().into_owned();
     Some((
         cubuild_os::path_text(tool.path()),
-        tool.env().iter().map(|(name, value)| (text(name), Some(text(value)))).collect(),
+        tool.get_envs().map(|(name, value)| (text(name), Some(text(value)))).collect(),
     ))
 }
 
