@@ -11,9 +11,11 @@
 //! ```
 
 mod generated;
+mod paths;
 mod shell;
 mod tool;
 
 pub use generated::{Generated, Regenerate, TOOLS_FILE};
+pub use paths::Paths;
 pub use shell::Shell;
 pub use tool::ToolOptions;

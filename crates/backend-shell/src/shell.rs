@@ -110,7 +110,11 @@ impl<'a> Shell<'a> {
     /// The files besides its inputs whose change must run an action, of those that `exist`.
     ///
     /// The toolchain's programs are not among them, since every action depends on those.
-    pub fn other_inputs(&self, action: &Action, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
+    pub(crate) fn other_inputs(
+        &self,
+        action: &Action,
+        exists: &dyn Fn(&str) -> bool,
+    ) -> Vec<String> {
         let optional = action
             .optional_inputs
             .iter()

@@ -163,7 +163,7 @@ pub(crate) enum MessageFormat {
 
 #[derive(Args, Clone, Default)]
 pub(crate) struct Options {
-    /// The project's folder. Other paths stay relative to the current one
+    /// Change to this folder first
     #[arg(short = 'C', value_name = "DIR")]
     pub(crate) directory: Option<PathBuf>,
     /// What runs the commands
@@ -238,14 +238,17 @@ pub(crate) struct Options {
 }
 
 impl Command {
-    pub(crate) fn wants_json(&self) -> bool {
+    pub(crate) fn options(&self) -> Option<&Options> {
         match self {
             Self::Build { options, .. }
             | Self::Run { options, .. }
             | Self::Test { options, .. }
             | Self::Install { options, .. }
-            | Self::Generate { options, .. } => options.json(),
-            _ => false,
+            | Self::Generate { options, .. }
+            | Self::Plan { options }
+            | Self::Clean { options }
+            | Self::Doctor { options } => Some(options),
+            _ => None,
         }
     }
 }

@@ -86,9 +86,8 @@ pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Re
 
 pub(crate) fn clean(session: &Session, options: &Options) -> Result<(), Error> {
     // A manifest that is broken is no reason to keep what it built.
-    let start = std::path::absolute(options.directory.as_deref().unwrap_or(Path::new(".")))
-        .unwrap_or_default();
-    let root = match session.manifest(options) {
+    let start = std::env::current_dir().unwrap_or_default();
+    let root = match session.manifest() {
         Ok(manifest) => manifest.root().to_owned(),
         Err(error) => start
             .ancestors()

@@ -13,7 +13,7 @@ pub(crate) fn doctor(session: &Session, options: &Options) -> Result<u8, Error> 
     let mut config = session.config(options)?;
     let mut problems = Vec::new();
     let project = session
-        .manifest(options)
+        .manifest()
         .ok()
         .map(|manifest| config.load(&manifest).and_then(|loaded| loaded.plan()));
     config.query.requirement =

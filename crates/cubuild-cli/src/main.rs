@@ -34,13 +34,13 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use cubuild::Error;
 
-use crate::args::{Cli, Command};
+use crate::args::{Cli, Command, Options};
 use crate::session::Session;
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     let session = Session::new();
-    let json = command.wants_json();
+    let json = command.options().is_some_and(Options::json);
     ExitCode::from(dispatch(command, &session).unwrap_or_else(|error| {
         report::error(&error, json);
         session.signal_status().unwrap_or(error.exit_status())
@@ -49,6 +49,11 @@ fn main() -> ExitCode {
 
 /// Does the command, and returns the exit status.
 fn dispatch(command: Command, session: &Session) -> Result<u8, Error> {
+    if let Some(dir) = command.options().and_then(|options| options.directory.as_ref()) {
+        std::env::set_current_dir(dir).map_err(|error| {
+            Error::Request(format!("-C cannot enter `{}`: {error}", dir.display()))
+        })?;
+    }
     match command {
         Command::Build { targets, options } => build::build(session, &options, &targets)?,
         Command::Run { target, args, options } => {

@@ -45,13 +45,13 @@ impl Session {
             .map(|signal| 128 + signal)
     }
 
-    pub(crate) fn manifest(&self, options: &Options) -> Result<Manifest, Error> {
-        Manifest::find(options.directory.as_deref().unwrap_or(Path::new(".")))
+    pub(crate) fn manifest(&self) -> Result<Manifest, Error> {
+        Manifest::find(Path::new("."))
     }
 
     pub(crate) fn load(&self, options: &Options) -> Result<(Config, Loaded), Error> {
         let config = self.config(options)?;
-        let loaded = config.load(&self.manifest(options)?)?;
+        let loaded = config.load(&self.manifest()?)?;
         Ok((config, loaded))
     }
 

@@ -137,3 +137,32 @@ fn the_rust_examples_build_and_start() {
         .ok()
         .has("no GPU is available");
 }
+
+#[test]
+fn two_crates_with_the_same_separable_sources_link_together() {
+    let script = r#"cubuild::cargo::Build::new("k").sources(["k.cu"]).separable(true).compile()?;"#;
+    let kernel = |name: &str| {
+        format!("__global__ void {name}_kernel() {{}}\nextern \"C\" int {name}() {{ return 1; }}\n")
+    };
+    let inner = package(
+        "inner",
+        script,
+        &[
+            ("k.cu", &kernel("inner")),
+            ("src/lib.rs", "unsafe extern \"C\" { pub safe fn inner() -> i32; }"),
+        ],
+    );
+    let main = "unsafe extern \"C\" { safe fn outer() -> i32; }\nfn main() { print!(\"{}\", outer() + inner::inner()); }";
+    let outer = package("outer", script, &[("k.cu", &kernel("outer")), ("src/main.rs", main)]);
+    outer.edit(
+        "Cargo.toml",
+        "[workspace]",
+        &format!("[dependencies]\ninner.path = '{}'\n[workspace]", inner.root.display()),
+    );
+    assert_eq!(cargo(&outer, "run").ok().stdout, "2");
+    let registered = outer.sh(&format!(
+        "nm '{}' | grep -c 'T __cudaRegisterLinkedBinary.*_k_cu'",
+        repository().join("examples/rust/target/debug/outer").display()
+    ));
+    assert_eq!(registered.stdout, "2\n");
+}

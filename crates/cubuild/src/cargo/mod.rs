@@ -206,6 +206,10 @@ impl Build {
     fn build(&self, cargo: &Cargo, directives: &mut Directives) -> Result<Plan, Error> {
         let jobserver = self.env.is_none().then(crate::inherited_jobserver).flatten();
         let mut loaded = self.load(cargo)?;
+        // Module ids derive from this name, and any two crates may end up in one program.
+        let package = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]
+            .map(|name| cargo.env.get(name).unwrap_or("crate"));
+        loaded.project.name = format!("{}-{}", package.join("-"), loaded.project.name);
         let archive = host::gather_libraries(&mut loaded.project);
         let plan = loaded.plan()?;
         let device = plan
