@@ -46,7 +46,7 @@ pub struct Toolkit {
     pub nvcc_flags: Vec<String>,
     /// The programs and data that nvcc uses. A change to one rebuilds what it made.
     pub helpers: Vec<String>,
-    /// The optimiser for device LTO, if it is not where nvlink looks. The wheels have it elsewhere.
+    /// The optimiser for device LTO, if it is not where nvlink looks. The wheels and Debian have it elsewhere.
     pub misplaced_nvvm: Option<String>,
     /// The tool that turns a file into a C array.
     pub bin2c: Option<String>,

@@ -157,8 +157,17 @@ pub(crate) fn describe(
     };
     toolkit.clang_root =
         real_dirs(tops.into_iter().flatten().find(whole)).pop().unwrap_or(toolkit.clang_root);
-    if !root.join("nvvm/lib64/libnvvm.so").exists() {
-        toolkit.misplaced_nvvm = expand(&root, "lib/libnvvm.so*").pop().map(cubuild_os::path_text);
+    let nvvm = nvcc.variable("NVVMIR_LIBRARY_DIR").and_then(|dir| Path::new(dir).parent());
+    if nvvm.is_some_and(|dir| !dir.join("lib64/libnvvm.so").exists()) {
+        // It runs on this machine, so a cross build's libraries do not serve.
+        let own = toolkit
+            .lib_dirs
+            .iter()
+            .filter(|_| target.is_none())
+            .map(PathBuf::from)
+            .chain([root.join("lib")]);
+        toolkit.misplaced_nvvm =
+            own.flat_map(|dir| expand(&dir, "libnvvm.so*")).next().map(cubuild_os::path_text);
     }
     toolkit.bin2c = nvcc.tool("bin2c");
     if !toolkit.include_dirs.iter().any(has_runtime) {

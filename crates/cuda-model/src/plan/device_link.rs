@@ -151,7 +151,7 @@ impl Planner<'_> {
     }
 
     /// nvlink loads `lib64/libnvvm.so` from beside the libdevice directory, which only nvcc without
-    /// its profile can be told (13.0 to 13.5). So the library is copied, and the toolkit stays as it is.
+    /// its profile can be told (11.8 to 13.5). So the library is copied, and the toolkit stays as it is.
     fn relocate_nvvm(&mut self, action: &mut Action, nvvm: &str) {
         let (toolkit, host) = (&self.toolchain.toolkit, &self.toolchain.host);
         let copy = FilePath::build("obj/.nvvm/lib64/libnvvm.so");
