@@ -93,13 +93,14 @@ fn the_longest_remaining_path_goes_first() {
     assert!(spans(&backend, &graph)[0].action >= 4);
 }
 
-const HUNGRY: &str = "python3 -c 'import time; x = b\"x\" * (200 << 20); time.sleep(0.4)'";
+/// Far more than this test program has, whose own peak counts towards each child's.
+const HUNGRY: &str = "python3 -c 'import time; x = b\"x\" * (600 << 20); time.sleep(0.4)'";
 
 #[test]
 fn recorded_peaks_decide_how_many_fit() {
     let project = Sandbox::named("project");
     let graph = graph(&project, &[HUNGRY; 6]);
-    let backend = Direct::new(project.env.clone()).jobs(16).memory(500 << 20);
+    let backend = Direct::new(project.env.clone()).jobs(16).memory(1700 << 20);
     let first = spans(&backend, &graph);
     assert!(
         first[1].start >= first[0].start + first[0].duration,
