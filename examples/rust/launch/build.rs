@@ -1,4 +1,7 @@
 fn main() -> Result<(), cubuild::Error> {
-    cubuild::cargo::Build::new("launch").fatbin("kernels", ["cuda/*.cu"]).architectures("80-real;90").compile()?;
+    cubuild::cargo::Build::new("launch")
+        .fatbin("kernels", ["cuda/*.cu"])
+        .architectures("80-real;90")
+        .compile()?;
     Ok(())
 }

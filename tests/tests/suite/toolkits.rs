@@ -384,7 +384,7 @@ fn a_host_compiler_that_is_too_new_gives_way_to_an_older_one() {
         .has("is GCC 99, and CUDA 12.6 accepts GCC up to 13")
         .has("the host compiler is `/")
         .lacks("allow-unsupported")
-        .lacks("&& /tmp");
+        .lacks(&format!("{too_new} -"));
     project
         .cubuild(&format!("build --host-compiler {too_new}"))
         .status(2)

@@ -12,6 +12,9 @@ fn main() -> ExitCode {
     }
     let length = vector_length(200);
     let right = (length - 50.0).abs() < 1e-3;
-    println!("blas: the length of 100 pairs (4, 3): {length}, {}", if right { "correct" } else { "WRONG" });
+    println!(
+        "blas: the length of 100 pairs (4, 3): {length}, {}",
+        if right { "correct" } else { "WRONG" }
+    );
     ExitCode::from(u8::from(!right))
 }

@@ -12,7 +12,8 @@ fn main() -> Result<ExitCode, DriverError> {
         println!("launch: no GPU is available, so nothing was computed");
         return Ok(ExitCode::SUCCESS);
     };
-    let square = context.load_module(Ptx::from_binary(kernels::SQUARE.to_vec()))?.load_function("square")?;
+    let square =
+        context.load_module(Ptx::from_binary(kernels::SQUARE.to_vec()))?.load_function("square")?;
     let stream = context.default_stream();
     let numbers: Vec<i32> = (0..100).collect();
     let mut values = stream.clone_htod(&numbers)?;
@@ -21,6 +22,9 @@ fn main() -> Result<ExitCode, DriverError> {
     unsafe { stream.launch_builder(&square).arg(&mut values).launch(config) }?;
 
     let right = stream.clone_dtoh(&values)?.into_iter().eq(numbers.iter().map(|n| n * n));
-    println!("launch: 100 squares from a fatbin for {CUDA_ARCHITECTURES:?}, {}", if right { "correct" } else { "WRONG" });
+    println!(
+        "launch: 100 squares from a fatbin for {CUDA_ARCHITECTURES:?}, {}",
+        if right { "correct" } else { "WRONG" }
+    );
     Ok(ExitCode::from(u8::from(!right)))
 }

@@ -7,21 +7,40 @@ use cubuild::{Config, Error, Manifest};
 struct Script;
 
 impl Backend for Script {
-    fn build(&self, graph: &ActionGraph, goals: &[String], events: &mut dyn FnMut(Event)) -> Result<Summary, BuildError> {
+    fn build(
+        &self,
+        graph: &ActionGraph,
+        goals: &[String],
+        events: &mut dyn FnMut(Event),
+    ) -> Result<Summary, BuildError> {
         let layout = &graph.layout;
         let path = |file| posix(&layout.absolute(file));
         let parent = |file| format!("mkdir -p \"$(dirname {})\"\n", path(file));
-        let write = |file, text| format!("{}printf %s {} > {}\n", parent(file), posix(text), path(file));
+        let write =
+            |file, text| format!("{}printf %s {} > {}\n", parent(file), posix(text), path(file));
         let mut script = format!("set -e\ncd {}\n", posix(layout.root()));
         script.extend(graph.files.iter().map(|(file, text)| write(file, text)));
 
         // The actions come in an order in which each one's inputs are made before it.
         for action in graph.needed_for(goals)?.into_iter().map(|index| &graph.actions[index]) {
             script.extend(action.write_files.iter().map(|(file, text)| write(file, text)));
-            script.extend(action.outputs.iter().map(|file| format!("{}rm -f {}\n", parent(file), path(file))));
-            let unset = action.env.iter().filter(|(_, value)| value.is_none()).map(|(name, _)| format!("-u{name}"));
-            let set = action.env.iter().filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?)));
-            let words: Vec<String> = unset.chain(set).chain(action.args.iter().cloned()).map(|word| posix(&word)).collect();
+            script.extend(
+                action.outputs.iter().map(|file| format!("{}rm -f {}\n", parent(file), path(file))),
+            );
+            let unset = action
+                .env
+                .iter()
+                .filter(|(_, value)| value.is_none())
+                .map(|(name, _)| format!("-u{name}"));
+            let set = action
+                .env
+                .iter()
+                .filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?)));
+            let words: Vec<String> = unset
+                .chain(set)
+                .chain(action.args.iter().cloned())
+                .map(|word| posix(&word))
+                .collect();
             let redirect = action.stdout.as_ref().map(|file| format!(" > {}", path(file)));
             script += &format!("env {}{}\n", words.join(" "), redirect.unwrap_or_default());
         }
