@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use cubuild_os::{Digest, Stamp};
+use nvcc_phases::ArchUses;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::includes::Includes;
@@ -19,13 +20,16 @@ pub(crate) struct Files {
     known: Mutex<Known>,
 }
 
+type Scans<T> = FxHashMap<Digest, Arc<T>>;
+
 #[derive(Default)]
 struct Known {
     entries: FxHashMap<String, Entry>,
     /// The names in each directory in lower case, since some file systems ignore case.
     listings: FxHashMap<String, FxHashSet<String>>,
     present: FxHashMap<String, bool>,
-    scans: FxHashMap<Digest, Arc<Includes>>,
+    includes: Scans<Includes>,
+    arch_uses: Scans<ArchUses>,
     /// Entries of an earlier epoch need a new look. Those from the state file have epoch 0.
     epoch: u32,
     changed: bool,
@@ -133,15 +137,31 @@ impl Files {
 
     /// What the file with these contents asks the preprocessor for.
     pub(crate) fn includes(&self, path: &str, digest: Digest) -> Option<Arc<Includes>> {
-        if let Some(known) = lock(&self.known).scans.get(&digest) {
+        self.scanned(path, digest, |known| &mut known.includes, Includes::scan)
+    }
+
+    /// What a file does with `__CUDA_ARCH__`, unless it changed at or after `since`.
+    pub(crate) fn arch_uses(&self, path: &str, since: i64) -> Option<Arc<ArchUses>> {
+        let (_, digest) = self.unchanged_since(path, since)?;
+        self.scanned(path, digest, |known| &mut known.arch_uses, ArchUses::scan)
+    }
+
+    fn scanned<T>(
+        &self,
+        path: &str,
+        digest: Digest,
+        memo: fn(&mut Known) -> &mut Scans<T>,
+        scan: fn(&[u8]) -> T,
+    ) -> Option<Arc<T>> {
+        if let Some(known) = memo(&mut lock(&self.known)).get(&digest) {
             return Some(known.clone());
         }
         let text = std::fs::read(path)
             .ok()
             .filter(|text| text.len() as u64 > LARGEST_READ || Digest::of(text) == digest)?;
-        let includes = Arc::new(Includes::scan(&text));
-        lock(&self.known).scans.insert(digest, includes.clone());
-        Some(includes)
+        let scanned = Arc::new(scan(&text));
+        memo(&mut lock(&self.known)).insert(digest, scanned.clone());
+        Some(scanned)
     }
 
     /// Has every file looked at again, after an action that may have written anywhere.

@@ -117,7 +117,7 @@ impl Job<'_> {
             return Ok((Outcome::Cached, output, record.footprint.paths().collect()));
         }
         let ran = match invocation
-            .map(|invocation| split::compile(self, &invocation, cached.is_some()))
+            .map(|invocation| split::compile(self, &invocation, start, cached.is_some()))
             .transpose()?
             .flatten()
         {

@@ -95,6 +95,17 @@ impl Pool {
         self.limit
     }
 
+    /// How many more processes could start now, as far as is known without asking a jobserver.
+    pub(crate) fn idle(&self) -> usize {
+        let state = lock(&self.shared.state);
+        let limit = if self.jobserver.is_some() {
+            self.limit.min(state.tokens.len() + 1)
+        } else {
+            self.limit
+        };
+        limit.saturating_sub(state.running + state.waiting.len())
+    }
+
     /// Waits for a slot. There is none if the build is cancelled.
     pub(crate) fn acquire(&self, need: Need) -> Option<Slot<'_>> {
         let mut state = lock(&self.shared.state);

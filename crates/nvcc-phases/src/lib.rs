@@ -15,6 +15,8 @@
 //! # Ok::<(), nvcc_phases::Decline>(())
 //! ```
 
+mod arch_uses;
+mod comments;
 mod compare;
 mod diagnostics;
 mod dry_run;
@@ -24,6 +26,7 @@ mod preprocessed;
 mod probe;
 mod reach;
 
+pub use arch_uses::ArchUses;
 pub use compare::{Comparison, compare};
 pub use diagnostics::{merge_diagnostics, without_repeats};
 pub use invocation::Invocation;

@@ -109,6 +109,27 @@ fn one_kernel(source: &str, settings: &str) -> Sandbox {
 }
 
 #[test]
+fn architectures_that_no_condition_tells_apart_are_preprocessed_once() {
+    for cuda in [tools::cuda12(), tools::cuda13()] {
+        let project = one_kernel("#include \"n.h\"\n__global__ void k(int *p) { *p = N; }\n", "")
+            .with("CUDA_HOME", cuda);
+        let build = |header: &str| {
+            project.write("n.h", header);
+            project.cubuild("build -j1 --arch 80,86,89 --verify --explain").ok().has("verified")
+        };
+        build("#define N 1\n").has("preprocessed for 80;");
+        // The second condition is in a file that the first run does not read.
+        project
+            .write("new.h", "#if __CUDA_ARCH__ == 890\n#define N 3\n#else\n#define N 2\n#endif\n");
+        build("#if __CUDA_ARCH__ > 800\n#include \"new.h\"\n#else\n#define N 1\n#endif\n")
+            .lacks("preprocessed for");
+        build("#define JOIN(a, b) a##b\n#ifdef __CUDA_ARCH__\n#define N JOIN(__CUDA, _ARCH__)\n#else\n#define N 0\n#endif\n").lacks("preprocessed for");
+        project.edit("cubuild.toml", "[target.k]", "[target.k]\ndefines = 'N=__CUDA_ARCH__'");
+        build("#ifndef __CUDA_ARCH__\n#undef N\n#define N 0\n#endif\n").lacks("preprocessed for");
+    }
+}
+
+#[test]
 fn both_shortcuts_can_be_turned_off() {
     let project = one_kernel(BRANCH, "");
     let object = project.path("build/release/obj/k/k.cu.o");

@@ -16,7 +16,7 @@ struct Chain<'a> {
 impl Split<'_> {
     pub(super) fn devices(&self, share: bool) -> Result<(), Halt> {
         let devices = &self.phases.devices;
-        let texts = each(devices, |device| self.preprocess(&device.preprocess));
+        let texts = self.preprocess_devices(share);
         let mut groups: Vec<(Option<[Digest; 2]>, Vec<_>)> = Vec::new();
         for (device, text) in devices.iter().zip(&texts) {
             let Ok(text) = text else { continue };

@@ -4,6 +4,7 @@ mod devices;
 mod host;
 mod measure;
 mod phase;
+mod preprocess;
 mod verify;
 
 use std::fs;
@@ -27,6 +28,8 @@ struct Split<'a> {
     /// The directory of the intermediate files, as the phases name it.
     work: &'a str,
     env: Environment,
+    /// When the compile began, by the file system's clock.
+    start: i64,
     use_cache: bool,
     keeps_lines: bool,
     /// Cleared when something is seen that ties the object to this checkout.
@@ -46,6 +49,7 @@ struct Log {
 }
 
 /// A phase has failed, and the log says how.
+#[derive(Clone, Copy)]
 struct Halt;
 
 /// Removes the intermediate files, however the compile ends.
@@ -61,6 +65,7 @@ impl Drop for WorkDir {
 pub(crate) fn compile(
     job: &Job<'_>,
     invocation: &Invocation,
+    start: i64,
     use_cache: bool,
 ) -> Result<Option<Ran>, Stop> {
     let Some(hints) = &job.action.compile else { return Ok(None) };
@@ -110,6 +115,7 @@ pub(crate) fn compile(
         phases: &phases,
         work: &work,
         env,
+        start,
         use_cache,
         keeps_lines,
         portable: AtomicBool::new(!keeps_lines),

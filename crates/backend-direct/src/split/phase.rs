@@ -56,14 +56,6 @@ impl Split<'_> {
         Err(Halt)
     }
 
-    pub(super) fn preprocess(&self, phase: &Phase) -> Result<Preprocessed, Halt> {
-        self.execute(phase)?;
-        let mut text = Preprocessed::read(&self.read(&phase.outputs[0])?);
-        lock(&self.log).headers.append(&mut text.headers);
-        self.portable.fetch_and(!text.sees_file, Ordering::Relaxed);
-        Ok(text)
-    }
-
     /// The keys of `phases` run on `texts`, and on other files with the digests `others`.
     pub(super) fn keys(
         &self,
