@@ -6,12 +6,11 @@ use std::sync::Arc;
 use cubuild_os::{Digest, Stamp};
 use cuda_model::{Reason, is_absolute};
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
 
 use crate::files::Files;
 
 /// The files that a compile read from one directory. Most compiles have the same for the system's.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Group {
     pub(crate) dir: String,
     files: Vec<(String, Digest)>,
@@ -22,7 +21,7 @@ pub(crate) struct Group {
 }
 
 /// Where a compile looks for headers, as its arguments tell.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Search {
     pub(crate) dirs: Vec<String>,
     /// The operands of `-include`, which are looked for in the working directory too.
@@ -53,6 +52,9 @@ pub(crate) struct Checked {
     dir_ids: FxHashMap<String, usize>,
     search_ids: FxHashMap<usize, (Arc<Search>, Vec<usize>)>,
 }
+
+cubuild_os::stored!(Group { dir, files, names, found });
+cubuild_os::stored!(Search { dirs, forced });
 
 impl Search {
     /// From arguments in GCC's or MSVC's spelling, for a compiler that runs in `cwd`.

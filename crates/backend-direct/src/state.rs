@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use cubuild_os::{Digest, STATE_DIR, Stamp};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use crate::cache::{seal, unseal};
 use crate::footprint::{Footprint, Group, Search};
@@ -23,7 +22,7 @@ pub(crate) struct Record {
     pub(crate) footprint: Footprint,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Facts {
     pub(crate) command: Digest,
     pub(crate) tools: Digest,
@@ -36,7 +35,7 @@ pub(crate) struct Facts {
 }
 
 /// What an action took, for ordering and admitting it the next time.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Cost {
     pub(crate) millis: u64,
     /// The peak memory of each phase.
@@ -44,13 +43,17 @@ pub(crate) struct Cost {
 }
 
 /// Equal groups and searches are stored once.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 struct Stored {
     files: Vec<(String, Stamp, Digest)>,
     groups: Vec<Arc<Group>>,
     searches: Vec<Arc<Search>>,
     records: Vec<(String, Facts, usize, Vec<usize>)>,
 }
+
+cubuild_os::stored!(Facts { command, tools, inputs, outputs, uncertain, cost });
+cubuild_os::stored!(Cost { millis, peaks });
+cubuild_os::stored!(Stored { files, groups, searches, records });
 
 fn path(build_dir: &str) -> PathBuf {
     Path::new(build_dir).join(STATE_DIR).join("state")
@@ -60,7 +63,7 @@ fn path(build_dir: &str) -> PathBuf {
 pub(crate) fn load(build_dir: &str) -> (Records, Vec<(String, Stamp, Digest)>) {
     let bytes = std::fs::read(path(build_dir)).unwrap_or_default();
     let stored =
-        unseal(MAGIC, &bytes).and_then(|payload| postcard::from_bytes::<Stored>(payload).ok());
+        unseal(MAGIC, &bytes).and_then(|payload| borsh::from_slice::<Stored>(payload).ok());
     let Stored { files, groups, searches, records } = stored.unwrap_or_default();
     let record = |(output, facts, search, members): (String, Facts, usize, Vec<usize>)| {
         let groups =
@@ -92,7 +95,7 @@ pub(crate) fn save(
         groups: groups.values,
         searches: searches.values,
     };
-    let payload = postcard::to_stdvec(&stored).map_err(std::io::Error::other)?;
+    let payload = borsh::to_vec(&stored)?;
     cubuild_os::write_atomically(&path(build_dir), &seal(MAGIC, &payload))
 }
 

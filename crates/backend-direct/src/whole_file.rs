@@ -158,7 +158,7 @@ impl<'a> WholeFile<'a> {
         listed.retain(|(other, _)| *other != groups);
         listed.insert(0, (groups, result));
         listed.truncate(KEPT);
-        if let Ok(encoded) = postcard::to_stdvec(&listed) {
+        if let Ok(encoded) = borsh::to_vec(&listed) {
             self.cache.put(key, &[encoded]);
         }
     }
@@ -166,7 +166,7 @@ impl<'a> WholeFile<'a> {
     fn listed(&self, key: Digest) -> Listed {
         self.cache
             .get(key)
-            .and_then(|parts| postcard::from_bytes(parts.first()?).ok())
+            .and_then(|parts| borsh::from_slice(parts.first()?).ok())
             .unwrap_or_default()
     }
 }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use cubuild::make::Make;
+use backend_make::Make;
+use backend_ninja::Ninja;
 use cubuild::model::{Backend, Event};
-use cubuild::ninja::Ninja;
 use cubuild::{Config, Error, Plan};
 
 use crate::args::{BackendName, Options};
@@ -74,10 +74,9 @@ pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Re
     });
     for path in plan.install(&staged.unwrap_or(prefix))? {
         match options.json() {
-            true => say!(
-                "{}",
-                serde_json::json!({ "version": cubuild::FORMAT_VERSION, "event": "installed", "path": path })
-            ),
+            true => {
+                say!("{}", crate::export::tagged("installed", serde_json::json!({ "path": path })))
+            }
             false => tell!("installed {}", path.display()),
         }
     }

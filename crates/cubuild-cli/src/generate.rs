@@ -1,10 +1,11 @@
 //! `generate`, and the command with which generated files bring themselves up to date.
 
-use cubuild::make::Make;
-use cubuild::ninja::{Ninja, Regenerate, ToolOptions};
-use cubuild::{Editor, Error, Plan};
+use backend_make::Make;
+use backend_ninja::{Ninja, Regenerate, ToolOptions};
+use cubuild::{Error, Plan};
 
 use crate::args::{Generator, Options};
+use crate::editors;
 use crate::session::Session;
 
 pub(crate) fn generate(
@@ -27,14 +28,19 @@ pub(crate) fn generate(
             Generator::Make => Make::new(tool_options(session, options, &plan, "make"))
                 .generate(&plan.graph)
                 .map(|()| in_build_dir("Makefile"))?,
-            Generator::Vscode => plan.write_editor_files(Editor::VsCode, &build)?,
-            Generator::VisualStudio => plan.write_editor_files(Editor::VisualStudio, &build)?,
+            Generator::Vscode => editors::write(&plan, editors::vs_code(&plan, &build))?,
+            Generator::VisualStudio => {
+                editors::write(&plan, editors::visual_studio(&plan, &build))?
+            }
         };
         for (path, written) in files {
             match (options.json(), written) {
                 (true, _) => say!(
                     "{}",
-                    serde_json::json!({ "version": cubuild::FORMAT_VERSION, "event": "generated", "path": path, "written": written })
+                    crate::export::tagged(
+                        "generated",
+                        serde_json::json!({ "path": path, "written": written })
+                    )
                 ),
                 (false, true) => tell!("generated {}", path.display()),
                 (false, false) => tell!("kept your {}; delete it to get a new one", path.display()),

@@ -19,6 +19,8 @@ macro_rules! tell {
 mod args;
 mod build;
 mod doctor;
+mod editors;
+mod export;
 mod generate;
 mod inspect;
 mod launch;
@@ -64,7 +66,7 @@ fn dispatch(command: Command, session: &Session) -> Result<u8, Error> {
         }
         Command::Install { prefix, options } => build::install(session, &options, &prefix)?,
         Command::Generate { what, options } => generate::generate(session, &options, &what)?,
-        Command::Plan { options } => say!("{:#}", session.load(&options)?.1.plan()?.to_json()),
+        Command::Plan { options } => say!("{:#}", export::plan(&session.load(&options)?.1.plan()?)),
         Command::New { name } => new::new(&name)?,
         Command::Clean { options } => build::clean(session, &options)?,
         Command::Doctor { options } => return doctor::doctor(session, &options),
@@ -72,7 +74,10 @@ fn dispatch(command: Command, session: &Session) -> Result<u8, Error> {
         Command::Toolkit { command } => toolkit::toolkit(session, command)?,
         Command::Cache { command } => toolkit::cache(session, command)?,
         Command::Launch { command } => return launch::launch(session, &command),
-        Command::Schema => say!("{}", cubuild::schema().trim_end()),
+        Command::Schema => say!(
+            "{:#}",
+            cubuild::Manifest::schema().parse::<serde_json::Value>().unwrap_or_default()
+        ),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "cubuild", &mut script);

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use cubuild::model::{BuildError, Event, Outcome, Span, Summary};
-use cubuild::{Error, FORMAT_VERSION, Plan};
+use cubuild::{Error, Plan};
 use cubuild_os::Process;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
@@ -38,7 +38,7 @@ pub(crate) fn introduce(plan: &Plan, options: &Options) {
         found.skipped.iter().filter(|_| options.explain).map(|line| format!("passed over {line}"));
     for text in skipped.chain([tools]).chain(plan.graph.notices.iter().cloned()) {
         match options.json() {
-            true => say!("{}", cubuild::event_json(&plan.graph, &Event::Notice(text))),
+            true => say!("{}", crate::export::event(&plan.graph, &Event::Notice(text))),
             false => tell!("note: {text}"),
         }
     }
@@ -57,7 +57,10 @@ pub(crate) fn error(error: &Error, json: bool) {
         if json {
             say!(
                 "{}",
-                json!({ "version": FORMAT_VERSION, "event": "error", "status": error.exit_status(), "text": message })
+                crate::export::tagged(
+                    "error",
+                    json!({ "status": error.exit_status(), "text": message })
+                )
             );
         }
     }
@@ -83,7 +86,7 @@ impl<'a> Report<'a> {
             self.spans.push(span.clone());
         }
         if self.options.json() {
-            return say!("{}", cubuild::event_json(graph, &event));
+            return say!("{}", crate::export::event(graph, &event));
         }
         let name = |action: usize| &graph.actions[action].description;
         match event {
@@ -135,10 +138,15 @@ impl<'a> Report<'a> {
         let Some(Summary { ran, cached, .. }) = summary else { return Ok(()) };
         let seconds = self.started.elapsed().as_secs_f64();
         if self.options.json() {
-            self.plan.artifacts_json(goals).iter().for_each(|artifact| say!("{artifact}"));
+            crate::export::artifacts(self.plan, goals)
+                .iter()
+                .for_each(|artifact| say!("{artifact}"));
             say!(
                 "{}",
-                json!({ "version": FORMAT_VERSION, "event": "done", "ran": ran, "cached": cached, "seconds": seconds })
+                crate::export::tagged(
+                    "done",
+                    json!({ "ran": ran, "cached": cached, "seconds": seconds })
+                )
             );
         } else if *ran == 0 {
             tell!("up to date");

@@ -102,7 +102,10 @@ pub(crate) fn test(
         if options.json() {
             say!(
                 "{}",
-                serde_json::json!({ "version": cubuild::FORMAT_VERSION, "event": "test", "target": test.name, "outcome": outcome, "status": code, "output": output })
+                crate::export::tagged(
+                    "test",
+                    serde_json::json!({ "target": test.name, "outcome": outcome, "status": code, "output": output })
+                )
             );
         } else {
             say!(

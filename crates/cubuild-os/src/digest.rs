@@ -4,13 +4,11 @@ use std::fmt;
 use std::io;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 /// The first 128 bits of a BLAKE3 hash.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(pub [u8; 16]);
+
+crate::stored!(Digest { 0 });
 
 /// Hashes a sequence of parts, such that where one ends and the next begins counts.
 #[derive(Debug, Clone, Default)]

@@ -6,12 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use serde::{Deserialize, Serialize};
-
 use crate::{Digest, Hasher};
 
 /// What the file system says of a file. While it stays the same, so do the contents.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
     /// The size in bytes.
     pub size: u64,
@@ -22,6 +20,8 @@ pub struct Stamp {
     modified: i64,
     inode: u64,
 }
+
+crate::stored!(Stamp { size, changed, is_dir, modified, inode });
 
 impl Stamp {
     /// The stamp of what `path` leads to, if anything.

@@ -13,6 +13,7 @@ mod digest;
 mod files;
 mod memory;
 mod process;
+mod stored;
 
 pub use build_dir::{BuildLock, OWNER_DIR, STATE_DIR};
 pub use digest::{Digest, Hasher};

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use cubuild_os::{Digest, Hasher, Stamp};
 use cuda_arch::Arch;
-use cuda_model::{Action, CompileHints};
+use cuda_model::{Action, CompileHints, FilePath, Layout};
 use nvcc_phases::Invocation;
-use serde_json::json;
 
 use crate::{Error, Plan};
 
@@ -52,11 +51,16 @@ pub(crate) fn update(plan: &Plan, style: CompileCommands, path: &Path) -> Result
     }
 
     let mut known = std::collections::HashSet::new();
-    let entries = compiles().filter(|(_, hints)| style == CompileCommands::Exact || known.insert(&hints.source)).map(|(action, hints)| {
+    let listed = compiles()
+        .filter(|(_, hints)| style == CompileCommands::Exact || known.insert(&hints.source));
+    let entries = listed.map(|(action, hints)| {
         let args = &action.args[plan.loaded.options.launcher.len()..];
-        let arguments = if style == CompileCommands::Exact { args.to_vec() } else { for_clangd(plan, action, hints, args) };
-        let (file, output) = (graph.layout.absolute(&hints.source), graph.layout.absolute(&action.outputs[0]));
-        json!({ "directory": graph.layout.root(), "file": file, "output": output, "arguments": arguments }).to_string()
+        let args = if style == CompileCommands::Exact {
+            args.to_vec()
+        } else {
+            for_clangd(plan, action, hints, args)
+        };
+        entry(&graph.layout, &hints.source, &action.outputs[0], &args)
     });
     let text = format!("[\n{}\n]\n", entries.collect::<Vec<_>>().join(",\n"));
     let write = |path: &Path, text: &str| {
@@ -67,6 +71,18 @@ pub(crate) fn update(plan: &Plan, style: CompileCommands, path: &Path) -> Result
     write(&build_dir.join(STAND_IN), "")?;
     write(path, &text)?;
     write(&build_dir.join(STAMP), &stamp())
+}
+
+fn entry(layout: &Layout, source: &FilePath, output: &FilePath, args: &[String]) -> String {
+    let mut text = String::new();
+    let mut entry = write_json::object(&mut text);
+    entry
+        .string("directory", layout.root())
+        .string("file", &layout.absolute(source))
+        .string("output", &layout.absolute(output));
+    args.iter().fold(&mut entry.array("arguments"), |list, arg| list.string(arg));
+    drop(entry);
+    text
 }
 
 /// Whether the database is as a build in `profile_dir` left it.

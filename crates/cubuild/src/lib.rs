@@ -17,9 +17,7 @@ pub mod cargo;
 mod clean;
 mod compile_commands;
 mod config;
-mod editors;
 mod error;
-mod export;
 mod globs;
 mod install;
 mod launch;
@@ -27,8 +25,6 @@ mod manifest;
 mod plan;
 
 pub use backend_direct as direct;
-pub use backend_make as make;
-pub use backend_ninja as ninja;
 pub use cuda_arch as arch;
 pub use cuda_model as model;
 pub use cuda_toolchain as toolchain;
@@ -36,10 +32,8 @@ pub use cuda_toolchain as toolchain;
 pub use clean::{Cleaned, TIMING_FILES, clean};
 pub use compile_commands::CompileCommands;
 pub use config::{Config, inherited_jobserver};
-pub use editors::Editor;
 pub use error::Error;
-pub use export::{FORMAT_VERSION, event_json};
-pub use manifest::{Manifest, schema};
+pub use manifest::Manifest;
 pub use plan::{Loaded, Plan, Watched};
 
 /// Builds every target of the manifest at `path` with the defaults, in this process's environment.

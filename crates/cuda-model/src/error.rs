@@ -3,8 +3,7 @@
 use std::fmt;
 
 /// All that is wrong with a project.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{}", .0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PlanError(pub(crate) Vec<Problem>);
 
 /// One thing that is wrong, with its fix.
@@ -74,3 +73,11 @@ pub fn near_miss<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> O
         close.map(|name| (strsim::damerau_levenshtein(&wrong, &plain(name)), name)).min()?;
     (distance <= limit).then(|| format!("did you mean `{name}`?"))
 }
+
+impl fmt::Display for PlanError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl std::error::Error for PlanError {}

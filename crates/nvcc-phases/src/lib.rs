@@ -36,8 +36,7 @@ pub use probe::Probe;
 pub use reach::{BuiltIn, reached_built_ins};
 
 /// Why a shortcut is not taken. The full work always remains possible.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Decline(String);
 
 impl Decline {
@@ -45,3 +44,11 @@ impl Decline {
         Self(reason.into())
     }
 }
+
+impl std::fmt::Display for Decline {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Decline {}

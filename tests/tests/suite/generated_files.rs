@@ -1,8 +1,8 @@
 //! The text of `build.ninja` and of the Makefile, read back by the tools that it is for.
 
-use cubuild::make::Make;
+use backend_make::Make;
+use backend_ninja::{Ninja, Regenerate, ToolOptions};
 use cubuild::model::{Action, ActionKind, Backend, BuildError, FilePath, plan};
-use cubuild::ninja::{Ninja, Regenerate, ToolOptions};
 use cubuild_tests::{Run, Sandbox, tools};
 use ninja_build_syntax::{Statement, Value, ValuePiece};
 use proptest::prelude::*;
@@ -19,13 +19,13 @@ fn snapshots() {
         .map(|windows| plan(&mixed(), &toolchain(windows), &options(windows)).unwrap());
     insta::assert_snapshot!(
         "ninja",
-        cubuild::ninja::render(&linux, Some(&regenerate), &|_| false).unwrap().main()
+        backend_ninja::render(&linux, Some(&regenerate), &|_| false).unwrap().main()
     );
     insta::assert_snapshot!(
         "make",
-        cubuild::make::render(&linux, Some(&regenerate), &|_| false).unwrap().main()
+        backend_make::render(&linux, Some(&regenerate), &|_| false).unwrap().main()
     );
-    let files = cubuild::ninja::render(&windows, None, &|_| false).unwrap().files;
+    let files = backend_ninja::render(&windows, None, &|_| false).unwrap().files;
     insta::assert_snapshot!(
         "ninja_on_windows",
         files
@@ -39,7 +39,7 @@ fn snapshots() {
 fn ninja_reads_back_the_planned_edges_and_commands() {
     let project = Sandbox::named("project");
     let graph = plan(&mixed(), &toolchain(false), &options(false)).unwrap();
-    let text = cubuild::ninja::render(&graph, None, &|_| false).unwrap().main().to_owned();
+    let text = backend_ninja::render(&graph, None, &|_| false).unwrap().main().to_owned();
     let read = |values: &[Value<'_>]| -> Vec<String> {
         let piece = |piece: &ValuePiece<'_>| {
             if let ValuePiece::Plain(bytes) = piece {

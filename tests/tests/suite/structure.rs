@@ -32,7 +32,17 @@ fn crates_depend_only_as_the_code_map_says() {
             package.name
         );
         let heavy = normal().any(|dep| {
-            ["clap", "indicatif", "signal-hook", "tokio", "anyhow"].contains(&dep.name.as_str())
+            [
+                "clap",
+                "indicatif",
+                "signal-hook",
+                "tokio",
+                "anyhow",
+                "serde",
+                "serde_json",
+                "thiserror",
+            ]
+            .contains(&dep.name.as_str())
         });
         assert_eq!(heavy, package.name.as_str() == "cubuild-cli", "{}", package.name);
     }

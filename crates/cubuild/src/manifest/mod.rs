@@ -20,7 +20,6 @@ use cuda_model::{FilePath, Layout, PlanError, Project};
 use cuda_toolchain::Found;
 
 use self::diagnostics::Diagnostic;
-pub use self::schema::schema;
 use self::tree::{Node, Value};
 use crate::globs::Glob;
 use crate::{Config, Error, Watched};

@@ -1,45 +1,73 @@
 //! The JSON Schema of the manifest, for completion in editors.
 
-use serde_json::{Map, Value, json};
+use write_json::{Array, Object};
 
+use super::Manifest;
 use super::keys::{SCOPES, Scope, Shape};
 
-/// The schema as JSON text.
-pub fn schema() -> String {
-    let definitions: Map<String, Value> =
-        SCOPES.iter().map(|scope| (format!("{scope:?}"), table(*scope))).collect();
-    let mut schema = table(Scope::Top);
-    schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
-    schema["title"] = json!("cubuild.toml");
-    schema["definitions"] = definitions.into();
-    format!("{schema:#}\n")
+impl Manifest {
+    /// The JSON Schema of `cubuild.toml`.
+    pub fn schema() -> String {
+        let mut text = String::new();
+        let mut schema = write_json::object(&mut text);
+        schema
+            .string("$schema", "http://json-schema.org/draft-07/schema#")
+            .string("title", Self::FILE_NAME);
+        table(Scope::Top, &mut schema);
+        let mut definitions = schema.object("definitions");
+        SCOPES
+            .iter()
+            .for_each(|scope| table(*scope, &mut definitions.object(&format!("{scope:?}"))));
+        drop(definitions);
+        drop(schema);
+        text
+    }
 }
 
-fn table(scope: Scope) -> Value {
-    let property = |(name, shape, description): &(&str, Shape, &str)| {
-        ((*name).to_owned(), json!({ "description": description, "allOf": [of(*shape)] }))
+fn table(scope: Scope, schema: &mut Object<'_>) {
+    schema.string("type", "object").bool("additionalProperties", false);
+    let mut properties = schema.object("properties");
+    for (name, shape, description) in scope.keys() {
+        forms(
+            *shape,
+            &mut properties.object(name).string("description", description).array("anyOf"),
+        );
+    }
+}
+
+/// Adds a schema for each form that a value of this shape may have.
+fn forms(shape: Shape, any_of: &mut Array<'_>) {
+    let mut of_types = |types: &[&str]| {
+        types.iter().fold(&mut any_of.object().array("type"), |list, name| list.string(name));
     };
-    json!({ "type": "object", "additionalProperties": false, "properties": scope.keys().map(property).collect::<Map<_, _>>() })
-}
-
-fn of(shape: Shape) -> Value {
-    let text = json!({ "type": ["string", "number"] });
-    let variable = json!({ "type": "string", "pattern": "\\$\\{" });
-    let reference = |scope: Scope| json!({ "$ref": format!("#/definitions/{scope:?}") });
-    let one_or_many = |item: Value| json!({ "anyOf": [{ "type": "array", "items": item }, item] });
     match shape {
-        Shape::Bool => json!({ "anyOf": [{ "type": "boolean" }, variable] }),
-        Shape::Text => text,
-        Shape::Texts => one_or_many(text),
-        Shape::Choice(names) => json!({ "anyOf": [{ "enum": names }, variable] }),
-        Shape::Scalar => json!({ "type": ["string", "number", "boolean"] }),
-        Shape::Table(scope) => reference(scope),
-        Shape::Tables(scope) => one_or_many(reference(scope)),
-        Shape::Named(Scope::Option) => {
-            json!({ "type": "object", "additionalProperties": { "anyOf": [of(Shape::Scalar), reference(Scope::Option)] } })
+        Shape::Bool => of_types(&["boolean"]),
+        Shape::Text => of_types(&["string", "number"]),
+        Shape::Scalar => of_types(&["string", "number", "boolean"]),
+        Shape::Choice(names) => {
+            names.iter().fold(&mut any_of.object().array("enum"), |list, name| list.string(name));
         }
+        Shape::Table(scope) => {
+            any_of.object().string("$ref", &format!("#/definitions/{scope:?}"));
+        }
+        Shape::Texts => one_or_many(Shape::Text, any_of),
+        Shape::Tables(scope) => one_or_many(Shape::Table(scope), any_of),
         Shape::Named(scope) => {
-            json!({ "type": "object", "additionalProperties": reference(scope) })
+            let mut named = any_of.object();
+            let mut entry = named.string("type", "object").object("additionalProperties");
+            let mut any_of = entry.array("anyOf");
+            forms(Shape::Table(scope), &mut any_of);
+            if scope == Scope::Option {
+                forms(Shape::Scalar, &mut any_of);
+            }
         }
     }
+    if matches!(shape, Shape::Bool | Shape::Choice(_)) {
+        any_of.object().string("type", "string").string("pattern", r"\$\{");
+    }
+}
+
+fn one_or_many(item: Shape, any_of: &mut Array<'_>) {
+    forms(item, any_of);
+    forms(item, &mut any_of.object().string("type", "array").object("items").array("anyOf"));
 }

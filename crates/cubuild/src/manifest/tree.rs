@@ -62,7 +62,10 @@ fn table(table: &DeTable<'_>, text: &str, file: usize) -> Vec<(Node, Node)> {
         place: (file, key.span()),
         value: Value::Text(key.get_ref().to_string()),
     };
-    table.iter().map(|(name, value)| (key(name), node(value, text, file))).collect()
+    let mut entries: Vec<_> =
+        table.iter().map(|(name, value)| (key(name), node(value, text, file))).collect();
+    entries.sort_by_key(|(key, _)| key.place.1.start);
+    entries
 }
 
 fn node(spanned: &Spanned<DeValue<'_>>, text: &str, file: usize) -> Node {

@@ -1,27 +1,26 @@
 //! Plans and events as JSON, for programs. Fields may be added; any other change raises the version.
 
-use cuda_model::{ActionGraph, Dependencies, Event, FilePath, Outcome, Product};
+use cubuild::model::{ActionGraph, Dependencies, Event, FilePath, Outcome, Product};
 use serde_json::{Value, json};
 
-use crate::Plan;
+use cubuild::Plan;
 
 /// The `version` of every exported plan and event.
-pub const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
 
-impl Plan {
-    /// The toolchain, the targets and every action. All paths are absolute.
-    pub fn to_json(&self) -> Value {
-        let (graph, toolchain) = (&self.graph, &self.loaded.found.toolchain);
-        let paths = |paths: &[FilePath]| {
-            paths.iter().map(|path| graph.layout.absolute(path)).collect::<Vec<_>>()
-        };
-        let texts = |files: &[(FilePath, String)]| {
-            files
-                .iter()
-                .map(|(path, text)| json!({ "path": graph.layout.absolute(path), "text": text }))
-                .collect::<Vec<_>>()
-        };
-        let actions = graph.actions.iter().map(|action| {
+/// The toolchain, the targets and every action. All paths are absolute.
+pub(crate) fn plan(plan: &Plan) -> Value {
+    let (graph, toolchain) = (&plan.graph, &plan.loaded.found.toolchain);
+    let paths = |paths: &[FilePath]| {
+        paths.iter().map(|path| graph.layout.absolute(path)).collect::<Vec<_>>()
+    };
+    let texts = |files: &[(FilePath, String)]| {
+        files
+            .iter()
+            .map(|(path, text)| json!({ "path": graph.layout.absolute(path), "text": text }))
+            .collect::<Vec<_>>()
+    };
+    let actions = graph.actions.iter().map(|action| {
             json!({
                 "kind": action.kind.name(),
                 "description": action.description,
@@ -41,34 +40,33 @@ impl Plan {
                 },
             })
         });
-        json!({
-            "version": FORMAT_VERSION,
-            "project": self.loaded.project.name,
-            "profile": self.loaded.options.profile,
-            "root": graph.layout.root(),
-            "build_dir": graph.layout.build_dir(),
-            "platform": graph.platform.triple(),
-            "cuda": { "root": toolchain.toolkit.root, "version": toolchain.toolkit.version().to_string() },
-            "host_compiler": toolchain.host.cxx,
-            "notices": graph.notices,
-            "targets": graph.products.iter().map(|product| product_json(graph, product)).collect::<Vec<_>>(),
-            "files": texts(&graph.files),
-            "actions": actions.collect::<Vec<_>>(),
-        })
-    }
+    json!({
+        "version": FORMAT_VERSION,
+        "project": plan.loaded.project.name,
+        "profile": plan.loaded.options.profile,
+        "root": graph.layout.root(),
+        "build_dir": graph.layout.build_dir(),
+        "platform": graph.platform.triple(),
+        "cuda": { "root": toolchain.toolkit.root, "version": toolchain.toolkit.version().to_string() },
+        "host_compiler": toolchain.host.cxx,
+        "notices": graph.notices,
+        "targets": graph.products.iter().map(|product| product_json(graph, product)).collect::<Vec<_>>(),
+        "files": texts(&graph.files),
+        "actions": actions.collect::<Vec<_>>(),
+    })
+}
 
-    /// An `artifact` event for each target that `goals` have built. No goal means all.
-    pub fn artifacts_json(&self, goals: &[String]) -> Vec<Value> {
-        let graph = &self.graph;
-        let needed = graph.needed_for(goals).unwrap_or_default();
-        let built: std::collections::HashSet<&FilePath> =
-            needed.iter().flat_map(|index| &graph.actions[*index].outputs).collect();
-        let made = graph
-            .products
-            .iter()
-            .filter(|product| product.artifacts.iter().any(|path| built.contains(path)));
-        made.map(|product| tagged("artifact", product_json(graph, product))).collect()
-    }
+/// An `artifact` event for each target that `goals` have built. No goal means all.
+pub(crate) fn artifacts(plan: &Plan, goals: &[String]) -> Vec<Value> {
+    let graph = &plan.graph;
+    let needed = graph.needed_for(goals).unwrap_or_default();
+    let built: std::collections::HashSet<&FilePath> =
+        needed.iter().flat_map(|index| &graph.actions[*index].outputs).collect();
+    let made = graph
+        .products
+        .iter()
+        .filter(|product| product.artifacts.iter().any(|path| built.contains(path)));
+    made.map(|product| tagged("artifact", product_json(graph, product))).collect()
 }
 
 fn product_json(graph: &ActionGraph, product: &Product) -> Value {
@@ -87,7 +85,7 @@ fn product_json(graph: &ActionGraph, product: &Product) -> Value {
 }
 
 /// An event of a build of `graph`.
-pub fn event_json(graph: &ActionGraph, event: &Event) -> Value {
+pub(crate) fn event(graph: &ActionGraph, event: &Event) -> Value {
     let about = |index: usize, mut fields: Value| {
         fields["action"] = json!(index);
         fields["description"] = json!(graph.actions.get(index).map(|action| &action.description));
@@ -122,7 +120,8 @@ pub fn event_json(graph: &ActionGraph, event: &Event) -> Value {
     }
 }
 
-fn tagged(event: &str, mut fields: Value) -> Value {
+/// An event of this name, with the version.
+pub(crate) fn tagged(event: &str, mut fields: Value) -> Value {
     fields["version"] = json!(FORMAT_VERSION);
     fields["event"] = json!(event);
     fields

@@ -1,0 +1,123 @@
+//! The few files with which an editor builds, navigates and debugs a project.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use cubuild::model::{BuildError, TargetKind};
+use serde_json::{Value, json};
+
+use cubuild::{Error, Plan};
+
+/// Writes those of an editor's files that do not exist. Each path comes back with whether it was written.
+pub(crate) fn write(plan: &Plan, files: Vec<(&str, Value)>) -> Result<Vec<(PathBuf, bool)>, Error> {
+    let write = |(name, value): (&str, Value)| {
+        let path = Path::new(plan.graph.layout.root()).join(name);
+        let created = std::fs::create_dir_all(path.parent().unwrap_or(&path))
+            .and_then(|()| std::fs::File::create_new(&path));
+        match created.and_then(|mut file| writeln!(file, "{value:#}")) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+                Err(BuildError::io("write", &path)(error).into())
+            }
+            result => Ok((path, result.is_ok())),
+        }
+    };
+    files.into_iter().map(write).collect()
+}
+
+/// `path` with the editor's variable for the root, so that the files can be shared.
+fn in_workspace(plan: &Plan, path: &str, variable: &str) -> String {
+    path.strip_prefix(plan.graph.layout.root())
+        .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        .map_or(path.to_owned(), |rest| format!("{variable}{rest}"))
+}
+
+/// The name, path, arguments and working directory of each program.
+fn programs<'a>(plan: &'a Plan, variable: &str) -> Vec<(&'a str, String, &'a [String], String)> {
+    let layout = &plan.graph.layout;
+    let programs =
+        plan.graph.products.iter().filter(|product| product.kind == TargetKind::Executable);
+    let described = programs.filter_map(|product| {
+        let dir = product
+            .working_dir
+            .as_ref()
+            .map_or(layout.root().to_owned(), |dir| layout.absolute(dir));
+        Some((
+            product.name.as_str(),
+            in_workspace(plan, &layout.absolute(product.file.as_ref()?), variable),
+            &product.args[..],
+            in_workspace(plan, &dir, variable),
+        ))
+    });
+    described.collect()
+}
+
+/// For clangd or Microsoft's C++ extension, and Nsight. `build` are cubuild's arguments for a build.
+pub(crate) fn vs_code(plan: &Plan, build: &[String]) -> Vec<(&'static str, Value)> {
+    let top =
+        in_workspace(plan, &cubuild_os::path_text(plan.top_build_dir()), "${workspaceFolder}");
+    let nvcc = json!({
+        "owner": "nvcc",
+        "fileLocation": "absolute",
+        "pattern": { "regexp": r"^(.+)\((\d+)\): (warning|error)[^:]*: (.*)$", "file": 1, "line": 2, "severity": 3, "message": 4 },
+    });
+    let task = json!({
+        "label": "cubuild", "type": "process", "command": "cubuild", "args": build,
+        "group": { "kind": "build", "isDefault": true }, "problemMatcher": [nvcc, "$gcc"],
+    });
+    let debugger = if plan.graph.platform.is_windows() { "cppvsdbg" } else { "cuda-gdb" };
+    let launches = programs(plan, "${workspaceFolder}").into_iter().map(|(name, program, args, cwd)| {
+            json!({ "name": name, "type": debugger, "request": "launch", "program": program, "args": args, "cwd": cwd, "preLaunchTask": "cubuild" })
+        });
+    let settings = json!({
+        "clangd.arguments": [format!("--compile-commands-dir={top}")],
+        "C_Cpp.default.compileCommands": format!("{top}/compile_commands.json"),
+        "files.associations": { "*.cu": "cuda-cpp", "*.cuh": "cuda-cpp" },
+    });
+    vec![
+        (".vscode/settings.json", settings),
+        (".vscode/tasks.json", json!({ "version": "2.0.0", "tasks": [task] })),
+        (
+            ".vscode/launch.json",
+            json!({ "version": "0.2.0", "configurations": launches.collect::<Vec<_>>() }),
+        ),
+    ]
+}
+
+/// For Open Folder.
+pub(crate) fn visual_studio(plan: &Plan, build: &[String]) -> Vec<(&'static str, Value)> {
+    let (project, layout) = (&plan.loaded.project, &plan.graph.layout);
+    let usages = || {
+        project
+            .all_settings()
+            .map(|settings| &settings.usage)
+            .chain(project.targets.iter().map(|target| &target.public))
+    };
+    let dirs = usages()
+        .flat_map(|usage| usage.include_dirs.iter().chain(&usage.system_include_dirs))
+        .map(|dir| layout.absolute(dir));
+    let dirs = dirs
+        .chain(plan.loaded.found.toolchain.toolkit.include_dirs.iter().cloned())
+        .map(|dir| in_workspace(plan, &dir, "${workspaceRoot}"));
+    let properties = json!({
+        "name": plan.loaded.options.profile,
+        "inheritEnvironments": ["msvc_x64"],
+        "intelliSenseMode": "windows-msvc-x64",
+        "includePath": dirs.chain(["${env.INCLUDE}".to_owned()]).collect::<std::collections::BTreeSet<_>>(),
+        "defines": usages().flat_map(|usage| &usage.defines).collect::<std::collections::BTreeSet<_>>(),
+    });
+    let task = |context: &str, args: &[String]| json!({ "taskLabel": format!("cubuild {context}"), "appliesTo": "/", "type": "launch", "contextType": context, "command": "cubuild", "args": args });
+    let launches = programs(plan, "${workspaceRoot}").into_iter().map(|(name, program, args, dir)| {
+            json!({ "type": "default", "name": name, "project": program.trim_start_matches("${workspaceRoot}/"), "projectTarget": "", "args": args, "currentDir": dir })
+        });
+    vec![
+        ("CppProperties.json", json!({ "configurations": [properties] })),
+        (
+            ".vs/tasks.vs.json",
+            json!({ "version": "0.2.1", "tasks": [task("build", build), task("clean", &["clean".to_owned()])] }),
+        ),
+        (
+            ".vs/launch.vs.json",
+            json!({ "version": "0.2.1", "configurations": launches.collect::<Vec<_>>() }),
+        ),
+    ]
+}
