@@ -39,7 +39,6 @@ pub fn render(
     let setups: Vec<String> = shell.setups()?.iter().map(|steps| steps.join(" && ")).collect();
     let mut file = File {
         shell: &shell,
-        graph,
         text: PREAMBLE.to_owned(),
         commands: Vec::new(),
         paths: Paths::new(&shell, NOT_IN_PATHS, |path| recipe(path).replace(' ', "\\ ")),
@@ -82,7 +81,9 @@ pub fn render(
     }
 
     if let Some(regenerate) = regenerate {
-        let inputs = file.paths.removable(regenerate.inputs.iter().cloned())?;
+        let plain =
+            |path: &String| if path.ends_with(')') { format!("{path}/.") } else { path.clone() };
+        let inputs = file.paths.removable(regenerate.inputs.iter().map(plain))?;
         let command = recipe(&format!(
             "{} && {}",
             shell.setup(&regenerate.env)?.join(" && "),
@@ -95,7 +96,7 @@ pub fn render(
     }
     file.text += "\n# The loss of one of these is a reason to run, not an error.\n";
     file.text += &format!(
-        "{}:\n{STATE_DIR}/commands/%: ;\n",
+        "{}:\n{STATE_DIR}/commands/%: ;\n\n# Likewise a source that only an old dependency file names.\n/%: ;\n",
         file.paths.list(file.paths.all_removable())?.trim_start()
     );
     Ok(Generated::new(("Makefile", file.text), graph, file.commands))
@@ -103,13 +104,23 @@ pub fn render(
 
 struct File<'a> {
     shell: &'a Shell<'a>,
-    graph: &'a ActionGraph,
     text: String,
     commands: Vec<(String, String)>,
     paths: Paths<'a>,
 }
 
 impl File<'_> {
+    fn check_paths(&self, action: &Action) -> Result<(), BuildError> {
+        for dir in action.compile.iter().flat_map(|hints| hints.include_dirs.iter()) {
+            self.shell.refuse(dir, "\t#:;=|")?;
+        }
+        // Make reads `a(b)` as a member of an archive.
+        let mut paths = action.inputs.iter().chain(&action.outputs).map(FilePath::as_str);
+        paths.try_for_each(|path| {
+            self.shell.refuse(path, if path.ends_with(')') { ")" } else { "" }).map(drop)
+        })
+    }
+
     fn action(
         &mut self,
         action: &Action,
@@ -118,6 +129,7 @@ impl File<'_> {
         exists: &dyn Fn(&str) -> bool,
     ) -> Result<(), BuildError> {
         let shell = self.shell;
+        self.check_paths(action)?;
         let command = shell.command(action)?;
         // Make ignores a changed recipe, so each rule depends on a file that changes with it.
         let command_file = format!(
@@ -145,10 +157,12 @@ impl File<'_> {
             .iter()
             .map(|path| posix(path.as_str().rsplit_once('/').map_or(".", |(dir, _)| dir)))
             .collect();
+        // A command that fails must not leave the old output to pass for a new one.
         let announce = format!(
-            "printf '%s\\n' {} && mkdir -p {}",
+            "printf '%s\\n' {} && mkdir -p {} && rm -f {}",
             posix(shell.refuse(&action.description, "\n\r\0")?),
-            Vec::from_iter(dirs).join(" ")
+            Vec::from_iter(dirs).join(" "),
+            action.outputs.iter().map(|path| posix(path.as_str())).collect::<Vec<_>>().join(" ")
         );
         self.text += &format!(
             "\t@{}\n\t$(quiet)$(setup{}) && {}\n",
@@ -157,13 +171,11 @@ impl File<'_> {
             recipe(&command)
         );
         if action.kind == ActionKind::Generate {
-            // An output that the command left as it was would stay out of date for ever.
-            let outputs: Vec<String> = action
-                .outputs
-                .iter()
-                .map(|path| posix(&self.graph.layout.absolute(path)))
-                .collect();
-            self.text += &format!("\t@touch -c {}\n", recipe(&outputs.join(" ")));
+            // An output that the command gave an old time would stay out of date for ever.
+            let files: Vec<String> =
+                action.outputs.iter().map(|path| posix(path.as_str())).collect();
+            self.text += &format!("\t@touch -c {}\n", recipe(&files.join(" ")));
+            self.text += &format!("{}:{outputs} ;\n", self.paths.aliases(action)?.trim_start());
         }
         if let Dependencies::Gcc(depfile) = &action.dependencies {
             // Without its dependency file nothing is known of an object's headers.

@@ -140,17 +140,21 @@ impl File<'_> {
         };
         let (outputs, inputs) =
             (self.paths.files(&action.outputs)?, self.paths.files(&action.inputs)?);
+        let aliases = self.paths.aliases(action)?;
+        let outputs = if aliases.is_empty() { outputs } else { format!("{outputs} |{aliases}") };
+        let mut line = shell.command(action)?;
+        if action.kind == ActionKind::Generate {
+            // Ninja would take what a failed command left for the result of the last one that succeeded.
+            line += &format!(" || ({} && exit 1)", shell.removal(action)?);
+        }
         self.text += &format!(
             "\nbuild{outputs}: {}{inputs} | {owner}{implicit}{order}\n",
             action.kind.name()
         );
         self.text +=
             &format!("  description = {}\n", value(shell.refuse(&action.description, "\n\r\0")?));
-        self.text += &format!(
-            "  setup = $setup{}\n  line = {}\n",
-            shell.setup_of(action),
-            value(&shell.command(action)?)
-        );
+        self.text +=
+            &format!("  setup = $setup{}\n  line = {}\n", shell.setup_of(action), value(&line));
         match &action.dependencies {
             Dependencies::Gcc(depfile) => {
                 // nvcc writes `#` unescaped, and Ninja would read another name.

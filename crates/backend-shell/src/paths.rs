@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cuda_model::{Action, BuildError, FilePath};
+use cuda_model::{Action, ActionKind, BuildError, FilePath};
 
 use crate::Shell;
 
@@ -32,6 +32,13 @@ impl<'a> Paths<'a> {
     /// Files of the graph.
     pub fn files(&self, files: &[FilePath]) -> Result<String, BuildError> {
         self.list(files.iter().map(|file| self.shell.path(file)))
+    }
+
+    /// The other names of an action's outputs. Dependency files give a generated header by its
+    /// absolute path, which the build tool would take for another file.
+    pub fn aliases(&self, action: &Action) -> Result<String, BuildError> {
+        let headers = action.outputs.iter().filter(|_| action.kind == ActionKind::Generate);
+        self.list(headers.map(|file| self.shell.absolute(file)))
     }
 
     /// Paths whose loss is a reason to run, and not an error.

@@ -68,20 +68,26 @@ impl<'a> Shell<'a> {
 
     /// An action's own command, to run after its setup.
     pub fn command(&self, action: &Action) -> Result<String, BuildError> {
-        let mut line = String::new();
-        for output in action.outputs.iter().filter(|_| action.delete_first) {
-            let file = self.file(&self.graph.layout.argument(output))?;
-            line += &if self.windows {
-                format!("(if exist {file} del {file}) && ")
-            } else {
-                format!("rm -f {file} && ")
-            };
-        }
+        let mut line =
+            if action.delete_first { self.removal(action)? + " && " } else { String::new() };
         line += &self.words(&action.args)?;
         if let Some(output) = &action.stdout {
             line += &format!(" > {}", self.file(&self.graph.layout.argument(output))?);
         }
         Ok(line)
+    }
+
+    /// The command that deletes an action's outputs, to run after its setup.
+    pub fn removal(&self, action: &Action) -> Result<String, BuildError> {
+        let remove = |output| {
+            let file = self.file(&self.graph.layout.argument(output))?;
+            Ok(if self.windows {
+                format!("(if exist {file} del {file})")
+            } else {
+                format!("rm -f {file}")
+            })
+        };
+        Ok(action.outputs.iter().map(remove).collect::<Result<Vec<_>, BuildError>>()?.join(" && "))
     }
 
     /// A program and its arguments.
@@ -105,6 +111,10 @@ impl<'a> Shell<'a> {
             FilePath::Build(relative) => relative.clone(),
             _ => self.graph.layout.absolute(path),
         }
+    }
+
+    pub(crate) fn absolute(&self, path: &FilePath) -> String {
+        self.graph.layout.absolute(path)
     }
 
     /// The files besides its inputs whose change must run an action, of those that `exist`.

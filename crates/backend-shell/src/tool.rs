@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use cubuild_os::{BuildLock, Process};
-use cuda_model::{ActionGraph, BuildError, Cancel, Environment, Event, Failure, Summary};
+use cuda_model::{ActionGraph, BuildError, Cancel, Environment, Event, Failure, FilePath, Summary};
 
 use crate::Regenerate;
 
@@ -43,7 +43,16 @@ impl ToolOptions {
         generate: &dyn Fn() -> Result<(), BuildError>,
         events: &mut dyn FnMut(Event),
     ) -> Result<Summary, BuildError> {
-        goals.iter().try_for_each(|name| graph.goal(name).map(drop))?;
+        let producers = graph.producers();
+        let mut wanted = Vec::new();
+        for name in goals {
+            let outputs = graph.goal(name)?.outputs.iter().map(FilePath::to_string);
+            // Where an output has the goal's name, the tool knows that name for this one file.
+            match producers.contains_key(&FilePath::build(name)) {
+                true => wanted.extend(outputs),
+                false => wanted.push(name.clone()),
+            }
+        }
         let missing = || {
             BuildError::Request(format!(
                 "there is no `{}` on PATH; install it, or use the direct backend",
@@ -67,7 +76,7 @@ impl ToolOptions {
             .iter()
             .chain(flags)
             .map(|arg| (*arg).to_owned())
-            .chain(goals.iter().cloned())
+            .chain(wanted)
             .collect();
         let env = ["MAKEFLAGS", "MFLAGS", "NINJA_STATUS"]
             .iter()

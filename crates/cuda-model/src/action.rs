@@ -83,6 +83,8 @@ pub struct CompileHints {
     pub nvcc: bool,
     /// Its GPU architectures.
     pub architectures: ArchSet,
+    /// The absolute paths of the include directories that the project gives it.
+    pub include_dirs: Arc<[String]>,
     /// Text that no other object has, in any checkout. The module id derives from it.
     pub identity: String,
     /// Whether architectures may share one run of the device compiler.
@@ -133,6 +135,7 @@ impl CompileHints {
             language: Language::Cuda,
             nvcc: true,
             architectures: ArchSet::default(),
+            include_dirs: Arc::default(),
             identity,
             share_ptx: true,
         }

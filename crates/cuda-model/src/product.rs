@@ -28,6 +28,10 @@ pub struct Product {
     pub defines: Vec<String>,
     /// What a program outside the project links to use it, in order.
     pub link: Vec<LinkItem>,
+    /// For a static library, the files that a linker may read for the names and flags in `link`.
+    pub link_candidates: Vec<FilePath>,
+    /// The entries that the project adds to its run path.
+    pub rpath: Vec<String>,
     /// Where the shared libraries that it loads are.
     pub runtime_dirs: Vec<FilePath>,
     /// An archive with the device link of a separable static library, for users who do none themselves.

@@ -105,6 +105,8 @@ pub struct Library {
     pub link: Vec<LinkItem>,
     /// Where its shared objects are when the program runs.
     pub runtime_dirs: Vec<String>,
+    /// Whether it loads the driver, which a machine that builds may lack.
+    pub needs_driver: bool,
     /// Archives whose device code must reach the device link.
     pub device_archives: Vec<String>,
 }

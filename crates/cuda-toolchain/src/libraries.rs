@@ -195,6 +195,7 @@ impl Found {
         library
             .device_archives
             .extend((static_form && entry.name == "cufft").then(|| file.clone()));
+        library.needs_driver = FROM_DRIVER.contains(&entry.name);
         library.link.push(LinkItem::File(file));
         Ok((library, is_archive))
     }

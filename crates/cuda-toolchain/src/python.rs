@@ -129,6 +129,7 @@ impl Found {
                 .ok_or_else(|| format!("the torch in {dir} has no lib/{file}; install it again"))?;
             library.link.push(LinkItem::File(cubuild_os::path_text(path)));
         }
+        library.needs_driver = true;
         library.runtime_dirs.push(format!("{dir}/lib"));
         Ok(library)
     }

@@ -201,6 +201,76 @@ fn libraries_by_name_are_watched(backend: &str) {
     }
 }
 
+/// No source of the program changes, so only the edge from the generated file can rebuild it.
+fn generated_files_reach_their_users_in_one_build(backend: &str) {
+    let manifest = r#"
+[command.header]
+run = ["cat", "value.txt"]
+stdout = "value.h"
+[command.script]
+run = ["cat", "symbol.txt"]
+stdout = "symbols.ld"
+[command.copy]
+run = ["cat", "${command.script.dir}/symbols.ld"]
+stdout = "copy.ld"
+[target.code]
+kind = "ptx"
+sources = "k.cu"
+[target.app]
+kind = "executable"
+sources = "main.c"
+deps = ["header", "code"]
+link-flags = ["${command.copy.dir}/copy.ld"]
+"#;
+    let main = "#include <stdio.h>\n#include <string.h>\n#include \"value.h\"\n#include \"code.h\"\nextern int chosen;\nint one = 1, two = 2;\n\
+int main(void) { printf(\"%d %d %d\", VALUE, chosen, !!strstr((const char *)code_k_compute_80, \"second\")); }\n";
+    let files = [
+        ("main.c", main),
+        ("value.txt", "#define VALUE 1\n"),
+        ("symbol.txt", "chosen = one;\n"),
+        ("k.cu", "__global__ void first() {}\n"),
+    ];
+    let project = Sandbox::new(manifest, &files);
+    let run = || project.cubuild(&format!("run -j4 --arch 80 --backend {backend}"));
+    assert_eq!(run().ok().stdout, "1 1 0");
+    for (file, from, to, printed) in [
+        ("value.txt", "1", "2", "2 1 0"),
+        ("symbol.txt", "one", "two", "2 2 0"),
+        ("k.cu", "first", "second", "2 2 1"),
+    ] {
+        project.edit(file, from, to);
+        assert_eq!(run().ok().stdout, printed);
+        run().idle();
+    }
+
+    project.edit("cubuild.toml", "\"cat\", \"value.txt\"", "\"cat\", \"--wrong\", \"value.txt\"");
+    run().status(1);
+    project.edit("cubuild.toml", "\"--wrong\", ", "");
+    assert_eq!(run().ok().stdout, "2 2 1");
+
+    project.sh("mkdir moved && mv k.cu moved").ok();
+    project.edit("cubuild.toml", "k.cu", "moved/k.cu");
+    assert_eq!(run().ok().stdout, "2 2 1");
+}
+
+fn a_failed_compile_stays_failed(backend: &str) {
+    let project = Sandbox::named("a project (copy)");
+    let manifest = "[target.app]\nkind = 'executable'\nsources = '*.c'\ninclude-dirs = ['near', 'far']\noutput-dir = '.'\ndata = 'note.txt'\n";
+    let main = "#include <n.h>\nint main(void) { return N; }\n";
+    project.fill(
+        manifest,
+        &[("main.c", main), ("near/n.h", "#define N 1\n"), ("far/n.h", ""), ("note.txt", "old")],
+    );
+    let build = || project.cubuild(&format!("build app --backend {backend}"));
+    build().ok();
+    project.write("note.txt", "new");
+    build().ok();
+    assert_eq!(project.read("build/release/note.txt"), "new");
+    project.sh("rm near/n.h").ok();
+    build().status(1);
+    build().status(1);
+}
+
 macro_rules! on_each_backend {
     ($($backend:ident)*) => {$(
         mod $backend {
@@ -214,6 +284,16 @@ macro_rules! on_each_backend {
             #[test]
             fn compiler_replaced() {
                 super::compiler_replaced(NAME);
+            }
+
+            #[test]
+            fn generated_files_reach_their_users_in_one_build() {
+                super::generated_files_reach_their_users_in_one_build(NAME);
+            }
+
+            #[test]
+            fn a_failed_compile_stays_failed() {
+                super::a_failed_compile_stays_failed(NAME);
             }
 
             #[test]

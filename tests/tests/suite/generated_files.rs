@@ -84,7 +84,18 @@ fn ninja_reads_back_the_planned_edges_and_commands() {
         .lines()
         .filter(|line| line.starts_with("cd "))
         .map(|line| {
-            shlex::split(line.rsplit(" && ").next().unwrap().split(" > ").next().unwrap()).unwrap()
+            shlex::split(
+                line.split(" || ")
+                    .next()
+                    .unwrap()
+                    .rsplit(" && ")
+                    .next()
+                    .unwrap()
+                    .split(" > ")
+                    .next()
+                    .unwrap(),
+            )
+            .unwrap()
         })
         .collect();
     let mut expected: Vec<Vec<String>> =
@@ -136,6 +147,15 @@ fn what_a_backend_cannot_express_is_a_typed_error() {
             Err(BuildError::Inexpressible { character: '\n', .. })
         ));
     }
+}
+
+#[test]
+fn make_refuses_an_include_directory_that_would_spoil_its_dependency_files() {
+    let project = Sandbox::new(
+        "[target.k]\nkind = 'static'\nsources = 'k.c'\ninclude-dirs = 'c#'\n",
+        &[("k.c", "")],
+    );
+    project.cubuild("build --backend make").status(2).has("Make cannot express '#' in").has("/c#`");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The one place where a compile's command is assembled.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use cuda_arch::{ArchSet, DeviceCode, DeviceDebug, Error, Options, Version, escape};
 
@@ -24,6 +25,7 @@ struct Recipe {
     head: Vec<String>,
     tail: Vec<String>,
     named_files: Vec<FilePath>,
+    include_dirs: Arc<[String]>,
 }
 
 /// What a compile makes.
@@ -152,6 +154,7 @@ impl Planner<'_> {
             language: source.language,
             nvcc,
             architectures,
+            include_dirs: recipe.include_dirs.clone(),
             identity,
             share_ptx: source.settings.share_ptx.unwrap_or(true),
         });
@@ -244,6 +247,7 @@ impl Planner<'_> {
         Ok(Recipe {
             head,
             tail,
+            include_dirs: [dirs, system_dirs].concat().into(),
             named_files: files::named_in(
                 flags.cuda.iter().chain(&flags.host).chain(&flags.ptxas),
                 self.layout,
@@ -293,7 +297,12 @@ impl Planner<'_> {
         }
         tail.extend((self.msvc() && !system_dirs.is_empty()).then(|| "/external:W0".to_owned()));
         tail.extend_from_slice(&own);
-        Ok(Recipe { head, tail, named_files: files::named_in(&own, self.layout) })
+        Ok(Recipe {
+            head,
+            tail,
+            include_dirs: [dirs, system_dirs].concat().into(),
+            named_files: files::named_in(&own, self.layout),
+        })
     }
 
     /// Makes `__FILE__` relative to the root, so that objects do not depend on the checkout's path.

@@ -2,8 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use cuda_arch::Flags;
+
+use super::files::named_in;
 use crate::{
-    FilePath, Layout, Library, Problem, Project, Settings, Target, TargetKind, Toolchain, near_miss,
+    FilePath, Layout, Library, Problem, Project, Settings, Target, TargetKind, Toolchain, Usage,
+    near_miss,
 };
 
 /// The longest chain of dependencies. The work for a chain can grow with its square.
@@ -92,6 +96,15 @@ pub(super) fn resolve<'a>(
         super::unique(paths.map(|path| layout.classify(path)).filter_map(maker))
     };
 
+    // A file that a flag names, such as a linker's script, must be made before it is read.
+    let named_by = |usage: &Usage| {
+        let Flags { cuda, host, ptxas, cxx, c, link, device_link, .. } = &usage.flags;
+        let flags = [cuda, host, ptxas, cxx, c, link, device_link].into_iter().flatten();
+        let named = named_in(flags.chain(&usage.libs), layout);
+        named.iter().filter_map(|path| made.get(path).copied()).collect::<Vec<_>>()
+    };
+    let named_by_all = named_by(&base.usage);
+
     let mut nodes = Vec::new();
     for target in &project.targets {
         let files = target.files.iter().flat_map(|files| &files.settings.usage.deps);
@@ -113,6 +126,17 @@ pub(super) fn resolve<'a>(
             }
         }
         let mut makers = makers(&mut target.sources.iter().chain(&target.data));
+        let usages = target
+            .files
+            .iter()
+            .map(|files| &files.settings.usage)
+            .chain([&target.settings.usage, &target.public]);
+        makers.extend(
+            usages
+                .flat_map(named_by)
+                .chain(named_by_all.iter().copied())
+                .filter(|maker| *maker != nodes.len()),
+        );
         for name in target.build_after.iter().filter(|name| **name != target.name) {
             match indices.get(name.as_str()) {
                 Some(index) => makers.push(*index),
@@ -125,12 +149,15 @@ pub(super) fn resolve<'a>(
         nodes.push(Node { name: &target.name, target: Some(target), edges, makers });
     }
     for command in &project.commands {
-        nodes.push(Node {
-            name: &command.name,
-            target: None,
-            edges: Vec::new(),
-            makers: makers(&mut command.inputs.iter()),
-        });
+        let named = named_in(&command.args, layout);
+        let of_dirs =
+            named.iter().filter(|path| matches!(path, FilePath::Build(_))).filter_map(|path| {
+                indices.get(path.as_str().strip_prefix("gen/")?.split('/').next()?).copied()
+            });
+        let mut makers = makers(&mut command.inputs.iter().chain(&named));
+        makers.extend(of_dirs);
+        makers.retain(|maker| *maker != nodes.len());
+        nodes.push(Node { name: &command.name, target: None, edges: Vec::new(), makers });
     }
     let order = if nodes.len() == indices.len() { sort(&nodes) } else { Ok(Vec::new()) };
     (

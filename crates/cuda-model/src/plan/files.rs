@@ -1,5 +1,7 @@
 //! Files that no compiler makes: names for objects, generated files, copies, and files in flags.
 
+use std::collections::BTreeSet;
+
 use super::{Planner, strings, unique};
 use crate::{Action, ActionKind, FilePath, Layout, Product};
 
@@ -38,7 +40,9 @@ impl Planner<'_> {
         let own = |path: &FilePath| {
             matches!(path, FilePath::Build(_)) && format!("{path}/").starts_with(&own_dir)
         };
-        action.optional_inputs = named_in(&command.args, self.layout);
+        action.optional_inputs = unique(
+            named_in(&command.args, self.layout).iter().flat_map(|path| self.files_at(path)),
+        );
         action.optional_inputs.retain(|path| !own(path) && !action.inputs.contains(path));
         action.order_only = self.made_first(index);
         action.stdout = command.stdout.as_ref().map(|name| command.output(name));
@@ -49,9 +53,12 @@ impl Planner<'_> {
         self.finish(index, outputs);
     }
 
-    /// The file at `path`, or all device code if that is the directory of a target's.
+    /// The file at `path`, or all the outputs if that is the directory of a command or of device code.
     fn files_at(&self, path: &FilePath) -> Vec<FilePath> {
         let path = self.layout.classify(path);
+        if let Some(command) = self.project.commands.iter().find(|command| command.dir() == path) {
+            return command.all_outputs();
+        }
         let owner = self
             .project
             .targets
@@ -103,6 +110,23 @@ impl Planner<'_> {
         let mut action = Action::new(ActionKind::Copy, format!("copy {from}"), args, to.clone());
         action.inputs.push(from.clone());
         self.graph.actions.push(action);
+    }
+}
+
+/// Makes an input of each optional one that an earlier action writes, so that it is waited for.
+pub(super) fn require_built_inputs(actions: &mut [Action]) {
+    let is_built = |path: &FilePath| matches!(path, FilePath::Build(_));
+    if !actions.iter().flat_map(|action| &action.optional_inputs).any(is_built) {
+        return;
+    }
+    let mut written = BTreeSet::new();
+    for action in actions {
+        for path in action.optional_inputs.extract_if(.., |path| written.contains(path)) {
+            if !action.inputs.contains(&path) {
+                action.inputs.push(path);
+            }
+        }
+        written.extend(action.outputs.iter().cloned());
     }
 }
 

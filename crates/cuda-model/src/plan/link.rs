@@ -12,6 +12,11 @@ impl Planner<'_> {
         let mut objects = self.all_objects(index);
         let device = self.device_inputs(index, &objects, &linked);
         let line = self.link_line(index, &linked, !device.is_empty());
+        self.planned[index].needs_driver =
+            line.own.iter().any(|other| self.planned[*other].needs_driver)
+                || linked
+                    .iter()
+                    .any(|dep| matches!(dep, Dep::Library(_, library) if library.needs_driver));
         let mut device_link = self.device_link(index, &device, &line.usage);
         // nvlink passes over code whose device link it finds, so one for others to use stands apart.
         if product.kind == TargetKind::Static
@@ -56,6 +61,10 @@ impl Planner<'_> {
             .iter()
             .chain(line.own.iter().filter_map(|other| self.planned[*other].library.as_ref()));
         product.link = own.map(|file| LinkItem::File(self.layout.absolute(file))).collect();
+        if product.kind == TargetKind::Static {
+            product.link_candidates = self.link_candidates(&line);
+        }
+        product.rpath.clone_from(&line.usage.rpath);
         if product.kind == TargetKind::Shared {
             product.link.truncate(1);
             product.link.extend(self.public_link(index));
@@ -143,8 +152,7 @@ impl Planner<'_> {
             _ => None,
         }));
         action.order_only = self.made_first(index);
-        action.optional_inputs = self.library_candidates(line);
-        action.optional_inputs.extend(files::named_in(&line.usage.flags.link, self.layout));
+        action.optional_inputs = self.link_candidates(line);
 
         let mut library = file.clone();
         if self.msvc() {
@@ -230,12 +238,14 @@ impl Planner<'_> {
                 vec![format!("-Wl,-rpath,{dir}")]
             });
         }
-        // A shared library's own dependencies, such as the driver, need not be on this machine.
-        if line.own.iter().any(|other| self.nodes[*other].kind() == Some(TargetKind::Shared)) {
-            let stubs =
-                self.toolchain.libraries.get("cuda::cuda_driver").is_some_and(Result::is_ok);
-            args.extend(stubs.then(|| "-Wl,--allow-shlib-undefined".to_owned()));
-        }
+        // The driver that a shared library needs may not be on this machine.
+        let needs_driver = |other: &usize| {
+            self.planned[*other].needs_driver
+                && self.nodes[*other].kind() == Some(TargetKind::Shared)
+        };
+        args.extend(
+            line.own.iter().any(needs_driver).then(|| "-Wl,--allow-shlib-undefined".to_owned()),
+        );
         args
     }
 
@@ -294,8 +304,8 @@ impl Planner<'_> {
         })
     }
 
-    /// Every file that the linker might take for a library that is given by name.
-    fn library_candidates(&self, line: &LinkLine) -> Vec<FilePath> {
+    /// Every file that the linker might read for a flag, or for a library that is given by name.
+    fn link_candidates(&self, line: &LinkLine) -> Vec<FilePath> {
         let flags = &line.usage.flags.link;
         let value =
             |prefix: &'static str| flags.iter().filter_map(move |flag| flag.strip_prefix(prefix));
@@ -314,8 +324,11 @@ impl Planner<'_> {
             file if file.ends_with(".a") || file.contains(".so") => vec![file.to_owned()],
             name => vec![format!("lib{name}.so"), format!("lib{name}.a")],
         });
-        files
-            .flat_map(|file| dirs.iter().map(move |dir| FilePath::new(&format!("{dir}/{file}"))))
+        let paths = files
+            .flat_map(|file| dirs.iter().map(move |dir| FilePath::new(&format!("{dir}/{file}"))));
+        paths
+            .map(|path| self.layout.classify(&path))
+            .chain(files::named_in(flags, self.layout))
             .collect()
     }
 }

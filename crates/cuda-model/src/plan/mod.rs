@@ -99,6 +99,7 @@ pub fn plan(
         }
     }
     let Planner { mut graph, mut problems, .. } = planner;
+    files::require_built_inputs(&mut graph.actions);
     if problems.is_empty() {
         problems = check::graph(&graph);
     }
@@ -153,6 +154,8 @@ struct Planned {
     outputs: Vec<FilePath>,
     /// Whether it has or depends on CUDA code.
     uses_cuda: bool,
+    /// Whether it links a library of the driver, itself or through another.
+    needs_driver: bool,
     /// Whether it is an archive that holds its own device link.
     prelinked: bool,
 }
@@ -235,6 +238,8 @@ impl<'a> Planner<'a> {
             system_include_dirs: Vec::new(),
             defines: Vec::new(),
             link: Vec::new(),
+            link_candidates: Vec::new(),
+            rpath: Vec::new(),
             runtime_dirs: Vec::new(),
             device_link: None,
             test: target.test,
