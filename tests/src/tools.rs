@@ -48,6 +48,22 @@ pub fn conda_cuda(release: &str, more: &[&str]) -> PathBuf {
     conda(&name, &[&[version.as_str(), "cuda-nvcc-impl", "cuda-cudart-dev"], more].concat())
 }
 
+/// A sysroot with the standard library of this Rust for another target.
+pub fn rust_std(triple: &str) -> PathBuf {
+    let version = crate::Run::of(Command::new("rustc").arg("--version")).stdout;
+    let package = format!("rust-std-{triple}={}", version.split(' ').nth(1).unwrap_or_default());
+    conda(&package.replace('=', "-"), &["--no-deps", &package])
+}
+
+/// The prefix of the oldest Rust that cubuild supports, with the standard library for aarch64 too.
+pub fn oldest_rust() -> PathBuf {
+    let version = env!("CARGO_PKG_RUST_VERSION");
+    let own = format!("rust-std-{}-unknown-linux-gnu", std::env::consts::ARCH);
+    let packages = ["rust", &own, "rust-std-aarch64-unknown-linux-gnu"]
+        .map(|name| format!("{name}={version}"));
+    conda(&format!("rust-{version}"), &["--no-deps", &packages[0], &packages[1], &packages[2]])
+}
+
 /// A program by name: from `PATH`, or else installed.
 pub fn program(name: &str) -> PathBuf {
     let on_path = || {

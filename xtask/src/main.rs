@@ -54,6 +54,7 @@ fn test(args: &[String]) -> Outcome {
     tools::cuda13();
     tools::cuda12();
     tools::cuda_for_aarch64();
+    tools::oldest_rust();
     for name in [
         "ninja",
         "make",

@@ -1,18 +1,13 @@
 //! `check-windows`: the crates must compile for MSVC, which cannot be installed here to link them.
 
-use cubuild_tests::{Run, tools};
+use cubuild_tests::tools;
 
 use crate::{Outcome, cargo};
 
 const TARGET: &str = "x86_64-pc-windows-msvc";
 
 pub(crate) fn run() -> Outcome {
-    let version = Run::of(std::process::Command::new("rustc").arg("--version")).stdout;
-    let version = version.split(' ').nth(1).unwrap_or_default();
-    let sysroot = tools::conda(
-        &format!("windows-std-{version}"),
-        &["--no-deps", &format!("rust-std-{TARGET}={version}")],
-    );
+    let sysroot = tools::rust_std(TARGET);
     let mut check = cargo();
     // BLAKE3's assembly would need MSVC's assembler.
     check.args([

@@ -13,8 +13,10 @@ pub(crate) struct Includes {
     pub(crate) computed: bool,
     /// The operands of `.incbin`, `.include` and `#embed`, which no line marker shows.
     pub(crate) embedded: Vec<String>,
-    /// Whether something is embedded whose name cannot be read here.
-    pub(crate) embeds_unknown: bool,
+    /// The macros that are operands of `__has_include`.
+    pub(crate) asked_macros: Vec<String>,
+    /// How the text asks for a file whose name cannot be read here, if it does.
+    pub(crate) unknown: Option<&'static str>,
     /// Whether the text has `__TIME__` or its kin.
     pub(crate) tells_time: bool,
     /// Whether the text has `#pragma once`.
@@ -32,11 +34,44 @@ impl Includes {
                 found.note(word, before, after.strip_prefix(b"_next").unwrap_or(after));
             }
         }
-        let has = |word: &str| memmem::find(text, word.as_bytes()).is_some();
-        found.tells_time = has("__TIME__") || has("__DATE__") || has("__TIMESTAMP__");
+        found.tells_time = tells_time(text);
         found.once = memmem::find_iter(text, "once")
             .any(|at| text[..at].trim_ascii_end().ends_with(b"pragma"));
         found
+    }
+
+    fn embed(&mut self, name: Option<String>) {
+        self.unknown =
+            self.unknown.or(name.is_none().then_some("embeds a file whose name is computed"));
+        self.embedded.extend(name);
+    }
+
+    /// Notes the operand of `__has_include`, which follows `before` in its line.
+    fn ask(&mut self, before: &[u8], inside: &[u8], comment: bool) {
+        if let Some(name) = operand(inside) {
+            return self.names.push(name);
+        }
+        let Some(name) = words(inside)
+            .next()
+            .filter(|name| !comment && inside.trim_ascii_start().starts_with(name))
+        else {
+            return;
+        };
+        let mut head = words(before);
+        match (head.next(), head.next()) {
+            // This defines the operator, or a wrapper whose uses are found as the operator's are.
+            (Some(b"define"), Some(wrapper))
+                if head.clone().next().is_none() || head.any(|parameter| parameter == name) =>
+            {
+                let lower = wrapper.to_ascii_lowercase();
+                let known = [&b"has_"[..], b"has_include", b"has_include_next"]
+                    .iter()
+                    .any(|end| lower.ends_with(end));
+                self.unknown =
+                    self.unknown.or((!known).then_some("wraps `__has_include` in a macro"));
+            }
+            _ => self.asked_macros.push(String::from_utf8_lossy(name).into_owned()),
+        }
     }
 
     fn note(&mut self, word: &str, before: &[u8], after: &[u8]) {
@@ -59,16 +94,16 @@ impl Includes {
                 .strip_prefix(b"\\\"")
                 .and_then(|rest| text_until(rest, b'\\'));
             let name = name.filter(|name| !name.contains('"'));
-            self.embeds_unknown |= name.is_none();
-            self.embedded.extend(name);
+            self.embed(name);
         } else if directive && word == "embed" {
-            self.embeds_unknown |= operand(after).is_none();
-            self.embedded.extend(operand(after));
+            self.embed(operand(after));
         } else if directive {
             self.computed |= operand(after).is_none();
             self.names.extend(operand(after));
         } else if operator {
-            self.names.extend(after.trim_ascii_start().strip_prefix(b"(").and_then(operand));
+            if let Some(inside) = after.trim_ascii_start().strip_prefix(b"(") {
+                self.ask(before, inside, comment);
+            }
         } else if before.trim_ascii_start().starts_with(b"#") && word == "include" {
             // Not a directive that is understood, such as one with a comment inside.
             self.computed |= !before.trim_ascii_start()[1..]
@@ -77,6 +112,31 @@ impl Includes {
                 .is_some_and(u8::is_ascii_alphabetic);
         }
     }
+}
+
+/// Whether a text has `__TIME__` or its kin.
+pub(crate) fn tells_time(text: &[u8]) -> bool {
+    ["__TIME__", "__DATE__", "__TIMESTAMP__"]
+        .iter()
+        .any(|word| memmem::find(text, word.as_bytes()).is_some())
+}
+
+/// The headers that `text` defines a macro as. There are none if it defines it as anything else.
+pub(crate) fn definitions(text: &[u8], name: &str) -> Option<Vec<String>> {
+    let defined = memmem::find_iter(text, name)
+        .filter(|at| text[..*at].trim_ascii_end().ends_with(b"define"));
+    let bodies = defined
+        .map(|at| &text[at + name.len()..])
+        .filter(|rest| !rest.first().is_some_and(is_word));
+    bodies.map(operand).collect()
+}
+
+fn is_word(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_'
+}
+
+fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    text.split(|byte| !is_word(byte)).filter(|word| !word.is_empty())
 }
 
 fn operand(text: &[u8]) -> Option<String> {
@@ -104,9 +164,14 @@ mod tests {
         );
         assert_eq!(found.names, ["a.h", "b/c.h", "d.h", "e.h"]);
         assert_eq!(found.embedded, ["blob.bin"]);
-        assert!(found.once && !found.computed && !found.embeds_unknown && !found.tells_time);
+        assert!(found.once && !found.computed && found.unknown.is_none() && !found.tells_time);
         assert!(Includes::scan(b"#include HEADER\n").computed);
-        assert!(Includes::scan(b"asm(\".incbin \\\"\" NAME \"\\\"\");").embeds_unknown);
+        assert!(Includes::scan(b"asm(\".incbin \\\"\" NAME \"\\\"\");").unknown.is_some());
+        let asking = Includes::scan(b"#define __has_include(x) 0\n#define MY_HAS_INCLUDE(x) __has_include(x)\n#if MY_HAS_INCLUDE(H)\n");
+        assert!(asking.asked_macros == ["H"] && asking.unknown.is_none());
+        assert!(Includes::scan(b"#define HAVE(x) __has_include(x)\n").unknown.is_some());
+        assert_eq!(super::definitions(b"#define HH 1\n#define H <a.h>\n", "H").unwrap(), ["a.h"]);
+        assert_eq!(super::definitions(b"#define H OTHER\n", "H"), None);
         assert!(Includes::scan(b"puts(__DATE__);").tells_time);
     }
 }

@@ -61,13 +61,19 @@ impl Direct {
             object,
         );
         action.inputs.push(source.clone());
+        let depfile = invocation.depfile(&[]).map(|(path, _)| path);
+        let own = [Some(invocation.source()), Some(invocation.output()), depfile.as_deref()];
+        let flags = action.args[1..]
+            .iter()
+            .filter(|arg| !own.iter().flatten().any(|file| arg.ends_with(file)));
+        action.optional_inputs = cuda_model::internal::named_in(flags, &graph.layout);
         action.tools = launch.tools.iter().cloned().chain([action.args[0].clone()]).collect();
         action.env = launch.env.iter().cloned().collect();
         action.compile = Some(CompileHints::nvcc(source.clone(), identity));
         graph.actions.push(action);
         graph.include_path.clone_from(&launch.include_path);
 
-        let depfile = invocation.depfile(&[]).map(|(path, _)| Path::new(dir).join(path));
+        let depfile = depfile.map(|path| Path::new(dir).join(path));
         depfile.iter().try_for_each(|path| {
             cubuild_os::remove_file(path).map_err(BuildError::io("replace", path))
         })?;

@@ -131,12 +131,14 @@ impl Direct {
 }
 
 /// The absolute paths of the headers and sources that the last build of `graph` read.
-pub fn discovered_inputs(graph: &ActionGraph) -> std::collections::BTreeSet<String> {
-    state::load(graph.layout.build_dir())
-        .0
-        .values()
-        .flat_map(|record| record.footprint.paths())
-        .collect()
+///
+/// There is no answer if that is not known of some compile, which must then run in every build.
+pub fn discovered_inputs(graph: &ActionGraph) -> Option<std::collections::BTreeSet<String>> {
+    let (records, _) = state::load(graph.layout.build_dir());
+    let own =
+        graph.actions.iter().filter_map(|action| records.get(action.outputs.first()?.as_str()));
+    let certain = own.clone().all(|record| record.facts.uncertain.is_none());
+    certain.then(|| own.flat_map(|record| record.footprint.paths()).collect())
 }
 
 impl Backend for Direct {

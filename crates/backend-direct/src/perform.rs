@@ -7,7 +7,7 @@ use cuda_model::{BuildError, Dependencies, Outcome};
 use nvcc_phases::Invocation;
 
 use crate::files::{clock, lock};
-use crate::footprint::{Footprint, Search, absolute};
+use crate::footprint::{Compile, Footprint, Search, absolute};
 use crate::job::{Job, Step, Stop};
 use crate::state::{Cost, Record};
 use crate::whole_file::WholeFile;
@@ -97,7 +97,7 @@ impl Job<'_> {
                 .flat_map(|(_, text)| text.lines())
                 .map(|line| line.trim_matches('"').to_owned()),
         );
-        let search = Search::new(&host_args, &self.build.graph.include_path, self.cwd());
+        let search = Search::new(&host_args, &self.env, &self.build.graph.include_path, self.cwd());
         let start = clock(Path::new(&format!("{object}.start")))
             .map_err(BuildError::io("write beside", object))?;
 
@@ -132,7 +132,14 @@ impl Job<'_> {
         read.dedup();
         read.insert(0, source);
         let taken = match ran.headers {
-            Some(_) => Footprint::take(&read, search, self.cwd(), start, self.build.files),
+            Some(_) => Compile {
+                read: &read,
+                args: &host_args,
+                cwd: self.cwd(),
+                start,
+                files: self.build.files,
+            }
+            .footprint(search),
             None => Err("the compiler did not say which headers it read".to_owned()),
         };
         match taken {

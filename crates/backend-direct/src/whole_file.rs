@@ -20,7 +20,15 @@ use crate::perform::Ran;
 const KEPT: usize = 12;
 
 /// With these, a tool reads or writes files that no dependency file lists, or depends on the machine.
-const UNCACHEABLE: [&str; 24] = [
+const UNCACHEABLE: &[&str] = &[
+    "--save-temps",
+    "-aux-info",
+    "-fsave-optimization-record",
+    "-Wa,-a",
+    "-fsanitize-coverage-",
+    "-fxray-",
+    "-fdiagnostics-format",
+    "-MJ",
     "--coverage",
     "-coverage",
     "-ftest-coverage",
@@ -70,10 +78,15 @@ impl<'a> WholeFile<'a> {
         let hidden_file = |arg: &str| arg.starts_with('@') && job.action.write_files.is_empty();
         let blocks = |arg: &&String| {
             UNCACHEABLE.iter().any(|start| arg.starts_with(start))
-                || arg.ends_with("=native")
+                || arg.rsplit('=').next() == Some("native")
                 || hidden_file(arg)
         };
-        if let Some(flag) = args.iter().chain(host_args).find(blocks) {
+        // Behind nvcc, these make the host compiler write a dependency file of its own.
+        let second_depfile = host_args
+            .iter()
+            .filter(|_| hints.nvcc)
+            .find(|arg| arg.starts_with("-M") || arg.starts_with("-Wp,-M"));
+        if let Some(flag) = args.iter().chain(host_args).find(blocks).or(second_depfile) {
             job.explain(format!("not cached, because of `{flag}`"));
             return None;
         }

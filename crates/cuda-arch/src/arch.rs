@@ -25,7 +25,7 @@ pub enum Variant {
 }
 
 /// Tegra chips share machine code with no other architecture.
-const TEGRA: [u16; 7] = [32, 53, 62, 72, 87, 101, 110];
+const TEGRA: [u16; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
 
 impl Arch {
     /// The generic architecture with this number: 86 for compute capability 8.6.

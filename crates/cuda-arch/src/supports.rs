@@ -43,6 +43,9 @@ impl Supports {
             .spans
             .iter()
             .filter(|span| (span.low..=span.high).contains(&arch.number()))
+            .filter(|span| {
+                span.variant != Variant::Family || Arch::new(span.low).code_runs_on(arch)
+            })
             .map(|span| match span.variant {
                 Variant::Generic => (false, unsuffixed),
                 // An entry for this very number decides before one for its family.

@@ -34,6 +34,13 @@ mod settings;
 mod target;
 mod toolchain;
 
+/// For cubuild's other crates. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::plan::named_in;
+    pub use crate::product::identifier;
+}
+
 pub use action::{Action, ActionKind, CompileHints, Dependencies};
 pub use backend::{Backend, BuildError, Cancel, Failure, Summary};
 pub use environment::Environment;

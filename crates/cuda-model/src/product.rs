@@ -83,7 +83,7 @@ impl SourceReport {
 }
 
 /// `text` as an identifier of C and of Rust.
-pub(crate) fn identifier(text: &str) -> String {
+pub fn identifier(text: &str) -> String {
     let lead = if text.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "n" };
     lead.chars()
         .chain(text.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }))

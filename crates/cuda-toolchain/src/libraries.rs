@@ -258,7 +258,7 @@ impl Found {
             .ancestors()
             .any(|dir| dir.join(crate::install::RECORD).is_file());
         let get = match entry.name {
-            "nvToolsExt" if toolkit.version().major() >= 12 => {
+            "nvToolsExt" if toolkit.version() >= cuda_arch::Version::new(12, 9, 0) => {
                 "It was removed in CUDA 12.9; use `cuda::nvtx3`".to_owned()
             }
             "cuda_driver" => {

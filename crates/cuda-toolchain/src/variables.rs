@@ -38,7 +38,7 @@ pub const VARIABLES: [&str; 27] = [
 
 /// The variables that nvcc and the host tools read by themselves. Actions get the values that the
 /// plan saw, so a change rebuilds, and generated files do not depend on the shell that runs them.
-pub(crate) const PINNED: [&str; 19] = [
+pub(crate) const PINNED: [&str; 21] = [
     "CPATH",
     "CPLUS_INCLUDE_PATH",
     "C_INCLUDE_PATH",
@@ -52,6 +52,8 @@ pub(crate) const PINNED: [&str; 19] = [
     "LIBRARIES",
     "CUDAFE_FLAGS",
     "NVVM_FLAGS",
+    "NV_NVVM_VERSION",
+    "NVASM_FLAGS",
     "PTXAS_FLAGS",
     "OCG_FLAGS",
     "NVLINK_FLAGS",
@@ -127,8 +129,5 @@ pub(crate) fn words(env: &Environment, name: &'static str) -> Result<Vec<String>
 }
 
 pub(crate) fn pinned(env: &Environment) -> Vec<(String, Option<String>)> {
-    PINNED
-        .iter()
-        .filter_map(|name| Some(((*name).to_owned(), Some(env.get(name)?.to_owned()))))
-        .collect()
+    PINNED.iter().map(|name| ((*name).to_owned(), env.get(name).map(str::to_owned))).collect()
 }

@@ -26,11 +26,14 @@ template <class T> __attribute__((device)) void bits(T *p) {
 }
 
 extern "C" __attribute__((global)) __attribute__((launch_bounds(256, 2))) void cubuild_probe_base(
-    float *f, double *d, short *s, int *i, unsigned long *l, __int128 *q, Four *four, Eight *eight,
+    float *f, double *d, short *s, int *i, unsigned long *l, char *c, __int128 *q, Four *four, Eight *eight,
     const float *__restrict__ in, int n) {
   __attribute__((shared)) volatile float tile[64];
-  numbers(f), numbers(d), bits(s), bits(i), bits(l);
   q[0] = q[1] * q[2] + (q[3] >> n);
+  numbers(f), numbers(d), bits(s), bits(i), bits(l), bits(c);
+  while (c[n]) if (--n == 1) goto counted;
+  do n += i[n]; while (n & 1);
+counted:
   four[0] = four[n], eight[0] = eight[n];
   four[1].v[0] *= f[0], four[1].v[1] *= f[1];
   __builtin_assume(n > 0);
@@ -42,4 +45,9 @@ extern "C" __attribute__((global)) __attribute__((launch_bounds(256, 2))) void c
     case 3: if (__builtin_expect(n, 0) == 7) __assert_fail("", "", 0, ""); break;
     default: __builtin_unreachable();
   }
+}
+// For this one, 13.0 loads the parameters in other places for 103 and 121 than for 100 and 120.
+extern "C" __attribute__((global)) void cubuild_probe_base_division(__int128 *q, int *r) {
+  q[0] = q[1] / q[2];
+  r[0] = r[1];
 }

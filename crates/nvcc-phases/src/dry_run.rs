@@ -30,6 +30,10 @@ impl DryRun {
             match body.split_once('=').filter(|(name, _)| is_name(name)) {
                 // A variable that changed between phases could not be replayed from one list.
                 Some(_) if !run.commands.is_empty() => return Err(unsure()),
+                // nvcc prints quotes around this one value that it does not pass on (13.0).
+                Some((name @ "NV_NVVM_VERSION", value)) => {
+                    run.env.push((name.to_owned(), Some(value.trim_matches('"').to_owned())))
+                }
                 Some((name, value)) => run.env.push((name.to_owned(), Some(value.to_owned()))),
                 None => run.commands.push(run.words(body).ok_or_else(unsure)?),
             }

@@ -89,7 +89,9 @@ const SWITCHES: [(&str, &str); 13] = [
 const MODES: [&str; 6] = ["-c", "-dc", "-dw", "-ptx", "-cubin", "-fatbin"];
 
 /// With these nvcc does more than its phases, or the user wants to see them.
-const NOT_SPLIT: [&str; 11] = [
+const NOT_SPLIT: [&str; 13] = [
+    "-fdevice-time-trace",
+    "--fdevice-time-trace",
     "-keep",
     "-keep-dir",
     "-save-temps",
@@ -154,16 +156,15 @@ impl Invocation {
 
     /// The arguments that shape how a C++ front end reads the source, in GCC's spelling.
     pub fn host_args(&self) -> Vec<String> {
+        let forwards = self.options.iter().any(|option| option.name.contains("-forward-unknown-"));
         let mut args = Vec::new();
-        for Opt { name, value, .. } in &self.options {
+        for Opt { name, value, spelled } in &self.options {
             let values = split_list(value.as_deref().unwrap_or_default());
             match name.as_str() {
-                "-D" | "-U" | "-I" => {
-                    args.extend(values.iter().map(|value| format!("{name}{value}")))
-                }
-                "-isystem" | "-include" => {
-                    args.extend(values.into_iter().flat_map(|value| [name.clone(), value]))
-                }
+                "-D" | "-U" => args.extend(values.iter().map(|value| format!("{name}{value}"))),
+                "-I" => args.extend(values.iter().map(|dir| format!("-I{}", dir.replace('"', "")))),
+                "-isystem" | "-include" => args
+                    .extend(values.iter().flat_map(|path| [name.clone(), path.replace('"', "")])),
                 "-std" => args.extend(values.iter().map(|value| format!("-std={value}"))),
                 "-Xcompiler" => args.extend(shlex::split(&values.join(" ")).unwrap_or_default()),
                 "--expt-relaxed-constexpr" | "-expt-relaxed-constexpr" => {
@@ -173,6 +174,12 @@ impl Invocation {
                     args.push("-D__CUDACC_EXTENDED_LAMBDA__".to_owned())
                 }
                 "-rdc" if values == ["true"] => args.push("-fgpu-rdc".to_owned()),
+                _ if forwards
+                    && value.is_none()
+                    && !SWITCHES.iter().any(|(known, _)| known == name) =>
+                {
+                    args.extend_from_slice(spelled)
+                }
                 _ => {}
             }
         }

@@ -67,7 +67,7 @@ impl<'a> Probe<'a> {
                 (0..parameters.len()).map(|index| format!("a{index}")).collect();
             let store = if result == "void" { "" } else { "*r = " };
             let (parameters, passed) = (parameters.join(", "), passed.join(", "));
-            if !name.starts_with("__builtin_") {
+            if !name.starts_with("__builtin_") && !name.starts_with("__match") {
                 let _ = writeln!(
                     text,
                     "extern \"C\" __attribute__((device)) {attribute} {result} {name}({parameters});"
@@ -100,13 +100,15 @@ impl<'a> Probe<'a> {
         }
     }
 
-    /// A digest for each subject of its kernel in `ptx` with all that it uses, the target aside.
+    /// A digest for each subject of its kernels in `ptx` with all that they use, the target aside.
     pub fn digests(&self, ptx: &str) -> Option<Vec<Digest>> {
         let items = items(ptx);
         let version = ptx.lines().find(|line| line.starts_with(".version"))?;
         let digest = |subject: &Option<BuiltIn>| {
             let name = kernel(subject);
-            let mut used = vec![items.iter().position(|(own, _)| *own == name)?];
+            let mut used: Vec<usize> =
+                (0..items.len()).filter(|index| items[*index].0.starts_with(&name)).collect();
+            used.first()?;
             let mut next = 0;
             while let Some(&user) = used.get(next) {
                 let new: Vec<usize> = (0..items.len())

@@ -95,7 +95,9 @@ pub fn reached_built_ins(gpu: &str) -> Result<Vec<BuiltIn>, Decline> {
             && !file.declared.contains(name)
             && !file.typedefs.contains_key(name)
         {
-            maths.extend(standard_maths(name).ok_or_else(|| unknown(name))?);
+            maths.extend(
+                standard_maths(name).or_else(|| lane_match(name)).ok_or_else(|| unknown(name))?,
+            );
         } else if name.starts_with('_')
             && !file.declared.contains(name)
             && !GENERATED.iter().any(|start| name.starts_with(start))
@@ -134,6 +136,26 @@ fn standard_maths(name: &str) -> Option<Vec<BuiltIn>> {
         (None, Some(count @ 1..)) => Some(vec![built_in("float", "float", count)]),
         _ => None,
     }
+}
+
+/// What `__match_any_sync` and `__match_all_sync` call. cicc knows these without a declaration.
+fn lane_match(name: &str) -> Option<Vec<BuiltIn>> {
+    let (value, all) = match name.strip_prefix("__match")?.strip_suffix("_sync")?.split_once('_')? {
+        ("32", kind) => ("unsigned", kind),
+        ("64", kind) => ("unsigned long long", kind),
+        _ => return None,
+    };
+    let parameters = ["unsigned", value]
+        .into_iter()
+        .chain((all == "all").then_some("int *"))
+        .map(str::to_owned)
+        .collect();
+    Some(vec![BuiltIn {
+        name: name.to_owned(),
+        result: "unsigned".to_owned(),
+        parameters,
+        device_builtin: true,
+    }])
 }
 
 #[derive(Default)]

@@ -166,3 +166,103 @@ fn two_crates_with_the_same_separable_sources_link_together() {
     ));
     assert_eq!(registered.stdout, "2\n");
 }
+
+#[test]
+fn several_builds_and_libraries_from_outside_link_as_written() {
+    let script = r#"cubuild::cargo::Build::new("first").ptx("first", ["cuda/k.cu"]).architectures("80").compile()?;
+cubuild::cargo::Build::from_manifest("cubuild.toml")?.compile()?;
+assert!(cubuild::cargo::Build::new("first").ptx("first", ["cuda/k.cu"]).compile().is_err());"#;
+    let manifest = "[project]\narchitectures = '90'\n[target.second]\nkind = 'fatbin'\nsources = 'cuda/k.cu'\n[target.own]\nkind = 'shared'\nsources = 'cuda/own.c'\n\
+                    [target.sum]\nkind = 'static'\nsources = 'cuda/sum.c'\ndeps = 'own'\ninclude-dirs = ['../near', '../far']\nlibs = ['../a/libv.a', '../b/libv.a', 'named']\nlink-flags = ['-L', '../c']\n";
+    let main = r#"include!(concat!(env!("OUT_DIR"), "/cubuild.rs"));
+unsafe extern "C" { safe fn sum() -> i32; }
+fn main() { print!("{} {CUDA_ARCHITECTURES:?} {}", sum(), !first::K.is_empty() && !second::K.is_empty()); }"#;
+    let sum =
+        "#include <n.h>\nextern int a, b, c, own;\nint sum(void) { return a + b + c + own + N; }\n";
+    let files = [
+        ("cubuild.toml", manifest),
+        ("src/main.rs", main),
+        ("cuda/k.cu", "__global__ void k() {}\n"),
+        ("cuda/own.c", "int own = 1000;\n"),
+        ("cuda/sum.c", sum),
+        ("../far/n.h", "#define N 0\n"),
+        ("../near/other.h", ""),
+    ];
+    let project = package("several", script, &files);
+    let library = |dir: &str, name: &str, value: i32| {
+        project.write(&format!("../{dir}/x.c"), format!("int {dir} = {value};\n"));
+        project.sh(&format!("cd ../{dir} && gcc -fPIC -c x.c && ar rcs lib{name}.a x.o")).ok();
+    };
+    for (dir, name, value) in [("a", "v", 1), ("b", "v", 10), ("c", "named", 100)] {
+        library(dir, name, value);
+    }
+    let run = || cargo(&project, "run").ok().stdout;
+    assert_eq!(run(), "1111 [\"80\", \"90\"] true");
+    cargo(&project, "build").ok().lacks("Compiling");
+    library("c", "named", 200);
+    assert!(run().starts_with("1211"));
+    library("b", "v", 20);
+    assert!(run().starts_with("1221"));
+
+    // What this header embeds is not known, so neither is what to watch.
+    let embedding = "#define FILE_NAME \"cubuild.toml\"\nasm(\".data\\n.incbin \\\"\" FILE_NAME \"\\\"\\n.text\");\n#include \"../deep/n.h\"\n";
+    project.write("../deep/n.h", "#define N 1\n");
+    project.write("../near/n.h", embedding);
+    assert!(run().starts_with("1222"));
+    project.edit("../deep/n.h", "1", "2");
+    assert!(run().starts_with("1223"));
+
+    project.edit("cubuild.toml", "'-L',", "'-Wl,--whole-archive', '-L',");
+    cargo(&project, "build")
+        .status(101)
+        .has("rustc cannot keep the link flag `-Wl,--whole-archive`");
+}
+
+const LAUNCHING: [(&str, &str); 2] = [
+    (
+        "cuda/k.cu",
+        "#include <string>\n__global__ void k() {}\nextern \"C\" int length() { k<<<1, 1>>>(); return std::to_string(cudaGetLastError()).size(); }\n",
+    ),
+    (
+        "src/main.rs",
+        "unsafe extern \"C\" { safe fn length() -> i32; }\nfn main() { print!(\"{}\", length() > 0); }",
+    ),
+];
+const SEPARABLE: &str =
+    r#"cubuild::cargo::Build::new("k").sources(["cuda/k.cu"]).separable(true).compile()?;"#;
+
+#[test]
+fn crt_static_and_a_launcher_reach_the_tools() {
+    let project = package("fixed", SEPARABLE, &LAUNCHING);
+    let launcher = project.script("../launcher", "echo \"$@\" >> \"$0.log\"; exec \"$@\"");
+    let project = project
+        .with("CUBUILD_LAUNCHER", launcher)
+        .with("RUSTFLAGS", "-Ctarget-feature=+crt-static");
+    assert_eq!(cargo(&project, "run --target x86_64-unknown-linux-gnu").ok().stdout, "true");
+    let program = repository().join("examples/rust/target/x86_64-unknown-linux-gnu/debug/fixed");
+    project.sh(&format!("readelf -d '{}'", program.display())).ok().lacks("NEEDED");
+    assert!(project.read("../launcher.log").contains("/nvcc "));
+}
+
+#[test]
+fn the_oldest_rust_builds_for_aarch64() {
+    let linker = tools::program("aarch64-linux-gnu-g++");
+    let project = package("cross", SEPARABLE, &LAUNCHING)
+        .with_path(tools::oldest_rust().join("bin"))
+        .with("RUSTC", "")
+        .with("CARGO_TARGET_DIR", repository().join("examples/rust/target/oldest"))
+        .with("CUDA_HOME", tools::cuda_for_aarch64())
+        .with("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER", "cc")
+        .with("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", linker)
+        .with(
+            "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER",
+            format!("{} -L /usr/aarch64-linux-gnu", tools::program("qemu-aarch64").display()),
+        );
+    let printed =
+        project.sh("rustc --version && cargo run --target aarch64-unknown-linux-gnu").ok().stdout;
+    assert!(
+        printed.starts_with(concat!("rustc ", env!("CARGO_PKG_RUST_VERSION")))
+            && printed.ends_with("\ntrue"),
+        "{printed}"
+    );
+}

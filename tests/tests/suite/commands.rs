@@ -153,6 +153,22 @@ fn each_profile() {
 }
 
 #[test]
+fn only_a_level_for_host_code_replaces_the_profiles() {
+    for (flags, kept) in [
+        ("-Xptxas -O1", true),
+        ("-Ofc=max", true),
+        ("-O2", false),
+        ("--optimize 2", false),
+        ("-Xcompiler=-Wall,-O0", false),
+    ] {
+        let graph = linux(&project([Target::new("k", TargetKind::Object)
+            .sources(["k.cu"])
+            .cuda_flags(flags.split(' '))]));
+        assert_eq!(graph.actions[0].args.contains(&"-O3".to_owned()), kept, "{flags}");
+    }
+}
+
+#[test]
 fn windows_with_msvc() {
     let project = mixed().configure(|settings| {
         (settings.debug, settings.msvc_runtime) = (Some(true), Some(MsvcRuntime::StaticDebug))

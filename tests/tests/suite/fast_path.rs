@@ -99,6 +99,20 @@ fn what_cannot_be_measured_is_not_shared() {
     .lacks("one cicc run serves");
 }
 
+#[test]
+fn architectures_that_lay_out_plain_code_differently_do_not_share() {
+    let long = "__global__ void f(__int128 *q, int *r) { q[0] = q[1] / q[2]; r[0] = r[1]; }\n";
+    let lanes = "__global__ void g(unsigned *p, long *l) { p[0] = __match_any_sync(~0u, p[1]) + __match_all_sync(~0u, *l, (int *)p); }\n";
+    differential(
+        &tools::cuda13(),
+        "architectures = '100 103 120 121'",
+        &[("long.cu", long), ("lanes.cu", lanes)],
+    )
+    .has("long.cu (k): the language itself compiles differently for 100 and 103")
+    .has("long.cu (k): one cicc run serves 103, 121")
+    .has("lanes.cu (k): one cicc run serves 100, 120");
+}
+
 fn one_kernel(source: &str, settings: &str) -> Sandbox {
     Sandbox::new(
         &format!(

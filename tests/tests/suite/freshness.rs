@@ -104,3 +104,80 @@ fn an_object_that_comes_out_the_same_links_nothing() {
     project.edit("src/main.c", "int", "// A comment.\nint");
     assert_eq!(project.cubuild("build").ok().steps(), ["compile src/main.c (app)"]);
 }
+
+#[test]
+fn a_link_among_the_system_directories_may_come_to_lead_elsewhere() {
+    for main in ["main.c", "main.cu"] {
+        let manifest = format!(
+            "[target.app]\nkind = 'executable'\nsources = '{main}'\nsystem-include-dirs = 'current'\n"
+        );
+        let outer = "#include \"inner.h\"\n";
+        let files = [
+            (main, RETURNS_N),
+            ("v1/lib/n.h", outer),
+            ("v2/lib/n.h", outer),
+            ("v1/lib/inner.h", "#define N 1\n"),
+            ("v2/lib/inner.h", "#define N 2\n"),
+        ];
+        let project = Sandbox::new(&manifest, &files);
+        for version in [1, 2] {
+            project.sh(&format!("ln -sfn v{version} current")).ok();
+            project.cubuild("run").status(version);
+            project.cubuild("build").idle();
+        }
+    }
+}
+
+#[test]
+fn a_precompiled_header_counts() {
+    let project = project(RETURNS_N, &[]);
+    for value in [1, 2] {
+        project.write("second/lib/n.h", format!("#define N {value}\n"));
+        project.sh("gcc -O3 -fPIC -DNDEBUG second/lib/n.h").ok();
+        project.cubuild("run").status(value);
+    }
+}
+
+#[test]
+fn has_include_counts_with_a_macro_or_an_absolute_path() {
+    let project = project("", &[]);
+    project.edit("cubuild.toml", "kind", "defines = 'B=<b.h>'\nkind");
+    let operands =
+        ["A".to_owned(), "B".to_owned(), format!("\"{}\"", project.outside("c.h").display())];
+    let terms =
+        operands.map(|operand| format!("#if __has_include({operand})\n+ 1\n#endif\n")).concat();
+    project.write(
+        "src/main.c",
+        format!("#define A \"a.h\"\nint main(void) {{ return 0\n{terms}; }}\n"),
+    );
+    project.cubuild("run").status(0);
+    for (file, found) in [("src/a.h", 1), ("first/b.h", 2), ("../c.h", 3)] {
+        project.cubuild("build").idle();
+        project.write(file, "");
+        project.cubuild("run").status(found);
+    }
+}
+
+#[test]
+fn files_that_flags_name_count() {
+    let manifest = "[target.app]\nkind = 'executable'\nsources = ['main.cu', 'host.c']\nc-flags = '@options'\n";
+    let files = [
+        ("main.cu", "extern \"C\" int host;\nint main() { return host + N; }\n"),
+        ("host.c", "int host = N;\n"),
+        ("options", "-DN=10"),
+        ("more", "-DN=1"),
+    ];
+    let project = Sandbox::new(manifest, &files).with("NVCC_APPEND_FLAGS", "--options-file more");
+    project.cubuild("run").status(11);
+    project.write("options", "-DN=20");
+    project.write("more", "-DN=2");
+    project.cubuild("run").status(22);
+}
+
+#[test]
+fn the_time_in_a_define_is_not_cached() {
+    let project = project("const char *when = WHEN;\nint main(void) {}\n", &[])
+        .with("CFLAGS", "-DWHEN=__TIME__");
+    project.cubuild("build").ok();
+    project.cubuild("build --build-dir again").ok().lacks("from the cache");
+}

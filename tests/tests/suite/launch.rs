@@ -83,3 +83,29 @@ fn sccache_works_as_the_launcher_on_every_backend() {
     project.write("n.h", "#define N 7\n");
     run(&format!("{} launch", project.program.display()), "ninja").status(7);
 }
+
+#[test]
+fn launch_sees_what_nvcc_reads_and_writes_besides_its_phases() {
+    let project = Sandbox::new(
+        "",
+        &[("k.cu", "__global__ void k(float *p) { p[0] = p[1] * p[2] + p[3]; }\n")],
+    )
+    .with_path(tools::cuda13().join("bin"));
+    let both = |project: &Sandbox, flags: &str| {
+        project.cubuild(&format!("launch nvcc {flags} -cubin k.cu -o fast.cubin")).ok();
+        project
+            .sh(&format!("nvcc {flags} -cubin k.cu -o plain.cubin && cmp fast.cubin plain.cubin"))
+            .ok();
+    };
+    for level in ["-O3", "-O0"] {
+        project.write("ptxas", level);
+        both(&project, "-Xptxas -optf=ptxas");
+    }
+    let ptx = |project: &Sandbox| {
+        project.cubuild("launch nvcc -ptx k.cu -o k.ptx").ok();
+        project.read("k.ptx")
+    };
+    assert_ne!(ptx(&project), ptx(&project.with("NV_NVVM_VERSION", "nvvm-latest")));
+    project.cubuild("launch nvcc -fdevice-time-trace=trace -c k.cu -o k.o").ok();
+    assert!(project.path("trace.json").exists());
+}

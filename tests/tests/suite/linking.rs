@@ -232,3 +232,28 @@ fn openmp_pkg_config_and_the_drivers_stub() {
     project.sh("build/release/bin/app").status(42);
     project.sh("readelf -d build/release/lib/libdriver.so").has("libcuda.so.1").lacks("stubs");
 }
+
+#[test]
+fn the_users_own_flags_reach_the_device_link() {
+    let project =
+        Sandbox::new("[target.app]\nkind = 'executable'\nsources = ['*.cu', 'main.cpp']\n", &FILES);
+    for (name, flags) in [
+        ("CUDAFLAGS", "-rdc true -arch sm_90"),
+        ("NVCC_APPEND_FLAGS", "-rdc=true -gencode arch=compute_90,code=sm_90"),
+    ] {
+        project.with(name, flags).cubuild("run").status(STARTED).lacks("warning");
+        assert_eq!(images(&project.path("build/release/obj/app/device-link.o")), "sm_90");
+    }
+}
+
+#[test]
+fn device_code_in_a_library_given_by_name_is_linked_and_watched() {
+    let manifest = "[target.app]\nkind = 'executable'\nsources = ['caller.cu', 'main.cpp']\nseparable = true\narchitectures = '80-real'\nlib-dirs = '.'\nlibs = ['callee', 'm', 'pthread']\n";
+    let project = Sandbox::new(manifest, &FILES).with_path(tools::cuda13().join("bin"));
+    for value in ["0x1234", "0x4321"] {
+        project.write("callee.cu", format!("__device__ int callee() {{ return {value}; }}\n"));
+        project.sh("nvcc -arch=sm_80 -dc callee.cu && ar rcs libcallee.a callee.o").ok();
+        project.cubuild("run").status(STARTED).lacks("warning");
+        project.sh("cuobjdump -sass build/release/obj/app/device-link.o").has(&value[2..]);
+    }
+}

@@ -1,6 +1,6 @@
 //! What Cargo tells a build script, turned into settings.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cuda_arch::MsvcRuntime;
 use cuda_model::{Environment, Platform, Project, Target, TargetKind};
@@ -47,10 +47,19 @@ impl Cargo {
             .is_some_and(|features| features.split(',').any(|feature| feature == "crt-static"))
     }
 
-    pub(super) fn config(&self) -> Result<Config, Error> {
+    /// A path below `OUT_DIR` with the links in it that Cargo has, which compares the spellings.
+    pub(super) fn as_cargo_names(&self, path: &str) -> String {
+        let below =
+            Path::new(path).strip_prefix(&self.out_dir).ok().zip(self.env.get_os("OUT_DIR"));
+        below
+            .map_or(path.to_owned(), |(rest, dir)| cubuild_os::path_text(Path::new(dir).join(rest)))
+    }
+
+    /// For the build that has this name among those of the script.
+    pub(super) fn config(&self, name: &str) -> Result<Config, Error> {
         let env = &self.env;
         let mut config = Config::new(env.clone());
-        config.build_dir = Some(self.out_dir.join("cubuild"));
+        config.build_dir = Some(self.out_dir.join("cubuild").join(name));
         config.compile_commands = CompileCommands::None;
         config.profile = env.get("PROFILE").unwrap_or("release").to_owned();
         config.query.target = env.get("TARGET").map(Platform::new);

@@ -14,12 +14,14 @@
 
 mod directives;
 mod host;
+mod link;
 mod module;
 mod rerun;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use cubuild_os::Digest;
 use cuda_arch::{ArchSet, Standard};
 use cuda_model::{Environment, Event, FilePath, Outcome, Project, Target, TargetKind};
 
@@ -187,19 +189,28 @@ impl Build {
     }
 
     /// Builds, and tells Cargo what to link and when to run the script again.
+    ///
+    /// A script may compile several builds, each with a name or a manifest of its own.
     pub fn compile(&self) -> Result<Built, Error> {
         let cargo = self.cargo()?;
+        if self.env.is_none() && module::is_written(&cargo.out_dir, &self.dir_name()) {
+            return Err(Error::Request("this script has compiled a build of that name or manifest already; give each its own".to_owned()));
+        }
         let mut directives = Directives::default();
         directives.rerun_if_env_changed("DOCS_RS");
-        let plan = match cargo.is_docs_rs() {
+        let (plan, part) = match cargo.is_docs_rs() {
             true => {
                 let (project, watched) = self.project_without_toolkit(&cargo)?;
                 watched.files.iter().for_each(|path| directives.rerun_if_changed(path));
-                module::write_placeholders(&project, &cargo.out_dir, &mut directives)?;
-                None
+                (None, module::placeholders(&project, &mut directives))
             }
-            false => Some(self.build(&cargo, &mut directives)?),
+            false => {
+                let plan = self.build(&cargo, &mut directives)?;
+                let part = module::of_plan(&plan, &mut directives);
+                (Some(plan), part)
+            }
         };
+        module::write(&cargo.out_dir, self.dir_name(), part)?;
         Ok(Built { plan, directives: directives.print()? })
     }
 
@@ -212,13 +223,13 @@ impl Build {
         loaded.project.name = format!("{}-{}", package.join("-"), loaded.project.name);
         let archive = host::gather_libraries(&mut loaded.project);
         let plan = loaded.plan()?;
-        let device = plan
+        let wanted = plan
             .graph
             .products
             .iter()
-            .filter(|product| product.kind.is_device())
-            .map(|product| product.name.clone());
-        let goals: Vec<String> = device.chain(archive.clone()).collect();
+            .filter(|product| product.kind.is_device() || product.kind == TargetKind::Shared);
+        let goals: Vec<String> =
+            wanted.map(|product| product.name.clone()).chain(archive.clone()).collect();
         if goals.is_empty() {
             return Err(Error::Request(
                 "there is nothing for Cargo to link or embed; add sources, or a library target"
@@ -259,13 +270,20 @@ impl Build {
             Event::Notice(text) => directives.warning(&text),
             _ => {}
         })?;
-        module::write(&plan, &cargo.out_dir, directives)?;
+
         if let Some(product) = archive.and_then(|name| plan.graph.product(&name)) {
-            directives.link(&plan, product, cargo)?;
+            link::link(&plan, product, cargo, directives)?;
         }
         directives.metadata(&plan, cargo);
         rerun::watch(&plan, cargo, directives);
         Ok(plan)
+    }
+
+    /// The name of its directory, which no other build of the script has.
+    fn dir_name(&self) -> String {
+        let manifest = self.manifest.as_ref().map(|manifest| manifest.path());
+        let name = manifest.as_deref().map_or(self.name.clone(), cubuild_os::path_text);
+        format!("{:.8}", Digest::of(name.as_bytes()).to_string())
     }
 
     fn cargo(&self) -> Result<Cargo, Error> {
@@ -273,7 +291,7 @@ impl Build {
     }
 
     fn config(&self, cargo: &Cargo) -> Result<Config, Error> {
-        let mut config = cargo.config()?;
+        let mut config = cargo.config(&self.dir_name())?;
         self.configure.iter().for_each(|change| change(&mut config));
         Ok(config)
     }

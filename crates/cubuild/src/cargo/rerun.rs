@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use cuda_model::FilePath;
+use cuda_model::{FilePath, LinkItem};
 
 use super::directives::Directives;
 use super::host::{Cargo, VARIABLES};
@@ -21,11 +21,20 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
 
     let declared =
         graph.actions.iter().flat_map(|action| action.inputs.iter().chain(&action.optional_inputs));
+    let declared =
+        declared.chain(graph.products.iter().flat_map(|product| &product.link_candidates));
     let mut files: BTreeSet<String> = declared
         .filter(|path| !matches!(path, FilePath::Build(_)))
         .map(|path| graph.layout.absolute(path))
         .collect();
-    files.extend(backend_direct::discovered_inputs(graph));
+    let linked = graph.products.iter().flat_map(|product| &product.link);
+    files.extend(linked.filter_map(|item| {
+        if let LinkItem::File(path) = item { Some(path.clone()) } else { None }
+    }));
+    match backend_direct::discovered_inputs(graph) {
+        Some(headers) => files.extend(headers),
+        None => directives.rerun_if_changed(&format!("{}/.always", graph.layout.build_dir())),
+    }
     files.extend(graph.tools.iter().chain(&loaded.watched.files).cloned());
     files.extend(cuda_toolchain::default_file(&cargo.env).map(cubuild_os::path_text));
     // A missing file would run the script every time. One in OUT_DIR is newer than its start.
@@ -37,19 +46,35 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
     }
 
     // A new file matters where a glob looks, and where it could shadow a header.
-    let project = &loaded.project;
-    let usages = project
+    let usages = loaded
+        .project
         .all_settings()
         .map(|settings| &settings.usage)
-        .chain(project.targets.iter().map(|target| &target.public));
+        .chain(loaded.project.targets.iter().map(|target| &target.public));
     let includes = usages
-        .flat_map(|usage| &usage.include_dirs)
-        .filter(|dir| matches!(dir, FilePath::Source(_)))
+        .flat_map(|usage| usage.include_dirs.iter().chain(&usage.system_include_dirs))
         .map(|dir| graph.layout.absolute(dir));
-    for dir in loaded.watched.dirs.iter().cloned().chain(includes) {
+    let sources = graph
+        .actions
+        .iter()
+        .filter_map(|action| action.compile.as_ref())
+        .map(|hints| graph.layout.absolute(&hints.source));
+    let beside = sources.filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned()));
+    let dirs: BTreeSet<String> =
+        loaded.watched.dirs.iter().cloned().chain(includes).chain(beside).collect();
+    for dir in dirs.into_iter().filter(|dir| !graph.include_path.contains(dir)) {
         // Cargo looks at all below a folder, and the build itself changes what holds OUT_DIR.
-        if Path::new(&dir).canonicalize().is_ok_and(|real| !cargo.out_dir.starts_with(real)) {
+        if Path::new(&dir).canonicalize().is_ok_and(|real| {
+            !cargo.out_dir.starts_with(&real)
+                && !real.starts_with(&cargo.out_dir)
+                && !holds_a_build(&real)
+        }) {
             directives.rerun_if_changed(&dir);
         }
     }
+}
+
+/// Cargo follows links, so a `target` in this folder counts wherever it leads.
+fn holds_a_build(dir: &Path) -> bool {
+    dir.join("target").is_dir() && dir.join("Cargo.toml").is_file()
 }

@@ -163,6 +163,10 @@ impl Manifest {
         &self.root
     }
 
+    pub(crate) fn path(&self) -> PathBuf {
+        self.root.join(self.files[0].path.as_str())
+    }
+
     pub(crate) fn requirement(&self) -> Option<VersionReq> {
         self.files[0].tree.get("project")?.get("cuda")?.scalar()?.parse().ok()
     }

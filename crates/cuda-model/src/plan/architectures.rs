@@ -2,7 +2,7 @@
 
 use cuda_arch::{ArchSet, Emit, Gpus, Request};
 
-use super::Planner;
+use super::{Planner, UserFlags};
 use crate::{FilePath, Problem, Settings, SourceReport};
 
 impl Planner<'_> {
@@ -36,15 +36,8 @@ impl Planner<'_> {
     /// The architectures that `settings` ask for, before any file restricts them.
     pub(super) fn requested(&mut self, settings: &Settings) -> ArchSet {
         let request = &settings.architectures;
-        let names_arch = |flag: &String| {
-            matches!(
-                flag.split('=').next(),
-                Some("-arch" | "--gpu-architecture" | "-gencode" | "--generate-code")
-            )
-        };
-        if request.is_none()
-            && settings.usage.flags.cuda.iter().chain(&self.options.flags.cuda).any(names_arch)
-        {
+        let flags = || self.nvcc_flags(&settings.usage.flags.cuda).chain(&self.options.flags.cuda);
+        if request.is_none() && !UserFlags::new(flags()).architectures().is_empty() {
             return ArchSet::default();
         }
         if let Some((_, known)) = self.resolved.iter().find(|(other, _)| other == request) {

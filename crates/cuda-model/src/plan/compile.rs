@@ -6,7 +6,8 @@ use std::sync::Arc;
 use cuda_arch::{ArchSet, DeviceCode, DeviceDebug, Error, Options, Version, escape};
 
 use super::sources::Source;
-use super::{Object, Planner, files, strings, unique};
+use super::user_flags::{UserFlags, is_level};
+use super::{Object, Planner, Relocatable, files, strings, unique};
 use crate::{
     Action, ActionKind, CompileHints, CudaCompiler, Dependencies, FilePath, Language, Problem,
     Settings, TargetKind, Usage,
@@ -26,6 +27,8 @@ struct Recipe {
     tail: Vec<String>,
     named_files: Vec<FilePath>,
     include_dirs: Arc<[String]>,
+    code: DeviceCode,
+    architecture_flags: Vec<String>,
 }
 
 /// What a compile makes.
@@ -55,9 +58,17 @@ impl Planner<'_> {
                 Mode::Object,
                 path.clone(),
             );
-            let code = options(&source.settings, source.language).device_code;
-            let relocatable =
-                architectures.filter(|_| code != DeviceCode::Whole).map(|set| (set, code));
+            let relocatable = self.recipe(&mut recipes, source).zip(architectures).and_then(
+                |(recipe, architectures)| {
+                    let (flags, lto) =
+                        (recipe.architecture_flags.clone(), recipe.code == DeviceCode::Lto);
+                    (recipe.code != DeviceCode::Whole).then_some(Relocatable {
+                        architectures,
+                        flags,
+                        lto,
+                    })
+                },
+            );
             self.planned[index].objects.push(Object { path, relocatable });
         }
     }
@@ -81,7 +92,7 @@ impl Planner<'_> {
             for path in [&input, &written] {
                 self.checked(escape::check_path(path));
             }
-            let lto = options(&source.settings, source.language).device_code == DeviceCode::Lto;
+            let lto = recipe.code == DeviceCode::Lto;
             args.extend(if lto {
                 architectures.lto_flags()
             } else {
@@ -212,13 +223,16 @@ impl Planner<'_> {
     fn nvcc_recipe(&self, usage: &Usage, mut options: Options) -> Result<Recipe, Error> {
         let (shell, flags) = (self.toolchain.platform.shell(), &usage.flags);
         let mut head = self.nvcc()?;
+        let user = UserFlags::new(self.nvcc_flags(&flags.cuda));
         // nvcc puts its own -O after the host flags, where it would win.
-        let sets_level = |flag: &String| flag.starts_with("-O") || flag.starts_with("--optimize");
-        if flags.host.iter().chain(&flags.cuda).any(sets_level) {
+        if user.sets_level() || flags.host.iter().any(|flag| is_level(flag)) {
             options.opt_level = None;
         }
-        if flags.cuda.iter().any(|flag| flag == "-G" || flag == "--device-debug") {
+        if user.device_debug() {
             options.device_debug = DeviceDebug::None;
+        }
+        if user.relocatable() {
+            options.device_code = options.device_code.max(DeviceCode::Relocatable);
         }
         head.extend(options.nvcc_flags(self.toolchain.host.family));
         // CCCL refuses MSVC's traditional preprocessor from CUDA 13.2 on.
@@ -248,8 +262,10 @@ impl Planner<'_> {
             head,
             tail,
             include_dirs: [dirs, system_dirs].concat().into(),
+            code: options.device_code,
+            architecture_flags: user.architectures(),
             named_files: files::named_in(
-                flags.cuda.iter().chain(&flags.host).chain(&flags.ptxas),
+                self.nvcc_flags(&flags.cuda).chain(&flags.host).chain(&flags.ptxas),
                 self.layout,
             ),
         })
@@ -301,6 +317,8 @@ impl Planner<'_> {
             head,
             tail,
             include_dirs: [dirs, system_dirs].concat().into(),
+            code: DeviceCode::Whole,
+            architecture_flags: Vec::new(),
             named_files: files::named_in(&own, self.layout),
         })
     }
@@ -330,8 +348,6 @@ impl Planner<'_> {
 /// The typed options that `settings` come to for one language.
 pub(super) fn options(settings: &Settings, language: Language) -> Options {
     let on = |setting: Option<bool>| setting.unwrap_or(false);
-    let asks_for_rdc =
-        |flag: &String| matches!(flag.as_str(), "-rdc=true" | "--relocatable-device-code=true");
     let mut options = Options::default();
     options.opt_level = settings.opt_level;
     options.debug = on(settings.debug);
@@ -347,10 +363,7 @@ pub(super) fn options(settings: &Settings, language: Language) -> Options {
     // nvcc refuses to optimise code that is built for debugging, so that is only relocatable.
     if on(settings.device_lto) && !on(settings.device_debug) {
         options.device_code = DeviceCode::Lto;
-    } else if on(settings.separable)
-        || on(settings.device_lto)
-        || settings.usage.flags.cuda.iter().any(asks_for_rdc)
-    {
+    } else if on(settings.separable) || on(settings.device_lto) {
         options.device_code = DeviceCode::Relocatable;
     }
     options

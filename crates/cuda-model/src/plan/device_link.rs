@@ -4,7 +4,7 @@ use cuda_arch::{ArchSet, DeviceCode, DeviceDebug, Emit, Error, Variant, escape};
 
 use super::compile::options;
 use super::deps::Dep;
-use super::{Object, Planner, files, strings, unique};
+use super::{Object, Planner, Relocatable, UserFlags, strings, unique};
 use crate::{Action, ActionKind, CudaCompiler, FilePath, Language, Problem, TargetKind, Usage};
 
 /// The relocatable device code that ends up in one binary.
@@ -12,7 +12,7 @@ use crate::{Action, ActionKind, CudaCompiler, FilePath, Language, Problem, Targe
 pub(super) struct DeviceInputs {
     objects: Vec<FilePath>,
     archives: Vec<FilePath>,
-    code: Vec<(ArchSet, DeviceCode)>,
+    code: Vec<Relocatable>,
     /// Whether some of it has no device link yet that can stand beside the others.
     unlinked: bool,
 }
@@ -112,11 +112,26 @@ impl Planner<'_> {
             options.device_debug = DeviceDebug::None;
         }
         let output = self.intermediate(index, &format!("device-link{}", self.object_suffix()));
-        let lto = inputs.code.iter().any(|(_, code)| *code == DeviceCode::Lto);
+        // Without the user's own architecture flags nvlink would drop that code, with a mere warning.
+        let given = UserFlags::new(self.nvcc_flags(&usage.flags.device_link)).architectures();
+        let mut chosen = unique(inputs.code.iter().flat_map(|code| code.flags.iter().cloned()));
+        chosen.retain(|flag| !given.contains(flag));
+        let lto = inputs.code.iter().any(|code| code.lto)
+            || chosen.iter().any(|flag| flag.contains("lto_"));
+        // An archive that is given by name may hold device code too.
+        let dirs = usage.lib_dirs.iter().map(|dir| format!("-L{}", self.layout.absolute(dir)));
+        let names = usage
+            .libs
+            .iter()
+            .filter(|lib| !usage.lib_dirs.is_empty() && !lib.contains(['/', '.', ':']));
+        let by_name = dirs.chain(names.map(|name| format!("-l{}", name.trim_start_matches("-l"))));
+        let by_name = by_name.filter(|flag| escape::check_path(flag).is_ok());
+        let flags: Vec<String> = usage.flags.device_link.iter().cloned().chain(by_name).collect();
         let assemble = || -> Result<Vec<String>, Error> {
             let mut args = self.nvcc()?;
             args.extend(options.nvcc_flags(self.toolchain.host.family));
             args.extend(architectures.gencode_flags());
+            args.extend(chosen.iter().map(|flag| flag.replace("lto_", "sm_")));
             args.extend(lto.then(|| "-dlto".to_owned()));
             // The wheels' nvcc looks for the device runtime in a directory that they do not have.
             for dir in &self.toolchain.toolkit.lib_dirs {
@@ -124,7 +139,7 @@ impl Planner<'_> {
                 args.push(format!("-L{dir}"));
             }
             usage.flags.device_link.iter().try_for_each(|flag| escape::check_flag(flag))?;
-            args.extend_from_slice(&usage.flags.device_link);
+            args.extend_from_slice(&flags);
             foreign.iter().try_for_each(|path| escape::check_path(path.as_str()))?;
             args.extend(strings(["-dlink", "-o", &self.layout.argument(&output)]));
             args.extend_from_slice(&self.options.nvcc_append);
@@ -142,7 +157,8 @@ impl Planner<'_> {
         action.inputs = self.pack_if_long(index, &inputs.objects);
         action.inputs.extend(inputs.archives.iter().cloned().chain(foreign));
         action.args.extend(action.inputs.iter().map(|path| self.layout.argument(path)));
-        action.optional_inputs = files::named_in(&usage.flags.device_link, self.layout);
+        let flags: Vec<String> = self.nvcc_flags(&flags).cloned().collect();
+        action.optional_inputs = self.link_candidates(&flags, &[]);
         if let Some(nvvm) = self.toolchain.toolkit.misplaced_nvvm.as_ref().filter(|_| lto) {
             self.relocate_nvvm(&mut action, nvvm);
         }
@@ -172,11 +188,11 @@ impl Planner<'_> {
 }
 
 /// The architectures for which all of `code` is linked.
-fn link_architectures(code: &[(ArchSet, DeviceCode)]) -> ArchSet {
-    let all: ArchSet = code.iter().flat_map(|(set, _)| set.iter()).collect();
+fn link_architectures(code: &[Relocatable]) -> ArchSet {
+    let all: ArchSet = code.iter().flat_map(|code| code.architectures.iter()).collect();
     // A link for 90a takes objects for 90 too, while one for 90 would miss a file built for 90a only.
     let upgraded = |arch: cuda_arch::Arch| {
-        let lacks = |(set, _): &(ArchSet, DeviceCode)| {
+        let lacks = |Relocatable { architectures: set, .. }: &Relocatable| {
             set.get(arch).is_none()
                 && set.iter().any(|(other, emit)| other.generic() == arch && emit != Emit::Ptx)
         };

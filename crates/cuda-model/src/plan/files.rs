@@ -152,10 +152,7 @@ fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
 }
 
 /// The files that free-form flags may name for reading, such as a linker's version script.
-pub(super) fn named_in<'a>(
-    flags: impl IntoIterator<Item = &'a String>,
-    layout: &Layout,
-) -> Vec<FilePath> {
+pub fn named_in<'a>(flags: impl IntoIterator<Item = &'a String>, layout: &Layout) -> Vec<FilePath> {
     let mut paths = Vec::new();
     let mut previous = "";
     for flag in flags {
@@ -169,7 +166,7 @@ pub(super) fn named_in<'a>(
                 .any(|option| previous == *option || previous.starts_with("-fopt-info"));
             if !written
                 && !name.starts_with('-')
-                && name.contains(['.', '/'])
+                && !name.is_empty()
                 && !name.contains(['\n', '\0'])
             {
                 paths.push(layout.classify(&FilePath::new(name)));

@@ -62,7 +62,7 @@ impl Planner<'_> {
             .chain(line.own.iter().filter_map(|other| self.planned[*other].library.as_ref()));
         product.link = own.map(|file| LinkItem::File(self.layout.absolute(file))).collect();
         if product.kind == TargetKind::Static {
-            product.link_candidates = self.link_candidates(&line);
+            product.link_candidates = self.link_candidates(&line.usage.flags.link, &line.external);
         }
         product.rpath.clone_from(&line.usage.rpath);
         if product.kind == TargetKind::Shared {
@@ -152,7 +152,7 @@ impl Planner<'_> {
             _ => None,
         }));
         action.order_only = self.made_first(index);
-        action.optional_inputs = self.link_candidates(line);
+        action.optional_inputs = self.link_candidates(&line.usage.flags.link, &line.external);
 
         let mut library = file.clone();
         if self.msvc() {
@@ -305,13 +305,17 @@ impl Planner<'_> {
     }
 
     /// Every file that the linker might read for a flag, or for a library that is given by name.
-    fn link_candidates(&self, line: &LinkLine) -> Vec<FilePath> {
-        let flags = &line.usage.flags.link;
-        let value =
-            |prefix: &'static str| flags.iter().filter_map(move |flag| flag.strip_prefix(prefix));
-        let (mut dirs, mut names): (Vec<&str>, Vec<&str>) =
-            (value("-L").collect(), value("-l").collect());
-        for item in &line.external {
+    pub(super) fn link_candidates(&self, flags: &[String], external: &[LinkItem]) -> Vec<FilePath> {
+        let words: Vec<&str> = flags.iter().flat_map(|flag| flag.split(',')).collect();
+        let values = |option: &str| -> Vec<&str> {
+            let value = |index: usize| match words[index].strip_prefix(option)? {
+                "" => words.get(index + 1).copied(),
+                joined => Some(joined),
+            };
+            (0..words.len()).filter_map(value).collect()
+        };
+        let (mut dirs, mut names) = (values("-L"), values("-l"));
+        for item in external {
             match item {
                 LinkItem::Dir(dir) => dirs.push(dir),
                 LinkItem::Name(name) => names.push(name),

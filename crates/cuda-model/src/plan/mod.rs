@@ -11,6 +11,7 @@ mod link;
 mod link_line;
 mod long_lines;
 mod sources;
+mod user_flags;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,6 +19,8 @@ use std::sync::Arc;
 use cuda_arch::{ArchSet, Flags, Request};
 
 use self::deps::{Dep, Node};
+pub use self::files::named_in;
+use self::user_flags::UserFlags;
 use crate::{
     Action, ActionGraph, ActionKind, FilePath, Goal, Layout, PlanError, Problem, Product, Project,
     Settings, TargetKind, Toolchain, Usage,
@@ -163,8 +166,16 @@ struct Planned {
 #[derive(Debug, Clone)]
 struct Object {
     path: FilePath,
-    /// For relocatable device code: its architectures and its kind.
-    relocatable: Option<(ArchSet, cuda_arch::DeviceCode)>,
+    relocatable: Option<Relocatable>,
+}
+
+/// Device code that needs a device link.
+#[derive(Debug, Clone)]
+struct Relocatable {
+    architectures: ArchSet,
+    /// The user's own flags that choose architectures.
+    flags: Vec<String>,
+    lto: bool,
 }
 
 impl<'a> Planner<'a> {
@@ -288,6 +299,11 @@ impl<'a> Planner<'a> {
         action.env = self.env.clone();
         action.tools = if cuda { &self.cuda_tools } else { &self.host_tools }.clone();
         action
+    }
+
+    /// The free-form flags of a run of nvcc: `own`, and those from the environment around them.
+    fn nvcc_flags<'f>(&'f self, own: &'f [String]) -> impl Iterator<Item = &'f String> {
+        self.options.nvcc_prepend.iter().chain(own).chain(&self.options.nvcc_append)
     }
 
     /// The value, or `None` with the problem on record.

@@ -1,0 +1,183 @@
+//! A link line as rustc takes it: search paths, libraries by name, and arguments.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use cubuild_os::{Digest, path_text};
+use cuda_arch::HostFamily;
+use cuda_model::{FilePath, LinkItem, Product};
+
+use super::directives::Directives;
+use super::host::Cargo;
+use crate::{Error, Plan};
+
+/// These act on the libraries after them, and rustc puts all arguments after all libraries.
+const POSITIONAL: [&str; 3] = ["--whole-archive", "-Bstatic", "--push-state"];
+
+struct Link<'a> {
+    plan: &'a Plan,
+    cargo: &'a Cargo,
+    directives: &'a mut Directives,
+    /// Links to the libraries from outside. rustc takes no path, and another directory might have
+    /// a file of the same name. `cargo run` and `cargo test` also put this one on the loader's path.
+    links: PathBuf,
+}
+
+/// Tells Cargo all that the crate must link for `archive`.
+pub(super) fn link(
+    plan: &Plan,
+    archive: &Product,
+    cargo: &Cargo,
+    directives: &mut Directives,
+) -> Result<(), Error> {
+    let links = plan.top_build_dir().join(".links");
+    drop(std::fs::remove_dir_all(&links));
+    std::fs::create_dir_all(&links).map_err(Error::io("create", &links))?;
+    let mut link = Link { plan, cargo, directives, links };
+    link.search(&path_text(&link.links));
+
+    let whole = plan.loaded.project.targets.iter().any(|target| target.whole_archive);
+    let mut items = archive.link.iter();
+    if let Some(LinkItem::File(path)) = items.next() {
+        link.file(path, if whole { "static:+whole-archive," } else { "static:" })?;
+    }
+    while let Some(item) = items.next() {
+        match item {
+            // The toolkit's archives are not bundled: two crates would bring two copies.
+            LinkItem::File(path) if path.ends_with(".a") => link.file(path, "static:-bundle,")?,
+            LinkItem::File(path) => link.file(path, "dylib:")?,
+            LinkItem::Dir(dir) => link.search(dir),
+            LinkItem::Name(name) => link.name(name),
+            LinkItem::Flag(flag) if flag == "-L" || flag == "-l" => match items.next() {
+                Some(LinkItem::Flag(value)) => link.flag(&format!("{flag}{value}"))?,
+                _ => {
+                    return Err(Error::Request(format!(
+                        "the link flag `{flag}` has no value; add it"
+                    )));
+                }
+            },
+            LinkItem::Flag(flag) => link.flag(flag)?,
+            _ => {}
+        }
+    }
+    if !plan.graph.platform.is_windows() {
+        link.name(if cargo.crt_static() { "static:-bundle=stdc++" } else { "stdc++" });
+        let dirs = archive.runtime_dirs.iter().map(|dir| plan.graph.layout.absolute(dir));
+        for dir in archive.rpath.iter().cloned().chain(dirs.filter(|dir| !is_stubs(dir))) {
+            for arg in ["-Xlinker", "-rpath", "-Xlinker", &dir] {
+                link.directives.add("rustc-link-arg", arg);
+            }
+        }
+    }
+    link.runtime_libraries(archive)
+}
+
+/// The driver's stub must never be loaded.
+fn is_stubs(dir: &str) -> bool {
+    dir.ends_with("/stubs")
+}
+
+impl Link<'_> {
+    fn search(&mut self, dir: &str) {
+        self.directives
+            .add("rustc-link-search", format!("native={}", self.cargo.as_cargo_names(dir)));
+    }
+
+    fn name(&mut self, name: &str) {
+        let is_file = name.starts_with(':') || name.ends_with(".a") || name.contains(".so");
+        let kind = if is_file { "dylib:+verbatim=" } else { "" };
+        self.directives.add("rustc-link-lib", [kind, name.trim_start_matches(':')].concat());
+    }
+
+    fn file(&mut self, path: &str, kind: &str) -> Result<(), Error> {
+        let (dir, file) = path.rsplit_once('/').unwrap_or((".", path));
+        // A shared library without a soname is loaded under the name by which it was linked.
+        let name = match file.strip_suffix(".a") {
+            Some(stem) => format!("{stem}-{:.8}.a", Digest::of(path.as_bytes()).to_string()),
+            None => file.to_owned(),
+        };
+        if is_stubs(dir) && name == file {
+            self.search(dir);
+        } else {
+            self.add_link(Path::new(path), &name)?;
+        }
+        self.directives.add("rustc-link-lib", format!("{kind}+verbatim={name}"));
+        Ok(())
+    }
+
+    /// A link argument would not reach the crates that depend on this one, so few flags become one.
+    fn flag(&mut self, flag: &str) -> Result<(), Error> {
+        let (layout, host) = (&self.plan.graph.layout, &self.plan.loaded.found.toolchain.host);
+        if flag.split(',').any(|part| POSITIONAL.contains(&part)) {
+            return Err(Error::Request(format!(
+                "rustc cannot keep the link flag `{flag}` before its libraries; remove them, and print \
+                 `cargo::rustc-link-lib=static:+whole-archive=NAME` or `static=NAME` for each"
+            )));
+        }
+        match (flag, flag.strip_prefix("-l"), flag.strip_prefix("-L")) {
+            ("-pthread", ..) => self.name("pthread"),
+            ("-fopenmp", ..) => {
+                self.name(if host.family == HostFamily::Gnu { "gomp" } else { "omp" })
+            }
+            (_, Some(name), _) => self.name(name),
+            (_, _, Some(dir)) => self.search(&layout.absolute(&FilePath::new(dir))),
+            _ => self.directives.add("rustc-link-arg", flag),
+        }
+        Ok(())
+    }
+
+    /// Cargo puts only the search paths inside its target folder on the loader's path.
+    fn runtime_libraries(&mut self, archive: &Product) -> Result<(), Error> {
+        let (graph, toolkit) = (&self.plan.graph, &self.plan.loaded.found.toolchain.toolkit);
+        let stems: BTreeSet<&str> = archive
+            .link
+            .iter()
+            .filter_map(|item| match item {
+                LinkItem::File(path) => path.rsplit('/').next()?.split('.').next(),
+                _ => None,
+            })
+            .collect();
+        for dir in &archive.runtime_dirs {
+            let absolute = graph.layout.absolute(dir);
+            if matches!(dir, FilePath::Build(_)) {
+                self.search(&absolute);
+                continue;
+            }
+            let by_name = archive.link.contains(&LinkItem::Dir(absolute.clone()))
+                && !toolkit.lib_dirs.contains(&absolute);
+            for entry in std::fs::read_dir(&absolute)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter(|_| !is_stubs(&absolute))
+            {
+                let name = entry.file_name().to_string_lossy().into_owned();
+                // A stem also takes what a library loads itself, such as nvrtc-builtins.
+                let wanted = by_name || stems.iter().any(|stem| name.starts_with(stem));
+                if wanted
+                    && (name.contains(".so") || name.ends_with(".dll"))
+                    && !self.links.join(&name).exists()
+                {
+                    self.add_link(&entry.path(), &name)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_link(&self, to: &Path, name: &str) -> Result<(), Error> {
+        let at = self.links.join(name);
+        if let Ok(other) = std::fs::read_link(&at) {
+            return Err(Error::Request(format!(
+                "`{}` and `{}` have one name, so a program could load only one; rename one",
+                other.display(),
+                to.display()
+            )));
+        }
+        #[cfg(unix)]
+        let linked = std::os::unix::fs::symlink(to, &at);
+        #[cfg(not(unix))]
+        let linked = std::fs::hard_link(to, &at).or_else(|_| std::fs::copy(to, &at).map(drop));
+        linked.map_err(Error::io("create", &at))
+    }
+}
