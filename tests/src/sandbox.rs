@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cubuild::model::Environment;
-use cubuild::toolchain::{EnvFlags, VARIABLES};
+use cubuild::toolchain::internal::{EnvFlags, VARIABLES};
 use tempfile::TempDir;
 
 /// A project's directory. It sees CUDA 13 through `CUDA_HOME`, and no GPU.

@@ -16,9 +16,9 @@ fn environment() -> Environment {
 
 /// NVIDIA's wheels of a release, with more libraries or tools.
 pub fn wheels(version: &str, with: &[&str], aarch64: bool) -> PathBuf {
-    let mut install = Install::new(version);
-    install.with = with.iter().map(|name| (*name).to_owned()).collect();
-    install.target = aarch64.then(|| Platform::new("aarch64-unknown-linux-gnu"));
+    let target = aarch64.then(|| Platform::new("aarch64-unknown-linux-gnu"));
+    let install =
+        target.into_iter().fold(Install::new(version).with(with.iter().copied()), Install::target);
     install.installed(&environment()).unwrap_or_else(|| {
         eprintln!("Installing NVIDIA's wheels of CUDA {version} through pip into your cache. This happens once.");
         let mut progress = |line: &str| { if line.starts_with("Collecting") { eprintln!("  {line:.100}"); } };

@@ -88,7 +88,9 @@ pub(crate) fn projects() -> Vec<String> {
 /// The pinned wheels, unless this machine has a toolkit with cuBLAS.
 fn missing_toolkit(cross: bool) -> Result<Option<PathBuf>, String> {
     let mut query = Query::new(std::env::vars_os().collect());
-    query.target = cross.then(|| cubuild::model::Platform::new("aarch64-unknown-linux-gnu"));
+    if cross {
+        query = query.target(cubuild::model::Platform::new("aarch64-unknown-linux-gnu"));
+    }
     match query.find() {
         Ok(found) if found.library("cuda::cublas").is_some_and(|library| library.is_ok()) => {
             return Ok(None);

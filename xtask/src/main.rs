@@ -2,9 +2,11 @@
 
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod api;
 mod bench;
 mod cluster;
 mod examples;
+mod fuzz;
 mod matrix;
 mod package;
 mod windows;
@@ -23,7 +25,9 @@ const USAGE: &str = "usage: cargo xtask TASK
   matrix [TOOLKIT…]               build the examples on every backend with old and new toolkits
   cluster                         compile through a real sccache-dist cluster on loopback (as root)
   package                         package the crates, install them outside the checkout, and use them
-  check-windows                   check that the crates compile for MSVC
+  fuzz [SECONDS [TARGET…]]        fuzz each parser, for 180 seconds unless told
+api [--accept]                  check that the public names are those on record, or add to them
+check-windows                   check that the crates compile for MSVC
   types                           check the types of the Python sources";
 
 type Outcome = Result<(), String>;
@@ -38,6 +42,9 @@ fn main() -> ExitCode {
         Some(("cluster", [])) => cluster::run(),
         Some(("package", [])) => package::run(),
         Some(("check-windows", [])) => windows::run(),
+        Some(("fuzz", rest)) => fuzz::run(rest),
+        Some(("api", [])) => api::run(false),
+        Some(("api", [flag])) if flag == "--accept" => api::run(true),
         Some(("types", [])) => types(),
         _ => Err(USAGE.to_owned()),
     };
@@ -109,11 +116,12 @@ fn cubuild(release: bool) -> Result<PathBuf, String> {
     run(cargo()
         .args(["build", "--quiet", "--package", "cubuild-cli"])
         .args(release.then_some("--release")))?;
-    let metadata = cargo_metadata::MetadataCommand::new()
-        .current_dir(repository())
-        .no_deps()
-        .exec()
-        .map_err(|error| error.to_string())?;
     let name = format!("cubuild{}", std::env::consts::EXE_SUFFIX);
-    Ok(metadata.target_directory.join(if release { "release" } else { "debug" }).join(name).into())
+    Ok(target_dir()?.join(if release { "release" } else { "debug" }).join(name))
+}
+
+fn target_dir() -> Result<PathBuf, String> {
+    let metadata =
+        cargo_metadata::MetadataCommand::new().current_dir(repository()).no_deps().exec();
+    Ok(metadata.map_err(|error| error.to_string())?.target_directory.into())
 }

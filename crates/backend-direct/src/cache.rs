@@ -86,12 +86,16 @@ impl Cache {
     }
 
     pub(crate) fn put(&self, key: Digest, parts: &[impl AsRef<[u8]>]) {
-        let mut payload = key.0.to_vec();
+        let mut entry = Vec::with_capacity(
+            64 + parts.iter().map(|part| 8 + part.as_ref().len()).sum::<usize>(),
+        );
+        entry.extend(MAGIC.iter().chain(&[0; 16]).chain(&key.0));
         for part in parts {
-            payload.extend_from_slice(&(part.as_ref().len() as u64).to_le_bytes());
-            payload.extend_from_slice(part.as_ref());
+            entry.extend_from_slice(&(part.as_ref().len() as u64).to_le_bytes());
+            entry.extend_from_slice(part.as_ref());
         }
-        let entry = seal(MAGIC, &payload);
+        let checksum = Digest::of(&entry[MAGIC.len() + 16..]);
+        entry[MAGIC.len()..][..16].copy_from_slice(&checksum.0);
         if cubuild_os::write_atomically(&self.path(key), &entry).is_ok()
             && self.written.fetch_add(entry.len() as u64, Ordering::Relaxed) > self.limit / 10
         {

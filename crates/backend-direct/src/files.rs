@@ -10,6 +10,7 @@ use nvcc_phases::ArchUses;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::includes::Includes;
+use crate::state::Stamps;
 
 /// Larger files outside the build directory, such as cuBLAS, go by their stamp.
 const LARGEST_READ: u64 = 16 << 20;
@@ -50,7 +51,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Files {
-    pub(crate) fn new(build_dir: &str, stored: Vec<(String, Stamp, Digest)>) -> Self {
+    pub(crate) fn new(build_dir: &str, stored: Stamps) -> Self {
         let entry = |(path, stamp, digest)| {
             (path, Entry { seen: Some((stamp, digest)), settled: true, made_here: false, epoch: 0 })
         };
@@ -177,7 +178,7 @@ impl Files {
     }
 
     /// What a later build can rely on. With `only_seen`, what this build has not looked at is dropped.
-    pub(crate) fn stored(&self, only_seen: bool) -> Vec<(String, Stamp, Digest)> {
+    pub(crate) fn stored(&self, only_seen: bool) -> Stamps {
         let known = lock(&self.known);
         let kept = known
             .entries

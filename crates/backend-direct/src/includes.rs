@@ -42,7 +42,7 @@ impl Includes {
 
     fn embed(&mut self, name: Option<String>) {
         self.unknown =
-            self.unknown.or(name.is_none().then_some("embeds a file whose name is computed"));
+            self.unknown.or(name.is_none().then_some("embeds a file that cannot be followed"));
         self.embedded.extend(name);
     }
 
@@ -83,18 +83,23 @@ impl Includes {
         let operator =
             before.len() >= 4 && before[before.len() - 4..].eq_ignore_ascii_case(b"has_");
         let assembler = before.ends_with(b".")
-            && (word == "incbin" || before.ends_with(b"\"."))
+            && (word == "incbin" || before.ends_with(b"\".") || before.trim_ascii_start() == b".")
             && matches!(after.first(), Some(b' ' | b'\t' | b'\\' | b'"'));
         let comment = [&b"//"[..], b"*", b"/*"]
             .iter()
             .any(|start| before.trim_ascii_start().starts_with(start));
         if assembler && !comment {
-            let name = after
-                .trim_ascii_start()
-                .strip_prefix(b"\\\"")
-                .and_then(|rest| text_until(rest, b'\\'));
-            let name = name.filter(|name| !name.contains('"'));
-            self.embed(name);
+            // In a string of C the quotes are escaped, and in assembly they are not.
+            let name = match before.contains(&b'"') {
+                true => after
+                    .trim_ascii_start()
+                    .strip_prefix(b"\\\"")
+                    .and_then(|rest| text_until(rest, b'\\')),
+                false => operand(after),
+            };
+            let name = name.filter(|name| !name.contains(['"', '\\']));
+            // What the assembler includes is not scanned, and may read more.
+            self.embed(name.filter(|_| word == "incbin"));
         } else if directive && word == "embed" {
             self.embed(operand(after));
         } else if directive {

@@ -193,7 +193,7 @@ impl<'a> Job<'a> {
         let mut span = Span::default();
         (span.action, span.start, span.duration, span.peak_memory) =
             (self.index, start, duration, exit.peak_memory);
-        (span.phase, span.arch) = (step.phase.to_owned(), step.arch.map(|arch| arch.to_string()));
+        (span.phase, span.arch) = (step.phase.to_owned(), step.arch);
         (self.events)(Event::Span(span));
         Ok(exit)
     }

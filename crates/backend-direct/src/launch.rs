@@ -40,6 +40,7 @@ impl Direct {
     ///
     /// A failure is [`BuildError::Failed`], with the failing tool's status. No state is kept but
     /// the cache. `events` is called from several threads.
+    #[doc(hidden)]
     pub fn launch(
         &self,
         launch: &Launch,
@@ -90,7 +91,7 @@ impl Direct {
         // If nvcc ran whole, it has written the file itself.
         if let Some(path) = depfile.filter(|path| !path.exists()) {
             let (source, prefix) = (graph.layout.absolute(&source), format!("{dir}/"));
-            let relative = !cuda_model::is_absolute(invocation.source());
+            let relative = !cuda_model::internal::is_absolute(invocation.source());
             let headers = done.read.into_iter().filter(|path| *path != source);
             let headers = headers.map(|path| {
                 path.strip_prefix(&prefix).filter(|_| relative).unwrap_or(&path).to_owned()

@@ -24,6 +24,9 @@ mod depfile;
 mod files;
 mod footprint;
 mod freshness;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod includes;
 mod job;
 mod launch;
@@ -39,7 +42,9 @@ use cuda_model::{ActionGraph, Backend, BuildError, Cancel, Environment, Event, S
 
 pub use cache::{Cache, CacheStats};
 /// A source of job tokens that is shared with Make or Cargo.
+#[doc(no_inline)]
 pub use jobserver::Client as Jobserver;
+#[doc(hidden)]
 pub use launch::Launch;
 
 /// The direct backend and its options.

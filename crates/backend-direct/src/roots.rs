@@ -14,7 +14,8 @@ impl Roots {
         roots.sort_by_key(|(dir, _)| std::cmp::Reverse(dir.len()));
         roots.dedup_by(|a, b| a.0 == b.0);
         roots.retain(|(dir, _)| dir != "/");
-        let relative = as_argument.strip_suffix("/obj").filter(|dir| !cuda_model::is_absolute(dir));
+        let relative =
+            as_argument.strip_suffix("/obj").filter(|dir| !cuda_model::internal::is_absolute(dir));
         roots.extend(relative.map(|dir| (dir.to_owned(), "\u{3}")));
         Self(roots)
     }

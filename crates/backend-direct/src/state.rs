@@ -15,6 +15,9 @@ const MAGIC: &[u8] = b"cubuild state 1\n";
 /// The records by the first output of their actions.
 pub(crate) type Records = FxHashMap<String, Record>;
 
+/// The digest that each file had with this stamp.
+pub(crate) type Stamps = Vec<(String, Stamp, Digest)>;
+
 /// The last successful run of an action.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Record {
@@ -45,7 +48,7 @@ pub(crate) struct Cost {
 /// Equal groups and searches are stored once.
 #[derive(Default)]
 struct Stored {
-    files: Vec<(String, Stamp, Digest)>,
+    files: Stamps,
     groups: Vec<Arc<Group>>,
     searches: Vec<Arc<Search>>,
     records: Vec<(String, Facts, usize, Vec<usize>)>,
@@ -60,11 +63,14 @@ fn path(build_dir: &str) -> PathBuf {
 }
 
 /// A missing or damaged file gives no records, so that everything is built.
-pub(crate) fn load(build_dir: &str) -> (Records, Vec<(String, Stamp, Digest)>) {
+pub(crate) fn load(build_dir: &str) -> (Records, Stamps) {
     let bytes = std::fs::read(path(build_dir)).unwrap_or_default();
-    let stored =
-        unseal(MAGIC, &bytes).and_then(|payload| borsh::from_slice::<Stored>(payload).ok());
-    let Stored { files, groups, searches, records } = stored.unwrap_or_default();
+    decode(unseal(MAGIC, &bytes).unwrap_or_default())
+}
+
+pub(crate) fn decode(payload: &[u8]) -> (Records, Stamps) {
+    let Stored { files, groups, searches, records } =
+        borsh::from_slice(payload).unwrap_or_default();
     let record = |(output, facts, search, members): (String, Facts, usize, Vec<usize>)| {
         let groups =
             members.into_iter().map(|index| groups.get(index).cloned()).collect::<Option<_>>()?;
@@ -79,11 +85,11 @@ pub(crate) fn load(build_dir: &str) -> (Records, Vec<(String, Stamp, Digest)>) {
     (records.into_iter().filter_map(record).collect(), files)
 }
 
-pub(crate) fn save(
-    build_dir: &str,
-    records: &Records,
-    files: Vec<(String, Stamp, Digest)>,
-) -> std::io::Result<()> {
+pub(crate) fn save(build_dir: &str, records: &Records, files: Stamps) -> std::io::Result<()> {
+    cubuild_os::write_atomically(&path(build_dir), &seal(MAGIC, &encode(records, files)?))
+}
+
+pub(crate) fn encode(records: &Records, files: Stamps) -> std::io::Result<Vec<u8>> {
     let (mut groups, mut searches) = (Interner::default(), Interner::default());
     let records = records.iter().map(|(output, Record { facts, footprint })| {
         let members = footprint.groups.iter().map(|group| groups.index(group)).collect();
@@ -95,8 +101,7 @@ pub(crate) fn save(
         groups: groups.values,
         searches: searches.values,
     };
-    let payload = borsh::to_vec(&stored)?;
-    cubuild_os::write_atomically(&path(build_dir), &seal(MAGIC, &payload))
+    borsh::to_vec(&stored)
 }
 
 /// Gives equal values one index and one allocation.

@@ -30,8 +30,7 @@ impl Make {
 
     /// Writes the `Makefile` and the files beside it. Those that are unchanged are left alone.
     pub fn generate(&self, graph: &ActionGraph) -> Result<(), BuildError> {
-        render(graph, self.0.regenerate.as_ref(), &|path| Path::new(path).is_file())?
-            .write(graph)?;
+        render(graph, self.0.regeneration(), &|path| Path::new(path).is_file())?.write(graph)?;
         let stamp = Path::new(graph.layout.build_dir()).join(render::GENERATED_STAMP);
         cubuild_os::write_atomically(&stamp, b"").map_err(BuildError::io("write", &stamp))
     }
@@ -44,14 +43,13 @@ impl Backend for Make {
         goals: &[String],
         events: &mut dyn FnMut(Event),
     ) -> Result<Summary, BuildError> {
-        let options = &self.0;
-        let flags = [
-            (true, "--output-sync=target"),
-            (options.keep_going, "-k"),
-            (options.verbose, "V=1"),
-            (options.explain, "--trace"),
-        ];
-        let flags: Vec<&str> = flags.iter().filter(|(on, _)| *on).map(|(_, flag)| *flag).collect();
-        options.run(&["make", "gmake"], &flags, (graph, goals), &|| self.generate(graph), events)
+        self.0.run(
+            &["make", "gmake"],
+            &["--output-sync=target"],
+            ["-k", "V=1", "--trace"],
+            (graph, goals),
+            &|| self.generate(graph),
+            events,
+        )
     }
 }

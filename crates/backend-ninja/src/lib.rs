@@ -30,7 +30,7 @@ impl Ninja {
 
     /// Writes `build.ninja` and the files beside it. Those that are unchanged are left alone.
     pub fn generate(&self, graph: &ActionGraph) -> Result<(), BuildError> {
-        render(graph, self.0.regenerate.as_ref(), &|path| Path::new(path).is_file())?.write(graph)
+        render(graph, self.0.regeneration(), &|path| Path::new(path).is_file())?.write(graph)
     }
 }
 
@@ -41,13 +41,10 @@ impl Backend for Ninja {
         goals: &[String],
         events: &mut dyn FnMut(Event),
     ) -> Result<Summary, BuildError> {
-        let options = &self.0;
-        let flags =
-            [(options.keep_going, "-k0"), (options.verbose, "-v"), (options.explain, "-dexplain")];
-        let flags: Vec<&str> = flags.iter().filter(|(on, _)| *on).map(|(_, flag)| *flag).collect();
-        options.run(
+        self.0.run(
             &["ninja", "ninja-build"],
-            &flags,
+            &[],
+            ["-k0", "-v", "-dexplain"],
             (graph, goals),
             &|| self.generate(graph),
             events,

@@ -30,6 +30,7 @@ pub struct Regenerate {
 
 impl Generated {
     /// The main file, the files that `graph` and its actions want written, and `more`.
+    #[doc(hidden)]
     pub fn new(main: (&str, String), graph: &ActionGraph, more: Vec<(String, String)>) -> Self {
         let wanted =
             graph.files.iter().chain(graph.actions.iter().flat_map(|action| &action.write_files));
@@ -45,6 +46,7 @@ impl Generated {
     }
 
     /// Writes the files that differ, the main one last.
+    #[doc(hidden)]
     pub fn write(&self, graph: &ActionGraph) -> Result<(), BuildError> {
         let main = Path::new(graph.layout.build_dir())
             .join(self.files.first().map_or("", |(file, _)| file));

@@ -1,5 +1,7 @@
 //! What the Ninja and Make backends share: an action as a shell command, and running a build tool.
 //!
+//! It is an inner part of cubuild. Only what those two crates re-export stays as it is.
+//!
 //! ```
 //! use backend_shell::Shell;
 //! use cuda_model::{Action, ActionGraph, ActionKind, FilePath, Layout, Platform};

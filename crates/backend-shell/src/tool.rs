@@ -10,35 +10,77 @@ use crate::Regenerate;
 
 /// How a generator's files are made, and how its tool runs.
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct ToolOptions {
-    /// The variables of the tool. It is found on their `PATH`.
-    pub env: Environment,
-    /// How many commands run at once. By default, one for each core.
-    pub jobs: Option<usize>,
-    /// Whether all that does not depend on a failure is still done.
-    pub keep_going: bool,
-    /// Whether commands are printed.
-    pub verbose: bool,
-    /// Whether the tool says why it runs each command.
-    pub explain: bool,
-    /// Stops the tool.
-    pub cancel: Cancel,
-    /// How the files bring themselves up to date. Without it they do not.
-    pub regenerate: Option<Regenerate>,
+    env: Environment,
+    jobs: Option<usize>,
+    keep_going: bool,
+    verbose: bool,
+    explain: bool,
+    cancel: Cancel,
+    regenerate: Option<Regenerate>,
 }
 
 impl ToolOptions {
-    /// The defaults, for a tool that runs in `env`.
+    /// The defaults, for a tool that runs in `env` and is found on its `PATH`.
     pub fn new(env: Environment) -> Self {
         Self { env, ..Self::default() }
     }
 
-    /// Takes the build directory's lock, calls `generate`, and runs the first of `programs` that exists.
+    /// Runs this many commands at once, not one for each core.
+    #[must_use]
+    pub fn jobs(mut self, jobs: usize) -> Self {
+        self.jobs = Some(jobs.max(1));
+        self
+    }
+
+    /// After a failure, still does all that does not depend on it.
+    #[must_use]
+    pub fn keep_going(mut self, on: bool) -> Self {
+        self.keep_going = on;
+        self
+    }
+
+    /// Has the tool print its commands.
+    #[must_use]
+    pub fn verbose(mut self, on: bool) -> Self {
+        self.verbose = on;
+        self
+    }
+
+    /// Has the tool say why it runs each command.
+    #[must_use]
+    pub fn explain(mut self, on: bool) -> Self {
+        self.explain = on;
+        self
+    }
+
+    /// Stops the tool when `cancel` says so.
+    #[must_use]
+    pub fn cancel(mut self, cancel: Cancel) -> Self {
+        self.cancel = cancel;
+        self
+    }
+
+    /// Has the files bring themselves up to date.
+    #[must_use]
+    pub fn regenerate(mut self, how: Regenerate) -> Self {
+        self.regenerate = Some(how);
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn regeneration(&self) -> Option<&Regenerate> {
+        self.regenerate.as_ref()
+    }
+
+    /// Takes the build directory's lock, calls `generate`, and runs the first of `programs` that exists,
+    /// with the flags `always` and those for the options that are on.
+    #[doc(hidden)]
     pub fn run(
         &self,
         programs: &[&str],
-        flags: &[&str],
+        always: &[&str],
+        [keep_going, verbose, explain]: [&str; 3],
         (graph, goals): (&ActionGraph, &[String]),
         generate: &dyn Fn() -> Result<(), BuildError>,
         events: &mut dyn FnMut(Event),
@@ -72,9 +114,12 @@ impl ToolOptions {
             self.jobs
                 .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
         );
+        let flags =
+            [(self.keep_going, keep_going), (self.verbose, verbose), (self.explain, explain)];
         let args: Vec<String> = [*program, &jobs]
             .iter()
-            .chain(flags)
+            .chain(always)
+            .chain(flags.iter().filter(|(on, _)| *on).map(|(_, flag)| flag))
             .map(|arg| (*arg).to_owned())
             .chain(wanted)
             .collect();

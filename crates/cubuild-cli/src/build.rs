@@ -39,8 +39,8 @@ pub(crate) fn execute(
         BackendName::Ninja => Box::new(Ninja::new(tool_options(session, options, plan, "ninja"))),
         BackendName::Make => Box::new(Make::new(tool_options(session, options, plan, "make"))),
     };
-    goals.iter().try_for_each(|name| plan.graph.goal(name).map(drop))?;
-    let mut report = Report::new(plan, options);
+    goals.iter().try_for_each(|name| plan.goal(name).map(drop))?;
+    let mut report = Report::new(plan, options, session.started);
     let result = plan.build(&*backend, goals, &mut |event| report.event(event));
     report.finish(result.as_ref().ok(), goals)?;
     result.map(drop)

@@ -3,25 +3,26 @@
 use cubuild::arch::{Gpus, Version};
 use cubuild::direct::Direct;
 use cubuild::model::{Project, Target};
-use cubuild::toolchain::Found;
+use cubuild::toolchain::{Found, Query};
 use cubuild::{CompileCommands, Config, Error};
 
 use crate::args::Options;
-use crate::session::Session;
+use crate::session::{Session, given};
 
 pub(crate) fn doctor(session: &Session, options: &Options) -> Result<u8, Error> {
-    let mut config = session.config(options)?;
+    let config = session.config(options)?;
     let mut problems = Vec::new();
     let project = session
         .manifest()
         .ok()
         .map(|manifest| config.load(&manifest).and_then(|loaded| loaded.plan()));
-    config.query.requirement =
+    let versions =
         project.as_ref().and_then(|plan| plan.as_ref().ok()?.loaded.project.cuda.clone());
+    let config = config.toolchain(|query| given(query, versions, Query::requirement));
 
     say!("Toolkits, in search order");
-    crate::toolkit::list(&config.query)?;
-    let mut found = config.query.find()?;
+    crate::toolkit::list(config.query())?;
+    let mut found = config.query().find()?;
     found.skipped.iter().for_each(|line| say!("  passed over {line}"));
     say!("  The one with a star is the first that fits. It comes from {}.", found.origin);
     let host = &found.toolchain.host;
@@ -115,9 +116,11 @@ fn trial(session: &Session, config: &Config) -> Result<(), Error> {
     let dir = std::env::temp_dir().join(format!("cubuild-doctor-{}", std::process::id()));
     let io = |error| Error::Request(format!("cannot write in `{}`: {error}", dir.display()));
     std::fs::create_dir(&dir).map_err(io)?;
-    let mut config = config.clone();
-    (config.build_dir, config.profile, config.compile_commands) =
-        (None, "release".to_owned(), CompileCommands::None);
+    let config = config
+        .clone()
+        .build_dir(dir.join("build"))
+        .profile("release")
+        .compile_commands(CompileCommands::None);
     let project = Project::new("trial").target(Target::executable("trial").sources(["main.cu"]));
     let result = std::fs::write(dir.join("main.cu"), crate::new::MAIN).map_err(io).and_then(|()| {
         let backend = Direct::new(session.env.clone()).cancel(session.cancel_on_signal());

@@ -86,12 +86,7 @@ pub(crate) fn vs_code(plan: &Plan, build: &[String]) -> Vec<(&'static str, Value
 /// For Open Folder.
 pub(crate) fn visual_studio(plan: &Plan, build: &[String]) -> Vec<(&'static str, Value)> {
     let (project, layout) = (&plan.loaded.project, &plan.graph.layout);
-    let usages = || {
-        project
-            .all_settings()
-            .map(|settings| &settings.usage)
-            .chain(project.targets.iter().map(|target| &target.public))
-    };
+    let usages = || project.all_usage();
     let dirs = usages()
         .flat_map(|usage| usage.include_dirs.iter().chain(&usage.system_include_dirs))
         .map(|dir| layout.absolute(dir));

@@ -103,7 +103,7 @@ pub(crate) fn event(graph: &ActionGraph, event: &Event) -> Value {
         }
         Event::Span(span) => {
             let (start, seconds) = (span.start.as_secs_f64(), span.duration.as_secs_f64());
-            let fields = json!({ "phase": span.phase, "architecture": span.arch, "start": start, "seconds": seconds, "peak_memory": span.peak_memory });
+            let fields = json!({ "phase": span.phase, "architecture": span.arch.map(|arch| arch.to_string()), "start": start, "seconds": seconds, "peak_memory": span.peak_memory });
             tagged("process", about(span.action, fields))
         }
         Event::Finished { action, outcome, output } => {

@@ -6,7 +6,7 @@ use cubuild::{Error, Plan};
 
 use crate::args::{Generator, Options};
 use crate::editors;
-use crate::session::Session;
+use crate::session::{Session, given};
 
 pub(crate) fn generate(
     session: &Session,
@@ -56,12 +56,7 @@ pub(crate) fn tool_options(
     plan: &Plan,
     generator: &str,
 ) -> ToolOptions {
-    let mut tool = ToolOptions::new(session.env.clone());
-    (tool.keep_going, tool.verbose, tool.explain) =
-        (options.keep_going, options.verbose, options.explain);
-    tool.jobs = options.jobs.map(usize::from);
-    tool.cancel = session.cancel_on_signal();
-    tool.regenerate = std::env::current_exe().ok().map(|program| {
+    let regenerate = std::env::current_exe().ok().map(|program| {
         // The shell that runs Ninja or Make may lead to other tools than this one did.
         let (loaded, mut same) = (&plan.loaded, options.clone());
         same.cuda = Some(loaded.found.toolchain.toolkit.nvcc.clone());
@@ -81,5 +76,14 @@ pub(crate) fn tool_options(
         regenerate.env = loaded.variables();
         regenerate
     });
-    tool
+    let tool = ToolOptions::new(session.env.clone())
+        .keep_going(options.keep_going)
+        .verbose(options.verbose)
+        .explain(options.explain)
+        .cancel(session.cancel_on_signal());
+    given(
+        given(tool, options.jobs.map(usize::from), ToolOptions::jobs),
+        regenerate,
+        ToolOptions::regenerate,
+    )
 }

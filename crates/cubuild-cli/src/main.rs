@@ -40,6 +40,7 @@ use crate::args::{Cli, Command, Options};
 use crate::session::Session;
 
 fn main() -> ExitCode {
+    cubuild_os::return_large_buffers();
     let command = Cli::parse().command;
     let session = Session::new();
     let json = command.options().is_some_and(Options::json);

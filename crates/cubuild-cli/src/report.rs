@@ -67,12 +67,12 @@ pub(crate) fn error(error: &Error, json: bool) {
 }
 
 impl<'a> Report<'a> {
-    pub(crate) fn new(plan: &'a Plan, options: &'a Options) -> Self {
+    pub(crate) fn new(plan: &'a Plan, options: &'a Options, started: Instant) -> Self {
         introduce(plan, options);
         Self {
             plan,
             options,
-            started: Instant::now(),
+            started,
             bar: None,
             progress: (0, 0),
             running: BTreeSet::new(),

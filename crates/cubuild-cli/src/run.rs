@@ -126,7 +126,7 @@ pub(crate) fn test(
 }
 
 fn program<'a>(plan: &'a Plan, name: &str) -> Result<&'a Product, Error> {
-    plan.graph.goal(name)?;
+    plan.goal(name)?;
     let product = plan.graph.product(name).filter(|product| product.kind == TargetKind::Executable);
     product.ok_or_else(|| {
         Error::Request(format!(

@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Instant;
 
 use cubuild::direct::Direct;
 use cubuild::model::{Cancel, CudaCompiler, Environment, Platform};
+use cubuild::toolchain::Query;
 use cubuild::{CompileCommands, Config, Error, Loaded, Manifest};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -14,6 +16,7 @@ use crate::args::Options;
 pub(crate) struct Session {
     pub(crate) env: Environment,
     pub(crate) jobserver: Option<cubuild::direct::Jobserver>,
+    pub(crate) started: Instant,
     cancelled: Arc<AtomicBool>,
     signal: Arc<AtomicUsize>,
 }
@@ -23,6 +26,7 @@ impl Session {
         Self {
             jobserver: cubuild::inherited_jobserver(),
             env: std::env::vars_os().collect(),
+            started: Instant::now(),
             cancelled: Arc::default(),
             signal: Arc::default(),
         }
@@ -57,50 +61,61 @@ impl Session {
 
     pub(crate) fn config(&self, options: &Options) -> Result<Config, Error> {
         let mut config = Config::new(self.env.clone());
-        config.profile = options.profile.clone().unwrap_or(config.profile);
-        config.build_dir.clone_from(&options.build_dir);
+        config = given(config, options.profile.as_ref(), Config::profile);
+        config = given(config, options.build_dir.as_ref(), Config::build_dir);
         if let Some(list) = &options.arch {
-            config.architectures = Some((
+            config = config.architectures(
                 list.parse().map_err(|error| Error::Request(format!("--arch: {error}")))?,
-                "--arch".to_owned(),
-            ));
+                "--arch",
+            );
         }
         for pair in &options.set {
             let (name, value) = pair.split_once('=').ok_or_else(|| {
                 Error::Request(format!("--set takes NAME=VALUE; write `--set {pair}=true`"))
             })?;
-            config.set.push((name.to_owned(), value.to_owned()));
+            config = config.set(name, value);
         }
-        if let Some(launcher) = &options.launcher {
-            config.launcher = shlex::split(launcher).ok_or_else(|| {
-                Error::Request(format!("a quote in --launcher `{launcher}` is not closed"))
-            })?;
-            if let Some(program) = config.launcher.first_mut() {
-                let found = if program.contains(['/', '\\']) {
-                    std::path::absolute(&*program).ok().filter(|path| path.is_file())
-                } else {
-                    cubuild_os::which(program, self.env.get_os("PATH"))
-                };
-                *program = cubuild_os::path_text(found.ok_or_else(|| Error::Request(format!("--launcher names `{program}`, which was not found; install it, or give its path")))?);
-            }
-        }
-        config.compile_commands = match options.compile_commands.as_deref() {
+        config = given(
+            config,
+            options.launcher.as_deref().map(|line| self.launcher(line)).transpose()?,
+            Config::launcher,
+        );
+        config = config.compile_commands(match options.compile_commands.as_deref() {
             Some("exact") => CompileCommands::Exact,
             Some("none") => CompileCommands::None,
             _ => CompileCommands::Clangd,
-        };
-        let query = &mut config.query;
-        query.cuda = options.cuda.as_deref().map(Into::into).unwrap_or_default();
-        query.cuda_compiler = if options.cuda_compiler.as_deref() == Some("clang") {
-            CudaCompiler::Clang
-        } else {
-            CudaCompiler::Nvcc
-        };
-        query.target = options.triple.as_deref().map(Platform::new);
-        query.arm = options.arm.as_deref().map(str::parse).transpose()?;
-        (query.host_compiler, query.sysroot, query.python) =
-            (options.host_compiler.clone(), options.sysroot.clone(), options.python.clone());
-        Ok(config)
+        });
+        let arm = options.arm.as_deref().map(str::parse).transpose()?;
+        let clang = options.cuda_compiler.as_ref().filter(|name| *name == "clang");
+        Ok(config.toolchain(|mut query| {
+            query = given(query, options.cuda.as_deref().map(Into::into), Query::cuda);
+            query = given(query, clang.map(|_| CudaCompiler::Clang), Query::cuda_compiler);
+            query = given(query, options.triple.as_deref().map(Platform::new), Query::target);
+            query = given(query, arm, Query::arm);
+            query = given(query, options.host_compiler.as_ref(), Query::host_compiler);
+            query = given(query, options.sysroot.as_ref(), Query::sysroot);
+            given(query, options.python.as_ref(), Query::python)
+        }))
+    }
+
+    /// The words of `--launcher`, with its program's absolute path.
+    fn launcher(&self, line: &str) -> Result<Vec<String>, Error> {
+        let mut words = shlex::split(line).ok_or_else(|| {
+            Error::Request(format!("a quote in --launcher `{line}` is not closed"))
+        })?;
+        if let Some(program) = words.first_mut() {
+            let found = match program.contains(['/', '\\']) {
+                true => std::path::absolute(&*program).ok().filter(|path| path.is_file()),
+                false => cubuild_os::which(program, self.env.get_os("PATH")),
+            };
+            let missing = || {
+                format!(
+                    "--launcher names `{program}`, which was not found; install it, or give its path"
+                )
+            };
+            *program = cubuild_os::path_text(found.ok_or_else(|| Error::Request(missing()))?);
+        }
+        Ok(words)
     }
 
     pub(crate) fn direct(&self, config: &Config, options: &Options) -> Result<Direct, Error> {
@@ -111,7 +126,12 @@ impl Session {
             .keep_going(options.keep_going)
             .split(!options.no_split)
             .verify(options.verify);
-        let direct = options.jobs.into_iter().fold(direct, |direct, jobs| direct.jobs(jobs.into()));
-        Ok(self.jobserver.clone().into_iter().fold(direct, Direct::jobserver))
+        let direct = given(direct, options.jobs.map(usize::from), Direct::jobs);
+        Ok(given(direct, self.jobserver.clone(), Direct::jobserver))
     }
+}
+
+/// `builder` with an option's value, if the user gave one.
+pub(crate) fn given<B, T>(builder: B, value: Option<T>, set: impl FnMut(B, T) -> B) -> B {
+    value.into_iter().fold(builder, set)
 }

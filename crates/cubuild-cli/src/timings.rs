@@ -144,7 +144,7 @@ fn html(graph: &ActionGraph, spans: &[&Span]) -> String {
             page += &format!(
                 "<a class=\"{}\" style=\"{place}\" title=\"{title}\">{}</a>",
                 class(&span.phase),
-                escape(span.arch.as_deref().unwrap_or_default())
+                span.arch.map(|arch| arch.to_string()).unwrap_or_default()
             );
         }
         page += "</div></div>\n";

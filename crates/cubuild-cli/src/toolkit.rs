@@ -5,16 +5,15 @@ use cubuild::toolchain::{Install, Query, Selection, save_default, saved_default}
 use cubuild::{Config, Error};
 
 use crate::args::{CacheCommand, ToolkitCommand};
-use crate::session::Session;
+use crate::session::{Session, given};
 
 pub(crate) fn toolkit(session: &Session, command: ToolkitCommand) -> Result<(), Error> {
-    let mut query = Query::new(session.env.clone());
+    let query = Query::new(session.env.clone());
     match command {
         ToolkitCommand::List => list(&query)?,
         ToolkitCommand::Install { version, with, target } => {
-            let mut install = Install::new(&version);
-            (install.with, install.target, install.cancel) =
-                (with, target.as_deref().map(Platform::new), session.cancel_on_signal());
+            let install = Install::new(&version).with(with).cancel(session.cancel_on_signal());
+            let install = given(install, target.as_deref().map(Platform::new), Install::target);
             let root = install.run(&session.env, &mut |line| tell!("  {line}"))?;
             say!("CUDA {version} is in {}", root.display());
         }
@@ -22,9 +21,9 @@ pub(crate) fn toolkit(session: &Session, command: ToolkitCommand) -> Result<(), 
             say!("{}", saved_default(&session.env).as_deref().unwrap_or("auto"))
         }
         ToolkitCommand::Default { toolkit: Some(text) } => {
-            (query.cuda, query.allow_unsupported_host) = (text.as_str().into(), true);
-            let chosen = (query.cuda != Selection::Auto)
-                .then(|| query.find())
+            let selection = Selection::from(text.as_str());
+            let chosen = (selection != Selection::Auto)
+                .then(|| query.cuda(selection).allow_unsupported_host().find())
                 .transpose()?
                 .map(|found| found.toolchain.toolkit);
             save_default(&session.env, chosen.as_ref().map(|toolkit| toolkit.nvcc.as_str()))?;

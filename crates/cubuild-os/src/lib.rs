@@ -8,6 +8,7 @@
 //! assert_ne!(Digest::of_parts(["ab", "c"]), Digest::of_parts(["a", "bc"]));
 //! ```
 
+mod binary;
 mod build_dir;
 mod digest;
 mod files;
@@ -15,8 +16,9 @@ mod memory;
 mod process;
 mod stored;
 
+pub use binary::number_at;
 pub use build_dir::{BuildLock, OWNER_DIR, STATE_DIR};
 pub use digest::{Digest, Hasher};
 pub use files::{Stamp, path_text, remove_file, which, write_atomically, write_if_changed};
-pub use memory::available_memory;
+pub use memory::{available_memory, return_large_buffers};
 pub use process::{Exit, Process};

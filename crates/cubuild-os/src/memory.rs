@@ -1,4 +1,4 @@
-//! How much memory compilers may use.
+//! How much memory compilers may use, and how much they and this process do.
 
 use std::fs;
 use std::path::Path;
@@ -24,6 +24,30 @@ pub fn available_memory() -> Option<u64> {
         own.ancestors().take_while(|dir| dir.starts_with(mount)).filter_map(free).collect()
     });
     limits.chain([machine]).min()
+}
+
+/// Has large buffers go back to the system when they are freed.
+///
+/// glibc would keep one for each thread that has read a preprocessed file. It is a setting of the
+/// whole process, so only a program may call this.
+#[allow(unsafe_code)]
+pub fn return_large_buffers() {
+    // SAFETY: mallopt takes two numbers, and may be called at any time.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10)
+    };
+}
+
+/// The most that one running process has held so far. `id` may be `self`.
+pub(crate) fn peak_of(id: &str) -> u64 {
+    field(Path::new(&format!("/proc/{id}/status")), "VmHWM:").unwrap_or(0) * 1024
+}
+
+/// The same for the largest of a process and those below it.
+pub(crate) fn peak_of_tree(id: &str) -> u64 {
+    let children = fs::read_to_string(format!("/proc/{id}/task/{id}/children")).unwrap_or_default();
+    children.split_whitespace().map(peak_of_tree).fold(peak_of(id), u64::max)
 }
 
 /// The number after `name` at the start of a line.

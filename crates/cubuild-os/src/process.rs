@@ -75,17 +75,22 @@ impl Process {
         let child = command.stdin(Stdio::null()).stdout(stdout).stderr(writer).spawn();
         drop(command);
         let child = child?;
+        // Linux starts a child's peak at its parent's, so a smaller one shows only while it runs.
+        let inherited = crate::memory::peak_of("self");
         let mut output = String::new();
         let (reading, done) = mpsc::channel::<()>();
         let id = child.id();
-        std::thread::scope(|scope| {
-            scope.spawn(move || {
+        let sampled = std::thread::scope(|scope| {
+            let watcher = scope.spawn(move || {
+                let mut peak = 0;
                 while done.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout)
                 {
+                    peak = peak.max(crate::memory::peak_of_tree(&id.to_string()));
                     if cancel.is_cancelled() {
                         kill_tree(id);
                     }
                 }
+                peak
             });
             for line in BufReader::new(reader).split(b'\n').map_while(Result::ok) {
                 let line = String::from_utf8_lossy(&line);
@@ -93,8 +98,10 @@ impl Process {
                 output.extend([line.trim_end_matches('\r'), "\n"]);
             }
             drop(reading);
+            watcher.join().unwrap_or(0)
         });
-        let (status, peak_memory) = wait(child)?;
+        let (status, counted) = wait(child)?;
+        let peak_memory = if counted > inherited + (8 << 20) { counted } else { sampled };
         Ok(Exit { code: Exit::code_of(status), output, peak_memory })
     }
 
@@ -177,4 +184,16 @@ fn kill_tree(id: u32) {
 #[cfg(not(unix))]
 fn kill_tree(id: u32) {
     drop(Command::new("taskkill").args(["/T", "/F", "/PID", &id.to_string()]).output());
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn a_childs_peak_is_not_its_parents() {
+        let held = std::hint::black_box(vec![1_u8; 200 << 20]);
+        let mut command = std::process::Command::new("sleep");
+        command.arg("0.5");
+        let peak = super::Process::from(command).run().unwrap().peak_memory;
+        assert!(peak < held.len() as u64 / 2, "{peak}");
+    }
 }

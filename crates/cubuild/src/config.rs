@@ -3,31 +3,26 @@
 use std::path::{Path, PathBuf};
 
 use backend_direct::{Cache, Direct};
-use cuda_arch::Request;
+use cuda_arch::{Request, VersionReq};
 use cuda_model::{Environment, Layout, PlanOptions, Project};
-use cuda_toolchain::{EnvFlags, Query};
+use cuda_toolchain::internal::EnvFlags;
+use cuda_toolchain::{Found, Query};
 
 use crate::manifest::Context;
 use crate::{CompileCommands, Error, Loaded, Manifest, Watched};
 
+const ANY_HOST: &str = "-allow-unsupported-compiler";
+
 /// How a project is to be built.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Config {
-    /// The environment, and the toolchain that is wanted.
-    pub query: Query,
-    /// The profile. By default, `release`.
-    pub profile: String,
-    /// Architectures that replace the project's, with where they come from, such as `--arch`.
-    pub architectures: Option<(Request, String)>,
-    /// Values for the manifest's options, by name.
-    pub set: Vec<(String, String)>,
-    /// The directory that holds the profiles. By default, `build` in the project's root.
-    pub build_dir: Option<PathBuf>,
-    /// A command that every compile is run through, such as `sccache`.
-    pub launcher: Vec<String>,
-    /// Which compilation database a build keeps current.
-    pub compile_commands: CompileCommands,
+    pub(crate) query: Query,
+    pub(crate) profile: String,
+    pub(crate) architectures: Option<(Request, String)>,
+    pub(crate) set: Vec<(String, String)>,
+    pub(crate) build_dir: Option<PathBuf>,
+    pub(crate) launcher: Vec<String>,
+    pub(crate) compile_commands: CompileCommands,
 }
 
 impl Config {
@@ -45,12 +40,63 @@ impl Config {
         }
     }
 
+    /// Changes which toolchain is wanted.
+    #[must_use]
+    pub fn toolchain(mut self, change: impl FnOnce(Query) -> Query) -> Self {
+        self.query = change(self.query);
+        self
+    }
+
+    /// Sets the profile.
+    #[must_use]
+    pub fn profile(mut self, name: impl Into<String>) -> Self {
+        self.profile = name.into();
+        self
+    }
+
+    /// Replaces the project's architectures. Messages say that they come from `origin`, such as `--arch`.
+    #[must_use]
+    pub fn architectures(mut self, request: Request, origin: &str) -> Self {
+        self.architectures = Some((request, origin.to_owned()));
+        self
+    }
+
+    /// Sets an option of the manifest.
+    #[must_use]
+    pub fn set(mut self, option: &str, value: impl ToString) -> Self {
+        self.set.push((option.to_owned(), value.to_string()));
+        self
+    }
+
+    /// Sets the directory that holds the profiles, in place of `build` in the project's root.
+    #[must_use]
+    pub fn build_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.build_dir = Some(dir.into());
+        self
+    }
+
+    /// Runs every compile through a command, such as `sccache`.
+    #[must_use]
+    pub fn launcher(mut self, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.launcher = command.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Sets which compilation database a build keeps current.
+    #[must_use]
+    pub fn compile_commands(mut self, style: CompileCommands) -> Self {
+        self.compile_commands = style;
+        self
+    }
+
+    /// The environment, and the toolchain that is wanted.
+    pub fn query(&self) -> &Query {
+        &self.query
+    }
+
     /// Finds the toolchain for a manifest, and evaluates the manifest for it.
     pub fn load(&self, manifest: &Manifest) -> Result<Loaded, Error> {
-        let mut query = self.query.clone();
-        query.requirement = manifest.requirement().or(query.requirement);
-        query.allow_unsupported_host |= manifest.mentions("-allow-unsupported-compiler");
-        let found = query.find();
+        let found = self.find(manifest.requirement(), manifest.mentions(ANY_HOST));
         let (top, options) = self.plan_options(manifest.root())?;
         // A wrong manifest is reported first, since it may be why no toolkit fits.
         let context = Context {
@@ -65,27 +111,26 @@ impl Config {
 
     /// Finds the toolchain for a project that was made in Rust, with paths relative to `root`.
     pub fn load_project(&self, project: Project, root: &Path) -> Result<Loaded, Error> {
-        let mut query = self.query.clone();
-        query.requirement = project.cuda.clone().or(query.requirement);
-        let mut flags = project.all_settings().flat_map(|settings| &settings.usage.flags.cuda);
-        query.allow_unsupported_host |=
-            flags.any(|flag| flag.ends_with("-allow-unsupported-compiler"));
-        drop(flags);
+        let any_host = project
+            .all_usage()
+            .flat_map(|usage| &usage.flags.cuda)
+            .any(|flag| flag.ends_with(ANY_HOST));
+        let found = self.find(project.cuda.clone(), any_host)?;
         let (top, options) =
             self.plan_options(&root.canonicalize().map_err(Error::io("find", root))?)?;
-        Ok(Loaded::new(self, project, query.find()?, options, top, Watched::default(), None))
+        Ok(Loaded::new(self, project, found, options, top, Watched::default(), None))
     }
 
     /// The direct backend with the user's cache.
     pub fn direct(&self) -> Result<Direct, Error> {
-        let direct = Direct::new(self.query.env.clone());
+        let direct = Direct::new(self.query.env().clone());
         Ok(self.cache()?.into_iter().fold(direct, Direct::cache))
     }
 
     /// The user's cache, bounded by `CUBUILD_CACHE_SIZE`. There is none without a home directory.
     pub fn cache(&self) -> Result<Option<Cache>, Error> {
-        let cache = cuda_toolchain::cache_dir(&self.query.env).map(Cache::new);
-        let Some(text) = self.query.env.get("CUBUILD_CACHE_SIZE") else { return Ok(cache) };
+        let cache = cuda_toolchain::cache_dir(self.query.env()).map(Cache::new);
+        let Some(text) = self.query.env().get("CUBUILD_CACHE_SIZE") else { return Ok(cache) };
         let wrong = || {
             Error::Request(format!(
                 "the variable CUBUILD_CACHE_SIZE is wrong: write `{text}` like `500M` or `20G`"
@@ -109,6 +154,15 @@ impl Config {
         resolve(&self.build_dir.clone().unwrap_or_else(|| root.join("build")))
     }
 
+    fn find(
+        &self,
+        versions: Option<VersionReq>,
+        any_host: bool,
+    ) -> Result<Found, cuda_toolchain::Error> {
+        let query = versions.into_iter().fold(self.query.clone(), Query::requirement);
+        if any_host { query.allow_unsupported_host() } else { query }.find()
+    }
+
     pub(crate) fn plan_options(&self, root: &Path) -> Result<(PathBuf, PlanOptions), Error> {
         let top = self.top_build_dir(root);
         let triple = self.query.cross().map(|platform| platform.triple());
@@ -128,7 +182,7 @@ impl Config {
             ))),
         };
         let mut options = PlanOptions::new(Layout::new(&text(root)?, &text(&build)?));
-        let env = &self.query.env;
+        let env = self.query.env();
         let from_env = EnvFlags::read(env)?;
         (options.flags, options.nvcc_prepend, options.nvcc_append) =
             (from_env.flags, from_env.nvcc_prepend, from_env.nvcc_append);

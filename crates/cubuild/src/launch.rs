@@ -3,17 +3,19 @@
 use std::path::Path;
 
 use backend_direct::Launch;
-use cuda_toolchain::{EnvFlags, Query, Selection};
+use cuda_toolchain::internal::EnvFlags;
+use cuda_toolchain::{Query, Selection};
 use nvcc_phases::Invocation;
 
 use crate::Config;
 
 impl Config {
-    /// The nvcc command `args` in `dir`, for [`Direct::launch`](backend_direct::Direct::launch).
+    /// The nvcc command `args` in `dir`, for `Direct::launch`.
     ///
     /// If it cannot take the fast path the error says why, and the caller runs it as it is.
+    #[doc(hidden)]
     pub fn launch(&self, args: &[String], dir: &Path) -> Result<Launch, String> {
-        let env = &self.query.env;
+        let env = self.query.env();
         let (program, rest) = args.split_first().ok_or("the command is empty")?;
         if cfg!(windows) || Path::new(program).file_stem().is_none_or(|name| name != "nvcc") {
             return Err("the program is not nvcc on Linux".to_owned());
@@ -36,16 +38,16 @@ impl Config {
         }
 
         let located = |name: &str| if name.contains('/') { dir.join(name) } else { name.into() };
-        let mut query = Query::new(
+        let query = Query::new(
             ["CUDACXX", "CUDAFLAGS", "CXXFLAGS", "CFLAGS", "CPPFLAGS", "LDFLAGS", "AR"]
                 .iter()
                 .fold(env.clone(), |env, name| env.without(name)),
         );
-        query.cuda = Selection::Path(located(program));
-        query.host_compiler = Some(cubuild_os::path_text(located(
-            invocation.host_compiler().or(env.get("NVCC_CCBIN")).unwrap_or("gcc"),
-        )));
-        query.allow_unsupported_host = true;
+        let host = located(invocation.host_compiler().or(env.get("NVCC_CCBIN")).unwrap_or("gcc"));
+        let query = query
+            .cuda(Selection::Path(located(program)))
+            .host_compiler(cubuild_os::path_text(host))
+            .allow_unsupported_host();
         let toolchain = query.find().map_err(|error| error.to_string())?.toolchain;
         let (toolkit, host) = (toolchain.toolkit, toolchain.host);
 

@@ -29,7 +29,9 @@ pub use cuda_arch as arch;
 pub use cuda_model as model;
 pub use cuda_toolchain as toolchain;
 
-pub use clean::{Cleaned, TIMING_FILES, clean};
+#[doc(hidden)]
+pub use clean::TIMING_FILES;
+pub use clean::{Cleaned, clean};
 pub use compile_commands::CompileCommands;
 pub use config::{Config, inherited_jobserver};
 pub use error::Error;

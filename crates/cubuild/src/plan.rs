@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use cuda_model::{
-    ActionGraph, Backend, Environment, Event, PlanOptions, Product, Project, Summary,
+    ActionGraph, Backend, Environment, Event, Goal, PlanOptions, Product, Project, Summary,
 };
-use cuda_toolchain::{EnvFlags, Found};
+use cuda_toolchain::Found;
+use cuda_toolchain::internal::{EnvFlags, VARIABLES};
 
 use crate::{CompileCommands, Config, Error, Manifest, clean, compile_commands};
 
@@ -65,7 +66,7 @@ impl Loaded {
             found,
             options,
             watched,
-            env: config.query.env.clone(),
+            env: config.query.env().clone(),
             top,
             compile_commands: config.compile_commands,
             manifest,
@@ -101,7 +102,7 @@ impl Loaded {
 
     /// The variables that decide what the plan is, with their values.
     pub fn variables(&self) -> Vec<(String, Option<String>)> {
-        let known = cuda_toolchain::VARIABLES.iter().chain(EnvFlags::tool_variables()).copied();
+        let known = VARIABLES.iter().chain(EnvFlags::tool_variables()).copied();
         let names: BTreeSet<&str> =
             known.chain(self.watched.variables.iter().map(String::as_str)).collect();
         names
@@ -119,9 +120,17 @@ impl Plan {
         goals: &[String],
         events: &mut dyn FnMut(Event),
     ) -> Result<Summary, Error> {
-        goals.iter().try_for_each(|name| self.graph.goal(name).map(drop))?;
+        goals.iter().try_for_each(|name| self.goal(name).map(drop))?;
         self.prepare()?;
         Ok(backend.build(&self.graph, goals, events)?)
+    }
+
+    /// The goal of a target or a command.
+    pub fn goal(&self, name: &str) -> Result<&Goal, Error> {
+        self.graph.goal(name).map_err(|error| match &self.loaded.manifest {
+Some(manifest) if manifest.has_target(name) => Error::Request(format!("the target `{name}` is disabled; see its `enabled`, and set the option with `--set`")),
+_ => error.into(),
+})
     }
 
     /// Brings the compilation database up to date, and notes what `clean` may delete.

@@ -207,8 +207,7 @@ impl FromStr for OptLevel {
 }
 
 impl MsvcRuntime {
-    /// The compiler flag, such as `/MD`.
-    pub fn flag(self) -> &'static str {
+    fn flag(self) -> &'static str {
         match self {
             Self::Dynamic => "/MD",
             Self::DynamicDebug => "/MDd",

@@ -129,6 +129,7 @@ impl ActionKind {
 
 impl CompileHints {
     /// Hints for a compile by nvcc, with sharing allowed.
+    #[doc(hidden)]
     pub fn nvcc(source: FilePath, identity: String) -> Self {
         Self {
             source,

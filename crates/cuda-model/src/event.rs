@@ -88,7 +88,7 @@ pub struct Span {
     /// The phase, such as `cicc`.
     pub phase: String,
     /// The architecture of the phase, if it has one.
-    pub arch: Option<String>,
+    pub arch: Option<cuda_arch::Arch>,
     /// When it began, after the start of the build.
     pub start: Duration,
     /// How long it ran.

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::{Action, BuildError, FilePath, Layout, Platform, Product, near_miss};
+use crate::internal::near_miss;
+use crate::{Action, BuildError, FilePath, Layout, Platform, Product};
 
 /// Every action of one profile of a project.
 #[derive(Debug, Clone, PartialEq)]

@@ -37,19 +37,21 @@ mod toolchain;
 /// For cubuild's other crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::plan::named_in;
+    pub use crate::error::near_miss;
+    pub use crate::path::is_absolute;
+    pub use crate::plan::{dependency_problems, named_in, unique};
     pub use crate::product::identifier;
 }
 
 pub use action::{Action, ActionKind, CompileHints, Dependencies};
 pub use backend::{Backend, BuildError, Cancel, Failure, Summary};
 pub use environment::Environment;
-pub use error::{PlanError, Problem, near_miss};
+pub use error::{PlanError, Problem};
 pub use event::{Event, Outcome, Reason, Span};
 pub use graph::{ActionGraph, Goal};
-pub use path::{FilePath, Layout, is_absolute};
+pub use path::{FilePath, Layout};
 pub use plan::{PlanOptions, plan};
-pub use platform::{Os, Platform};
+pub use platform::Platform;
 pub use product::{DeviceFile, Product, SourceReport};
 pub use project::{Command, Profile, Project};
 pub use settings::{Language, Runtime, Settings, Usage};

@@ -6,16 +6,6 @@ use cuda_arch::escape::Shell;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Platform(String);
 
-/// The operating systems that CUDA runs on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Os {
-    /// Linux.
-    Linux,
-    /// Windows.
-    Windows,
-}
-
 impl Platform {
     /// From a triple in Rust's spelling or in GCC's.
     pub fn new(triple: &str) -> Self {
@@ -32,11 +22,6 @@ impl Platform {
         self.0.split('-').next().unwrap_or_default()
     }
 
-    /// The operating system.
-    pub fn os(&self) -> Os {
-        if self.is_windows() { Os::Windows } else { Os::Linux }
-    }
-
     /// Whether the system is Windows.
     pub fn is_windows(&self) -> bool {
         self.0.contains("windows")
@@ -48,7 +33,7 @@ impl Platform {
     }
 
     /// `.exe`, or nothing.
-    pub fn exe_suffix(&self) -> &'static str {
+    pub(crate) fn exe_suffix(&self) -> &'static str {
         if self.is_windows() { ".exe" } else { "" }
     }
 }

@@ -29,6 +29,7 @@ pub struct Product {
     /// What a program outside the project links to use it, in order.
     pub link: Vec<LinkItem>,
     /// For a static library, the files that a linker may read for the names and flags in `link`.
+    #[doc(hidden)]
     pub link_candidates: Vec<FilePath>,
     /// The entries that the project adds to its run path.
     pub rpath: Vec<String>,
@@ -74,7 +75,7 @@ pub struct SourceReport {
 
 impl SourceReport {
     /// The path without its extension as an identifier, such as `src_hopper_gemm`.
-    pub fn symbol(&self) -> String {
+    pub(crate) fn symbol(&self) -> String {
         let path = self.path.as_str();
         identifier(
             path.rsplit_once('.').map_or(path, |(stem, _)| stem).trim_start_matches(['.', '/']),

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cuda_arch::{OptLevel, Request, VersionReq};
 
-use crate::{FilePath, Problem, Settings, Target, near_miss};
+use crate::internal::near_miss;
+use crate::{FilePath, Problem, Settings, Target, Usage};
 
 /// All that there is to build.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -95,13 +96,23 @@ impl Project {
     /// The dependencies that are neither targets nor commands, and so must come from the toolchain.
     pub fn external_deps(&self) -> BTreeSet<&str> {
         let own: BTreeSet<&str> = self.names().collect();
-        let public = self.targets.iter().flat_map(|target| &target.public.deps);
-        let private = self.all_settings().flat_map(|settings| &settings.usage.deps);
-        public.chain(private).map(String::as_str).filter(|name| !own.contains(name)).collect()
+        self.all_usage()
+            .flat_map(|usage| &usage.deps)
+            .map(String::as_str)
+            .filter(|name| !own.contains(name))
+            .collect()
+    }
+
+    /// Every list of directories, defines, flags and dependencies that the project has, in any profile.
+    #[doc(hidden)]
+    pub fn all_usage(&self) -> impl Iterator<Item = &Usage> {
+        self.all_settings()
+            .map(|settings| &settings.usage)
+            .chain(self.targets.iter().map(|target| &target.public))
     }
 
     /// Every level of settings that the project has, in any profile.
-    pub fn all_settings(&self) -> impl Iterator<Item = &Settings> {
+    fn all_settings(&self) -> impl Iterator<Item = &Settings> {
         let files =
             self.targets.iter().flat_map(|target| &target.files).map(|files| &files.settings);
         std::iter::once(&self.settings)
@@ -117,7 +128,7 @@ impl Project {
     }
 
     /// What every target starts from in a profile: its defaults, the project's settings, its own.
-    pub fn base_settings(&self, profile: &str) -> Result<Settings, Problem> {
+    pub(crate) fn base_settings(&self, profile: &str) -> Result<Settings, Problem> {
         let mut chain = Vec::new();
         let mut name = profile;
         let mut base = Settings::default();

@@ -80,6 +80,8 @@ pub enum Language {
     Cxx,
     /// C.
     C,
+    /// The host's assembly, after the preprocessor. It takes the flags of C.
+    Assembly,
 }
 
 /// How the CUDA runtime is linked.
@@ -97,7 +99,7 @@ pub enum Runtime {
 
 impl Settings {
     /// Lays the settings of a narrower level over these.
-    pub fn merge(&mut self, narrower: &Settings) {
+    pub(crate) fn merge(&mut self, narrower: &Settings) {
         macro_rules! replace {
             ($($field:ident)*) => { $(if narrower.$field.is_some() { self.$field.clone_from(&narrower.$field); })* };
         }
@@ -109,7 +111,7 @@ impl Settings {
 
 impl Usage {
     /// Appends each of `other`'s lists to the same list here.
-    pub fn extend(&mut self, other: &Usage) {
+    pub(crate) fn extend(&mut self, other: &Usage) {
         self.include_dirs.extend_from_slice(&other.include_dirs);
         self.system_include_dirs.extend_from_slice(&other.system_include_dirs);
         self.defines.extend_from_slice(&other.defines);
@@ -128,6 +130,7 @@ impl Language {
             "cu" => Some(Self::Cuda),
             "cpp" | "cc" | "cxx" | "c++" | "C" | "CPP" => Some(Self::Cxx),
             "c" => Some(Self::C),
+            "S" | "s" => Some(Self::Assembly),
             _ => None,
         }
     }

@@ -36,6 +36,8 @@ pub struct Target {
     pub whole_archive: bool,
     /// The executable is a test.
     pub test: bool,
+    /// Whether it is installed. Tests and objects never are.
+    pub install: bool,
     /// Files to place beside the output. [`Target::device_dir`] stands for all device code there.
     pub data: Vec<FilePath>,
     /// Targets that are built before this one is linked, without being linked into it.
@@ -109,6 +111,7 @@ impl Target {
             soversion: None,
             whole_archive: false,
             test: false,
+            install: true,
             data: Vec::new(),
             build_after: Vec::new(),
             args: Vec::new(),

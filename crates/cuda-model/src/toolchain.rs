@@ -33,6 +33,7 @@ pub struct Toolkit {
     /// Its top directory.
     pub root: String,
     /// The directory that clang takes as `--cuda-path`. It differs from `root` in some layouts.
+    #[doc(hidden)]
     pub clang_root: String,
     /// nvcc.
     pub nvcc: String,
@@ -47,6 +48,7 @@ pub struct Toolkit {
     /// The programs and data that nvcc uses. A change to one rebuilds what it made.
     pub helpers: Vec<String>,
     /// The optimiser for device LTO, if it is not where nvlink looks. The wheels and Debian have it elsewhere.
+    #[doc(hidden)]
     pub misplaced_nvvm: Option<String>,
     /// The tool that turns a file into a C array.
     pub bin2c: Option<String>,
@@ -105,8 +107,10 @@ pub struct Library {
     pub link: Vec<LinkItem>,
     /// Where its shared objects are when the program runs.
     pub runtime_dirs: Vec<String>,
-    /// Whether it loads the driver, which a machine that builds may lack.
-    pub needs_driver: bool,
+    /// Whether it is part of the driver, which a machine that builds may lack.
+    pub of_driver: bool,
+    /// Whether it loads the shared CUDA runtime, which its users then take too.
+    pub shared_runtime: bool,
     /// Archives whose device code must reach the device link.
     pub device_archives: Vec<String>,
 }

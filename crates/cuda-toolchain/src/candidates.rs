@@ -30,7 +30,7 @@ pub struct Candidate {
     /// Who named it, such as `CUDA_HOME` or `PATH`.
     pub origin: String,
     /// Whether the user named it, so that it is an error if it does not serve.
-    pub binding: bool,
+    pub(crate) binding: bool,
 }
 
 impl From<&str> for Selection {
@@ -59,7 +59,7 @@ impl Candidate {
     }
 
     /// The nvcc in this place.
-    pub fn nvcc(&self, env: &Environment) -> Option<PathBuf> {
+    pub(crate) fn nvcc(&self, env: &Environment) -> Option<PathBuf> {
         let name = format!("nvcc{}", std::env::consts::EXE_SUFFIX);
         // A root, a bin directory, a conda environment on Windows, pip's target, a virtual environment.
         let bins = [
@@ -95,12 +95,9 @@ impl Candidate {
 /// The toolkits that the environment names.
 pub(crate) fn from_variables(env: &Environment) -> impl Iterator<Item = Candidate> + '_ {
     let names = ["CUDACXX", "CUDA_PATH", "CUDA_HOME", "CUDAToolkit_ROOT"].into_iter();
-    let clang = |path: &Path| {
-        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("clang"))
-    };
     names
         .filter_map(|name| Some(Candidate::new(env.get_os(name)?, name, true)))
-        .filter(move |candidate| !clang(&candidate.path))
+        .filter(|candidate| !is_clang(&candidate.path))
 }
 
 /// The toolkits on `PATH`, then those in the known places.
@@ -148,4 +145,8 @@ pub(crate) fn discovered(env: &Environment) -> Vec<Candidate> {
         "lib/python*/site-packages",
     );
     found
+}
+
+pub(crate) fn is_clang(program: &Path) -> bool {
+    program.file_name().is_some_and(|name| name.to_string_lossy().starts_with("clang"))
 }

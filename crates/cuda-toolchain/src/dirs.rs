@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cuda_model::Environment;
+use cuda_model::internal::unique;
 
 use crate::Error;
 
@@ -87,16 +88,6 @@ pub(crate) fn real_dirs(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Ve
         .filter_map(|path| path.as_ref().canonicalize().ok())
         .filter(|path| path.is_dir());
     unique(real.map(cubuild_os::path_text))
-}
-
-pub(crate) fn unique<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut kept = Vec::new();
-    for item in items {
-        if !kept.contains(&item) {
-            kept.push(item);
-        }
-    }
-    kept
 }
 
 /// The directories in a variable such as `PATH`.

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use cuda_arch::{HostFamily, Version};
+use cuda_model::internal::unique;
 use cuda_model::{HostCompiler, Platform};
 
-use crate::dirs::{expand, path_list, real_dirs, unique};
+use crate::dirs::{expand, path_list, real_dirs};
 use crate::probe::{Prober, macro_value};
 
 /// The names or paths to try when the user has named no compiler, best first.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use cubuild_os::number_at as number;
 use cuda_arch::{Arch, Variant};
 use memchr::memmem;
 
@@ -40,10 +41,6 @@ pub fn inspect(bytes: &[u8]) -> Vec<BTreeSet<Image>> {
         .filter_map(|at| fatbin(&bytes[at..]))
         .filter(|images| !images.is_empty())
         .collect()
-}
-
-fn number(bytes: &[u8], at: usize, size: usize) -> Option<usize> {
-    Some(bytes.get(at..at + size)?.iter().rfold(0, |sum, byte| sum << 8 | usize::from(*byte)))
 }
 
 fn fatbin(bytes: &[u8]) -> Option<BTreeSet<Image>> {

@@ -5,7 +5,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use cubuild_os::Process;
-use cuda_model::{Cancel, Environment, Platform, near_miss};
+use cuda_model::internal::{near_miss, unique};
+use cuda_model::{Cancel, Environment, Platform};
 
 use crate::catalog::{self, CATALOG};
 use crate::dirs::{expand, no_home};
@@ -23,20 +24,15 @@ const INSPECTORS: [&str; 2] = ["nvidia-cuda-cuobjdump", "nvidia-cuda-nvdisasm"];
 
 /// A request for a toolkit. What is installed already is kept, and added to.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Install {
-    /// A release such as `13.0`, or an exact one such as `13.0.2`.
-    pub version: String,
-    /// Libraries besides the runtime, such as `cublas`. `cuobjdump` brings that tool and nvdisasm.
-    pub with: Vec<String>,
-    /// A platform whose libraries are wanted too, for cross builds.
-    pub target: Option<Platform>,
-    /// Stops pip.
-    pub cancel: Cancel,
+    version: String,
+    with: Vec<String>,
+    target: Option<Platform>,
+    cancel: Cancel,
 }
 
 impl Install {
-    /// The compiler and the runtime of a release.
+    /// The compiler and the runtime of a release such as `13.0`, or of an exact one such as `13.0.2`.
     pub fn new(version: &str) -> Self {
         Self {
             version: version.to_owned(),
@@ -44,6 +40,27 @@ impl Install {
             target: None,
             cancel: Cancel::default(),
         }
+    }
+
+    /// Adds libraries, such as `cublas`. `cuobjdump` brings that tool and nvdisasm.
+    #[must_use]
+    pub fn with(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds the libraries of a platform, for cross builds.
+    #[must_use]
+    pub fn target(mut self, platform: Platform) -> Self {
+        self.target = Some(platform);
+        self
+    }
+
+    /// Stops pip when `cancel` says so.
+    #[must_use]
+    pub fn cancel(mut self, cancel: Cancel) -> Self {
+        self.cancel = cancel;
+        self
     }
 
     /// The toolkit's root, if all that is asked for is installed.
@@ -240,9 +257,8 @@ impl Install {
                 Some(wheel) if BASE.contains(&wheel) || COMPILER.contains(&wheel) => {}
                 Some(wheel) => items.extend([format!("library {wheel}")]),
                 None => {
-                    let fix = near_miss(name, wheels()).unwrap_or_else(|| {
-                        format!("there are {}", crate::dirs::unique(wheels()).join(", "))
-                    });
+                    let fix = near_miss(name, wheels())
+                        .unwrap_or_else(|| format!("there are {}", unique(wheels()).join(", ")));
                     return Err(Error::Toolkit(format!(
                         "there is no wheel `{name}` in the toolkit; {fix}"
                     )));

@@ -18,6 +18,7 @@ mod dirs;
 mod error;
 mod gpus;
 mod host;
+mod host_choice;
 mod host_limits;
 mod inspect;
 mod install;
@@ -30,13 +31,21 @@ mod query;
 mod toolkit;
 mod variables;
 
+/// For cubuild's other crates and its tests. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::dirs::default_file;
+    pub use crate::gpus::parse_gpus;
+    pub use crate::toolkit::survey;
+    pub use crate::variables::{EnvFlags, VARIABLES};
+}
+
 pub use candidates::{Candidate, Selection};
-pub use dirs::{cache_dir, default_file, save_default, saved_default};
+pub use dirs::{cache_dir, save_default, saved_default};
 pub use error::Error;
-pub use gpus::{Driver, parse_gpus};
+pub use gpus::Driver;
 pub use inspect::{Image, ImageKind, inspect};
 pub use install::Install;
 pub use python::Python;
-pub use query::{Examined, Found, Query};
-pub use toolkit::{ArmFlavor, survey};
-pub use variables::{EnvFlags, VARIABLES};
+pub use query::{Found, Query};
+pub use toolkit::ArmFlavor;

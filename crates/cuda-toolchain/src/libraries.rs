@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_model::{Library, LinkItem, near_miss};
+use cuda_model::internal::{near_miss, unique};
+use cuda_model::{Library, LinkItem};
 
 use crate::Found;
 use crate::catalog::{self, Entry};
-use crate::dirs::{expand, path_list, real_dirs, unique};
+use crate::dirs::{expand, path_list, real_dirs};
 
 /// These come with the driver. Linking takes a stub, which must never be loaded.
 const FROM_DRIVER: [&str; 2] = ["cuda_driver", "nvml"];
@@ -195,7 +196,7 @@ impl Found {
         library
             .device_archives
             .extend((static_form && entry.name == "cufft").then(|| file.clone()));
-        library.needs_driver = FROM_DRIVER.contains(&entry.name);
+        library.of_driver = FROM_DRIVER.contains(&entry.name);
         library.link.push(LinkItem::File(file));
         Ok((library, is_archive))
     }
@@ -208,7 +209,8 @@ impl Found {
             format!("{}_ROOT", entry.name.to_ascii_uppercase()),
             "CUBUILD_LIBRARY_PATH".to_owned(),
         ];
-        let given = given.iter().filter(|name| crate::VARIABLES.contains(&name.as_str()));
+        let given =
+            given.iter().filter(|name| crate::variables::VARIABLES.contains(&name.as_str()));
         let mut dirs: Vec<PathBuf> =
             given.flat_map(|name| path_list(env, name)).flat_map(below).collect();
         let stubs = toolkit.lib_dirs.iter().map(|dir| Path::new(dir).join("stubs"));

@@ -53,6 +53,10 @@ impl Python {
 impl Found {
     /// The interpreter of the query, of `PYTHON`, or on `PATH`.
     pub fn python(&self) -> Result<Python, String> {
+        self.interpreter.get_or_init(|| self.ask_python()).clone()
+    }
+
+    fn ask_python(&self) -> Result<Python, String> {
         let named = self.python.as_deref().or(self.prober.env.get("PYTHON"));
         let found = named.map_or_else(
             || self.prober.locate("python3").or_else(|| self.prober.locate("python")),
@@ -64,7 +68,7 @@ impl Found {
                 named.unwrap_or("python3")
             )
         })?;
-        // Not cached: a version manager's shim stays the same while the interpreter behind it changes.
+        // Not kept between builds: a version manager's shim stays the same while the interpreter behind it changes.
         let Ok([executable, module_suffix, include_dir, import_library]) =
             <[String; 4]>::try_from(answers(&self.prober.run(&[&program, "-c", ASK_PYTHON])?))
         else {
@@ -129,7 +133,7 @@ impl Found {
                 .ok_or_else(|| format!("the torch in {dir} has no lib/{file}; install it again"))?;
             library.link.push(LinkItem::File(cubuild_os::path_text(path)));
         }
-        library.needs_driver = true;
+        library.shared_runtime = true;
         library.runtime_dirs.push(format!("{dir}/lib"));
         Ok(library)
     }

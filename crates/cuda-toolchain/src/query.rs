@@ -1,41 +1,31 @@
 //! Choosing one toolkit and one host compiler that fit the request and each other.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
-use cuda_arch::{HostFamily, Version, VersionReq};
-use cuda_model::{CudaCompiler, Environment, HostCompiler, Platform, Toolchain, Toolkit};
+use cuda_arch::{Version, VersionReq};
+use cuda_model::{CudaCompiler, Environment, Platform, Toolchain, Toolkit};
 
-use crate::candidates::{discovered, from_variables};
+use crate::candidates::{discovered, from_variables, is_clang};
+use crate::host_choice::Host;
 use crate::nvcc::Nvcc;
 use crate::probe::Prober;
-use crate::{
-    ArmFlavor, Candidate, EnvFlags, Error, Selection, host, host_limits, msvc, toolkit, variables,
-};
+use crate::variables::{self, EnvFlags};
+use crate::{ArmFlavor, Candidate, Error, Python, Selection, host_limits, toolkit};
 
 /// What toolchain is wanted.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Query {
-    /// The variables to go by.
-    pub env: Environment,
-    /// The user's choice of toolkit.
-    pub cuda: Selection,
-    /// The versions that the project accepts.
-    pub requirement: Option<VersionReq>,
-    /// The user's choice of host compiler.
-    pub host_compiler: Option<String>,
-    /// What compiles CUDA sources. It is clang also when `CUDACXX` names clang.
-    pub cuda_compiler: CudaCompiler,
-    /// Whether the project tells nvcc to take any host compiler.
-    pub allow_unsupported_host: bool,
-    /// The system to build for, if not this one.
-    pub target: Option<Platform>,
-    /// Which aarch64 libraries a cross build takes, where the toolkit has both.
-    pub arm: Option<ArmFlavor>,
-    /// The root of the target's headers and libraries.
-    pub sysroot: Option<PathBuf>,
-    /// The interpreter that the dependencies `python` and `torch` are asked of.
-    pub python: Option<String>,
+    pub(crate) env: Environment,
+    pub(crate) cuda: Selection,
+    pub(crate) requirement: Option<VersionReq>,
+    pub(crate) host_compiler: Option<String>,
+    pub(crate) cuda_compiler: CudaCompiler,
+    pub(crate) allow_unsupported_host: bool,
+    pub(crate) target: Option<Platform>,
+    pub(crate) arm: Option<ArmFlavor>,
+    pub(crate) sysroot: Option<PathBuf>,
+    pub(crate) python: Option<String>,
 }
 
 /// A toolchain, and how it was chosen. It has no libraries or GPUs until they are asked for.
@@ -54,13 +44,11 @@ pub struct Found {
     pub cross: bool,
     pub(crate) prober: Prober,
     pub(crate) python: Option<String>,
+    /// Its answer, once it has been asked.
+    pub(crate) interpreter: Arc<OnceLock<Result<Python, String>>>,
 }
 
-/// A place, with its toolkit or its fault.
-pub type Examined = (Candidate, Result<Toolkit, String>);
-
-/// A host compiler with its platform and the variables that it needs.
-type Host = (HostCompiler, Platform, Vec<(String, Option<String>)>);
+type Examined = (Candidate, Result<Toolkit, String>);
 
 const OLDEST: Version = Version::new(11, 8, 0);
 
@@ -83,14 +71,82 @@ impl Query {
         }
     }
 
+    /// Takes the user's choice of toolkit.
+    #[must_use]
+    pub fn cuda(mut self, selection: Selection) -> Self {
+        self.cuda = selection;
+        self
+    }
+
+    /// Takes only a toolkit that the project accepts.
+    #[must_use]
+    pub fn requirement(mut self, versions: VersionReq) -> Self {
+        self.requirement = Some(versions);
+        self
+    }
+
+    /// Takes this host compiler, by its path or its name.
+    #[must_use]
+    pub fn host_compiler(mut self, program: impl Into<String>) -> Self {
+        self.host_compiler = Some(program.into());
+        self
+    }
+
+    /// Sets what compiles CUDA sources. It is clang also when `CUDACXX` names clang.
+    #[must_use]
+    pub fn cuda_compiler(mut self, compiler: CudaCompiler) -> Self {
+        self.cuda_compiler = compiler;
+        self
+    }
+
+    /// Takes a host compiler that the toolkit refuses too, as when nvcc is told to.
+    #[must_use]
+    pub fn allow_unsupported_host(mut self) -> Self {
+        self.allow_unsupported_host = true;
+        self
+    }
+
+    /// Sets the system to build for.
+    #[must_use]
+    pub fn target(mut self, platform: Platform) -> Self {
+        self.target = Some(platform);
+        self
+    }
+
+    /// Chooses the aarch64 libraries of a cross build, where the toolkit has both kinds.
+    #[must_use]
+    pub fn arm(mut self, flavor: ArmFlavor) -> Self {
+        self.arm = Some(flavor);
+        self
+    }
+
+    /// Sets the root of the target's headers and libraries.
+    #[must_use]
+    pub fn sysroot(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.sysroot = Some(dir.into());
+        self
+    }
+
+    /// Sets the interpreter that the dependencies `python` and `torch` are asked of.
+    #[must_use]
+    pub fn python(mut self, program: impl Into<String>) -> Self {
+        self.python = Some(program.into());
+        self
+    }
+
+    /// The variables that it goes by.
+    pub fn env(&self) -> &Environment {
+        &self.env
+    }
+
     /// Finds the toolchain. Probes are cached, and redone when a tool changes.
     pub fn find(&self) -> Result<Found, Error> {
         let prober = Prober::new(&self.env);
-        let mut hosts = self.hosts(&prober)?;
+        let env_flags = EnvFlags::read(&self.env)?;
+        let mut hosts = self.hosts(&prober, &env_flags)?;
         let first = hosts.next().ok_or_else(|| self.no_host(&[]))??;
         let (toolkit, origin, skipped) = self.toolkit(&prober, &first)?;
 
-        let env_flags = EnvFlags::read(&self.env)?;
         let nvcc_flags =
             [env_flags.flags.cuda, env_flags.nvcc_prepend, env_flags.nvcc_append].concat();
         let any_host = self.allow_unsupported_host
@@ -119,15 +175,19 @@ impl Query {
                 cross,
                 prober: prober.clone(),
                 python,
+                interpreter: Arc::default(),
             });
         }
         Err(self.no_host(&objections))
     }
 
-    /// Every place that holds an nvcc or was named as one, in search order.
+    /// Every place that holds an nvcc or was named as one, in search order, with its toolkit or its fault.
     pub fn toolkits(&self) -> Result<Vec<Examined>, Error> {
         let prober = Prober::new(&self.env);
-        let host = self.hosts(&prober)?.next().ok_or_else(|| self.no_host(&[]))??;
+        let host = self
+            .hosts(&prober, &EnvFlags::read(&self.env)?)?
+            .next()
+            .ok_or_else(|| self.no_host(&[]))??;
         Ok(self
             .candidates()
             .into_iter()
@@ -142,15 +202,11 @@ impl Query {
         })
     }
 
-    fn clang_in_env(&self) -> Option<&str> {
-        self.env.get("CUDACXX").filter(|path| {
-            Path::new(path)
-                .file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with("clang"))
-        })
+    pub(crate) fn clang_in_env(&self) -> Option<&str> {
+        self.env.get("CUDACXX").filter(|path| is_clang(Path::new(path)))
     }
 
-    fn clang(&self) -> bool {
+    pub(crate) fn clang(&self) -> bool {
         self.cuda_compiler == CudaCompiler::Clang || self.clang_in_env().is_some()
     }
 
@@ -277,94 +333,5 @@ impl Query {
             toolkit::describe(&nvcc, self.cross().unwrap_or(platform), target.as_deref(), host)?;
         toolkit.nvcc_flags = flags;
         Ok(toolkit)
-    }
-
-    /// The host compilers to try. If the user has named one, it is the only one.
-    fn hosts<'a>(
-        &'a self,
-        prober: &'a Prober,
-    ) -> Result<Box<dyn Iterator<Item = Result<Host, Error>> + 'a>, Error> {
-        if self.cross().is_some_and(|target| {
-            target.is_windows() != cfg!(windows) || !matches!(target.cpu(), "x86_64" | "aarch64")
-        }) {
-            let triple = self.cross().map_or("", Platform::triple);
-            return Err(Error::Host(format!(
-                "cannot build for `{triple}` here; cross builds go from Linux to `aarch64-unknown-linux-gnu`"
-            )));
-        }
-        let variable = |name: &'static str| Some((self.env.get(name)?.to_owned(), name));
-        let named = (self.host_compiler.clone().map(|name| (name, "--host-compiler")))
-            .or_else(|| Some((self.clang_in_env()?.to_owned(), "CUDACXX")))
-            .or_else(|| variable("CUDAHOSTCXX"))
-            .or(EnvFlags::read(&self.env)?.host_compiler)
-            .or_else(|| variable("NVCC_CCBIN"));
-        if cfg!(windows) {
-            let platform = Platform::new(&format!("{}-pc-windows-msvc", std::env::consts::ARCH));
-            let found = msvc::probe(prober, named.as_ref().map(|(name, _)| name.as_str()));
-            return Ok(Box::new(
-                [found.map(|(host, env)| (host, platform, env)).map_err(Error::Host)].into_iter(),
-            ));
-        }
-        let sysroot = self.sysroot.iter().map(|dir| {
-            dir.canonicalize().map_err(|error| {
-                Error::Host(format!("the sysroot `{}` cannot be used: {error}", dir.display()))
-            })
-        });
-        let sysroot: Vec<String> = sysroot
-            .map(|dir| Ok(format!("--sysroot={}", dir?.display())))
-            .collect::<Result<_, Error>>()?;
-        let probe = move |name: &str, flags: &[String]| {
-            let (host, platform) =
-                host::probe(prober, name, [&sysroot[..], flags].concat(), self.cross())?;
-            if self.clang() && host.family != HostFamily::Clang {
-                return Err(format!("`{name}` is not clang, which is to compile the CUDA sources"));
-            }
-            Ok((host, platform, Vec::new()))
-        };
-        if let Some((name, origin)) = named {
-            let found = probe(&name, &[]).map_err(|why| {
-                Error::Host(format!(
-                    "{origin} names the host compiler, but {why}; correct it or leave it out"
-                ))
-            });
-            return Ok(Box::new([found].into_iter()));
-        }
-        // CXX is meant for all kinds of builds, so one that nvcc refuses is passed over.
-        let mut words = variables::words(&self.env, "CXX")?;
-        words.retain(|word| !word.ends_with("ccache") && !word.ends_with("distcc"));
-        let preferred = match words.split_first().map(|(name, flags)| probe(name, flags)) {
-            Some(Err(why)) if self.cross().is_none() && !self.clang() => {
-                return Err(Error::Variable { name: "CXX", reason: why });
-            }
-            Some(Ok((mut host, platform, env))) => {
-                host.cc = self
-                    .env
-                    .get("CC")
-                    .and_then(|name| prober.locate(name))
-                    .filter(|_| self.cross().is_none())
-                    .or(host.cc);
-                Some((host, platform, env))
-            }
-            _ => None,
-        };
-        let installed = host::installed(prober, self.cross(), self.clang())
-            .filter_map(move |name| probe(&name, &[]).ok());
-        Ok(Box::new(preferred.into_iter().chain(installed).map(Ok)))
-    }
-
-    fn no_host(&self, objections: &[String]) -> Error {
-        let package = match self.cross() {
-            _ if self.clang() => "clang".to_owned(),
-            Some(target) => format!("g++-{}-linux-gnu", target.cpu()),
-            None => "g++".to_owned(),
-        };
-        Error::Host(match objections.first() {
-            Some(objection) => format!(
-                "{objection}; install an older one, name one with `--host-compiler`, or use a newer toolkit"
-            ),
-            None => format!(
-                "no C++ compiler was found on PATH; install {package}, or name one with `--host-compiler`"
-            ),
-        })
     }
 }

@@ -85,13 +85,7 @@ fn without_id(text: &str, id: &str) -> String {
 
 /// The code of each function in a cubin, which is a 64-bit little-endian ELF file.
 fn machine_code(elf: &[u8], id: &str) -> Option<BTreeMap<String, Vec<u8>>> {
-    let number = |at: usize, size: usize| {
-        Some(
-            elf.get(at..at.checked_add(size)?)?
-                .iter()
-                .rfold(0, |sum, byte| sum << 8 | usize::from(*byte)),
-        )
-    };
+    let number = |at: usize, size: usize| cubuild_os::number_at(elf, at, size);
     let (table, size, count) = (number(0x28, 8)?, number(0x3a, 2)?, number(0x3c, 2)?);
     let header = |index: usize| table.checked_add(index * size).filter(|at| *at < elf.len());
     let contents =

@@ -5,6 +5,8 @@
 //! caller runs [`Invocation::dry_run`] in the command's own directory and environment, and hands
 //! the output to [`Phases::parse`].
 //!
+//! It is an inner part of cubuild, whose interface may change in any release.
+//!
 //! ```
 //! use nvcc_phases::Invocation;
 //!

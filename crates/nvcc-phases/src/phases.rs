@@ -229,20 +229,21 @@ impl Phases {
         })
     }
 
-    /// Whether a flag makes the results depend on line numbers and paths.
-    pub fn keeps_lines(&self) -> bool {
+    /// A flag that makes the results depend on line numbers and paths, if there is one.
+    pub fn keeps_lines(&self) -> Option<&str> {
         let host = self
             .host
             .iter()
             .flat_map(|host| &host.compile.args)
-            .any(|arg| Self::host_flag_keeps_lines(arg));
-        let device = |arg: &String| {
-            arg == "-g"
+            .find(|arg| Self::host_flag_keeps_lines(arg));
+        let device = |arg: &&String| {
+            *arg == "-g"
                 || ["line", "debug", "sanitize", "--show-src"]
                     .iter()
                     .any(|word| arg.starts_with('-') && arg.contains(word))
         };
-        host || self.devices.iter().any(|device_chain| device_chain.cicc.args.iter().any(device))
+        host.or_else(|| self.devices.iter().flat_map(|chain| &chain.cicc.args).find(device))
+            .map(String::as_str)
     }
 
     /// Whether a flag of GCC or clang puts line numbers or paths into the object.

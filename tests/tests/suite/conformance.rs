@@ -253,6 +253,50 @@ int main(void) { printf(\"%d %d %d\", VALUE, chosen, !!strstr((const char *)code
     assert_eq!(run().ok().stdout, "2 2 1");
 }
 
+fn derived_options_alternatives_and_assembly(backend: &str) {
+    let manifest = r#"
+[project]
+version = "1.2"
+[options]
+native = true
+simd = "${option.native}"
+fast = false
+[target.app]
+kind = "executable"
+sources = ["main.c", "more.cpp", "value.S"]
+defines = ['VERSION="${project.version}"']
+[[target.app.when]]
+if = { any = [{ option = "simd" }, { option = "fast" }] }
+compile-flags = "-DN=1"
+[[target.app.when]]
+if = { option = ["fast", "!native"] }
+error = "fast needs native"
+[target.off]
+kind = "executable"
+sources = "main.c"
+enabled = "${option.fast}"
+"#;
+    let default = "#ifndef N\n#define N 0\n#endif\n";
+    let main = "#include <stdio.h>\n#include \"n.h\"\nextern int more, value;\nint main(void) { printf(\"%s %d %d %d\", VERSION, N, more, value); }\n";
+    let assembly = "#include \"n.h\"\n.data\n.globl value\nvalue: .long N + 5\n.section .note.GNU-stack,\"\",%progbits\n";
+    let project = Sandbox::new(
+        manifest,
+        &[
+            ("main.c", main),
+            ("n.h", default),
+            ("more.cpp", "#include \"n.h\"\nint more = N;\n"),
+            ("value.S", assembly),
+        ],
+    );
+    let run = |options: &str| project.cubuild(&format!("run --backend {backend} {options}"));
+    assert_eq!(run("").ok().stdout, "1.2 1 1 6");
+    assert_eq!(run("--set native=false").ok().stdout, "1.2 0 0 5");
+    project.edit("n.h", "0", "2");
+    assert_eq!(run("--set native=false").ok().stdout, "1.2 2 2 7");
+    run("--set native=false --set fast=true").status(2).has("error: fast needs native");
+    run("off").status(2).has("the target `off` is disabled");
+}
+
 fn a_failed_compile_stays_failed(backend: &str) {
     let project = Sandbox::named("a project (copy)");
     let manifest = "[target.app]\nkind = 'executable'\nsources = '*.c'\ninclude-dirs = ['near', 'far']\noutput-dir = '.'\ndata = 'note.txt'\n";
@@ -294,6 +338,11 @@ macro_rules! on_each_backend {
             #[test]
             fn a_failed_compile_stays_failed() {
                 super::a_failed_compile_stays_failed(NAME);
+            }
+
+            #[test]
+            fn derived_options_alternatives_and_assembly() {
+                super::derived_options_alternatives_and_assembly(NAME);
             }
 
             #[test]

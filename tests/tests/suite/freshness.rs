@@ -181,3 +181,20 @@ fn the_time_in_a_define_is_not_cached() {
     project.cubuild("build").ok();
     project.cubuild("build --build-dir again").ok().lacks("from the cache");
 }
+
+#[test]
+fn files_that_assembly_reads_count() {
+    let manifest = "[target.app]\nkind = 'executable'\nsources = ['main.c', '*.s']\n";
+    let files = [
+        ("main.c", "extern char a, b;\nint main(void) { return a + b; }\n"),
+        ("a.s", ".data\n.globl a\na: .incbin \"a.bin\"\n"),
+        ("a.bin", "\x01"),
+        ("b.s", ".data\n.globl b\n  .include \"b.inc\"\n"),
+        ("b.inc", "b: .byte 10\n"),
+    ];
+    let project = Sandbox::new(manifest, &files);
+    project.cubuild("run").status(11);
+    project.write("a.bin", "\x02");
+    project.edit("b.inc", "10", "20");
+    project.cubuild("run").status(22);
+}

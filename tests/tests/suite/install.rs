@@ -54,3 +54,25 @@ fn a_native_build_is_installed_with_a_warning() {
         .ok()
         .has("for the GPUs of this machine, and may run on no other");
 }
+
+#[test]
+fn a_target_can_stay_out_of_the_install() {
+    let manifest = "[target.inner]\nkind = 'interface'\ninclude-dirs = 'private'\ninstall = false\n[target.part]\nkind = 'static'\nsources = 'a.c'\ninstall = false\n\
+                    [target.outer]\nkind = 'shared'\nsources = 'a.c'\ndeps = ['inner', 'part']\npublic.include-dirs = 'include'\n";
+    let project = Sandbox::new(
+        manifest,
+        &[("a.c", "int a;\n"), ("private/secret.h", ""), ("include/a.h", "")],
+    );
+    project
+        .cubuild("install --prefix ../prefix")
+        .ok()
+        .has("include/a.h")
+        .lacks("secret.h")
+        .lacks("prefix/lib/libpart.a")
+        .lacks("inner.pc");
+    project.edit("cubuild.toml", "'shared'", "'static'");
+    project
+        .cubuild("install --prefix ../prefix")
+        .status(2)
+        .has("`outer` is installed and needs `part`");
+}

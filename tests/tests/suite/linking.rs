@@ -231,6 +231,12 @@ fn openmp_pkg_config_and_the_drivers_stub() {
     project.with("PKG_CONFIG_PATH", project.path("pkg")).cubuild("build").ok();
     project.sh("build/release/bin/app").status(42);
     project.sh("readelf -d build/release/lib/libdriver.so").has("libcuda.so.1").lacks("stubs");
+    project.edit("driver.c", "return", "int missing(void); return missing() +");
+    project
+        .with("PKG_CONFIG_PATH", project.path("pkg"))
+        .cubuild("build")
+        .status(1)
+        .has("undefined reference to `missing'");
 }
 
 #[test]
@@ -256,4 +262,18 @@ fn device_code_in_a_library_given_by_name_is_linked_and_watched() {
         project.cubuild("run").status(STARTED).lacks("warning");
         project.sh("cuobjdump -sass build/release/obj/app/device-link.o").has(&value[2..]);
     }
+}
+
+#[test]
+fn a_program_takes_the_runtime_that_its_library_loads() {
+    let manifest = "[target.k]\nkind = 'shared'\nsources = 'k.cu'\nruntime = 'shared'\n[target.app]\nkind = 'executable'\nsources = 'main.cpp'\ndeps = 'k'\n";
+    let project = Sandbox::new(
+        manifest,
+        &[
+            ("k.cu", ""),
+            ("main.cpp", "#include <cuda_runtime.h>\nint main() { cudaGetLastError(); }\n"),
+        ],
+    );
+    project.cubuild("run").ok();
+    project.sh("nm build/release/bin/app").has("U cudaGetLastError");
 }

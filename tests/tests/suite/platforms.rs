@@ -61,7 +61,7 @@ fn the_windows_wheels_layout() {
     )
     .join("nvidia/cu13");
     let (includes, libs) =
-        cubuild::toolchain::survey(&root, &Platform::new("x86_64-pc-windows-msvc"), None);
+        cubuild::toolchain::internal::survey(&root, &Platform::new("x86_64-pc-windows-msvc"), None);
     assert!(std::path::Path::new(&includes[0]).join("cuda_runtime.h").is_file());
     assert!(
         ["cudart.lib", "cudart_static.lib", "cudadevrt.lib"]

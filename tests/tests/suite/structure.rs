@@ -79,6 +79,6 @@ fn each_kind_of_knowledge_stays_in_its_crate() {
     );
     assert_eq!(
         files_with(r"env::var", libraries),
-        "cubuild/src/cargo/mod.rs\ncubuild/src/lib.rs\n"
+        "cubuild/src/cargo/compile.rs\ncubuild/src/lib.rs\n"
     );
 }

@@ -1,7 +1,8 @@
 //! Discovery. Layouts that cannot be installed here are directory trees with an nvcc that only answers.
 
 use cubuild::model::{LinkItem, Platform};
-use cubuild::toolchain::{ArmFlavor, Found, Query, parse_gpus};
+use cubuild::toolchain::internal::parse_gpus;
+use cubuild::toolchain::{ArmFlavor, Found, Query};
 use cubuild_tests::{Sandbox, tools};
 
 fn machine() -> Sandbox {
@@ -246,9 +247,9 @@ fn a_cross_build_takes_the_targets_directory_and_never_probes_a_gpu() {
 
     target("aarch64").iter().for_each(|file| machine.write_now(&format!("../cuda/{file}"), ""));
     machine.cubuild(plan).status(2).has("`--arm server` or `--arm jetson`");
-    let mut query = Query::new(machine.env.clone().with("CUDA_HOME", machine.outside("cuda")));
-    (query.target, query.arm) =
-        (Some(Platform::new("aarch64-unknown-linux-gnu")), Some(ArmFlavor::Jetson));
+    let query = Query::new(machine.env.clone().with("CUDA_HOME", machine.outside("cuda")))
+        .target(Platform::new("aarch64-unknown-linux-gnu"))
+        .arm(ArmFlavor::Jetson);
     assert_eq!(
         files(&machine, &query.find().unwrap(), "cuda::cudart"),
         "[temp]/cuda/targets/aarch64-linux/lib/libcudart.so"

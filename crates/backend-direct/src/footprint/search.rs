@@ -1,7 +1,8 @@
 //! Where a compile looks for headers, as its arguments and its environment tell.
 
 use cubuild_os::path_text;
-use cuda_model::{Environment, is_absolute};
+use cuda_model::Environment;
+use cuda_model::internal::is_absolute;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Search {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use cubuild_os::{Digest, Stamp};
-use cuda_model::is_absolute;
+use cuda_model::internal::is_absolute;
 use rustc_hash::FxHashSet;
 
 use super::{Footprint, Group, Search, absolute, real_path};

@@ -26,6 +26,14 @@ impl Split<'_> {
                 None => groups.push((key, vec![Chain { device, text }])),
             }
         }
+        let sharable: Vec<_> = groups
+            .iter()
+            .filter(|(key, _)| key.is_some())
+            .map(|(_, members)| members[0].device.arch)
+            .collect();
+        if sharable.len() > 1 {
+            self.job.explain(format!("the preprocessed source differs for {}", list(&sharable)));
+        }
         all(each(&groups, |(_, members)| self.group(members)))?;
         texts.iter().try_for_each(|text| text.as_ref().map(drop).map_err(|_| Halt))
     }
@@ -115,6 +123,7 @@ impl Split<'_> {
         // The fatbin is compressed, so the object itself would not show it.
         self.portable.fetch_and(!self.job.build.roots.appear_in(&ptx), Ordering::Relaxed);
         let digest = Digest::of(&ptx);
+        drop(ptx);
         all(each(&device.ptxas, |phase| self.obtain(phase, self.keys(&[phase], &[], &[digest]))))
     }
 }

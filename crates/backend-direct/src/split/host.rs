@@ -1,6 +1,5 @@
 //! The host half of a split compile.
 
-use cubuild_os::Digest;
 use nvcc_phases::{Host, Preprocessed};
 
 use super::phase::Keys;
@@ -49,7 +48,7 @@ impl Split<'_> {
         let stub = self.read(&host.stub)?;
         self.write(&host.included_stub, &stub)?;
         let stub = Preprocessed::read(&stub);
-        let fatbin = Digest::of(&self.read(&host.fatbin)?);
+        let fatbin = self.digest(&host.fatbin)?;
         let keys = self.keys(&[&host.front_end, &host.compile], &[&front.text, &stub], &[fatbin]);
         // The assembler reads such files at this point, and no key has them.
         let cacheable = !front.text.embeds;

@@ -30,9 +30,10 @@ impl Split<'_> {
             self.job.explain(format!("{} share no cicc run: {why}", list(&archs)));
             Ok(None)
         };
-        let gpu = std::fs::read(self.job.path(gpu)).unwrap_or_default();
-        let subjects: Vec<Option<BuiltIn>> = match reached_built_ins(&String::from_utf8_lossy(&gpu))
-        {
+        let reached = reached_built_ins(&String::from_utf8_lossy(
+            &std::fs::read(self.job.path(gpu)).unwrap_or_default(),
+        ));
+        let subjects: Vec<Option<BuiltIn>> = match reached {
             Ok(reached) => [None].into_iter().chain(reached.into_iter().map(Some)).collect(),
             Err(why) => return decline(why.to_string()),
         };

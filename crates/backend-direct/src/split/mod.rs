@@ -108,7 +108,10 @@ pub(crate) fn compile(
     let id_file = job.path(&phases.module_id_file);
     fs::write(&id_file, &phases.module_id).map_err(BuildError::io("write", &id_file))?;
 
-    let keeps_lines = phases.keeps_lines();
+    let keeps_lines = phases
+        .keeps_lines()
+        .inspect(|flag| job.explain(format!("with `{flag}`, a moved line is new input")))
+        .is_some();
     let env = job.env.changed(&phases.env);
     let split = Split {
         job,

@@ -143,6 +143,11 @@ impl Split<'_> {
             .map_err(|error| self.halt(BuildError::io("read", path)(error)))
     }
 
+    pub(super) fn digest(&self, path: &str) -> Result<Digest, Halt> {
+        Digest::of_file(&self.job.path(path))
+            .map_err(|error| self.halt(BuildError::io("read", path)(error)))
+    }
+
     pub(super) fn write(&self, path: &str, text: impl AsRef<[u8]>) -> Result<(), Halt> {
         fs::write(self.job.path(path), text)
             .map_err(|error| self.halt(BuildError::io("write", path)(error)))

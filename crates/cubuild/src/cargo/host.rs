@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use cuda_arch::MsvcRuntime;
 use cuda_model::{Environment, Platform, Project, Target, TargetKind};
-use cuda_toolchain::EnvFlags;
+use cuda_toolchain::Query;
+use cuda_toolchain::internal::EnvFlags;
 
 use crate::{CompileCommands, Config, Error};
 
@@ -62,10 +63,11 @@ impl Cargo {
         config.build_dir = Some(self.out_dir.join("cubuild").join(name));
         config.compile_commands = CompileCommands::None;
         config.profile = env.get("PROFILE").unwrap_or("release").to_owned();
-        config.query.target = env.get("TARGET").map(Platform::new);
-        config.query.cuda = env.get("CUBUILD_CUDA").map(Into::into).unwrap_or_default();
-        config.query.sysroot = env.get("CUBUILD_SYSROOT").map(Into::into);
-        config.query.arm = env.get("CUBUILD_ARM").map(str::parse).transpose()?;
+        let query = config.query.cuda(env.get("CUBUILD_CUDA").map(Into::into).unwrap_or_default());
+        let query = env.get("TARGET").map(Platform::new).into_iter().fold(query, Query::target);
+        let query = env.get("CUBUILD_SYSROOT").into_iter().fold(query, Query::sysroot);
+        config.query =
+            env.get("CUBUILD_ARM").map(str::parse).transpose()?.into_iter().fold(query, Query::arm);
         if let Some(launcher) = env.get("CUBUILD_LAUNCHER") {
             config.launcher = shlex::split(launcher).ok_or_else(|| {
                 Error::Request(format!("a quote in CUBUILD_LAUNCHER, `{launcher}`, is not closed"))

@@ -36,7 +36,7 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
         None => directives.rerun_if_changed(&format!("{}/.always", graph.layout.build_dir())),
     }
     files.extend(graph.tools.iter().chain(&loaded.watched.files).cloned());
-    files.extend(cuda_toolchain::default_file(&cargo.env).map(cubuild_os::path_text));
+    files.extend(cuda_toolchain::internal::default_file(&cargo.env).map(cubuild_os::path_text));
     // A missing file would run the script every time. One in OUT_DIR is newer than its start.
     for file in files
         .iter()
@@ -46,11 +46,7 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
     }
 
     // A new file matters where a glob looks, and where it could shadow a header.
-    let usages = loaded
-        .project
-        .all_settings()
-        .map(|settings| &settings.usage)
-        .chain(loaded.project.targets.iter().map(|target| &target.public));
+    let usages = loaded.project.all_usage();
     let includes = usages
         .flat_map(|usage| usage.include_dirs.iter().chain(&usage.system_include_dirs))
         .map(|dir| graph.layout.absolute(dir));

@@ -5,11 +5,11 @@
 
 mod packages;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_model::{FilePath, Product, TargetKind};
+use cuda_model::{FilePath, LinkItem, Product, TargetKind};
 
 use crate::globs::Glob;
 use crate::{Error, Plan};
@@ -18,16 +18,48 @@ const HEADERS: [&str; 11] =
     ["h", "hpp", "hh", "hxx", "cuh", "inl", "inc", "tpp", "ipp", "def", "tcc"];
 
 impl Plan {
-    /// The names of the targets that [`install`](Self::install) takes: all but the tests.
+    /// The names of the targets that [`install`](Self::install) takes: all but tests, objects and those that opt out.
     pub fn installed_targets(&self) -> Vec<String> {
         self.installed().map(|product| product.name.clone()).collect()
     }
 
     fn installed(&self) -> impl Iterator<Item = &Product> {
-        self.graph
-            .products
+        let withheld: BTreeSet<&str> = self
+            .loaded
+            .project
+            .targets
             .iter()
-            .filter(|product| !product.test && product.kind != TargetKind::Object)
+            .filter(|target| !target.install)
+            .map(|target| target.name.as_str())
+            .collect();
+        self.graph.products.iter().filter(move |product| {
+            !product.test
+                && product.kind != TargetKind::Object
+                && !withheld.contains(product.name.as_str())
+        })
+    }
+
+    /// Refuses to leave out a library that an installed target loads, or that its users link.
+    fn check_withheld(&self) -> Result<(), Error> {
+        let (layout, platform) = (&self.graph.layout, &self.graph.platform);
+        for target in self.loaded.project.targets.iter().filter(|target| !target.install) {
+            let Some(file) =
+                target.output(platform).map(|file| LinkItem::File(layout.absolute(&file)))
+            else {
+                continue;
+            };
+            let needs = |user: &&Product| {
+                user.link.contains(&file)
+                    && (!user.kind.is_linked() || target.kind == TargetKind::Shared)
+            };
+            if let Some(user) = self.installed().find(needs) {
+                return Err(Error::Request(format!(
+                    "`{}` is installed and needs `{}`, which has `install = false`; install both or neither",
+                    user.name, target.name
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Installs programs, libraries, public headers and package files, and returns their paths.
@@ -35,6 +67,7 @@ impl Plan {
     /// They must have been built, and for users of separable archives with
     /// [`export_device_links`](cuda_model::PlanOptions::export_device_links).
     pub fn install(&self, prefix: &Path) -> Result<Vec<PathBuf>, Error> {
+        self.check_withheld()?;
         let layout = &self.graph.layout;
         let mut copies: BTreeMap<String, String> = BTreeMap::new();
         let mut add = |to: String, from: String| match copies.insert(to.clone(), from.clone()) {

@@ -1,7 +1,7 @@
 //! `when` blocks, and the conditions under their `if`.
 
 use cuda_arch::{HostFamily, VersionReq};
-use cuda_model::near_miss;
+use cuda_model::internal::near_miss;
 
 use super::evaluate::Evaluator;
 use super::options::Setting;
@@ -63,6 +63,7 @@ impl<'a> Evaluator<'a> {
                     .is_some_and(|(wanted, own)| wanted.matches(own.toolkit.version())),
                 "option" => self.each(node, Self::option_holds),
                 "library" => self.each(node, Self::library_holds),
+                "any" => node.items().iter().fold(false, |any, item| self.holds(item) | any),
                 "not" => !self.holds(node),
                 _ => false,
             };

@@ -25,7 +25,7 @@ pub(super) struct Evaluator<'a> {
     pub(super) mentioned: Vec<(String, FilePath)>,
     /// The targets whose output names are being worked out.
     pub(super) naming: Vec<&'a str>,
-    pub(super) python: Option<Result<cuda_toolchain::Python, String>>,
+
     pub(super) watched: Watched,
     pub(super) diagnostics: Vec<Diagnostic>,
 }
@@ -34,7 +34,7 @@ pub(super) fn project(
     manifest: &Manifest,
     context: &Context<'_>,
 ) -> Result<(Project, Watched), Error> {
-    let (options, targets, commands, generated, command, mentioned, naming, python, diagnostics) =
+    let (options, targets, commands, generated, command, mentioned, naming, diagnostics) =
         Default::default();
     let watched = manifest.watched.clone();
     let mut evaluator = Evaluator {
@@ -47,7 +47,6 @@ pub(super) fn project(
         command,
         mentioned,
         naming,
-        python,
         watched,
         diagnostics,
     };
@@ -144,7 +143,11 @@ impl<'a> Evaluator<'a> {
         };
         let mut found = found.clone();
         found.find_libraries(external);
-        for problem in project.dependency_problems(&found.toolchain, self.context.layout) {
+        for problem in cuda_model::internal::dependency_problems(
+            project,
+            &found.toolchain,
+            self.context.layout,
+        ) {
             let name = problem.value.as_deref().filter(|name| {
                 !self.targets.contains_key(name)
                     || project.targets.iter().any(|target| target.name == *name)

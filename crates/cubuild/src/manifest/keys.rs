@@ -1,6 +1,6 @@
 //! Every key of the manifest. The check for unknown keys and the JSON Schema both come from here.
 
-use cuda_model::near_miss;
+use cuda_model::internal::near_miss;
 
 use super::diagnostics::Diagnostic;
 use super::tree::{Node, Value};
@@ -80,7 +80,8 @@ const USAGE: &[Key] = &[
     ("host-flags", Texts, "Flags for the host compiler behind nvcc."),
     ("ptxas-flags", Texts, "Flags for ptxas."),
     ("cxx-flags", Texts, "Flags for C++ sources."),
-    ("c-flags", Texts, "Flags for C sources."),
+    ("c-flags", Texts, "Flags for C and assembly sources."),
+    ("compile-flags", Texts, "Short for the same flags in host-flags, cxx-flags and c-flags."),
     ("link-flags", Texts, "Flags for the link."),
     ("device-link-flags", Texts, "Flags for nvcc's device link."),
     ("libs", Texts, "System libraries, by name or by path."),
@@ -96,7 +97,7 @@ const SETTINGS: &[Key] = &[
     ("prefer-specific", Texts, "Upgrades these architectures to their a or f variants."),
     ("std", Text, "The standard of C++ and CUDA sources, such as c++17."),
     ("c-std", Text, "The standard of C sources, such as c11."),
-    ("language", Choice(&["cuda", "c++", "c"]), "The language, for sources whose names do not tell it."),
+    ("language", Choice(&["cuda", "c++", "c", "assembly"]), "The language, for sources whose names do not tell it."),
     ("separable", Bool, "Relocatable device code."),
     ("device-lto", Bool, "Link-time optimisation of device code."),
     ("device-link", Bool, "Whether the target has a device link. Left out, the graph decides."),
@@ -126,6 +127,7 @@ const TARGET: &[Key] = &[
     ("soversion", Text, "The version in a shared library's soname."),
     ("whole-archive", Bool, "Dependents link every object of this static library."),
     ("test", Bool, "The executable is a test."),
+    ("install", Bool, "Whether cubuild install takes the target."),
     ("data", Texts, "Files to place beside the output."),
     ("args", Texts, "Arguments for run and test."),
     ("working-dir", Text, "The directory for run and test."),
@@ -140,6 +142,7 @@ const CONDITION: &[Key] = &[
     ("profile", Texts, "The profile's name."),
     ("option", Texts, "NAME, !NAME, NAME=VALUE or NAME!=VALUE. All must hold."),
     ("library", Texts, "A library that is found, or with ! one that is not. All must hold."),
+    ("any", Tables(Scope::Condition), "Conditions of which one must hold."),
     ("not", Table(Scope::Condition), "A condition that must not hold."),
 ];
 
@@ -154,6 +157,7 @@ const ELSEWHERE: [(&str, &str); 14] = [
 impl Scope {
     pub(super) fn keys(self) -> impl Iterator<Item = &'static Key> {
         const IF: Key = ("if", Table(Scope::Condition), "What must hold.");
+        const ERROR: Key = ("error", Text, "Stops the build with this message.");
         const WHEN: Key = ("when", Tables(Scope::When), "Settings under a condition.");
         #[rustfmt::skip]
         let groups: &[&[Key]] = match self {
@@ -169,8 +173,8 @@ impl Scope {
             Self::Target => &[TARGET, &[("when", Tables(Scope::TargetWhen), "Sources and settings under a condition.")], SETTINGS, USAGE],
             Self::Files => &[&[("match", Texts, "The sources, as paths or globs.")], SETTINGS, USAGE],
             Self::Public => &[USAGE],
-            Self::When => &[&[IF], SETTINGS, USAGE],
-            Self::TargetWhen => &[&[IF], TARGET, SETTINGS, USAGE],
+            Self::When => &[&[IF, ERROR], SETTINGS, USAGE],
+            Self::TargetWhen => &[&[IF, ERROR], TARGET, SETTINGS, USAGE],
             Self::Condition => &[CONDITION],
             Self::Command => &[&[
                 ("run", Texts, "The program and its arguments. No shell reads them."),

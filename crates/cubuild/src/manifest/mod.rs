@@ -171,6 +171,12 @@ impl Manifest {
         self.files[0].tree.get("project")?.get("cuda")?.scalar()?.parse().ok()
     }
 
+    pub(crate) fn has_target(&self, name: &str) -> bool {
+        self.files
+            .iter()
+            .any(|file| file.tree.get("target").is_some_and(|targets| targets.get(name).is_some()))
+    }
+
     pub(crate) fn mentions(&self, flag: &str) -> bool {
         self.files.iter().any(|file| {
             file.text.contains(flag)

@@ -1,6 +1,6 @@
 //! `[options]`: typed values with defaults, which `--set` replaces.
 
-use cuda_model::near_miss;
+use cuda_model::internal::near_miss;
 
 use super::diagnostics::Diagnostic;
 use super::evaluate::Evaluator;
@@ -64,7 +64,7 @@ impl<'a> Evaluator<'a> {
         let set = &self.context.config.set;
         for (key, node) in entries {
             let name = key.name();
-            let Some(default) = Setting::of(node.get("default").unwrap_or(node)) else { continue };
+            let Some(default) = self.default(node.get("default").unwrap_or(node)) else { continue };
             let given =
                 set.iter().rfind(|(own, _)| own == name).map(|(_, text)| default.like(text));
             let given = given.and_then(|value| {
@@ -95,6 +95,15 @@ impl<'a> Evaluator<'a> {
             .filter_map(|(name, _)| self.option(name).err())
             .map(|message| Diagnostic { place: None, message });
         self.diagnostics.extend(unknown.collect::<Vec<_>>());
+    }
+
+    /// A default may use variables. One that is just an earlier option takes its type too.
+    fn default(&mut self, node: &Node) -> Option<Setting> {
+        let Value::Text(text) = &node.value else { return Setting::of(node) };
+        let other = text
+            .strip_prefix("${option.")
+            .and_then(|rest| self.options.get(rest.strip_suffix('}')?));
+        other.cloned().or_else(|| self.text(node).map(Setting::Text))
     }
 
     pub(super) fn option(&self, name: &str) -> Result<&Setting, String> {

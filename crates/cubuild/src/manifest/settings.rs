@@ -3,6 +3,7 @@
 use cuda_arch::Standard;
 use cuda_model::{Language, Runtime, Settings, Usage};
 
+use super::diagnostics::Diagnostic;
 use super::evaluate::Evaluator;
 use super::tree::Node;
 use crate::globs::join;
@@ -15,6 +16,10 @@ impl Evaluator<'_> {
                 "architectures" => settings.architectures = self.joined(node),
                 "supports" => settings.supports = self.joined(node),
                 "prefer-specific" => settings.prefer_specific = self.joined(node),
+                "error" => {
+                    let message = self.text(node);
+                    self.diagnostics.extend(message.map(|message| Diagnostic::at(node, message)));
+                }
                 "std" => settings.std = self.parsed(node, Standard::cxx),
                 "c-std" => settings.c_std = self.parsed(node, Standard::c),
                 "opt-level" => settings.opt_level = self.parsed(node, str::parse),
@@ -32,7 +37,12 @@ impl Evaluator<'_> {
                     settings.language = self.choice(
                         node,
                         "language",
-                        &[("cuda", Language::Cuda), ("c++", Language::Cxx), ("c", Language::C)],
+                        &[
+                            ("cuda", Language::Cuda),
+                            ("c++", Language::Cxx),
+                            ("c", Language::C),
+                            ("assembly", Language::Assembly),
+                        ],
                     )
                 }
                 "runtime" => {
@@ -63,6 +73,12 @@ impl Evaluator<'_> {
                 "ptxas-flags" => usage.flags.ptxas.extend(self.flags(node)),
                 "cxx-flags" => usage.flags.cxx.extend(self.flags(node)),
                 "c-flags" => usage.flags.c.extend(self.flags(node)),
+                "compile-flags" => {
+                    let flags = self.flags(node);
+                    for list in [&mut usage.flags.host, &mut usage.flags.cxx, &mut usage.flags.c] {
+                        list.extend_from_slice(&flags);
+                    }
+                }
                 "link-flags" => usage.flags.link.extend(self.flags(node)),
                 "device-link-flags" => usage.flags.device_link.extend(self.flags(node)),
                 "libs" => {

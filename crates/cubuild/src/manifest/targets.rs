@@ -47,6 +47,7 @@ impl<'a> Evaluator<'a> {
         target.whole_archive =
             last("whole-archive").and_then(|node| self.boolean(node)).unwrap_or(false);
         target.test = last("test").and_then(|node| self.boolean(node)).unwrap_or(false);
+        target.install = last("install").and_then(|node| self.boolean(node)).unwrap_or(true);
         target.working_dir = last("working-dir").and_then(|node| self.path(node));
         target.data = all("data").flat_map(|node| self.files(node)).collect();
         target.args = all("args").flat_map(|node| self.texts(node)).collect();

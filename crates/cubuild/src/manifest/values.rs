@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use cuda_model::{FilePath, near_miss};
+use cuda_model::FilePath;
+use cuda_model::internal::near_miss;
 
 use super::evaluate::Evaluator;
 use super::tree::{Node, Value};

@@ -1,12 +1,14 @@
 //! `${…}` in a string. A value stays one argument, and is not expanded again.
 
-use cuda_model::{Command, FilePath, Platform, TargetKind, near_miss};
+use cuda_model::internal::near_miss;
+use cuda_model::{Command, FilePath, Platform, TargetKind};
 
 use super::evaluate::Evaluator;
 use super::tree::Node;
 use crate::globs::is_pattern;
 
-const FIXED: [&str; 8] = [
+const FIXED: [&str; 9] = [
+    "project.version",
     "build-dir",
     "source-dir",
     "out-dir",
@@ -48,6 +50,16 @@ impl Evaluator<'_> {
             ("out-dir", "") => self.command.map(command_dir).ok_or_else(|| {
                 "`${out-dir}` is for commands; elsewhere write `${command.NAME.dir}`".to_owned()
             }),
+            ("project", "version") => {
+                let version = self.manifest.files[0]
+                    .tree
+                    .get("project")
+                    .and_then(|table| table.get("version")?.scalar());
+                match version {
+                    Some(text) if !text.contains("${project") => self.expand(text, node),
+                    _ => Err("the project has no version; set `version` in `[project]`".to_owned()),
+                }
+            }
             ("option", _) => self.option(rest).map(|option| option.text()),
             ("env", _) => {
                 let (variable, default) = rest
@@ -60,7 +72,7 @@ impl Evaluator<'_> {
                 }
                 self.watched.variables.insert(variable.to_owned());
                 let value =
-                    self.context.config.query.env.get(variable).or(default).map(str::to_owned);
+                    self.context.config.query.env().get(variable).or(default).map(str::to_owned);
                 value.ok_or_else(|| format!("the variable {variable} is not set; set it, or give a default, as in `${{env.{variable}:-value}}`"))
             }
             ("cuda", "root") => Ok(toolkit.map(|toolkit| toolkit.root.clone()).unwrap_or_default()),
@@ -69,7 +81,7 @@ impl Evaluator<'_> {
                 .unwrap_or_default()),
             ("python", "executable" | "module-suffix") => {
                 let Some(found) = self.context.found else { return Ok(String::new()) };
-                let python = self.python.get_or_insert_with(|| found.python()).clone()?;
+                let python = found.python()?;
                 Ok(if rest == "executable" { python.executable } else { python.module_suffix })
             }
             ("command", _) if rest.ends_with(".dir") => {

@@ -48,12 +48,7 @@ pub(super) fn project(project: &Project) -> Vec<Problem> {
         }
         problems.extend(own.into_iter().map(|problem| problem.within(&command.name)));
     }
-    for define in project
-        .all_settings()
-        .map(|settings| &settings.usage)
-        .chain(project.targets.iter().map(|target| &target.public))
-        .flat_map(|usage| &usage.defines)
-    {
+    for define in project.all_usage().flat_map(|usage| &usage.defines) {
         let name = define.split(['=', '(']).next().unwrap_or_default();
         if name.is_empty()
             || name.starts_with(|c: char| c.is_ascii_digit())

@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use cuda_arch::Flags;
 
 use super::files::named_in;
+use crate::internal::near_miss;
 use crate::{
     FilePath, Layout, Library, Problem, Project, Settings, Target, TargetKind, Toolchain, Usage,
-    near_miss,
 };
 
 /// The longest chain of dependencies. The work for a chain can grow with its square.

@@ -2,8 +2,8 @@
 
 use cuda_arch::{ArchSet, DeviceCode, DeviceDebug, Emit, Error, Variant, escape};
 
-use super::compile::options;
 use super::deps::Dep;
+use super::recipe::options;
 use super::{Object, Planner, Relocatable, UserFlags, strings, unique};
 use crate::{Action, ActionKind, CudaCompiler, FilePath, Language, Problem, TargetKind, Usage};
 

@@ -83,7 +83,19 @@ impl<'a> Planner<'a> {
         }
         line.usage.flags.extend(&self.options.flags);
 
-        let runtime = match runtime.or(own.runtime).unwrap_or_default() {
+        // A second runtime in the process would have errors and settings of its own.
+        let loaded = libraries.iter().any(|library| library.shared_runtime)
+            || line.own.iter().any(|other| self.planned[*other].shared_runtime);
+        let runtime =
+            runtime.or(own.runtime).or(loaded.then_some(Runtime::Shared)).unwrap_or_default();
+        let driver =
+            libraries.iter().filter(|library| library.of_driver).flat_map(|library| &library.link);
+        let driver = unique(
+            driver.chain(line.own.iter().flat_map(|other| &self.planned[*other].driver)).cloned(),
+        );
+        (self.planned[index].shared_runtime, self.planned[index].driver) =
+            (runtime == Runtime::Shared, driver);
+        let runtime = match runtime {
             Runtime::Static => Some("cuda::cudart_static"),
             Runtime::Shared => Some("cuda::cudart"),
             Runtime::None => None,
@@ -103,6 +115,10 @@ impl<'a> Planner<'a> {
             .extend(line.usage.lib_dirs.iter().map(|dir| LinkItem::Dir(self.layout.absolute(dir))));
         line.external.extend(line.usage.libs.iter().map(|lib| self.system_library(lib)));
         line.external.extend(libraries.iter().flat_map(|library| library.link.iter().cloned()));
+        // The linker checks the symbols of a program's shared libraries, and needs their stubs for that.
+        if !matches!(target.kind, TargetKind::Shared | TargetKind::Module) {
+            line.external.extend_from_slice(&self.planned[index].driver);
+        }
         line.external = keep_last_libraries(line.external);
 
         let shared =

@@ -8,8 +8,10 @@ mod device;
 mod device_link;
 mod files;
 mod link;
+mod link_args;
 mod link_line;
 mod long_lines;
+mod recipe;
 mod sources;
 mod user_flags;
 
@@ -22,8 +24,8 @@ use self::deps::{Dep, Node};
 pub use self::files::named_in;
 use self::user_flags::UserFlags;
 use crate::{
-    Action, ActionGraph, ActionKind, FilePath, Goal, Layout, PlanError, Problem, Product, Project,
-    Settings, TargetKind, Toolchain, Usage,
+    Action, ActionGraph, ActionKind, FilePath, Goal, Layout, LinkItem, PlanError, Problem, Product,
+    Project, Settings, TargetKind, Toolchain, Usage,
 };
 
 /// What a plan depends on besides the project and the toolchain.
@@ -113,13 +115,15 @@ pub fn plan(
     if problems.is_empty() { Ok(graph) } else { Err(PlanError(problems)) }
 }
 
-impl Project {
-    /// The unknown names and the cycles among its dependencies, found without planning anything.
-    pub fn dependency_problems(&self, toolchain: &Toolchain, layout: &Layout) -> Vec<Problem> {
-        let mut problems = Vec::new();
-        deps::resolve(self, &self.settings, toolchain, layout, &mut problems);
-        problems
-    }
+/// The unknown names and the cycles among a project's dependencies, found without planning anything.
+pub fn dependency_problems(
+    project: &Project,
+    toolchain: &Toolchain,
+    layout: &Layout,
+) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    deps::resolve(project, &project.settings, toolchain, layout, &mut problems);
+    problems
 }
 
 /// The state of one plan. Nodes are planned after their dependencies.
@@ -157,8 +161,10 @@ struct Planned {
     outputs: Vec<FilePath>,
     /// Whether it has or depends on CUDA code.
     uses_cuda: bool,
-    /// Whether it links a library of the driver, itself or through another.
-    needs_driver: bool,
+    /// The libraries of the driver that it links, itself or through others.
+    driver: Vec<LinkItem>,
+    /// Whether it loads the shared CUDA runtime.
+    shared_runtime: bool,
     /// Whether it is an archive that holds its own device link.
     prelinked: bool,
 }
@@ -188,8 +194,10 @@ impl<'a> Planner<'a> {
     ) -> Self {
         let (host, toolkit) = (&toolchain.host, &toolchain.toolkit);
         let drivers = [&host.cxx, &host.linker, &host.archiver].into_iter().chain(&host.cc);
-        let host_tools: BTreeSet<&String> =
-            drivers.chain(&host.helpers).filter(|tool| crate::is_absolute(tool)).collect();
+        let host_tools: BTreeSet<&String> = drivers
+            .chain(&host.helpers)
+            .filter(|tool| crate::internal::is_absolute(tool))
+            .collect();
         let cuda_tools: Arc<[String]> = [&toolkit.nvcc]
             .into_iter()
             .chain(&toolkit.helpers)
@@ -326,7 +334,7 @@ impl<'a> Planner<'a> {
 }
 
 /// `items` with only the first of each value.
-fn unique<T: Clone + Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+pub fn unique<T: Clone + Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = BTreeSet::new();
     items.into_iter().filter(|item| seen.insert(item.clone())).collect()
 }

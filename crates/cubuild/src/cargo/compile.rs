@@ -1,0 +1,204 @@
+//! A build script's build: from what the builder has gathered to what Cargo is told.
+
+use std::path::PathBuf;
+
+use cubuild_os::Digest;
+use cuda_arch::ArchSet;
+use cuda_model::{Event, FilePath, Outcome, Project, Target, TargetKind};
+
+use super::directives::Directives;
+use super::host::{self, Cargo};
+use super::{Build, Built, link, module, rerun};
+use crate::globs::Glob;
+use crate::manifest::Context;
+use crate::{CompileCommands, Config, Error, Loaded, Plan, Watched};
+
+impl Build {
+    /// The architectures that the CUDA sources would be built for. Nothing is compiled.
+    ///
+    /// On docs.rs there are none.
+    pub fn resolved_architectures(&self) -> Result<ArchSet, Error> {
+        let cargo = self.cargo()?;
+        if cargo.is_docs_rs() {
+            return Ok(ArchSet::default());
+        }
+        Ok(module::all_architectures(&self.load(&cargo)?.plan()?.graph.products))
+    }
+
+    /// Builds, and tells Cargo what to link and when to run the script again.
+    ///
+    /// A script may compile several builds, each with a name or a manifest of its own.
+    pub fn compile(&self) -> Result<Built, Error> {
+        let cargo = self.cargo()?;
+        if self.env.is_none() && module::is_written(&cargo.out_dir, &self.dir_name()) {
+            return Err(Error::Request("this script has compiled a build of that name or manifest already; give each its own".to_owned()));
+        }
+        let mut directives = Directives::default();
+        directives.rerun_if_env_changed("DOCS_RS");
+        let (plan, part) = match cargo.is_docs_rs() {
+            true => {
+                let (project, watched) = self.project_without_toolkit(&cargo)?;
+                watched.files.iter().for_each(|path| directives.rerun_if_changed(path));
+                (None, module::placeholders(&project, &mut directives))
+            }
+            false => {
+                let plan = self.build(&cargo, &mut directives)?;
+                let part = module::of_plan(&plan, &mut directives);
+                (Some(plan), part)
+            }
+        };
+        module::write(&cargo.out_dir, self.dir_name(), part)?;
+        Ok(Built { plan, directives: directives.print()? })
+    }
+
+    fn build(&self, cargo: &Cargo, directives: &mut Directives) -> Result<Plan, Error> {
+        let jobserver = self.env.is_none().then(crate::inherited_jobserver).flatten();
+        let mut loaded = self.load(cargo)?;
+        // Module ids derive from this name, and any two crates may end up in one program.
+        let package = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]
+            .map(|name| cargo.env.get(name).unwrap_or("crate"));
+        loaded.project.name = format!("{}-{}", package.join("-"), loaded.project.name);
+        let archive = host::gather_libraries(&mut loaded.project);
+        let plan = loaded.plan()?;
+        let wanted = plan
+            .graph
+            .products
+            .iter()
+            .filter(|product| product.kind.is_device() || product.kind == TargetKind::Shared);
+        let goals: Vec<String> =
+            wanted.map(|product| product.name.clone()).chain(archive.clone()).collect();
+        if goals.is_empty() {
+            return Err(Error::Request(
+                "there is nothing for Cargo to link or embed; add sources, or a library target"
+                    .to_owned(),
+            ));
+        }
+        if let Some(path) = self
+            .compile_commands
+            .clone()
+            .or(cargo.env.get("CUBUILD_COMPILE_COMMANDS").map(PathBuf::from))
+        {
+            crate::compile_commands::update(
+                &plan,
+                CompileCommands::Clangd,
+                &cargo.crate_dir.join(path),
+            )?;
+        }
+        let backend = jobserver
+            .into_iter()
+            .fold(self.config(cargo)?.direct()?.jobs(cargo.jobs()), |direct, client| {
+                direct.jobserver(client)
+            });
+        // What the user asked for needs no warning on every build. What was chosen for them does.
+        let asked = |notice: &&String| {
+            notice.ends_with("(as the project asks)")
+                || notice.contains(" (from ")
+                || notice.contains(" is built for ")
+        };
+        plan.graph
+            .notices
+            .iter()
+            .filter(|notice| !asked(notice))
+            .for_each(|notice| directives.warning(notice));
+        plan.build(&backend, &goals, &mut |event| match event {
+            Event::Finished { outcome, output, .. } if outcome != Outcome::Failed => {
+                directives.warning(&output)
+            }
+            Event::Notice(text) => directives.warning(&text),
+            _ => {}
+        })?;
+
+        if let Some(product) = archive.and_then(|name| plan.graph.product(&name)) {
+            link::link(&plan, product, cargo, directives)?;
+        }
+        directives.metadata(&plan, cargo);
+        rerun::watch(&plan, cargo, directives);
+        Ok(plan)
+    }
+
+    /// The name of its directory, which no other build of the script has.
+    fn dir_name(&self) -> String {
+        let manifest = self.manifest.as_ref().map(|manifest| manifest.path());
+        let name = manifest.as_deref().map_or(self.name.clone(), cubuild_os::path_text);
+        format!("{:.8}", Digest::of(name.as_bytes()).to_string())
+    }
+
+    fn cargo(&self) -> Result<Cargo, Error> {
+        Cargo::new(self.env.clone().unwrap_or_else(|| std::env::vars_os().collect()))
+    }
+
+    fn config(&self, cargo: &Cargo) -> Result<Config, Error> {
+        Ok(self
+            .configure
+            .iter()
+            .fold(cargo.config(&self.dir_name())?, |config, change| change(config)))
+    }
+
+    fn load(&self, cargo: &Cargo) -> Result<Loaded, Error> {
+        let config = self.config(cargo)?;
+        let mut loaded = match &self.manifest {
+            Some(manifest) => {
+                let mut loaded = config.load(manifest)?;
+                self.complete(
+                    &mut loaded.project,
+                    &loaded.options.layout,
+                    cargo,
+                    &mut loaded.watched,
+                )?;
+                loaded
+            }
+            None => {
+                let (project, watched) = self.project_without_toolkit(cargo)?;
+                let mut loaded = config.load_project(project, &cargo.crate_dir)?;
+                loaded.watched = watched;
+                loaded
+            }
+        };
+        cargo.apply_profile(&mut loaded.project, &config.profile);
+        Ok(loaded)
+    }
+
+    fn project_without_toolkit(&self, cargo: &Cargo) -> Result<(Project, Watched), Error> {
+        let config = self.config(cargo)?;
+        let (top, options) = config.plan_options(
+            self.manifest.as_ref().map_or(&cargo.crate_dir, |manifest| manifest.root()),
+        )?;
+        let context = Context { config: &config, layout: &options.layout, top: &top, found: None };
+        let evaluated =
+            self.manifest.as_ref().map(|manifest| manifest.evaluate(&context)).transpose()?;
+        let (mut project, mut watched) =
+            evaluated.unwrap_or_else(|| (Project::new(&self.name), Watched::default()));
+        self.complete(&mut project, &options.layout, cargo, &mut watched)?;
+        Ok((project, watched))
+    }
+
+    /// Adds the builder's targets and applies its amendments.
+    fn complete(
+        &self,
+        project: &mut Project,
+        layout: &cuda_model::Layout,
+        cargo: &Cargo,
+        watched: &mut Watched,
+    ) -> Result<(), Error> {
+        for (name, kind, patterns) in &self.targets {
+            let mut sources = Vec::new();
+            for pattern in patterns {
+                let glob =
+                    Glob::new(&FilePath::new("."), pattern, layout).map_err(Error::Request)?;
+                let found = glob.expand(layout, &cargo.out_dir, &[], &mut watched.dirs);
+                if found.is_empty() {
+                    return Err(Error::Request(format!(
+                        "no file matches `{pattern}` in {}",
+                        layout.root()
+                    )));
+                }
+                sources.extend(found);
+            }
+            match project.target_mut(name).filter(|target| target.kind == *kind) {
+                Some(target) => target.sources.extend(sources),
+                None => project.targets.push(Target::new(name, *kind).sources(sources)),
+            }
+        }
+        self.amendments.iter().try_for_each(|amend| amend(project))
+    }
+}

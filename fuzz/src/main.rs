@@ -1,0 +1,135 @@
+//! The fuzz targets, in one program. `FUZZ_TARGET` chooses. No input may panic, hang or break a rule.
+
+#![no_main]
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use cubuild::arch::{Arch, Gpus, Request, Support, Supports, Version, VersionReq};
+use nvcc_phases::{ArchUses, Invocation, Phases, Preprocessed};
+
+static TARGET: LazyLock<fn(&[u8])> =
+    LazyLock::new(|| match std::env::var("FUZZ_TARGET").as_deref() {
+        Ok("architectures") => architectures,
+        Ok("depfile") => backend_direct::fuzzing::depfile,
+        Ok("dry-run") => dry_run,
+        Ok("command") => command,
+        Ok("state") => backend_direct::fuzzing::state,
+        Ok("source") => source,
+        Ok("binary") => |bytes| drop(cubuild::toolchain::inspect(bytes)),
+        Ok("manifest") => manifest,
+        other => panic!("FUZZ_TARGET names no target: {other:?}"),
+    });
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
+
+/// A request, and after a line break what a file supports.
+fn architectures(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (request, supports) = text.split_once('\n').unwrap_or((&text, ""));
+    let version = Version::new(13, 0, 88);
+    drop(request.parse::<VersionReq>().map(|wanted| wanted.matches(version)));
+    let toolkit = Support::new(
+        version,
+        [75, 80, 86, 87, 90, 100, 103, 110, 120, 121].map(Arch::new),
+        Arch::new(75),
+    );
+    let resolve = |text: &str| {
+        Some(
+            text.parse::<Request>()
+                .ok()?
+                .resolve(&toolkit, &Gpus::Found(vec![Arch::new(89)]))
+                .ok()?
+                .set,
+        )
+    };
+    let supports = supports.parse::<Supports>();
+    let Some(set) = resolve(request) else { return };
+    assert_eq!(resolve(&set.to_string()).as_ref(), Some(&set));
+    if let Ok(supports) = supports {
+        let asked = |arch: Arch| set.iter().any(|(other, _)| other.number() == arch.number());
+        assert!(
+            supports
+                .restrict(&set)
+                .iter()
+                .chain(supports.prefer_specific(&set).iter())
+                .all(|(arch, _)| asked(arch))
+        );
+    }
+}
+
+/// The output of `nvcc --dryrun --keep --keep-dir work -c k.cu -o k.o`.
+fn dry_run(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let invocation =
+        Invocation::parse(&["nvcc", "-c", "k.cu", "-o", "k.o"].map(str::to_owned), Path::new("."))
+            .unwrap();
+    let Ok(phases) = Phases::parse(&text, &invocation, "work", "identity", "k.cu") else { return };
+    phases.keeps_lines();
+    for device in &phases.devices {
+        assert!(
+            device.cicc.inputs == device.preprocess.outputs
+                && device.ptxas.iter().all(|phase| phase.inputs == [device.ptx()])
+        );
+        drop((
+            device.sharing_key(),
+            device.derive_output(&phases.devices[0], 1, &text),
+            nvcc_phases::Probe::phase(device, "probe"),
+        ));
+        ArchUses::of_command(device, b"").alike(device, &phases.devices[0]);
+    }
+}
+
+/// One argument a line.
+fn command(bytes: &[u8]) {
+    let args: Vec<String> = String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect();
+    // An options file is looked for in a directory that has none, and never by an absolute path.
+    if args.iter().any(|arg| arg.contains('/')) {
+        return;
+    }
+    let dir = Path::new("no such directory");
+    let Ok(invocation) = Invocation::parse(&args, dir) else { return };
+    drop((
+        invocation.host_args(),
+        invocation.dry_run("work"),
+        invocation.keeping("work"),
+        invocation.depfile(&args),
+    ));
+    assert_eq!(Invocation::parse(&invocation.args(), dir).as_ref(), Ok(&invocation));
+}
+
+/// A header, a preprocessed file, cicc's list of device code, or a compiler's messages.
+fn source(bytes: &[u8]) {
+    backend_direct::fuzzing::includes(bytes);
+    ArchUses::scan(bytes).escapes();
+    let text = String::from_utf8_lossy(bytes);
+    drop((
+        Preprocessed::read(bytes),
+        nvcc_phases::reached_built_ins(&text),
+        nvcc_phases::Probe::new(&[None]).digests(&text),
+    ));
+    assert!(nvcc_phases::without_repeats(&text).len() <= text.len());
+}
+
+/// It is evaluated and planned in the working directory, with the toolkit of the environment.
+fn manifest(bytes: &[u8]) {
+    // These would read outside the directory, or start other programs.
+    let text = String::from_utf8_lossy(bytes);
+    if ["/", "\\", "..", "pkg", "python", "torch", "env", "cuda."]
+        .iter()
+        .any(|word| text.to_lowercase().contains(word))
+    {
+        return;
+    }
+    std::fs::write("cubuild.toml", bytes).unwrap();
+    let config = cubuild::Config::new(std::env::vars_os().collect())
+        .architectures("80".parse().unwrap(), "the fuzzer");
+    let Ok(plan) =
+        cubuild::Manifest::read("cubuild.toml").and_then(|manifest| config.load(&manifest)?.plan())
+    else {
+        return;
+    };
+    for output in plan.graph.actions.iter().flat_map(|action| &action.outputs) {
+        assert!(plan.graph.layout.absolute(output).starts_with(plan.graph.layout.build_dir()));
+    }
+}

@@ -1,0 +1,91 @@
+//! `fuzz`: libFuzzer on each parser, starting from what the real tools write.
+
+use cubuild_tests::{Sandbox, repository, tools};
+
+use crate::{Outcome, cargo};
+
+const TARGETS: [&str; 8] =
+    ["architectures", "depfile", "dry-run", "command", "state", "source", "binary", "manifest"];
+
+const COVERAGE: &str = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
+    -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table \
+    -Cllvm-args=-sanitizer-coverage-trace-compares";
+
+/// Fills a directory for each target. The state goes without its first line and its checksum.
+const SEEDS: &str = r#"set -e
+printf '80-real;9.0+PTX, Hopper sm_100f native 70? all-major\n>=80 90a 103f 75..86' > architectures/a
+printf '>=12.4, <13' > architectures/b
+printf '%s\n' nvcc -I a,b -DN=1\\,2 -Xcompiler=-O2,-g -gencode arch=compute_80,code=sm_80 -MD -MP -MF k.d -t2 -x cu -c k.cu -o k.o > command/a
+flags='--keep --keep-dir work -gencode=arch=compute_80,code=[sm_80,compute_80] -gencode=arch=compute_86,code=sm_86 -c k.cu -o k.o'
+nvcc --dryrun $flags 2> dry-run/a
+nvcc $flags -MD -MP -MF work/k.d
+head -c 600 work/k.d > depfile/a
+tail -c +33 build/release/.cubuild/state > state/a
+cp work/*.fatbin work/*.cubin work/*.ptx binary
+for file in work/*80.cudafe1.gpu work/*80.ptx work/*.cpp4.ii "$CUDA_HOME/include/sm_80_rt.h"; do tail -c 3000 "$file" > "source/${file##*/}"; done
+printf '#if __has_include(H) /* a */\n#define H <a.h>\n#include "b.h"\nasm(".incbin \\"c\\""); R"x(\n)x"' > source/a
+cp cubuild.toml manifest/a"#;
+
+const MANIFEST: &str = r#"[project]
+std = "c++17"
+[options]
+n = { default = 1, values = [1, 2] }
+[command.c]
+run = ["echo", "${option.n}"]
+stdout = "c.h"
+[target.k]
+kind = "static"
+sources = "*.{c,cu}"
+exclude = "k.cu"
+public = { deps = "c", defines = ["A=${build-dir}"] }
+files = [{ match = "k.c", supports = ">=80" }]
+when = [{ if = { option = "n=2", not = { os = "windows" } }, separable = true, output-name = "x" }]
+[profile.p]
+inherits = "debug"
+"#;
+
+pub(crate) fn run(args: &[String]) -> Outcome {
+    let (seconds, names) = args.split_first().map_or(("180", args), |(first, rest)| (first, rest));
+    if seconds.parse::<u32>().is_err() || names.iter().any(|name| !TARGETS.contains(&name.as_str()))
+    {
+        return Err(format!("give the seconds, and then any of {}", TARGETS.join(", ")));
+    }
+    // With a target named, build scripts are compiled without the flags.
+    let (triple, dir) = (
+        format!("{}-unknown-linux-gnu", std::env::consts::ARCH),
+        crate::target_dir()?.join("fuzz"),
+    );
+    let mut build = cargo();
+    build.current_dir(repository().join("fuzz")).env("RUSTFLAGS", COVERAGE);
+    crate::run(
+        build
+            .args(["build", "--locked", "--release", "--target", &triple, "--target-dir"])
+            .arg(&dir),
+    )?;
+
+    let files = [
+        ("k.cu", "__global__ void k(float *p) { *p = sinf(*p); }\n"),
+        ("k.c", "#include \"c.h\"\n"),
+    ];
+    let mut project = Sandbox::new(MANIFEST, &files).with_path(tools::cuda13().join("bin"));
+    project.program = crate::cubuild(false)?;
+    project.cubuild("build").ok();
+    project.sh(&format!("mkdir work {}\n{SEEDS}", TARGETS.join(" "))).ok();
+    for name in
+        TARGETS.iter().filter(|name| names.is_empty() || names.iter().any(|given| given == *name))
+    {
+        println!("Fuzzing {name} for {seconds} s");
+        let mut fuzzer = project.command(dir.join(&triple).join("release/cubuild-fuzz"));
+        fuzzer.env("FUZZ_TARGET", name).args([
+            name,
+            "-timeout=10",
+            "-verbosity=0",
+            "-print_final_stats=1",
+        ]);
+        fuzzer
+            .arg(format!("-max_total_time={seconds}"))
+            .arg(format!("-artifact_prefix={}/{name}-", dir.display()));
+        crate::run(&mut fuzzer)?;
+    }
+    Ok(())
+}
