@@ -31,7 +31,7 @@ std = "c++17"
 [options]
 n = { default = 1, values = [1, 2] }
 [command.c]
-run = ["echo", "${option.n}"]
+run = ["echo", "int n = ${option.n};"]
 stdout = "c.h"
 [target.k]
 kind = "static"

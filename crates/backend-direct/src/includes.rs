@@ -83,7 +83,9 @@ impl Includes {
         let operator =
             before.len() >= 4 && before[before.len() - 4..].eq_ignore_ascii_case(b"has_");
         let assembler = before.ends_with(b".")
-            && (word == "incbin" || before.ends_with(b"\".") || before.trim_ascii_start() == b".")
+            && (word == "incbin"
+                || before.ends_with(b"\".")
+                || (before.trim_ascii_start() == b"." && operand(after).is_some()))
             && matches!(after.first(), Some(b' ' | b'\t' | b'\\' | b'"'));
         let comment = [&b"//"[..], b"*", b"/*"]
             .iter()
@@ -177,6 +179,7 @@ mod tests {
         assert!(Includes::scan(b"#define HAVE(x) __has_include(x)\n").unknown.is_some());
         assert_eq!(super::definitions(b"#define HH 1\n#define H <a.h>\n", "H").unwrap(), ["a.h"]);
         assert_eq!(super::definitions(b"#define H OTHER\n", "H"), None);
+        assert!(Includes::scan(b"S s = {\n  .include = true,\n};").unknown.is_none());
         assert!(Includes::scan(b"puts(__DATE__);").tells_time);
     }
 }

@@ -67,7 +67,7 @@ impl Direct {
         let flags = action.args[1..]
             .iter()
             .filter(|arg| !own.iter().flatten().any(|file| arg.ends_with(file)));
-        action.optional_inputs = cuda_model::internal::named_in(flags, &graph.layout);
+        action.optional_inputs = cuda_model::internal::read_by_compiler(flags, &graph.layout);
         action.tools = launch.tools.iter().cloned().chain([action.args[0].clone()]).collect();
         action.env = launch.env.iter().cloned().collect();
         action.compile = Some(CompileHints::nvcc(source.clone(), identity));

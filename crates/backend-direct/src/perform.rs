@@ -68,6 +68,10 @@ impl Job<'_> {
                     format!("{output}the command succeeded, but did not write `{path}`\n"),
                 ))
             };
+            if Path::new(path).is_dir() {
+                drop(fs::remove_dir_all(path));
+                return Err(BuildError::Request(format!("`{path}` is a folder, whose changes would go unseen; list its files in `outputs`")).into());
+            }
             record.facts.outputs.push(self.build.files.made(path).ok_or_else(missing)?);
         }
         record.facts.cost = merged_cost(&self.earlier, &lock(&self.cost));

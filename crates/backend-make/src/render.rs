@@ -157,13 +157,15 @@ impl File<'_> {
             .iter()
             .map(|path| posix(path.as_str().rsplit_once('/').map_or(".", |(dir, _)| dir)))
             .collect();
-        // A command that fails must not leave the old output to pass for a new one.
-        let announce = format!(
-            "printf '%s\\n' {} && mkdir -p {} && rm -f {}",
-            posix(shell.refuse(&action.description, "\n\r\0")?),
-            Vec::from_iter(dirs).join(" "),
-            action.outputs.iter().map(|path| posix(path.as_str())).collect::<Vec<_>>().join(" ")
-        );
+        let files =
+            action.outputs.iter().map(|path| posix(path.as_str())).collect::<Vec<_>>().join(" ");
+        let description = posix(shell.refuse(&action.description, "\n\r\0")?);
+        let mut announce =
+            format!("printf '%s\\n' {description} && mkdir -p {}", Vec::from_iter(dirs).join(" "));
+        if action.compile.is_some() {
+            // A compile that fails rewrites its dependency file, by which the old object might seem new.
+            announce += &format!(" && rm -f {files}");
+        }
         self.text += &format!(
             "\t@{}\n\t$(quiet)$(setup{}) && {}\n",
             recipe(&announce),
@@ -172,9 +174,7 @@ impl File<'_> {
         );
         if action.kind == ActionKind::Generate {
             // An output that the command gave an old time would stay out of date for ever.
-            let files: Vec<String> =
-                action.outputs.iter().map(|path| posix(path.as_str())).collect();
-            self.text += &format!("\t@touch -c {}\n", recipe(&files.join(" ")));
+            self.text += &format!("\t@touch -c {}\n", recipe(&files));
             self.text += &format!("{}:{outputs} ;\n", self.paths.aliases(action)?.trim_start());
         }
         if let Dependencies::Gcc(depfile) = &action.dependencies {

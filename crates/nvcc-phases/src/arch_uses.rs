@@ -286,7 +286,8 @@ mod tests {
             assert!(preprocess(text, 800) != preprocess(text, 860), "no trick: {text}");
             assert!(!same(text), "{text}");
         }
-        // Compilers differ on whether a comment can open in a header's name.
+        // Compilers differ on whether a comment can open in a message or in a header's name.
+        assert!(!same("#warning see old/*\n#if __CUDA_ARCH__ > 800\n#endif /* */"));
         assert!(!same("#if __has_include(<a/*b>) || __CUDA_ARCH__ > 800 // */"));
         assert!(!same("#if HAS(<a//b>) || __CUDA_ARCH__ > 800"));
     }

@@ -63,17 +63,24 @@ fn spliced(text: &[u8]) -> Cow<'_, [u8]> {
     if from == 0 { Cow::Borrowed(text) } else { Cow::Owned([&joined, &text[from..]].concat()) }
 }
 
-/// Whether a literal may begin in `code`, or a header's name in which a comment seems to open.
+/// Whether a literal may begin in `code`, or other text in which a comment only seems to open.
 fn may_quote(code: &[u8], before_opener: bool) -> bool {
-    // Only a directive has such a name, and the `<` after `__CUDA_ARCH__` opens none.
+    let directive = || matches!(code.trim_ascii_start().first(), Some(b'#' | b'%' | b'?' | 0x0b));
+    // A header's name. The `<` after `__CUDA_ARCH__` opens none.
     let in_brackets = || {
         let mut open = code.rsplit(|byte| *byte == b'>').next().unwrap_or_default();
         open = &open[..open.iter().rposition(|byte| *byte == b'<').unwrap_or(0)];
-        let directive = matches!(code.trim_ascii_start().first(), Some(b'#' | b'%' | b'?' | 0x0b));
         let compares = open.trim_ascii_end().ends_with(b"__CUDA_ARCH__") && !open.contains(&b'<');
-        directive && !open.is_empty() && !compares
+        !open.is_empty() && !compares
     };
-    memchr::memchr2(b'"', b'\'', code).is_some() || (before_opener && in_brackets())
+    // clang takes the rest of such a line as it stands.
+    let in_message = || {
+        ["warning", "error", "mark", "region"]
+            .iter()
+            .any(|word| memmem::find(code, word.as_bytes()).is_some())
+    };
+    memchr::memchr2(b'"', b'\'', code).is_some()
+        || (before_opener && directive() && (in_brackets() || in_message()))
 }
 
 /// Whether some reading of `line` leaves a comment or a raw string open at its end.

@@ -33,7 +33,7 @@ fn edits_reach_the_binary_and_nothing_else_runs_the_script() {
     let script = r#"let build = cubuild::cargo::Build::from_manifest("cubuild.toml")?.ptx("type", ["cuda/scale.cu"]).amend(|project| project.settings.usage.defines.push("MORE=100".into()));
         println!("cargo::rustc-env=BEFORE={}", build.resolved_architectures()?);
         build.compile()?;"#;
-    let manifest = "[project]\narchitectures = '80'\n[target.k]\nkind = 'static'\nsources = 'cuda/lib/*.cu'\ninclude-dirs = 'include'\n[[target.k.files]]\nmatch = 'cuda/lib/new.cu'\nsupports = '>=90'\n";
+    let manifest = "[project]\narchitectures = '80'\n[target.k]\nkind = 'static'\nsources = 'cuda/lib/*.cu'\ninclude-dirs = 'include'\n[[target.k.files]]\nmatch = 'cuda/lib/new.cu'\nsupports = '>=90'\n[[target.k.when]]\nif.not.cuda = '>=12'\nerror = 'too old'\n";
     let main = r#"include!(concat!(env!("OUT_DIR"), "/cubuild.rs"));
         unsafe extern "C" { safe fn value() -> i32; }
         fn main() {

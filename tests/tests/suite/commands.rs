@@ -169,6 +169,39 @@ fn only_a_level_for_host_code_replaces_the_profiles() {
 }
 
 #[test]
+fn a_flag_waits_for_a_generated_file_only_where_it_is_read() {
+    let mut exports = Command::new("exports", ["list", "build/release/lib/libcore.a"]);
+    exports.stdout = Some("all.map".to_owned());
+    let core = Target::static_library("core").sources(["core.cpp"]).configure(|settings| {
+        settings.usage.flags.cxx.push("-DPLUGIN=build/release/lib/libplugin.so".to_owned());
+        settings
+            .usage
+            .flags
+            .link
+            .push("-Wl,--version-script=build/release/gen/exports/all.map".to_owned());
+    });
+    let graph =
+        linux(&project([Target::shared_library("plugin").deps(["core"]), core]).command(exports));
+    let steps: Vec<&str> = graph.actions.iter().map(|action| action.description.as_str()).collect();
+    assert_eq!(
+        steps,
+        ["compile core.cpp (core)", "archive libcore.a", "generate exports", "link libplugin.so"]
+    );
+    assert!(graph.actions[3].inputs.contains(&FilePath::build("gen/exports/all.map")));
+}
+
+#[test]
+fn two_architecture_flags_cannot_share_a_device_link() {
+    let with =
+        |target: Target, flag: &str| target.sources(["k.cu"]).cuda_flags(["-rdc=true", flag]);
+    let project = Project::new("p")
+        .target(with(Target::static_library("k"), "-arch=sm_80"))
+        .target(with(Target::executable("app").deps(["k"]), "-arch=sm_86"));
+    let error = plan(&project, &toolchain(false), &options(false)).unwrap_err().to_string();
+    assert!(error.contains("`-arch=sm_86` and `-arch=sm_80`"), "{error}");
+}
+
+#[test]
 fn windows_with_msvc() {
     let project = mixed().configure(|settings| {
         (settings.debug, settings.msvc_runtime) = (Some(true), Some(MsvcRuntime::StaticDebug))

@@ -144,6 +144,14 @@ fn architectures_that_no_condition_tells_apart_are_preprocessed_once() {
 }
 
 #[test]
+fn without_line_markers_nothing_is_known_of_the_headers() {
+    let project = one_kernel("#include \"branch.h\"\n", "host-flags = '-Wp,-P'");
+    project.write("branch.h", BRANCH);
+    project.cubuild("build -j1 --arch 86,89 --verify").ok();
+    project.cubuild("build --arch 86,89 --explain").ok().has("did not say which headers it read");
+}
+
+#[test]
 fn both_shortcuts_can_be_turned_off() {
     let project = one_kernel(BRANCH, "");
     let object = project.path("build/release/obj/k/k.cu.o");

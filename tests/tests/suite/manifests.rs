@@ -176,3 +176,36 @@ fn every_manifest_in_the_docs_is_valid_and_every_key_is_documented() {
         );
     }
 }
+
+#[test]
+fn defaults_that_double_each_other_are_refused() {
+    let options: String =
+        (0..60).map(|n| format!("o{} = '${{option.o{n}}}${{option.o{n}}}'\n", n + 1)).collect();
+    let project = Sandbox::new(
+        &format!("[options]\no0 = 'x'\n{options}[target.k]\nkind = 'interface'\n"),
+        &[],
+    );
+    project.cubuild("plan").status(2).has("longer than 1 MiB");
+}
+
+#[test]
+fn pasted_text_builds_or_names_its_fault() {
+    let manifest = "[project]\nname = 'cafe\u{301}'\n[target.k]\nkind = 'interface'\n";
+    Sandbox::new(manifest, &[]).cubuild("plan").ok();
+    Sandbox::new(&format!("```toml\n{manifest}```\n"), &[])
+        .cubuild("plan")
+        .status(2)
+        .has("belong to Markdown");
+}
+
+#[test]
+fn set_replaces_a_default_that_cannot_be_worked_out() {
+    let project = Sandbox::new(
+        "[options]\nsdk = '${env.NO_SDK}'\n[command.c]\nrun = ['mkdir', '${out-dir}/${option.sdk}']\noutputs = 'dir'\n",
+        &[],
+    );
+    project.cubuild("plan").status(2).has("NO_SDK is not set").lacks("no option");
+    for _ in 0..2 {
+        project.cubuild("build --set sdk=dir").status(2).has("is a folder");
+    }
+}

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use cubuild_tests::{Run, Sandbox, repository, tools};
 
-use super::{heading, row, time};
+use super::{heading, medians, row, time};
 
 /// The dependency, and the build script's statement.
 const SCRIPTS: [(&str, &str); 3] = [
@@ -38,8 +38,7 @@ pub(super) fn build_scripts(_: &Path) {
             )
         })
     };
-    let mut columns = Vec::new();
-    for (dependency, statement) in SCRIPTS {
+    let projects = SCRIPTS.map(|(dependency, statement)| {
         let project = Sandbox::named("crate")
             .with_path(tools::cuda13().join("bin"))
             .with("CARGO_TARGET_DIR", "");
@@ -53,24 +52,24 @@ pub(super) fn build_scripts(_: &Path) {
             .ok();
         cargo(&project, "fetch").ok();
 
-        let dependency = build(&project, false);
-        let first = build(&project, true);
-        project.edit("cuda/common.cuh", "kBlock = 256", "kBlock = 128");
-        let edited = build(&project, true);
-        cargo(&project, "clean --release --package kernels").ok();
-        build(&project, false);
-        columns.push([dependency, first, edited, build(&project, true)]);
-    }
+        project
+});
+    let scenario = |name: &str, rounds: usize, run: &dyn Fn(&Sandbox) -> f64| {
+        row(name, &medians(rounds, || projects.iter().map(run).collect()))
+    };
     heading("From Cargo", &["cudaforge", "cc", "cubuild"]);
-    for (index, name) in [
-        "Compiling the build-dependency",
-        "The kernels: first build",
-        "The kernels: a header edited",
-        "The kernels: after `cargo clean`",
-    ]
-    .iter()
-    .enumerate()
-    {
-        row(name, &columns.iter().map(|column| column[index]).collect::<Vec<_>>());
-    }
+    scenario("Compiling the build-dependency", 5, &|project| {
+        cargo(project, "clean").ok();
+        build(project, false)
+    });
+    scenario("The kernels: first build", 1, &|project| build(project, true));
+    scenario("The kernels: a header edited", 1, &|project| {
+        project.edit("cuda/common.cuh", "kBlock = 256", "kBlock = 128");
+        build(project, true)
+    });
+    scenario("The kernels: after `cargo clean`", 3, &|project| {
+        cargo(project, "clean --release --package kernels").ok();
+        build(project, false);
+        build(project, true)
+    });
 }

@@ -61,7 +61,11 @@ impl Compile<'_> {
 
         let varies = |includes: &Includes| includes.tells_time || !includes.embedded.is_empty();
         let repeatable = !read.iter().any(|file| varies(&file.includes))
-            && !includes::tells_time(self.args.concat().as_bytes());
+            && !self
+                .args
+                .iter()
+                .filter_map(|arg| arg.split_once('='))
+                .any(|(_, value)| includes::tells_time(value.as_bytes()));
         let finish = |(dir, mut group): (String, Group)| {
             group.files.sort_unstable();
             group.files.dedup();

@@ -166,7 +166,7 @@ impl Split<'_> {
         self.job.explain(account(&log));
         Ok(Ran {
             output,
-            headers: Some(log.headers),
+            headers: Some(log.headers).filter(|headers| !headers.is_empty()),
             portable: self.portable.load(std::sync::atomic::Ordering::Relaxed),
             cacheable: true,
         })

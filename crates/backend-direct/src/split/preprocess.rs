@@ -78,20 +78,25 @@ impl Split<'_> {
 
     fn preprocess_device<'a>(&self, device: &'a Device, scan: bool) -> Done<'a> {
         let result = self.preprocess(&device.preprocess);
-        let uses = result.as_ref().ok().filter(|_| scan).and_then(|(text, bytes)| {
-            let (files, mut uses) = (self.job.build.files, ArchUses::of_command(device, bytes));
-            let source = self.job.build.graph.layout.absolute(&self.job.action.inputs[0]);
-            let mut read: Vec<&String> = text.headers.iter().chain([&source]).collect();
-            read.sort_unstable();
-            read.dedup();
-            for path in read {
-                uses.extend(&*files.arch_uses(&absolute(self.job.cwd(), path), self.start)?);
-                if uses.escapes() {
-                    return None;
+        // Every run reads cuda_runtime.h, so one that names no header was told to print no markers.
+        let uses = result
+            .as_ref()
+            .ok()
+            .filter(|(text, _)| scan && !text.headers.is_empty())
+            .and_then(|(text, bytes)| {
+                let (files, mut uses) = (self.job.build.files, ArchUses::of_command(device, bytes));
+                let source = self.job.build.graph.layout.absolute(&self.job.action.inputs[0]);
+                let mut read: Vec<&String> = text.headers.iter().chain([&source]).collect();
+                read.sort_unstable();
+                read.dedup();
+                for path in read {
+                    uses.extend(&*files.arch_uses(&absolute(self.job.cwd(), path), self.start)?);
+                    if uses.escapes() {
+                        return None;
+                    }
                 }
-            }
-            Some(uses)
-        });
+                Some(uses)
+            });
         Done { device, text: result.map(|(text, _)| text), uses }
     }
 }

@@ -12,7 +12,8 @@ use super::host::Cargo;
 use crate::{Error, Plan};
 
 /// These act on the libraries after them, and rustc puts all arguments after all libraries.
-const POSITIONAL: [&str; 3] = ["--whole-archive", "-Bstatic", "--push-state"];
+const POSITIONAL: [&str; 6] =
+    ["--whole-archive", "--no-as-needed", "-Bstatic", "-dn", "-non_shared", "--push-state"];
 
 struct Link<'a> {
     plan: &'a Plan,
@@ -110,8 +111,8 @@ impl Link<'_> {
         let (layout, host) = (&self.plan.graph.layout, &self.plan.loaded.found.toolchain.host);
         if flag.split(',').any(|part| POSITIONAL.contains(&part)) {
             return Err(Error::Request(format!(
-                "rustc cannot keep the link flag `{flag}` before its libraries; remove them, and print \
-                 `cargo::rustc-link-lib=static:+whole-archive=NAME` or `static=NAME` for each"
+                "rustc cannot keep the link flag `{flag}` before its libraries; remove it, and print \
+                 `cargo::rustc-link-arg` lines for the flag and then for those libraries"
             )));
         }
         match (flag, flag.strip_prefix("-l"), flag.strip_prefix("-L")) {

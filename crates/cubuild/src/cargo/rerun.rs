@@ -56,6 +56,8 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
         .filter_map(|action| action.compile.as_ref())
         .map(|hints| graph.layout.absolute(&hints.source));
     let beside = sources.filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned()));
+    // A folder of Rust sources changes with every edit, and the script itself may write to it.
+    let beside = BTreeSet::from_iter(beside).into_iter().filter(|dir| !holds_rust(dir));
     let dirs: BTreeSet<String> =
         loaded.watched.dirs.iter().cloned().chain(includes).chain(beside).collect();
     for dir in dirs.into_iter().filter(|dir| !graph.include_path.contains(dir)) {
@@ -73,4 +75,12 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
 /// Cargo follows links, so a `target` in this folder counts wherever it leads.
 fn holds_a_build(dir: &Path) -> bool {
     dir.join("target").is_dir() && dir.join("Cargo.toml").is_file()
+}
+
+fn holds_rust(dir: &str) -> bool {
+    std::fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(|entry| entry.path().extension().is_some_and(|extension| extension == "rs"))
 }

@@ -64,7 +64,12 @@ impl<'a> Evaluator<'a> {
         let set = &self.context.config.set;
         for (key, node) in entries {
             let name = key.name();
-            let Some(default) = self.default(node.get("default").unwrap_or(node)) else { continue };
+            let Some(default) = self.default(
+                node.get("default").unwrap_or(node),
+                set.iter().any(|(own, _)| own == name),
+            ) else {
+                continue;
+            };
             let given =
                 set.iter().rfind(|(own, _)| own == name).map(|(_, text)| default.like(text));
             let given = given.and_then(|value| {
@@ -98,12 +103,18 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A default may use variables. One that is just an earlier option takes its type too.
-    fn default(&mut self, node: &Node) -> Option<Setting> {
+    fn default(&mut self, node: &Node, replaced: bool) -> Option<Setting> {
         let Value::Text(text) = &node.value else { return Setting::of(node) };
         let other = text
             .strip_prefix("${option.")
             .and_then(|rest| self.options.get(rest.strip_suffix('}')?));
-        other.cloned().or_else(|| self.text(node).map(Setting::Text))
+        other.cloned().or_else(|| {
+            Some(Setting::Text(if replaced {
+                String::new()
+            } else {
+                self.text(node).unwrap_or_default()
+            }))
+        })
     }
 
     pub(super) fn option(&self, name: &str) -> Result<&Setting, String> {

@@ -16,7 +16,8 @@ impl Evaluator<'_> {
                 "architectures" => settings.architectures = self.joined(node),
                 "supports" => settings.supports = self.joined(node),
                 "prefer-specific" => settings.prefer_specific = self.joined(node),
-                "error" => {
+                // Without a toolchain, as on docs.rs, the conditions are not those of any build.
+                "error" if self.context.found.is_some() => {
                     let message = self.text(node);
                     self.diagnostics.extend(message.map(|message| Diagnostic::at(node, message)));
                 }

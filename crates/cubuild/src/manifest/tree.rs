@@ -39,6 +39,8 @@ pub(super) fn parse(text: &str, file: usize, diagnostics: &mut Vec<Diagnostic>) 
             "; write straight quotes, not typographic ones"
         } else if line.contains('\u{a0}') {
             "; the line has a no-break space, where a plain one is needed"
+        } else if line.starts_with("```") {
+            "; remove the lines of backticks, which belong to Markdown"
         } else if line.contains('\\') {
             "; in a path, write `/` for `\\`, or put it in single quotes"
         } else {

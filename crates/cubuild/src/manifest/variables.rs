@@ -7,6 +7,9 @@ use super::evaluate::Evaluator;
 use super::tree::Node;
 use crate::globs::is_pattern;
 
+/// Defaults that each use the one before twice would otherwise fill the memory.
+const MAX_EXPANDED: usize = 1 << 20;
+
 const FIXED: [&str; 9] = [
     "project.version",
     "build-dir",
@@ -32,6 +35,12 @@ impl Evaluator<'_> {
                 .split_once('}')
                 .ok_or("`${` is not closed; write `$${` for those two characters themselves")?;
             expanded.extend([before, &self.variable(name, node)?]);
+            if expanded.len() > MAX_EXPANDED {
+                return Err(format!(
+                    "with its variables this is longer than {} MiB, which is the limit; shorten it",
+                    MAX_EXPANDED >> 20
+                ));
+            }
             rest = tail;
         }
         Ok(expanded + rest)

@@ -107,7 +107,9 @@ fn target_problems(target: &Target) -> Vec<Problem> {
 }
 
 fn name_problem(what: &str, name: &str) -> Option<Problem> {
-    let allowed = |c: char| c.is_alphanumeric() || "_-.+".contains(c);
+    // Some systems write an accent as a character of its own.
+    let allowed =
+        |c: char| c.is_alphanumeric() || "_-.+".contains(c) || ('\u{300}'..='\u{36f}').contains(&c);
     (name.is_empty() || name.len() > 200 || name.starts_with(['.', '-']) || !name.chars().all(allowed)).then(|| {
         let shown = name.escape_debug();
         Problem::about(name, format!("`{shown}` is no valid {what}; use letters, digits and `_-.+`, and start with none of `.-`"))

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use cuda_arch::Flags;
 
-use super::files::named_in;
+use super::files::{named_in, read_by_compiler};
 use crate::internal::near_miss;
 use crate::{
     FilePath, Layout, Library, Problem, Project, Settings, Target, TargetKind, Toolchain, Usage,
@@ -96,15 +96,6 @@ pub(super) fn resolve<'a>(
         super::unique(paths.map(|path| layout.classify(path)).filter_map(maker))
     };
 
-    // A file that a flag names, such as a linker's script, must be made before it is read.
-    let named_by = |usage: &Usage| {
-        let Flags { cuda, host, ptxas, cxx, c, link, device_link, .. } = &usage.flags;
-        let flags = [cuda, host, ptxas, cxx, c, link, device_link].into_iter().flatten();
-        let named = named_in(flags.chain(&usage.libs), layout);
-        named.iter().filter_map(|path| made.get(path).copied()).collect::<Vec<_>>()
-    };
-    let named_by_all = named_by(&base.usage);
-
     let mut nodes = Vec::new();
     for target in &project.targets {
         let files = target.files.iter().flat_map(|files| &files.settings.usage.deps);
@@ -126,17 +117,6 @@ pub(super) fn resolve<'a>(
             }
         }
         let mut makers = makers(&mut target.sources.iter().chain(&target.data));
-        let usages = target
-            .files
-            .iter()
-            .map(|files| &files.settings.usage)
-            .chain([&target.settings.usage, &target.public]);
-        makers.extend(
-            usages
-                .flat_map(named_by)
-                .chain(named_by_all.iter().copied())
-                .filter(|maker| *maker != nodes.len()),
-        );
         for name in target.build_after.iter().filter(|name| **name != target.name) {
             match indices.get(name.as_str()) {
                 Some(index) => makers.push(*index),
@@ -159,6 +139,7 @@ pub(super) fn resolve<'a>(
         makers.retain(|maker| *maker != nodes.len());
         nodes.push(Node { name: &command.name, target: None, edges: Vec::new(), makers });
     }
+    add_makers_of_flags(&mut nodes, base, &made, layout);
     let order = if nodes.len() == indices.len() { sort(&nodes) } else { Ok(Vec::new()) };
     (
         nodes,
@@ -167,6 +148,56 @@ pub(super) fn resolve<'a>(
             Vec::new()
         }),
     )
+}
+
+/// A file that a flag names, such as a linker's script, must be made before it is read.
+fn add_makers_of_flags(
+    nodes: &mut [Node<'_>],
+    base: &Settings,
+    made: &HashMap<FilePath, usize>,
+    layout: &Layout,
+) {
+    let of_usage = |usage: &Usage| {
+        let Flags { cuda, host, ptxas, cxx, c, link, device_link, .. } = &usage.flags;
+        let compiled = read_by_compiler([cuda, host, ptxas, cxx, c].into_iter().flatten(), layout);
+        let linked = named_in([link, device_link, &usage.libs].into_iter().flatten(), layout);
+        [compiled, linked].map(|paths| {
+            paths.iter().filter_map(|path| made.get(path).copied()).collect::<Vec<_>>()
+        })
+    };
+    let common = of_usage(&base.usage);
+    let mut of_links = vec![Vec::new(); nodes.len()];
+    for (index, node) in nodes.iter_mut().enumerate() {
+        let Some(target) = node.target else { continue };
+        let usages = target
+            .files
+            .iter()
+            .map(|files| &files.settings.usage)
+            .chain([&target.settings.usage, &target.public]);
+        for [compiled, linked] in usages.map(of_usage).chain([common.clone()]) {
+            node.makers.extend(compiled.into_iter().filter(|maker| *maker != index));
+            of_links[index].extend(linked);
+        }
+    }
+    if of_links.iter().all(Vec::is_empty) {
+        return;
+    }
+    // A library's link flags are read only by the link of what it becomes part of.
+    let links =
+        |target: &Target| target.kind.is_linked() || target.settings.device_link == Some(true);
+    for index in 0..nodes.len() {
+        if nodes[index].target.is_some_and(links) {
+            let parts = closure(nodes, index, |_, edge| {
+                edge.dep.node().is_some_and(|to| nodes[to].is_linkable())
+            });
+            let makers = parts
+                .into_iter()
+                .filter_map(Dep::node)
+                .chain([index])
+                .flat_map(|part| &of_links[part]);
+            nodes[index].makers.extend(makers.filter(|maker| **maker != index));
+        }
+    }
 }
 
 fn find<'a>(

@@ -116,6 +116,17 @@ impl Planner<'_> {
         let given = UserFlags::new(self.nvcc_flags(&usage.flags.device_link)).architectures();
         let mut chosen = unique(inputs.code.iter().flat_map(|code| code.flags.iter().cloned()));
         chosen.retain(|flag| !given.contains(flag));
+        if let [one, other, ..] = chosen
+            .iter()
+            .chain(&given)
+            .filter(|flag| flag.starts_with("-arch="))
+            .collect::<Vec<_>>()[..]
+        {
+            let message = format!(
+                "its device code is built with `{one}` and `{other}`, and a device link takes one; use `architectures` instead"
+            );
+            self.problems.push(Problem::new(message));
+        }
         let lto = inputs.code.iter().any(|code| code.lto)
             || chosen.iter().any(|flag| flag.contains("lto_"));
         // An archive that is given by name may hold device code too.

@@ -151,8 +151,26 @@ fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
     })
 }
 
-/// The files that free-form flags may name for reading, such as a linker's version script.
-pub fn named_in<'a>(flags: impl IntoIterator<Item = &'a String>, layout: &Layout) -> Vec<FilePath> {
+/// The files that a compiler's flags may name for reading. A define's value is only text.
+pub fn read_by_compiler<'a>(
+    flags: impl IntoIterator<Item = &'a String>,
+    layout: &Layout,
+) -> Vec<FilePath> {
+    let mut previous = "";
+    let is_define = |previous: &str, flag: &str| {
+        previous == "-D" || flag.trim_start_matches("-Xcompiler=").starts_with("-D")
+    };
+    named_in(
+        flags.into_iter().filter(|flag| !is_define(std::mem::replace(&mut previous, flag), flag)),
+        layout,
+    )
+}
+
+/// The files that arguments may name for reading, such as a linker's version script.
+pub(super) fn named_in<'a>(
+    flags: impl IntoIterator<Item = &'a String>,
+    layout: &Layout,
+) -> Vec<FilePath> {
     let mut paths = Vec::new();
     let mut previous = "";
     for flag in flags {

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use cuda_arch::{ArchSet, Flags, Request};
 
 use self::deps::{Dep, Node};
-pub use self::files::named_in;
+pub use self::files::read_by_compiler;
 use self::user_flags::UserFlags;
 use crate::{
     Action, ActionGraph, ActionKind, FilePath, Goal, Layout, LinkItem, PlanError, Problem, Product,

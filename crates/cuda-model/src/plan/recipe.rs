@@ -124,7 +124,7 @@ impl Planner<'_> {
             include_dirs: [dirs, system_dirs].concat().into(),
             code: options.device_code,
             architecture_flags: user.architectures(),
-            named_files: files::named_in(
+            named_files: files::read_by_compiler(
                 self.nvcc_flags(&flags.cuda).chain(&flags.host).chain(&flags.ptxas),
                 self.layout,
             ),
@@ -184,7 +184,7 @@ impl Planner<'_> {
             include_dirs: [dirs, system_dirs].concat().into(),
             code: DeviceCode::Whole,
             architecture_flags: Vec::new(),
-            named_files: files::named_in(&own, self.layout),
+            named_files: files::read_by_compiler(&own, self.layout),
         })
     }
 
