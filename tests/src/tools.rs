@@ -19,10 +19,16 @@ pub fn wheels(version: &str, with: &[&str], aarch64: bool) -> PathBuf {
     let target = aarch64.then(|| Platform::new("aarch64-unknown-linux-gnu"));
     let install =
         target.into_iter().fold(Install::new(version).with(with.iter().copied()), Install::target);
-    install.installed(&environment()).unwrap_or_else(|| {
+    // Another release must not become the newest one that the user's own builds find.
+    let env = if version == PINNED {
+        environment()
+    } else {
+        environment().with("CUBUILD_CACHE_DIR", tools_dir())
+    };
+    install.installed(&env).unwrap_or_else(|| {
         eprintln!("Installing NVIDIA's wheels of CUDA {version} through pip into your cache. This happens once.");
         let mut progress = |line: &str| { if line.starts_with("Collecting") { eprintln!("  {line:.100}"); } };
-        install.run(&environment(), &mut progress).unwrap_or_else(|error| panic!("{error}"))
+        install.run(&env, &mut progress).unwrap_or_else(|error| panic!("{error}"))
     })
 }
 

@@ -22,7 +22,7 @@ nvcc $flags -MD -MP -MF work/k.d
 head -c 600 work/k.d > depfile/a
 tail -c +33 build/release/.cubuild/state > state/a
 cp work/*.fatbin work/*.cubin work/*.ptx binary
-for file in work/*80.cudafe1.gpu work/*80.ptx work/*.cpp4.ii "$CUDA_HOME/include/sm_80_rt.h"; do tail -c 3000 "$file" > "source/${file##*/}"; done
+for file in work/*80.cudafe1.gpu work/*80.ptx work/*.cpp4.ii "$CUDA_HOME/include/crt/sm_80_rt.h"; do tail -c 3000 "$file" > "source/${file##*/}"; done
 printf '#if __has_include(H) /* a */\n#define H <a.h>\n#include "b.h"\nasm(".incbin \\"c\\""); R"x(\n)x"' > source/a
 cp cubuild.toml manifest/a"#;
 

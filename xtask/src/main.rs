@@ -26,8 +26,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   cluster                         compile through a real sccache-dist cluster on loopback (as root)
   package                         package the crates, install them outside the checkout, and use them
   fuzz [SECONDS [TARGET…]]        fuzz each parser, for 180 seconds unless told
-api [--accept]                  check that the public names are those on record, or add to them
-check-windows                   check that the crates compile for MSVC
+  api [--accept]                  check that the public names are those on record, or add to them
+  check-windows                   check that the crates compile for MSVC
   types                           check the types of the Python sources";
 
 type Outcome = Result<(), String>;

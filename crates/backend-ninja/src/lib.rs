@@ -6,7 +6,7 @@
 //! let mut graph = ActionGraph::new(Layout::new("/src", "/src/build"), Platform::new("x86_64-unknown-linux-gnu"));
 //! let args = vec!["touch".to_owned(), "build/hello".to_owned()];
 //! graph.actions.push(Action::new(ActionKind::Generate, "greet".into(), args, FilePath::build("hello")));
-//! assert!(backend_ninja::render(&graph, None, &|_| true)?.main().contains("build hello: generate"));
+//! assert!(backend_ninja::render(&graph, None, &|_| true)?.main().contains("touch build/hello"));
 //! # Ok::<(), cuda_model::BuildError>(())
 //! ```
 

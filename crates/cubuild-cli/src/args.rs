@@ -172,6 +172,9 @@ pub(crate) struct Options {
     /// The profile [default: release]
     #[arg(long, value_name = "NAME")]
     pub(crate) profile: Option<String>,
+    /// The default, for those who type it out of habit
+    #[arg(long, hide = true, conflicts_with = "profile")]
+    release: bool,
     /// GPU architectures, such as 80,90 or native
     #[arg(long, value_name = "LIST")]
     pub(crate) arch: Option<String>,

@@ -49,6 +49,7 @@ pub(crate) fn new(dir: &Path) -> Result<(), Error> {
         cubuild_os::write_atomically(&path, text.as_bytes())
             .map_err(BuildError::io("write", &path))?;
     }
-    tell!("created {0}; build and run it with `cubuild run -C {0}`", dir.display());
+    let word = cubuild::arch::escape::posix(&cubuild_os::path_text(dir));
+    tell!("created {}; build and run it with `cubuild run -C {word}`", dir.display());
     Ok(())
 }

@@ -16,6 +16,15 @@ pub(crate) fn toolkit(session: &Session, command: ToolkitCommand) -> Result<(), 
             let install = given(install, target.as_deref().map(Platform::new), Install::target);
             let root = install.run(&session.env, &mut |line| tell!("  {line}"))?;
             say!("CUDA {version} is in {}", root.display());
+            let other =
+                query.find().ok().map(|found| found.toolchain.toolkit.root).filter(|other| {
+                    root.canonicalize().is_ok_and(|root| cubuild_os::path_text(root) != *other)
+                });
+            if let Some(other) = other {
+                tell!(
+                    "note: builds still take {other}; use `--cuda {version}`, or `cubuild toolkit default {version}`"
+                );
+            }
         }
         ToolkitCommand::Default { toolkit: None } => {
             say!("{}", saved_default(&session.env).as_deref().unwrap_or("auto"))

@@ -13,6 +13,7 @@
 //! # Ok::<(), cubuild::Error>(())
 //! ```
 
+mod advice;
 pub mod cargo;
 mod clean;
 mod compile_commands;

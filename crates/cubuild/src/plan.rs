@@ -122,7 +122,7 @@ impl Plan {
     ) -> Result<Summary, Error> {
         goals.iter().try_for_each(|name| self.goal(name).map(drop))?;
         self.prepare()?;
-        Ok(backend.build(&self.graph, goals, events)?)
+        Ok(backend.build(&self.graph, goals, events).map_err(crate::advice::advise)?)
     }
 
     /// The goal of a target or a command.

@@ -231,7 +231,7 @@ impl Install {
         };
         if *major < 13 {
             return Err(wrong(&format!(
-                "NVIDIA's wheels hold nvcc from 13.0 on; for this one, run `micromamba create -n cuda cuda-version={major}.{minor} cuda-nvcc-impl cuda-cudart-dev`"
+                "NVIDIA's wheels hold nvcc from 13.0 on; for this one, run `micromamba create -n cuda cuda-version={major}.{minor} cuda-nvcc-impl cuda-cudart-dev`, and activate it"
             )));
         }
         Ok(crate::cache_dir(env)

@@ -292,7 +292,7 @@ impl Query {
                 format!("Run `cubuild toolkit install {}`", version.release())
             }
             Some(version) => format!(
-                "Install one, as by `micromamba create -n cuda cuda-version={} cuda-nvcc-impl cuda-cudart-dev`",
+                "Install one, as by `micromamba create -n cuda cuda-version={} cuda-nvcc-impl cuda-cudart-dev`, and activate it",
                 version.release()
             ),
             None => "Install one".to_owned(),

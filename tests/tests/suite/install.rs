@@ -76,3 +76,13 @@ fn a_target_can_stay_out_of_the_install() {
         .status(2)
         .has("`outer` is installed and needs `part`");
 }
+
+#[test]
+fn two_device_targets_of_one_source_are_installed() {
+    let project = Sandbox::new(
+        "[target.a]\nkind = 'fatbin'\nsources = 'k.cu'\n[target.b]\nkind = 'fatbin'\nsources = 'k.cu'\n",
+        &[("k.cu", "__global__ void k() {}\n")],
+    );
+    project.cubuild("install --prefix ../prefix").ok();
+    project.sh("printf '#include <a.h>\\n#include <b.h>\\nint n = sizeof a_k + sizeof b_k;' | gcc -fsyntax-only -I../prefix/include -x c -").ok();
+}

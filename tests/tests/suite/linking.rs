@@ -277,3 +277,22 @@ fn a_program_takes_the_runtime_that_its_library_loads() {
     project.cubuild("run").ok();
     project.sh("nm build/release/bin/app").has("U cudaGetLastError");
 }
+
+#[test]
+fn a_newcomers_first_failures_name_the_setting() {
+    let project =
+        Sandbox::new("[target.app]\nkind = 'executable'\nsources = ['*.cu', 'main.cpp']\n", &FILES);
+    project.cubuild("build --release").status(1).has("set `separable = true`");
+    project.edit("cubuild.toml", "kind", "separable = true\nkind");
+    project.write(
+        "main.cpp",
+        "#include <cublas_v2.h>\nint main() { return cublasCreate(nullptr); }\n",
+    );
+    project.cubuild("build").status(1).has("`cuda::cublas` may be missing");
+    project.edit(
+        "cubuild.toml",
+        "kind",
+        "files = { match = 'caller.cu', runtime = 'shared' }\nkind",
+    );
+    project.cubuild("build").status(2).has("`runtime` is for a whole target");
+}

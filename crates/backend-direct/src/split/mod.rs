@@ -197,7 +197,7 @@ impl Split<'_> {
             format!("[\"{}\"]", list(&good).replace(", ", "\", \""))
         };
         Some(format!(
-            "it failed for {} and not for {}; if the file is meant for those only, say `supports = {supports}` in a `files` entry that matches it",
+            "it failed for {} and not for {}; if the file is meant for the latter only, say `supports = {supports}` in a `files` entry that matches it",
             list(&bad),
             list(&good)
         ))

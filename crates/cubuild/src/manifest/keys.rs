@@ -284,10 +284,18 @@ fn unknown(name: &str, scope: Scope) -> String {
     let foreign = ELSEWHERE.iter().find(|(theirs, ours)| {
         *theirs == name.replace('_', "-") && names().any(|known| known == *ours)
     });
-    let home = SCOPES.iter().find(|other| other.keys().any(|(known, ..)| *known == name));
+    // The nearest table that takes it is the likeliest.
+    let outer = matches!(scope, Scope::Public | Scope::Files).then_some(&Scope::Target);
+    let home = outer
+        .into_iter()
+        .chain(&SCOPES)
+        .find(|other| other.keys().any(|(known, ..)| *known == name));
     match (foreign, near_miss(name, names()), home) {
         (Some((_, ours)), ..) => format!("did you mean `{ours}`?"),
         (_, Some(guess), _) => guess,
+        (.., Some(Scope::Target)) if outer.is_some() => {
+            "it belongs on the target itself".to_owned()
+        }
         (.., Some(home)) => format!("it belongs {}", home.place()),
         _ if names().count() <= 15 => {
             format!("expected one of {}", names().collect::<Vec<_>>().join(", "))

@@ -36,9 +36,19 @@ impl Planner<'_> {
     /// The architectures that `settings` ask for, before any file restricts them.
     pub(super) fn requested(&mut self, settings: &Settings) -> ArchSet {
         let request = &settings.architectures;
-        let flags = || self.nvcc_flags(&settings.usage.flags.cuda).chain(&self.options.flags.cuda);
-        if request.is_none() && !UserFlags::new(flags()).architectures().is_empty() {
-            return ArchSet::default();
+
+        let named = UserFlags::new(
+            self.nvcc_flags(&settings.usage.flags.cuda).chain(&self.options.flags.cuda),
+        )
+        .architectures()
+        .join(" ");
+        if !named.is_empty() {
+            let effect =
+                if request.is_none() { "choose the architectures" } else { "add architectures" };
+            self.graph.notices.push(format!("flags {effect} (from `{named}`)"));
+            if request.is_none() {
+                return ArchSet::default();
+            }
         }
         if let Some((_, known)) = self.resolved.iter().find(|(other, _)| other == request) {
             return known.clone().unwrap_or_default();
@@ -57,7 +67,12 @@ impl Planner<'_> {
             (Some(request), ..) if request.needs_gpus() => {
                 (request, format!("`{request}` on this machine"))
             }
-            (Some(request), ..) => (request, "as the project asks".to_owned()),
+            (Some(request), ..) => match &self.options.architectures {
+                Some((_, origin)) => {
+                    (request, format!("a target's own, which {origin} does not replace"))
+                }
+                None => (request, "as the project asks".to_owned()),
+            },
             (None, _, Gpus::Found(_)) => {
                 (&native, "none were asked for, so those of the local GPUs".to_owned())
             }

@@ -85,6 +85,19 @@ fn target_problems(target: &Target) -> Vec<Problem> {
             .filter_map(|version| name_problem("version", version)),
     );
     problems.extend(target.output_dir.iter().filter_map(|dir| inside(dir)));
+    for files in target.files.iter().map(|files| &files.settings) {
+        let set = [
+            ("runtime", files.runtime.is_some()),
+            ("device-link", files.device_link.is_some()),
+            ("msvc-runtime", files.msvc_runtime.is_some()),
+        ];
+        for (key, _) in set.into_iter().filter(|(_, set)| *set) {
+            problems.push(Problem::about(
+                key,
+                format!("`{key}` is for a whole target; move it out of the `files` entry"),
+            ));
+        }
+    }
     let misplaced = [
         ("test", target.test, target.kind == TargetKind::Executable),
         ("args", !target.args.is_empty(), target.kind == TargetKind::Executable),

@@ -125,7 +125,10 @@ impl Planner<'_> {
         let (target, host) = (&self.project.targets[index], &self.toolchain.host);
         if objects.is_empty() && line.own.is_empty() {
             let message = "there is nothing to link: the target has no source that supports a requested architecture";
-            return self.problems.push(Problem::about(&target.name, message));
+            let reported = target.sources.is_empty() && self.nodes[index].edges.is_empty();
+            return self
+                .problems
+                .extend((!reported).then(|| Problem::about(&target.name, message)));
         }
         let (version, soversion) =
             if self.msvc() { Default::default() } else { target.version_suffixes() };
