@@ -80,6 +80,7 @@ pub(crate) fn run(args: &[String]) -> Outcome {
             name,
             "-timeout=10",
             "-verbosity=0",
+            "-print_funcs=0",
             "-print_final_stats=1",
         ]);
         fuzzer

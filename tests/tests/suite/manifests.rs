@@ -209,3 +209,13 @@ fn set_replaces_a_default_that_cannot_be_worked_out() {
         project.cubuild("build --set sdk=dir").status(2).has("is a folder");
     }
 }
+
+#[test]
+fn a_fault_in_any_long_line_is_reported() {
+    for lead in ["\r", " ", "\t", "\u{3000}", "é"] {
+        for length in [30, 100, 500] {
+            let manifest = format!("[project]\n{}'\r{}]\n", lead.repeat(length), "N".repeat(120));
+            Sandbox::new(&manifest, &[]).cubuild("plan").status(2).has("cubuild.toml:2:");
+        }
+    }
+}

@@ -8,6 +8,9 @@ use super::tree::{Node, Place};
 /// More than these would hide the first, which is often the cause of the rest.
 const MAX_SHOWN: usize = 50;
 
+/// A longer line is named, and not shown.
+const MAX_LINE: usize = 400;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Diagnostic {
     pub(super) place: Option<Place>,
@@ -53,8 +56,11 @@ fn render_one(Diagnostic { place, message }: &Diagnostic, files: &[File]) -> Str
     let to = (span.end.saturating_sub(line_start).clamp(from, line.len())..=line.len())
         .find(|at| line.is_char_boundary(*at))
         .unwrap_or(from);
-    // The renderer cannot cut a long line between the bytes of one character.
-    if line.is_empty() || (line.len() > 120 && !line.is_ascii()) {
+    // The renderer panics when it cuts a long line or its indentation in the wrong place.
+    let indentation = &line[..line.len() - line.trim_start().len()];
+    let cut =
+        indentation.len() > 20 && (from < indentation.len() || indentation.contains(|c| c != ' '));
+    if line.is_empty() || line.len() > MAX_LINE || cut {
         return format!(
             "error: {message}\n --> {path}:{number}:{}",
             line[..from].chars().count() + 1
@@ -65,6 +71,7 @@ fn render_one(Diagnostic { place, message }: &Diagnostic, files: &[File]) -> Str
         .origin(path.as_str())
         .annotation(Level::Error.span(from..to));
     Renderer::plain()
+        .term_width(MAX_LINE * 5)
         .render(Level::Error.title(message).snippet(snippet))
         .to_string()
         .trim_end_matches([' ', '|', '\n'])

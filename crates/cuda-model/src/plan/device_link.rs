@@ -112,32 +112,10 @@ impl Planner<'_> {
             options.device_debug = DeviceDebug::None;
         }
         let output = self.intermediate(index, &format!("device-link{}", self.object_suffix()));
-        // Without the user's own architecture flags nvlink would drop that code, with a mere warning.
-        let given = UserFlags::new(self.nvcc_flags(&usage.flags.device_link)).architectures();
-        let mut chosen = unique(inputs.code.iter().flat_map(|code| code.flags.iter().cloned()));
-        chosen.retain(|flag| !given.contains(flag));
-        if let [one, other, ..] = chosen
-            .iter()
-            .chain(&given)
-            .filter(|flag| flag.starts_with("-arch="))
-            .collect::<Vec<_>>()[..]
-        {
-            let message = format!(
-                "its device code is built with `{one}` and `{other}`, and a device link takes one; use `architectures` instead"
-            );
-            self.problems.push(Problem::new(message));
-        }
+        let chosen = self.users_architectures(&inputs.code, usage);
         let lto = inputs.code.iter().any(|code| code.lto)
             || chosen.iter().any(|flag| flag.contains("lto_"));
-        // An archive that is given by name may hold device code too.
-        let dirs = usage.lib_dirs.iter().map(|dir| format!("-L{}", self.layout.absolute(dir)));
-        let names = usage
-            .libs
-            .iter()
-            .filter(|lib| !usage.lib_dirs.is_empty() && !lib.contains(['/', '.', ':']));
-        let by_name = dirs.chain(names.map(|name| format!("-l{}", name.trim_start_matches("-l"))));
-        let by_name = by_name.filter(|flag| escape::check_path(flag).is_ok());
-        let flags: Vec<String> = usage.flags.device_link.iter().cloned().chain(by_name).collect();
+        let flags = [usage.flags.device_link.clone(), self.libraries_by_name(usage)].concat();
         let assemble = || -> Result<Vec<String>, Error> {
             let mut args = self.nvcc()?;
             args.extend(options.nvcc_flags(self.toolchain.host.family));
@@ -175,6 +153,32 @@ impl Planner<'_> {
         }
         self.graph.actions.push(action);
         Some(output)
+    }
+
+    /// The user's own architecture flags, without which nvlink would drop that code with a mere warning.
+    fn users_architectures(&mut self, code: &[Relocatable], usage: &Usage) -> Vec<String> {
+        let given = UserFlags::new(self.nvcc_flags(&usage.flags.device_link)).architectures();
+        let mut chosen = unique(code.iter().flat_map(|code| code.flags.iter().cloned()));
+        chosen.retain(|flag| !given.contains(flag));
+        let mut single = chosen.iter().chain(&given).filter(|flag| flag.starts_with("-arch="));
+        if let Some((one, other)) = single.next().zip(single.next()) {
+            let message = format!(
+                "its device code is built with `{one}` and `{other}`, and a device link takes one; use `architectures` instead"
+            );
+            self.problems.push(Problem::new(message));
+        }
+        chosen
+    }
+
+    /// An archive in `lib-dirs` may hold device code too.
+    fn libraries_by_name(&self, usage: &Usage) -> Vec<String> {
+        let dirs = usage.lib_dirs.iter().map(|dir| format!("-L{}", self.layout.absolute(dir)));
+        let names = usage
+            .libs
+            .iter()
+            .filter(|lib| !usage.lib_dirs.is_empty() && !lib.contains(['/', '.', ':']));
+        let flags = dirs.chain(names.map(|name| format!("-l{}", name.trim_start_matches("-l"))));
+        flags.filter(|flag| escape::check_path(flag).is_ok()).collect()
     }
 
     /// nvlink loads `lib64/libnvvm.so` from beside the libdevice directory, which only nvcc without
