@@ -31,6 +31,7 @@ pub(crate) struct Ran {
     pub(crate) portable: bool,
     /// Whether the output may enter the cache.
     pub(crate) cacheable: bool,
+    pub(crate) summaries: split::Summaries,
 }
 
 impl Job<'_> {
@@ -121,7 +122,7 @@ impl Job<'_> {
             return Ok((Outcome::Cached, output, record.footprint.paths().collect()));
         }
         let ran = match invocation
-            .map(|invocation| split::compile(self, &invocation, start, cached.is_some()))
+            .map(|invocation| split::compile(self, &invocation, &search, start, cached.is_some()))
             .transpose()?
             .flatten()
         {
@@ -150,6 +151,7 @@ impl Job<'_> {
             Ok(taken) => {
                 if let Some(cached) = cached.filter(|_| taken.repeatable && ran.cacheable) {
                     cached.store(&taken.footprint, &ran, object);
+                    ran.summaries.store(self, &taken.footprint);
                 }
                 record.footprint = taken.footprint;
                 read = record.footprint.paths().collect();
@@ -204,6 +206,7 @@ impl Job<'_> {
                 .iter()
                 .any(|arg| nvcc_phases::Phases::host_flag_keeps_lines(arg)),
             cacheable: !nvcc,
+            summaries: split::Summaries::default(),
         })
     }
 }

@@ -4,16 +4,19 @@
 //! `defined`, `&&` or `||` or compared with a number, and hold no tokens that could be pasted into that name. Then
 //! a value for which each comparison comes out the same takes the same branches, reads the same
 //! files and prints the same text. Any other mention, even in a branch not taken, ends the argument.
+//! Likewise, files that cannot spell `__CUDA_ARCH_LIST__` give the same text whatever its value.
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
+use cubuild_os::Digest;
 use memchr::memmem;
 
 use crate::comments::Uncommented;
 use crate::{Device, Phase};
 
 const NAME: &str = "__CUDA_ARCH__";
+const LIST: &str = "__CUDA_ARCH_LIST__";
 
 /// Each operator, with the orders of its operands for which it holds.
 const COMPARISONS: [(&str, &[Ordering]); 6] = [
@@ -36,8 +39,32 @@ const PROSE: [&str; 2] =
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ArchUses {
     comparisons: BTreeSet<(u32, &'static [Ordering])>,
-    /// Bit `end` of element `start` tells that `NAME[start..end]` is a token.
-    pieces: [u16; NAME.len()],
+    name: Pieces,
+    list: Pieces,
+}
+
+/// Which parts of a name occur as tokens: bit `end` of element `start` stands for `name[start..end]`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+struct Pieces([u32; LIST.len()]);
+
+impl Pieces {
+    fn note(&mut self, name: &str, token: &[u8]) {
+        for start in (0..name.len()).filter(|start| name.as_bytes()[*start..].starts_with(token)) {
+            self.0[start] |= 1 << (start + token.len());
+        }
+    }
+
+    fn extend(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(own, theirs)| *own |= theirs);
+    }
+
+    /// Whether the name is among the tokens, or can be pasted of them.
+    fn spell(&self, name: &str) -> bool {
+        let step = |reached: u32, start: usize| {
+            if reached >> start & 1 == 1 { reached | self.0[start] } else { reached }
+        };
+        (0..name.len()).fold(1, step) >> name.len() == 1
+    }
 }
 
 impl ArchUses {
@@ -69,13 +96,15 @@ impl ArchUses {
 
     /// Of the arguments of `device`'s preprocessor, given what it printed.
     pub fn of_command(device: &Device, printed: &[u8]) -> Self {
-        // With `-dD` or `-g3` the definition itself is printed.
-        let mut uses = if memmem::find(printed, NAME.as_bytes()).is_some() {
-            Self::anything()
-        } else {
-            Self::default()
-        };
-        for arg in neutral_args(device) {
+        Self::of_args(neutral_args(device), printed)
+    }
+
+    fn of_args<'a>(args: impl Iterator<Item = &'a String>, printed: &[u8]) -> Self {
+        // With `-dD` or `-g3` the definitions themselves are printed.
+        let shown = memmem::find_iter(printed, "__CUDA_ARCH_")
+            .any(|at| [NAME, LIST].iter().any(|name| printed[at..].starts_with(name.as_bytes())));
+        let mut uses = if shown { Self::anything() } else { Self::default() };
+        for arg in args {
             let hidden = ["@", "-specs", "--specs", "-finput-charset", "-include-pch"];
             if arg.split(',').any(|part| hidden.iter().any(|start| part.starts_with(start))) {
                 return Self::anything();
@@ -89,7 +118,8 @@ impl ArchUses {
     /// Adds those of another file of the same run.
     pub fn extend(&mut self, other: &Self) {
         self.comparisons.extend(&other.comparisons);
-        self.pieces.iter_mut().zip(other.pieces).for_each(|(own, theirs)| *own |= theirs);
+        self.name.extend(&other.name);
+        self.list.extend(&other.list);
     }
 
     /// Whether preprocessing for `other` gives the text of `device`, if these are all its uses.
@@ -104,10 +134,26 @@ impl ArchUses {
 
     /// Whether the value may reach more than comparisons.
     pub fn escapes(&self) -> bool {
-        let reached = (0..NAME.len()).fold(1_u16, |reached, start| {
-            if reached >> start & 1 == 1 { reached | self.pieces[start] } else { reached }
-        });
-        reached >> NAME.len() == 1
+        self.name.spell(NAME)
+    }
+
+    /// Whether the text may depend on which other architectures are built.
+    pub fn sees_list(&self) -> bool {
+        self.list.spell(LIST)
+    }
+
+    /// All of a preprocessor's command that its text depends on, if no file sees the list.
+    ///
+    /// There is none if the command itself may, or if it has `printed` the list's definition.
+    pub fn key_without_list(preprocess: &Phase, printed: &[u8]) -> Option<Digest> {
+        let defines_list =
+            |arg: &&String| arg.strip_prefix("-D").is_some_and(|define| define.starts_with(LIST));
+        let args = preprocess
+            .args
+            .iter()
+            .filter(|arg| !defines_list(arg) && !preprocess.outputs.contains(arg));
+        let own = preprocess.args.iter().filter(defines_list).count() == 1;
+        (own && !Self::of_args(args.clone(), printed).sees_list()).then(|| Digest::of_parts(args))
     }
 
     fn same_for(&self, values: [u32; 2]) -> bool {
@@ -120,19 +166,18 @@ impl ArchUses {
 
     fn anything() -> Self {
         let mut uses = Self::default();
-        uses.note_tokens(NAME.as_bytes());
+        uses.note_tokens(format!("{NAME} {LIST}").as_bytes());
         uses
     }
 
     fn note_tokens(&mut self, text: &[u8]) {
         for token in text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_') {
-            let within = |byte: &u8| matches!(byte, b'_' | b'A' | b'C' | b'D' | b'H' | b'R' | b'U');
+            let within = |byte: &u8| {
+                matches!(byte, b'_' | b'A' | b'C' | b'D' | b'H' | b'I' | b'L' | b'R'..=b'U')
+            };
             if !token.is_empty() && token.iter().all(within) {
-                for start in
-                    (0..NAME.len()).filter(|start| NAME.as_bytes()[*start..].starts_with(token))
-                {
-                    self.pieces[start] |= 1 << (start + token.len());
-                }
+                self.name.note(NAME, token);
+                self.list.note(LIST, token);
             }
         }
     }
@@ -231,6 +276,16 @@ mod tests {
             assert!(same(text), "{text}");
         }
         assert!(!same("#if __CUDA_ARCH__ > 800") && !same("#if __CUDA_ARCH__ == 860"));
+    }
+
+    #[test]
+    fn the_list_is_seen_whole_or_pasted() {
+        let sees = |text: &str| ArchUses::scan(text.as_bytes()).sees_list();
+        assert!(
+            sees("#if defined(__CUDA_ARCH__) && MAX(__CUDA_ARCH_LIST__) > 800")
+                && sees("CAT(__CUDA_ARCH_, LIST__)")
+        );
+        assert!(!sees("int a = __CUDA_ARCH__; // __CUDA_ARCH_LIST__"));
     }
 
     /// Each gives a text that depends on the value, or hides one that does.

@@ -34,6 +34,30 @@ fn work_stops_where_a_phases_input_is_unchanged() {
 }
 
 #[test]
+fn a_new_architecture_is_the_only_one_to_be_preprocessed() {
+    let project = Sandbox::new(MANIFEST, &FILES);
+    let runs = |archs: &str| {
+        let events =
+            project.cubuild(&format!("build --verify --message-format json --arch {archs}")).ok();
+        events.has("verified").stdout.matches(r#""phase":"preprocess""#).count()
+    };
+    assert_eq!([runs("80,90"), runs("80,90,100")], [3, 1]);
+    // The headers of the runs that were left out still count.
+    project.edit("common.h", "COMMON 1", "COMMON 2");
+    assert_eq!(runs("80,90"), 3);
+    project.edit(
+        "k.cu",
+        "p[1] = COMMON",
+        "int all[] = {JOIN(__CUDA_ARCH_, LIST__)}; p[1] = sizeof all",
+    );
+    project.edit("common.h", "#define", "#define JOIN(a, b) a##b\n#define");
+    assert_eq!([runs("80"), runs("80,90")], [2, 3]);
+    project.write("k.cu", "#warning shown each time\n");
+    runs("80");
+    project.cubuild("build --arch 80,90").ok().has("shown each time");
+}
+
+#[test]
 fn another_checkout_gets_whole_hits_and_the_same_bytes() {
     let first = Sandbox::new(MANIFEST, &FILES);
     first.edit("k.cu", "p[1]", "int unused;\n  p[1]");

@@ -78,7 +78,9 @@ impl Contender {
             .arg(format!("-DCMAKE_CUDA_ARCHITECTURES={architectures}"))
             .arg(format!("-DCMAKE_CUDA_COMPILER_LAUNCHER={launcher}"));
         Run::of(cmake.args(self.lineinfo.then_some("-DCMAKE_CUDA_FLAGS=-lineinfo"))).ok();
-        self.sccache("--start-server");
+        if !project.outside("sccache.socket").exists() {
+            self.sccache("--start-server");
+        }
     }
 
     pub(super) fn build(&self) -> f64 {

@@ -17,7 +17,7 @@ impl Split<'_> {
     /// cudafe++ writes line markers, so its output serves only for the very same text. But if it
     /// has passed the same code in silence before, the host compile may be a hit that needs none.
     pub(super) fn host_front<'a>(&self, host: &'a Host) -> Result<Front<'a>, Halt> {
-        let (text, _) = self.preprocess(&host.preprocess)?;
+        let text = self.preprocess_host(&host.preprocess)?;
         let keys = self.keys(&[&host.front_end], &[&text], &[]);
         let cache = self.job.cache().filter(|_| self.use_cache);
         let put_off = cache.zip(keys.loose).is_some_and(|(cache, key)| cache.get(key).is_some());

@@ -5,6 +5,7 @@ mod host;
 mod measure;
 mod phase;
 mod preprocess;
+mod summaries;
 mod verify;
 
 use std::fs;
@@ -12,12 +13,15 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
+use cubuild_os::Digest;
 use cuda_arch::Arch;
 use cuda_model::{BuildError, Environment};
-use nvcc_phases::{Invocation, Phases, Tool};
+use nvcc_phases::{Invocation, Phase, Phases, Tool};
 
 pub(crate) use self::measure::Measurements;
+pub(crate) use self::summaries::Summaries;
 use crate::files::lock;
+use crate::footprint::Search;
 use crate::job::{Job, Step, Stop};
 use crate::perform::Ran;
 
@@ -31,6 +35,8 @@ struct Split<'a> {
     /// When the compile began, by the file system's clock.
     start: i64,
     use_cache: bool,
+    /// The texts of an earlier compile that still hold.
+    earlier: Summaries,
     keeps_lines: bool,
     /// Cleared when something is seen that ties the object to this checkout.
     portable: AtomicBool,
@@ -46,6 +52,11 @@ struct Log {
     error: Option<BuildError>,
     ran: Vec<(Tool, Option<Arch>)>,
     hits: usize,
+    summaries: Summaries,
+    /// The runs of the preprocessor that were left out so far, each with the digest of its text.
+    recalled: Vec<(Phase, Digest)>,
+    /// Whether one of them has given another text after all.
+    outdated: bool,
 }
 
 /// A phase has failed, and the log says how.
@@ -65,6 +76,7 @@ impl Drop for WorkDir {
 pub(crate) fn compile(
     job: &Job<'_>,
     invocation: &Invocation,
+    search: &Search,
     start: i64,
     use_cache: bool,
 ) -> Result<Option<Ran>, Stop> {
@@ -113,7 +125,10 @@ pub(crate) fn compile(
         .inspect(|flag| job.explain(format!("with `{flag}`, a moved line is new input")))
         .is_some();
     let env = job.env.changed(&phases.env);
+    let earlier = (use_cache && hints.share_ptx).then(|| Summaries::recall(job, search, start));
+    let (earlier, headers) = earlier.flatten().unwrap_or_default();
     let split = Split {
+        earlier,
         job,
         phases: &phases,
         work: &work,
@@ -125,6 +140,12 @@ pub(crate) fn compile(
         log: Mutex::default(),
     };
     let succeeded = split.run(hints.share_ptx).is_ok();
+    let mut log = lock(&split.log);
+    if log.outdated {
+        return declined(&"a file changed while it was being compiled");
+    }
+    log.headers.extend(headers);
+    drop(log);
     let ran = split.conclude(succeeded)?;
     if job.build.options.verify {
         split.verify(invocation)?;
@@ -164,7 +185,13 @@ impl Split<'_> {
             return Err(log.error.unwrap_or(BuildError::Cancelled).into());
         }
         self.job.explain(account(&log));
+        // A summary has no place for the preprocessor's warnings.
+        let silent = log
+            .outputs
+            .iter()
+            .all(|(tool, _, output)| *tool != Tool::Preprocess || output.is_empty());
         Ok(Ran {
+            summaries: if silent { log.summaries } else { Summaries::default() },
             output,
             headers: Some(log.headers).filter(|headers| !headers.is_empty()),
             portable: self.portable.load(std::sync::atomic::Ordering::Relaxed),

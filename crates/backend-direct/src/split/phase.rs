@@ -43,6 +43,7 @@ impl Split<'_> {
 
     /// Runs a phase, and returns what it printed.
     pub(super) fn execute(&self, phase: &Phase) -> Result<String, Halt> {
+        self.provide_input(phase)?;
         let exit = self.attempt(phase, phase.tool.name())?;
         let mut log = lock(&self.log);
         log.outputs.push((phase.tool, phase.arch, exit.output.clone()));

@@ -17,24 +17,80 @@ struct Done<'a> {
 }
 
 impl Split<'_> {
+    /// The summary of the host's text.
+    pub(super) fn preprocess_host(&self, phase: &Phase) -> Result<Preprocessed, Halt> {
+        self.recall(phase).map_or_else(|| self.preprocess(phase).map(|(text, _)| text), Ok)
+    }
+
+    /// The summary of each architecture's text, in order.
+    pub(super) fn preprocess_devices(&self, share: bool) -> Vec<Result<Preprocessed, Halt>> {
+        let recalled: Vec<_> = self
+            .phases
+            .devices
+            .iter()
+            .map(|device| (device, self.recall(&device.preprocess)))
+            .collect();
+        let unknown: Vec<&Device> =
+            recalled.iter().filter(|(_, text)| text.is_none()).map(|(device, _)| *device).collect();
+        if unknown.len() < recalled.len() {
+            let archs: Vec<_> = recalled
+                .iter()
+                .filter(|(_, text)| text.is_some())
+                .map(|(device, _)| device.arch)
+                .collect();
+            self.job.explain(format!(
+                "the preprocessed source for {} is known from the last compile",
+                list(&archs)
+            ));
+        }
+        let mut made = self.preprocess_all(&unknown, share).into_iter();
+        recalled
+            .into_iter()
+            .map(|(_, text)| text.map(Ok).or_else(|| made.next()).unwrap_or(Err(Halt)))
+            .collect()
+    }
+
+    /// Makes the text that `phase` reads, if so far only its summary is known.
+    pub(super) fn provide_input(&self, phase: &Phase) -> Result<(), Halt> {
+        let owed =
+            lock(&self.log).recalled.extract_if(.., |(own, _)| own.outputs == phase.inputs).next();
+        let Some((preprocess, expected)) = owed else { return Ok(()) };
+        let same = self.preprocess(&preprocess)?.0.exact == expected;
+        lock(&self.log).outdated |= !same;
+        if same { Ok(()) } else { Err(Halt) }
+    }
+
+    fn recall(&self, phase: &Phase) -> Option<Preprocessed> {
+        let text = self.earlier.get(ArchUses::key_without_list(phase, b"")?)?;
+        lock(&self.log).recalled.push((phase.clone(), text.exact));
+        self.note(phase, &text, b"");
+        Some(text)
+    }
+
     /// Runs the preprocessor, and returns the summary and the bytes of its output.
-    pub(super) fn preprocess(&self, phase: &Phase) -> Result<(Preprocessed, Vec<u8>), Halt> {
+    fn preprocess(&self, phase: &Phase) -> Result<(Preprocessed, Vec<u8>), Halt> {
         self.execute(phase)?;
         let bytes = self.read(&phase.outputs[0])?;
         let text = Preprocessed::read(&bytes);
-        lock(&self.log).headers.extend_from_slice(&text.headers);
-        self.portable.fetch_and(!text.sees_file, Ordering::Relaxed);
+        self.note(phase, &text, &bytes);
         Ok((text, bytes))
     }
 
-    /// Writes the preprocessed source of each architecture, and returns their summaries in order.
-    pub(super) fn preprocess_devices(&self, share: bool) -> Vec<Result<Preprocessed, Halt>> {
-        let devices = &self.phases.devices;
+    fn note(&self, phase: &Phase, text: &Preprocessed, printed: &[u8]) {
+        self.portable.fetch_and(!text.sees_file, Ordering::Relaxed);
+        let key = ArchUses::key_without_list(phase, printed);
+        let mut log = lock(&self.log);
+        log.headers.extend_from_slice(&text.headers);
+        key.into_iter().for_each(|key| log.summaries.add(key, text));
+    }
+
+    /// Writes the text of each of `devices`.
+    fn preprocess_all(&self, devices: &[&Device], share: bool) -> Vec<Result<Preprocessed, Halt>> {
+        let devices = || devices.iter().copied();
         // Waiting for the first run pays only if other work can use the cores meanwhile.
-        let thrifty = share && devices.len() > self.job.build.pool.idle().max(1);
+        let thrifty = share && devices().len() > self.job.build.pool.idle().max(1);
         let mut done: Vec<Done<'_>> = Vec::new();
-        let mut next: Vec<&Device> =
-            devices.iter().take(if thrifty { 1 } else { usize::MAX }).collect();
+        let mut next: Vec<&Device> = devices().take(if thrifty { 1 } else { usize::MAX }).collect();
         while !next.is_empty() {
             done.extend(
                 each(std::mem::take(&mut next), |device| {
@@ -44,7 +100,7 @@ impl Split<'_> {
                 .flatten(),
             );
             // Runs that will probably serve others too. Each shows afterwards whether it does.
-            for device in devices.iter().filter(|device| serving(&done, device).is_none()) {
+            for device in devices().filter(|device| serving(&done, device).is_none()) {
                 if !done[0]
                     .uses
                     .as_ref()
@@ -54,7 +110,7 @@ impl Split<'_> {
                 }
             }
         }
-        if done.len() < devices.len() {
+        if done.len() < devices().len() {
             let mut ran: Vec<_> = done.iter().map(|done| done.device.arch).collect();
             ran.sort_unstable();
             self.job.explain(format!(
@@ -66,14 +122,13 @@ impl Split<'_> {
             let leader = serving(&done, device).ok_or(Halt)?;
             let text = leader.text.clone()?;
             if !std::ptr::eq(leader.device, device) {
-                self.write(
-                    &device.preprocess.outputs[0],
-                    self.read(&leader.device.preprocess.outputs[0])?,
-                )?;
+                let bytes = self.read(&leader.device.preprocess.outputs[0])?;
+                self.note(&device.preprocess, &text, &bytes);
+                self.write(&device.preprocess.outputs[0], bytes)?;
             }
             Ok(text)
         };
-        devices.iter().map(text).collect()
+        devices().map(text).collect()
     }
 
     fn preprocess_device<'a>(&self, device: &'a Device, scan: bool) -> Done<'a> {
