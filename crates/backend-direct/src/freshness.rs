@@ -17,12 +17,14 @@ pub(crate) struct Freshness<'a> {
     files: &'a Files,
     /// By the address of the list, which actions share.
     tools: FxHashMap<usize, Digest>,
+    envs: FxHashMap<usize, Digest>,
     checked: Checked,
 }
 
 impl<'a> Freshness<'a> {
     pub(crate) fn new(graph: &'a ActionGraph, options: &'a Direct, files: &'a Files) -> Self {
-        Self { graph, options, files, tools: FxHashMap::default(), checked: Checked::default() }
+        let (tools, envs, checked) = Default::default();
+        Self { graph, options, files, tools, envs, checked }
     }
 
     /// The command, tools and inputs of an action as they are before it runs.
@@ -47,7 +49,8 @@ impl<'a> Freshness<'a> {
             .add(layout.root())
             .all(&action.args)
             .all(action.write_files.iter().map(|(_, text)| text));
-        add_env(&mut hasher, action);
+        let env = self.envs.entry(Arc::as_ptr(&action.env).cast::<u8>() as usize);
+        hasher.add(env.or_insert_with(|| env_digest(action)));
         for paths in [&action.inputs, &action.optional_inputs, &action.outputs] {
             hasher.all(paths.iter().map(|path| path.as_str()));
         }
@@ -138,8 +141,10 @@ impl<'a> Freshness<'a> {
     }
 }
 
-pub(crate) fn add_env(hasher: &mut Hasher, action: &Action) {
+pub(crate) fn env_digest(action: &Action) -> Digest {
+    let mut hasher = Hasher::default();
     for (name, value) in action.env.iter() {
         hasher.add(name).all(value);
     }
+    hasher.finish()
 }

@@ -12,7 +12,7 @@ use nvcc_phases::Invocation;
 
 use crate::Cache;
 use crate::footprint::{Checked, Footprint, Group, Search};
-use crate::freshness::add_env;
+use crate::freshness::env_digest;
 use crate::job::Job;
 use crate::perform::Ran;
 
@@ -105,7 +105,7 @@ impl<'a> WholeFile<'a> {
         for input in &job.facts.inputs {
             hasher.all(input);
         }
-        add_env(&mut hasher, job.action);
+        hasher.add(env_digest(job.action));
         if hints.nvcc {
             hasher.add(&hints.identity).add([u8::from(hints.share_ptx)]);
         }

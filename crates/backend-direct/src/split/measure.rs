@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Halt, Split, each, list};
 use crate::files::lock;
-use crate::freshness::add_env;
+use crate::freshness::env_digest;
 
 /// The digest of each subject's code, or `None` if it cannot be measured.
 type Known = FxHashMap<Option<BuiltIn>, Option<Digest>>;
@@ -66,12 +66,12 @@ impl Split<'_> {
         device: &Device,
         subjects: &[Option<BuiltIn>],
     ) -> Result<Vec<Option<Digest>>, Halt> {
-        let mut context = Hasher::default();
-        add_env(
-            context.add("probe").add(self.job.facts.tools).add(Probe::context(device)),
-            self.job.action,
-        );
-        let context = context.finish();
+        let context = Hasher::default()
+            .add("probe")
+            .add(self.job.facts.tools)
+            .add(Probe::context(device))
+            .add(env_digest(self.job.action))
+            .finish();
         let key = |subject: &Option<BuiltIn>| {
             Hasher::default().add(context).all(subject.as_ref().map(BuiltIn::signature)).finish()
         };

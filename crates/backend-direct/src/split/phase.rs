@@ -9,7 +9,7 @@ use nvcc_phases::{Phase, Preprocessed, Tool};
 
 use super::{Halt, Split};
 use crate::files::lock;
-use crate::freshness::add_env;
+use crate::freshness::env_digest;
 use crate::job::Step;
 
 /// Where the result of a phase may be in the cache.
@@ -70,7 +70,7 @@ impl Split<'_> {
         for input in &self.job.facts.inputs[1..] {
             hasher.all(input);
         }
-        add_env(&mut hasher, self.job.action);
+        hasher.add(env_digest(self.job.action));
         for phase in phases {
             hasher.all(self.job.build.roots.hide_args(&phase.args));
         }

@@ -9,7 +9,7 @@ use cubuild_os::{Digest, Hasher};
 use nvcc_phases::{ArchUses, Preprocessed};
 
 use crate::footprint::{Checked, Footprint, Group, Search};
-use crate::freshness::add_env;
+use crate::freshness::env_digest;
 use crate::job::Job;
 
 /// A command's key, the two digests of its text, and whether that sees paths and embeds files.
@@ -73,6 +73,6 @@ fn key(job: &Job<'_>) -> Digest {
     for input in &job.facts.inputs {
         hasher.all(input);
     }
-    add_env(&mut hasher, job.action);
+    hasher.add(env_digest(job.action));
     hasher.finish()
 }
