@@ -126,9 +126,8 @@ pub(crate) fn compile(
         .is_some();
     let env = job.env.changed(&phases.env);
     let earlier = (use_cache && hints.share_ptx).then(|| Summaries::recall(job, search, start));
-    let (earlier, headers) = earlier.flatten().unwrap_or_default();
     let split = Split {
-        earlier,
+        earlier: earlier.flatten().unwrap_or_default(),
         job,
         phases: &phases,
         work: &work,
@@ -140,12 +139,9 @@ pub(crate) fn compile(
         log: Mutex::default(),
     };
     let succeeded = split.run(hints.share_ptx).is_ok();
-    let mut log = lock(&split.log);
-    if log.outdated {
+    if lock(&split.log).outdated {
         return declined(&"a file changed while it was being compiled");
     }
-    log.headers.extend(headers);
-    drop(log);
     let ran = split.conclude(succeeded)?;
     if job.build.options.verify {
         split.verify(invocation)?;

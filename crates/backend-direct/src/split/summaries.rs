@@ -17,17 +17,17 @@ type Summary = (Digest, Digest, Option<Digest>, bool, bool);
 
 /// The texts of one compile.
 #[derive(Default)]
-pub(crate) struct Summaries(Vec<Summary>);
+pub(crate) struct Summaries {
+    texts: Vec<Summary>,
+    /// For recalled ones, all the files that their compile read.
+    read: Vec<String>,
+}
 
 impl Summaries {
-    /// Those of the last compile, with the files that it read, if they all still hold at `start`.
-    pub(crate) fn recall(
-        job: &Job<'_>,
-        search: &Search,
-        start: i64,
-    ) -> Option<(Self, Vec<String>)> {
+    /// Those of the last compile, if they all still hold at `start`.
+    pub(crate) fn recall(job: &Job<'_>, search: &Search, start: i64) -> Option<Self> {
         let entry = job.cache()?.get(key(job))?;
-        let (groups, summaries): (Vec<Arc<Group>>, _) = borsh::from_slice(entry.first()?).ok()?;
+        let (groups, texts): (Vec<Arc<Group>>, _) = borsh::from_slice(entry.first()?).ok()?;
         let (files, footprint) =
             (job.build.files, Footprint { search: Arc::new(search.clone()), groups });
         let holds = || footprint.difference(files, &mut Checked::default()).is_none();
@@ -39,12 +39,12 @@ impl Summaries {
         for path in footprint.paths() {
             uses.extend(&*files.arch_uses(&path, start)?);
         }
-        (holds() && !uses.sees_list()).then(|| (Self(summaries), footprint.paths().collect()))
+        (holds() && !uses.sees_list()).then(|| Self { texts, read: footprint.paths().collect() })
     }
 
     pub(crate) fn store(&self, job: &Job<'_>, footprint: &Footprint) {
-        if let Some(cache) = job.cache().filter(|_| !self.0.is_empty())
-            && let Ok(encoded) = borsh::to_vec(&(&footprint.groups, &self.0))
+        if let Some(cache) = job.cache().filter(|_| !self.texts.is_empty())
+            && let Ok(encoded) = borsh::to_vec(&(&footprint.groups, &self.texts))
         {
             cache.put(key(job), &[encoded]);
         }
@@ -52,14 +52,15 @@ impl Summaries {
 
     pub(super) fn get(&self, command: Digest) -> Option<Preprocessed> {
         let (_, exact, loose, sees_file, embeds) =
-            *self.0.iter().find(|(own, ..)| *own == command)?;
+            *self.texts.iter().find(|(own, ..)| *own == command)?;
         let mut text = Preprocessed::default();
         (text.exact, text.loose, text.sees_file, text.embeds) = (exact, loose, sees_file, embeds);
+        text.headers.clone_from(&self.read);
         Some(text)
     }
 
     pub(super) fn add(&mut self, command: Digest, text: &Preprocessed) {
-        self.0.push((command, text.exact, text.loose, text.sees_file, text.embeds));
+        self.texts.push((command, text.exact, text.loose, text.sees_file, text.embeds));
     }
 }
 
