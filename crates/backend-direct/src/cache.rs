@@ -86,16 +86,10 @@ impl Cache {
     }
 
     pub(crate) fn put(&self, key: Digest, parts: &[impl AsRef<[u8]>]) {
-        let mut entry = Vec::with_capacity(
-            64 + parts.iter().map(|part| 8 + part.as_ref().len()).sum::<usize>(),
-        );
-        entry.extend(MAGIC.iter().chain(&[0; 16]).chain(&key.0));
-        for part in parts {
-            entry.extend_from_slice(&(part.as_ref().len() as u64).to_le_bytes());
-            entry.extend_from_slice(part.as_ref());
-        }
-        let checksum = Digest::of(&entry[MAGIC.len() + 16..]);
-        entry[MAGIC.len()..][..16].copy_from_slice(&checksum.0);
+        let lengths: Vec<[u8; 8]> =
+            parts.iter().map(|part| (part.as_ref().len() as u64).to_le_bytes()).collect();
+        let pieces = lengths.iter().zip(parts).flat_map(|(length, part)| [length, part.as_ref()]);
+        let entry = seal(MAGIC, &[key.as_ref()].into_iter().chain(pieces).collect::<Vec<_>>());
         if cubuild_os::write_atomically(&self.path(key), &entry).is_ok()
             && self.written.fetch_add(entry.len() as u64, Ordering::Relaxed) > self.limit / 10
         {
@@ -169,9 +163,13 @@ impl Cache {
     }
 }
 
-/// `payload` behind a format line and a checksum.
-pub(crate) fn seal(magic: &[u8], payload: &[u8]) -> Vec<u8> {
-    [magic, &Digest::of(payload).0, payload].concat()
+/// The pieces of a payload behind a format line and a checksum. They are copied only once.
+pub(crate) fn seal(magic: &[u8], payload: &[&[u8]]) -> Vec<u8> {
+    let room = Digest::default();
+    let mut sealed = [&[magic, room.as_ref()], payload].concat().concat();
+    let (checksum, payload) = sealed[magic.len()..].split_at_mut(room.0.len());
+    checksum.copy_from_slice(&Digest::of(payload).0);
+    sealed
 }
 
 /// What [`seal`] was given, if `bytes` are whole and of this format.

@@ -86,7 +86,7 @@ pub(crate) fn decode(payload: &[u8]) -> (Records, Stamps) {
 }
 
 pub(crate) fn save(build_dir: &str, records: &Records, files: Stamps) -> std::io::Result<()> {
-    cubuild_os::write_atomically(&path(build_dir), &seal(MAGIC, &encode(records, files)?))
+    cubuild_os::write_atomically(&path(build_dir), &seal(MAGIC, &[&encode(records, files)?]))
 }
 
 pub(crate) fn encode(records: &Records, files: Stamps) -> std::io::Result<Vec<u8>> {
