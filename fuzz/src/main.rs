@@ -2,7 +2,6 @@
 
 #![no_main]
 
-use std::path::Path;
 use std::sync::LazyLock;
 
 use cubuild::arch::{Arch, Gpus, Request, Support, Supports, Version, VersionReq};
@@ -17,6 +16,7 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("state") => backend_direct::fuzzing::state,
         Ok("source") => source,
         Ok("binary") => |bytes| drop(cubuild::toolchain::inspect(bytes)),
+        Ok("output") => backend_direct::fuzzing::output,
         Ok("manifest") => manifest,
         other => panic!("FUZZ_TARGET names no target: {other:?}"),
     });
@@ -62,7 +62,7 @@ fn architectures(bytes: &[u8]) {
 fn dry_run(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let invocation =
-        Invocation::parse(&["nvcc", "-c", "k.cu", "-o", "k.o"].map(str::to_owned), Path::new("."))
+        Invocation::parse(&["nvcc", "-c", "k.cu", "-o", "k.o"].map(str::to_owned), &mut |_| None)
             .unwrap();
     let Ok(phases) = Phases::parse(&text, &invocation, "work", "identity", "k.cu") else { return };
     phases.keeps_lines();
@@ -76,31 +76,24 @@ fn dry_run(bytes: &[u8]) {
             device.derive_output(&phases.devices[0], 1, &text),
             nvcc_phases::Probe::phase(device, "probe"),
         ));
-        ArchUses::of_command(device, b"").alike(device, &phases.devices[0]);
+        ArchUses::of_command(device).alike(device, &phases.devices[0]);
     }
 }
 
 /// One argument a line.
 fn command(bytes: &[u8]) {
     let args: Vec<String> = String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect();
-    // An options file is looked for in a directory that has none, and never by an absolute path.
-    if args.iter().any(|arg| arg.contains('/')) {
-        return;
-    }
-    let dir = Path::new("no such directory");
-    let Ok(invocation) = Invocation::parse(&args, dir) else { return };
-    drop((
-        invocation.host_args(),
-        invocation.dry_run("work"),
-        invocation.keeping("work"),
-        invocation.depfile(&args),
-    ));
-    assert_eq!(Invocation::parse(&invocation.args(), dir).as_ref(), Ok(&invocation));
+    // Each options file holds its own name, which may be more options.
+    let parse = |args: &[String]| Invocation::parse(args, &mut |name| Some(name.to_owned()));
+    let Ok(invocation) = parse(&args) else { return };
+    drop((invocation.host_args(), invocation.dry_run("work"), invocation.keeping("work"), invocation.depfile(&args)));
+    let again = parse(&invocation.args(&[])).map(|again| again.words_for_key());
+    assert_eq!(again, Ok(invocation.words_for_key()));
 }
 
 /// A header, a preprocessed file, cicc's list of device code, or a compiler's messages.
 fn source(bytes: &[u8]) {
-    backend_direct::fuzzing::includes(bytes);
+    nvcc_phases::has_only_directives(bytes);
     ArchUses::scan(bytes).escapes();
     let text = String::from_utf8_lossy(bytes);
     drop((

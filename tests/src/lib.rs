@@ -3,12 +3,16 @@
 #![allow(clippy::print_stderr)]
 
 mod device_code;
+mod model;
+mod program;
 mod sandbox;
 pub mod tools;
 
 use std::path::Path;
 
 pub use device_code::{device_code, images};
+pub use model::Soak;
+pub use program::{cargo, program, use_release_build};
 pub use sandbox::{Run, Sandbox};
 
 /// The root of the repository.

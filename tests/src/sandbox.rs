@@ -17,8 +17,6 @@ pub struct Sandbox {
     pub root: PathBuf,
     /// The variables of every command.
     pub env: Environment,
-    /// The `cubuild` program.
-    pub program: PathBuf,
 }
 
 /// A command that has ended.
@@ -51,6 +49,7 @@ impl Sandbox {
             "XDG_CONFIG_HOME",
             "DESTDIR",
             "CUBUILD_CACHE_SIZE",
+            "CUBUILD_OBSERVE",
         ];
         let env = VARIABLES
             .iter()
@@ -62,17 +61,8 @@ impl Sandbox {
             .with("CUBUILD_CACHE_DIR", top.join("cache"))
             .with("CUBUILD_SYSTEM_ROOT", top.join("system"));
         let env = env.with("CUDA_HOME", crate::tools::cuda13()).with("CUDA_VISIBLE_DEVICES", "-1");
-        // A test is in `deps` below the programs of its profile, and xtask is among them.
-        let own = std::env::current_exe().expect("the path of this program");
-        let program = own
-            .ancestors()
-            .skip(1)
-            .take(2)
-            .map(|dir| dir.join("cubuild"))
-            .find(|path| path.is_file())
-            .unwrap_or_default();
         std::fs::create_dir_all(top.join(name)).expect("a directory");
-        Self { temp, root: top.join(name), env, program }
+        Self { temp, root: top.join(name), env }
     }
 
     /// A project with this manifest and these files.
@@ -182,8 +172,7 @@ impl Sandbox {
 
     /// `cubuild` with these arguments, which are split as a shell would.
     pub fn cubuild_command(&self, args: &str) -> Command {
-        assert!(self.program.is_file(), "cubuild is not built; run `cargo xtask test`");
-        let mut command = self.command(&self.program);
+        let mut command = self.command(crate::program());
         command.args(shlex::split(args).expect("closed quotes"));
         command
     }

@@ -25,7 +25,7 @@ pub(crate) fn run() -> Outcome {
         "[target.k]\nkind = 'shared'\nsources = '*.cu'\narchitectures = '80-real;90'\n",
         &[],
     );
-    project.program = crate::cubuild(true)?;
+    cubuild_tests::use_release_build();
     (0..FILES).for_each(|index| {
         project.write(
             &format!("k{index}.cu"),

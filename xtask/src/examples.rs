@@ -53,7 +53,7 @@ pub(crate) fn build(args: &[String]) -> Outcome {
     for name in projects {
         let dir = repository().join("examples").join(&name);
         println!("== {name}, in {}", dir.join("build").display());
-        run(with_toolkit(Command::new(crate::cubuild(false)?))
+        run(with_toolkit(Command::new(cubuild_tests::program()))
             .args(["build", "-C"])
             .arg(dir)
             .args(options))?;

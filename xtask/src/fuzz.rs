@@ -4,8 +4,17 @@ use cubuild_tests::{Sandbox, repository, tools};
 
 use crate::{Outcome, cargo};
 
-const TARGETS: [&str; 8] =
-    ["architectures", "depfile", "dry-run", "command", "state", "source", "binary", "manifest"];
+const TARGETS: [&str; 9] = [
+    "architectures",
+    "depfile",
+    "dry-run",
+    "command",
+    "state",
+    "source",
+    "binary",
+    "output",
+    "manifest",
+];
 
 const COVERAGE: &str = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
     -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table \
@@ -22,6 +31,7 @@ nvcc $flags -MD -MP -MF work/k.d
 head -c 600 work/k.d > depfile/a
 tail -c +33 build/release/.cubuild/state > state/a
 cp work/*.fatbin work/*.cubin work/*.ptx binary
+cp binary/* build/release/lib/libk.a output
 for file in work/*80.cudafe1.gpu work/*80.ptx work/*.cpp4.ii "$CUDA_HOME/include/crt/sm_80_rt.h"; do tail -c 3000 "$file" > "source/${file##*/}"; done
 printf '#if __has_include(H) /* a */\n#define H <a.h>\n#include "b.h"\nasm(".incbin \\"c\\""); R"x(\n)x"' > source/a
 cp cubuild.toml manifest/a"#;
@@ -67,8 +77,7 @@ pub(crate) fn run(args: &[String]) -> Outcome {
         ("k.cu", "__global__ void k(float *p) { *p = sinf(*p); }\n"),
         ("k.c", "#include \"c.h\"\n"),
     ];
-    let mut project = Sandbox::new(MANIFEST, &files).with_path(tools::cuda13().join("bin"));
-    project.program = crate::cubuild(false)?;
+    let project = Sandbox::new(MANIFEST, &files).with_path(tools::cuda13().join("bin"));
     project.cubuild("build").ok();
     project.sh(&format!("mkdir work {}\n{SEEDS}", TARGETS.join(" "))).ok();
     for name in

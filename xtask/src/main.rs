@@ -7,27 +7,31 @@ mod bench;
 mod cluster;
 mod examples;
 mod fuzz;
+mod lint_c;
 mod matrix;
 mod package;
+mod soak;
 mod windows;
 
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use cubuild_tests::{repository, tools};
+use cubuild_tests::{cargo, repository, tools};
 
 const USAGE: &str = "usage: cargo xtask TASK
 
   build-example [NAME] [OPTIONS]  build one example or all; the options go to `cubuild build`
   test [ARGS]                     run the tests; the arguments go to `cargo test`
   bench [SUITE…]                  compare with CMake and Ninja: cold, heavy, edits, lineinfo, launch,
-                                  generate, no-op, cargo
+                                  observing, generate, no-op, cargo
+  soak [STEPS [SEED]]             make random edits, and compare each build with one from scratch
   matrix [TOOLKIT…]               build the examples on every backend with old and new toolkits
   cluster                         compile through a real sccache-dist cluster on loopback (as root)
   package                         package the crates, install them outside the checkout, and use them
   fuzz [SECONDS [TARGET…]]        fuzz each parser, for 180 seconds unless told
   api [--accept]                  check that the public names are those on record, or add to them
   check-windows                   check that the crates compile for MSVC
+  lint-c                          run clang-tidy on the C sources
   types                           check the types of the Python sources";
 
 type Outcome = Result<(), String>;
@@ -38,6 +42,8 @@ fn main() -> ExitCode {
         Some(("build-example", rest)) => examples::build(rest),
         Some(("test", rest)) => test(rest),
         Some(("bench", rest)) => bench::run(rest),
+        Some(("soak", rest)) => soak::run(rest),
+        Some(("lint-c", [])) => lint_c::run(),
         Some(("matrix", rest)) => matrix::run(rest),
         Some(("cluster", [])) => cluster::run(),
         Some(("package", [])) => package::run(),
@@ -89,35 +95,12 @@ fn types() -> Outcome {
     })
 }
 
-fn cargo() -> Command {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(repository());
-    // Build scripts watch these, which `cargo run` has set for this program alone.
-    for (name, _) in std::env::vars_os().filter(|(name, _)| {
-        name.to_str().is_some_and(|name| {
-            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
-        })
-    }) {
-        cargo.env_remove(name);
-    }
-    cargo
-}
-
 fn run(command: &mut Command) -> Outcome {
     match command.status() {
         Ok(status) if status.success() => Ok(()),
         Ok(status) => Err(format!("{} failed: {status}", command.get_program().display())),
         Err(error) => Err(format!("cannot run {}: {error}", command.get_program().display())),
     }
-}
-
-/// Builds the `cubuild` program, and returns its path.
-fn cubuild(release: bool) -> Result<PathBuf, String> {
-    run(cargo()
-        .args(["build", "--quiet", "--package", "cubuild-cli"])
-        .args(release.then_some("--release")))?;
-    let name = format!("cubuild{}", std::env::consts::EXE_SUFFIX);
-    Ok(target_dir()?.join(if release { "release" } else { "debug" }).join(name))
 }
 
 fn target_dir() -> Result<PathBuf, String> {

@@ -23,7 +23,7 @@ int main() {
 "#;
 
 pub(crate) fn run(names: &[String]) -> Outcome {
-    let program = crate::cubuild(true)?;
+    cubuild_tests::use_release_build();
     let mut failed = 0;
     for name in TOOLKITS
         .into_iter()
@@ -42,8 +42,7 @@ pub(crate) fn run(names: &[String]) -> Outcome {
                 Sandbox::new(manifest, &[("main.cu", SYSTEM_LIBRARIES)]),
             ));
         }
-        for (example, mut project) in projects {
-            project.program.clone_from(&program);
+        for (example, project) in projects {
             // CUDA 11.8 has no sm_90a.
             let arch = if name == "debian" && example == "hopper" { "--arch 80" } else { "" };
             for backend in ["direct --verify", "ninja", "make"] {

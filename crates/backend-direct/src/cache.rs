@@ -11,7 +11,16 @@ use std::time::{Duration, SystemTime};
 
 use cubuild_os::Digest;
 
-const MAGIC: &[u8] = b"cubuild entry 1\n";
+const MAGIC: &[u8] = b"cubuild entry 2\n";
+
+/// The directory of the entries, below the one that the user names.
+const CURRENT: &str = "compiles-2";
+
+/// The directory of the first release, some of whose entries are wrong. It is emptied, never read.
+const RETIRED: &str = "compiles-1";
+
+/// The file in either directory that holds the size of its entries.
+const SIZE_FILE: &str = "size";
 
 /// A cache directory with a bound on its size.
 #[derive(Debug, Clone)]
@@ -37,7 +46,7 @@ pub struct CacheStats {
 impl Cache {
     /// The cache below `dir`, of 10 GiB at most. Nothing is created before the first write.
     pub fn new(dir: impl AsRef<Path>) -> Self {
-        Self { dir: dir.as_ref().join("compiles-1"), limit: 10 << 30, written: Arc::default() }
+        Self { dir: dir.as_ref().join(CURRENT), limit: 10 << 30, written: Arc::default() }
     }
 
     /// Sets the bound in bytes.
@@ -54,18 +63,18 @@ impl Cache {
 
     /// Counts the entries.
     pub fn stats(&self) -> CacheStats {
-        let entries = self.entries();
+        let entries = [entries_in(&self.dir), entries_in(&self.retired_dir())].concat();
         CacheStats {
             entries: entries.len(),
-            bytes: entries.iter().map(|(_, size, _)| size).sum(),
+            bytes: entries.iter().map(|entry| entry.size).sum(),
             limit: self.limit,
         }
     }
 
     /// Removes every entry, and nothing else.
     pub fn clean(&self) -> io::Result<()> {
-        self.entries().iter().try_for_each(|(.., path)| cubuild_os::remove_file(path))?;
-        cubuild_os::remove_file(&self.dir.join("size"))
+        empty(&self.dir)?;
+        self.remove_retired()
     }
 
     pub(crate) fn get(&self, key: Digest) -> Option<Vec<Vec<u8>>> {
@@ -83,6 +92,16 @@ impl Cache {
         // The time of modification tells eviction when the entry was last of use.
         drop(file.set_modified(SystemTime::now()));
         Some(parts)
+    }
+
+    /// Stores `bytes` under their own digest, and returns that.
+    pub(crate) fn put_by_contents(&self, bytes: &[u8]) -> Digest {
+        let key = Digest::of(bytes);
+        // Reading it back tells whether it is whole, and marks it as used.
+        if self.get(key).is_none() {
+            self.put(key, &[bytes]);
+        }
+        key
     }
 
     pub(crate) fn put(&self, key: Digest, parts: &[impl AsRef<[u8]>]) {
@@ -106,7 +125,7 @@ impl Cache {
                 .write(true)
                 .create(true)
                 .truncate(false)
-                .open(self.dir.join("size"))?;
+                .open(self.dir.join(SIZE_FILE))?;
             drop(file.lock());
             let counted = io::read_to_string(&file).ok().and_then(|text| text.parse::<u64>().ok());
             let size = counted
@@ -125,42 +144,79 @@ impl Cache {
 
     /// Removes the least recently used entries if there are too many, and returns the size left.
     fn evict(&self) -> u64 {
-        let mut entries = self.entries();
-        entries.sort_unstable();
-        let mut size: u64 = entries.iter().map(|(_, size, _)| size).sum();
+        drop(self.remove_retired());
+        let mut entries = entries_in(&self.dir);
+        entries.sort_unstable_by_key(|entry| entry.used);
+        let mut size: u64 = entries.iter().map(|entry| entry.size).sum();
         let goal = if size > self.limit { self.limit / 5 * 4 } else { size };
-        for (_, own, path) in entries {
-            if size > goal && fs::remove_file(path).is_ok() {
-                size -= own;
+        for entry in entries {
+            if size > goal && fs::remove_file(entry.path).is_ok() {
+                size -= entry.size;
             }
         }
         size
     }
 
-    /// The files that a cache has made, with their time and size. No link is followed.
-    fn entries(&self) -> Vec<(SystemTime, u64, PathBuf)> {
-        let list = |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten();
-        let is_hex = |entry: &fs::DirEntry, length: usize| {
-            entry.file_name().to_str().is_some_and(|name| {
-                name.len() == length && name.bytes().all(|byte| byte.is_ascii_hexdigit())
-            })
-        };
-        let shards = list(&self.dir)
-            .filter(|shard| is_hex(shard, 2) && shard.file_type().is_ok_and(|kind| kind.is_dir()));
-        let describe = |entry: fs::DirEntry| {
-            let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
-            let time = metadata.modified().ok()?;
-            let abandoned = entry.file_name().to_string_lossy().starts_with(".tmp-")
-                && time.elapsed().is_ok_and(|age| age > Duration::from_secs(3600));
-            (is_hex(&entry, 30) || abandoned).then(|| (time, metadata.len(), entry.path()))
-        };
-        shards.flat_map(|shard| list(&shard.path())).filter_map(describe).collect()
+    fn retired_dir(&self) -> PathBuf {
+        self.dir.with_file_name(RETIRED)
+    }
+
+    /// Empties the first release's directory, and removes it unless it holds files of others.
+    fn remove_retired(&self) -> io::Result<()> {
+        let dir = self.retired_dir();
+        empty(&dir)?;
+        shards_in(&dir).for_each(|shard| drop(fs::remove_dir(shard)));
+        drop(fs::remove_dir(dir));
+        Ok(())
     }
 
     fn path(&self, key: Digest) -> PathBuf {
         let name = key.to_string();
         self.dir.join(&name[..2]).join(&name[2..])
     }
+}
+
+/// One file of a cache.
+#[derive(Clone)]
+struct Entry {
+    path: PathBuf,
+    size: u64,
+    used: SystemTime,
+}
+
+fn empty(dir: &Path) -> io::Result<()> {
+    entries_in(dir).iter().try_for_each(|entry| cubuild_os::remove_file(&entry.path))?;
+    cubuild_os::remove_file(&dir.join(SIZE_FILE))
+}
+
+/// The files that a cache has made in `dir`. No link is followed.
+fn entries_in(dir: &Path) -> Vec<Entry> {
+    let describe = |entry: fs::DirEntry| {
+        let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+        let used = metadata.modified().ok()?;
+        let abandoned = entry.file_name().to_string_lossy().starts_with(".tmp-")
+            && used.elapsed().is_ok_and(|age| age > Duration::from_secs(3600));
+        let size = metadata.len();
+        (has_hex_name(&entry, 30) || abandoned).then(|| Entry { path: entry.path(), size, used })
+    };
+    shards_in(dir).flat_map(|shard| list(&shard)).filter_map(describe).collect()
+}
+
+/// The directories among which entries are spread, by the first two digits of their keys.
+fn shards_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_shard = |entry: &fs::DirEntry| {
+        has_hex_name(entry, 2) && entry.file_type().is_ok_and(|kind| kind.is_dir())
+    };
+    list(dir).filter(is_shard).map(|shard| shard.path())
+}
+
+fn list(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten()
+}
+
+fn has_hex_name(entry: &fs::DirEntry, length: usize) -> bool {
+    let is_hex = |name: &str| name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    entry.file_name().to_str().is_some_and(|name| name.len() == length && is_hex(name))
 }
 
 /// The pieces of a payload behind a format line and a checksum. They are copied only once.

@@ -1,150 +1,110 @@
-//! Whether an action must run, and why. It is fresh if all is as its record has it.
+//! Whether the facts of a footprint still hold, and which is the first that does not.
 
-use std::sync::Arc;
+use cubuild_os::{FileKind, Stamp, path_text};
+use cuda_model::{Environment, Reason};
 
-use cubuild_os::{Digest, Hasher, Stamp};
-use cuda_model::{Action, ActionGraph, BuildError, Reason};
-use rustc_hash::FxHashMap;
+use crate::files::{Dir, Files, listing};
+use crate::footprint::{Fact, Group};
 
-use crate::Direct;
-use crate::files::Files;
-use crate::footprint::Checked;
-use crate::state::{Facts, Record};
+/// The variables along which programs and libraries are searched for.
+pub(crate) const PROGRAM_PATH: &str = "PATH";
+pub(crate) const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
-pub(crate) struct Freshness<'a> {
-    graph: &'a ActionGraph,
-    options: &'a Direct,
-    files: &'a Files,
-    /// By the address of the list, which actions share.
-    tools: FxHashMap<usize, Digest>,
-    envs: FxHashMap<usize, Digest>,
-    checked: Checked,
+/// From this many absent names on, listing their directory is cheaper than asking for each.
+const WORTH_LISTING: usize = 4;
+
+/// The file system and the environment, as the steps of this build would find them.
+#[derive(Clone, Copy)]
+pub(crate) struct World<'a> {
+    pub(crate) files: &'a Files,
+    pub(crate) env: &'a Environment,
+    /// The directory in which steps run.
+    pub(crate) cwd: &'a str,
 }
 
-impl<'a> Freshness<'a> {
-    pub(crate) fn new(graph: &'a ActionGraph, options: &'a Direct, files: &'a Files) -> Self {
-        let (tools, envs, checked) = Default::default();
-        Self { graph, options, files, tools, envs, checked }
+/// A fact that no longer holds.
+pub(crate) struct Difference<'a> {
+    pub(crate) path: String,
+    pub(crate) fact: &'a Fact,
+}
+
+impl World<'_> {
+    /// The first fact of `group` that no longer holds.
+    pub(crate) fn difference<'g>(&self, group: &'g Group) -> Option<Difference<'g>> {
+        let all_absent = group.facts.iter().all(|(_, fact)| *fact == Fact::Absent);
+        // A compiler looks for `sys/types.h` in every include directory, and most have no `sys`.
+        if all_absent && !group.dir.is_empty() {
+            let (parent, name) = self.files.split(&group.dir);
+            if parent.lacks(name) {
+                return None;
+            }
+        }
+        let dir = self.files.dir(&group.dir);
+        if all_absent && group.facts.len() >= WORTH_LISTING {
+            dir.list();
+        }
+        let (name, fact) = group.facts.iter().find(|(name, fact)| !self.holds(&dir, name, fact))?;
+        Some(Difference { path: group.path_of(name), fact })
     }
 
-    /// The command, tools and inputs of an action as they are before it runs.
-    pub(crate) fn facts(&mut self, action: &Action) -> Result<Facts, BuildError> {
-        let layout = &self.graph.layout;
-        let mut inputs = Vec::with_capacity(action.inputs.len() + action.optional_inputs.len());
-        for input in &action.inputs {
-            let missing = || {
-                BuildError::Request(format!(
-                    "cannot {}: `{input}` is missing or cannot be read",
-                    action.description
-                ))
-            };
-            inputs.push(Some(self.files.digest(&layout.absolute(input)).ok_or_else(missing)?));
-        }
-        inputs.extend(
-            action.optional_inputs.iter().map(|input| self.files.digest(&layout.absolute(input))),
-        );
-
-        let mut hasher = Hasher::default();
-        hasher
-            .add(layout.root())
-            .all(&action.args)
-            .all(action.write_files.iter().map(|(_, text)| text));
-        let env = self.envs.entry(Arc::as_ptr(&action.env).cast::<u8>() as usize);
-        hasher.add(env.or_insert_with(|| env_digest(action)));
-        for paths in [&action.inputs, &action.optional_inputs, &action.outputs] {
-            hasher.all(paths.iter().map(|path| path.as_str()));
-        }
-        hasher.all(action.stdout.iter().map(|path| path.as_str()));
-        // Turning a shortcut off must not leave what it made.
-        if let Some(hints) = action.compile.as_ref().filter(|hints| hints.nvcc) {
-            hasher
-                .add(&hints.identity)
-                .add([u8::from(hints.share_ptx), u8::from(self.options.split)]);
-        }
-        Ok(Facts {
-            command: hasher.finish(),
-            tools: self.tools(action),
-            inputs,
-            ..Facts::default()
-        })
-    }
-
-    fn tools(&mut self, action: &Action) -> Digest {
-        if action.tools.is_empty() {
-            let program = action
-                .args
-                .first()
-                .and_then(|name| cubuild_os::which(name, self.options.env.get_os("PATH")));
-            return Stamp::digest_all(
-                program.filter(|_| !action.args[0].contains('/')).map(cubuild_os::path_text),
-            );
-        }
-        let digest = || {
-            Hasher::default()
-                .add(Stamp::digest_all(action.tools.iter()))
-                .all(&self.graph.include_path)
-                .finish()
-        };
-        *self.tools.entry(Arc::as_ptr(&action.tools).cast::<u8>() as usize).or_insert_with(digest)
-    }
-
-    /// Why an action with these facts must run, if it must.
-    pub(crate) fn reason(
-        &mut self,
-        action: &Action,
-        now: &Facts,
-        record: Option<&Record>,
-    ) -> Option<Reason> {
-        let Some(Record { facts: then, footprint }) = record else { return Some(Reason::New) };
-        if then.command != now.command {
-            return Some(Reason::CommandChanged);
-        }
-        if then.tools != now.tools {
-            return Some(Reason::ToolChanged);
-        }
-        let inputs = action.inputs.iter().chain(&action.optional_inputs);
-        if let Some((path, _)) =
-            inputs.zip(then.inputs.iter().zip(&now.inputs)).find(|(_, (then, now))| then != now)
-        {
-            return Some(Reason::InputChanged(path.to_string()));
-        }
-        if let Some(cause) = &then.uncertain {
-            return Some(Reason::Uncertain(cause.clone()));
-        }
-        let layout = &self.graph.layout;
-        if let Some((path, _)) = action
-            .outputs
-            .iter()
-            .zip(&then.outputs)
-            .find(|(path, digest)| self.files.digest(&layout.absolute(path)) != Some(**digest))
-        {
-            return Some(Reason::OutputChanged(path.to_string()));
-        }
-        let short = |path: String| {
-            path.strip_prefix(layout.root())
-                .and_then(|rest| rest.strip_prefix('/'))
-                .unwrap_or(&path)
-                .to_owned()
-        };
-        match footprint.difference(self.files, &mut self.checked) {
-            Some(Reason::InputChanged(path)) => Some(Reason::InputChanged(short(path))),
-            Some(Reason::IncludeChanged(path)) => Some(Reason::IncludeChanged(short(path))),
-            _ => (self.options.verify && action.compile.as_ref().is_some_and(|hints| hints.nvcc))
-                .then_some(Reason::Verify),
+    /// Whether `fact` is true of the file `name` in `dir`.
+    pub(crate) fn holds(&self, dir: &Dir<'_>, name: &str, fact: &Fact) -> bool {
+        match fact {
+            Fact::Absent => dir.lacks(name),
+            Fact::Present { .. } => dir.stamp(name).is_some_and(|stamp| presence(stamp) == *fact),
+            Fact::Contents { digest, executable, .. } => dir
+                .contents(name)
+                .is_some_and(|(stamp, now)| now == *digest && stamp.executable == *executable),
+            Fact::Status { stamp } => dir.stamp(name).map(Stamp::digest) == Some(*stamp),
+            Fact::Listing { names } => listing(&dir.path_of(name)) == Some(*names),
+            Fact::Link { target } => dir.link_target(name) == *target,
+            Fact::Resolves { real } => dir.real_path(name).as_ref() == Some(real),
+            Fact::Twin { other, .. } => dir
+                .stamp(name)
+                .zip(self.files.stamp(other))
+                .is_some_and(|(own, its)| twinship(own, other, its) == *fact),
+            Fact::OnSearchPath { found } => self.search(dir.path, name) == *found,
+            Fact::Unknown { .. } => false,
         }
     }
 
-    /// Drops all verdicts, after an action that may have written anywhere.
-    pub(crate) fn forget(&mut self) {
-        self.files.next_epoch();
-        self.checked = Checked::default();
+    /// The absolute paths of the directories that a variable lists.
+    pub(crate) fn search_dirs(&self, variable: &str) -> impl Iterator<Item = String> {
+        let dirs = self.env.get_os(variable).into_iter().flat_map(std::env::split_paths);
+        dirs.map(|dir| path_text(std::path::Path::new(self.cwd).join(dir)))
+    }
+
+    /// The first file of this name in the directories that a variable lists.
+    pub(crate) fn search(&self, variable: &str, name: &str) -> Option<String> {
+        let mut paths =
+            self.search_dirs(variable).map(|dir| format!("{}/{name}", dir.trim_end_matches('/')));
+        paths.find(|path| self.files.stamp(path).is_some_and(|stamp| stamp.kind == FileKind::File))
     }
 }
 
-pub(crate) fn env_digest(action: &Action) -> Digest {
-    let mut hasher = Hasher::default();
-    for (name, value) in action.env.iter() {
-        hasher.add(name).all(value);
+impl Difference<'_> {
+    /// The difference as the reason for an action to run, with a path relative to `root` if inside.
+    pub(crate) fn reason(&self, root: &str, is_compile: bool) -> Reason {
+        let inside = self.path.strip_prefix(root).and_then(|rest| rest.strip_prefix('/'));
+        let path = inside.unwrap_or(&self.path).to_owned();
+        match self.fact {
+            Fact::Unknown { cause } => Reason::Uncertain(cause.clone()),
+            Fact::OnSearchPath { .. } => Reason::ToolChanged,
+            Fact::Absent | Fact::Present { .. } if is_compile => Reason::IncludeChanged(path),
+            _ => Reason::InputChanged(path),
+        }
     }
-    hasher.finish()
+}
+
+/// The fact that a file with this stamp exists.
+pub(crate) fn presence(stamp: Stamp) -> Fact {
+    let directory = stamp.kind == FileKind::Directory;
+    Fact::Present { directory, executable: stamp.executable && !directory }
+}
+
+/// How a file with the stamp `own` compares with `other`, which has the stamp `its`.
+pub(crate) fn twinship(own: Stamp, other: &str, its: Stamp) -> Fact {
+    let seconds = |stamp: Stamp| stamp.modified.div_euclid(1_000_000_000);
+    let (same_time, same_file) = (seconds(own) == seconds(its), own == its);
+    Fact::Twin { other: other.to_owned(), same_time, same_file }
 }

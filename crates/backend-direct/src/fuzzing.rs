@@ -1,8 +1,8 @@
 //! This crate's parsers, each with the rule that it must keep for any input.
 
+use crate::depfile;
 use crate::files::Files;
-use crate::footprint::Checked;
-use crate::{depfile, includes, state};
+use crate::state::State;
 
 /// What is read from a dependency file is read again from one that lists it.
 pub fn depfile(bytes: &[u8]) {
@@ -18,20 +18,20 @@ pub fn depfile(bytes: &[u8]) {
     }
 }
 
-/// A state that passes its checksum can be checked against the file system, and stored again.
+/// A state that passes its checksum can be stored again, and loses nothing when that is read.
 pub fn state(payload: &[u8]) {
-    let (records, stamps) = state::decode(payload);
-    let files = Files::new("/no such directory", Vec::new());
-    for record in records.values().filter(|record| record.footprint.paths().next().is_none()) {
-        drop(record.footprint.difference(&files, &mut Checked::default()));
-    }
-    let again = state::encode(&records, stamps).unwrap_or_default();
-    assert_eq!(state::decode(&again).0.len(), records.len());
+    let stored_again = |payload: &[u8]| {
+        let (state, digests) = State::decode(payload);
+        state.encode(&Files::new("/no such directory", None, digests)).unwrap_or_default()
+    };
+    let once = stored_again(payload);
+    assert_eq!(stored_again(&once).len(), once.len());
 }
 
-/// Any text can be scanned.
-pub fn includes(text: &[u8]) {
-    for name in includes::Includes::scan(text).asked_macros {
-        drop(includes::definitions(text, &name));
+/// Any bytes can be checked as any output, without reading past their end.
+pub fn output(bytes: &[u8]) {
+    use crate::step::Format::{Fatbin, Linked, Object, Ptx};
+    for format in [Object, Linked, Ptx, Fatbin] {
+        assert!(crate::worker::is_whole(&mut std::io::Cursor::new(bytes), format).is_ok());
     }
 }

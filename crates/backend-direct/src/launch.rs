@@ -1,106 +1,105 @@
-//! One raw nvcc command through the fast path, for build systems that are not cubuild.
+//! One raw nvcc command through the engine, for build systems that are not cubuild.
 
 use std::path::Path;
 
+use cuda_model::internal::is_absolute;
 use cuda_model::{
-    Action, ActionGraph, ActionKind, BuildError, CompileHints, Event, FilePath, Layout, Platform,
+    Action, ActionGraph, ActionKind, BuildError, CompileHints, Dependencies, Event, FilePath,
+    Layout, Toolchain,
 };
 use nvcc_phases::Invocation;
 
-use crate::Direct;
-use crate::files::{Files, await_tick};
-use crate::freshness::Freshness;
-use crate::job::{Build, Job, Stop};
+use crate::executor::{Hooks, execute};
+use crate::files::Files;
+use crate::footprint::Group;
+use crate::options::Direct;
+use crate::state::State;
+use crate::worker::Machine;
 
-/// An nvcc command, and what is known of the tools behind it.
+/// An nvcc command, as a graph of one action.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Launch {
-    /// The command.
-    pub invocation: Invocation,
-    /// The absolute directory in which it runs.
-    pub dir: String,
-    /// The programs that nvcc runs. A change to one of them is a cache miss.
-    pub tools: Vec<String>,
-    /// The directories that the compilers search for headers without being told.
-    pub include_path: Vec<String>,
-    /// The variables that change what those tools do, with their values.
-    pub env: Vec<(String, Option<String>)>,
+    invocation: Invocation,
+    graph: ActionGraph,
+    /// The private directory, which lies beside the output.
+    work: String,
 }
 
 impl Launch {
-    /// A command of whose tools nothing is known yet.
-    pub fn new(invocation: Invocation, dir: String) -> Self {
-        Self { invocation, dir, tools: Vec::new(), include_path: Vec::new(), env: Vec::new() }
+    /// The command, to run in the absolute directory `dir` with the variables `env` set or removed.
+    pub fn new(
+        invocation: Invocation,
+        dir: &str,
+        toolchain: &Toolchain,
+        env: Vec<(String, Option<String>)>,
+    ) -> Self {
+        // No build directory is cubuild's, so this one names nothing.
+        let layout = Layout::new(dir, &format!("{dir}/{}", cubuild_os::STATE_DIR));
+        let mut graph = ActionGraph::for_toolchain(layout, toolchain);
+        let [source, object] = [invocation.source(), invocation.output()].map(FilePath::new);
+        let identity = [&object, &source].map(|path| graph.layout.absolute(path)).join("\n");
+        let output = graph.layout.argument(&object);
+        let work = format!("{output}.cubuild-work");
+
+        // The command's own dependency file is written afterwards, from the footprint.
+        let depfile = format!("{work}/headers.d");
+        let args = invocation.with_output(&output).args(&["-MD", "-MF", &depfile]);
+        let mut action =
+            Action::new(ActionKind::Compile, format!("compile {source}"), args, object);
+        action.inputs.push(source.clone());
+        action.tools = graph.tools.iter().chain(&action.args[..1]).cloned().collect();
+        action.env = env.into();
+        action.dependencies = Dependencies::Gcc(FilePath::new(&depfile));
+        action.compile = Some(CompileHints::nvcc(source, identity));
+        graph.actions.push(action);
+        Self { invocation, graph, work }
+    }
+
+    /// Writes the dependency file that the command asks for, if it asks for one.
+    fn write_depfile(&self, state: &State) -> Result<(), BuildError> {
+        let (action, layout) = (&self.graph.actions[0], &self.graph.layout);
+        let (source, prefix) = (layout.absolute(&action.inputs[0]), format!("{}/", layout.root()));
+        let as_the_source_is_named = |path: String| match path.strip_prefix(&prefix) {
+            Some(relative) if !is_absolute(self.invocation.source()) => relative.to_owned(),
+            _ => path,
+        };
+        let headers =
+            state.footprint(action).flat_map(Group::files_listed).filter(|path| *path != source);
+        let all: Vec<String> = [self.invocation.source().to_owned()]
+            .into_iter()
+            .chain(headers.map(as_the_source_is_named))
+            .collect();
+        let Some((path, text)) = self.invocation.depfile(&all) else { return Ok(()) };
+        let path = Path::new(layout.root()).join(path);
+        std::fs::write(&path, text).map_err(BuildError::io("write", &path))
     }
 }
 
 impl Direct {
     /// Does what the nvcc command would do, and returns what it would print.
     ///
-    /// A failure is [`BuildError::Failed`], with the failing tool's status. No state is kept but
-    /// the cache. `events` is called from several threads.
+    /// A failure is [`BuildError::Failed`], with the failing tool's status. No state is kept but the cache.
     #[doc(hidden)]
     pub fn launch(
         &self,
         launch: &Launch,
-        events: &(dyn Fn(Event) + Sync),
+        events: &mut dyn FnMut(Event),
     ) -> Result<String, BuildError> {
-        let Launch { invocation, dir, .. } = launch;
-        let mut graph =
-            ActionGraph::new(Layout::new(dir, dir), Platform::new(std::env::consts::OS));
-        let [source, object] = [invocation.source(), invocation.output()].map(FilePath::new);
-        let identity =
-            format!("{}\n{}", graph.layout.absolute(&object), graph.layout.absolute(&source));
-        let clock = graph.layout.absolute(&object) + ".start";
-        await_tick(Path::new(&clock))
-            .map_err(BuildError::io("write beside", invocation.output()))?;
-        let mut action = Action::new(
-            ActionKind::Compile,
-            format!("compile {source}"),
-            invocation.args(),
-            object,
-        );
-        action.inputs.push(source.clone());
-        let depfile = invocation.depfile(&[]).map(|(path, _)| path);
-        let own = [Some(invocation.source()), Some(invocation.output()), depfile.as_deref()];
-        let flags = action.args[1..]
-            .iter()
-            .filter(|arg| !own.iter().flatten().any(|file| arg.ends_with(file)));
-        action.optional_inputs = cuda_model::internal::read_by_compiler(flags, &graph.layout);
-        action.tools = launch.tools.iter().cloned().chain([action.args[0].clone()]).collect();
-        action.env = launch.env.iter().cloned().collect();
-        action.compile = Some(CompileHints::nvcc(source.clone(), identity));
-        graph.actions.push(action);
-        graph.include_path.clone_from(&launch.include_path);
-
-        let depfile = depfile.map(|path| Path::new(dir).join(path));
-        depfile.iter().try_for_each(|path| {
-            cubuild_os::remove_file(path).map_err(BuildError::io("replace", path))
-        })?;
-        let files = Files::new(dir, Vec::new());
-        let facts = Freshness::new(&graph, self, &files).facts(&graph.actions[0])?;
-        let build = Build::new(&graph, self, &files);
-        let result = Job::new(&build, 0, facts, events).perform();
+        let files = Files::new(launch.graph.layout.build_dir(), self.cache.clone(), Vec::new());
+        let (mut state, mut printed) = (State::default(), String::new());
+        let hooks = Hooks {
+            work_dir: &|_| launch.work.clone(),
+            before_first_action: &|| Ok(()),
+            after_each_action: &mut |_| {},
+            events: &mut |event| match event {
+                Event::Finished { output, .. } => printed = output,
+                other => events(other),
+            },
+        };
+        let result = execute(&Machine::new(&launch.graph, self, &files), &[0], &mut state, hooks);
         self.cache.iter().for_each(|cache| cache.settle());
-        let done = result.map_err(|stop| match stop {
-            Stop::Failed(failure) => BuildError::Failed(vec![failure]),
-            Stop::Error(error) => error,
-        })?;
-
-        // If nvcc ran whole, it has written the file itself.
-        if let Some(path) = depfile.filter(|path| !path.exists()) {
-            let (source, prefix) = (graph.layout.absolute(&source), format!("{dir}/"));
-            let relative = !cuda_model::internal::is_absolute(invocation.source());
-            let headers = done.read.into_iter().filter(|path| *path != source);
-            let headers = headers.map(|path| {
-                path.strip_prefix(&prefix).filter(|_| relative).unwrap_or(&path).to_owned()
-            });
-            let all: Vec<String> =
-                [invocation.source().to_owned()].into_iter().chain(headers).collect();
-            let text = invocation.depfile(&all).map(|(_, text)| text).unwrap_or_default();
-            std::fs::write(&path, text).map_err(BuildError::io("write", &path))?;
-        }
-        Ok(done.output)
+        result?;
+        launch.write_depfile(&state)?;
+        Ok(printed)
     }
 }

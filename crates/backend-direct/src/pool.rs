@@ -1,94 +1,52 @@
-//! Admits processes: the most urgent first, within the job limit, the jobserver's tokens and memory.
+//! How many processes may run: the job limit, the jobserver's tokens, and memory.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::Duration;
-
-use cuda_model::Cancel;
 use rustc_hash::FxHashMap;
 
-use crate::Direct;
-use crate::files::lock;
+use crate::step::Role;
 
 /// What a compiler is taken to need while no run of its kind has been seen.
 const UNKNOWN_PEAK: u64 = 2 << 30;
 
-pub(crate) struct Pool {
-    shared: Arc<Shared>,
+/// The account of running processes. `Token` is a jobserver's, which goes back when it is dropped.
+pub(crate) struct Pool<Token> {
     limit: usize,
     memory: u64,
-    /// Fetches tokens. Each process but the first needs one.
-    jobserver: Option<jobserver::HelperThread>,
-    cancel: Cancel,
-}
-
-#[derive(Default)]
-struct Shared {
-    state: Mutex<State>,
-    changed: Condvar,
-}
-
-#[derive(Default)]
-struct State {
-    waiting: BTreeSet<(Reverse<u64>, u64)>,
-    tickets: u64,
     running: usize,
     reserved: u64,
-    tokens: Vec<jobserver::Acquired>,
-    asking: bool,
+    /// Without a jobserver there is no list. With one, each process but the first needs a token.
+    tokens: Option<Vec<Token>>,
     /// The largest peak of each kind of process so far.
-    peaks: FxHashMap<&'static str, u64>,
+    peaks: FxHashMap<Role, u64>,
 }
 
 /// What a process asks for.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub(crate) struct Need {
-    pub(crate) urgency: u64,
-    pub(crate) kind: &'static str,
-    /// Its peak in an earlier build.
-    pub(crate) peak: Option<u64>,
+    pub(crate) role: Role,
+    /// Its peak memory in an earlier build.
+    pub(crate) earlier_peak: Option<u64>,
     /// Whether nothing else may run beside it.
     pub(crate) alone: bool,
 }
 
-/// The right to run one process.
-pub(crate) struct Slot<'a> {
-    pool: &'a Pool,
-    kind: &'static str,
+/// The right to run one process, which must be given back to [`Pool::release`].
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Slot {
+    role: Role,
     reserved: u64,
 }
 
-impl Pool {
-    pub(crate) fn new(options: &Direct) -> Self {
-        let shared = Arc::new(Shared::default());
-        let receiver = shared.clone();
-        let jobserver = options.jobserver.clone().map(|client| {
-            client.into_helper_thread(move |token| {
-                let mut state = lock(&receiver.state);
-                // After an error nothing more is asked for, and the build goes on with what it has.
-                state.asking = token.is_err();
-                let wanted = !state.waiting.is_empty();
-                state.tokens.extend(token.ok().filter(|_| wanted));
-                receiver.changed.notify_all();
-            })
-        });
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let limit = match &jobserver {
-            Some(Err(_)) => 1,
-            _ => options.jobs.unwrap_or(cores),
-        };
-        let memory = options
-            .memory
-            .or_else(|| cubuild_os::available_memory().map(|bytes| bytes / 10 * 9))
-            .unwrap_or(u64::MAX / 2);
-        Self {
-            shared,
-            limit,
-            memory: memory.max(1),
-            jobserver: jobserver.and_then(Result::ok),
-            cancel: options.cancel.clone(),
-        }
+/// Why a process must wait.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Shortage {
+    JobsOrMemory,
+    Token,
+}
+
+impl<Token> Pool<Token> {
+    pub(crate) fn new(limit: usize, memory: u64, has_jobserver: bool) -> Self {
+        let (tokens, peaks) = (has_jobserver.then(Vec::new), FxHashMap::default());
+        Self { limit, memory: memory.max(1), running: 0, reserved: 0, tokens, peaks }
     }
 
     pub(crate) fn limit(&self) -> usize {
@@ -97,75 +55,74 @@ impl Pool {
 
     /// How many more processes could start now, as far as is known without asking a jobserver.
     pub(crate) fn idle(&self) -> usize {
-        let state = lock(&self.shared.state);
-        let limit = if self.jobserver.is_some() {
-            self.limit.min(state.tokens.len() + 1)
-        } else {
-            self.limit
-        };
-        limit.saturating_sub(state.running + state.waiting.len())
+        let limit = self.tokens.as_ref().map_or(self.limit, |held| self.limit.min(held.len() + 1));
+        limit.saturating_sub(self.running)
     }
 
-    /// Waits for a slot. There is none if the build is cancelled.
-    pub(crate) fn acquire(&self, need: Need) -> Option<Slot<'_>> {
-        let mut state = lock(&self.shared.state);
-        state.tickets += 1;
-        let place = (Reverse(need.urgency), state.tickets);
-        state.waiting.insert(place);
-        let reserved = loop {
-            if self.cancel.is_cancelled() {
-                break None;
-            }
-            let peak = need
-                .peak
-                .or(state.peaks.get(need.kind).copied())
-                .map_or(UNKNOWN_PEAK, |peak| peak + peak / 8);
-            let wanted = if need.alone { self.memory } else { peak.clamp(1, self.memory) };
-            if state.waiting.first() == Some(&place)
-                && state.running < self.limit
-                && state.reserved + wanted <= self.memory
-            {
-                match &self.jobserver {
-                    Some(_) if state.running > state.tokens.len() && state.asking => {}
-                    Some(helper) if state.running > state.tokens.len() => {
-                        state.asking = true;
-                        helper.request_token();
-                    }
-                    _ => break Some(wanted),
-                }
-            }
-            state = self
-                .shared
-                .changed
-                .wait_timeout(state, Duration::from_millis(200))
-                .unwrap_or_else(PoisonError::into_inner)
-                .0;
-        };
-        state.waiting.remove(&place);
-        self.shared.changed.notify_all();
-        let reserved = reserved?;
-        state.running += 1;
-        state.reserved += reserved;
-        Some(Slot { pool: self, kind: need.kind, reserved })
+    pub(crate) fn acquire(&mut self, need: Need) -> Result<Slot, Shortage> {
+        let peak = need.earlier_peak.or(self.peaks.get(&need.role).copied());
+        let expected = peak.map_or(UNKNOWN_PEAK, |peak| peak.saturating_add(peak / 8));
+        let reserved = if need.alone { self.memory } else { expected.clamp(1, self.memory) };
+        if self.running == self.limit || reserved > self.memory - self.reserved {
+            return Err(Shortage::JobsOrMemory);
+        }
+        if self.tokens.as_ref().is_some_and(|held| self.running > held.len()) {
+            return Err(Shortage::Token);
+        }
+        self.running += 1;
+        self.reserved += reserved;
+        Ok(Slot { role: need.role, reserved })
     }
-}
 
-impl Slot<'_> {
-    /// Tells the pool what a process of this kind has needed.
-    pub(crate) fn observe(&self, peak: u64) {
-        let mut state = lock(&self.pool.shared.state);
-        let largest = state.peaks.entry(self.kind).or_default();
+    /// Takes a slot back from a process that needed `peak` bytes.
+    pub(crate) fn release(&mut self, slot: Slot, peak: u64) {
+        self.running -= 1;
+        self.reserved -= slot.reserved;
+        let largest = self.peaks.entry(slot.role).or_default();
         *largest = peak.max(*largest);
     }
+
+    pub(crate) fn add_token(&mut self, token: Token) {
+        self.tokens.get_or_insert_default().push(token);
+    }
+
+    /// Gives back the tokens that no running process needs.
+    pub(crate) fn return_spare_tokens(&mut self) {
+        let needed = self.running.saturating_sub(1);
+        self.tokens.iter_mut().for_each(|held| held.truncate(needed));
+    }
 }
 
-impl Drop for Slot<'_> {
-    fn drop(&mut self) {
-        let mut state = lock(&self.pool.shared.state);
-        state.running -= 1;
-        state.reserved -= self.reserved;
-        let needed = (state.running + state.waiting.len()).saturating_sub(1);
-        state.tokens.truncate(needed);
-        self.pool.shared.changed.notify_all();
+#[cfg(test)]
+mod tests {
+    use super::{Need, Pool, Shortage};
+    use crate::step::Role;
+
+    const NEW: Need = Need { role: Role::Nvcc, earlier_peak: None, alone: false };
+
+    #[test]
+    fn memory_admits_by_the_peaks_seen_so_far() {
+        let mut pool = Pool::<()>::new(8, 3 << 30, false);
+        let first = pool.acquire(NEW).unwrap();
+        assert_eq!(pool.acquire(NEW), Err(Shortage::JobsOrMemory));
+        pool.release(first, 800 << 20);
+        let slots: Vec<_> = std::iter::from_fn(|| pool.acquire(NEW).ok()).collect();
+        assert_eq!(slots.len(), 3);
+        assert!(pool.acquire(Need { earlier_peak: Some(1 << 20), ..NEW }).is_ok());
+        assert!(pool.acquire(Need { earlier_peak: Some(1), alone: true, ..NEW }).is_err());
+    }
+
+    #[test]
+    fn each_process_but_the_first_needs_a_token() {
+        let token = std::rc::Rc::new(());
+        let mut pool = Pool::new(2, u64::MAX, true);
+        let first = pool.acquire(NEW).unwrap();
+        assert_eq!(pool.acquire(NEW), Err(Shortage::Token));
+        pool.add_token(token.clone());
+        assert!(pool.acquire(NEW).is_ok());
+        assert_eq!(pool.acquire(NEW), Err(Shortage::JobsOrMemory));
+        pool.release(first, 0);
+        pool.return_spare_tokens();
+        assert_eq!(std::rc::Rc::strong_count(&token), 1);
     }
 }

@@ -1,131 +1,212 @@
 //! What each action last read and wrote, and the file that keeps it between builds.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use cubuild_os::{Digest, STATE_DIR, Stamp};
-use rustc_hash::FxHashMap;
+use cubuild_os::{Digest, STATE_DIR};
+use cuda_model::Action;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cache::{seal, unseal};
-use crate::footprint::{Footprint, Group, Search};
+use crate::files::{Digests, Files};
+use crate::footprint::{Fact, Group};
+use crate::freshness::{Difference, World};
+use crate::key::Key;
 
 /// A file with another start is from another format version, and is read as empty.
-const MAGIC: &[u8] = b"cubuild state 1\n";
+const MAGIC: &[u8] = b"cubuild state 2\n";
 
-/// The records by the first output of their actions.
-pub(crate) type Records = FxHashMap<String, Record>;
-
-/// The digest that each file had with this stamp.
-pub(crate) type Stamps = Vec<(String, Stamp, Digest)>;
+/// The records of a build directory.
+#[derive(Default)]
+pub(crate) struct State {
+    /// The records by the first output of their actions.
+    records: FxHashMap<String, Record>,
+    /// The groups of all footprints. Equal ones are kept once, and so checked once.
+    groups: Vec<Arc<Group>>,
+    /// For each group, the epoch of this build in which it was last found to hold, or 0.
+    held_in: Vec<AtomicU32>,
+    /// The id of each group. It is filled when the first record is added.
+    ids: FxHashMap<Arc<Group>, GroupId>,
+}
 
 /// The last successful run of an action.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Record {
-    pub(crate) facts: Facts,
-    pub(crate) footprint: Footprint,
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Facts {
-    pub(crate) command: Digest,
-    pub(crate) tools: Digest,
-    /// In the order of the action's inputs and optional inputs, which `command` covers.
-    pub(crate) inputs: Vec<Option<Digest>>,
+    pub(crate) key: Key,
+    pub(crate) footprint: Vec<GroupId>,
+    /// The digest of each output.
     pub(crate) outputs: Vec<Digest>,
-    /// Why the run cannot be relied on, if so.
-    pub(crate) uncertain: Option<String>,
     pub(crate) cost: Cost,
 }
+
+/// The place of a group in the state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct GroupId(u32);
 
 /// What an action took, for ordering and admitting it the next time.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Cost {
     pub(crate) millis: u64,
-    /// The peak memory of each phase.
+    /// The peak memory of each kind of its steps, by the name of their role.
     pub(crate) peaks: Vec<(String, u64)>,
 }
 
-/// Equal groups and searches are stored once.
-#[derive(Default)]
-struct Stored {
-    files: Stamps,
-    groups: Vec<Arc<Group>>,
-    searches: Vec<Arc<Search>>,
-    records: Vec<(String, Facts, usize, Vec<usize>)>,
+cubuild_os::stored!(Record { key, footprint, outputs, cost });
+cubuild_os::stored!(GroupId { 0 });
+cubuild_os::stored!(Cost { millis, peaks });
+
+type Stored = (Digests, Vec<Arc<Group>>, Vec<(String, Record)>);
+
+impl State {
+    /// A missing or damaged file gives no records, so that everything is built.
+    pub(crate) fn load(build_dir: &str) -> (Self, Digests) {
+        let bytes = std::fs::read(path(build_dir)).unwrap_or_default();
+        Self::decode(unseal(MAGIC, &bytes).unwrap_or_default())
+    }
+
+    pub(crate) fn decode(payload: &[u8]) -> (Self, Digests) {
+        let (digests, groups, mut records): Stored = borsh::from_slice(payload).unwrap_or_default();
+        records
+            .retain(|(_, record)| record.footprint.iter().all(|id| (id.0 as usize) < groups.len()));
+        let held_in = groups.iter().map(|_| AtomicU32::new(0)).collect();
+        let (records, ids) = (records.into_iter().collect(), FxHashMap::default());
+        (Self { records, groups, held_in, ids }, digests)
+    }
+
+    pub(crate) fn save(&self, build_dir: &str, files: &Files) -> io::Result<()> {
+        let payload = self.encode(files)?;
+        cubuild_os::write_atomically(&path(build_dir), &seal(MAGIC, &[&payload]))
+    }
+
+    /// The records, with just the groups and the digests that they need.
+    pub(crate) fn encode(&self, files: &Files) -> io::Result<Vec<u8>> {
+        let (mut groups, mut new_ids) = (Vec::new(), vec![None; self.groups.len()]);
+        let mut renumber = |id: &GroupId| {
+            *new_ids[id.0 as usize].get_or_insert_with(|| {
+                groups.push(self.groups[id.0 as usize].clone());
+                GroupId(groups.len() as u32 - 1)
+            })
+        };
+        // In this order, the groups of neighbouring files stand together, and are checked faster.
+        let mut sorted: Vec<(&String, &Record)> = self.records.iter().collect();
+        sorted.sort_unstable_by_key(|(output, _)| *output);
+        let records: Vec<(&String, Record)> = (sorted.into_iter())
+            .map(|(output, Record { key, footprint, outputs, cost })| {
+                let footprint = footprint.iter().map(&mut renumber).collect();
+                (
+                    output,
+                    Record { key: *key, footprint, outputs: outputs.clone(), cost: cost.clone() },
+                )
+            })
+            .collect();
+        let of_inputs =
+            groups.iter().flat_map(|group| &group.facts).filter_map(|(_, fact)| match fact {
+                Fact::Contents { digest, .. } => Some(digest),
+                _ => None,
+            });
+        let of_outputs = self.records.values().flat_map(|record| &record.outputs);
+        let wanted: FxHashSet<&Digest> = of_inputs.chain(of_outputs).collect();
+        borsh::to_vec(&(files.digests(|digest| wanted.contains(digest)), &groups, &records))
+    }
+
+    pub(crate) fn record(&self, action: &Action) -> Option<&Record> {
+        self.records.get(name_of(action))
+    }
+
+    fn group(&self, id: GroupId) -> &Group {
+        &self.groups[id.0 as usize]
+    }
+
+    /// The first fact of a record's footprint that no longer holds.
+    pub(crate) fn difference(&self, record: &Record, world: World<'_>) -> Option<Difference<'_>> {
+        record.footprint.iter().find_map(|id| self.difference_in(*id, world))
+    }
+
+    /// The first fact of one group that no longer holds.
+    pub(crate) fn difference_in(&self, id: GroupId, world: World<'_>) -> Option<Difference<'_>> {
+        let held_in = &self.held_in[id.0 as usize];
+        if world.files.is_current(held_in.load(Ordering::Relaxed)) {
+            return None;
+        }
+        let epoch = world.files.epoch(&self.group(id).dir);
+        let difference = world.difference(self.group(id));
+        held_in.store(if difference.is_none() { epoch } else { 0 }, Ordering::Relaxed);
+        difference
+    }
+
+    pub(crate) fn group_ids(&self) -> impl Iterator<Item = GroupId> {
+        (0..).take(self.groups.len()).map(GroupId)
+    }
+
+    /// The groups of an action's footprint. There are none if it has no record.
+    pub(crate) fn footprint(&self, action: &Action) -> impl Iterator<Item = &Group> {
+        self.record(action)
+            .into_iter()
+            .flat_map(|record| &record.footprint)
+            .map(|id| self.group(*id))
+    }
+
+    /// The ids of a footprint's groups, which are added if they are new.
+    pub(crate) fn intern(&mut self, groups: &[Group]) -> Vec<GroupId> {
+        if self.ids.is_empty() {
+            self.ids = self.groups.iter().cloned().zip((0..).map(GroupId)).collect();
+        }
+        let id_of = |group: &Group| {
+            self.ids.get(group).copied().unwrap_or_else(|| {
+                let (id, group) = (GroupId(self.groups.len() as u32), Arc::new(group.clone()));
+                self.groups.push(group.clone());
+                self.held_in.push(AtomicU32::new(0));
+                self.ids.insert(group, id);
+                id
+            })
+        };
+        groups.iter().map(id_of).collect()
+    }
+
+    pub(crate) fn insert(&mut self, action: &Action, record: Record) {
+        self.records.insert(name_of(action).to_owned(), record);
+    }
+
+    /// Drops the records of all but these actions.
+    pub(crate) fn keep_only(&mut self, actions: &[Action]) {
+        if self.records.len() > actions.len() {
+            let names: FxHashSet<&str> = actions.iter().map(name_of).collect();
+            self.records.retain(|name, _| names.contains(name.as_str()));
+        }
+    }
 }
 
-cubuild_os::stored!(Facts { command, tools, inputs, outputs, uncertain, cost });
-cubuild_os::stored!(Cost { millis, peaks });
-cubuild_os::stored!(Stored { files, groups, searches, records });
+impl Cost {
+    pub(crate) fn peak(&self, role: &str) -> Option<u64> {
+        self.peaks.iter().find(|(name, _)| name == role).map(|(_, peak)| *peak)
+    }
+
+    /// Counts one more process.
+    pub(crate) fn add(&mut self, role: &str, millis: u64, peak: u64) {
+        self.millis += millis;
+        match self.peaks.iter_mut().find(|(name, _)| name == role) {
+            Some((_, largest)) => *largest = peak.max(*largest),
+            None => self.peaks.push((role.to_owned(), peak)),
+        }
+    }
+
+    /// Adds the steps of an earlier run that were cache hits this time, and may have to run the next.
+    pub(crate) fn complete_from(&mut self, earlier: &Self) {
+        let skipped: Vec<_> =
+            earlier.peaks.iter().filter(|(role, _)| self.peak(role).is_none()).cloned().collect();
+        if !skipped.is_empty() {
+            self.millis = self.millis.max(earlier.millis);
+        }
+        self.peaks.extend(skipped);
+    }
+}
+
+fn name_of(action: &Action) -> &str {
+    action.outputs.first().map_or("", |output| output.as_str())
+}
 
 fn path(build_dir: &str) -> PathBuf {
     Path::new(build_dir).join(STATE_DIR).join("state")
-}
-
-/// A missing or damaged file gives no records, so that everything is built.
-pub(crate) fn load(build_dir: &str) -> (Records, Stamps) {
-    let bytes = std::fs::read(path(build_dir)).unwrap_or_default();
-    decode(unseal(MAGIC, &bytes).unwrap_or_default())
-}
-
-pub(crate) fn decode(payload: &[u8]) -> (Records, Stamps) {
-    let Stored { files, groups, searches, records } =
-        borsh::from_slice(payload).unwrap_or_default();
-    let record = |(output, facts, search, members): (String, Facts, usize, Vec<usize>)| {
-        let groups =
-            members.into_iter().map(|index| groups.get(index).cloned()).collect::<Option<_>>()?;
-        Some((
-            output,
-            Record {
-                facts,
-                footprint: Footprint { search: searches.get(search)?.clone(), groups },
-            },
-        ))
-    };
-    (records.into_iter().filter_map(record).collect(), files)
-}
-
-pub(crate) fn save(build_dir: &str, records: &Records, files: Stamps) -> std::io::Result<()> {
-    cubuild_os::write_atomically(&path(build_dir), &seal(MAGIC, &[&encode(records, files)?]))
-}
-
-pub(crate) fn encode(records: &Records, files: Stamps) -> std::io::Result<Vec<u8>> {
-    let (mut groups, mut searches) = (Interner::default(), Interner::default());
-    let records = records.iter().map(|(output, Record { facts, footprint })| {
-        let members = footprint.groups.iter().map(|group| groups.index(group)).collect();
-        (output.clone(), facts.clone(), searches.index(&footprint.search), members)
-    });
-    let stored = Stored {
-        files,
-        records: records.collect(),
-        groups: groups.values,
-        searches: searches.values,
-    };
-    borsh::to_vec(&stored)
-}
-
-/// Gives equal values one index and one allocation.
-#[derive(Default)]
-pub(crate) struct Interner<T> {
-    values: Vec<Arc<T>>,
-    by_value: FxHashMap<Arc<T>, usize>,
-    by_address: FxHashMap<usize, usize>,
-}
-
-impl<T: std::hash::Hash + Eq> Interner<T> {
-    fn index(&mut self, value: &Arc<T>) -> usize {
-        if let Some(index) = self.by_address.get(&(Arc::as_ptr(value) as usize)) {
-            return *index;
-        }
-        *self.by_value.entry(value.clone()).or_insert_with(|| {
-            self.by_address.insert(Arc::as_ptr(value) as usize, self.values.len());
-            self.values.push(value.clone());
-            self.values.len() - 1
-        })
-    }
-
-    pub(crate) fn share(&mut self, value: &mut Arc<T>) {
-        let index = self.index(value);
-        *value = self.values[index].clone();
-    }
 }

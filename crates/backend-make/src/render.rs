@@ -136,7 +136,8 @@ impl File<'_> {
             "{STATE_DIR}/commands/{}",
             Digest::of_parts(action.outputs.iter().map(FilePath::as_str))
         );
-        self.commands.push((command_file.clone(), format!("{setup} && {command}\n")));
+        let marker = shell.marker(action, exists);
+        self.commands.push((command_file.clone(), format!("{setup} && {command}\n{marker}\n")));
 
         let implicit = self.paths.implicit(action, exists)?;
         let order = if action.order_only.is_empty() {
@@ -155,36 +156,37 @@ impl File<'_> {
         let dirs: BTreeSet<String> = action
             .outputs
             .iter()
+            .chain([&marker])
             .map(|path| posix(path.as_str().rsplit_once('/').map_or(".", |(dir, _)| dir)))
             .collect();
         let files =
             action.outputs.iter().map(|path| posix(path.as_str())).collect::<Vec<_>>().join(" ");
         let description = posix(shell.refuse(&action.description, "\n\r\0")?);
-        let mut announce =
-            format!("printf '%s\\n' {description} && mkdir -p {}", Vec::from_iter(dirs).join(" "));
-        if action.compile.is_some() {
-            // A compile that fails rewrites its dependency file, by which the old object might seem new.
-            announce += &format!(" && rm -f {files}");
-        }
+        let dirs = Vec::from_iter(dirs).join(" ");
+        let announce = format!("printf '%s\\n' {description} && mkdir -p {dirs} && rm -f {marker}");
         self.text += &format!(
-            "\t@{}\n\t$(quiet)$(setup{}) && {}\n",
+            "\t@{}\n\t$(quiet)$(setup{}) && {} && {}\n",
             recipe(&announce),
             shell.setup_of(action),
-            recipe(&command)
+            recipe(&command),
+            recipe(&shell.create(&marker)?)
         );
         if action.kind == ActionKind::Generate {
             // An output that the command gave an old time would stay out of date for ever.
             self.text += &format!("\t@touch -c {}\n", recipe(&files));
             self.text += &format!("{}:{outputs} ;\n", self.paths.aliases(action)?.trim_start());
         }
+        let mut evidence = vec![self.paths.files(&[marker])?];
         if let Dependencies::Gcc(depfile) = &action.dependencies {
             // Without its dependency file nothing is known of an object's headers.
             let depfile = self.paths.list([shell.path(depfile)])?;
-            self.text += &format!(
-                "-include{depfile}\n{}: $(if $(wildcard{depfile}),,{STATE_DIR}/commands/always)\n",
-                outputs.trim_start()
-            );
+            self.text += &format!("-include{depfile}\n");
+            evidence.push(depfile);
         }
+        let if_missing =
+            |file: &String| format!(" $(if $(wildcard{file}),,{STATE_DIR}/commands/always)");
+        let always: String = evidence.iter().map(if_missing).collect();
+        self.text += &format!("{}:{always}\n", outputs.trim_start());
         Ok(())
     }
 }

@@ -140,9 +140,18 @@ impl File<'_> {
         };
         let (outputs, inputs) =
             (self.paths.files(&action.outputs)?, self.paths.files(&action.inputs)?);
-        let aliases = self.paths.aliases(action)?;
-        let outputs = if aliases.is_empty() { outputs } else { format!("{outputs} |{aliases}") };
+        let mut implicit_outputs = self.paths.aliases(action)?;
         let mut line = shell.command(action)?;
+        // Ninja's own record of a compile's headers shows whether that has come to its end.
+        if action.dependencies == Dependencies::None || !implicit.is_empty() {
+            let marker = shell.marker(action, exists);
+            line = format!("{} && {line} && {}", shell.remove(&marker)?, shell.create(&marker)?);
+            implicit_outputs += &self.paths.files(&[marker])?;
+        }
+        let outputs = match implicit_outputs.is_empty() {
+            true => outputs,
+            false => format!("{outputs} |{implicit_outputs}"),
+        };
         if action.kind == ActionKind::Generate {
             // Ninja would take what a failed command left for the result of the last one that succeeded.
             line += &format!(" || ({} && exit 1)", shell.removal(action)?);

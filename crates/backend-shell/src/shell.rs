@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cubuild_os::{Hasher, STATE_DIR};
 use cuda_arch::escape;
 use cuda_model::{Action, ActionGraph, BuildError, FilePath};
 
@@ -79,15 +80,37 @@ impl<'a> Shell<'a> {
 
     /// The command that deletes an action's outputs, to run after its setup.
     pub fn removal(&self, action: &Action) -> Result<String, BuildError> {
-        let remove = |output| {
-            let file = self.file(&self.graph.layout.argument(output))?;
-            Ok(if self.windows {
-                format!("(if exist {file} del {file})")
-            } else {
-                format!("rm -f {file}")
-            })
-        };
-        Ok(action.outputs.iter().map(remove).collect::<Result<Vec<_>, BuildError>>()?.join(" && "))
+        let removals = action.outputs.iter().map(|output| self.remove(output));
+        Ok(removals.collect::<Result<Vec<_>, BuildError>>()?.join(" && "))
+    }
+
+    /// The file that exists only while an action's last run has come to its end.
+    ///
+    /// Ninja and Make go by times, so what a killed command has half written looks new to them. They
+    /// also miss that an input has left the list, so the file is named after that list.
+    pub fn marker(&self, action: &Action, exists: &dyn Fn(&str) -> bool) -> FilePath {
+        let mut files = Hasher::default();
+        for paths in [&action.outputs, &action.inputs] {
+            files.all(paths.iter().map(FilePath::as_str));
+        }
+        let name = files.all(self.other_inputs(action, exists)).finish().to_string();
+        FilePath::Build(format!("{STATE_DIR}/finished/{name:.16}"))
+    }
+
+    /// The command that deletes a file if it exists, to run after a setup.
+    pub fn remove(&self, path: &FilePath) -> Result<String, BuildError> {
+        let file = self.file(&self.graph.layout.argument(path))?;
+        Ok(if self.windows {
+            format!("(if exist {file} del {file})")
+        } else {
+            format!("rm -f {file}")
+        })
+    }
+
+    /// The command that makes an empty file, to run after a setup.
+    pub fn create(&self, path: &FilePath) -> Result<String, BuildError> {
+        let file = self.file(&self.graph.layout.argument(path))?;
+        Ok(format!("{} > {file}", if self.windows { "type nul" } else { ":" }))
     }
 
     /// A program and its arguments.

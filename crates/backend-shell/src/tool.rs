@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use cubuild_os::{BuildLock, Process};
+use cubuild_os::{BuildLock, Ending, Process, Tether};
 use cuda_model::{ActionGraph, BuildError, Cancel, Environment, Event, Failure, FilePath, Summary};
 
 use crate::Regenerate;
@@ -138,9 +138,12 @@ impl ToolOptions {
             );
             events(Event::Output(line.to_owned()));
         };
+        // Ninja gives each command a process group of its own, which only Ninja can end.
+        let ending = if programs[0] == "ninja" { Ending::Ask } else { Ending::Kill };
+        let mut tether = Tether::new(ending).map_err(BuildError::io("run", program))?;
         let exit = Process::new(&args, Path::new(dir), &env)
             .cancel(&self.cancel)
-            .stream(&mut each_line)
+            .run_tethered(&mut tether, &mut each_line)
             .map_err(BuildError::io("run", program))?;
         match exit.success() {
             _ if self.cancel.is_cancelled() => Err(BuildError::Cancelled),

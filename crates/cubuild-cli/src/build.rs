@@ -13,7 +13,7 @@ use crate::report::Report;
 use crate::session::Session;
 
 pub(crate) fn build(session: &Session, options: &Options, goals: &[String]) -> Result<(), Error> {
-    let (config, loaded) = session.load(options)?;
+    let (config, loaded) = session.load_to_build(options)?;
     let plan = loaded.plan()?;
     let result = execute(session, options, &config, &plan, goals);
     // Freeing a large graph piece by piece would be a good part of a build that has nothing to do.
@@ -47,7 +47,7 @@ pub(crate) fn execute(
 }
 
 pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Result<(), Error> {
-    let (config, mut loaded) = session.load(options)?;
+    let (config, mut loaded) = session.load_to_build(options)?;
     loaded.options.export_device_links = true;
     let plan = loaded.plan()?;
     let goals = plan.installed_targets();

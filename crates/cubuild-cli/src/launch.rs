@@ -36,12 +36,12 @@ pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Erro
         Some(client) => direct.jobserver(client.clone()),
         None => direct.jobs(1),
     };
-    let events = |event| match event {
+    let mut events = |event| match event {
         Event::Explained { text, .. } if explain => tell!("cubuild: {text}"),
         Event::Notice(text) => tell!("cubuild: {text}"),
         _ => {}
     };
-    let (output, status) = match direct.launch(&launch, &events) {
+    let (output, status) = match direct.launch(&launch, &mut events) {
         Ok(output) => (output, 0),
         Err(BuildError::Failed(mut failures)) => {
             failures.pop().map_or((String::new(), 1), |failure| (failure.output, failure.code))

@@ -39,8 +39,13 @@ use cubuild::Error;
 use crate::args::{Cli, Command, Options};
 use crate::session::Session;
 
+/// Planning and checking a large project is mostly small allocations on two threads. glibc's
+/// allocator is slower at that, and keeps each large buffer that a worker has once used.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
-    cubuild_os::return_large_buffers();
     let command = Cli::parse().command;
     let session = Session::new();
     let json = command.options().is_some_and(Options::json);

@@ -20,7 +20,7 @@ pub(crate) fn run(
     target: Option<&str>,
     args: &[OsString],
 ) -> Result<u8, Error> {
-    let (config, loaded) = session.load(options)?;
+    let (config, loaded) = session.load_to_build(options)?;
     let plan = loaded.plan()?;
     let programs: Vec<&Product> = plan
         .graph
@@ -66,7 +66,7 @@ pub(crate) fn test(
     names: &[String],
     args: &[OsString],
 ) -> Result<u8, Error> {
-    let (config, loaded) = session.load(options)?;
+    let (config, loaded) = session.load_to_build(options)?;
     let plan = loaded.plan()?;
     let tests: Vec<&Product> = match names {
         [] => plan.graph.products.iter().filter(|product| product.test).collect(),

@@ -1,17 +1,18 @@
 //! What this process was given: its environment, its jobserver and its signals.
 
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
-use cubuild::direct::Direct;
+use cubuild::direct::{Direct, LookAhead};
 use cubuild::model::{Cancel, CudaCompiler, Environment, Platform};
 use cubuild::toolchain::Query;
 use cubuild::{CompileCommands, Config, Error, Loaded, Manifest};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::args::Options;
+use crate::args::{BackendName, Options};
 
 pub(crate) struct Session {
     pub(crate) env: Environment,
@@ -19,6 +20,7 @@ pub(crate) struct Session {
     pub(crate) started: Instant,
     cancelled: Arc<AtomicBool>,
     signal: Arc<AtomicUsize>,
+    look_ahead: Cell<Option<LookAhead>>,
 }
 
 impl Session {
@@ -29,6 +31,7 @@ impl Session {
             started: Instant::now(),
             cancelled: Arc::default(),
             signal: Arc::default(),
+            look_ahead: Cell::new(None),
         }
     }
 
@@ -56,6 +59,17 @@ impl Session {
     pub(crate) fn load(&self, options: &Options) -> Result<(Config, Loaded), Error> {
         let config = self.config(options)?;
         let loaded = config.load(&self.manifest()?)?;
+        Ok((config, loaded))
+    }
+
+    /// Like `load`, for a command that will build. Another core meanwhile looks at the last build's files.
+    pub(crate) fn load_to_build(&self, options: &Options) -> Result<(Config, Loaded), Error> {
+        let (config, manifest) = (self.config(options)?, self.manifest()?);
+        if options.backend == BackendName::Direct {
+            let cache = if options.no_cache { None } else { config.cache()? };
+            self.look_ahead.set(config.look_ahead(&manifest, cache));
+        }
+        let loaded = config.load(&manifest)?;
         Ok((config, loaded))
     }
 
@@ -120,13 +134,14 @@ impl Session {
 
     pub(crate) fn direct(&self, config: &Config, options: &Options) -> Result<Direct, Error> {
         let direct =
-            if options.no_cache { Direct::new(self.env.clone()) } else { config.direct()? };
+            if options.no_cache { config.direct_without_cache() } else { config.direct()? };
         let direct = direct
             .cancel(self.cancel_on_signal())
             .keep_going(options.keep_going)
             .split(!options.no_split)
             .verify(options.verify);
         let direct = given(direct, options.jobs.map(usize::from), Direct::jobs);
+        let direct = given(direct, self.look_ahead.take(), Direct::look_ahead);
         Ok(given(direct, self.jobserver.clone(), Direct::jobserver))
     }
 }

@@ -1,75 +1,12 @@
-//! Looking at files, and writing them so that nobody sees half of one.
+//! Finding programs, and writing files so that nobody sees half of one.
 
 use std::ffi::OsStr;
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::{Digest, Hasher};
-
-/// What the file system says of a file. While it stays the same, so do the contents.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Stamp {
-    /// The size in bytes.
-    pub size: u64,
-    /// When the file last changed, in nanoseconds. On Unix no program can set this back.
-    pub changed: i64,
-    /// Whether it is a directory.
-    pub is_dir: bool,
-    modified: i64,
-    inode: u64,
-}
-
-crate::stored!(Stamp { size, changed, is_dir, modified, inode });
-
-impl Stamp {
-    /// The stamp of what `path` leads to, if anything.
-    pub fn of(path: impl AsRef<Path>) -> Option<Self> {
-        let metadata = fs::metadata(path).ok()?;
-        let (modified, changed, inode) = times(&metadata);
-        Some(Self { size: metadata.len(), changed, is_dir: metadata.is_dir(), modified, inode })
-    }
-
-    /// A digest that changes when one of `paths` does, without reading them.
-    pub fn digest_all(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Digest {
-        let mut hasher = Hasher::default();
-        for path in paths {
-            hasher.add(path.as_ref()).all(Self::of(path.as_ref()).map(Self::digest));
-        }
-        hasher.finish()
-    }
-
-    /// The stamp itself as a digest.
-    pub fn digest(self) -> Digest {
-        Digest::of_parts(
-            [self.size, self.changed as u64, self.modified as u64, self.inode]
-                .map(u64::to_le_bytes),
-        )
-    }
-}
-
-#[cfg(unix)]
-fn times(metadata: &Metadata) -> (i64, i64, u64) {
-    use std::os::unix::fs::MetadataExt;
-    let nanos = |seconds: i64, nanos: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(nanos);
-    (
-        nanos(metadata.mtime(), metadata.mtime_nsec()),
-        nanos(metadata.ctime(), metadata.ctime_nsec()),
-        metadata.ino(),
-    )
-}
-
-#[cfg(not(unix))]
-fn times(metadata: &Metadata) -> (i64, i64, u64) {
-    let nanos = |time: io::Result<std::time::SystemTime>| {
-        time.ok()
-            .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok())
-            .map_or(0, |since| since.as_nanos() as i64)
-    };
-    let modified = nanos(metadata.modified());
-    (modified, modified.max(nanos(metadata.created())), 0)
-}
+use crate::stamp::{FileKind, Stamp};
 
 /// A path in the model's form: text with forward slashes.
 pub fn path_text(path: impl AsRef<Path>) -> String {
@@ -91,13 +28,8 @@ pub fn which(name: &str, path: Option<&OsStr>) -> Option<PathBuf> {
 }
 
 fn is_program(path: &Path) -> bool {
-    #[cfg(unix)]
-    let runs = |metadata: &Metadata| {
-        std::os::unix::fs::PermissionsExt::mode(&metadata.permissions()) & 0o111 != 0
-    };
-    #[cfg(not(unix))]
-    let runs = |_: &Metadata| true;
-    fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && runs(&metadata))
+    Stamp::of(path)
+        .is_some_and(|stamp| stamp.kind == FileKind::File && (stamp.executable || cfg!(windows)))
 }
 
 /// Replaces a file in one step, and makes its directory if need be.

@@ -14,11 +14,15 @@ mod digest;
 mod files;
 mod memory;
 mod process;
+mod stamp;
 mod stored;
+mod tether;
 
 pub use binary::number_at;
 pub use build_dir::{BuildLock, OWNER_DIR, STATE_DIR};
 pub use digest::{Digest, Hasher};
-pub use files::{Stamp, path_text, remove_file, which, write_atomically, write_if_changed};
-pub use memory::{available_memory, return_large_buffers};
+pub use files::{path_text, remove_file, which, write_atomically, write_if_changed};
+pub use memory::available_memory;
 pub use process::{Exit, Process};
+pub use stamp::{FileKind, Stamp, file_clock};
+pub use tether::{Ending, Tether};

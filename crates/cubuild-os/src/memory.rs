@@ -26,19 +26,6 @@ pub fn available_memory() -> Option<u64> {
     limits.chain([machine]).min()
 }
 
-/// Has large buffers go back to the system when they are freed.
-///
-/// glibc would keep one for each thread that has read a preprocessed file. It is a setting of the
-/// whole process, so only a program may call this.
-#[allow(unsafe_code)]
-pub fn return_large_buffers() {
-    // SAFETY: mallopt takes two numbers, and may be called at any time.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10)
-    };
-}
-
 /// The most that one running process has held so far. `id` may be `self`.
 pub(crate) fn peak_of(id: &str) -> u64 {
     field(Path::new(&format!("/proc/{id}/status")), "VmHWM:").unwrap_or(0) * 1024

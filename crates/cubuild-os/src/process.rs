@@ -2,13 +2,21 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cuda_arch::escape;
 use cuda_model::{Cancel, Environment};
+
+use crate::tether::{Ending, Tether};
+
+/// How often a running program's memory is sampled, and a cancellation looked for.
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+/// How long a cancelled program has to remove its temporary files, before it is killed.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(500);
 
 /// A program that is ready to run.
 #[derive(Debug)]
@@ -33,10 +41,7 @@ impl Process {
     /// The program `args[0]`, with exactly the variables of `env`.
     pub fn new(args: &[impl AsRef<str>], dir: &Path, env: &Environment) -> Self {
         let program = args.first().map_or("", AsRef::as_ref);
-        let found = match program.contains(['/', '\\']) {
-            true => Some(dir.join(program)),
-            false => crate::which(program, env.get_os("PATH")),
-        };
+        let found = Self::locate(program, dir, env);
         let mut command = Command::new(found.unwrap_or_else(|| program.into()));
         command
             .args(args.iter().skip(1).map(AsRef::as_ref))
@@ -46,6 +51,14 @@ impl Process {
         command.into()
     }
 
+    /// The file that a command's first word means, for a command that runs in `dir`.
+    pub fn locate(program: &str, dir: &Path, env: &Environment) -> Option<PathBuf> {
+        match program.contains(['/', '\\']) {
+            true => Some(dir.join(program)),
+            false => crate::which(program, env.get_os("PATH")),
+        }
+    }
+
     /// Sends the standard output to a file.
     #[must_use]
     pub fn stdout(mut self, file: Option<File>) -> Self {
@@ -53,55 +66,77 @@ impl Process {
         self
     }
 
-    /// Kills the program and its children when `cancel` says so.
+    /// Ends the program and its children when `cancel` says so.
     #[must_use]
     pub fn cancel(mut self, cancel: &Cancel) -> Self {
         self.cancel = cancel.clone();
         self
     }
 
-    /// Runs it to its end.
+    /// Runs it to its end, and then ends whatever it has left running.
     pub fn run(self) -> io::Result<Exit> {
         self.stream(&mut |_| {})
     }
 
-    /// Runs it to its end, and hands over each line as it is printed.
+    /// Like [`run`](Self::run), but hands over each line as it is printed.
     pub fn stream(self, each_line: &mut dyn FnMut(&str)) -> io::Result<Exit> {
+        self.run_tethered(&mut Tether::new(Ending::Kill)?, each_line)
+    }
+
+    /// Runs it to its end. What it leaves running lives as long as `tether`, which must be new.
+    pub fn run_tethered(
+        self,
+        tether: &mut Tether,
+        each_line: &mut dyn FnMut(&str),
+    ) -> io::Result<Exit> {
         let Self { mut command, stdout, cancel } = self;
         let (reader, writer) = io::pipe()?;
         let stdout =
             stdout.map_or_else(|| writer.try_clone().map(Stdio::from), |file| Ok(file.into()))?;
-        // The child stays in our process group, so that Ctrl-C reaches it even in a build script.
-        let child = command.stdin(Stdio::null()).stdout(stdout).stderr(writer).spawn();
+        let child = tether.spawn(command.stdin(Stdio::null()).stdout(stdout).stderr(writer));
         drop(command);
-        let child = child?;
+        let mut child = child?;
         // Linux starts a child's peak at its parent's, so a smaller one shows only while it runs.
         let inherited = crate::memory::peak_of("self");
-        let mut output = String::new();
-        let (reading, done) = mpsc::channel::<()>();
-        let id = child.id();
-        let sampled = std::thread::scope(|scope| {
-            let watcher = scope.spawn(move || {
-                let mut peak = 0;
-                while done.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout)
-                {
-                    peak = peak.max(crate::memory::peak_of_tree(&id.to_string()));
-                    if cancel.is_cancelled() {
-                        kill_tree(id);
-                    }
+        // The reader is not waited for, since a process that has escaped may hold the pipe open.
+        let (sender, lines) = mpsc::channel();
+        std::thread::Builder::new().spawn(move || {
+            let mut all = BufReader::new(reader).split(b'\n').map_while(Result::ok);
+            all.try_for_each(|line| sender.send(line))
+        })?;
+
+        let (mut output, mut sampled_peak) = (String::new(), 0);
+        let (mut next_look, mut cancelled_at) = (Instant::now() + LOOK_EVERY, None);
+        loop {
+            match lines.recv_timeout(next_look.saturating_duration_since(Instant::now())) {
+                Ok(line) => {
+                    let line = String::from_utf8_lossy(&line);
+                    each_line(line.trim_end_matches('\r'));
+                    output.extend([line.trim_end_matches('\r'), "\n"]);
                 }
-                peak
-            });
-            for line in BufReader::new(reader).split(b'\n').map_while(Result::ok) {
-                let line = String::from_utf8_lossy(&line);
-                each_line(line.trim_end_matches('\r'));
-                output.extend([line.trim_end_matches('\r'), "\n"]);
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => {}
             }
-            drop(reading);
-            watcher.join().unwrap_or(0)
-        });
+            if Instant::now() < next_look {
+                continue;
+            }
+            next_look = Instant::now() + LOOK_EVERY;
+            sampled_peak = crate::memory::peak_of_tree(&child.id().to_string()).max(sampled_peak);
+            match cancelled_at {
+                None if cancel.is_cancelled() => {
+                    tether.end(Ending::Ask);
+                    cancelled_at = Some(Instant::now());
+                }
+                Some(time) if time.elapsed() > TIME_TO_CLEAN_UP => break,
+                _ => {}
+            }
+        }
+        if cancel.is_cancelled() {
+            tether.end(Ending::Kill);
+            drop(child.kill());
+        }
         let (status, counted) = wait(child)?;
-        let peak_memory = if counted > inherited + (8 << 20) { counted } else { sampled };
+        let peak_memory = if counted > inherited + (8 << 20) { counted } else { sampled_peak };
         Ok(Exit { code: Exit::code_of(status), output, peak_memory })
     }
 
@@ -159,33 +194,6 @@ fn wait(mut child: Child) -> io::Result<(ExitStatus, u64)> {
     Ok((child.wait()?, 0))
 }
 
-#[cfg(unix)]
-#[allow(unsafe_code)]
-fn kill_tree(id: u32) {
-    // SAFETY: kill takes no pointer. The process has not been waited for, or its parent is stopped,
-    // so its id has not passed to another.
-    let signal = |signal| unsafe { libc::kill(id as libc::pid_t, signal) };
-    // Stopped, it starts no child between the listing and its death.
-    signal(libc::SIGSTOP);
-    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(other) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else {
-            continue;
-        };
-        let stat = std::fs::read_to_string(entry.path().join("stat")).unwrap_or_default();
-        let parent =
-            stat.rsplit_once(") ").and_then(|(_, rest)| rest.split(' ').nth(1)?.parse().ok());
-        if parent == Some(id) {
-            kill_tree(other);
-        }
-    }
-    signal(libc::SIGKILL);
-}
-
-#[cfg(not(unix))]
-fn kill_tree(id: u32) {
-    drop(Command::new("taskkill").args(["/T", "/F", "/PID", &id.to_string()]).output());
-}
-
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     #[test]
@@ -195,5 +203,23 @@ mod tests {
         command.arg("0.5");
         let peak = super::Process::from(command).run().unwrap().peak_memory;
         assert!(peak < held.len() as u64 / 2, "{peak}");
+    }
+
+    #[test]
+    fn what_a_program_leaves_running_ends_with_its_tether() {
+        let mut command = std::process::Command::new("sh");
+        command.args(["-c", "trap '' TERM; sleep 600 >/dev/null 2>&1 & echo $!"]);
+        let mut tether = super::Tether::new(super::Ending::Kill).unwrap();
+        let exit = super::Process::from(command).run_tethered(&mut tether, &mut |_| {}).unwrap();
+        let is_alive = || {
+            std::fs::read_to_string(format!("/proc/{}/stat", exit.output.trim()))
+                .is_ok_and(|stat| !stat.contains(") Z "))
+        };
+        assert!(tether.has_members() && is_alive());
+        drop(tether);
+        assert!((0..3000).any(|_| {
+            std::thread::sleep(super::Duration::from_millis(10));
+            !is_alive()
+        }));
     }
 }

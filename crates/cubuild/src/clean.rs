@@ -29,6 +29,7 @@ pub struct Cleaned {
     pub kept: Vec<PathBuf>,
 }
 
+/// Notes the plan's outputs, and removes those of earlier plans that a tool could find by mistake.
 pub(crate) fn record(graph: &ActionGraph) -> Result<(), Error> {
     let path = Path::new(graph.layout.build_dir()).join(LEDGER);
     let old = fs::read_to_string(&path).unwrap_or_default();
@@ -46,20 +47,66 @@ pub(crate) fn record(graph: &ActionGraph) -> Result<(), Error> {
         .map(|path| path.as_str());
     // The ledger starts with the last plan's files in their order, so the usual answer is quick.
     let mut lines = old.lines().skip(1);
-    if !old.is_empty() && planned.clone().all(|path| lines.next() == Some(path)) {
+    if !old.is_empty()
+        && planned.clone().all(|path| lines.next() == Some(path))
+        && !lines.any(can_be_found_by_mistake)
+    {
         return Ok(());
     }
-    let mut seen = BTreeSet::new();
-    let all = [FORMAT]
-        .into_iter()
-        .chain(planned)
-        .chain(old.lines().skip(1))
-        .filter(|line| seen.insert(*line));
+    let mut seen: BTreeSet<&str> = BTreeSet::new();
+    let mut all: Vec<&str> =
+        [FORMAT].into_iter().chain(planned).filter(|line| seen.insert(line)).collect();
+    for former in old.lines().skip(1).filter(|line| seen.insert(line)) {
+        if can_be_found_by_mistake(former) {
+            remove_output(Path::new(graph.layout.build_dir()), Path::new(former))?;
+        } else {
+            all.push(former);
+        }
+    }
     cubuild_os::write_atomically(
         &path,
-        all.flat_map(|line| [line, "\n"]).collect::<String>().as_bytes(),
+        all.into_iter().flat_map(|line| [line, "\n"]).collect::<String>().as_bytes(),
     )
     .map_err(Error::io("write", &path))
+}
+
+/// Whether a search for a header or a library could lead to this output.
+///
+/// Objects and programs are used by their paths alone. They stay, so that turning an option off and
+/// on again compiles nothing.
+fn can_be_found_by_mistake(output: &str) -> bool {
+    let name = output.rsplit('/').next().unwrap_or(output);
+    let is_library = [".a", ".so", ".lib", ".dll"].iter().any(|end| name.ends_with(end))
+        || name.contains(".so.");
+    output.starts_with("gen/")
+        || output.starts_with("device/")
+        || (is_library && !output.starts_with("obj/"))
+}
+
+/// Deletes one output of the profile in `dir`, and tells whether there was one.
+fn remove_output(dir: &Path, relative: &Path) -> Result<bool, Error> {
+    let path = dir.join(relative);
+    if !lies_inside(dir, relative)
+        || !path.symlink_metadata().is_ok_and(|metadata| !metadata.is_dir())
+    {
+        return Ok(false);
+    }
+    cubuild_os::remove_file(&path).map_err(Error::io("remove", &path))?;
+    // The list will no longer lead `clean` to the folders that this leaves empty.
+    folders_of(dir, relative).for_each(|folder| drop(fs::remove_dir(folder)));
+    Ok(true)
+}
+
+/// Whether `relative` stays inside `dir`, with no symbolic link on its way.
+fn lies_inside(dir: &Path, relative: &Path) -> bool {
+    relative.components().all(|part| matches!(part, Component::Normal(_)))
+        && !folders_of(dir, relative).any(|folder| folder.is_symlink())
+}
+
+/// The folders between `dir` and the file `relative` in it.
+fn folders_of(dir: &Path, relative: &Path) -> impl Iterator<Item = PathBuf> {
+    let parents = relative.ancestors().skip(1).filter(|parent| !parent.as_os_str().is_empty());
+    parents.map(|parent| dir.join(parent))
 }
 
 /// Deletes what was built below `top`, in one profile or in all. No symbolic link is followed.
@@ -121,23 +168,14 @@ fn clean_profile(dir: &Path) -> Result<usize, Error> {
         .chain(TIMING_FILES)
         .map(Path::new)
     {
-        let inner = relative
-            .ancestors()
-            .skip(1)
-            .filter(|parent| !parent.as_os_str().is_empty())
-            .map(|parent| dir.join(parent));
-        if !relative.components().all(|part| matches!(part, Component::Normal(_)))
-            || inner.clone().any(|parent| parent.is_symlink())
-        {
+        if !lies_inside(dir, relative) {
             continue;
         }
-        parents.extend(inner);
-        let path = dir.join(relative);
-        let beside = |suffix: &str| PathBuf::from(format!("{}{suffix}", path.display()));
-        if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_dir()) {
-            fs::remove_file(&path).map_err(Error::io("remove", &path))?;
-            removed += 1;
-        }
+        parents.extend(folders_of(dir, relative));
+        removed += usize::from(remove_output(dir, relative)?);
+        let beside =
+            |suffix: &str| PathBuf::from(format!("{}{suffix}", dir.join(relative).display()));
+        // A killed build of the first release may have left the last two.
         if relative.starts_with("obj") || relative.starts_with("device") {
             drop((
                 fs::remove_file(beside(".d")),

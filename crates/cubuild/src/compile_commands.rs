@@ -134,7 +134,7 @@ fn for_clangd(plan: &Plan, action: &Action, hints: &CompileHints, args: &[String
     );
 
     // GCC has flags that clang refuses, so only those that change how the source reads are kept.
-    let mut host = Invocation::parse(&args, Path::new(layout.root()))
+    let mut host = Invocation::parse_in(&args, Path::new(layout.root()))
         .map(|invocation| invocation.host_args())
         .unwrap_or_default()
         .into_iter();

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use backend_direct::{Cache, Direct};
+use backend_direct::{Cache, Direct, LookAhead};
 use cuda_arch::{Request, VersionReq};
 use cuda_model::{Environment, Layout, PlanOptions, Project};
 use cuda_toolchain::internal::EnvFlags;
@@ -123,8 +123,21 @@ impl Config {
 
     /// The direct backend with the user's cache.
     pub fn direct(&self) -> Result<Direct, Error> {
-        let direct = Direct::new(self.query.env().clone());
-        Ok(self.cache()?.into_iter().fold(direct, Direct::cache))
+        Ok(self.cache()?.into_iter().fold(self.direct_without_cache(), Direct::cache))
+    }
+
+    /// The direct backend without a cache. It observes its tools unless `CUBUILD_OBSERVE` is `0`.
+    #[doc(hidden)]
+    pub fn direct_without_cache(&self) -> Direct {
+        let env = self.query.env();
+        Direct::new(env.clone()).observe(env.get("CUBUILD_OBSERVE") != Some("0"))
+    }
+
+    /// Begins to look at the files of a manifest's last build, for [`Direct::look_ahead`].
+    #[doc(hidden)]
+    pub fn look_ahead(&self, manifest: &Manifest, cache: Option<Cache>) -> Option<LookAhead> {
+        let (_, options) = self.plan_options(manifest.root()).ok()?;
+        Some(LookAhead::start(options.layout, self.query.env().clone(), cache))
     }
 
     /// The user's cache, bounded by `CUBUILD_CACHE_SIZE`. There is none without a home directory.

@@ -28,7 +28,7 @@ impl Config {
         }
         let [prepend, append] =
             folded.map(|flags| flags.split_whitespace().map(str::to_owned).collect::<Vec<_>>());
-        let invocation = Invocation::parse(&[&args[..1], &prepend, rest, &append].concat(), dir)
+        let invocation = Invocation::parse_in(&[&args[..1], &prepend, rest, &append].concat(), dir)
             .map_err(|why| why.to_string())?;
         invocation.dry_run(".").map_err(|why| why.to_string())?;
         if !dir.join(invocation.source()).is_file()
@@ -49,26 +49,14 @@ impl Config {
             .host_compiler(cubuild_os::path_text(host))
             .allow_unsupported_host();
         let toolchain = query.find().map_err(|error| error.to_string())?.toolchain;
-        let (toolkit, host) = (toolchain.toolkit, toolchain.host);
 
-        let mut launch = Launch::new(
-            invocation,
-            cubuild_os::path_text(dir.canonicalize().map_err(|error| error.to_string())?),
-        );
-        launch.tools = [toolkit.nvcc, host.cxx]
-            .into_iter()
-            .chain(host.cc)
-            .chain(toolkit.helpers)
-            .chain(host.helpers)
-            .collect();
-        launch.include_path = [toolkit.include_dirs, host.include_dirs].concat();
+        let dir = cubuild_os::path_text(dir.canonicalize().map_err(|error| error.to_string())?);
         let pinned = EnvFlags::tool_variables()
             .iter()
             .chain(&["NVCC_CCBIN"])
             .map(|name| ((*name).to_owned(), env.get(name).map(str::to_owned)));
-        launch.env = pinned
-            .chain(["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(|name| (name.to_owned(), None)))
-            .collect();
-        Ok(launch)
+        let folded =
+            ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(|name| (name.to_owned(), None));
+        Ok(Launch::new(invocation, &dir, &toolchain, pinned.chain(folded).collect()))
     }
 }

@@ -133,7 +133,8 @@ _ => error.into(),
 })
     }
 
-    /// Brings the compilation database up to date, and notes what `clean` may delete.
+    /// Brings the compilation database up to date, notes what `clean` may delete, and removes the
+    /// headers and libraries that only an earlier plan had.
     ///
     /// [`build`](Self::build) does this itself. Call it before generating files for Ninja or Make.
     pub fn prepare(&self) -> Result<(), Error> {

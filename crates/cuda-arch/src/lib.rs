@@ -19,6 +19,8 @@ mod arch;
 mod error;
 pub mod escape;
 mod flags;
+#[doc(hidden)]
+pub mod nvcc;
 mod options;
 mod request;
 mod resolve;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::internal::near_miss;
-use crate::{Action, BuildError, FilePath, Layout, Platform, Product};
+use crate::{Action, BuildError, FilePath, Layout, Platform, Product, Toolchain};
 
 /// Every action of one profile of a project.
 #[derive(Debug, Clone, PartialEq)]
@@ -21,6 +21,12 @@ pub struct ActionGraph {
     pub files: Vec<(FilePath, String)>,
     /// The programs of the toolchain, used or not.
     pub tools: Vec<String>,
+    /// The top directory of the toolkit, which cache keys name instead of spelling it out.
+    #[doc(hidden)]
+    pub toolkit_root: Option<String>,
+    /// Likewise, the directory in which the host compiler is installed.
+    #[doc(hidden)]
+    pub host_root: Option<String>,
     /// The directories that compilers search for headers without being told.
     pub include_path: Vec<String>,
     /// What each target comes to. Backends have no use for these.
@@ -43,7 +49,34 @@ impl ActionGraph {
     /// A graph without actions.
     pub fn new(layout: Layout, platform: Platform) -> Self {
         let (actions, goals, files, tools, include_path, products, notices) = Default::default();
-        Self { layout, platform, actions, goals, files, tools, include_path, products, notices }
+        let (toolkit_root, host_root) = (None, None);
+        Self {
+            layout,
+            platform,
+            actions,
+            goals,
+            files,
+            tools,
+            toolkit_root,
+            host_root,
+            include_path,
+            products,
+            notices,
+        }
+    }
+
+    /// A graph without actions, that knows where the tools of `toolchain` are.
+    #[doc(hidden)]
+    pub fn for_toolchain(layout: Layout, toolchain: &Toolchain) -> Self {
+        let (toolkit, host) = (&toolchain.toolkit, &toolchain.host);
+        let host_dir = host.cxx.rsplit_once('/').map(|(dir, _)| dir);
+        Self {
+            tools: toolchain.cuda_tools(),
+            toolkit_root: Some(toolkit.root.clone()),
+            host_root: host_dir.map(|dir| dir.strip_suffix("/bin").unwrap_or(dir).to_owned()),
+            include_path: [&toolkit.include_dirs[..], &host.include_dirs].concat(),
+            ..Self::new(layout, toolchain.platform.clone())
+        }
     }
 
     /// The index of the action that makes each output.

@@ -39,7 +39,7 @@ mod toolchain;
 pub mod internal {
     pub use crate::error::near_miss;
     pub use crate::path::is_absolute;
-    pub use crate::plan::{dependency_problems, read_by_compiler, unique};
+    pub use crate::plan::{dependency_problems, unique};
     pub use crate::product::identifier;
 }
 

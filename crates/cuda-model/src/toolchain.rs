@@ -1,10 +1,11 @@
 //! The tools and libraries of one machine, as plain data. Every path in it is absolute.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cuda_arch::{Gpus, HostFamily, Support, Version};
 
 use crate::Platform;
+use crate::path::is_absolute;
 
 /// All that a plan needs to know about the machine.
 #[derive(Debug, Clone, PartialEq)]
@@ -181,6 +182,20 @@ impl Toolchain {
         }
         toolchain.toolkit.lib_dirs.push(lib);
         toolchain
+    }
+
+    /// The programs that a compile or a link of host code may run.
+    pub(crate) fn host_tools(&self) -> Vec<String> {
+        let host = &self.host;
+        let drivers = [&host.cxx, &host.linker, &host.archiver].into_iter().chain(&host.cc);
+        let tools = drivers.chain(&host.helpers).filter(|tool| is_absolute(tool));
+        tools.cloned().collect::<BTreeSet<String>>().into_iter().collect()
+    }
+
+    /// The programs that a run of nvcc may use.
+    pub(crate) fn cuda_tools(&self) -> Vec<String> {
+        let own = [&self.toolkit.nvcc].into_iter().chain(&self.toolkit.helpers);
+        own.cloned().chain(self.host_tools()).collect()
     }
 }
 

@@ -9,7 +9,6 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use cubuild_os::Digest;
 use memchr::memmem;
 
 use crate::comments::Uncommented;
@@ -68,7 +67,7 @@ impl Pieces {
 }
 
 impl ArchUses {
-    /// Of a source or a header.
+    /// The uses in a source or a header.
     pub fn scan(text: &[u8]) -> Self {
         let mut uses = Self::default();
         let Some(Uncommented { lines, unsure }) = Uncommented::new(text) else {
@@ -94,16 +93,13 @@ impl ArchUses {
         uses
     }
 
-    /// Of the arguments of `device`'s preprocessor, given what it printed.
-    pub fn of_command(device: &Device, printed: &[u8]) -> Self {
-        Self::of_args(neutral_args(device), printed)
+    /// The uses in the arguments of `device`'s preprocessor.
+    pub fn of_command(device: &Device) -> Self {
+        Self::of_args(neutral_args(device))
     }
 
-    fn of_args<'a>(args: impl Iterator<Item = &'a String>, printed: &[u8]) -> Self {
-        // With `-dD` or `-g3` the definitions themselves are printed.
-        let shown = memmem::find_iter(printed, "__CUDA_ARCH_")
-            .any(|at| [NAME, LIST].iter().any(|name| printed[at..].starts_with(name.as_bytes())));
-        let mut uses = if shown { Self::anything() } else { Self::default() };
+    fn of_args<'a>(args: impl Iterator<Item = &'a String>) -> Self {
+        let mut uses = Self::default();
         for arg in args {
             let hidden = ["@", "-specs", "--specs", "-finput-charset", "-include-pch"];
             if arg.split(',').any(|part| hidden.iter().any(|start| part.starts_with(start))) {
@@ -144,8 +140,8 @@ impl ArchUses {
 
     /// All of a preprocessor's command that its text depends on, if no file sees the list.
     ///
-    /// There is none if the command itself may, or if it has `printed` the list's definition.
-    pub fn key_without_list(preprocess: &Phase, printed: &[u8]) -> Option<Digest> {
+    /// There is no answer if the command itself may see the list.
+    pub fn args_without_list(preprocess: &Phase) -> Option<Vec<String>> {
         let defines_list =
             |arg: &&String| arg.strip_prefix("-D").is_some_and(|define| define.starts_with(LIST));
         let args = preprocess
@@ -153,7 +149,7 @@ impl ArchUses {
             .iter()
             .filter(|arg| !defines_list(arg) && !preprocess.outputs.contains(arg));
         let own = preprocess.args.iter().filter(defines_list).count() == 1;
-        (own && !Self::of_args(args.clone(), printed).sees_list()).then(|| Digest::of_parts(args))
+        (own && !Self::of_args(args.clone()).sees_list()).then(|| args.cloned().collect())
     }
 
     fn same_for(&self, values: [u32; 2]) -> bool {
@@ -223,6 +219,12 @@ impl ArchUses {
             _ => None,
         }
     }
+}
+
+/// Whether `text` has the name of the architecture's macro, or of the list's.
+pub(crate) fn names_macro(text: &[u8]) -> bool {
+    memmem::find_iter(text, "__CUDA_ARCH_")
+        .any(|at| [NAME, LIST].iter().any(|name| text[at..].starts_with(name.as_bytes())))
 }
 
 /// Whether no operator follows that binds more tightly than a comparison.

@@ -49,6 +49,15 @@ impl Uncommented {
     }
 }
 
+/// Whether a header holds nothing but directives, as a file of settings does. No macro is expanded
+/// into code there, so `__FILE__` cannot put the header's own path into a program.
+pub fn has_only_directives(text: &[u8]) -> bool {
+    Uncommented::new(text).is_some_and(|Uncommented { lines, unsure }| {
+        let mut lines = lines.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        unsure.is_empty() && lines.all(|line| line.is_empty() || line.starts_with(b"#"))
+    })
+}
+
 /// GCC and clang also splice where blanks follow the backslash.
 fn spliced(text: &[u8]) -> Cow<'_, [u8]> {
     let (mut joined, mut from) = (Vec::new(), 0);

@@ -1,137 +1,64 @@
-//! A raw nvcc command line, read just far enough to know whether it can be split.
+//! An nvcc command that compiles one source, and the commands that are derived from it.
 
 use std::path::Path;
 
+use cuda_arch::escape::{self, Shell};
+use cuda_arch::nvcc::{self, Argument, Artifact, Handling, Value};
+
 use crate::Decline;
+
+/// Options files may name others, but not deeper than this.
+const DEEPEST_OPTIONS_FILE: usize = 8;
 
 /// An nvcc command that compiles one CUDA source to one output.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Invocation {
     program: String,
-    /// Each option under its short name, with its value and the arguments that spelled it.
-    options: Vec<Opt>,
+    /// Every option but the output, with those of options files in their places.
+    options: Vec<Argument>,
     source: String,
     output: String,
+    artifact: Artifact,
 }
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-struct Opt {
-    name: String,
-    value: Option<String>,
-    spelled: Vec<String>,
-}
-
-/// Options with a value, by short and long name. Any other's value would be taken for a second
-/// source, and the command declined.
-const WITH_VALUE: [(&str, &str); 44] = [
-    ("-o", "--output-file"),
-    ("-I", "--include-path"),
-    ("-isystem", "--system-include"),
-    ("-D", "--define-macro"),
-    ("-U", "--undefine-macro"),
-    ("-include", "--pre-include"),
-    ("-l", "--library"),
-    ("-L", "--library-path"),
-    ("-x", "--x"),
-    ("-std", "--std"),
-    ("-O", "--optimize"),
-    ("-m", "--machine"),
-    ("-t", "--threads"),
-    ("-MF", "--dependency-output"),
-    ("-MT", "--dependency-target-name"),
-    ("-ccbin", "--compiler-bindir"),
-    ("-arch", "--gpu-architecture"),
-    ("-code", "--gpu-code"),
-    ("-gencode", "--generate-code"),
-    ("-rdc", "--relocatable-device-code"),
-    ("-Xcompiler", "--compiler-options"),
-    ("-Xptxas", "--ptxas-options"),
-    ("-Xlinker", "--linker-options"),
-    ("-Xnvlink", "--nvlink-options"),
-    ("-Xfatbin", "--fatbin-options"),
-    ("-Xcudafe", "--cudafe-options"),
-    ("-Xcicc", "--cicc-options"),
-    ("-optf", "--options-file"),
-    ("-maxrregcount", "--maxrregcount"),
-    ("-Werror", "--Werror"),
-    ("-diag-suppress", "--diag-suppress"),
-    ("-diag-error", "--diag-error"),
-    ("-diag-warn", "--diag-warn"),
-    ("-default-stream", "--default-stream"),
-    ("-cudart", "--cudart"),
-    ("-ftz", "--ftz"),
-    ("-fmad", "--fmad"),
-    ("-prec-div", "--prec-div"),
-    ("-prec-sqrt", "--prec-sqrt"),
-    ("-target-dir", "--target-directory"),
-    ("-keep-dir", "--keep-dir"),
-    ("-odir", "--output-directory"),
-    ("-time", "--time"),
-    ("-split-compile", "--split-compile"),
-];
-
-const SWITCHES: [(&str, &str); 13] = [
-    ("-c", "--compile"),
-    ("-dc", "--device-c"),
-    ("-dw", "--device-w"),
-    ("-ptx", "--ptx"),
-    ("-cubin", "--cubin"),
-    ("-fatbin", "--fatbin"),
-    ("-MD", "--generate-dependencies-with-compile"),
-    ("-MMD", "--generate-nonsystem-dependencies-with-compile"),
-    ("-MP", "--generate-dependency-targets"),
-    ("-keep", "--keep"),
-    ("-save-temps", "--save-temps"),
-    ("-v", "--verbose"),
-    ("-dryrun", "--dryrun"),
-];
-
-const MODES: [&str; 6] = ["-c", "-dc", "-dw", "-ptx", "-cubin", "-fatbin"];
-
-/// With these nvcc does more than its phases, or the user wants to see them.
-const NOT_SPLIT: [&str; 13] = [
-    "-fdevice-time-trace",
-    "--fdevice-time-trace",
-    "-keep",
-    "-keep-dir",
-    "-save-temps",
-    "-v",
-    "-dryrun",
-    "-time",
-    "-odir",
-    "-clean",
-    "--clean-targets",
-    "-run",
-    "--run",
-];
-
-/// The splitter does the work of these itself.
-const OWN: [&str; 6] = ["-MD", "-MMD", "-MP", "-MF", "-MT", "-t"];
 
 impl Invocation {
-    /// Reads `args`, which start with nvcc. Options files are read relative to `dir`.
-    pub fn parse(args: &[String], dir: &Path) -> Result<Self, Decline> {
+    /// Reads `args`, which start with nvcc. `read` gives the text of an options file that they name.
+    pub fn parse(
+        args: &[String],
+        read: &mut dyn FnMut(&str) -> Option<String>,
+    ) -> Result<Self, Decline> {
         let (program, rest) =
             args.split_first().ok_or_else(|| Decline::new("the command is empty"))?;
-        let (mut options, mut sources) = (Vec::new(), Vec::new());
-        read_options(rest, dir, 0, &mut options, &mut sources)?;
-        let last = |name: &str| {
-            options
-                .iter()
-                .rfind(|option| option.name == name)
-                .and_then(|option| option.value.clone())
+        let mut options = flatten(rest, read, 0)?;
+        let sources: Vec<Argument> = options.extract_if(.., |word| word.is_file()).collect();
+        let output = options.extract_if(.., |option| option.name() == "-o").last();
+
+        let mut artifacts = options.iter().filter_map(|option| match option.handling() {
+            Handling::Makes(artifact) => Some(artifact),
+            _ => None,
+        });
+        let artifact = artifacts
+            .next()
+            .filter(|first| *first != Artifact::Other && artifacts.all(|other| other == *first))
+            .ok_or_else(|| Decline::new("the command is not one compile"))?;
+        let [source] = &sources[..] else {
+            return Err(Decline::new("the command has not exactly one source"));
         };
-        if options.iter().filter(|option| MODES.contains(&option.name.as_str())).count() != 1 {
-            return Err(Decline::new("the command is not one compile"));
-        }
-        let [source] = <[String; 1]>::try_from(sources)
-            .map_err(|_| Decline::new("the command has not exactly one source"))?;
-        if !last("-x").map_or(source.ends_with(".cu"), |language| language == "cu") {
+        let output = output
+            .and_then(|option| option.value)
+            .filter(|path| path != "-" && !path.starts_with("/dev/"))
+            .ok_or_else(|| Decline::new("the command names no output file"))?;
+        let (program, source) = (program.clone(), source.name().to_owned());
+        let invocation = Self { program, options, source, output, artifact };
+        if !invocation.value("-x").map_or(invocation.source.ends_with(".cu"), |name| name == "cu") {
             return Err(Decline::new("the source is not CUDA"));
         }
-        let output = last("-o").filter(|path| path != "-" && !path.starts_with("/dev/"));
-        let output = output.ok_or_else(|| Decline::new("the command names no output file"))?;
-        Ok(Self { program: program.clone(), options, source, output })
+        Ok(invocation)
+    }
+
+    /// Like [`parse`](Self::parse), with options files read from the disk, relative to `dir`.
+    pub fn parse_in(args: &[String], dir: &Path) -> Result<Self, Decline> {
+        Self::parse(args, &mut |file| std::fs::read_to_string(dir.join(file)).ok())
     }
 
     /// The source, as the command names it.
@@ -144,42 +71,70 @@ impl Invocation {
         &self.output
     }
 
+    /// What the output is.
+    pub fn artifact(&self) -> Artifact {
+        self.artifact
+    }
+
     /// The host compiler that the command names.
     pub fn host_compiler(&self) -> Option<&str> {
         self.value("-ccbin")
     }
 
-    /// The command with its options files spelled out.
-    pub fn args(&self) -> Vec<String> {
-        self.command(&[], &[])
+    /// The same compile with another output.
+    #[must_use]
+    pub fn with_output(&self, output: &str) -> Self {
+        Self { output: output.to_owned(), ..self.clone() }
+    }
+
+    /// The command with its options files spelled out, and without the options that change no
+    /// output, such as those for a dependency file. `more` are added at its end.
+    pub fn args(&self, more: &[&str]) -> Vec<String> {
+        let options = self.keyed_options().flat_map(|option| &option.spelled).map(String::as_str);
+        let files = [self.source.as_str(), "-o", &self.output];
+        let all = [self.program.as_str()].into_iter().chain(options).chain(files);
+        all.chain(more.iter().copied()).map(str::to_owned).collect()
+    }
+
+    /// The command for a cache key. Each path is a word of its own, however it was quoted, since
+    /// its quoting may depend on where the checkout lies. Two commands that differ stay different.
+    pub fn words_for_key(&self) -> Vec<String> {
+        let mut words = vec![self.program.clone()];
+        for option in self.keyed_options() {
+            let is_path = option.option.is_some_and(|known| known.value == Value::Paths);
+            match (&option.value, lone_host_flag(option)) {
+                (_, Some(flag)) => words.extend(["<host flag>".to_owned(), flag]),
+                (Some(path), _) if is_path => {
+                    words.extend([option.name(), path].map(str::to_owned))
+                }
+                _ => words.extend_from_slice(&option.spelled),
+            }
+        }
+        words.push(self.source.clone());
+        words
     }
 
     /// The arguments that shape how a C++ front end reads the source, in GCC's spelling.
     pub fn host_args(&self) -> Vec<String> {
-        let forwards = self.options.iter().any(|option| option.name.contains("-forward-unknown-"));
+        let forwards =
+            self.options.iter().any(|option| option.name().contains("-forward-unknown-"));
         let mut args = Vec::new();
-        for Opt { name, value, spelled } in &self.options {
-            let values = split_list(value.as_deref().unwrap_or_default());
-            match name.as_str() {
+        for option in &self.options {
+            let (name, values) = (option.name(), option.elements());
+            let paths = values.iter().map(|path| path.replace('"', ""));
+            match name {
                 "-D" | "-U" => args.extend(values.iter().map(|value| format!("{name}{value}"))),
-                "-I" => args.extend(values.iter().map(|dir| format!("-I{}", dir.replace('"', "")))),
-                "-isystem" | "-include" => args
-                    .extend(values.iter().flat_map(|path| [name.clone(), path.replace('"', "")])),
+                "-I" => args.extend(paths.map(|dir| format!("-I{dir}"))),
+                "-isystem" | "-include" => args.extend(paths.flat_map(|path| [name.into(), path])),
                 "-std" => args.extend(values.iter().map(|value| format!("-std={value}"))),
                 "-Xcompiler" => args.extend(shlex::split(&values.join(" ")).unwrap_or_default()),
-                "--expt-relaxed-constexpr" | "-expt-relaxed-constexpr" => {
-                    args.push("-D__CUDACC_RELAXED_CONSTEXPR__".to_owned())
-                }
-                "--extended-lambda" | "--expt-extended-lambda" => {
-                    args.push("-D__CUDACC_EXTENDED_LAMBDA__".to_owned())
+                "-expt-relaxed-constexpr" => args.push("-D__CUDACC_RELAXED_CONSTEXPR__".to_owned()),
+                "-extended-lambda" | "-expt-extended-lambda" => {
+                    args.push("-D__CUDACC_EXTENDED_LAMBDA__".to_owned());
                 }
                 "-rdc" if values == ["true"] => args.push("-fgpu-rdc".to_owned()),
-                _ if forwards
-                    && value.is_none()
-                    && !SWITCHES.iter().any(|(known, _)| known == name) =>
-                {
-                    args.extend_from_slice(spelled)
-                }
+                "-dc" => args.push("-fgpu-rdc".to_owned()),
+                _ if forwards && option.option.is_none() => args.push(name.to_owned()),
                 _ => {}
             }
         }
@@ -188,24 +143,21 @@ impl Invocation {
 
     /// The command that prints the phases, with their files in the directory `work`.
     pub fn dry_run(&self, work: &str) -> Result<Vec<String>, Decline> {
-        if let Some(option) =
-            self.options.iter().find(|option| NOT_SPLIT.contains(&option.name.as_str()))
-        {
+        let whole = self.options.iter().find(|option| option.handling() == Handling::RunsWhole);
+        if let Some(option) = whole {
             return Err(Decline::new(format!("the command has `{}`", option.spelled[0])));
         }
         if work.contains([',', '$', '`', '"', '\\']) {
             return Err(Decline::new(format!("nvcc cannot keep files in `{work}`")));
         }
-        Ok(self.command(&OWN, &["--dryrun", "--keep", "--keep-dir", work]))
+        Ok(self.args(&["--dryrun", "--keep", "--keep-dir", work]))
     }
 
-    /// The command that does the whole compile inside `work`, and keeps every file there.
-    pub fn keeping(&self, work: &str) -> Vec<String> {
-        let name = self.output.rsplit('/').next().unwrap_or_default();
-        self.command(
-            &[&OWN[..], &["-o"]].concat(),
-            &["--keep", "--keep-dir", work, "-o", &format!("{work}/{name}")],
-        )
+    /// The same compile with its output in `work`, and the command that keeps every file there.
+    pub fn keeping(&self, work: &str) -> (String, Vec<String>) {
+        let output = format!("{work}/{}", self.output.rsplit('/').next().unwrap_or_default());
+        let args = self.with_output(&output).args(&["--keep", "--keep-dir", work]);
+        (output, args)
     }
 
     /// The path and the text of the dependency file that the command asks for.
@@ -229,102 +181,106 @@ impl Invocation {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.options.iter().any(|option| option.name == name)
+        self.options.iter().any(|option| option.name() == name)
     }
 
     fn value(&self, name: &str) -> Option<&str> {
-        self.options.iter().rfind(|option| option.name == name)?.value.as_deref()
+        self.options.iter().rfind(|option| option.name() == name)?.value.as_deref()
     }
 
-    fn command(&self, without: &[&str], with: &[&str]) -> Vec<String> {
-        let kept = self.options.iter().filter(|option| !without.contains(&option.name.as_str()));
-        let spelled = kept.flat_map(|option| &option.spelled);
-        let all =
-            [&self.program].into_iter().chain(spelled).chain([&self.source]).map(String::as_str);
-        all.chain(with.iter().copied()).map(str::to_owned).collect()
+    fn keyed_options(&self) -> impl Iterator<Item = &Argument> {
+        self.options.iter().filter(|option| option.handling() != Handling::Replaced)
     }
 }
 
-fn read_options(
-    args: &[String],
-    dir: &Path,
+/// The flag that `option` hands to the host compiler, if it is spelled just as cubuild would.
+fn lone_host_flag(option: &Argument) -> Option<String> {
+    if option.name() != "-Xcompiler" {
+        return None;
+    }
+    let [flag] = <[String; 1]>::try_from(shlex::split(&option.elements().join(" "))?).ok()?;
+    (escape::host_flag(&flag, Shell::Posix).ok()? == option.spelled[0]).then_some(flag)
+}
+
+/// The arguments in `words`, with those of each options file in its place.
+fn flatten(
+    words: &[String],
+    read: &mut dyn FnMut(&str) -> Option<String>,
     depth: usize,
-    options: &mut Vec<Opt>,
-    sources: &mut Vec<String>,
-) -> Result<(), Decline> {
-    let mut args = args.iter();
-    while let Some(arg) = args.next() {
-        if !arg.starts_with('-') {
-            sources.push(arg.clone());
+) -> Result<Vec<Argument>, Decline> {
+    let mut flat = Vec::new();
+    for argument in nvcc::parse(words) {
+        let needs_value = argument.option.is_some_and(|option| option.value != Value::None);
+        if needs_value && argument.value.is_none() {
+            return Err(Decline::new(format!("`{}` has no value", argument.spelled[0])));
+        }
+        if argument.name() != "-optf" {
+            flat.push(argument);
             continue;
         }
-        let (head, joined) =
-            arg.split_once('=').map_or((arg.as_str(), None), |(head, value)| (head, Some(value)));
-        let short = |table: &[(&'static str, &str)]| {
-            table.iter().find(|(short, long)| head == *short || head == *long).map(|pair| pair.0)
-        };
-        let glued = ["-I", "-D", "-U"].into_iter().chain(
-            arg[1..].strip_prefix('t').filter(|count| count.parse::<u32>().is_ok()).map(|_| "-t"),
-        );
-        let mut spelled = vec![arg.clone()];
-        let (name, value) = match (short(&WITH_VALUE), joined) {
-            (Some(name), Some(value)) => (name, Some(value.to_owned())),
-            (Some(name), None) => {
-                let value =
-                    args.next().ok_or_else(|| Decline::new(format!("`{arg}` has no value")))?;
-                spelled.push(value.clone());
-                (name, Some(value.clone()))
-            }
-            (None, _) => match glued.into_iter().find(|prefix| arg.starts_with(prefix)) {
-                Some(prefix) => (prefix, Some(arg[prefix.len()..].to_owned())),
-                None => (short(&SWITCHES).unwrap_or(head), None),
-            },
-        };
-        match (name, value) {
-            ("-optf", Some(files)) => {
-                for file in split_list(&files) {
-                    read_options(
-                        &options_file(&dir.join(file), depth)?,
-                        dir,
-                        depth + 1,
-                        options,
-                        sources,
-                    )?;
-                }
-            }
-            (_, value) => options.push(Opt { name: name.to_owned(), value, spelled }),
+        for file in argument.elements() {
+            let unsure = || Decline::new(format!("the options file `{file}` is not understood"));
+            let text = read(&file).filter(|_| depth < DEEPEST_OPTIONS_FILE).ok_or_else(unsure)?;
+            flat.extend(flatten(
+                &words_of_options_file(&text).ok_or_else(unsure)?,
+                read,
+                depth + 1,
+            )?);
         }
     }
-    Ok(())
+    Ok(flat)
 }
 
-/// The arguments in an options file. Only double quotes are understood, which is all that CMake
-/// and cubuild write; nvcc's rules for the rest are its own.
-fn options_file(path: &Path, depth: usize) -> Result<Vec<String>, Decline> {
-    let unsure =
-        || Decline::new(format!("the options file `{}` is not understood", path.display()));
-    let text = std::fs::read_to_string(path).map_err(|_| unsure())?;
+/// Only double quotes are understood, which is all that CMake and cubuild write. nvcc's rules for
+/// the other special characters are its own.
+fn words_of_options_file(text: &str) -> Option<Vec<String>> {
     let quoted_comma = text.split('"').skip(1).step_by(2).any(|quoted| quoted.contains(','));
-    if depth > 8 || quoted_comma || text.contains(['\\', '\'', '$', '`', '#']) {
-        return Err(unsure());
+    if quoted_comma || text.contains(['\\', '\'', '$', '`', '#']) {
+        return None;
     }
-    shlex::split(&text).ok_or_else(unsure)
+    shlex::split(text)
 }
 
-/// The elements of an option's value, without nvcc's escapes.
-fn split_list(value: &str) -> Vec<String> {
-    let (mut elements, mut element, mut quoted) = (Vec::new(), String::new(), false);
-    let mut chars = value.chars();
-    while let Some(c) = chars.next() {
-        match c {
-            '\\' => element.extend(chars.next()),
-            ',' if !quoted => elements.push(std::mem::take(&mut element)),
-            _ => {
-                quoted ^= c == '"';
-                element.push(c);
-            }
+#[cfg(test)]
+mod tests {
+    use super::Invocation;
+
+    fn parse(line: &str) -> Result<Invocation, String> {
+        let mut read = |file: &str| match file {
+            "outer" => Some("-DA=1 --options-file inner".to_owned()),
+            "inner" => Some("\"-Imy dir\"".to_owned()),
+            "endless" => Some("-optf endless".to_owned()),
+            _ => None,
+        };
+        Invocation::parse(&shlex::split(line).unwrap(), &mut read).map_err(|why| why.to_string())
+    }
+
+    #[test]
+    fn options_files_are_spelled_out_and_replaced_options_dropped() {
+        let invocation = parse("nvcc -optf outer -MD -t4 -dc -c --compress-mode size k.cu -o k.o");
+        let expected = "nvcc|-DA=1|-Imy dir|-dc|-c|--compress-mode|size|k.cu|-o|k.o";
+        assert_eq!(invocation.unwrap().args(&[]).join("|"), expected);
+    }
+
+    #[test]
+    fn anything_but_one_compile_is_declined() {
+        for (line, reason) in [
+            ("nvcc -c -ptx k.cu -o k", "not one compile"),
+            ("nvcc -c -E k.cu -o k", "not one compile"),
+            ("nvcc -c --unknown value k.cu -o k", "not exactly one source"),
+            ("nvcc -c k.cpp -o k", "not CUDA"),
+            ("nvcc -c k.cu -o", "has no value"),
+            ("nvcc -c k.cu -o k -optf endless", "is not understood"),
+        ] {
+            assert!(parse(line).unwrap_err().contains(reason), "{line}");
         }
     }
-    elements.extend((!element.is_empty()).then_some(element));
-    elements
+
+    #[test]
+    fn a_key_has_paths_as_words_of_their_own() {
+        let invocation =
+            parse(r#"nvcc -I/a "-Xcompiler='-I/b c'" -Xcompiler=-g,-O -c k.cu -o k.o"#);
+        let expected = "nvcc|-I|/a|<host flag>|-I/b c|-Xcompiler=-g,-O|-c|k.cu";
+        assert_eq!(invocation.unwrap().words_for_key().join("|"), expected);
+    }
 }

@@ -11,7 +11,7 @@
 //! use nvcc_phases::Invocation;
 //!
 //! let args = ["nvcc", "-DN=1\\,2", "-c", "k.cu", "-o", "k.o"].map(String::from);
-//! let invocation = Invocation::parse(&args, std::path::Path::new("."))?;
+//! let invocation = Invocation::parse(&args, &mut |_options_file| None)?;
 //! assert_eq!(invocation.host_args(), ["-DN=1,2"]);
 //! assert!(invocation.dry_run("work")?.contains(&"--dryrun".to_owned()));
 //! # Ok::<(), nvcc_phases::Decline>(())
@@ -29,6 +29,7 @@ mod probe;
 mod reach;
 
 pub use arch_uses::ArchUses;
+pub use comments::has_only_directives;
 pub use compare::{Comparison, compare};
 pub use diagnostics::{merge_diagnostics, without_repeats};
 pub use invocation::Invocation;

@@ -7,14 +7,14 @@ use memchr::memmem;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Preprocessed {
-    /// Of every byte.
+    /// The digest of the whole file, line markers included.
     pub exact: Digest,
-    /// Of the code without its line numbers and file names. There is none if the code can see them.
+    /// The digest of the code without line numbers and file names. There is none if the code can see them.
     pub loose: Option<Digest>,
     /// Whether the code can learn the path of a source file.
     pub sees_file: bool,
-    /// Whether the assembler may read other files.
-    pub embeds: bool,
+    /// Whether it prints a macro that holds architectures, as it does under `-dD` or `-g3`.
+    pub names_arch_macro: bool,
     /// The headers that were read, as the preprocessor named them.
     pub headers: Vec<String>,
 }
@@ -54,14 +54,11 @@ impl Preprocessed {
         let sees_lines = sees_file
             || uses(["__builtin_LINE", "__builtin_COLUMN"])
             || has_multiline_string(&code);
-        let embeds = [".incbin", ".include ", ".include\\"]
-            .iter()
-            .any(|word| memmem::find(&code, word.as_bytes()).is_some());
         Self {
             exact: Digest::of(text),
             loose: (!sees_lines).then(|| Digest::of(&code)),
             sees_file,
-            embeds,
+            names_arch_macro: crate::arch_uses::names_macro(text),
             headers,
         }
     }

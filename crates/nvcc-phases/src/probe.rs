@@ -35,18 +35,16 @@ impl<'a> Probe<'a> {
         Self { subjects }
     }
 
-    /// All that a measurement for `device` depends on, but for cicc and the subject.
-    pub fn context(device: &Device) -> Digest {
+    /// All that a measurement for `device` depends on, but for the subject and cicc's own files.
+    pub fn context(device: &Device) -> Vec<String> {
         let args = &device.cicc.args;
         let named = |index: usize| {
             NAMING.contains(&args[index].as_str())
                 || (index > 0 && NAMING.contains(&args[index - 1].as_str()))
         };
         let flags = (0..args.len()).filter(|index| !named(*index)).map(|index| &args[index]);
-        Hasher::default()
-            .add(BASE)
-            .all(flags.filter(|arg| !device.cicc.inputs.contains(arg)))
-            .finish()
+        let flags = flags.filter(|arg| !device.cicc.inputs.contains(arg)).cloned();
+        flags.chain([Digest::of(BASE.as_bytes()).to_string()]).collect()
     }
 
     /// The source, which needs no preprocessing.

@@ -1,6 +1,6 @@
 //! The cache skips all that it can, and never changes a result.
 
-use cubuild_tests::{Sandbox, Seeded, device_code};
+use cubuild_tests::Sandbox;
 
 const MANIFEST: &str = "[project]\nname = 'p'\narchitectures = '80 86 90'\n[target.k]\nkind = 'static'\nsources = ['k.cu', 'host.cpp']\n";
 const KERNEL: &str = "#include \"common.h\"\n__global__ void k(int *p) {\n#if __CUDA_ARCH__ >= 900\n  *p = 900;\n#endif\n  p[1] = COMMON;\n}\n\
@@ -159,79 +159,4 @@ fn many_processes_share_one_cache() {
     assert!(builds.into_iter().all(|mut build| build.wait().unwrap().success()));
     assert!((1..4).all(|index| project.bytes(&format!("b{index}/release/lib/libk.a"))
         == project.bytes("b0/release/lib/libk.a")));
-}
-
-#[test]
-fn random_edits_always_give_what_plain_nvcc_gives() {
-    let manifest = |flag: usize| {
-        format!(
-            "[project]\nname = 'p'\narchitectures = '80-real 86'\n[target.app]\nkind = 'executable'\nsources = 'main.cu'\ninclude-dirs = ['near', 'far']\ndefines = 'FLAG={flag}'\n"
-        )
-    };
-    let source = |[device, host, ampere]: [usize; 3]| {
-        format!(
-            "#include <cstdio>\n#include <h.h>\n__global__ void k(int *p) {{\n  p[0] = {device} + 10 * H + 100 * FLAG;\n#if __CUDA_ARCH__ == 860 && {ampere}\n  p[1] = {ampere};\n#endif\n}}\n\
-             int main() {{ printf(\"%d %d %d %d\", {host}, H, FLAG, header_line()); }}\n"
-        )
-    };
-    let header = |value: usize, lines: usize| {
-        format!(
-            "{}#define H {value}\ninline int header_line() {{ return __LINE__ / 3; }}\n",
-            "//\n".repeat(lines)
-        )
-    };
-    let project =
-        Sandbox::new(&manifest(0), &[("main.cu", &source([0; 3])), ("far/h.h", &header(0, 0))]);
-    let (mut random, mut values) = (Seeded(3), [0; 3]);
-    // Every kind of edit comes once in a seeded order, and then any. Few values, so that old states return.
-    let mut kinds: Vec<usize> = (0..9).collect();
-    for round in 0..14 {
-        let kind = if kinds.is_empty() {
-            random.below(9)
-        } else {
-            kinds.remove(random.below(kinds.len()))
-        };
-        let value = 1 + random.below(3);
-        match kind {
-            0..3 => {
-                values[kind] = (values[kind] + value) % 4;
-                project.write("main.cu", source(values));
-            }
-            3 => project.write("far/h.h", header(value, random.below(3))),
-            4 => project.write("near/h.h", header(value + 4, 0)),
-            5 => drop(project.sh("rm -f near/h.h")),
-            6 => project.write("cubuild.toml", manifest(value)),
-            7 => {
-                project.write("far/h.h", header(value + 1, 1));
-                project.sh("touch -d 2001-01-01 far/h.h").ok();
-            }
-            _ => {
-                project.write("main.cu", source(values) + &format!("int round{round};\n"));
-                let mut build = project
-                    .cubuild_command("build")
-                    .stderr(std::process::Stdio::null())
-                    .spawn()
-                    .unwrap();
-                while build.try_wait().unwrap().is_none()
-                    && !project.path("build/release/obj/app/main.cu.o.phases/main.cpp4.ii").exists()
-                {
-                    std::thread::sleep(std::time::Duration::from_millis(5));
-                }
-                std::thread::sleep(std::time::Duration::from_millis(100));
-                project.write("far/h.h", header(value + 2, 2));
-                project.sh("rm -f near/h.h").ok();
-                build.wait().unwrap();
-            }
-        }
-        let fast = project.cubuild("run").ok().stdout;
-        project.sh("rm -rf plain").ok();
-        assert_eq!(
-            fast,
-            project.cubuild("run --no-split --no-cache --build-dir plain").ok().stdout,
-            "round {round}, edit {kind}"
-        );
-        let code =
-            |dir: &str| device_code(&project.path(&format!("{dir}/release/obj/app/main.cu.o")));
-        assert!(code("build") == code("plain"), "round {round}, edit {kind}");
-    }
 }

@@ -92,7 +92,7 @@ fn a_terminal_gets_a_bar_and_a_pipe_gets_lines() {
     .with("TERM", "xterm");
     let on_terminal = format!(
         "python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' '{}' build",
-        project.program.display()
+        cubuild_tests::program().display()
     );
     project.sh(&on_terminal).has("] 0/1").has("\u{1b}[").lacks("[1/1]");
     project.cubuild("build --profile debug").ok().has("[1/1] generate slow").lacks("\u{1b}");

@@ -144,11 +144,18 @@ fn architectures_that_no_condition_tells_apart_are_preprocessed_once() {
 }
 
 #[test]
-fn without_line_markers_nothing_is_known_of_the_headers() {
+fn without_line_markers_the_headers_are_known_only_by_observing() {
     let project = one_kernel("#include \"branch.h\"\n", "host-flags = '-Wp,-P'");
     project.write("branch.h", BRANCH);
     project.cubuild("build -j1 --arch 86,89 --verify").ok();
-    project.cubuild("build --arch 86,89 --explain").ok().has("did not say which headers it read");
+    project.cubuild("build --arch 86,89").idle();
+    project.edit("branch.h", "*p = 1", "*p = 3");
+    let unobserved = project.with("CUBUILD_OBSERVE", "0");
+    unobserved.cubuild("build -j1 --arch 86,89 --verify").compiled(&["k.cu"]);
+    unobserved
+        .cubuild("build --arch 86,89 --explain")
+        .ok()
+        .has("did not say which headers it read");
 }
 
 #[test]

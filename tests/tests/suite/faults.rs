@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use cubuild_tests::{Run, Sandbox, Seeded};
 
-const SLOW: &str = "[command.slow]\nrun = ['sh', '-c', 'sh -c \"echo \\$\\$ > pid; while [ ! -e go ]; do sleep 0.05; done\"; touch $0', '${out-dir}/x']\noutputs = 'x'\n";
+const SLOW: &str = "[command.slow]\nrun = ['sh', '-c', 'sh -c \"mkfifo ../go; echo \\$\\$ > pid; cat ../go\"; touch $0', '${out-dir}/x']\noutputs = 'x'\n";
 
 fn wait_for(what: &str, done: impl Fn() -> bool) {
     let start = Instant::now();
@@ -53,7 +53,7 @@ fn two_builds_in_one_directory_take_turns() {
         .spawn()
         .unwrap();
     wait_for("the notice", || project.read("log").contains("waiting for another build"));
-    project.write("go", "");
+    project.write("../go", "");
     assert!(first.wait_with_output().unwrap().status.success() && second.wait().unwrap().success());
     assert!(project.read("log").contains("up to date"));
 }
@@ -132,7 +132,7 @@ fn a_damaged_state_and_a_full_disk_do_no_lasting_harm() {
             project
                 .sh(&format!(
                     "trap '' XFSZ; ulimit -f {blocks}; '{}' build",
-                    project.program.display()
+                    cubuild_tests::program().display()
                 ))
                 .lacks("panicked")
                 .status,

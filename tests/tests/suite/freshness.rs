@@ -21,7 +21,7 @@ fn touched_files_compile_nothing_and_back_dated_ones_do() {
 
 #[test]
 fn a_new_header_that_shadows_an_old_one_rebuilds() {
-    let project = project(RETURNS_N, &[("second/lib/n.h", "#define N 1\n")]);
+    let project = project(RETURNS_N, &[("second/lib/n.h", "#define N 1\n"), ("first/other.h", "")]);
     project.cubuild("run").status(1);
     project.write("first/lib/unrelated.h", "");
     project.cubuild("build").idle();

@@ -15,7 +15,7 @@ fn a_cmake_project_builds_through_launch() {
         .with_path(tools::program("cmake").parent().unwrap())
         .with("CUDACXX", tools::cuda13().join("bin/nvcc"))
         .with("LIBRARY_PATH", tools::cuda13().join("lib"));
-    project.sh(&format!("cmake -B b '-DCMAKE_CUDA_ARCHITECTURES=80;86' '-DCMAKE_CUDA_COMPILER_LAUNCHER={};launch'", project.program.display())).ok();
+    project.sh(&format!("cmake -B b '-DCMAKE_CUDA_ARCHITECTURES=80;86' '-DCMAKE_CUDA_COMPILER_LAUNCHER={};launch'", cubuild_tests::program().display())).ok();
     let build = || project.with("CUBUILD_EXPLAIN", "1").sh("cmake --build b && b/app");
     build().status(3).has("one cicc run serves 80, 86").has("\"unused\" was declared");
     build().status(3).lacks("Building");
@@ -79,9 +79,9 @@ fn sccache_works_as_the_launcher_on_every_backend() {
         run(sccache.to_str().unwrap(), backend).status(value).lacks("compile k.cu");
     }
     Run::of(project.command(&sccache).arg("--stop-server")).ok().has("Cache misses (CUDA)");
-    run(&format!("{} launch", project.program.display()), "ninja").status(6);
+    run(&format!("{} launch", cubuild_tests::program().display()), "ninja").status(6);
     project.write("n.h", "#define N 7\n");
-    run(&format!("{} launch", project.program.display()), "ninja").status(7);
+    run(&format!("{} launch", cubuild_tests::program().display()), "ninja").status(7);
 }
 
 #[test]

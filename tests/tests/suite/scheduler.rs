@@ -138,7 +138,7 @@ fn under_a_real_memory_cap_a_build_that_plain_jobs_lose_finishes() {
              mkdir $g && echo 700M > $g/$limit || exit 99
              echo 0 > $g/memory.swap.max; echo 0 > $g/memory.swappiness
              sh -c \"echo \\$\\$ > $g/cgroup.procs && exec '{}' build -j6 --no-cache --backend {backend}\"; status=$?; rmdir $g; exit $status",
-            project.program.display()
+            cubuild_tests::program().display()
         ))
     };
     capped("ninja").status(1).has("Killed");

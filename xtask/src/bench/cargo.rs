@@ -1,7 +1,5 @@
 //! Build scripts: cubuild beside the crates cc and cudaforge, for one architecture, as cudaforge builds.
 
-use std::path::Path;
-
 use cubuild_tests::{Run, Sandbox, repository, tools};
 
 use super::{heading, medians, row, time};
@@ -26,7 +24,7 @@ const SCRIPTS: [(&str, &str); 3] = [
     ),
 ];
 
-pub(super) fn build_scripts(_: &Path) {
+pub(super) fn build_scripts() {
     let cargo =
         |project: &Sandbox, args: &str| Run::of(project.command("cargo").args(args.split(' ')));
     // With the switch off the script does nothing, so that the difference is the kernels' share.

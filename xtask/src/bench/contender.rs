@@ -1,7 +1,5 @@
 //! One way to build a folder of kernels into a shared library, with the same flags as every other.
 
-use std::path::Path;
-
 use cubuild_tests::{Run, Sandbox, repository, tools};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,9 +19,8 @@ pub(super) struct Contender {
 
 impl Contender {
     /// A fresh copy of a folder of `xtask/kernels`, with an empty cache.
-    pub(super) fn new(tool: Tool, kernels: &str, lineinfo: bool, program: &Path) -> Self {
-        let mut project = Sandbox::named("first");
-        project.program = program.to_owned();
+    pub(super) fn new(tool: Tool, kernels: &str, lineinfo: bool) -> Self {
+        let project = Sandbox::named("first");
         // CMake finds no library in the wheels without this.
         let project = project.with("LIBRARY_PATH", tools::cuda13().join("lib"));
         let project = project
@@ -67,7 +64,7 @@ impl Contender {
         project.write("CMakeLists.txt", lists);
         let launcher = match self.tool {
             Tool::CmakeWithSccache => tools::program("sccache").display().to_string(),
-            Tool::CmakeWithLaunch => format!("{};launch", project.program.display()),
+            Tool::CmakeWithLaunch => format!("{};launch", cubuild_tests::program().display()),
             _ => String::new(),
         };
         let mut cmake = project.command(tools::program("cmake"));

@@ -1,64 +1,62 @@
 //! Cold builds and rebuilds of kernels, beside CMake with Ninja.
 
-use std::path::Path;
-
 use super::contender::{Contender, Tool};
 use super::{heading, medians, row};
 
 const EIGHT: &str = "75;80;86;89;90;100;110;120";
 
-fn cold_row(
-    name: &str,
-    other: Tool,
-    (kernels, architectures): (&str, &str),
-    rounds: usize,
-    program: &Path,
-) {
+fn cold_row(name: &str, other: Tool, (kernels, architectures): (&str, &str), rounds: usize) {
     let once = |tool| {
-        let contender = Contender::new(tool, kernels, false, program);
+        let contender = Contender::new(tool, kernels, false);
         contender.configure(architectures);
         contender.build()
     };
     row(name, &medians(rounds, || vec![once(Tool::Cmake), once(other)]));
 }
 
-pub(super) fn cold(program: &Path) {
+pub(super) fn cold() {
     heading("Cold build", &["CMake and Ninja", "cubuild"]);
-    cold_row("Ordinary kernels, 8 architectures", Tool::Cubuild, ("ordinary", EIGHT), 3, program);
-    cold_row("Ordinary kernels, 1 architecture", Tool::Cubuild, ("ordinary", "90"), 5, program);
+    cold_row("Ordinary kernels, 8 architectures", Tool::Cubuild, ("ordinary", EIGHT), 3);
+    cold_row("Ordinary kernels, 1 architecture", Tool::Cubuild, ("ordinary", "90"), 5);
 }
 
-pub(super) fn heavy(program: &Path) {
+pub(super) fn heavy() {
     heading("Cold build", &["CMake and Ninja", "cubuild"]);
-    cold_row("CUB, 8 architectures", Tool::Cubuild, ("cub", EIGHT), 1, program);
-    cold_row(
-        "Template-heavy attention, 8 architectures",
-        Tool::Cubuild,
-        ("templates", EIGHT),
-        1,
-        program,
-    );
+    cold_row("CUB, 8 architectures", Tool::Cubuild, ("cub", EIGHT), 1);
+    cold_row("Template-heavy attention, 8 architectures", Tool::Cubuild, ("templates", EIGHT), 1);
 }
 
-pub(super) fn launch(program: &Path) {
+pub(super) fn launch() {
     heading("Cold build", &["CMake and Ninja", "with `cubuild launch`"]);
-    cold_row(
-        "Ordinary kernels, 8 architectures",
-        Tool::CmakeWithLaunch,
-        ("ordinary", EIGHT),
-        1,
-        program,
-    );
+    cold_row("Ordinary kernels, 8 architectures", Tool::CmakeWithLaunch, ("ordinary", EIGHT), 1);
+}
+
+/// Neither side has a cache, since one that is not observed could not fill it.
+pub(super) fn observing() {
+    heading("Cold build without a cache", &["not observed", "observed"]);
+    for (name, kernels, architectures, rounds) in [
+        ("Ordinary kernels, 8 architectures", "ordinary", EIGHT, 7),
+        ("Ordinary kernels, 1 architecture", "ordinary", "90", 21),
+        ("CUB, 1 architecture", "cub", "90", 11),
+    ] {
+        let once = |observe: &str| {
+            let contender = Contender::new(Tool::Cubuild, kernels, false);
+            contender.configure(architectures);
+            let project = contender.project.with("CUBUILD_OBSERVE", observe);
+            super::time(|| project.cubuild(&format!("build --no-cache -j{}", super::jobs())))
+        };
+        row(name, &medians(rounds, || vec![once("0"), once("1")]));
+    }
 }
 
 /// One project goes through a day of edits.
-pub(super) fn edits(program: &Path, lineinfo: bool) {
+pub(super) fn edits(lineinfo: bool) {
     heading(
         if lineinfo { "With `-lineinfo`" } else { "Release" },
         &["CMake and Ninja", "with sccache", "cubuild"],
     );
     let contenders = [Tool::Cmake, Tool::CmakeWithSccache, Tool::Cubuild]
-        .map(|tool| Contender::new(tool, "ordinary", lineinfo, program));
+        .map(|tool| Contender::new(tool, "ordinary", lineinfo));
     let scenario = |name: &str, change: &dyn Fn(&Contender)| {
         let timed = contenders.iter().map(|contender| {
             change(contender);

@@ -5,21 +5,21 @@ mod contender;
 mod kernels;
 mod scale;
 
-use std::path::Path;
 use std::time::Instant;
 
 use cubuild_tests::{Run, tools};
 
 use crate::Outcome;
 
-type Suite = fn(&Path);
+type Suite = fn();
 
-const SUITES: [(&str, Suite); 8] = [
+const SUITES: [(&str, Suite); 9] = [
     ("cold", kernels::cold),
     ("heavy", kernels::heavy),
-    ("edits", |program| kernels::edits(program, false)),
-    ("lineinfo", |program| kernels::edits(program, true)),
+    ("edits", || kernels::edits(false)),
+    ("lineinfo", || kernels::edits(true)),
     ("launch", kernels::launch),
+    ("observing", kernels::observing),
     ("generate", scale::generate),
     ("no-op", scale::no_op),
     ("cargo", cargo::build_scripts),
@@ -32,7 +32,7 @@ pub(crate) fn run(names: &[String]) -> Outcome {
             SUITES.map(|(name, _)| name).join(", ")
         ));
     }
-    let program = crate::cubuild(true)?;
+    cubuild_tests::use_release_build();
     let version = |name: &str| {
         Run::of(std::process::Command::new(tools::program(name)).arg("--version"))
             .stdout
@@ -53,7 +53,7 @@ pub(crate) fn run(names: &[String]) -> Outcome {
     SUITES
         .iter()
         .filter(|(name, _)| names.is_empty() || names.iter().any(|given| given == name))
-        .for_each(|(_, suite)| suite(&program));
+        .for_each(|(_, suite)| suite());
     Ok(())
 }
 

@@ -1,18 +1,16 @@
 //! Large projects: generating their files, and a build that has nothing to do.
 
-use std::path::Path;
-
 use cubuild_os::Process;
 use cubuild_tests::{Run, Sandbox, tools};
 
 use super::{heading, medians, row, time};
 
-pub(super) fn generate(program: &Path) {
+pub(super) fn generate() {
     let generate = |project: &Sandbox| {
         project.sh("rm -rf build").ok();
         time(|| project.cubuild("generate ninja"))
     };
-    let (small, large) = (project(500, "cu", program), project(5000, "cu", program));
+    let (small, large) = (project(500, "cu"), project(5000, "cu"));
     let seconds = medians(5, || vec![cmake(&small), generate(&small), generate(&large)]);
     heading("Generating for Ninja", &["CMake", "cubuild"]);
     row("5,000 CUDA sources in 500 targets", &seconds[..2]);
@@ -23,9 +21,9 @@ pub(super) fn generate(program: &Path) {
     );
 }
 
-pub(super) fn no_op(program: &Path) {
+pub(super) fn no_op() {
     // These are C, since 5,000 CUDA sources would take hours to build first.
-    let built = project(500, "c", program);
+    let built = project(500, "c");
     cmake(&built);
     let ninja = || Run::of(built.command(tools::program("ninja")).args(["-C", "cmake"]));
     ninja().ok();
@@ -63,9 +61,8 @@ fn cmake(project: &Sandbox) -> f64 {
 }
 
 /// Static libraries of ten sources each. Every one but the first uses the header of another.
-fn project(targets: usize, extension: &str, program: &Path) -> Sandbox {
-    let mut project = Sandbox::named("large");
-    project.program = program.to_owned();
+fn project(targets: usize, extension: &str) -> Sandbox {
+    let project = Sandbox::named("large");
     let mut manifest = "[project]\nname = 'large'\narchitectures = '80;90'\n".to_owned();
     let mut lists = format!(
         "cmake_minimum_required(VERSION 3.25)\nproject(large {})\nset(CMAKE_POSITION_INDEPENDENT_CODE ON)\n",

@@ -34,7 +34,12 @@ impl Planner<'_> {
             command.args.clone(),
             first.clone(),
         );
-        action.inputs = unique(command.inputs.iter().flat_map(|path| self.files_at(path)));
+        // A program of the project may load any of the files that are built with it.
+        let targets =
+            self.nodes[index].makers.iter().filter(|maker| self.nodes[**maker].target.is_some());
+        let of_targets = targets.flat_map(|maker| self.planned[*maker].outputs.clone());
+        let declared = command.inputs.iter().flat_map(|path| self.files_at(path));
+        action.inputs = unique(declared.chain(of_targets));
         // A script or a tool on the command line is an input, declared or not.
         let own_dir = format!("{}/", command.dir());
         let own = |path: &FilePath| {
@@ -152,7 +157,7 @@ fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
 }
 
 /// The files that a compiler's flags may name for reading. A define's value is only text.
-pub fn read_by_compiler<'a>(
+pub(super) fn read_by_compiler<'a>(
     flags: impl IntoIterator<Item = &'a String>,
     layout: &Layout,
 ) -> Vec<FilePath> {

@@ -21,7 +21,6 @@ use std::sync::Arc;
 use cuda_arch::{ArchSet, Flags, Request};
 
 use self::deps::{Dep, Node};
-pub use self::files::read_by_compiler;
 use self::user_flags::UserFlags;
 use crate::{
     Action, ActionGraph, ActionKind, FilePath, Goal, Layout, LinkItem, PlanError, Problem, Product,
@@ -192,24 +191,10 @@ impl<'a> Planner<'a> {
         base: Settings,
         nodes: &'a [Node<'a>],
     ) -> Self {
-        let (host, toolkit) = (&toolchain.host, &toolchain.toolkit);
-        let drivers = [&host.cxx, &host.linker, &host.archiver].into_iter().chain(&host.cc);
-        let host_tools: BTreeSet<&String> = drivers
-            .chain(&host.helpers)
-            .filter(|tool| crate::internal::is_absolute(tool))
-            .collect();
-        let cuda_tools: Arc<[String]> = [&toolkit.nvcc]
-            .into_iter()
-            .chain(&toolkit.helpers)
-            .chain(host_tools.iter().copied())
-            .cloned()
-            .collect();
         // nvcc would read these unseen. Their values are in the arguments instead.
         let folded = ["NVCC_APPEND_FLAGS", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS"]
             .map(|name| (name.to_owned(), None));
-        let mut graph = ActionGraph::new(options.layout.clone(), toolchain.platform.clone());
-        graph.tools = cuda_tools.to_vec();
-        graph.include_path = [&toolkit.include_dirs[..], &host.include_dirs].concat();
+        let graph = ActionGraph::for_toolchain(options.layout.clone(), toolchain);
         Self {
             project,
             toolchain,
@@ -221,8 +206,8 @@ impl<'a> Planner<'a> {
             resolved: Vec::new(),
             copies: BTreeSet::new(),
             env: toolchain.env.iter().cloned().chain(folded).collect(),
-            cuda_tools,
-            host_tools: host_tools.into_iter().cloned().collect(),
+            cuda_tools: graph.tools.as_slice().into(),
+            host_tools: toolchain.host_tools().into(),
             graph,
             problems: Vec::new(),
         }

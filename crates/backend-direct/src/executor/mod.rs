@@ -1,0 +1,397 @@
+//! The one thread that decides. It advances the expansions of stale actions, admits their processes
+//! to the pool, and hands every task to a worker thread.
+
+mod queue;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::Scope;
+use std::time::Instant;
+
+use cuda_model::{Action, ActionKind, BuildError, Event, Failure, Outcome, Span, Summary};
+
+use self::queue::{Process, ProcessId, Queue, ran_out_of_memory};
+use crate::agenda::{Agenda, Stale};
+use crate::expand::{Built, Expansion, Measurements, Request, Switches, TaskId};
+use crate::judge::Judge;
+use crate::pool::Need;
+use crate::state::{Cost, Record, State};
+use crate::task::{Answer, Task};
+use crate::worker::{self, Machine, ProcessEnd, Workplace};
+
+/// A chain of commands that read each other's outputs undeclared takes one walk for each link.
+const MOST_WALKS: usize = 8;
+
+/// What a build of a graph and a launch of one command do differently.
+pub(crate) struct Hooks<'h> {
+    /// Gives the private directory of an action, as its commands are to name it.
+    pub(crate) work_dir: &'h dyn Fn(&Action) -> String,
+    /// Is called before anything is written.
+    pub(crate) before_first_action: &'h dyn Fn() -> Result<(), BuildError>,
+    /// Is called whenever the state has a new record.
+    pub(crate) after_each_action: &'h mut dyn FnMut(&State),
+    pub(crate) events: &'h mut dyn FnMut(Event),
+}
+
+enum Message {
+    Token(std::io::Result<jobserver::Acquired>),
+    /// A process has ended. Its worker goes on to look at what it did.
+    ProcessEnded(ProcessId, ProcessEnd),
+    Answered(Ticket, Result<Answer, BuildError>),
+}
+
+/// Says whose task a worker is doing.
+#[derive(Clone, Copy)]
+struct Ticket {
+    action: usize,
+    /// There is none for the cleaning up that ends every action.
+    task: Option<TaskId>,
+    process: Option<ProcessId>,
+}
+
+/// An action that has been started and has not ended.
+struct Underway<'a> {
+    stale: Stale,
+    place: Arc<Workplace<'a>>,
+    stage: Stage<'a>,
+    /// How many of its tasks workers are doing.
+    working: usize,
+    cost: Cost,
+}
+
+enum Stage<'a> {
+    Expanding(Expansion<'a>),
+    /// It has its result, and waits for its last workers.
+    Ending(Result<Built, Stop>),
+    CleaningUp(Result<Built, Stop>),
+}
+
+/// Why an action has no result.
+enum Stop {
+    Failed(Failure),
+    Error(BuildError),
+}
+
+struct Executor<'a, 'h, 'scope> {
+    machine: &'a Machine<'a>,
+    scope: &'scope Scope<'scope, 'a>,
+    state: &'h mut State,
+    hooks: Hooks<'h>,
+    queue: Queue<'a>,
+    sender: Sender<Message>,
+    measurements: Rc<Measurements>,
+    underway: BTreeMap<usize, Underway<'a>>,
+    started: Instant,
+    has_begun: bool,
+    summary: Summary,
+    failures: Vec<Failure>,
+    error: Option<BuildError>,
+}
+
+/// Brings the `needed` actions up to date, and enters each that succeeds in `state`.
+pub(crate) fn execute<'a, 'h>(
+    machine: &'a Machine<'a>,
+    needed: &[usize],
+    state: &'h mut State,
+    hooks: Hooks<'h>,
+) -> Result<Summary, BuildError> {
+    let (sender, messages) = mpsc::channel();
+    let tokens = sender.clone();
+    let queue = Queue::new(machine.options, move |token| drop(tokens.send(Message::Token(token))));
+    std::thread::scope(|scope| {
+        let (measurements, underway, summary, failures) = Default::default();
+        let (started, has_begun, error) = (Instant::now(), false, None);
+        let mut executor = Executor {
+            machine,
+            scope,
+            state,
+            hooks,
+            queue,
+            sender,
+            measurements,
+            underway,
+            started,
+            has_begun,
+            summary,
+            failures,
+            error,
+        };
+        for walk in 0..MOST_WALKS {
+            let (graph, options, world) = (machine.graph, machine.options, machine.world());
+            let judge = Judge::new(graph, world, options.split, options.verify && walk == 0);
+            let mut agenda = Agenda::new(graph, needed, judge, world, executor.state);
+            executor.walk(&mut agenda, &messages);
+            if executor.is_stopping()
+                || !executor.failures.is_empty()
+                || !agenda.missed_an_edge(needed, executor.state)
+            {
+                break;
+            }
+        }
+        match executor.error {
+            _ if machine.options.cancel.is_cancelled() => Err(BuildError::Cancelled),
+            Some(error) => Err(error),
+            None if !executor.failures.is_empty() => Err(BuildError::Failed(executor.failures)),
+            None => Ok(executor.summary),
+        }
+    })
+}
+
+impl<'a> Executor<'a, '_, '_> {
+    fn walk(&mut self, agenda: &mut Agenda<'a>, messages: &Receiver<Message>) {
+        loop {
+            self.start_actions(agenda);
+            self.advance_expansions();
+            self.start_processes();
+            if self.underway.is_empty() {
+                return;
+            }
+            // The executor holds a sender itself, so the channel never closes.
+            match messages.recv() {
+                Ok(Message::Token(token)) => self.queue.add_token(token),
+                Ok(Message::ProcessEnded(id, end)) => self.process_ended(id, end),
+                Ok(Message::Answered(ticket, answer)) => self.answered(ticket, answer, agenda),
+                Err(_) => return,
+            }
+        }
+    }
+
+    fn is_stopping(&self) -> bool {
+        let options = self.machine.options;
+        self.error.is_some()
+            || options.cancel.is_cancelled()
+            || (!self.failures.is_empty() && !options.keep_going)
+    }
+
+    fn start_actions(&mut self, agenda: &mut Agenda<'a>) {
+        let done_before = agenda.done;
+        if let Err(error) = agenda.examine(self.state) {
+            self.error.get_or_insert(error);
+        }
+        if agenda.done != done_before || (!self.has_begun && agenda.has_stale()) {
+            (self.hooks.events)(Event::Progress { done: agenda.done, total: agenda.total });
+        }
+        // More actions than slots are under way, so that a slot that comes free finds a step.
+        while self.underway.len() < 2 * self.queue.limit() && !self.is_stopping() {
+            let Some(stale) = agenda.next_stale() else { return };
+            if !std::mem::replace(&mut self.has_begun, true)
+                && let Err(error) = (self.hooks.before_first_action)()
+            {
+                self.error = Some(error);
+                return;
+            }
+            let (graph, options, index) = (self.machine.graph, self.machine.options, stale.index);
+            (self.hooks.events)(Event::Started { action: index, reason: stale.reason.clone() });
+            let work = (self.hooks.work_dir)(&graph.actions[index]);
+            let place = Arc::new(Workplace::new(self.machine, &graph.actions[index], work.clone()));
+            let switches = Switches {
+                cache: options.cache.is_some(),
+                split: options.split,
+                verify: options.verify,
+            };
+            let request = Request { graph, index, work, source: stale.source, switches };
+            let stage = Stage::Expanding(Expansion::new(request, self.measurements.clone()));
+            self.underway
+                .insert(index, Underway { stale, place, stage, working: 0, cost: Cost::default() });
+        }
+    }
+
+    /// Advances every expansion, since one may wait for what another measures.
+    fn advance_expansions(&mut self) {
+        loop {
+            let turns = self.measurements.turns_ended();
+            for index in self.underway.keys().copied().collect::<Vec<_>>() {
+                self.advance(index);
+            }
+            if self.measurements.turns_ended() == turns {
+                return;
+            }
+        }
+    }
+
+    fn advance(&mut self, index: usize) {
+        let Some(underway) = self.underway.get_mut(&index) else { return };
+        if let Stage::Expanding(expansion) = &mut underway.stage {
+            if self.machine.options.cancel.is_cancelled() {
+                self.conclude(index, Err(Stop::Error(BuildError::Cancelled)));
+            } else {
+                let progress = expansion.advance(self.queue.idle());
+                progress.events.into_iter().for_each(&mut *self.hooks.events);
+                match progress.result {
+                    Some(result) => self.conclude(index, result.map_err(Stop::Failed)),
+                    None => progress
+                        .tasks
+                        .into_iter()
+                        .for_each(|(id, task)| self.accept(index, id, task)),
+                }
+            }
+        }
+        let Some(mut underway) = self.underway.remove(&index) else { return };
+        if underway.working == 0
+            && let Stage::Ending(result) = underway.stage
+        {
+            // What was built before an interruption is as good as it was.
+            let failed = !matches!(result, Ok(_) | Err(Stop::Error(BuildError::Cancelled)));
+            underway.stage = Stage::CleaningUp(result);
+            self.underway.insert(index, underway);
+            return self.hand_to_worker(
+                Ticket { action: index, task: None, process: None },
+                Task::CleanUp { failed },
+            );
+        }
+        self.underway.insert(index, underway);
+    }
+
+    /// Gives an action its result, unless it has one. Its processes that have not started never will.
+    fn conclude(&mut self, index: usize, result: Result<Built, Stop>) {
+        if let Some(underway) = self.underway.get_mut(&index)
+            && matches!(underway.stage, Stage::Expanding(_))
+        {
+            underway.stage = Stage::Ending(result);
+            self.queue.drop_waiting(index);
+        }
+    }
+
+    /// Starts a task at once, unless it needs a slot of the pool.
+    fn accept(&mut self, action: usize, id: TaskId, task: Task<'a>) {
+        let Task::Run(step) = task else {
+            return self.hand_to_worker(Ticket { action, task: Some(id), process: None }, task);
+        };
+        let earlier = self.state.record(&self.machine.graph.actions[action]);
+        let earlier_peak = earlier.and_then(|record| record.cost.peak(step.role.name()));
+        let estimate = self.underway[&action].stale.estimate;
+        let urgency = estimate
+            .after
+            .saturating_add(estimate.own.saturating_mul(step.role.share_ahead()) / 100);
+        let need = Need { role: step.role, earlier_peak, alone: false };
+        self.queue.push(Process { action, task: id, step, need, urgency });
+    }
+
+    fn start_processes(&mut self) {
+        while let Some((id, process)) = self.queue.admit_next() {
+            let ticket =
+                Ticket { action: process.action, task: Some(process.task), process: Some(id) };
+            self.hand_to_worker(ticket, Task::Run(process.step));
+        }
+    }
+
+    fn hand_to_worker(&mut self, ticket: Ticket, task: Task<'a>) {
+        let Some(underway) = self.underway.get_mut(&ticket.action) else { return };
+        underway.working += 1;
+        let (place, sender) = (underway.place.clone(), self.sender.clone());
+        let work = move || {
+            let ended = |end| {
+                ticket
+                    .process
+                    .into_iter()
+                    .for_each(|id| drop(sender.send(Message::ProcessEnded(id, end))))
+            };
+            // Without an answer the executor would wait for ever.
+            let answer = catch_unwind(AssertUnwindSafe(|| worker::perform(&place, task, &ended)));
+            let bug = |_| {
+                Err(BuildError::Request(
+                    "cubuild has a bug here; try `--no-split --no-cache`".to_owned(),
+                ))
+            };
+            drop(sender.send(Message::Answered(ticket, answer.unwrap_or_else(bug))));
+        };
+        if let Err(error) = std::thread::Builder::new().spawn_scoped(self.scope, work) {
+            let description = &self.machine.graph.actions[ticket.action].description;
+            drop(self.sender.send(Message::Answered(
+                ticket,
+                Err(BuildError::io("start a thread to", description)(error)),
+            )));
+        }
+    }
+
+    fn process_ended(&mut self, id: ProcessId, end: ProcessEnd) {
+        let Some(Process { action, step, .. }) = self.queue.release(id, end.peak_memory) else {
+            return;
+        };
+        let mut span = Span::default();
+        (span.action, span.phase, span.arch) = (*action, step.role.name().to_owned(), step.arch);
+        (span.start, span.duration, span.peak_memory) =
+            (end.start - self.started, end.duration, end.peak_memory);
+        if let Some(underway) = self.underway.get_mut(action) {
+            underway.cost.add(&span.phase, end.duration.as_millis() as u64, end.peak_memory);
+        }
+        (self.hooks.events)(Event::Span(span));
+    }
+
+    fn answered(
+        &mut self,
+        ticket: Ticket,
+        answer: Result<Answer, BuildError>,
+        agenda: &mut Agenda<'a>,
+    ) {
+        let process = ticket.process.and_then(|id| self.queue.finish(id));
+        let Some(underway) = self.underway.get_mut(&ticket.action) else { return };
+        underway.working -= 1;
+        match (ticket.task, &mut underway.stage, answer) {
+            (None, ..) => self.end(ticket.action, agenda),
+            (_, _, Err(error)) => self.conclude(ticket.action, Err(Stop::Error(error))),
+            (Some(task), Stage::Expanding(expansion), Ok(answer)) => match (process, &answer) {
+                (Some(process), Answer::Ran(outcome))
+                    if !process.need.alone && ran_out_of_memory(outcome) =>
+                {
+                    let (description, role) = (
+                        &self.machine.graph.actions[ticket.action].description,
+                        process.step.role.name(),
+                    );
+                    (self.hooks.events)(Event::Notice(format!(
+                        "{description}: {role} was killed or ran out of memory; trying it again alone"
+                    )));
+                    self.queue
+                        .push(Process { need: Need { alone: true, ..process.need }, ..process });
+                }
+                _ => expansion.answer(task, answer),
+            },
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, index: usize, agenda: &mut Agenda<'a>) {
+        let Some(Underway { stage: Stage::CleaningUp(result), stale, mut cost, .. }) =
+            self.underway.remove(&index)
+        else {
+            return;
+        };
+        let (action, files) = (&self.machine.graph.actions[index], self.machine.files);
+        if action.kind == ActionKind::Generate {
+            files.forget_everything()
+        } else {
+            files.forget_outputs()
+        }
+        match result {
+            Ok(Built { cached, printed, footprint, outputs }) => {
+                self.state
+                    .record(action)
+                    .into_iter()
+                    .for_each(|earlier| cost.complete_from(&earlier.cost));
+                let footprint = self.state.intern(&footprint.groups);
+                self.state.insert(action, Record { key: stale.key, footprint, outputs, cost });
+                (self.hooks.after_each_action)(self.state);
+                self.summary.ran += 1;
+                self.summary.cached += usize::from(cached);
+                agenda.finish(index);
+                (self.hooks.events)(Event::Progress { done: agenda.done, total: agenda.total });
+                let outcome = if cached { Outcome::Cached } else { Outcome::Built };
+                (self.hooks.events)(Event::Finished { action: index, outcome, output: printed });
+            }
+            Err(Stop::Failed(failure)) => {
+                (self.hooks.events)(Event::Finished {
+                    action: index,
+                    outcome: Outcome::Failed,
+                    output: failure.output.clone(),
+                });
+                self.failures.push(failure);
+            }
+            Err(Stop::Error(error)) => drop(self.error.get_or_insert(error)),
+        }
+    }
+}

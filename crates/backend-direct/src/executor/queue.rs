@@ -1,0 +1,140 @@
+//! The processes that wait for a slot of the pool, the most urgent first, and those that have one.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use jobserver::{Acquired, HelperThread};
+
+use crate::expand::TaskId;
+use crate::options::Direct;
+use crate::pool::{Need, Pool, Shortage, Slot};
+use crate::step::{Outcome, Step};
+
+/// A step that is to run.
+#[derive(Clone)]
+pub(super) struct Process<'a> {
+    pub(super) action: usize,
+    pub(super) task: TaskId,
+    pub(super) step: Arc<Step<'a>>,
+    pub(super) need: Need,
+    /// The milliseconds from its start to the end of the build, if nothing had to wait.
+    pub(super) urgency: u64,
+}
+
+/// The number of a process, in the order of their arrival.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ProcessId(u64);
+
+pub(super) struct Queue<'a> {
+    pool: Pool<Acquired>,
+    waiting: BTreeMap<(Reverse<u64>, ProcessId), Process<'a>>,
+    /// Each has its slot until it has ended, and stays here until its worker has answered.
+    admitted: BTreeMap<ProcessId, (Process<'a>, Option<Slot>)>,
+    arrivals: u64,
+    /// Fetches the jobserver's tokens.
+    helper: Option<HelperThread>,
+    is_asking: bool,
+}
+
+impl<'a> Queue<'a> {
+    /// `deliver` is called on another thread with each token, which must reach [`add_token`](Self::add_token).
+    pub(super) fn new(
+        options: &Direct,
+        deliver: impl FnMut(io::Result<Acquired>) + Send + 'static,
+    ) -> Self {
+        let helper = options.jobserver.clone().map(|client| client.into_helper_thread(deliver));
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let limit =
+            if matches!(helper, Some(Err(_))) { 1 } else { options.jobs.unwrap_or_else(cores) };
+        let free = || cubuild_os::available_memory().map(|bytes| bytes / 10 * 9);
+        let helper = helper.and_then(Result::ok);
+        let pool =
+            Pool::new(limit, options.memory.or_else(free).unwrap_or(u64::MAX), helper.is_some());
+        Self {
+            pool,
+            waiting: BTreeMap::new(),
+            admitted: BTreeMap::new(),
+            arrivals: 0,
+            helper,
+            is_asking: false,
+        }
+    }
+
+    pub(super) fn limit(&self) -> usize {
+        self.pool.limit()
+    }
+
+    /// How many more processes could start now.
+    pub(super) fn idle(&self) -> usize {
+        self.pool.idle().saturating_sub(self.waiting.len())
+    }
+
+    pub(super) fn push(&mut self, process: Process<'a>) {
+        self.arrivals += 1;
+        self.waiting.insert((Reverse(process.urgency), ProcessId(self.arrivals)), process);
+    }
+
+    pub(super) fn drop_waiting(&mut self, action: usize) {
+        self.waiting.retain(|_, process| process.action != action);
+    }
+
+    /// The most urgent process, if it may start now. None passes it, so that a large one gets its turn.
+    pub(super) fn admit_next(&mut self) -> Option<(ProcessId, Process<'a>)> {
+        let slot = self.waiting.first_key_value().map(|(_, first)| self.pool.acquire(first.need));
+        match slot {
+            Some(Ok(slot)) => {
+                let ((_, id), process) = self.waiting.pop_first()?;
+                self.admitted.insert(id, (process.clone(), Some(slot)));
+                return Some((id, process));
+            }
+            Some(Err(Shortage::Token)) if !self.is_asking => {
+                self.is_asking = true;
+                self.helper.iter().for_each(HelperThread::request_token);
+            }
+            _ => self.pool.return_spare_tokens(),
+        }
+        None
+    }
+
+    /// After an error nothing more is asked for, and the build goes on with what it has.
+    pub(super) fn add_token(&mut self, token: io::Result<Acquired>) {
+        if let Ok(token) = token {
+            self.is_asking = false;
+            self.pool.add_token(token);
+        }
+    }
+
+    /// Frees the slot of a process that has ended.
+    pub(super) fn release(&mut self, id: ProcessId, peak_memory: u64) -> Option<&Process<'a>> {
+        let (process, slot) = self.admitted.get_mut(&id)?;
+        self.pool.release(slot.take()?, peak_memory);
+        Some(process)
+    }
+
+    /// Forgets a process whose worker has answered. It may never have started.
+    pub(super) fn finish(&mut self, id: ProcessId) -> Option<Process<'a>> {
+        self.release(id, 0);
+        self.admitted.remove(&id).map(|(process, _)| process)
+    }
+}
+
+/// Whether a step was killed, or says that it failed for want of memory.
+pub(super) fn ran_out_of_memory(outcome: &Outcome) -> bool {
+    const KILLED: i32 = 128 + 9;
+    const SIGNS: [&str; 7] = [
+        "Killed signal",
+        "due to signal 9",
+        "Killed\n",
+        "out of memory",
+        "Out of memory",
+        "Cannot allocate memory",
+        "std::bad_alloc'",
+    ];
+    // An indented line quotes the user's source, which may well speak of memory.
+    let says_so =
+        |line: &str| !line.starts_with(' ') && SIGNS.iter().any(|sign| line.contains(sign));
+    outcome.code == KILLED
+        || (!outcome.succeeded() && outcome.printed.split_inclusive('\n').any(says_so))
+}

@@ -1,0 +1,183 @@
+//! The expansion of a compile: from the cache, by nvcc's phases, or by its planned command.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use cuda_model::{CompileHints, Failure};
+use nvcc_phases::{Invocation, Phases};
+
+use super::context::{Built, Context};
+use super::layers::measurements::Measurements;
+use super::layers::whole_file::WholeFile;
+use super::placement::{
+    Placement, aside_path, flag_that_needs_place, format_of_compile, planned_step,
+};
+use super::split::{self, Split, SplitOutcome};
+use crate::footprint::Footprint;
+use crate::step::{Format, Outcome};
+use crate::task::Move;
+
+/// A compile's command, read once.
+struct Compile<'c, 'a> {
+    context: &'c Context<'a>,
+    hints: &'a CompileHints,
+    /// nvcc's command, if the compile may be split.
+    invocation: Option<Invocation>,
+    /// The options files that went into `invocation`.
+    options_files: Vec<Arc<Footprint>>,
+    /// The flags that reach the host compiler, as far as they are known.
+    host_flags: Vec<String>,
+    has_launcher: bool,
+    format: Format,
+}
+
+/// One way of doing the compile that has succeeded.
+struct Attempt {
+    outcome: Outcome,
+    moves: Vec<Move>,
+    /// Whether the output may hold line numbers and paths. Without an answer it is not to be cached.
+    keeps_paths: Option<bool>,
+}
+
+pub(super) async fn expand<'a>(
+    context: &Context<'a>,
+    hints: &'a CompileHints,
+    measurements: &Measurements,
+) -> Result<Built, Failure> {
+    let compile = Compile::read(context, hints).await;
+    let in_place_flag = flag_that_needs_place(&compile.host_flags);
+    let runs_planned_nvcc = hints.nvcc && compile.invocation.is_none();
+    let whole_file =
+        match context.request.switches.cache && !compile.has_launcher && !runs_planned_nvcc {
+            true => WholeFile::new(
+                context,
+                compile.invocation.as_ref(),
+                &compile.host_flags,
+                compile.format,
+            ),
+            false => None,
+        };
+    if let Some(whole_file) =
+        whole_file.as_ref().filter(|_| !(context.request.switches.verify && hints.nvcc))
+        && let Some(outcome) = whole_file.restore().await
+    {
+        let footprint = compile.with_options_files(&outcome).await;
+        return Ok(context
+            .publish(whole_file.moves(), Outcome { footprint, ..outcome }, true)
+            .await);
+    }
+
+    let placement = if in_place_flag.is_some() { Placement::InPlace } else { Placement::Aside };
+    let mut attempt = compile.attempt(placement, whole_file.is_some(), measurements).await?;
+    if attempt.outcome.depends_on_output_path && placement == Placement::Aside {
+        context.explain(
+            "it names files after its output, so it runs again in place, and is not cached",
+        );
+        attempt = compile.attempt(Placement::InPlace, false, measurements).await?;
+    } else if let Some((whole_file, keeps_paths)) = whole_file.zip(attempt.keeps_paths)
+        && attempt.moves == whole_file.moves()
+    {
+        whole_file.store(&attempt.outcome, keeps_paths).await;
+    }
+    let footprint = compile.with_options_files(&attempt.outcome).await;
+    Ok(context.publish(attempt.moves, Outcome { footprint, ..attempt.outcome }, false).await)
+}
+
+impl<'c, 'a> Compile<'c, 'a> {
+    async fn read(context: &'c Context<'a>, hints: &'a CompileHints) -> Self {
+        let action = context.action;
+        // Behind a launcher, the compiler is no longer the first argument.
+        let compiler_at =
+            action.args.iter().position(|arg| action.tools.contains(arg)).unwrap_or(0);
+        let mut compile = Self {
+            context,
+            hints,
+            invocation: None,
+            options_files: Vec::new(),
+            host_flags: action.args.clone(),
+            has_launcher: compiler_at > 0,
+            format: format_of_compile(context, None),
+        };
+        if !hints.nvcc {
+            return compile;
+        }
+        let may_split = context.request.switches.split && !compile.has_launcher;
+        match compile.parse(&action.args[compiler_at..]).await {
+            Ok(invocation) => {
+                compile.host_flags = invocation.host_args();
+                compile.format = format_of_compile(context, Some(invocation.artifact()));
+                compile.invocation = may_split.then_some(invocation);
+            }
+            Err(why) if may_split => context.explain(format!("nvcc runs whole: {why}")),
+            Err(_) => {}
+        }
+        compile
+    }
+
+    /// Parses nvcc's command. Each options file that it names is read, and the parse begun anew.
+    async fn parse(&mut self, args: &[String]) -> Result<Invocation, nvcc_phases::Decline> {
+        let (context, planned) = (self.context, &self.context.action.write_files);
+        let planned =
+            planned.iter().map(|(path, text)| (context.layout.argument(path), Some(text.clone())));
+        let mut texts: BTreeMap<String, Option<String>> = planned.collect();
+        loop {
+            let mut unread = None;
+            let parsed = Invocation::parse(args, &mut |path| {
+                texts
+                    .get(path)
+                    .cloned()
+                    .unwrap_or_else(|| unread.replace(path.to_owned()).and(None))
+            });
+            let Some(path) = unread else { return parsed };
+            let (text, footprint) = context.read(&path).await;
+            self.options_files.push(footprint);
+            texts.insert(path, text);
+        }
+    }
+
+    async fn attempt(
+        &self,
+        placement: Placement,
+        use_cache: bool,
+        measurements: &Measurements,
+    ) -> Result<Attempt, Failure> {
+        let context = self.context;
+        if let Some(invocation) = &self.invocation {
+            let to = invocation.output().to_owned();
+            let from =
+                if placement == Placement::Aside { aside_path(context, &to) } else { to.clone() };
+            let invocation = invocation.with_output(&from);
+            let split = Split {
+                context,
+                hints: self.hints,
+                invocation: &invocation,
+                format: self.format,
+                use_cache,
+            };
+            match split::expand(split, measurements).await? {
+                SplitOutcome::Built { outcome, keeps_paths } => {
+                    let moves = if from == to { Vec::new() } else { vec![Move { from, to }] };
+                    return Ok(Attempt { outcome, moves, keeps_paths: Some(keeps_paths) });
+                }
+                SplitOutcome::Declined(why) => context.explain(format!("nvcc runs whole: {why}")),
+            }
+        }
+        let (mut step, moves) = planned_step(context, self.format, placement);
+        step.outputs[0].summarized = true;
+        step.allows_daemons = self.has_launcher;
+        let outcome = context.run(step).await;
+        if !outcome.succeeded() {
+            return Err(context.failure(outcome.code, outcome.printed));
+        }
+        // nvcc by itself makes another object each time, and names symbols after the checkout.
+        let keeps_lines = || self.host_flags.iter().any(|flag| Phases::host_flag_keeps_lines(flag));
+        Ok(Attempt { outcome, moves, keeps_paths: (!self.hints.nvcc).then(keeps_lines) })
+    }
+
+    /// The footprint of an outcome, and of the options files. A key holds those spelled out instead.
+    async fn with_options_files(&self, outcome: &Outcome) -> Arc<Footprint> {
+        self.context
+            .join(self.options_files.iter().chain([&outcome.footprint]).cloned().collect())
+            .await
+    }
+}

@@ -1,0 +1,178 @@
+//! All that an expansion knows, and its only way to have anything done: asking the executor.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use cubuild_os::{Digest, Process};
+use cuda_model::{Action, ActionGraph, Event, Failure, Layout};
+use nvcc_phases::{ArchUses, BuiltIn, Comparison, Decline, Device, Phases};
+use rustc_hash::FxHashMap;
+
+use super::coroutine::until;
+use crate::footprint::Footprint;
+use crate::step::{Outcome, Step, Summary};
+use crate::task::{Answer, Move, Storage, Task};
+
+/// The action that is to be expanded.
+#[derive(Debug, Clone)]
+pub(crate) struct Request<'a> {
+    pub(crate) graph: &'a ActionGraph,
+    /// The action's index in the graph.
+    pub(crate) index: usize,
+    /// Its private directory, as commands name it.
+    pub(crate) work: String,
+    /// The digest of the source that it compiles, which narrows the search in the cache.
+    pub(crate) source: Option<Digest>,
+    pub(crate) switches: Switches,
+}
+
+/// Which layers may be used.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Switches {
+    pub(crate) cache: bool,
+    pub(crate) split: bool,
+    pub(crate) verify: bool,
+}
+
+/// The number of a task among those of its expansion.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct TaskId(u32);
+
+/// What an action has come to.
+#[derive(Debug)]
+pub(crate) struct Built {
+    /// Whether it came whole from the cache.
+    pub(crate) cached: bool,
+    pub(crate) printed: String,
+    pub(crate) footprint: Arc<Footprint>,
+    /// The digest of each output.
+    pub(crate) outputs: Vec<Digest>,
+}
+
+/// A request, with the tasks and the answers that are on their way.
+pub(super) struct Context<'a> {
+    pub(super) request: Request<'a>,
+    pub(super) action: &'a Action,
+    pub(super) layout: &'a Layout,
+    /// How many more processes could start at present.
+    pub(super) idle_slots: Cell<usize>,
+    pub(super) asked: RefCell<Vec<(TaskId, Task<'a>)>>,
+    pub(super) answers: RefCell<FxHashMap<TaskId, Answer>>,
+    pub(super) events: RefCell<Vec<Event>>,
+    task_count: Cell<u32>,
+}
+
+/// Asks for a task, and takes the answer apart. Each kind of task has one kind of answer.
+macro_rules! ask {
+    ($context:expr, $task:expr, $answer:pat => $value:expr) => {
+        match $context.ask($task).await {
+            $answer => $value,
+            other => unreachable!("{other:?} answers another task"),
+        }
+    };
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(request: Request<'a>) -> Self {
+        let (action, layout) = (&request.graph.actions[request.index], &request.graph.layout);
+        let (idle_slots, asked, answers, events, task_count) = Default::default();
+        Self { request, action, layout, idle_slots, asked, answers, events, task_count }
+    }
+
+    /// The path of a file in the private directory.
+    pub(super) fn private(&self, name: &str) -> String {
+        format!("{}/{name}", self.request.work)
+    }
+
+    /// Says, under `--explain`, which way was taken or declined.
+    pub(super) fn explain(&self, text: impl Into<String>) {
+        let event = Event::Explained { action: self.request.index, text: text.into() };
+        self.events.borrow_mut().push(event);
+    }
+
+    pub(super) fn notice(&self, text: &str) {
+        self.events
+            .borrow_mut()
+            .push(Event::Notice(format!("{}: {text}", self.action.description)));
+    }
+
+    /// The action's failure, with the planned command as the way to run it again.
+    pub(super) fn failure(&self, code: i32, printed: String) -> Failure {
+        let command = Process::shell_line(&self.action.args, self.layout.root());
+        let mut failure = Failure::new(self.action.description.clone(), printed, command);
+        failure.code = code;
+        failure
+    }
+
+    async fn ask(&self, task: Task<'a>) -> Answer {
+        let id = TaskId(self.task_count.replace(self.task_count.get() + 1));
+        self.asked.borrow_mut().push((id, task));
+        until(|| self.answers.borrow_mut().remove(&id)).await
+    }
+
+    pub(super) async fn prepare(&self) {
+        self.ask(Task::Prepare).await;
+    }
+
+    pub(super) async fn read(&self, path: &str) -> (Option<String>, Arc<Footprint>) {
+        ask!(self, Task::Read(path.to_owned()), Answer::Text(text, footprint) => (text, footprint))
+    }
+
+    pub(super) async fn write(&self, path: &str, text: &str) {
+        self.ask(Task::Write { path: path.to_owned(), text: text.to_owned() }).await;
+    }
+
+    pub(super) async fn run(&self, step: impl Into<Arc<Step<'a>>>) -> Outcome {
+        ask!(self, Task::Run(step.into()), Answer::Ran(outcome) => outcome)
+    }
+
+    pub(super) async fn restore(&self, step: &Arc<Step<'a>>) -> Result<Outcome, String> {
+        ask!(self, Task::Restore(step.clone()), Answer::Restored(result) => result)
+    }
+
+    pub(super) async fn store(&self, storage: Storage<'a>) {
+        if storage.outcome.footprint.why_not_cached().is_none() {
+            self.ask(Task::Store(storage)).await;
+        }
+    }
+
+    pub(super) async fn join(&self, mut parts: Vec<Arc<Footprint>>) -> Arc<Footprint> {
+        if parts.len() == 1 {
+            return parts.remove(0);
+        }
+        ask!(self, Task::Join(parts), Answer::Joined(footprint) => footprint)
+    }
+
+    pub(super) async fn scan_arch_uses(&self, footprint: &Arc<Footprint>) -> Option<ArchUses> {
+        ask!(self, Task::ScanArchUses(footprint.clone()), Answer::ArchUses(uses) => uses)
+    }
+
+    pub(super) async fn list_built_ins(&self, path: &str) -> Result<Vec<BuiltIn>, Decline> {
+        ask!(self, Task::ListBuiltIns(path.to_owned()), Answer::BuiltIns(reached) => reached)
+    }
+
+    pub(super) async fn retarget(
+        &self,
+        leader: &Device,
+        follower: &Device,
+    ) -> Option<Vec<Summary>> {
+        let (leader, follower) = (Arc::new(leader.clone()), Arc::new(follower.clone()));
+        ask!(self, Task::Retarget { leader, follower }, Answer::Retargeted(summaries) => summaries)
+    }
+
+    pub(super) async fn compare(&self, phases: &Phases, plain_dir: String) -> Comparison {
+        let phases = Arc::new(phases.clone());
+        ask!(self, Task::Compare { phases, plain_dir }, Answer::Compared(comparison) => comparison)
+    }
+
+    /// Moves the outputs into their places, which ends the action.
+    pub(super) async fn publish(&self, moves: Vec<Move>, outcome: Outcome, cached: bool) -> Built {
+        if let Some(gap) = &outcome.footprint.gap {
+            let list =
+                if self.action.compile.is_some() { "dependency file" } else { "declared inputs" };
+            self.explain(format!("{gap}, so what it read is known by its {list}, as under Ninja"));
+        }
+        let outputs = ask!(self, Task::Publish(moves), Answer::Published(digests) => digests);
+        Built { cached, printed: outcome.printed, footprint: outcome.footprint, outputs }
+    }
+}

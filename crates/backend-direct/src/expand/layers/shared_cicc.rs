@@ -1,0 +1,153 @@
+//! The device half of a split compile, in which one run of cicc serves several architectures.
+//!
+//! That needs identical preprocessed text and equal flags, and that every built-in which the code
+//! reaches has been measured to compile alike. It rests on measurement, not on a proof.
+
+use cubuild_os::Digest;
+use nvcc_phases::Device;
+
+use super::known_text::Text;
+use super::measurements::{self, Measurements};
+use super::phase_cache::{PhaseKeys, restore_or_run};
+use super::shared_preprocessing::preprocess_devices;
+use crate::expand::coroutine::{all, both};
+use crate::expand::phases::{PhaseFailed, Pipeline, list};
+use crate::step::Summary;
+
+/// What later phases need to know of one architecture's code.
+pub(in crate::expand) struct DeviceCode {
+    pub(in crate::expand) ptx: Summary,
+    /// Its kernel stubs, if they are the ones that the host compile includes.
+    pub(in crate::expand) stubs: Option<Summary>,
+}
+
+/// An architecture with its preprocessed text.
+#[derive(Clone, Copy)]
+struct Chain<'p> {
+    device: &'p Device,
+    text: &'p Text,
+}
+
+type Compiled = Result<Vec<DeviceCode>, PhaseFailed>;
+
+struct Devices<'p, 'c, 'a> {
+    pipeline: &'p Pipeline<'c, 'a>,
+    measurements: &'p Measurements,
+}
+
+/// Takes every architecture from its source to its machine code.
+pub(in crate::expand) async fn compile_devices(
+    pipeline: &Pipeline<'_, '_>,
+    measurements: &Measurements,
+) -> Compiled {
+    let texts = preprocess_devices(pipeline).await;
+    let mut groups: Vec<(Option<[Digest; 2]>, Vec<Chain<'_>>)> = Vec::new();
+    for (device, text) in pipeline.phases.devices.iter().zip(&texts) {
+        let Ok(text) = text else { continue };
+        let key =
+            device.sharing_key().filter(|_| pipeline.share).map(|key| [key, text.summary.digest]);
+        match groups.iter_mut().find(|(other, _)| key.is_some() && *other == key) {
+            Some((_, members)) => members.push(Chain { device, text }),
+            None => groups.push((key, vec![Chain { device, text }])),
+        }
+    }
+    let sharable =
+        groups.iter().filter(|(key, _)| key.is_some()).map(|(_, members)| members[0].device.arch);
+    if sharable.clone().count() > 1 {
+        pipeline.context.explain(format!("the preprocessed source differs for {}", list(sharable)));
+    }
+    let devices = Devices { pipeline, measurements };
+    let compiled =
+        gather(all(groups.iter().map(|(_, members)| devices.compile_group(members))).await);
+    if texts.iter().any(Result::is_err) { Err(PhaseFailed) } else { compiled }
+}
+
+impl Devices<'_, '_, '_> {
+    /// Compiles chains whose text is identical. The lowest architecture goes first, and leads.
+    async fn compile_group(&self, members: &[Chain<'_>]) -> Compiled {
+        let [leader, followers @ ..] = members else { return Ok(Vec::new()) };
+        let (pipeline, Chain { device, text }) = (self.pipeline, *leader);
+        let cicc = restore_or_run(
+            pipeline,
+            &device.cicc,
+            |step| PhaseKeys::new(pipeline, step, &[text.summary], &[]),
+            async |step| text.provide(pipeline, &device.preprocess, step).await,
+        );
+        let Ok(outcome) = cicc.await else {
+            return self.compile_apart(followers).await.and(Err(PhaseFailed));
+        };
+        let own = async { Ok::<_, PhaseFailed>(self.assemble(device, &outcome.summaries).await) };
+        let (own, others) = both(own, self.compile_followers(members)).await?;
+        gather(vec![own, others])
+    }
+
+    async fn compile_apart(&self, chains: &[Chain<'_>]) -> Compiled {
+        gather(all(chains.chunks(1).map(|chain| Box::pin(self.compile_group(chain)))).await)
+    }
+
+    /// Compiles all members but the first, whose cicc has run. Those that measure alike stay together.
+    async fn compile_followers(&self, members: &[Chain<'_>]) -> Compiled {
+        let devices: Vec<&Device> = members.iter().map(|chain| chain.device).collect();
+        let Some(classes) = measurements::classes(self.pipeline, self.measurements, &devices).await
+        else {
+            return self.compile_apart(&members[1..]).await;
+        };
+        let mut by_class: Vec<(Digest, Vec<Chain<'_>>)> = Vec::new();
+        for (chain, class) in members.iter().zip(&classes).skip(1) {
+            match by_class.iter_mut().find(|(other, _)| other == class) {
+                Some((_, alike)) => alike.push(*chain),
+                None => by_class.push((*class, vec![*chain])),
+            }
+        }
+        let compile = async |(class, alike): &(Digest, Vec<Chain<'_>>)| match *class == classes[0] {
+            true => self.follow(devices[0], alike).await,
+            false => Box::pin(self.compile_group(alike)).await,
+        };
+        gather(all(by_class.iter().map(|class| compile(class))).await)
+    }
+
+    /// Gives each of `followers` the result of `leader`'s cicc.
+    async fn follow(&self, leader: &Device, followers: &[Chain<'_>]) -> Compiled {
+        let context = self.pipeline.context;
+        let derived =
+            all(followers.iter().map(|chain| context.retarget(leader, chain.device))).await;
+        let Some(derived) = derived.into_iter().collect::<Option<Vec<_>>>() else {
+            context.explain(format!(
+                "{} shares no cicc run: its PTX cannot be retargeted",
+                leader.arch
+            ));
+            return self.compile_apart(followers).await;
+        };
+        let archs = followers.iter().map(|chain| chain.device.arch);
+        context.explain(format!(
+            "one cicc run serves {}",
+            list([leader.arch].into_iter().chain(archs))
+        ));
+        let pairs = followers.iter().zip(&derived);
+        gather(all(pairs.map(|(chain, summaries)| self.assemble(chain.device, summaries))).await)
+    }
+
+    /// Runs ptxas on an architecture's PTX. `summaries` are of the PTX and, if there are any, the stubs.
+    async fn assemble(&self, device: &Device, summaries: &[Summary]) -> Compiled {
+        let (pipeline, ptx) = (self.pipeline, summaries[0]);
+        let assembled = all(device.ptxas.iter().map(|phase| {
+            restore_or_run(
+                pipeline,
+                phase,
+                |step| PhaseKeys::new(pipeline, step, &[], &[ptx.digest]),
+                async |_| Ok(()),
+            )
+        }));
+        assembled.await.into_iter().try_for_each(|outcome| outcome.map(drop))?;
+        let is_included = pipeline
+            .phases
+            .host
+            .as_ref()
+            .is_some_and(|host| device.cicc.outputs.contains(&host.stub));
+        Ok(vec![DeviceCode { ptx, stubs: summaries.get(1).copied().filter(|_| is_included) }])
+    }
+}
+
+fn gather(results: Vec<Compiled>) -> Compiled {
+    Ok(results.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+}

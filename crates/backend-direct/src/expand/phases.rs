@@ -1,0 +1,145 @@
+//! The phases of one split compile as steps, and the account of those that have run.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use cuda_arch::Arch;
+use nvcc_phases::{Phase, Phases, Tool};
+
+use super::context::Context;
+use crate::footprint::Footprint;
+use crate::step::{Format, HeaderList, Outcome, Output, Role, Step, Variables, declared_inputs};
+
+/// What the layers of a split compile share.
+pub(super) struct Pipeline<'c, 'a> {
+    pub(super) context: &'c Context<'a>,
+    pub(super) phases: &'c Phases,
+    pub(super) use_cache: bool,
+    /// Whether architectures may share work.
+    pub(super) share: bool,
+    /// Whether a flag puts line numbers and paths into the results.
+    pub(super) keeps_lines: bool,
+    /// The compile's own output.
+    output: Output,
+    env: Variables,
+    pub(super) account: RefCell<Account>,
+}
+
+/// What the phases have printed, read and done.
+#[derive(Default)]
+pub(super) struct Account {
+    pub(super) entries: Vec<Entry>,
+    /// The summary of the compile's output, and what its step has told of that output's path.
+    pub(super) last: Option<Outcome>,
+    /// Whether something was seen that ties the object to this checkout.
+    pub(super) sees_paths: bool,
+    /// Whether a preprocessor has given another text than the one that was known for it.
+    pub(super) text_changed: bool,
+}
+
+/// One phase that has run, or has come from the cache.
+pub(super) struct Entry {
+    pub(super) tool: Tool,
+    pub(super) arch: Option<Arch>,
+    pub(super) cached: bool,
+    pub(super) code: i32,
+    pub(super) printed: String,
+    pub(super) footprint: Arc<Footprint>,
+}
+
+/// A phase has failed, and the account says how.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct PhaseFailed;
+
+impl<'c, 'a> Pipeline<'c, 'a> {
+    pub(super) fn new(
+        context: &'c Context<'a>,
+        phases: &'c Phases,
+        output: Output,
+        use_cache: bool,
+        share: bool,
+    ) -> Self {
+        let (keeps_lines, env) = (phases.keeps_lines().is_some(), phases.env.as_slice().into());
+        Self {
+            context,
+            phases,
+            use_cache,
+            share,
+            keeps_lines,
+            output,
+            env,
+            account: RefCell::default(),
+        }
+    }
+
+    /// The step that runs a phase. What it reads of earlier phases' files is for a layer to add.
+    pub(super) fn step(&self, phase: &Phase) -> Step<'a> {
+        let mut step = Step::new(Role::Phase(phase.tool), phase.args.clone(), self.context.action);
+        step.arch = phase.arch;
+        step.phase_env = self.env.clone();
+        step.settings.push(self.phases.module_id.clone().into());
+        step.outputs = phase
+            .outputs
+            .iter()
+            .enumerate()
+            .map(|(index, path)| self.output(phase, index, path))
+            .collect();
+        if phase.tool == Tool::Preprocess {
+            step.declared = declared_inputs(self.context.action, self.context.layout);
+            step.header_list = HeaderList::LineMarkers;
+        }
+        step
+    }
+
+    fn output(&self, phase: &Phase, index: usize, path: &str) -> Output {
+        let host = self.phases.host.as_ref();
+        let output = |format| Output::new(path, format);
+        match phase.tool {
+            _ if path == self.output.path => self.output.clone(),
+            Tool::Preprocess => output(Format::Source).summarized(),
+            Tool::Cicc if index == 0 && path.ends_with(".ptx") => output(Format::Ptx).summarized(),
+            Tool::Cicc if index == 0 => output(Format::Any).summarized(),
+            Tool::Cicc if index == 1 && host.is_some() => output(Format::Source).summarized(),
+            // cicc leaves out the side files that it has no use for.
+            Tool::Cicc => Output { optional: true, ..output(Format::Any) },
+            Tool::Ptxas => output(Format::Object),
+            Tool::Fatbinary if host.is_some_and(|host| host.fatbin == path) => {
+                output(Format::Any).summarized()
+            }
+            Tool::Fatbinary if path.ends_with(".fatbin") => output(Format::Fatbin),
+            _ => output(Format::Any),
+        }
+    }
+
+    /// Runs a phase's step, and enters it in the account.
+    pub(super) async fn run(&self, phase: &Phase, step: Step<'a>) -> Result<Outcome, PhaseFailed> {
+        let outcome = self.context.run(step).await;
+        self.enter(phase, &outcome, false);
+        if outcome.succeeded() { Ok(outcome) } else { Err(PhaseFailed) }
+    }
+
+    /// Notes that the compile's result rests on this outcome of a phase.
+    pub(super) fn enter(&self, phase: &Phase, outcome: &Outcome, cached: bool) {
+        let mut account = self.account.borrow_mut();
+        let (printed, footprint) = (outcome.printed.clone(), outcome.footprint.clone());
+        account.entries.push(Entry {
+            tool: phase.tool,
+            arch: phase.arch,
+            cached,
+            code: outcome.code,
+            printed,
+            footprint,
+        });
+        if phase.tool == Tool::Preprocess {
+            account.sees_paths |= outcome.summaries.iter().any(|text| text.sees_paths);
+        }
+        if phase.outputs.contains(&self.output.path) {
+            account.last = Some(outcome.clone());
+        }
+    }
+}
+
+/// Architectures as `--explain` lists them.
+pub(super) fn list(archs: impl IntoIterator<Item = Arch>) -> String {
+    archs.into_iter().map(|arch| arch.to_string()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,181 @@
+//! One nvcc compile as its phases, so that they spread over all cores and are cached one by one.
+//!
+//! ```text
+//! host:         preprocess ─ cudafe++ ──────────────────┐
+//! each device:  preprocess ─ cicc ─ ptxas… ─ fatbinary ─┴─ host compile
+//! ```
+
+use cuda_arch::Arch;
+use cuda_model::{CompileHints, Failure};
+use nvcc_phases::{Device, Invocation, Phases, Tool};
+
+use super::context::Context;
+use super::coroutine::both;
+use super::layers::measurements::Measurements;
+use super::layers::shared_cicc::{DeviceCode, compile_devices};
+use super::layers::{host_half, verify};
+use super::phases::{Account, Entry, PhaseFailed, Pipeline, list};
+use crate::roots::RootSet;
+use crate::step::{Format, Outcome, Output, Role, Step};
+
+/// A compile that is to be split.
+pub(super) struct Split<'c, 'a> {
+    pub(super) context: &'c Context<'a>,
+    pub(super) hints: &'a CompileHints,
+    pub(super) invocation: &'c Invocation,
+    pub(super) format: Format,
+    pub(super) use_cache: bool,
+}
+
+pub(super) enum SplitOutcome {
+    /// The output is written. Its summary names the roots that its device code holds too.
+    Built { outcome: Outcome, keeps_paths: bool },
+    /// nvcc must run whole, for this reason.
+    Declined(String),
+}
+
+pub(super) async fn expand(
+    split: Split<'_, '_>,
+    measurements: &Measurements,
+) -> Result<SplitOutcome, Failure> {
+    let Split { context, hints, invocation, format, use_cache } = split;
+    let (phases, dry_run) = match ask_for_phases(context, hints, invocation).await {
+        Ok(found) => found,
+        Err(why) => return Ok(SplitOutcome::Declined(why)),
+    };
+    if let Some(flag) = phases.keeps_lines() {
+        context.explain(format!("with `{flag}`, a moved line is new input"));
+    }
+    let output = Output::new(invocation.output(), format).summarized();
+    let pipeline = Pipeline::new(context, &phases, output, use_cache, hints.share_ptx);
+    let result = run(&pipeline, measurements).await;
+
+    let mut account = pipeline.account.take();
+    if account.text_changed {
+        return Ok(SplitOutcome::Declined("a file changed while it was being compiled".to_owned()));
+    }
+    account.entries.sort_by_key(|entry| (entry.tool as u8, entry.arch));
+    let outputs = account.entries.iter().map(|entry| entry.printed.as_str());
+    let printed =
+        nvcc_phases::merge_diagnostics([phases.warnings.as_str()].into_iter().chain(outputs));
+    let (Ok(in_device_code), Some(last)) = (result, account.last.take()) else {
+        let code = account.entries.iter().map(|entry| entry.code).find(|code| *code != 0);
+        let mut failure = context.failure(code.unwrap_or(1), printed);
+        failure.notes.extend(partial_failure(&phases, &account));
+        return Err(failure);
+    };
+    context.explain(describe(&account));
+    if context.request.switches.verify {
+        verify::compare_with_plain_nvcc(context, invocation, &phases, format).await?;
+    }
+    let parts =
+        account.entries.iter().map(|entry| entry.footprint.clone()).chain([dry_run.footprint]);
+    let mut outcome = Outcome { printed, footprint: context.join(parts.collect()).await, ..last };
+    // The fatbin is compressed, so the object itself would not show these.
+    outcome.summaries[0].roots |= in_device_code;
+    Ok(SplitOutcome::Built { outcome, keeps_paths: pipeline.keeps_lines || account.sees_paths })
+}
+
+/// The phases and the outcome of the dry run that has listed them, or why there are none.
+async fn ask_for_phases(
+    context: &Context<'_>,
+    hints: &CompileHints,
+    invocation: &Invocation,
+) -> Result<(Phases, Outcome), String> {
+    if context.request.graph.platform.is_windows() {
+        return Err("its phases are not split on Windows".to_owned());
+    }
+    let work = &context.request.work;
+    let args = invocation.dry_run(work).map_err(|why| why.to_string())?;
+    let outcome = context.run(Step::new(Role::DryRun, args, context.action)).await;
+    if !outcome.succeeded() {
+        return Err("its dry run failed".to_owned());
+    }
+    let phases =
+        Phases::parse(&outcome.printed, invocation, work, &hints.identity, hints.source.as_str());
+    let phases = phases.map_err(|why| why.to_string())?;
+    context.write(&phases.module_id_file, &phases.module_id).await;
+    Ok((phases, outcome))
+}
+
+/// Runs all phases, and returns the roots whose paths the device code holds.
+async fn run(
+    pipeline: &Pipeline<'_, '_>,
+    measurements: &Measurements,
+) -> Result<RootSet, PhaseFailed> {
+    let host = async {
+        match &pipeline.phases.host {
+            Some(host) => host_half::front(pipeline, host).await.map(Some),
+            None => Ok(None),
+        }
+    };
+    let devices = async {
+        let code = compile_devices(pipeline, measurements).await?;
+        match &pipeline.phases.fatbinary {
+            Some(phase) => Ok((code, Some(pipeline.run(phase, pipeline.step(phase)).await?))),
+            None => Ok((code, None)),
+        }
+    };
+    // If one architecture fails, the others go on to tell which of them do. If the host fails, all would.
+    let (front, devices) = both(host, devices).await?;
+    let (code, fatbinary): (Vec<DeviceCode>, _) = devices?;
+    if let Some((front, fatbinary)) = front.zip(fatbinary) {
+        let stubs = code.iter().find_map(|code| code.stubs).ok_or(PhaseFailed)?;
+        host_half::compile(pipeline, front, stubs, fatbinary.summary(0)).await?;
+    }
+    Ok(code.iter().fold(RootSet::default(), |roots, code| roots | code.ptx.roots))
+}
+
+/// What ran and what did not, for `--explain`.
+fn describe(account: &Account) -> String {
+    let ran_for = |tool: Tool| {
+        let entries: Vec<&Entry> =
+            account.entries.iter().filter(|entry| entry.tool == tool && !entry.cached).collect();
+        Some(match entries.first()?.arch {
+            Some(_) => format!(
+                "{} for {}",
+                tool.name(),
+                list(entries.iter().filter_map(|entry| entry.arch))
+            ),
+            None => tool.name().to_owned(),
+        })
+    };
+    let ran: Vec<String> = [Tool::FrontEnd, Tool::Cicc, Tool::Ptxas, Tool::HostCompile]
+        .into_iter()
+        .filter_map(ran_for)
+        .collect();
+    let ran = match ran.is_empty() {
+        true => "no compiler had new input".to_owned(),
+        false => format!("new input for {}", ran.join("; ")),
+    };
+    let hits = account
+        .entries
+        .iter()
+        .filter(|entry| entry.cached && entry.tool != Tool::Preprocess)
+        .count();
+    format!("split into phases: {ran}; {hits} came from the cache")
+}
+
+/// Which architectures failed, if others did not.
+fn partial_failure(phases: &Phases, account: &Account) -> Option<String> {
+    let failures = account.entries.iter().filter(|entry| entry.code != 0);
+    let failed: Vec<Arch> = failures.map(|entry| entry.arch).collect::<Option<_>>()?;
+    let has_failed = |device: &&Device| {
+        let mut own = device.ptxas.iter().filter_map(|phase| phase.arch).chain([device.arch]);
+        own.any(|arch| failed.contains(&arch))
+    };
+    let (bad, good): (Vec<&Device>, Vec<&Device>) = phases.devices.iter().partition(has_failed);
+    let [bad, good] =
+        [bad, good].map(|devices| Vec::from_iter(devices.iter().map(|device| device.arch)));
+    let lowest = *good.first()?;
+    let open_ended =
+        bad.iter().all(|arch| *arch < lowest) && good.iter().all(|arch| *arch == arch.generic());
+    let (bad, good) = (list(bad), list(good));
+    let supports = match open_ended {
+        true => format!("\">={lowest}\""),
+        false => format!("[\"{}\"]", good.replace(", ", "\", \"")),
+    };
+    Some(format!(
+        "it failed for {bad} and not for {good}; if the file is meant for the latter only, say `supports = {supports}` in a `files` entry that matches it"
+    ))
+}

@@ -1,0 +1,115 @@
+//! Whether an action must run, and why. It is fresh if its key, its footprint and its outputs are as
+//! its record has them.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use cuda_model::{Action, ActionGraph, Reason};
+
+use crate::freshness::World;
+use crate::key::{Key, Keys};
+use crate::roots::Roots;
+use crate::state::{Record, State};
+use crate::step::Step;
+
+/// Records hold the paths of their own checkout, so their keys name no root.
+static NO_ROOTS: Roots = Roots::NONE;
+
+/// How many actions a thread takes at a time. With no more than these, no thread is started.
+const BATCH: usize = 32;
+
+pub(crate) struct Judge<'a> {
+    graph: &'a ActionGraph,
+    world: World<'a>,
+    split: bool,
+    verify: bool,
+}
+
+/// An action's key, and the reason for it to run if there is one.
+pub(crate) struct Verdict {
+    pub(crate) key: Key,
+    pub(crate) reason: Option<Reason>,
+}
+
+impl<'a> Judge<'a> {
+    /// With `verify`, every compile by nvcc must run. `split` is part of their keys.
+    pub(crate) fn new(graph: &'a ActionGraph, world: World<'a>, split: bool, verify: bool) -> Self {
+        Self { graph, world, split, verify }
+    }
+
+    pub(crate) fn verdict(&self, index: usize, state: &State) -> Verdict {
+        self.verdict_with(&mut self.keys(), index, state)
+    }
+
+    /// The verdict on each of the `needed` actions, by its index. Most of the work is the kernel's,
+    /// in looking at files, and is spread over the cores.
+    pub(crate) fn verdicts(&self, needed: &[usize], state: &State) -> Vec<Option<Verdict>> {
+        let next_batch = AtomicUsize::new(0);
+        let work = || {
+            let (mut keys, mut verdicts) = (self.keys(), Vec::new());
+            while let Some(batch) = needed.chunks(BATCH).nth(next_batch.fetch_add(1, Relaxed)) {
+                verdicts.extend(
+                    batch.iter().map(|index| (*index, self.verdict_with(&mut keys, *index, state))),
+                );
+            }
+            verdicts
+        };
+        let batches = needed.len().div_ceil(BATCH);
+        let threads = if batches > 1 {
+            std::thread::available_parallelism().map_or(1, usize::from)
+        } else {
+            1
+        };
+        let mut by_index: Vec<Option<Verdict>> = self.graph.actions.iter().map(|_| None).collect();
+        std::thread::scope(|scope| {
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+            let helpers: Vec<_> = (1..threads.min(batches).min(8)).filter_map(spawn).collect();
+            let of_helpers = helpers.into_iter().filter_map(|helper| helper.join().ok()).flatten();
+            work()
+                .into_iter()
+                .chain(of_helpers)
+                .for_each(|(index, verdict)| by_index[index] = Some(verdict));
+        });
+        by_index
+    }
+
+    fn keys(&self) -> Keys<'a> {
+        Keys::new(&NO_ROOTS, self.world.cwd, self.world.env)
+    }
+
+    fn verdict_with(&self, keys: &mut Keys<'_>, index: usize, state: &State) -> Verdict {
+        let action = &self.graph.actions[index];
+        let mut step = Step::planned(action, &self.graph.layout);
+        // Turning a shortcut off must not leave what it made.
+        if let Some(hints) = action.compile.as_ref().filter(|hints| hints.nvcc) {
+            let name = |on: bool| if on { "on" } else { "off" };
+            step.settings =
+                [&hints.identity, name(hints.share_ptx), name(self.split)].map(Into::into).to_vec();
+        }
+        let key = keys.of(&step);
+        let Some(record) = state.record(action) else {
+            return Verdict { key, reason: Some(Reason::New) };
+        };
+        let is_verified = self.verify && action.compile.as_ref().is_some_and(|hints| hints.nvcc);
+        let reason = (key.difference(&record.key))
+            .or_else(|| self.changed_input(action, record, state))
+            .or_else(|| self.changed_output(action, record))
+            .or(is_verified.then_some(Reason::Verify));
+        Verdict { key, reason }
+    }
+
+    fn changed_input(&self, action: &Action, record: &Record, state: &State) -> Option<Reason> {
+        let difference = state.difference(record, self.world)?;
+        if action.tools.contains(&difference.path) {
+            return Some(Reason::ToolChanged);
+        }
+        Some(difference.reason(self.world.cwd, action.compile.is_some()))
+    }
+
+    fn changed_output(&self, action: &Action, record: &Record) -> Option<Reason> {
+        let (output, _) = action.outputs.iter().zip(&record.outputs).find(|(output, digest)| {
+            let contents = self.world.files.contents(&self.graph.layout.absolute(output));
+            contents.is_none_or(|(_, now)| now != **digest)
+        })?;
+        Some(Reason::OutputChanged(output.to_string()))
+    }
+}

@@ -1,0 +1,215 @@
+//! The one function that hashes a step.
+//!
+//! A key covers all that is given to a step. What the step then finds in the file system, its tools'
+//! contents included, is in its footprint. A result is good while both are as they were.
+
+use std::sync::Arc;
+
+use cubuild_os::{Digest, Hasher};
+use cuda_model::{Environment, Reason};
+
+use crate::freshness::{LIBRARY_PATH, PROGRAM_PATH};
+use crate::roots::{RootSet, Roots};
+use crate::step::{Step, Variables};
+
+/// Raise this whenever a key or a footprint comes to mean something else, or a fault has been mended
+/// that may have put wrong results into caches.
+const RULES: &str = "cubuild key rules 1";
+
+/// The digest of each part of a step, so that a difference can be named.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Key {
+    command: Digest,
+    environment: Digest,
+    tools: Digest,
+}
+
+cubuild_os::stored!(Key { command, environment, tools });
+
+/// Makes keys in which some roots go by name.
+pub(crate) struct Keys<'a> {
+    roots: &'a Roots,
+    cwd: &'a str,
+    env: &'a Environment,
+    /// Thousands of actions share a few lists of variables and of tools, so each is hashed once.
+    environments: Vec<(Variables, Digest)>,
+    tool_lists: Vec<(Arc<[String]>, Digest)>,
+    /// The roots whose paths stand in a key so far, as part of some text.
+    pub(crate) mentioned: RootSet,
+}
+
+impl<'a> Keys<'a> {
+    /// For steps that run in `cwd`, with their own variables on top of `env`.
+    pub(crate) fn new(roots: &'a Roots, cwd: &'a str, env: &'a Environment) -> Self {
+        let (environments, tool_lists, mentioned) = Default::default();
+        Self { roots, cwd, env, environments, tool_lists, mentioned }
+    }
+
+    pub(crate) fn of(&mut self, step: &Step<'_>) -> Key {
+        let roots = self.roots;
+        let mut command = Hasher::default();
+        command
+            .add(RULES)
+            .add(step.role.name())
+            .add(&*roots.hide_path(self.cwd))
+            .all(&step.intermediates)
+            .all(step.settings.iter().map(|setting| setting.as_bytes()));
+        let lines = step.texts.iter().flat_map(|(_, text)| text.split('\n'));
+        let outputs = step.outputs.iter().map(|output| output.path.as_str());
+        self.add_arguments(&mut command, step.args.iter().map(String::as_str));
+        self.add_arguments(&mut command, lines);
+        self.add_arguments(&mut command, step.declared.iter().map(String::as_str));
+        self.add_arguments(&mut command, outputs.chain(step.stdout.as_deref()));
+        // nvcc adds the user's own search paths to these two, and footprints tell what was found there.
+        for (name, value) in step.phase_env.iter() {
+            if ![PROGRAM_PATH, LIBRARY_PATH].contains(&name.as_str()) {
+                command.add(name).all(value.as_deref().map(|value| roots.hide_text(value)));
+            }
+        }
+        Key {
+            command: command.finish(),
+            environment: self.environment(&step.env),
+            tools: self.tool_list(&step.tools),
+        }
+    }
+
+    fn add_arguments<'s>(&mut self, hasher: &mut Hasher, arguments: impl Iterator<Item = &'s str>) {
+        for argument in arguments {
+            let hidden = self.roots.hide_argument(argument);
+            self.mentioned |= self.roots.mentioned_in(hidden.as_bytes());
+            hasher.add(&*hidden);
+        }
+        hasher.all([""; 0]);
+    }
+
+    fn environment(&mut self, variables: &Variables) -> Digest {
+        if let Some(digest) = remembered(&self.environments, variables) {
+            return digest;
+        }
+        let mut hasher = Hasher::default();
+        for (name, value) in variables.iter() {
+            self.mentioned |=
+                self.roots.mentioned_in(value.as_deref().unwrap_or_default().as_bytes());
+            hasher.add(name).all(value);
+        }
+        let digest = hasher.all(cubuild_observe::users_preload(self.env)).finish();
+        remember(&mut self.environments, variables, digest)
+    }
+
+    fn tool_list(&mut self, tools: &Arc<[String]>) -> Digest {
+        if let Some(digest) = remembered(&self.tool_lists, tools) {
+            return digest;
+        }
+        // The list is sorted by path, and so its order depends on where the roots lie.
+        let mut hidden: Vec<_> = tools.iter().map(|tool| self.roots.hide_path(tool)).collect();
+        hidden.sort_unstable();
+        let digest = Digest::of_parts(hidden.iter().map(|tool| tool.as_bytes()));
+        remember(&mut self.tool_lists, tools, digest)
+    }
+}
+
+fn remembered<T: ?Sized>(known: &[(Arc<T>, Digest)], list: &Arc<T>) -> Option<Digest> {
+    known.iter().find(|(other, _)| Arc::ptr_eq(other, list)).map(|(_, digest)| *digest)
+}
+
+fn remember<T: ?Sized>(known: &mut Vec<(Arc<T>, Digest)>, list: &Arc<T>, digest: Digest) -> Digest {
+    const MOST_REMEMBERED: usize = 8;
+    known.truncate(MOST_REMEMBERED - 1);
+    known.insert(0, (list.clone(), digest));
+    digest
+}
+
+impl Key {
+    /// The whole key, under which results are cached.
+    pub(crate) fn digest(&self) -> Digest {
+        Digest::of_parts([self.command, self.environment, self.tools])
+    }
+
+    /// Why a step with this key must run, if the last run had the key `earlier`.
+    pub(crate) fn difference(&self, earlier: &Self) -> Option<Reason> {
+        if (self.command, self.environment) != (earlier.command, earlier.environment) {
+            return Some(Reason::CommandChanged);
+        }
+        (self.tools != earlier.tools).then_some(Reason::ToolChanged)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cuda_model::{
+        Action, ActionGraph, ActionKind, Environment, FilePath, Layout, Platform, Reason,
+    };
+
+    use super::{Key, Keys};
+    use crate::roots::{Root, RootSet, Roots};
+    use crate::step::Step;
+
+    const HERE: [&str; 3] = ["/here", "/here/build/release", "/opt/cuda"];
+    const THERE: [&str; 3] = ["/else where", "/out", "/home/cuda"];
+
+    /// The key of a compile with `flag`, in which `ROOT` stands for the project's root.
+    fn key(
+        [root, build, toolkit]: [&str; 3],
+        flag: &str,
+        change: fn(&mut Action),
+    ) -> (Key, RootSet) {
+        let layout = Layout::new(root, build);
+        let mut graph = ActionGraph::new(layout.clone(), Platform::new("x86_64-unknown-linux-gnu"));
+        graph.toolkit_root = Some(toolkit.to_owned());
+        let output = FilePath::build("obj/a.o");
+        let args = [
+            format!("{toolkit}/bin/nvcc"),
+            flag.replace("ROOT", root),
+            format!("{root}/a.cu"),
+            layout.argument(&output),
+        ];
+        let mut action = Action::new(ActionKind::Compile, String::new(), args.to_vec(), output);
+        action.inputs.push("a.cu".into());
+        action.tools = [args[0].clone(), "/usr/bin/g++".to_owned()].into();
+        change(&mut action);
+        let (roots, env) = (Roots::of(&graph), Environment::default());
+        let mut keys = Keys::new(&roots, root, &env);
+        (keys.of(&Step::planned(&action, &layout)), keys.mentioned)
+    }
+
+    #[test]
+    fn paths_below_known_roots_give_one_key_everywhere() {
+        for flag in ["-IROOT/include", "-isystemROOT", "-fmacro-prefix-map=ROOT/=", "ROOT/more.o"] {
+            assert_eq!(key(HERE, flag, |_| {}), key(THERE, flag, |_| {}), "{flag}");
+            assert!(key(HERE, flag, |_| {}).1.is_empty());
+        }
+    }
+
+    #[test]
+    fn a_path_that_may_be_text_stays_and_ties_the_result() {
+        for flag in
+            ["-DDATA=ROOT/d", "-Wp,-DDATA=\"ROOT/d\"", "-Xcompiler=-DD=ROOT", "--unknown=ROOT"]
+        {
+            assert_ne!(key(HERE, flag, |_| {}).0, key(THERE, flag, |_| {}).0, "{flag}");
+            assert_eq!(key(HERE, flag, |_| {}).1, RootSet::of(&[Root::Checkout]));
+        }
+    }
+
+    #[test]
+    fn every_part_counts_and_is_named() {
+        let changes: [(fn(&mut Action), Reason); 7] = [
+            (|action| action.args.push(String::new()), Reason::CommandChanged),
+            (|action| action.args[1..3].rotate_left(1), Reason::CommandChanged),
+            (|action| action.optional_inputs.push("b".into()), Reason::CommandChanged),
+            (|action| action.outputs.push(FilePath::build("b")), Reason::CommandChanged),
+            (
+                |action| action.write_files.push((FilePath::build("b"), "-O".into())),
+                Reason::CommandChanged,
+            ),
+            (|action| action.env = [("CPATH".to_owned(), None)].into(), Reason::CommandChanged),
+            (|action| action.tools = ["/usr/bin/clang++".to_owned()].into(), Reason::ToolChanged),
+        ];
+        let (plain, _) = key(HERE, "-O2", |_| {});
+        assert_eq!(plain.difference(&plain), None);
+        for (change, reason) in changes {
+            let (changed, _) = key(HERE, "-O2", change);
+            assert_eq!(changed.difference(&plain), Some(reason));
+            assert_ne!(changed.digest(), plain.digest());
+        }
+    }
+}

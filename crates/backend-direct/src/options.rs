@@ -1,0 +1,116 @@
+//! The choices that a user of the backend can make.
+
+use std::sync::Arc;
+
+use cuda_model::{Cancel, Environment};
+
+use crate::cache::Cache;
+use crate::look_ahead::LookAhead;
+
+/// The direct backend and its options.
+#[derive(Debug, Clone)]
+pub struct Direct {
+    pub(crate) env: Environment,
+    pub(crate) jobs: Option<usize>,
+    pub(crate) jobserver: Option<jobserver::Client>,
+    pub(crate) memory: Option<u64>,
+    pub(crate) cancel: Cancel,
+    pub(crate) cache: Option<Cache>,
+    pub(crate) keep_going: bool,
+    pub(crate) split: bool,
+    pub(crate) verify: bool,
+    pub(crate) observe: bool,
+    pub(crate) look_ahead: Option<Arc<LookAhead>>,
+}
+
+impl Direct {
+    /// A backend whose tools run in `env`, on every core and without a cache.
+    pub fn new(env: Environment) -> Self {
+        let (jobs, jobserver, memory, cancel, cache) = Default::default();
+        Self {
+            env,
+            jobs,
+            jobserver,
+            memory,
+            cancel,
+            cache,
+            keep_going: false,
+            split: true,
+            verify: false,
+            observe: true,
+            look_ahead: None,
+        }
+    }
+
+    /// Runs this many processes at most.
+    #[must_use]
+    pub fn jobs(mut self, jobs: usize) -> Self {
+        self.jobs = Some(jobs.max(1));
+        self
+    }
+
+    /// Takes a token from `client` for each process but the first.
+    #[must_use]
+    pub fn jobserver(mut self, client: jobserver::Client) -> Self {
+        self.jobserver = Some(client);
+        self
+    }
+
+    /// Plans for this many bytes of memory, instead of what the machine or its control group has free.
+    #[must_use]
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.memory = Some(bytes);
+        self
+    }
+
+    /// Stops when `cancel` says so.
+    #[must_use]
+    pub fn cancel(mut self, cancel: Cancel) -> Self {
+        self.cancel = cancel;
+        self
+    }
+
+    /// Reads and fills this cache.
+    #[must_use]
+    pub fn cache(mut self, cache: Cache) -> Self {
+        self.cache = Some(cache);
+        self
+    }
+
+    /// After a failure, still does all that does not depend on it.
+    #[must_use]
+    pub fn keep_going(mut self, on: bool) -> Self {
+        self.keep_going = on;
+        self
+    }
+
+    /// Whether nvcc's compiles are split into phases. Without that they run whole, and are not cached.
+    #[must_use]
+    pub fn split(mut self, on: bool) -> Self {
+        self.split = on;
+        self
+    }
+
+    /// Does every CUDA compile with plain nvcc too, and fails if the device code differs.
+    #[must_use]
+    pub fn verify(mut self, on: bool) -> Self {
+        self.verify = on;
+        self
+    }
+
+    /// Whether the files that tools read are observed. Without that, an action depends on its
+    /// declared inputs and its dependency file alone, as under Ninja, and nothing enters the cache.
+    #[must_use]
+    pub fn observe(mut self, on: bool) -> Self {
+        self.observe = on;
+        self
+    }
+
+    /// Has the next build start from what `look_ahead` has seen.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn look_ahead(mut self, look_ahead: LookAhead) -> Self {
+        self.look_ahead = Some(Arc::new(look_ahead));
+        self
+    }
+}

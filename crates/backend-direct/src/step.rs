@@ -1,0 +1,264 @@
+//! A step: one program to run, as plain data, and what running it tells.
+//!
+//! A whole compile, one of nvcc's phases, a probe, a link and a user's command are all steps.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use cubuild_os::Digest;
+use cuda_arch::Arch;
+use cuda_model::{Action, ActionKind, Dependencies, Layout};
+use nvcc_phases::Tool;
+
+use crate::footprint::Footprint;
+use crate::roots::RootSet;
+
+/// The folder of an action's private directory in which its outputs are written, to be renamed.
+pub(crate) const ASIDE_DIR: &str = "cubuild-aside";
+
+/// Variables to set, or to remove where the value is `None`.
+pub(crate) type Variables = Arc<[(String, Option<String>)]>;
+
+/// A program with its arguments, its declared inputs and its outputs.
+///
+/// Its paths are as its command names them: absolute, or relative to the project's root.
+#[derive(Debug, Clone)]
+pub(crate) struct Step<'a> {
+    pub(crate) role: Role,
+    pub(crate) arch: Option<Arch>,
+    pub(crate) args: Cow<'a, [String]>,
+    /// The variables of its action.
+    pub(crate) env: Variables,
+    /// The variables that nvcc sets for its phases.
+    pub(crate) phase_env: Variables,
+    /// The programs that it is declared to run. A user's command declares none.
+    pub(crate) tools: Arc<[String]>,
+    /// Whatever else decides its result, such as the identity of an object.
+    pub(crate) settings: Vec<Cow<'a, str>>,
+    /// The absolute paths of the files that it depends on, whether it is seen to read them or not.
+    pub(crate) declared: Vec<String>,
+    /// The digests that stand for the intermediate files which it reads.
+    pub(crate) intermediates: Vec<Digest>,
+    /// Files that it is given, each with its text. Those in the private directory are written first.
+    pub(crate) texts: Vec<(String, Cow<'a, str>)>,
+    /// Files that are copied before it runs, each with its new path.
+    pub(crate) copies: Vec<(String, String)>,
+    /// What it writes, the main file first.
+    pub(crate) outputs: Vec<Output>,
+    /// The output that receives what it prints on its standard output.
+    pub(crate) stdout: Option<String>,
+    pub(crate) header_list: HeaderList,
+    /// Whether it runs a compiler launcher, whose server may outlive the build.
+    pub(crate) allows_daemons: bool,
+}
+
+/// What a step is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Role {
+    /// A planned command, as it is.
+    Action(ActionKind),
+    /// A compile by nvcc that is not split.
+    Nvcc,
+    /// Asks nvcc for its phases.
+    DryRun,
+    /// One of those phases.
+    Phase(Tool),
+    /// Measures how cicc compiles built-in functions.
+    Probe,
+}
+
+/// A file that a step writes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Output {
+    pub(crate) path: String,
+    pub(crate) format: Format,
+    /// Whether the step may leave it out.
+    pub(crate) optional: bool,
+    /// Whether a [`Summary`] of it is wanted.
+    pub(crate) summarized: bool,
+}
+
+/// How to tell that an output is whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    /// Nothing is known of it.
+    Any,
+    /// C or C++ with line markers, from the preprocessor or from cicc.
+    Source,
+    /// An object or a cubin: ELF, or LLVM's bitcode under LTO.
+    Object,
+    /// What an archiver or a linker writes.
+    Linked,
+    Ptx,
+    Fatbin,
+}
+
+/// Where a step itself lists the headers that it read. That is used if it could not be watched.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum HeaderList {
+    /// It reads none, or none that an earlier step has not.
+    None,
+    /// In this dependency file.
+    File(String),
+    /// In what it prints, after the name of this source, as MSVC does.
+    Printed(String),
+    /// In the line markers of its output.
+    LineMarkers,
+}
+
+/// What a step's run tells, whether it ran now or its result came from the cache.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Outcome {
+    /// The exit status. It is 1 also if the program claimed success, but an output is not whole.
+    pub(crate) code: i32,
+    pub(crate) printed: String,
+    pub(crate) footprint: Arc<Footprint>,
+    /// One for each output that is summarized, in order.
+    pub(crate) summaries: Vec<Summary>,
+    /// Whether the tool derived something from its output's path, such as the name of a side file.
+    pub(crate) depends_on_output_path: bool,
+    /// Data of a layer's own that is cached with the result.
+    pub(crate) note: Vec<u8>,
+}
+
+/// What later steps need to know of an output.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Summary {
+    /// The digest of all its bytes.
+    pub(crate) digest: Digest,
+    /// For source, the digest without line numbers and file names, unless the code can see them.
+    pub(crate) loose_digest: Option<Digest>,
+    /// The roots whose paths it holds.
+    pub(crate) roots: RootSet,
+    /// Whether it has names that are made from positions in the source.
+    pub(crate) shows_positions: bool,
+    /// For source, whether the code can learn the path of a file.
+    pub(crate) sees_paths: bool,
+    /// For source, whether it prints a macro that holds architectures.
+    pub(crate) names_arch_macro: bool,
+}
+
+cubuild_os::stored!(Summary {
+    digest,
+    loose_digest,
+    roots,
+    shows_positions,
+    sees_paths,
+    names_arch_macro
+});
+
+impl<'a> Step<'a> {
+    /// A step of `action` that has its environment and tools, and no files yet.
+    pub(crate) fn new(role: Role, args: impl Into<Cow<'a, [String]>>, action: &Action) -> Self {
+        Self {
+            role,
+            arch: None,
+            args: args.into(),
+            env: action.env.clone(),
+            phase_env: Arc::default(),
+            tools: action.tools.clone(),
+            settings: Vec::new(),
+            declared: Vec::new(),
+            intermediates: Vec::new(),
+            texts: Vec::new(),
+            copies: Vec::new(),
+            outputs: Vec::new(),
+            stdout: None,
+            header_list: HeaderList::None,
+            allows_daemons: false,
+        }
+    }
+
+    /// The step that runs an action's command just as it is planned.
+    pub(crate) fn planned(action: &'a Action, layout: &Layout) -> Self {
+        let is_nvcc = action.compile.as_ref().is_some_and(|hints| hints.nvcc);
+        let role = if is_nvcc { Role::Nvcc } else { Role::Action(action.kind) };
+        let source_name =
+            || action.inputs.first().map_or("", |source| source.file_name()).to_owned();
+        let text_of = |(path, text): &'a (_, String)| (layout.argument(path), text.into());
+        Self {
+            declared: declared_inputs(action, layout),
+            texts: action.write_files.iter().map(text_of).collect(),
+            outputs: action
+                .outputs
+                .iter()
+                .map(|path| Output::new(layout.argument(path), Format::Any))
+                .collect(),
+            stdout: action.stdout.as_ref().map(|path| layout.argument(path)),
+            header_list: match &action.dependencies {
+                Dependencies::Gcc(file) => HeaderList::File(layout.argument(file)),
+                Dependencies::Msvc => HeaderList::Printed(source_name()),
+                _ => HeaderList::None,
+            },
+            ..Self::new(role, &action.args[..], action)
+        }
+    }
+}
+
+/// The absolute paths of an action's inputs, the optional ones included.
+pub(crate) fn declared_inputs(action: &Action, layout: &Layout) -> Vec<String> {
+    action.inputs.iter().chain(&action.optional_inputs).map(|path| layout.absolute(path)).collect()
+}
+
+impl Role {
+    /// The name in reports.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Action(kind) => kind.name(),
+            Self::Nvcc => "nvcc",
+            Self::DryRun => "dry run",
+            Self::Phase(tool) => tool.name(),
+            Self::Probe => "probe",
+        }
+    }
+
+    /// Whether the step is all or part of a compile, whose result may be cached.
+    pub(crate) fn is_compile(self) -> bool {
+        !matches!(self, Self::Action(kind) if kind != ActionKind::Compile)
+    }
+
+    /// Whether the step runs a preprocessor over the user's source.
+    pub(crate) fn preprocesses(self) -> bool {
+        matches!(
+            self,
+            Self::Action(ActionKind::Compile) | Self::Nvcc | Self::Phase(Tool::Preprocess)
+        )
+    }
+
+    /// The share in percent of its action's time that still lies ahead when the step starts.
+    ///
+    /// A dry run counts double, so that the phases that it reveals can compete for the next slot.
+    pub(crate) fn share_ahead(self) -> u64 {
+        match self {
+            Self::DryRun => 200,
+            Self::Action(_) | Self::Nvcc | Self::Phase(Tool::Preprocess) => 100,
+            Self::Phase(Tool::Cicc) | Self::Probe => 90,
+            Self::Phase(Tool::FrontEnd) => 50,
+            Self::Phase(Tool::Ptxas) => 30,
+            Self::Phase(_) => 20,
+        }
+    }
+}
+
+impl Output {
+    /// An output that must be written, and of which no summary is wanted.
+    pub(crate) fn new(path: impl Into<String>, format: Format) -> Self {
+        Self { path: path.into(), format, optional: false, summarized: false }
+    }
+
+    #[must_use]
+    pub(crate) fn summarized(self) -> Self {
+        Self { summarized: true, ..self }
+    }
+}
+
+impl Outcome {
+    pub(crate) fn succeeded(&self) -> bool {
+        self.code == 0
+    }
+
+    /// The summary of the summarized output with this number. A step that succeeded has them all.
+    pub(crate) fn summary(&self, index: usize) -> Summary {
+        self.summaries[index]
+    }
+}

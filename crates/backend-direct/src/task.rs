@@ -1,0 +1,79 @@
+//! What an expansion asks of the executor, and the answers. Each task is done by a worker thread.
+
+use std::sync::Arc;
+
+use cubuild_os::Digest;
+use nvcc_phases::{ArchUses, BuiltIn, Comparison, Decline, Device, Phases};
+
+use crate::footprint::Footprint;
+use crate::roots::RootSet;
+use crate::step::{Outcome, Step, Summary};
+
+/// One piece of work that touches the machine. Only [`Run`](Self::Run) starts a process.
+#[derive(Debug, Clone)]
+pub(crate) enum Task<'a> {
+    /// Makes the action's private directory and those of its outputs.
+    Prepare,
+    /// Reads a file, such as an options file.
+    Read(String),
+    /// Writes a file in the private directory.
+    Write { path: String, text: String },
+    /// Runs the step.
+    Run(Arc<Step<'a>>),
+    /// Takes the step's result from the cache, and writes its outputs.
+    Restore(Arc<Step<'a>>),
+    /// Puts a result into the cache, unless its footprint forbids that.
+    Store(Storage<'a>),
+    /// Joins the footprints of an action's steps.
+    Join(Vec<Arc<Footprint>>),
+    /// Finds what the files that a preprocessor read do with the architecture.
+    ScanArchUses(Arc<Footprint>),
+    /// Finds the built-ins in this list of the device code that cicc reached.
+    ListBuiltIns(String),
+    /// Writes the follower's PTX and stubs from the leader's.
+    Retarget { leader: Arc<Device>, follower: Arc<Device> },
+    /// Compares the files of these phases with those that plain nvcc kept in a directory.
+    Compare { phases: Arc<Phases>, plain_dir: String },
+    /// Renames each file into its place, and takes the digests of the action's outputs.
+    Publish(Vec<Move>),
+    /// Removes the private directory, and after a failure the action's outputs too.
+    CleanUp { failed: bool },
+}
+
+/// A result on its way into the cache.
+#[derive(Debug, Clone)]
+pub(crate) struct Storage<'a> {
+    /// The step whose key it goes under, and whose outputs are stored.
+    pub(crate) step: Arc<Step<'a>>,
+    pub(crate) outcome: Outcome,
+    /// The roots whose places the result is known to depend on. The cache finds others itself.
+    pub(crate) ties: RootSet,
+    /// Whether it replaces earlier results under this key, instead of joining them.
+    pub(crate) replaces: bool,
+}
+
+/// An output that was written aside, and its place.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Move {
+    pub(crate) from: String,
+    pub(crate) to: String,
+}
+
+/// The result of a task.
+#[derive(Debug)]
+pub(crate) enum Answer {
+    Done,
+    /// The file's text, if it has any, and the fact that it had.
+    Text(Option<String>, Arc<Footprint>),
+    Ran(Outcome),
+    /// The result from the cache, or why there is none.
+    Restored(Result<Outcome, String>),
+    Joined(Arc<Footprint>),
+    /// There are none if a file has changed since it was read.
+    ArchUses(Option<ArchUses>),
+    BuiltIns(Result<Vec<BuiltIn>, Decline>),
+    /// The summaries of the PTX and the stubs, unless the PTX cannot be retargeted.
+    Retargeted(Option<Vec<Summary>>),
+    Compared(Comparison),
+    Published(Vec<Digest>),
+}

@@ -1,0 +1,116 @@
+//! Does the tasks that expansions ask for. A worker decides nothing, and may run on any thread.
+
+mod observed;
+mod outputs;
+mod results;
+mod run;
+mod scans;
+mod whole;
+mod workplace;
+mod writes;
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use cubuild_os::Digest;
+use cuda_model::BuildError;
+use nvcc_phases::{ArchUses, Device};
+
+pub(crate) use self::run::ProcessEnd;
+#[cfg(feature = "fuzzing")]
+pub(crate) use self::whole::is_whole;
+pub(crate) use self::workplace::{Machine, Workplace};
+use crate::footprint::{Fact, Footprint, Usage};
+use crate::step::{Format, Summary};
+use crate::task::{Answer, Task};
+
+/// Does one task. If that starts a process, `ended` is called as soon as the process has ended.
+pub(crate) fn perform(
+    place: &Workplace<'_>,
+    task: Task<'_>,
+    ended: &dyn Fn(ProcessEnd),
+) -> Result<Answer, BuildError> {
+    Ok(match task {
+        Task::Prepare => outputs::prepare(place).map(|()| Answer::Done)?,
+        Task::Read(path) => read(place, &path),
+        Task::Write { path, text } => {
+            place.create_parent(&path)?;
+            place.write(&path, text.as_bytes()).map(|()| Answer::Done)?
+        }
+        Task::Run(step) => Answer::Ran(run::run(place, &step, ended)?),
+        Task::Restore(step) => Answer::Restored(results::restore(place, &step)),
+        Task::Store(storage) => {
+            results::store(place, &storage);
+            Answer::Done
+        }
+        Task::Join(parts) => {
+            Answer::Joined(Arc::new(Footprint::union(parts.iter().map(Arc::as_ref))))
+        }
+        Task::ScanArchUses(footprint) => Answer::ArchUses(arch_uses(place, &footprint)),
+        Task::ListBuiltIns(path) => {
+            let code = fs::read(place.path(&path)).unwrap_or_default();
+            Answer::BuiltIns(nvcc_phases::reached_built_ins(&String::from_utf8_lossy(&code)))
+        }
+        Task::Retarget { leader, follower } => {
+            Answer::Retargeted(retarget(place, &leader, &follower)?)
+        }
+        Task::Compare { phases, plain_dir } => {
+            let plain_dir = place.path(&plain_dir);
+            let comparison =
+                nvcc_phases::compare(&phases, Path::new(place.cwd()), Path::new(&plain_dir));
+            Answer::Compared(
+                comparison.map_err(BuildError::io("compare the files in", &plain_dir))?,
+            )
+        }
+        Task::Publish(moves) => Answer::Published(outputs::publish(place, &moves)?),
+        Task::CleanUp { failed } => {
+            outputs::clean_up(place, failed);
+            Answer::Done
+        }
+    })
+}
+
+fn read(place: &Workplace<'_>, path: &str) -> Answer {
+    let path = place.path(path);
+    let bytes = fs::read(&path).ok();
+    let executable = cubuild_os::Stamp::of(&path).is_some_and(|stamp| stamp.executable);
+    let contents = |bytes: &Vec<u8>| Fact::Contents {
+        digest: Digest::of(bytes),
+        executable,
+        usage: Usage::Read,
+    };
+    let footprint = Footprint::of([(path.as_str(), bytes.as_ref().map_or(Fact::Absent, contents))]);
+    Answer::Text(bytes.and_then(|bytes| String::from_utf8(bytes).ok()), Arc::new(footprint))
+}
+
+fn arch_uses(place: &Workplace<'_>, footprint: &Footprint) -> Option<ArchUses> {
+    let mut uses = ArchUses::default();
+    for (path, digest) in footprint.files_read() {
+        uses.extend(&*place.machine.scans.arch_uses(&path, digest)?);
+        if uses.escapes() && uses.sees_list() {
+            break;
+        }
+    }
+    // Every run reads cuda_runtime.h, so nothing is known of one that read no header.
+    footprint.files_read().nth(1).map(|_| uses)
+}
+
+/// The PTX and the stubs are all that later phases read of cicc's outputs.
+fn retarget(
+    place: &Workplace<'_>,
+    leader: &Device,
+    follower: &Device,
+) -> Result<Option<Vec<Summary>>, BuildError> {
+    let mut summaries = Vec::new();
+    let pairs = leader.cicc.outputs.iter().zip(&follower.cicc.outputs);
+    for (index, ((from, to), format)) in pairs.zip([Format::Ptx, Format::Source]).enumerate() {
+        let text = fs::read_to_string(place.path(from)).ok();
+        let Some(text) = text.and_then(|text| follower.derive_output(leader, index, &text)) else {
+            return Ok(None);
+        };
+        place.write(to, text.as_bytes())?;
+        summaries.push(run::summarize(place, format, text.as_bytes()).0);
+    }
+    Ok(Some(summaries))
+}

@@ -1,0 +1,321 @@
+//! From what a step was seen to do to the facts that its result rests on.
+//!
+//! Each fact is as the step found it, not as it is afterwards. A file's digest is taken afterwards,
+//! so it counts only if the file still has the stamp that it had when it was opened, and has had it
+//! since before the step began. Otherwise the fact is unknown, and the step is stale at once.
+
+use std::path::Path;
+
+use cubuild_observe::{Access, Report};
+use cubuild_os::{Digest, FileKind, Stamp, path_text};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::workplace::Workplace;
+use super::writes::{Writes, name, parent, same_place};
+use crate::files::{Files, listing};
+use crate::footprint::{Fact, Footprint, Usage};
+use crate::freshness::{LIBRARY_PATH, PROGRAM_PATH, presence, twinship};
+use crate::roots::is_within;
+use crate::step::Step;
+
+/// One run of a step that has succeeded.
+pub(super) struct Observation<'a> {
+    pub(super) place: &'a Workplace<'a>,
+    pub(super) step: &'a Step<'a>,
+    pub(super) report: &'a Report,
+    pub(super) writes: &'a Writes<'a>,
+    /// When the step began, by the clock that stamps files.
+    pub(super) start: i64,
+    /// Its program and its declared inputs, each with its stamp from just before the run.
+    pub(super) declared: &'a [(String, Option<Stamp>)],
+    /// The absolute paths of the headers that the step itself has listed, unless it has failed to.
+    pub(super) headers: Option<Vec<String>>,
+}
+
+type Facts = Vec<(String, Fact)>;
+
+impl Observation<'_> {
+    pub(super) fn footprint(&self) -> Footprint {
+        let mut facts = Facts::new();
+        // A command may name a file only to write it. If it reads the file too, that is seen.
+        for (path, stamp) in self.declared.iter().filter(|(path, _)| !self.writes.include(path)) {
+            match stamp {
+                Some(stamp) => self.add_contents(path, *stamp, Usage::Named, &mut facts),
+                None => facts.push((path.clone(), Fact::Absent)),
+            }
+        }
+        self.add_accesses(&mut facts);
+        if self.report.gap.is_some() {
+            self.add_unobserved(&mut facts);
+        }
+        if self.step.role.preprocesses() {
+            self.add_twins(&mut facts);
+        }
+        self.add_searches(&mut facts);
+        for (path, _) in facts.iter_mut().filter(|(path, _)| path.contains("/./")) {
+            *path = path.replace("/./", "/");
+        }
+        let read_clock = self.report.read_clock && self.step.role.preprocesses();
+        let clock =
+            read_clock.then(|| "the compiler read the clock, as it does for `__TIME__`".to_owned());
+        Footprint {
+            gap: self.report.gap.clone(),
+            unrepeatable: clock.or_else(|| self.writes.why_unrepeatable()),
+            ..Footprint::of(facts.iter().map(|(path, fact)| (path.as_str(), fact.clone())))
+        }
+    }
+
+    fn files(&self) -> &Files {
+        self.place.machine.files
+    }
+
+    fn add_accesses(&self, facts: &mut Facts) {
+        let accesses = &self.report.accesses;
+        let is_opened =
+            |(_, access): &&(String, Access)| matches!(access, Access::Read(_) | Access::Loaded(_));
+        let opened = accesses.iter().filter(is_opened).map(|(path, _)| path);
+        let opened: FxHashSet<&String> = opened.chain(&self.step.declared).collect();
+        let mut seen = FxHashSet::default();
+        for (number, (path, access)) in accesses.iter().enumerate() {
+            let is_own = self.writes.is_output(path) || self.writes.replaced_before(path, number);
+            if is_own || is_virtual(path) || !seen.insert((path, access)) {
+                continue;
+            }
+            let fact = match access {
+                Access::Read(stamp) | Access::Loaded(stamp) if stamp.kind == FileKind::File => {
+                    let usage =
+                        if matches!(access, Access::Read(_)) { Usage::Read } else { Usage::Loaded };
+                    self.add_contents(path, *stamp, usage, facts);
+                    continue;
+                }
+                Access::Listed(stamp) if stamp.kind == FileKind::Directory => {
+                    self.listing(path, *stamp)
+                }
+                // Whatever it asks about a file that it also writes is part of the writing.
+                _ if self.writes.include(path) => None,
+                // A stamp is of no use to another checkout, so a compile's fact is about the contents.
+                Access::Inspected(stamp)
+                    if self.step.role.is_compile() || opened.contains(path) =>
+                {
+                    self.add_contents(path, *stamp, Usage::Named, facts);
+                    continue;
+                }
+                Access::Inspected(stamp) if stamp.kind == FileKind::File => {
+                    match self.is_unchanged(path, *stamp) {
+                        true => Some(Fact::Status { stamp: stamp.digest() }),
+                        false => (!self.writes.made_folder_of(path)).then(|| self.changed(path)),
+                    }
+                }
+                Access::Absent => Some(Fact::Absent),
+                Access::Link(Some(target)) => Some(Fact::Link { target: Some(target.clone()) }),
+                Access::Resolved(real) if real != path => {
+                    Some(Fact::Resolves { real: real.clone() })
+                }
+                _ if self.is_on_the_way(path) => None,
+                Access::Link(None) => Some(Fact::Link { target: None }),
+                Access::Resolved(real) => {
+                    (!opened.contains(path)).then(|| Fact::Resolves { real: real.clone() })
+                }
+                Access::Read(stamp)
+                | Access::Loaded(stamp)
+                | Access::Inspected(stamp)
+                | Access::Listed(stamp)
+                | Access::Present(stamp) => {
+                    (stamp.kind != FileKind::Special).then(|| presence(*stamp))
+                }
+                Access::Created | Access::Modified | Access::Appended | Access::WriteFailed => None,
+            };
+            facts.extend(fact.map(|fact| (path.clone(), fact)));
+        }
+    }
+
+    /// Adds what is known of a file that had this stamp when the step used it.
+    fn add_contents(&self, path: &str, stamp: Stamp, usage: Usage, facts: &mut Facts) {
+        let mut add = |fact| facts.push((path.to_owned(), fact));
+        let contents =
+            |digest, stamp: Stamp| Fact::Contents { digest, executable: stamp.executable, usage };
+        match stamp.kind {
+            FileKind::File => {}
+            FileKind::Directory if !self.is_on_the_way(path) => return add(presence(stamp)),
+            _ => return,
+        }
+        if self.is_unchanged(path, stamp) {
+            // Anyone may inspect a file that they cannot read.
+            let digest = self.files().digest(path, stamp);
+            return add(digest
+                .map_or(Fact::Status { stamp: stamp.digest() }, |digest| contents(digest, stamp)));
+        }
+        let is_in_own_folder = self.writes.made_folder_of(path);
+        if !is_in_own_folder && !self.writes.include(path) {
+            return add(self.changed(path));
+        }
+        // The step has changed the file itself.
+        let is_listed = self
+            .step
+            .declared
+            .iter()
+            .chain(self.headers.iter().flatten())
+            .any(|other| other == path);
+        let is_input = is_listed || !(is_in_own_folder || self.writes.is_bookkeeping(path));
+        if !is_input && self.step.role.is_compile() {
+            return;
+        }
+        let before = self.files().known_digest(path, stamp);
+        let after = Stamp::of(path).zip(self.files().made(path));
+        let is_same = |(now, digest): (Stamp, Digest)| {
+            before == Some(digest)
+                || (now.inode, now.size, now.modified) == (stamp.inode, stamp.size, stamp.modified)
+        };
+        if is_input && !after.is_some_and(is_same) {
+            add(self.changed(path));
+        }
+        after.into_iter().for_each(|(now, digest)| add(contents(digest, now)));
+    }
+
+    /// Whether `path` has led to a file with this stamp for the whole run, as far as can be told.
+    fn is_unchanged(&self, path: &str, stamp: Stamp) -> bool {
+        Stamp::of(path) == Some(stamp) && !self.files().changed_since(stamp, self.start)
+    }
+
+    fn changed(&self, path: &str) -> Fact {
+        let doing =
+            if self.step.role.is_compile() { "it was being compiled" } else { "the step ran" };
+        Fact::Unknown { cause: format!("{path} changed while {doing}") }
+    }
+
+    /// A directory in which the step itself has written counts as it is afterwards, as a script's
+    /// does once `__pycache__` is there. What others have added meanwhile is told by its time.
+    fn listing(&self, dir: &str, stamp: Stamp) -> Option<Fact> {
+        // nvcc lists the directory of temporary files, to find its own.
+        let temporary = self.place.machine.options.env.get("TMPDIR").unwrap_or("/tmp");
+        if dir != self.place.cwd() && same_place(dir, temporary) {
+            return None;
+        }
+        let names = listing(dir);
+        let is_unchanged = self.is_unchanged(dir, stamp);
+        let writes_here = !is_unchanged && self.writes.reach_into(dir);
+        if writes_here && !self.step.tools.is_empty() {
+            return None;
+        }
+        let is_foreign = |entry: std::fs::DirEntry| {
+            let is_new = |stamp: Stamp| {
+                stamp.kind != FileKind::Directory && self.files().changed_since(stamp, self.start)
+            };
+            Stamp::of_link(entry.path()).is_some_and(is_new)
+                && !self.writes.include(&path_text(entry.path()))
+        };
+        let has_foreign = || std::fs::read_dir(dir).into_iter().flatten().flatten().any(is_foreign);
+        match names {
+            Some(names) if is_unchanged || (writes_here && !has_foreign()) => {
+                Some(Fact::Listing { names })
+            }
+            _ if self.writes.include(dir) || self.writes.made_folder_of(dir) => None,
+            _ => Some(self.changed(dir)),
+        }
+    }
+
+    /// Adds what a step that could not be watched is known to depend on: its tools, and the headers
+    /// that it has listed. Those have no stamp from the time of reading, so their folders are asked.
+    fn add_unobserved(&self, facts: &mut Facts) {
+        if self.headers.is_none() {
+            let cause = "the compiler did not say which headers it read".to_owned();
+            facts.push((self.place.cwd().to_owned(), Fact::Unknown { cause }));
+        }
+        let source = self.step.declared.first().filter(|_| self.step.role.preprocesses());
+        let read =
+            source.into_iter().chain(self.headers.iter().flatten()).map(|path| (path, Usage::Read));
+        let tools = self.step.tools.iter().map(|tool| (tool, Usage::Loaded));
+        let mut settled_dirs = FxHashSet::default();
+        for (path, usage) in read.chain(tools).filter(|(path, _)| !self.writes.is_output(path)) {
+            match Stamp::of(path) {
+                Some(stamp) if self.way_is_settled(path, &mut settled_dirs) => {
+                    self.add_contents(path, stamp, usage, facts)
+                }
+                None if usage == Usage::Loaded => facts.push((path.clone(), Fact::Absent)),
+                _ => facts.push((path.clone(), self.changed(path))),
+            }
+        }
+    }
+
+    /// Whether no link on the way to `path` was made during the step, and no folder was moved there.
+    fn way_is_settled<'p>(&self, path: &'p str, settled: &mut FxHashSet<&'p Path>) -> bool {
+        let way: Vec<&Path> =
+            Path::new(path).ancestors().take_while(|dir| !settled.contains(dir)).collect();
+        // A new name in a folder sets both of its times, and a move only the time of change.
+        let is_moved =
+            |stamp: Stamp| stamp.kind == FileKind::Directory && stamp.changed != stamp.modified;
+        let is_new = |stamp: Stamp| {
+            (stamp.kind == FileKind::Link || is_moved(stamp))
+                && self.files().changed_since(stamp, self.start)
+        };
+        let is_settled = !way.iter().filter_map(Stamp::of_link).any(is_new);
+        settled.extend(way.into_iter().filter(|_| is_settled));
+        is_settled
+    }
+
+    /// Adds how headers with equal contents compare, which decides whether `#pragma once` skips one.
+    fn add_twins(&self, facts: &mut Facts) {
+        let mut by_digest: FxHashMap<Digest, Vec<&str>> = FxHashMap::default();
+        for (path, fact) in facts.iter() {
+            if let Fact::Contents { digest, usage: Usage::Read, .. } = fact {
+                by_digest.entry(*digest).or_default().push(path);
+            }
+        }
+        let mut twins = Facts::new();
+        for (digest, mut paths) in by_digest {
+            paths.sort_unstable();
+            paths.dedup();
+            if paths.len() < 2
+                || self.place.machine.scans.may_be_included_once(paths[0], digest) == Some(false)
+            {
+                continue;
+            }
+            let settled = |path: &&str| {
+                Stamp::of(path).filter(|stamp| !self.files().changed_since(*stamp, self.start))
+            };
+            let stamps: Vec<Option<Stamp>> = paths.iter().map(settled).collect();
+            for later in 1..paths.len() {
+                for earlier in 0..later {
+                    let pair = stamps[later].zip(stamps[earlier]);
+                    let fact = pair.map(|(own, its)| twinship(own, paths[earlier], its));
+                    twins.push((
+                        paths[later].to_owned(),
+                        fact.unwrap_or_else(|| self.changed(paths[later])),
+                    ));
+                }
+            }
+        }
+        facts.extend(twins);
+    }
+
+    /// Adds where the search paths lead for the libraries that were loaded, and for the programs that
+    /// a command looked for. A toolchain's programs are found before the plan is made.
+    fn add_searches(&self, facts: &mut Facts) {
+        let world = self.place.machine.world();
+        let program_dirs: Vec<String> =
+            world.search_dirs(PROGRAM_PATH).filter(|_| self.step.tools.is_empty()).collect();
+        let is_on_path =
+            |path: &str| program_dirs.iter().any(|dir| dir.trim_end_matches('/') == parent(path));
+        let search_of = |(path, fact): &(String, Fact)| match fact {
+            Fact::Contents { usage: Usage::Loaded, .. } if name(path).contains(".so") => {
+                Some((LIBRARY_PATH, name(path).to_owned()))
+            }
+            _ => is_on_path(path).then(|| (PROGRAM_PATH, name(path).to_owned())),
+        };
+        for (variable, name) in facts.iter().filter_map(search_of).collect::<FxHashSet<_>>() {
+            let found = world.search(variable, &name);
+            facts.push((format!("{variable}/{name}"), Fact::OnSearchPath { found }));
+        }
+    }
+
+    /// Whether `path` only leads to a root or to what the step wrote. It exists wherever they do.
+    fn is_on_the_way(&self, path: &str) -> bool {
+        let dir = path.trim_end_matches("/.");
+        self.place.roots.lie_below(dir) || self.writes.lie_below(dir)
+    }
+}
+
+/// Whether the kernel makes this file up. Shared memory is an ordinary file system.
+fn is_virtual(path: &str) -> bool {
+    ["/proc", "/sys", "/dev"].iter().any(|dir| is_within(path, dir)) && !is_within(path, "/dev/shm")
+}

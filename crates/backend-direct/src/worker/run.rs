@@ -1,0 +1,245 @@
+//! Runs one step under observation, and checks what it wrote.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cubuild_observe::{Daemons, Report};
+use cubuild_os::{Digest, Ending, Exit, Process, Stamp, Tether};
+use cuda_model::{BuildError, Environment};
+use memchr::memmem;
+use nvcc_phases::Preprocessed;
+
+use super::observed::Observation;
+use super::whole::is_whole;
+use super::workplace::Workplace;
+use super::writes::Writes;
+use crate::depfile;
+use crate::step::{ASIDE_DIR, Format, HeaderList, Outcome, Output, Role, Step, Summary};
+
+/// When a process ran, and what it needed.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct ProcessEnd {
+    pub(crate) start: Instant,
+    pub(crate) duration: Duration,
+    pub(crate) peak_memory: u64,
+}
+
+pub(super) fn run(
+    place: &Workplace<'_>,
+    step: &Step<'_>,
+    ended: &dyn Fn(ProcessEnd),
+) -> Result<Outcome, BuildError> {
+    set_up(place, step)?;
+    let env = place.machine.options.env.changed(&step.env).changed(&step.phase_env);
+    let name = step.args.first().map_or("", String::as_str);
+    let program = Process::locate(name, Path::new(place.cwd()), &env).map(cubuild_os::path_text);
+    let start = place.machine.files.start_of_step();
+    let with_stamp = |path: &String| (path.clone(), Stamp::of(path));
+    let declared: Vec<_> = step.declared.iter().chain(&program).map(with_stamp).collect();
+
+    let (exit, report) = run_process(place, step, &env, ended)?;
+    let (printed, mut headers) = printed_and_headers(place, step, &exit);
+    let mut outcome = Outcome { code: exit.code, printed, ..Outcome::default() };
+    if !outcome.succeeded() {
+        return Ok(outcome);
+    }
+    let writes = Writes::new(place, step, &report);
+    if let Some(fault) = fault_in_outputs(place, step, &writes)? {
+        return Ok(Outcome { code: 1, printed: outcome.printed + &fault + "\n", ..outcome });
+    }
+    for output in step.outputs.iter().filter(|output| output.summarized) {
+        let path = place.path(&output.path);
+        let bytes = fs::read(&path).map_err(BuildError::io("read", &path))?;
+        let (summary, marked) = summarize(place, output.format, &bytes);
+        outcome.summaries.push(summary);
+        outcome.depends_on_output_path |= memmem::find(&bytes, ASIDE_DIR.as_bytes()).is_some();
+        if step.header_list == HeaderList::LineMarkers && !marked.is_empty() {
+            headers = Some(marked);
+        }
+    }
+    outcome.depends_on_output_path |=
+        step.outputs.iter().any(|output| has_side_files(place, output));
+    let headers = headers.map(|paths| paths.iter().map(|path| place.path(path)).collect());
+    let (report, writes, declared) = (&report, &writes, &declared);
+    let observation = Observation { place, step, report, writes, start, declared, headers };
+    outcome.footprint = Arc::new(observation.footprint());
+    Ok(outcome)
+}
+
+fn set_up(place: &Workplace<'_>, step: &Step<'_>) -> Result<(), BuildError> {
+    let depfile = if let HeaderList::File(path) = &step.header_list { Some(path) } else { None };
+    for path in step.outputs.iter().map(|output| &output.path).chain(depfile) {
+        place.create_parent(path)?;
+        // A tool that fails to write must not find an old file taken for its own, and `ar` would add to it.
+        let path = place.path(path);
+        cubuild_os::remove_file(Path::new(&path)).map_err(BuildError::io("replace", &path))?;
+    }
+    for (path, text) in step.texts.iter().filter(|(path, _)| place.is_private(path)) {
+        place.create_parent(path)?;
+        place.write(path, text.as_bytes())?;
+    }
+    for (from, to) in &step.copies {
+        let to = place.path(to);
+        fs::copy(place.path(from), &to).map_err(BuildError::io("write", &to))?;
+    }
+    Ok(())
+}
+
+fn run_process(
+    place: &Workplace<'_>,
+    step: &Step<'_>,
+    env: &Environment,
+    ended: &dyn Fn(ProcessEnd),
+) -> Result<(Exit, Report), BuildError> {
+    let (machine, name) = (place.machine, step.args.first().map_or("", String::as_str));
+    let stdout = step.stdout.as_ref().map(|path| {
+        let path = place.path(path);
+        File::create(&path).map_err(BuildError::io("write", &path))
+    });
+    let mut tether = Tether::new(Ending::Kill).map_err(BuildError::io("run", name))?;
+    let daemons = if step.allows_daemons { Daemons::Allowed } else { Daemons::Ended };
+    let watch = machine.observer().map_err(String::clone).and_then(|observer| {
+        observer
+            .watch(&tether, daemons)
+            .map_err(|error| format!("`{name}` could not be watched: {error}"))
+    });
+    let watched_env = watch.as_ref().map(|watch| watch.environment(env));
+    let process =
+        Process::new(&step.args, Path::new(place.cwd()), watched_env.as_ref().unwrap_or(env))
+            .stdout(stdout.transpose()?)
+            .cancel(&machine.options.cancel);
+
+    let start = Instant::now();
+    let mut exit = process.run_tethered(&mut tether, &mut |_| {}).unwrap_or_else(|error| Exit {
+        code: 127,
+        output: format!("cannot run `{name}`: {error}\n"),
+        peak_memory: 0,
+    });
+    ended(ProcessEnd { start, duration: start.elapsed(), peak_memory: exit.peak_memory });
+    if machine.options.cancel.is_cancelled() {
+        return Err(BuildError::Cancelled);
+    }
+    if let Ok(observer) = machine.observer() {
+        exit.output = observer.without_complaints(exit.output);
+    }
+    if (129..160).contains(&exit.code) && exit.output.is_empty() {
+        exit.output = format!("`{name}` died of signal {}\n", exit.code - 128);
+    }
+    let report = match &watch {
+        Ok(watch) => watch.report(name).map_err(BuildError::io("observe", name))?,
+        Err(why) => Report { gap: Some(why.clone()), ..Report::default() },
+    };
+    if tether.has_members() || (report.left_group && report.gap.is_some()) {
+        machine.keep_until_the_end(tether, watch.ok());
+    }
+    Ok((exit, report))
+}
+
+/// What the step printed for the user, and the headers that it says it read, if it says.
+fn printed_and_headers(
+    place: &Workplace<'_>,
+    step: &Step<'_>,
+    exit: &Exit,
+) -> (String, Option<Vec<String>>) {
+    let printed = match step.role {
+        Role::Nvcc => nvcc_phases::without_repeats(&exit.output),
+        _ => exit.output.clone(),
+    };
+    match &step.header_list {
+        HeaderList::None => (printed, Some(Vec::new())),
+        HeaderList::File(path) => {
+            let text = fs::read_to_string(place.path(path)).ok();
+            (printed, text.and_then(|text| depfile::prerequisites(&text)))
+        }
+        HeaderList::Printed(source_name) => {
+            let (headers, rest) = depfile::shown_includes(&printed, source_name);
+            (rest, Some(headers))
+        }
+        HeaderList::LineMarkers => (printed, None),
+    }
+}
+
+/// What is wrong with the outputs of a step that has claimed success, if anything.
+fn fault_in_outputs(
+    place: &Workplace<'_>,
+    step: &Step<'_>,
+    writes: &Writes<'_>,
+) -> Result<Option<String>, BuildError> {
+    let program =
+        step.args.first().map_or("", |program| program.rsplit('/').next().unwrap_or(program));
+    if let Some(path) = writes.harmful_failure() {
+        return Ok(Some(format!("`{program}` could not write all of `{path}`; is the disk full?")));
+    }
+    for output in &step.outputs {
+        let (path, shown) = (place.path(&output.path), place_of(place, output));
+        match fs::symlink_metadata(&path) {
+            Err(_) if output.optional => continue,
+            Err(_) => {
+                return Ok(Some(format!("the command succeeded, but did not write `{shown}`")));
+            }
+            Ok(_) if Path::new(&path).is_dir() => {
+                drop(fs::remove_dir_all(&path));
+                let text = format!(
+                    "`{shown}` is a folder, whose changes would go unseen; list its files in `outputs`"
+                );
+                return Err(BuildError::Request(text));
+            }
+            Ok(_) if output.format == Format::Any => continue,
+            Ok(_) => {}
+        }
+        let whole: io::Result<bool> =
+            File::open(&path).and_then(|mut file| is_whole(&mut file, output.format));
+        if !whole.map_err(BuildError::io("read", &path))? {
+            return Ok(Some(format!(
+                "`{program}` succeeded, but `{shown}` is incomplete; is the disk full?"
+            )));
+        }
+    }
+    Ok(None)
+}
+
+/// The path by which the user knows an output.
+fn place_of(place: &Workplace<'_>, output: &Output) -> String {
+    let name = output.path.rsplit_once(ASIDE_DIR).map(|(_, name)| name.trim_start_matches('/'));
+    let planned = place.action.outputs.iter().find(|planned| Some(planned.file_name()) == name);
+    planned.map_or_else(
+        || place.path(&output.path),
+        |planned| place.machine.graph.layout.absolute(planned),
+    )
+}
+
+/// Whether the tool has put other files beside an output that it wrote aside.
+fn has_side_files(place: &Workplace<'_>, output: &Output) -> bool {
+    let dir = output.path.rsplit_once('/').map_or("", |(dir, _)| dir);
+    dir.ends_with(ASIDE_DIR)
+        && fs::read_dir(place.path(dir)).is_ok_and(|entries| entries.count() > 1)
+}
+
+/// The summary of an output, and the headers that its line markers name.
+pub(super) fn summarize(
+    place: &Workplace<'_>,
+    format: Format,
+    bytes: &[u8],
+) -> (Summary, Vec<String>) {
+    let roots = place.roots.mentioned_in(bytes);
+    if format != Format::Source {
+        let shows_positions = Preprocessed::shows_positions(bytes);
+        return (
+            Summary { digest: Digest::of(bytes), roots, shows_positions, ..Summary::default() },
+            Vec::new(),
+        );
+    }
+    let text = Preprocessed::read(bytes);
+    let summary = Summary {
+        digest: text.exact,
+        loose_digest: text.loose,
+        roots,
+        shows_positions: true,
+        sees_paths: text.sees_file,
+        names_arch_macro: text.names_arch_macro,
+    };
+    (summary, text.headers)
+}

@@ -1,0 +1,61 @@
+//! What the texts of headers mean for sharing and caching, worked out once for each content.
+//!
+//! No scan decides what a tool has read. They only ask what the files that it did read can tell apart.
+
+use std::sync::{Arc, Mutex};
+
+use cubuild_os::Digest;
+use nvcc_phases::ArchUses;
+use rustc_hash::FxHashMap;
+
+use crate::files::lock;
+use crate::roots::{RootSet, Roots};
+
+type Memo<T> = Mutex<FxHashMap<Digest, T>>;
+
+/// Each method gives no answer if the file no longer has the digest.
+#[derive(Default)]
+pub(super) struct Scans {
+    arch_uses: Memo<Arc<ArchUses>>,
+    mentions: Memo<RootSet>,
+    only_directives: Memo<bool>,
+    include_once: Memo<bool>,
+}
+
+impl Scans {
+    /// What a file does with `__CUDA_ARCH__`.
+    pub(super) fn arch_uses(&self, path: &str, digest: Digest) -> Option<Arc<ArchUses>> {
+        scanned(&self.arch_uses, path, digest, |text| Arc::new(ArchUses::scan(text)))
+    }
+
+    /// The roots whose paths a file spells out. `roots` must be the same in every call.
+    pub(super) fn mentions(&self, path: &str, digest: Digest, roots: &Roots) -> Option<RootSet> {
+        scanned(&self.mentions, path, digest, |text| roots.mentioned_in(text))
+    }
+
+    /// Whether a header cannot put its own path into a program.
+    pub(super) fn has_only_directives(&self, path: &str, digest: Digest) -> Option<bool> {
+        scanned(&self.only_directives, path, digest, nvcc_phases::has_only_directives)
+    }
+
+    /// Whether a header may have `#pragma once`, in any spelling.
+    pub(super) fn may_be_included_once(&self, path: &str, digest: Digest) -> Option<bool> {
+        scanned(&self.include_once, path, digest, |text| {
+            memchr::memmem::find(text, b"once").is_some()
+        })
+    }
+}
+
+fn scanned<T: Clone>(
+    memo: &Memo<T>,
+    path: &str,
+    digest: Digest,
+    scan: impl FnOnce(&[u8]) -> T,
+) -> Option<T> {
+    if let Some(known) = lock(memo).get(&digest) {
+        return Some(known.clone());
+    }
+    let result = scan(&std::fs::read(path).ok().filter(|text| Digest::of(text) == digest)?);
+    lock(memo).insert(digest, result.clone());
+    Some(result)
+}

@@ -1,0 +1,96 @@
+//! What workers are given: the things that a whole build shares, and those of one action.
+
+use std::path::Path;
+use std::sync::{Mutex, OnceLock};
+
+use cubuild_observe::{Observer, Watch};
+use cubuild_os::{Tether, path_text};
+use cuda_model::{Action, ActionGraph, BuildError};
+use memchr::memmem::Finder;
+
+use super::scans::Scans;
+use crate::files::{Files, lock};
+use crate::freshness::World;
+use crate::options::Direct;
+use crate::roots::Roots;
+
+/// What all workers of a build share. Dropping it ends every process that the build has started.
+pub(crate) struct Machine<'a> {
+    pub(crate) graph: &'a ActionGraph,
+    pub(crate) options: &'a Direct,
+    pub(crate) files: &'a Files,
+    pub(super) roots: Roots,
+    pub(super) scans: Scans,
+    observer: OnceLock<Result<Observer, String>>,
+    /// What steps have left running in the background. A later step may rely on it.
+    survivors: Mutex<Vec<(Tether, Option<Watch>)>>,
+}
+
+/// The action that a task is for, and its private directory.
+pub(crate) struct Workplace<'a> {
+    pub(super) machine: &'a Machine<'a>,
+    pub(super) action: &'a Action,
+    /// The private directory, as commands name it.
+    pub(super) work: String,
+    /// Finds the last component of that directory, which no other has.
+    work_name: Finder<'static>,
+    pub(super) roots: Roots,
+}
+
+impl<'a> Machine<'a> {
+    pub(crate) fn new(graph: &'a ActionGraph, options: &'a Direct, files: &'a Files) -> Self {
+        let (scans, observer, survivors) = Default::default();
+        Self { graph, options, files, roots: Roots::of(graph), scans, observer, survivors }
+    }
+
+    pub(crate) fn world(&self) -> World<'a> {
+        World { files: self.files, env: &self.options.env, cwd: self.graph.layout.root() }
+    }
+
+    /// The build's observer, or why it has none. It is made when the first process is about to start.
+    pub(super) fn observer(&self) -> Result<&Observer, &String> {
+        let make = || match self.options.observe {
+            true => Observer::new().map_err(|error| format!("no tool can be watched: {error}")),
+            false => Err("observing is switched off".to_owned()),
+        };
+        self.observer.get_or_init(make).as_ref()
+    }
+
+    pub(super) fn keep_until_the_end(&self, tether: Tether, watch: Option<Watch>) {
+        lock(&self.survivors).push((tether, watch));
+    }
+}
+
+impl<'a> Workplace<'a> {
+    pub(crate) fn new(machine: &'a Machine<'a>, action: &'a Action, work: String) -> Self {
+        let work_name = Finder::new(work.rsplit('/').next().unwrap_or(&work)).into_owned();
+        let roots = machine.roots.with_work(&work, &machine.graph.layout);
+        Self { machine, action, work, work_name, roots }
+    }
+
+    pub(super) fn cwd(&self) -> &'a str {
+        self.machine.graph.layout.root()
+    }
+
+    /// The absolute form of a path as a command names it.
+    pub(super) fn path(&self, path: &str) -> String {
+        path_text(Path::new(self.cwd()).join(path))
+    }
+
+    /// Whether `path` lies in the private directory, however it is spelled.
+    pub(super) fn is_private(&self, path: &str) -> bool {
+        self.work_name.find(path.as_bytes()).is_some()
+    }
+
+    pub(super) fn write(&self, path: &str, bytes: &[u8]) -> Result<(), BuildError> {
+        let path = self.path(path);
+        std::fs::write(&path, bytes).map_err(BuildError::io("write", &path))
+    }
+
+    /// Makes the directory that `path` is to lie in.
+    pub(super) fn create_parent(&self, path: &str) -> Result<(), BuildError> {
+        let path = self.path(path);
+        let dir = Path::new(&path).parent().unwrap_or(Path::new(&path));
+        std::fs::create_dir_all(dir).map_err(BuildError::io("create", dir))
+    }
+}

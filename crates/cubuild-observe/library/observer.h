@@ -1,0 +1,142 @@
+/* What the files of the preloaded library share.
+ *
+ * The library stands in for the C library's functions that take a path. Each wrapper calls the real
+ * function and notes the result in a log that cubuild reads afterwards.
+ *
+ * A wrapper may run before main, inside malloc, in a signal handler or after vfork. So nothing here
+ * allocates, locks or keeps a file descriptor, and every note leaves errno as it was. */
+#pragma once
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The variable that holds the path of the log. */
+#define LOG_VARIABLE "CUBUILD_OBSERVER"
+
+/* The kinds of record. src/log.rs gives them their meaning. */
+enum kind {
+  READ = 'R',
+  INSPECTED = 'S',
+  PRESENT = 'P',
+  ABSENT = 'A',
+  LOADED = 'X',
+  LISTED = 'L',
+  LINK = 'K',
+  RESOLVED = 'C',
+  CREATED = 'W',
+  MODIFIED = 'M',
+  APPENDED = 'N',
+  WRITE_FAILED = 'F',
+  CLOCK = 'T',
+  HIDDEN = 'U',
+  EXECUTING = 'E',
+  EXECUTION_FAILED = 'e',
+  STARTED = 'H',
+  LEFT_GROUP = 'G',
+};
+
+/* The start of the log, which cubuild fills in. The records follow it. */
+struct log {
+  uint64_t magic;
+  uint64_t size;
+  /* Where the next record goes. Past `size`, records are lost. */
+  uint64_t end;
+  /* The process group and the session in which the step was started. */
+  int32_t group;
+  int32_t session;
+  /* Whether a process that starts a session of its own may outlive the build. */
+  uint32_t allows_daemons;
+  /* Set once the step has made a symbolic link. */
+  uint32_t has_links;
+  /* The paths of this library, and of a pipe that closes when the build ends. */
+  char library[64];
+  char lifeline[64];
+};
+
+/* Defines the wrapper of `name`. Its own C name differs, so that no header's prototype clashes. */
+#define WRAPPER(type, name, ...)                                                   \
+  typedef type name##_type(__VA_ARGS__);                                           \
+  __attribute__((visibility("default"))) name##_type wrap_##name __asm__(#name);   \
+  type wrap_##name(__VA_ARGS__)
+
+/* The function that a wrapper stands in for. */
+#define REAL(name)                                           \
+  ({                                                         \
+    static void *found;                                      \
+    (name##_type *)next_definition(&found, #name, false);    \
+  })
+
+/* forward.c */
+void *next_definition(void **found, const char *name, bool oldest);
+long raw_syscall(long number, long a, long b, long c, long d, long e, long f);
+const void *dynamic_address(uintptr_t base, uintptr_t value);
+
+#define SYSCALL_(number, a, b, c, d, e, f, ...) \
+  raw_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define SYSCALL(name, ...) SYSCALL_(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+
+/* log.c */
+struct log *current_log(void);
+const char *log_path(void);
+void note(enum kind kind, int dir, const char *path, const struct stat *status, const char *text);
+void note_process(enum kind kind, long process, const char *text);
+void note_descriptor(enum kind kind, int descriptor);
+void note_lookup(enum kind kind, int dir, const char *path);
+void note_failure(int dir, const char *path);
+const char *variable_in(char *const *environment, const char *name);
+
+/* start.c */
+void note_late_libraries(void);
+
+/* spawn.c */
+void tether_if_outside_group(void);
+
+/* writes.c */
+void note_opened_for_writing(int dir, const char *path, int flags, int descriptor);
+void check_open_streams(void);
+
+/* Sanitizers replace the C library's string functions, and may not be ready when these are needed. */
+static inline size_t length_of(const char *text) {
+  const volatile char *end = text;
+  while (*end) end++;
+  return (size_t)(end - text);
+}
+
+/* Copies `count` bytes, ends the text there, and returns that end. */
+static inline char *append_bytes(char *to, const char *from, size_t count) {
+  for (const volatile char *next = from; count > 0; count--) *to++ = *next++;
+  *to = 0;
+  return to;
+}
+
+static inline char *append(char *to, const char *from) {
+  return append_bytes(to, from, length_of(from));
+}
+
+/* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
+static inline const char *after(const char *text, const char *prefix) {
+  for (; *prefix; prefix++, text++)
+    if (*text != *prefix) return NULL;
+  return text;
+}
+
+static inline bool equal(const char *one, const char *other) {
+  const char *rest = after(one, other);
+  return rest && !*rest;
+}
+
+/* The last component of a path. */
+static inline const char *name_of(const char *path) {
+  const char *name = path;
+  for (; *path; path++)
+    if (*path == '/') name = path + 1;
+  return name;
+}

@@ -1,0 +1,41 @@
+//! Reports which files a process and its children read, ran, wrote or looked for in vain.
+//!
+//! A small C library, in the folder `library`, is preloaded into each process. It needs no
+//! privilege, and lives in memory, as does its log: a full disk or one mounted `noexec` does not
+//! affect it. A process that it cannot enter, such as a static program, is reported as a gap.
+//!
+//! This crate is an inner part of cubuild, and no interface for other programs.
+//!
+//! ```
+//! # #[cfg(target_os = "linux")] {
+//! use cubuild_observe::{Access, Daemons, Observer};
+//! use cubuild_os::{Ending, Process, Tether};
+//!
+//! let mut tether = Tether::new(Ending::Kill)?;
+//! let observer = Observer::new()?;
+//! let watch = observer.watch(&tether, Daemons::Ended)?;
+//! let env = watch.environment(&std::env::vars_os().collect());
+//! Process::new(&["cat", "/no/such/file"], "/".as_ref(), &env).run_tethered(&mut tether, &mut |_| {})?;
+//!
+//! let report = watch.report("cat")?;
+//! assert!(report.accesses.contains(&("/no/such/file".to_owned(), Access::Absent)));
+//! assert_eq!(report.gap, None);
+//! # }
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+#[cfg(target_os = "linux")]
+mod log;
+#[cfg(target_os = "linux")]
+mod observer;
+mod report;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+#[cfg(not(target_os = "linux"))]
+mod unsupported;
+
+#[cfg(target_os = "linux")]
+pub use observer::{Observer, Watch};
+pub use report::{Access, Daemons, Report, users_preload};
+#[cfg(not(target_os = "linux"))]
+pub use unsupported::{Observer, Watch};

@@ -1,0 +1,27 @@
+//! A quick slice of the model test. `cargo xtask soak` runs it for longer.
+
+use cubuild_tests::Soak;
+
+fn soak(backend: &'static str, cuda: bool, steps: usize) {
+    Soak { backend, cuda, seed: 7, steps }.run().unwrap_or_else(|mismatch| panic!("{mismatch}"));
+}
+
+#[test]
+fn the_direct_backend_on_cuda_sources() {
+    soak("direct", true, 16);
+}
+
+#[test]
+fn the_direct_backend_on_host_sources() {
+    soak("direct", false, 35);
+}
+
+#[test]
+fn ninja() {
+    soak("ninja", false, 20);
+}
+
+#[test]
+fn make() {
+    soak("make", false, 20);
+}

@@ -1,0 +1,56 @@
+//! `soak`: the model test for far longer than CI can afford, on every backend.
+
+use std::sync::Mutex;
+
+use cubuild_tests::{Soak, tools};
+
+use crate::Outcome;
+
+/// The steps of one run. Each has its own project and cache, and so starts cold.
+const STEPS_OF_A_RUN: usize = 100;
+
+/// The runs take these in turn. The direct backend has the most ways to go wrong.
+const KINDS: [(&str, bool); 8] = [
+    ("direct", true),
+    ("direct", false),
+    ("ninja", true),
+    ("make", false),
+    ("direct", true),
+    ("direct", false),
+    ("make", true),
+    ("ninja", false),
+];
+
+pub(crate) fn run(args: &[String]) -> Outcome {
+    let number =
+        |index: usize, default: usize| args.get(index).map_or(Ok(default), |text| text.parse());
+    let (Ok(steps), Ok(first_seed)) = (number(0, 2400), number(1, 1)) else {
+        return Err("give the number of steps, and then the first seed".to_owned());
+    };
+    cubuild_tests::use_release_build();
+    tools::program("ninja");
+    let runs = (0..steps.div_ceil(STEPS_OF_A_RUN)).map(|number| {
+        let (backend, cuda) = KINDS[number % KINDS.len()];
+        let steps = STEPS_OF_A_RUN.min(steps - number * STEPS_OF_A_RUN);
+        Soak { backend, cuda, seed: (first_seed + number) as u64, steps }
+    });
+    let (runs, mismatches) = (Mutex::new(runs), Mutex::new(Vec::new()));
+    let next = || runs.lock().expect("no thread panics here").next();
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                for soak in std::iter::from_fn(next) {
+                    let result = soak.run();
+                    println!("{soak:?}: {}", if result.is_ok() { "no mismatch" } else { "FAILED" });
+                    mismatches.lock().expect("no thread panics here").extend(result.err());
+                }
+            });
+        }
+    });
+    let mismatches = mismatches.into_inner().expect("no thread panics there");
+    if !mismatches.is_empty() {
+        return Err(mismatches.join("\n\n"));
+    }
+    println!("No mismatch in {steps} steps.");
+    Ok(())
+}
