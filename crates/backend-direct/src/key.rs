@@ -144,15 +144,13 @@ mod tests {
     use crate::roots::{Root, RootSet, Roots};
     use crate::step::Step;
 
+    type Change = fn(&mut Action);
+
     const HERE: [&str; 3] = ["/here", "/here/build/release", "/opt/cuda"];
     const THERE: [&str; 3] = ["/else where", "/out", "/home/cuda"];
 
     /// The key of a compile with `flag`, in which `ROOT` stands for the project's root.
-    fn key(
-        [root, build, toolkit]: [&str; 3],
-        flag: &str,
-        change: fn(&mut Action),
-    ) -> (Key, RootSet) {
+    fn key([root, build, toolkit]: [&str; 3], flag: &str, change: Change) -> (Key, RootSet) {
         let layout = Layout::new(root, build);
         let mut graph = ActionGraph::new(layout.clone(), Platform::new("x86_64-unknown-linux-gnu"));
         graph.toolkit_root = Some(toolkit.to_owned());
@@ -192,7 +190,7 @@ mod tests {
 
     #[test]
     fn every_part_counts_and_is_named() {
-        let changes: [(fn(&mut Action), Reason); 7] = [
+        let changes: [(Change, Reason); 7] = [
             (|action| action.args.push(String::new()), Reason::CommandChanged),
             (|action| action.args[1..3].rotate_left(1), Reason::CommandChanged),
             (|action| action.optional_inputs.push("b".into()), Reason::CommandChanged),

@@ -49,7 +49,7 @@ pub(super) async fn expand(context: &Context<'_>) -> Result<Built, Failure> {
 /// Names the files that a command read although it does not declare them.
 ///
 /// Those that belong to the system or to the installation of a program that it ran are left out,
-/// since nobody would declare Python's own modules.
+/// since nobody would declare Python's own modules. So are hidden ones elsewhere, as in `~/.pyenv`.
 fn explain_undeclared(context: &Context<'_>, footprint: &Footprint) {
     let (root, build_dir) = (context.layout.root(), context.layout.build_dir());
     let is_program =
@@ -60,7 +60,9 @@ fn explain_undeclared(context: &Context<'_>, footprint: &Footprint) {
         .filter(|dir| !is_within(root, dir) && !is_within(build_dir, dir))
         .collect();
     let is_foreign = |path: &str| {
-        foreign.iter().any(|dir| is_within(path, dir)) || path.contains("/site-packages/")
+        foreign.iter().any(|dir| is_within(path, dir))
+            || path.contains("/site-packages/")
+            || (is_hidden_outside(path, root) && is_hidden_outside(path, build_dir))
     };
     let declared = declared_inputs(context.action, context.layout);
     let read = footprint.files_read().map(|(path, _)| source_of_bytecode(&path).unwrap_or(path));
@@ -80,6 +82,13 @@ fn explain_undeclared(context: &Context<'_>, footprint: &Footprint) {
             undeclared.len() - MOST_NAMED
         ));
     }
+}
+
+/// Whether the way from `dir` to `path` leaves `dir`, and then passes a hidden name.
+fn is_hidden_outside(path: &str, dir: &str) -> bool {
+    let common = path.split('/').zip(dir.split('/')).take_while(|(own, its)| own == its).count();
+    let is_hidden = |name: &str| name.starts_with('.') && name != "..";
+    !is_within(path, dir) && path.split('/').skip(common).any(is_hidden)
 }
 
 /// The module that Python has compiled into the file at `path`, if it is such a file.

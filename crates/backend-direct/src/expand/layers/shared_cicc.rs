@@ -103,7 +103,7 @@ impl Devices<'_, '_, '_> {
             true => self.follow(devices[0], alike).await,
             false => Box::pin(self.compile_group(alike)).await,
         };
-        gather(all(by_class.iter().map(|class| compile(class))).await)
+        gather(all(by_class.iter().map(compile)).await)
     }
 
     /// Gives each of `followers` the result of `leader`'s cicc.
