@@ -7,6 +7,7 @@ mod model;
 mod program;
 mod sandbox;
 pub mod tools;
+mod waiting;
 
 use std::path::Path;
 
@@ -14,6 +15,7 @@ pub use device_code::{device_code, images};
 pub use model::Soak;
 pub use program::{cargo, program, use_release_build};
 pub use sandbox::{Run, Sandbox};
+pub use waiting::{has_ended, wait_for};
 
 /// The root of the repository.
 pub fn repository() -> &'static Path {

@@ -146,6 +146,15 @@ impl Sandbox {
         self.path(relative).canonicalize().expect("it exists").display().to_string()
     }
 
+    /// Copies the compiler, the headers and the runtime of CUDA 13, and returns the new root.
+    pub fn copy_of_the_toolkit(&self) -> PathBuf {
+        let (from, to) = (crate::tools::cuda13(), self.outside("toolkit"));
+        let parts = "bin include nvvm lib/libcudart* lib/libcudadevrt.a";
+        let script = format!("mkdir \"$1\" && cp -a --parents {parts} \"$1\"");
+        Run::of(self.command("sh").args(["-c", &script, "sh"]).arg(&to).current_dir(from)).ok();
+        to
+    }
+
     /// A file's text.
     pub fn read(&self, relative: &str) -> String {
         String::from_utf8_lossy(&self.bytes(relative)).into_owned()

@@ -21,7 +21,7 @@ impl Drop for Daemon {
 }
 
 pub(crate) fn run() -> Outcome {
-    let mut project = Sandbox::new(
+    let project = Sandbox::new(
         "[target.k]\nkind = 'shared'\nsources = '*.cu'\narchitectures = '80-real;90'\n",
         &[],
     );

@@ -4,17 +4,9 @@ use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use cubuild_tests::{Run, Sandbox, Seeded};
+use cubuild_tests::{Run, Sandbox, Seeded, has_ended, wait_for};
 
 const SLOW: &str = "[command.slow]\nrun = ['sh', '-c', 'sh -c \"mkfifo ../go; echo \\$\\$ > pid; cat ../go\"; touch $0', '${out-dir}/x']\noutputs = 'x'\n";
-
-fn wait_for(what: &str, done: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !done() {
-        assert!(start.elapsed() < Duration::from_secs(60), "{what} did not happen");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
 
 fn start(project: &Sandbox, args: &str) -> std::process::Child {
     project.cubuild_command(args).stderr(Stdio::piped()).process_group(0).spawn().unwrap()
@@ -35,11 +27,20 @@ fn a_signal_stops_every_child() {
         });
         project.sh(&format!("kill -{signal} {}", build.id())).ok();
         Run::from(build.wait_with_output().unwrap()).status(status).has("interrupted");
-        let stat = format!("/proc/{}/stat", project.read("pid").trim());
-        wait_for("the grandchild's end", || {
-            std::fs::read_to_string(&stat).map_or(true, |stat| stat.contains(") Z "))
-        });
+        wait_for("the grandchild's end", || has_ended(project.read("pid").trim()));
     }
+}
+
+#[test]
+fn not_even_a_child_in_a_session_of_its_own_survives_a_killed_cubuild() {
+    let script = "setsid sh -c 'echo $$ > pid.new; mv pid.new pid; exec sleep 600' &\nsleep 600\n";
+    let manifest = "[command.slow]\nrun = ['sh', 'slow.sh']\nstdout = 'x'\n";
+    let project = Sandbox::new(manifest, &[("slow.sh", script)]);
+    let mut build = start(&project, "build");
+    wait_for("the start", || project.path("pid").exists());
+    build.kill().unwrap();
+    build.wait().unwrap();
+    wait_for("the daemon's end", || has_ended(project.read("pid").trim()));
 }
 
 #[test]
@@ -105,26 +106,55 @@ fn after_a_kill_at_any_of_a_hundred_moments_the_next_build_equals_a_clean_one() 
 }
 
 #[test]
-fn a_damaged_state_and_a_full_disk_do_no_lasting_harm() {
+fn a_damaged_state_counts_as_none() {
+    let manifest = "[target.app]\nkind = 'executable'\nsources = 'main.c'\n";
+    let project = Sandbox::new(manifest, &[("main.c", "int main(void) { return 3; }\n")]);
+    project.cubuild("run").status(3);
+    let path = "build/release/.cubuild/state";
+    // The last bytes are a peak of memory. Any number there is plausible, so only a checksum can tell.
+    let damages: [fn(&mut Vec<u8>); 4] = [
+        |state| *state.last_mut().unwrap() ^= 1,
+        |state| state.truncate(state.len() / 2),
+        |state| state.clear(),
+        |state| state[..16].copy_from_slice(b"cubuild state 1\n"),
+    ];
+    for damage in damages {
+        let mut state = project.bytes(path);
+        damage(&mut state);
+        project.write(path, state);
+        assert_eq!(project.cubuild("run").status(3).steps().len(), 2);
+        project.cubuild("build").idle();
+    }
+}
+
+#[test]
+fn a_short_cubin_from_a_ptxas_that_claims_success_is_neither_used_nor_cached() {
+    let source =
+        "__device__ int table[1500] = {1, 2};\n__global__ void k(int *p) { *p = table[*p]; }\n";
+    let manifest = "[project]\nname = 'p'\narchitectures = '80-real'\n[target.k]\nkind = 'static'\nsources = 'k.cu'\n";
+    let project = Sandbox::new(manifest, &[("k.cu", source)]);
+    let project = project.with("CUDA_HOME", project.copy_of_the_toolkit());
+    project.sh("mv ../toolkit/bin/ptxas ../toolkit/bin/real").ok();
+    // The variable is in no key, just as the free space on a disk is in none.
+    let faults = r#"real "$@" || exit
+        for cubin; do :; done
+        case $FAULT in
+        write) trap '' XFSZ; ulimit -f $((($(wc -c < "$cubin") - 1) / 512)); exec real "$@";;
+        cut) truncate -s -1 "$cubin";;
+        esac"#;
+    project.script("../toolkit/bin/ptxas", faults);
+    project.cubuild("build --no-cache --build-dir plain").ok();
+    for fault in ["write", "cut"] {
+        project.with("FAULT", fault).cubuild("build").status(1).has("is the disk full?");
+    }
+    project.cubuild("build --explain").ok().has("ptxas for 80");
+    assert!(project.bytes("build/release/lib/libk.a") == project.bytes("plain/release/lib/libk.a"));
+}
+
+#[test]
+fn a_full_disk_does_no_lasting_harm() {
     let project = project();
     project.cubuild("run").status(3);
-    for (round, damage) in [
-        "truncate -s 100",
-        "echo 'cubuild state 99' >",
-        "printf X | dd bs=1 seek=500 conv=notrunc of=",
-    ]
-    .iter()
-    .enumerate()
-    {
-        project
-            .sh(&format!(
-                "{damage}{}build/release/.cubuild/state",
-                if damage.ends_with('=') { "" } else { " " }
-            ))
-            .ok();
-        project.write("n.h", format!("#define N {}\n", round % 2 + 2));
-        project.cubuild("run").status(3 * (round as i32 % 2 + 2));
-    }
     // Past this limit on a file's size, writes fail as they do on a full disk.
     project.write("n.h", "#define N 5\n");
     for blocks in [1, 40, 1500] {

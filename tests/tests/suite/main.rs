@@ -15,6 +15,7 @@ mod freshness;
 mod generated_files;
 mod install;
 mod launch;
+mod leftovers;
 mod linking;
 mod manifests;
 mod model;
