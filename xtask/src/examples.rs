@@ -99,7 +99,11 @@ fn missing_toolkit(cross: bool) -> Result<Option<PathBuf>, String> {
             "The toolkit in {} has no cuBLAS, so the examples use NVIDIA's wheels.",
             found.toolchain.toolkit.root
         ),
-        Err(error) if error.to_string().starts_with("no CUDA toolkit") => {
+        Err(_)
+            if query
+                .toolkits()
+                .is_ok_and(|all| all.iter().all(|(_, toolkit)| toolkit.is_err())) =>
+        {
             println!("This machine has no CUDA toolkit, so the examples use NVIDIA's wheels.")
         }
         Err(error) => return Err(error.to_string()),

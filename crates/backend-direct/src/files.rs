@@ -77,6 +77,15 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// An output as its action left it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Made {
+    pub(crate) digest: Digest,
+    pub(crate) executable: bool,
+}
+
+cubuild_os::stored!(Made { digest, executable });
+
 impl Files {
     pub(crate) fn new(build_dir: &str, cache: Option<Cache>, digests: Digests) -> Self {
         let entry = |(name, stamp, digest)| {
@@ -167,11 +176,11 @@ impl Files {
         })
     }
 
-    /// Notes a file that this build has just written, and returns its digest.
-    pub(crate) fn made(&self, path: &str) -> Option<Digest> {
+    /// Notes a file that this build has just written.
+    pub(crate) fn made(&self, path: &str) -> Option<Made> {
         let stamp = Stamp::of(path).filter(|stamp| stamp.kind == FileKind::File)?;
         lock(&self.made).insert(stamp);
-        self.digest(path, stamp)
+        Some(Made { digest: self.digest(path, stamp)?, executable: stamp.executable })
     }
 
     /// Whether the file may have changed since a step began, other than by this build's making it.

@@ -32,6 +32,6 @@ pub fn state(payload: &[u8]) {
 pub fn output(bytes: &[u8]) {
     use crate::step::Format::{Fatbin, Linked, Object, Ptx};
     for format in [Object, Linked, Ptx, Fatbin] {
-        assert!(crate::worker::is_whole(&mut std::io::Cursor::new(bytes), format).is_ok());
+        crate::worker::is_whole(std::io::Cursor::new(bytes), format);
     }
 }

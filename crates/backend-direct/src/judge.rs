@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use cuda_model::{Action, ActionGraph, Reason};
+use cuda_model::{Action, ActionGraph, ActionKind, Reason};
 
 use crate::freshness::World;
 use crate::key::{Key, Keys};
@@ -31,7 +31,7 @@ pub(crate) struct Verdict {
 }
 
 impl<'a> Judge<'a> {
-    /// With `verify`, every compile by nvcc must run. `split` is part of their keys.
+    /// With `verify`, every compile by nvcc and every device link must run. `split` is part of their keys.
     pub(crate) fn new(graph: &'a ActionGraph, world: World<'a>, split: bool, verify: bool) -> Self {
         Self { graph, world, split, verify }
     }
@@ -89,7 +89,8 @@ impl<'a> Judge<'a> {
         let Some(record) = state.record(action) else {
             return Verdict { key, reason: Some(Reason::New) };
         };
-        let is_verified = self.verify && action.compile.as_ref().is_some_and(|hints| hints.nvcc);
+        let is_nvcc = action.compile.as_ref().is_some_and(|hints| hints.nvcc);
+        let is_verified = self.verify && (is_nvcc || action.kind == ActionKind::DeviceLink);
         let reason = (key.difference(&record.key))
             .or_else(|| self.changed_input(action, record, state))
             .or_else(|| self.changed_output(action, record))
@@ -106,9 +107,11 @@ impl<'a> Judge<'a> {
     }
 
     fn changed_output(&self, action: &Action, record: &Record) -> Option<Reason> {
-        let (output, _) = action.outputs.iter().zip(&record.outputs).find(|(output, digest)| {
+        let (output, _) = action.outputs.iter().zip(&record.outputs).find(|(output, made)| {
             let contents = self.world.files.contents(&self.graph.layout.absolute(output));
-            contents.is_none_or(|(_, now)| now != **digest)
+            contents.is_none_or(|(stamp, digest)| {
+                digest != made.digest || stamp.executable != made.executable
+            })
         })?;
         Some(Reason::OutputChanged(output.to_string()))
     }

@@ -10,6 +10,7 @@ use cuda_model::Action;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cache::{seal, unseal};
+use crate::files::Made;
 use crate::files::{Digests, Files};
 use crate::footprint::{Fact, Group};
 use crate::freshness::{Difference, World};
@@ -36,8 +37,7 @@ pub(crate) struct State {
 pub(crate) struct Record {
     pub(crate) key: Key,
     pub(crate) footprint: Vec<GroupId>,
-    /// The digest of each output.
-    pub(crate) outputs: Vec<Digest>,
+    pub(crate) outputs: Vec<Made>,
     pub(crate) cost: Cost,
 }
 
@@ -106,7 +106,8 @@ impl State {
                 Fact::Contents { digest, .. } => Some(digest),
                 _ => None,
             });
-        let of_outputs = self.records.values().flat_map(|record| &record.outputs);
+        let of_outputs =
+            self.records.values().flat_map(|record| &record.outputs).map(|made| &made.digest);
         let wanted: FxHashSet<&Digest> = of_inputs.chain(of_outputs).collect();
         borsh::to_vec(&(files.digests(|digest| wanted.contains(digest)), &groups, &records))
     }

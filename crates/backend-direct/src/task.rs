@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use cubuild_os::Digest;
 use nvcc_phases::{ArchUses, BuiltIn, Comparison, Decline, Device, Phases};
 
+use crate::files::Made;
 use crate::footprint::Footprint;
 use crate::roots::RootSet;
 use crate::step::{Outcome, Step, Summary};
@@ -34,6 +34,8 @@ pub(crate) enum Task<'a> {
     Retarget { leader: Arc<Device>, follower: Arc<Device> },
     /// Compares the files of these phases with those that plain nvcc kept in a directory.
     Compare { phases: Arc<Phases>, plain_dir: String },
+    /// Compares the cubins that two device links kept in their directories.
+    CompareLinks { own_dir: String, plain_dir: String },
     /// Renames each file into its place, and takes the digests of the action's outputs.
     Publish(Vec<Move>),
     /// Removes the private directory, and after a failure the action's outputs too.
@@ -75,5 +77,5 @@ pub(crate) enum Answer {
     /// The summaries of the PTX and the stubs, unless the PTX cannot be retargeted.
     Retargeted(Option<Vec<Summary>>),
     Compared(Comparison),
-    Published(Vec<Digest>),
+    Published(Vec<Made>),
 }

@@ -48,7 +48,7 @@ pub(crate) fn execute(
 
 pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Result<(), Error> {
     let (config, mut loaded) = session.load_to_build(options)?;
-    loaded.options.export_device_links = true;
+    (loaded.options.export_device_links, loaded.options.describe_links) = (true, true);
     let plan = loaded.plan()?;
     let goals = plan.installed_targets();
     if goals.is_empty() {

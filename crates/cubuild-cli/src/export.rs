@@ -1,6 +1,9 @@
 //! Plans and events as JSON, for programs. Fields may be added; any other change raises the version.
 
+use std::io::{BufWriter, Write};
+
 use cubuild::model::{ActionGraph, Dependencies, Event, FilePath, Outcome, Product};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use cubuild::Plan;
@@ -8,8 +11,24 @@ use cubuild::Plan;
 /// The `version` of every exported plan and event.
 const FORMAT_VERSION: u32 = 1;
 
-/// The toolchain, the targets and every action. All paths are absolute.
-pub(crate) fn plan(plan: &Plan) -> Value {
+/// A plan whose actions are made into JSON one at a time, since all at once would fill the memory.
+#[derive(Serialize)]
+struct ExportedPlan<I: Iterator<Item = Value> + Clone> {
+    #[serde(serialize_with = "one_by_one")]
+    actions: I,
+    #[serde(flatten)]
+    rest: Value,
+}
+
+fn one_by_one<S: Serializer>(
+    items: &(impl Iterator<Item = Value> + Clone),
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(items.clone())
+}
+
+/// Prints the toolchain, the targets and every action. All paths are absolute.
+pub(crate) fn print_plan(plan: &Plan) {
     let (graph, toolchain) = (&plan.graph, &plan.loaded.found.toolchain);
     let paths = |paths: &[FilePath]| {
         paths.iter().map(|path| graph.layout.absolute(path)).collect::<Vec<_>>()
@@ -40,7 +59,7 @@ pub(crate) fn plan(plan: &Plan) -> Value {
                 },
             })
         });
-    json!({
+    let rest = json!({
         "version": FORMAT_VERSION,
         "project": plan.loaded.project.name,
         "profile": plan.loaded.options.profile,
@@ -52,8 +71,11 @@ pub(crate) fn plan(plan: &Plan) -> Value {
         "notices": graph.notices,
         "targets": graph.products.iter().map(|product| product_json(graph, product)).collect::<Vec<_>>(),
         "files": texts(&graph.files),
-        "actions": actions.collect::<Vec<_>>(),
-    })
+    });
+    let mut stdout = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
+    // A reader that has gone away is no error, as with `say!`.
+    drop(serde_json::to_writer_pretty(&mut stdout, &ExportedPlan { actions, rest }));
+    drop(writeln!(stdout));
 }
 
 /// An `artifact` event for each target that `goals` have built. No goal means all.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use cubuild::model::{BuildError, Event, Outcome, Span, Summary};
+use cubuild::model::{BuildError, Event, NoticeKind, Outcome, Span, Summary};
 use cubuild::{Error, Plan};
 use cubuild_os::Process;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -39,6 +39,9 @@ pub(crate) fn introduce(plan: &Plan, options: &Options) {
     for text in skipped.chain([tools]).chain(plan.graph.notices.iter().cloned()) {
         match options.json() {
             true => say!("{}", crate::export::event(&plan.graph, &Event::Notice(text))),
+            false if plan.graph.notice_kind(&text) == NoticeKind::Warning => {
+                tell!("warning: {text}")
+            }
             false => tell!("note: {text}"),
         }
     }

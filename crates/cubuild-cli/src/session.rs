@@ -58,7 +58,7 @@ impl Session {
 
     pub(crate) fn load(&self, options: &Options) -> Result<(Config, Loaded), Error> {
         let config = self.config(options)?;
-        let loaded = config.load(&self.manifest()?)?;
+        let loaded = load(&config, &self.manifest()?)?;
         Ok((config, loaded))
     }
 
@@ -69,7 +69,7 @@ impl Session {
             let cache = if options.no_cache { None } else { config.cache()? };
             self.look_ahead.set(config.look_ahead(&manifest, cache));
         }
-        let loaded = config.load(&manifest)?;
+        let loaded = load(&config, &manifest)?;
         Ok((config, loaded))
     }
 
@@ -144,6 +144,13 @@ impl Session {
         let direct = given(direct, self.look_ahead.take(), Direct::look_ahead);
         Ok(given(direct, self.jobserver.clone(), Direct::jobserver))
     }
+}
+
+/// Only `install` asks what a target's users must link.
+fn load(config: &Config, manifest: &Manifest) -> Result<Loaded, Error> {
+    let mut loaded = config.load(manifest)?;
+    loaded.options.describe_links = false;
+    Ok(loaded)
 }
 
 /// `builder` with an option's value, if the user gave one.

@@ -2,9 +2,10 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+
+use tempfile::NamedTempFile;
 
 use crate::stamp::{FileKind, Stamp};
 
@@ -34,16 +35,17 @@ fn is_program(path: &Path) -> bool {
 
 /// Replaces a file in one step, and makes its directory if need be.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // Only for names that no other thread has. It holds no state of any build.
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    let dir = path.parent().unwrap_or(Path::new("."));
-    let scratch =
-        dir.join(format!(".tmp-{}-{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed)));
-    let write = || fs::write(&scratch, bytes);
-    let written = write().or_else(|_| fs::create_dir_all(dir).and_then(|()| write()));
-    written
-        .and_then(|()| fs::rename(&scratch, path))
-        .inspect_err(|_| drop(fs::remove_file(&scratch)))
+    let mut file = new_file_beside(path)?;
+    file.as_file_mut().write_all(bytes)?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+/// A temporary file that can be renamed to `path`, with the mode that any new file would get.
+pub fn new_file_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let create = |path: &Path| fs::File::create_new(path);
+    let make = || tempfile::Builder::new().make_in(dir, create);
+    make().or_else(|_| fs::create_dir_all(dir).and_then(|()| make()))
 }
 
 /// Writes a file unless it has these bytes already, and tells whether it did.

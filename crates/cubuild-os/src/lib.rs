@@ -8,7 +8,6 @@
 //! assert_ne!(Digest::of_parts(["ab", "c"]), Digest::of_parts(["a", "bc"]));
 //! ```
 
-mod binary;
 mod build_dir;
 mod digest;
 mod files;
@@ -18,11 +17,13 @@ mod stamp;
 mod stored;
 mod tether;
 
-pub use binary::number_at;
 pub use build_dir::{BuildLock, OWNER_DIR, STATE_DIR};
 pub use digest::{Digest, Hasher};
-pub use files::{path_text, remove_file, which, write_atomically, write_if_changed};
+pub use files::{
+    new_file_beside, path_text, remove_file, which, write_atomically, write_if_changed,
+};
 pub use memory::available_memory;
 pub use process::{Exit, Process};
 pub use stamp::{FileKind, Stamp, file_clock};
+pub use tempfile::tempfile as scratch_file;
 pub use tether::{Ending, Tether};

@@ -1,13 +1,16 @@
 //! `compile_commands.json`, read from the planned commands and translated for clangd.
 
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use cubuild_os::{Digest, Hasher, Stamp};
 use cuda_arch::Arch;
-use cuda_model::{Action, CompileHints, FilePath, Layout};
-use nvcc_phases::Invocation;
+use cuda_model::{Action, ActionGraph, CompileHints, FilePath, Layout};
+use cuda_toolchain::Found;
 
-use crate::{Error, Plan};
+use crate::error::Error;
 
 /// Which commands the compilation database holds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -28,49 +31,82 @@ const STAMP: &str = ".cubuild/compile-commands";
 /// clang's CUDA headers include this one of cuRAND, which many toolkits lack.
 const STAND_IN: &str = ".cubuild/clangd/curand_mtgp32_kernel.h";
 
-pub(crate) fn update(plan: &Plan, style: CompileCommands, path: &Path) -> Result<(), Error> {
-    if style == CompileCommands::None {
-        return Ok(());
-    }
-    let (graph, build_dir) = (&plan.graph, Path::new(plan.graph.layout.build_dir()));
-    let compiles =
-        || graph.actions.iter().filter_map(|action| Some((action, action.compile.as_ref()?)));
-    let mut commands = Hasher::default();
-    commands.add(env!("CARGO_PKG_VERSION")).add([style as u8]).all(&graph.include_path);
-    for (action, _) in compiles() {
-        commands.add(
-            Hasher::default()
-                .all(&action.args)
-                .all(action.write_files.iter().map(|(_, text)| text))
-                .finish(),
+/// How every database of cubuild's starts, unless it is empty. Other tools indent theirs.
+const OWN_START: &[u8] = b"[\n{\"directory\":\"";
+
+/// The compilation database of a plan.
+pub(crate) struct Database<'a> {
+    pub(crate) graph: &'a ActionGraph,
+    pub(crate) found: &'a Found,
+    pub(crate) style: CompileCommands,
+}
+
+impl Database<'_> {
+    /// Like `update`, but another tool's database stays. Then the result is a notice of that.
+    pub(crate) fn update_own(&self, path: &Path) -> Result<Option<String>, Error> {
+        let mut start = Vec::new();
+        drop(
+            File::open(path)
+                .and_then(|file| file.take(OWN_START.len() as u64).read_to_end(&mut start)),
         );
-    }
-    let stamp = || format!("{} {}", file_stamp(path), commands.finish());
-    if std::fs::read_to_string(build_dir.join(STAMP)).is_ok_and(|old| old == stamp()) {
-        return Ok(());
+        let is_empty =
+            start.iter().all(|byte| b"[] \n".contains(byte)) && start.len() < OWN_START.len();
+        if self.style != CompileCommands::None && start != OWN_START && !is_empty {
+            return Ok(Some(format!(
+                "{} is another tool's, and stays; delete it to get cubuild's",
+                path.display()
+            )));
+        }
+        self.update(path).map(|()| None)
     }
 
-    let mut known = std::collections::HashSet::new();
-    let listed = compiles()
-        .filter(|(_, hints)| style == CompileCommands::Exact || known.insert(&hints.source));
-    let entries = listed.map(|(action, hints)| {
-        let args = &action.args[plan.loaded.options.launcher.len()..];
-        let args = if style == CompileCommands::Exact {
-            args.to_vec()
-        } else {
-            for_clangd(plan, action, hints, args)
+    /// Writes it to `path`, unless that is up to date.
+    pub(crate) fn update(&self, path: &Path) -> Result<(), Error> {
+        let (graph, style) = (self.graph, self.style);
+        if style == CompileCommands::None {
+            return Ok(());
+        }
+        let build_dir = Path::new(graph.layout.build_dir());
+        let compiles =
+            || graph.actions.iter().filter_map(|action| Some((action, action.compile.as_ref()?)));
+        let mut commands = Hasher::default();
+        commands.add(env!("CARGO_PKG_VERSION")).add([style as u8]).all(&graph.include_path);
+        for (action, _) in compiles() {
+            commands.add(
+                Hasher::default()
+                    .all(&action.args)
+                    .all(action.write_files.iter().map(|(_, text)| text))
+                    .finish(),
+            );
+        }
+        let stamp = || format!("{} {}", file_stamp(path), commands.finish());
+        if std::fs::read_to_string(build_dir.join(STAMP)).is_ok_and(|old| old == stamp()) {
+            return Ok(());
+        }
+
+        let (mut known, mut text, mut separator) = (HashSet::new(), "[\n".to_owned(), "");
+        for (action, hints) in compiles() {
+            // Behind a launcher, the compiler is no longer the first argument.
+            let compiler_at = action.args.iter().position(|arg| action.tools.contains(arg));
+            let args = &action.args[compiler_at.unwrap_or(0)..];
+            let args = match style {
+                CompileCommands::Exact => args.to_vec(),
+                _ if known.insert(&hints.source) => for_clangd(self, action, hints, args),
+                _ => continue,
+            };
+            text.push_str(std::mem::replace(&mut separator, ",\n"));
+            text.push_str(&entry(&graph.layout, &hints.source, &action.outputs[0], &args));
+        }
+        text.push_str("\n]\n");
+        let write = |path: &Path, text: &str| {
+            cubuild_os::write_if_changed(path, text.as_bytes())
+                .map(drop)
+                .map_err(Error::io("write", path))
         };
-        entry(&graph.layout, &hints.source, &action.outputs[0], &args)
-    });
-    let text = format!("[\n{}\n]\n", entries.collect::<Vec<_>>().join(",\n"));
-    let write = |path: &Path, text: &str| {
-        cubuild_os::write_if_changed(path, text.as_bytes())
-            .map(drop)
-            .map_err(Error::io("write", path))
-    };
-    write(&build_dir.join(STAND_IN), "")?;
-    write(path, &text)?;
-    write(&build_dir.join(STAMP), &stamp())
+        write(&build_dir.join(STAND_IN), "")?;
+        write(path, &text)?;
+        write(&build_dir.join(STAMP), &stamp())
+    }
 }
 
 fn entry(layout: &Layout, source: &FilePath, output: &FilePath, args: &[String]) -> String {
@@ -95,7 +131,12 @@ fn file_stamp(path: &Path) -> Digest {
     Stamp::of(path).map(Stamp::digest).unwrap_or_default()
 }
 
-fn for_clangd(plan: &Plan, action: &Action, hints: &CompileHints, args: &[String]) -> Vec<String> {
+fn for_clangd(
+    database: &Database<'_>,
+    action: &Action,
+    hints: &CompileHints,
+    args: &[String],
+) -> Vec<String> {
     let inline = |arg: &String| match action.write_files.first() {
         Some((file, text)) if arg.ends_with(file.as_str()) => {
             shlex::split(text).unwrap_or_default()
@@ -103,7 +144,7 @@ fn for_clangd(plan: &Plan, action: &Action, hints: &CompileHints, args: &[String
         _ => vec![arg.clone()],
     };
     let args: Vec<String> = args.iter().flat_map(inline).collect();
-    let (layout, toolkit) = (&plan.graph.layout, &plan.loaded.found.toolchain.toolkit);
+    let (layout, toolkit) = (&database.graph.layout, &database.found.toolchain.toolkit);
     if !hints.nvcc {
         return args;
     }
@@ -130,14 +171,11 @@ fn for_clangd(plan: &Plan, action: &Action, hints: &CompileHints, args: &[String
         format!("--cuda-gpu-arch=sm_{arch}"),
     ]);
     clang.extend(
-        plan.loaded.found.cross.then(|| format!("--target={}", plan.graph.platform.triple())),
+        database.found.cross.then(|| format!("--target={}", database.graph.platform.triple())),
     );
 
     // GCC has flags that clang refuses, so only those that change how the source reads are kept.
-    let mut host = Invocation::parse_in(&args, Path::new(layout.root()))
-        .map(|invocation| invocation.host_args())
-        .unwrap_or_default()
-        .into_iter();
+    let mut host = nvcc_phases::host_args(&args[1..], Path::new(layout.root())).into_iter();
     while let Some(arg) = host.next() {
         if ["-isystem", "-include", "-iquote", "-idirafter", "-I", "-D", "-U"]
             .contains(&arg.as_str())
@@ -163,7 +201,7 @@ fn for_clangd(plan: &Plan, action: &Action, hints: &CompileHints, args: &[String
             clang.push(arg);
         }
     }
-    let system = &plan.loaded.found.toolchain.host.include_dirs;
+    let system = &database.found.toolchain.host.include_dirs;
     clang.extend(
         toolkit
             .include_dirs

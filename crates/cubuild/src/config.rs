@@ -8,8 +8,11 @@ use cuda_model::{Environment, Layout, PlanOptions, Project};
 use cuda_toolchain::internal::EnvFlags;
 use cuda_toolchain::{Found, Query};
 
-use crate::manifest::Context;
-use crate::{CompileCommands, Error, Loaded, Manifest, Watched};
+use crate::compile_commands::CompileCommands;
+use crate::error::Error;
+use crate::manifest::{Context, Evaluated, Manifest};
+use crate::plan::Loaded;
+use crate::watched::Watched;
 
 const ANY_HOST: &str = "-allow-unsupported-compiler";
 
@@ -99,14 +102,9 @@ impl Config {
         let found = self.find(manifest.requirement(), manifest.mentions(ANY_HOST));
         let (top, options) = self.plan_options(manifest.root())?;
         // A wrong manifest is reported first, since it may be why no toolkit fits.
-        let context = Context {
-            config: self,
-            layout: &options.layout,
-            top: &top,
-            found: found.as_ref().ok(),
-        };
-        let (project, watched) = manifest.evaluate(&context)?;
-        Ok(Loaded::new(self, project, found?, options, top, watched, Some(manifest.clone())))
+        let Evaluated { project, watched, origins } =
+            manifest.evaluate(&self.context(&options.layout, &top, found.as_ref().ok()))?;
+        Ok(Loaded { watched, origins: Some(origins), ..self.loaded(project, found?, options, top) })
     }
 
     /// Finds the toolchain for a project that was made in Rust, with paths relative to `root`.
@@ -118,7 +116,7 @@ impl Config {
         let found = self.find(project.cuda.clone(), any_host)?;
         let (top, options) =
             self.plan_options(&root.canonicalize().map_err(Error::io("find", root))?)?;
-        Ok(Loaded::new(self, project, found, options, top, Watched::default(), None))
+        Ok(self.loaded(project, found, options, top))
     }
 
     /// The direct backend with the user's cache.
@@ -165,6 +163,36 @@ impl Config {
     /// The directory that holds the profiles of a project in `root`. It need not exist.
     pub fn top_build_dir(&self, root: &Path) -> PathBuf {
         resolve(&self.build_dir.clone().unwrap_or_else(|| root.join("build")))
+    }
+
+    /// What a manifest is evaluated against.
+    pub(crate) fn context<'a>(
+        &'a self,
+        layout: &'a Layout,
+        top: &'a Path,
+        found: Option<&'a Found>,
+    ) -> Context<'a> {
+        Context {
+            profile: &self.profile,
+            set: &self.set,
+            env: self.query.env(),
+            layout,
+            top,
+            found,
+        }
+    }
+
+    fn loaded(&self, project: Project, found: Found, options: PlanOptions, top: PathBuf) -> Loaded {
+        Loaded {
+            project,
+            found,
+            options,
+            watched: Watched::default(),
+            env: self.query.env().clone(),
+            top,
+            compile_commands: self.compile_commands,
+            origins: None,
+        }
     }
 
     fn find(

@@ -5,18 +5,24 @@ use std::fmt;
 use cuda_model::{BuildError, PlanError};
 
 /// Why nothing was built, or not everything.
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The manifest is wrong. The text points at every fault.
+    #[error("{0}")]
     Manifest(String),
     /// An option or a value that a program gave is wrong.
+    #[error("{0}")]
     Request(String),
     /// No toolchain fits.
-    Toolchain(cuda_toolchain::Error),
+    #[error(transparent)]
+    Toolchain(#[from] cuda_toolchain::Error),
     /// A project that was made in Rust is wrong.
-    Plan(PlanError),
+    #[error(transparent)]
+    Plan(#[from] PlanError),
     /// The build failed.
-    Build(BuildError),
+    #[error(transparent)]
+    Build(#[from] BuildError),
 }
 
 impl Error {
@@ -50,36 +56,5 @@ impl From<cuda_arch::Error> for Error {
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Manifest(text) | Self::Request(text) => f.write_str(text),
-            Self::Toolchain(error) => error.fmt(f),
-            Self::Plan(error) => error.fmt(f),
-            Self::Build(error) => error.fmt(f),
-        }
-    }
-}
-
-impl std::error::Error for Error {}
-
-impl From<cuda_toolchain::Error> for Error {
-    fn from(error: cuda_toolchain::Error) -> Self {
-        Self::Toolchain(error)
-    }
-}
-
-impl From<PlanError> for Error {
-    fn from(error: PlanError) -> Self {
-        Self::Plan(error)
-    }
-}
-
-impl From<BuildError> for Error {
-    fn from(error: BuildError) -> Self {
-        Self::Build(error)
     }
 }

@@ -56,7 +56,7 @@ impl Glob {
     }
 
     /// Whether `path` matches, or lies in a directory that the pattern names outright.
-    pub(crate) fn matches(&self, path: &FilePath) -> bool {
+    fn matches(&self, path: &FilePath) -> bool {
         self.0.iter().any(|Alternative { base, rest }| {
             let below = match base.as_str() {
                 _ if std::mem::discriminant(base) != std::mem::discriminant(path) => None,
@@ -71,6 +71,23 @@ impl Glob {
         })
     }
 
+    /// Those of `paths` that match. Only the ones below the pattern's fixed directories are tried.
+    pub(crate) fn select<'a>(
+        &'a self,
+        paths: &'a BTreeSet<FilePath>,
+    ) -> impl Iterator<Item = &'a FilePath> {
+        let candidates = self.0.iter().flat_map(move |Alternative { base, .. }| {
+            let start = if base.as_str() == "." { "" } else { base.as_str() };
+            let first = match base {
+                FilePath::Source(_) => FilePath::Source(start.to_owned()),
+                FilePath::Build(_) => FilePath::Build(start.to_owned()),
+                FilePath::External(_) => FilePath::External(start.to_owned()),
+            };
+            paths.range(first..).take_while(move |path| path.as_str().starts_with(start))
+        });
+        candidates.filter(|path| self.matches(path))
+    }
+
     /// The files that match, sorted. Each directory that is listed is added to `listed`.
     ///
     /// Files of the build directory do not exist yet, so they are taken from `generated`.
@@ -78,7 +95,7 @@ impl Glob {
         &self,
         layout: &Layout,
         top: &Path,
-        generated: &[FilePath],
+        generated: &BTreeSet<FilePath>,
         listed: &mut BTreeSet<String>,
     ) -> Vec<FilePath> {
         let mut found = BTreeSet::new();
@@ -86,7 +103,7 @@ impl Glob {
             let absolute = layout.absolute(base);
             match rest {
                 _ if matches!(base, FilePath::Build(_)) => {
-                    found.extend(generated.iter().filter(|path| self.matches(path)).cloned())
+                    found.extend(self.select(generated).cloned())
                 }
                 None => found.extend(Path::new(&absolute).is_file().then(|| base.clone())),
                 Some(pattern) => found.extend(

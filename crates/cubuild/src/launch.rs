@@ -7,7 +7,7 @@ use cuda_toolchain::internal::EnvFlags;
 use cuda_toolchain::{Query, Selection};
 use nvcc_phases::Invocation;
 
-use crate::Config;
+use crate::config::Config;
 
 impl Config {
     /// The nvcc command `args` in `dir`, for `Direct::launch`.

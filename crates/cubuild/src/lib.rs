@@ -23,7 +23,10 @@ mod globs;
 mod install;
 mod launch;
 mod manifest;
+mod outputs;
 mod plan;
+mod surroundings;
+mod watched;
 
 pub use backend_direct as direct;
 pub use cuda_arch as arch;
@@ -37,7 +40,8 @@ pub use compile_commands::CompileCommands;
 pub use config::{Config, inherited_jobserver};
 pub use error::Error;
 pub use manifest::Manifest;
-pub use plan::{Loaded, Plan, Watched};
+pub use plan::{Loaded, Plan};
+pub use watched::Watched;
 
 /// Builds every target of the manifest at `path` with the defaults, in this process's environment.
 pub fn build(path: impl AsRef<std::path::Path>) -> Result<Plan, Error> {

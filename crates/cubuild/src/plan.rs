@@ -5,11 +5,17 @@ use std::path::{Path, PathBuf};
 
 use cuda_model::{
     ActionGraph, Backend, Environment, Event, Goal, PlanOptions, Product, Project, Summary,
+    TargetKind,
 };
 use cuda_toolchain::Found;
 use cuda_toolchain::internal::{EnvFlags, VARIABLES};
 
-use crate::{CompileCommands, Config, Error, Manifest, clean, compile_commands};
+use crate::compile_commands::{CompileCommands, Database};
+use crate::error::Error;
+use crate::manifest::Origins;
+use crate::outputs::Outputs;
+use crate::surroundings;
+use crate::watched::Watched;
 
 /// A project and its toolchain. Each may be changed before [`plan`](Self::plan).
 #[derive(Debug, Clone)]
@@ -23,22 +29,12 @@ pub struct Loaded {
     pub options: PlanOptions,
     /// What the project was read from.
     pub watched: Watched,
-    env: Environment,
-    top: PathBuf,
-    compile_commands: CompileCommands,
-    manifest: Option<Manifest>,
-}
-
-/// What a project was read from. A change to any of it calls for a new plan.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Watched {
-    /// The absolute paths of the manifests.
-    pub files: BTreeSet<String>,
-    /// The absolute paths of the directories that globs listed.
-    pub dirs: BTreeSet<String>,
-    /// The variables that the manifest names.
-    pub variables: BTreeSet<String>,
+    pub(crate) env: Environment,
+    /// The directory that holds the profiles.
+    pub(crate) top: PathBuf,
+    pub(crate) compile_commands: CompileCommands,
+    /// Where the project's values stand in its manifest, if it has one.
+    pub(crate) origins: Option<Origins>,
 }
 
 /// The actions of a project, ready for a backend.
@@ -52,27 +48,6 @@ pub struct Plan {
 }
 
 impl Loaded {
-    pub(crate) fn new(
-        config: &Config,
-        project: Project,
-        found: Found,
-        options: PlanOptions,
-        top: PathBuf,
-        watched: Watched,
-        manifest: Option<Manifest>,
-    ) -> Self {
-        Self {
-            project,
-            found,
-            options,
-            watched,
-            env: config.query.env().clone(),
-            top,
-            compile_commands: config.compile_commands,
-            manifest,
-        }
-    }
-
     /// Finds the libraries that the project names, and the GPUs if it needs them, and plans it.
     pub fn plan(mut self) -> Result<Plan, Error> {
         let deps = self.project.external_deps();
@@ -81,22 +56,22 @@ impl Loaded {
             self.options.architectures =
                 EnvFlags::architectures(&self.env, name)?.map(|request| (request, name.to_owned()));
         }
+        let has_host_code = |kind: TargetKind| !kind.is_device() && kind != TargetKind::Interface;
+        if self.project.targets.iter().any(|target| has_host_code(target.kind)) {
+            self.found.check_host_code()?;
+        }
         self.found.find_libraries(deps);
+        surroundings::look_up(&self.project, &mut self.found, &mut self.options, &mut self.watched);
         if self.options.needs_gpus(&self.project) {
             self.found.probe_gpus();
         }
         let mut graph = cuda_model::plan(&self.project, &self.found.toolchain, &self.options)
-            .map_err(|error| match &self.manifest {
-                Some(manifest) => manifest.locate(&error),
+            .map_err(|error| match &self.origins {
+                Some(origins) => origins.locate(&error),
                 None => error.into(),
             })?;
-        let ignored = self
-            .found
-            .skipped
-            .iter()
-            .filter(|line| line.contains("(the saved default)"))
-            .map(|line| format!("passed over {line}"));
-        graph.notices.splice(0..0, ignored.chain(self.found.notices.iter().cloned()));
+        surroundings::check_inputs_are_no_outputs(&graph)?;
+        graph.notices.splice(0..0, self.found.notices.iter().cloned());
         Ok(Plan { graph, loaded: self })
     }
 
@@ -121,16 +96,26 @@ impl Plan {
         events: &mut dyn FnMut(Event),
     ) -> Result<Summary, Error> {
         goals.iter().try_for_each(|name| self.goal(name).map(drop))?;
-        self.prepare()?;
-        Ok(backend.build(&self.graph, goals, events).map_err(crate::advice::advise)?)
+        let mut outputs = Outputs::record(&self.graph)?;
+        self.update_database()?.into_iter().map(Event::Notice).for_each(&mut *events);
+        let result = backend.build(&self.graph, goals, &mut |event| {
+            if matches!(event, Event::Started { .. }) {
+                outputs.begin_writing();
+            }
+            events(event);
+        });
+        outputs.end_writing(matches!(result, Ok(Summary { ran: 0, .. })));
+        Ok(result.map_err(crate::advice::advise)?)
     }
 
     /// The goal of a target or a command.
     pub fn goal(&self, name: &str) -> Result<&Goal, Error> {
-        self.graph.goal(name).map_err(|error| match &self.loaded.manifest {
-Some(manifest) if manifest.has_target(name) => Error::Request(format!("the target `{name}` is disabled; see its `enabled`, and set the option with `--set`")),
-_ => error.into(),
-})
+        self.graph.goal(name).map_err(|error| match &self.loaded.origins {
+            Some(origins) if origins.has_target(name) => Error::Request(format!(
+                "the target `{name}` is disabled; see its `enabled`, and set the option with `--set`"
+            )),
+            _ => error.into(),
+        })
     }
 
     /// Brings the compilation database up to date, notes what `clean` may delete, and removes the
@@ -138,12 +123,18 @@ _ => error.into(),
     ///
     /// [`build`](Self::build) does this itself. Call it before generating files for Ninja or Make.
     pub fn prepare(&self) -> Result<(), Error> {
-        clean::record(&self.graph)?;
-        compile_commands::update(
-            self,
-            self.loaded.compile_commands,
-            &self.top_build_dir().join("compile_commands.json"),
-        )
+        Outputs::record(&self.graph)?.hand_over()?;
+        self.update_database().map(drop)
+    }
+
+    pub(crate) fn database(&self, style: CompileCommands) -> Database<'_> {
+        Database { graph: &self.graph, found: &self.loaded.found, style }
+    }
+
+    /// Returns a notice if another tool's database is in the way.
+    fn update_database(&self) -> Result<Option<String>, Error> {
+        let path = self.top_build_dir().join("compile_commands.json");
+        self.database(self.loaded.compile_commands).update_own(&path)
     }
 
     /// The directory that holds the profiles.

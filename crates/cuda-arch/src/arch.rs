@@ -14,6 +14,7 @@ pub struct Arch {
 
 /// Which features code may use. Each variant has all the features of those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Variant {
     /// Features that every later GPU has too.

@@ -1,10 +1,11 @@
 //! What can be wrong with an architecture, a version or a flag.
 
 /// A value that cannot be used. Each message names the value and the fix.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// Text that is not the kind of value expected.
+    #[error("`{text}` is not {expected}; {fix}")]
     Syntax {
         /// The text as given.
         text: String,
@@ -14,10 +15,16 @@ pub enum Error {
         fix: String,
     },
     /// Architectures that the toolkit cannot build.
+    #[error("{0}")]
     Unsupported(String),
     /// `native` was asked for and no GPU is known.
+    #[error(
+        "the architecture `native` needs a local GPU, but {0}; name the architectures instead, \
+         as in `architectures = [\"80\", \"90\"]` or `--arch 80,90`"
+    )]
     NoGpu(String),
     /// An argument that nvcc cannot take.
+    #[error("nvcc cannot take `{text}`: {reason}")]
     Refused {
         /// The argument as given.
         text: String,
@@ -35,20 +42,3 @@ impl Error {
         Self::Refused { text: text.to_owned(), reason: reason.into() }
     }
 }
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Syntax { text, expected, fix } => write!(f, "`{text}` is not {expected}; {fix}"),
-            Self::Unsupported(text) => f.write_str(text),
-            Self::NoGpu(why) => write!(
-                f,
-                "the architecture `native` needs a local GPU, but {why}; name the architectures instead, \
-                 as in `architectures = [\"80\", \"90\"]` or `--arch 80,90`"
-            ),
-            Self::Refused { text, reason } => write!(f, "nvcc cannot take `{text}`: {reason}"),
-        }
-    }
-}
-
-impl std::error::Error for Error {}

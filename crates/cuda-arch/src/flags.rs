@@ -5,6 +5,7 @@
 /// Each element is one argument and arrives as written. `cuda` and `device_link` are in nvcc's own
 /// grammar.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Flags {
     /// For the CUDA compiler.

@@ -24,16 +24,20 @@ pub mod nvcc;
 mod options;
 mod request;
 mod resolve;
+#[cfg(feature = "serde")]
+mod serde_text;
 mod set;
+mod standard;
 mod supports;
 mod version;
 
 pub use arch::{Arch, Variant};
 pub use error::Error;
 pub use flags::Flags;
-pub use options::{DeviceCode, DeviceDebug, HostFamily, MsvcRuntime, OptLevel, Options, Standard};
+pub use options::{DeviceCode, DeviceDebug, HostFamily, MsvcRuntime, OptLevel, Options};
 pub use request::Request;
 pub use resolve::{Gpus, Resolved, Support};
 pub use set::{ArchSet, Emit};
+pub use standard::Standard;
 pub use supports::Supports;
 pub use version::{Version, VersionReq};

@@ -1,12 +1,12 @@
 //! Typed compile options, and the flags that each compiler wants for them.
 
-use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::{Error, Standard};
 
 /// The options that mean the same for every compiler.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Options {
     /// Optimisation of host code. Device code is optimised unless it is built for debugging.
@@ -29,6 +29,7 @@ pub struct Options {
 
 /// The flag dialect of a host compiler.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum HostFamily {
     /// GCC.
@@ -41,6 +42,7 @@ pub enum HostFamily {
 
 /// How device code is linked.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum DeviceCode {
     /// Each file is complete by itself.
@@ -54,6 +56,7 @@ pub enum DeviceCode {
 
 /// Debug information in device code.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum DeviceDebug {
     /// None.
@@ -67,6 +70,7 @@ pub enum DeviceDebug {
 
 /// An optimisation level. Parses from `0` to `3`, or `s`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum OptLevel {
     /// `-O0`.
@@ -83,6 +87,7 @@ pub enum OptLevel {
 
 /// MSVC's C runtime. Parses from `MD`, `MDd`, `MT` or `MTd`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum MsvcRuntime {
     /// `/MD`.
@@ -96,20 +101,12 @@ pub enum MsvcRuntime {
     StaticDebug,
 }
 
-/// A standard of C or C++, such as `c++17`, `gnu++20` or `c11`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Standard {
-    cxx: bool,
-    gnu: bool,
-    year: &'static str,
-}
-
 impl Options {
     /// The flags for nvcc in front of `host`, architectures aside.
     pub fn nvcc_flags(&self, host: HostFamily) -> Vec<String> {
         let mut flags = Vec::new();
         flags.extend(
-            self.standard.map(|standard| format!("-std={}", Standard { gnu: false, ..standard })),
+            self.standard.map(|standard| format!("-std={}", standard.without_extensions())),
         );
         if host == HostFamily::Msvc {
             let behind = Self { standard: None, ..self.clone() }.host_flags(host);
@@ -156,7 +153,7 @@ impl Options {
     /// The flags for a C or C++ source.
     pub fn host_flags(&self, host: HostFamily) -> Vec<String> {
         let mut flags = Vec::new();
-        flags.extend(self.standard.map(|standard| standard.flag(host)));
+        flags.extend(self.standard.map(|standard| standard_flag(standard, host)));
         flags.extend(self.opt_level.map(|level| level.flag(host).to_owned()));
         if host == HostFamily::Msvc {
             // /Z7 keeps debug information in the object, so parallel compiles share no file.
@@ -170,6 +167,10 @@ impl Options {
         }
         flags
     }
+}
+
+fn standard_flag(standard: Standard, host: HostFamily) -> String {
+    if host == HostFamily::Msvc { standard.msvc_flag() } else { format!("-std={standard}") }
 }
 
 fn chosen<const N: usize>(switches: [(bool, &str); N]) -> impl Iterator<Item = String> {
@@ -228,51 +229,5 @@ impl FromStr for MsvcRuntime {
             "mtd" | "static-debug" => Ok(Self::StaticDebug),
             _ => Err(Error::syntax(text, "an MSVC runtime", "write `MD`, `MDd`, `MT` or `MTd`")),
         }
-    }
-}
-
-impl Standard {
-    /// Reads a standard of C++, which CUDA shares: `c++17`, `gnu++17` or `17`.
-    pub fn cxx(text: &str) -> Result<Self, Error> {
-        Self::parse(text, true, &["03", "11", "14", "17", "20", "23", "26"]).ok_or_else(|| {
-            Error::syntax(text, "a C++ standard", "write it like `c++17` or `c++20`")
-        })
-    }
-
-    /// Reads a standard of C: `c11`, `gnu11` or `11`.
-    pub fn c(text: &str) -> Result<Self, Error> {
-        Self::parse(text, false, &["89", "90", "99", "11", "17", "2x", "23"])
-            .ok_or_else(|| Error::syntax(text, "a C standard", "write it like `c11` or `c17`"))
-    }
-
-    fn parse(text: &str, cxx: bool, years: &[&'static str]) -> Option<Self> {
-        let lower = text.to_ascii_lowercase();
-        let prefixes: &[&str] = if cxx { &["c++", "gnu++", "cxx", ""] } else { &["c", "gnu", ""] };
-        let rest = prefixes.iter().find_map(|prefix| lower.strip_prefix(prefix))?;
-        let year = years.iter().find(|year| **year == rest)?;
-        Some(Self { cxx, gnu: lower.starts_with("gnu"), year })
-    }
-
-    fn flag(self, host: HostFamily) -> String {
-        match (host, self.cxx, self.year) {
-            (HostFamily::Msvc, true, "03" | "11") => "/std:c++14".to_owned(),
-            (HostFamily::Msvc, true, "23" | "26") => "/std:c++latest".to_owned(),
-            (HostFamily::Msvc, false, "89" | "90" | "99") => "/std:c11".to_owned(),
-            (HostFamily::Msvc, false, "2x" | "23") => "/std:clatest".to_owned(),
-            (HostFamily::Msvc, ..) => format!("/std:{}", Self { gnu: false, ..self }),
-            _ => format!("-std={self}"),
-        }
-    }
-}
-
-impl fmt::Display for Standard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}{}",
-            if self.gnu { "gnu" } else { "c" },
-            if self.cxx { "++" } else { "" },
-            self.year
-        )
     }
 }

@@ -22,7 +22,7 @@ pub(crate) enum Entry {
 }
 
 /// PyTorch's names, with the meaning that they have there.
-const NAMED: [(&str, &str); 14] = [
+const NAMED: [(&str, &str); 15] = [
     ("kepler", "3.5+ptx"),
     ("kepler+tesla", "3.7"),
     ("maxwell", "5.0 5.2+ptx"),
@@ -37,6 +37,7 @@ const NAMED: [(&str, &str); 14] = [
     ("hopper", "9.0+ptx"),
     ("blackwell", "10.0 10.3 12.0 12.1+ptx"),
     ("blackwell+tegra", "11.0"),
+    ("rubin", "10.7+ptx"),
 ];
 
 impl Request {
@@ -70,7 +71,7 @@ impl FromStr for Request {
             return Err(wrong("write `sm_80` for `code=sm_80`, and `compute_80` for its PTX"));
         }
         let mut entries = Vec::new();
-        if !words.iter().any(|word| word.eq_ignore_ascii_case("off")) {
+        if !words.iter().any(|word| is_off(word)) {
             for word in &words {
                 parse_word(word, false, &mut entries)?;
             }
@@ -79,6 +80,11 @@ impl FromStr for Request {
         }
         Ok(Self { text: words.join(";"), entries })
     }
+}
+
+/// Whether CMake takes `word` for false, which asks for no architecture flag.
+fn is_off(word: &str) -> bool {
+    ["off", "false", "no", "n", "0", "ignore"].iter().any(|off| word.eq_ignore_ascii_case(off))
 }
 
 pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {

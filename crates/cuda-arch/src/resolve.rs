@@ -7,6 +7,7 @@ use crate::{Arch, ArchSet, Emit, Error, Request, Variant, Version};
 
 /// The architectures that a toolkit can build.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Support {
     version: Version,
     listed: BTreeSet<Arch>,
@@ -15,6 +16,7 @@ pub struct Support {
 
 /// What is known of the GPUs in the machine that builds.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Gpus {
     /// Nobody has looked.
@@ -28,6 +30,7 @@ pub enum Gpus {
 
 /// The result of [`Request::resolve`].
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Resolved {
     /// What to build.

@@ -7,6 +7,7 @@ use crate::{Arch, Variant};
 
 /// What is kept for one architecture.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Emit {
     /// Machine code.
     Code,
@@ -18,6 +19,7 @@ pub enum Emit {
 
 /// Architectures in ascending order, each once. The empty set passes no flag.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ArchSet(BTreeMap<Arch, Emit>);
 
 impl Emit {

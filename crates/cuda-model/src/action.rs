@@ -8,6 +8,7 @@ use crate::{FilePath, Language};
 
 /// An argument array that turns inputs into outputs. It runs in the project's root.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Action {
     /// What sort of step it is.
@@ -42,6 +43,7 @@ pub struct Action {
 
 /// What sort of step an action is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum ActionKind {
     /// Compiles one source.
@@ -60,6 +62,7 @@ pub enum ActionKind {
 
 /// How an action reports the headers that it read.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Dependencies {
     /// It reads none.
@@ -73,6 +76,7 @@ pub enum Dependencies {
 
 /// What a compile is about.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct CompileHints {
     /// The file that is compiled.

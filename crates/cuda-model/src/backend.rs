@@ -19,6 +19,7 @@ pub trait Backend {
 
 /// What a successful build did.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Summary {
     /// The actions that were out of date.
@@ -32,14 +33,19 @@ pub struct Summary {
 pub struct Cancel(Arc<AtomicBool>);
 
 /// Why a build did not finish.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum BuildError {
     /// Tools failed.
+    #[error("{}", .0.iter().map(Failure::to_string).collect::<Vec<_>>().join("\n"))]
     Failed(Vec<Failure>),
     /// What was asked cannot be done.
+    #[error("{0}")]
     Request(String),
     /// The backend's file format has no way to hold this text.
+    #[error(
+        "{backend} cannot express {character:?} in `{text}`; change it, or use the direct backend"
+    )]
     Inexpressible {
         /// The backend.
         backend: &'static str,
@@ -49,6 +55,7 @@ pub enum BuildError {
         character: char,
     },
     /// A file could not be read or written.
+    #[error("cannot {doing} `{path}`: {source}")]
     Io {
         /// What was tried, such as `write`.
         doing: &'static str,
@@ -58,11 +65,13 @@ pub enum BuildError {
         source: std::io::Error,
     },
     /// The build was cancelled.
+    #[error("the build was interrupted")]
     Cancelled,
 }
 
 /// One action that failed.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Failure {
     /// The action's description, which names the file.
@@ -124,22 +133,3 @@ impl fmt::Display for Failure {
         write!(f, "{}\n{}", self.summary(), self.output.trim_end())
     }
 }
-
-impl fmt::Display for BuildError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Failed(failures) => {
-                f.write_str(&failures.iter().map(Failure::to_string).collect::<Vec<_>>().join("\n"))
-            }
-            Self::Request(text) => f.write_str(text),
-            Self::Inexpressible { backend, text, character } => write!(
-                f,
-                "{backend} cannot express {character:?} in `{text}`; change it, or use the direct backend"
-            ),
-            Self::Io { doing, path, source } => write!(f, "cannot {doing} `{path}`: {source}"),
-            Self::Cancelled => f.write_str("the build was interrupted"),
-        }
-    }
-}
-
-impl std::error::Error for BuildError {}

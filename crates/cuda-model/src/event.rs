@@ -5,6 +5,7 @@ use std::time::Duration;
 
 /// Something that happened during a build.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Event {
     /// How far the build is.
@@ -47,6 +48,7 @@ pub enum Event {
 
 /// How an action ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Outcome {
     /// Its tools ran.
@@ -59,6 +61,7 @@ pub enum Outcome {
 
 /// Why an action runs.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Reason {
     /// No finished run of it is on record.
@@ -81,6 +84,7 @@ pub enum Reason {
 
 /// The run of one process.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Span {
     /// The action that it is part of.

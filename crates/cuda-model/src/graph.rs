@@ -1,12 +1,13 @@
 //! The result of planning: actions, the edges between them, and names for their outputs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::internal::near_miss;
 use crate::{Action, BuildError, FilePath, Layout, Platform, Product, Toolchain};
 
 /// Every action of one profile of a project.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct ActionGraph {
     /// The roots of its paths.
@@ -33,10 +34,26 @@ pub struct ActionGraph {
     pub products: Vec<Product>,
     /// What the planner chose or left out. Show these to the user.
     pub notices: Vec<String>,
+    notice_kinds: BTreeMap<String, NoticeKind>,
+}
+
+/// How much a notice needs the user's attention.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum NoticeKind {
+    /// It confirms what the user asked for.
+    Requested,
+    /// It tells of a choice that was made for the user.
+    #[default]
+    Chosen,
+    /// Something that the user wrote has no effect.
+    Warning,
 }
 
 /// A name for some outputs.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Goal {
     /// The name of a target or a command.
@@ -62,6 +79,7 @@ impl ActionGraph {
             include_path,
             products,
             notices,
+            notice_kinds: BTreeMap::new(),
         }
     }
 
@@ -76,6 +94,18 @@ impl ActionGraph {
             host_root: host_dir.map(|dir| dir.strip_suffix("/bin").unwrap_or(dir).to_owned()),
             include_path: [&toolkit.include_dirs[..], &host.include_dirs].concat(),
             ..Self::new(layout, toolchain.platform.clone())
+        }
+    }
+
+    /// The kind of one of the [`notices`](Self::notices).
+    pub fn notice_kind(&self, notice: &str) -> NoticeKind {
+        self.notice_kinds.get(notice).copied().unwrap_or_default()
+    }
+
+    /// Adds a notice, unless the graph has it already.
+    pub(crate) fn notify(&mut self, kind: NoticeKind, notice: String) {
+        if self.notice_kinds.insert(notice.clone(), kind).is_none() {
+            self.notices.push(notice);
         }
     }
 

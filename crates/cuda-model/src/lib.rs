@@ -21,10 +21,12 @@
 
 mod action;
 mod backend;
+mod declare;
 mod environment;
 mod error;
 mod event;
 mod graph;
+mod link_flags;
 mod path;
 mod plan;
 mod platform;
@@ -37,10 +39,13 @@ mod toolchain;
 /// For cubuild's other crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::error::near_miss;
+    pub use crate::declare::{Form, SettingKey};
+    pub use crate::error::{near_miss, nearest};
+    pub use crate::link_flags::{LinkerState, self_contained_words};
     pub use crate::path::is_absolute;
-    pub use crate::plan::{dependency_problems, unique};
+    pub use crate::plan::{Lookups, dependency_problems, options_files, unique};
     pub use crate::product::identifier;
+    pub use crate::settings::{SETTING_KEYS, USAGE_KEYS};
 }
 
 pub use action::{Action, ActionKind, CompileHints, Dependencies};
@@ -48,7 +53,7 @@ pub use backend::{Backend, BuildError, Cancel, Failure, Summary};
 pub use environment::Environment;
 pub use error::{PlanError, Problem};
 pub use event::{Event, Outcome, Reason, Span};
-pub use graph::{ActionGraph, Goal};
+pub use graph::{ActionGraph, Goal, NoticeKind};
 pub use path::{FilePath, Layout};
 pub use plan::{PlanOptions, plan};
 pub use platform::Platform;
@@ -56,4 +61,6 @@ pub use product::{DeviceFile, Product, SourceReport};
 pub use project::{Command, Profile, Project};
 pub use settings::{Language, Runtime, Settings, Usage};
 pub use target::{FileSettings, Target, TargetKind};
-pub use toolchain::{CudaCompiler, HostCompiler, Library, LinkItem, Toolchain, Toolkit};
+pub use toolchain::{
+    CudaCompiler, HostCompiler, Library, LibraryFile, LinkItem, Toolchain, Toolkit,
+};

@@ -4,6 +4,7 @@ use std::fmt;
 
 /// A file, named relative to the root that owns it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum FilePath {
     /// Relative to the project's root. It may start with `..`.
     Source(String),
@@ -15,6 +16,7 @@ pub enum FilePath {
 
 /// Where a project lies and where one profile of it is built.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Layout {
     root: String,
     build: String,

@@ -4,6 +4,7 @@ use cuda_arch::escape::Shell;
 
 /// A target triple, such as `x86_64-unknown-linux-gnu`.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Platform(String);
 
 impl Platform {

@@ -1,11 +1,12 @@
 //! What a target comes to, for those who run it, install it or link it into something else.
 
-use cuda_arch::{Arch, ArchSet};
+use cuda_arch::{Arch, ArchSet, Standard};
 
 use crate::{FilePath, LinkItem, TargetKind};
 
 /// The planned result of one target.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Product {
     /// The target's name.
@@ -26,7 +27,10 @@ pub struct Product {
     pub system_include_dirs: Vec<FilePath>,
     /// The defines that dependents get.
     pub defines: Vec<String>,
-    /// What a program outside the project links to use it, in order.
+    /// The earliest standard of C++ with which dependents can be compiled.
+    pub min_std: Option<Standard>,
+    /// What a program outside the project links to use it, in order. It is empty without
+    /// [`describe_links`](crate::PlanOptions::describe_links).
     pub link: Vec<LinkItem>,
     /// For a static library, the files that a linker may read for the names and flags in `link`.
     #[doc(hidden)]
@@ -47,6 +51,7 @@ pub struct Product {
 
 /// One file of device code.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct DeviceFile {
     /// The file.
@@ -61,6 +66,7 @@ pub struct DeviceFile {
 
 /// What one CUDA source is built for.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct SourceReport {
     /// The source.

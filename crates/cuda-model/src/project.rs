@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cuda_arch::{OptLevel, Request, VersionReq};
+use cuda_arch::{OptLevel, VersionReq};
 
 use crate::internal::near_miss;
 use crate::{FilePath, Problem, Settings, Target, Usage};
 
 /// All that there is to build.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Project {
     /// The name of the project, and of its installed package.
@@ -29,6 +30,7 @@ pub struct Project {
 
 /// A named set of settings.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Profile {
     /// The profile that a profile of your own starts from. By default, `release`.
@@ -41,6 +43,7 @@ pub struct Profile {
 ///
 /// A target that lists its name in `deps` has [`dir`](Self::dir) on its include path.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Command {
     /// The name by which targets depend on it.
@@ -73,12 +76,6 @@ impl Project {
     pub fn command(mut self, command: Command) -> Self {
         self.commands.push(command);
         self
-    }
-
-    /// Sets the architectures of every target that names none.
-    #[must_use]
-    pub fn architectures(self, request: Request) -> Self {
-        self.configure(|settings| settings.architectures = Some(request))
     }
 
     /// Changes any setting of the whole project.
@@ -137,8 +134,7 @@ impl Project {
             chain.extend(own);
             match (name, own) {
                 ("release", _) => {
-                    base.opt_level = Some(OptLevel::O3);
-                    base.usage.defines.push("NDEBUG".to_owned());
+                    (base.opt_level, base.assertions) = (Some(OptLevel::O3), Some(false));
                     break;
                 }
                 ("debug", _) => {

@@ -1,77 +1,98 @@
 //! The settings that may stand on a project, a profile, a target or some files.
+//!
+//! Each is declared once, here. Its field, its builder methods, the way it merges, its key in the
+//! manifest and its entry in the schema all follow from that declaration (see `declare.rs`).
 
 use cuda_arch::{Flags, MsvcRuntime, OptLevel, Request, Standard, Supports};
 
 use crate::FilePath;
+use crate::declare::{AddUp, Choice, Form, SettingKey, declare_settings, declare_usage};
 
-/// How to build. Where levels disagree the narrowest wins, and the lists in `usage` add up.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Settings {
+declare_settings! {
     /// The GPU architectures. A list replaces those of wider levels.
-    pub architectures: Option<Request>,
+    "architectures" => architectures: Request = words;
     /// Keeps only the requested architectures that the sources can serve.
-    pub supports: Option<Supports>,
+    "supports" => supports: Supports = words;
     /// Upgrades these architectures to their `a` or `f` variants.
-    pub prefer_specific: Option<Supports>,
-    /// The standard of C++ and CUDA sources.
-    pub std: Option<Standard>,
-    /// The standard of C sources.
-    pub c_std: Option<Standard>,
+    "prefer-specific" => prefer_specific: Supports = words;
+    /// The standard of C++ and CUDA sources, such as `c++17`. A dependency can raise it.
+    "std" => std: Standard = text(Standard::cxx);
+    /// The standard of C sources, such as `c11`.
+    "c-std" => c_std: Standard = text(Standard::c);
     /// The language, for sources whose names do not tell it.
-    pub language: Option<Language>,
-    /// Relocatable device code. Off by default.
-    pub separable: Option<bool>,
+    "language" => language: Language = choice;
+    /// Relocatable device code. It is off by default.
+    "separable" => separable: bool = switch;
     /// Link-time optimisation of device code. It implies `separable`.
-    pub device_lto: Option<bool>,
+    "device-lto" => device_lto: bool = switch;
     /// Whether the target has a device link. Left out, the graph decides.
-    pub device_link: Option<bool>,
-    /// Device code for debuggers. It replaces `lineinfo`.
-    pub device_debug: Option<bool>,
+    "device-link" => device_link: bool = switch, whole_target;
+    /// Device code for debuggers (`-G`). It replaces `lineinfo`.
+    "device-debug" => device_debug: bool = switch;
     /// Line numbers in device code.
-    pub lineinfo: Option<bool>,
+    "lineinfo" => lineinfo: bool = switch;
     /// Debug information in host code.
-    pub debug: Option<bool>,
-    /// Optimisation of host code.
-    pub opt_level: Option<OptLevel>,
+    "debug" => debug: bool = switch;
+    /// Optimisation of host code: 0 to 3, or s.
+    "opt-level" => opt_level: OptLevel = text(str::parse);
+    /// Whether `assert` is checked, in host and device code. Without it, `NDEBUG` is defined.
+    "assertions" => assertions: bool = switch;
     /// Faster and less exact maths in device code.
-    pub fast_math: Option<bool>,
-    /// Position-independent code. On by default.
-    pub pic: Option<bool>,
-    /// Whether architectures may share one run of the device compiler. On by default.
-    pub share_ptx: Option<bool>,
-    /// How the CUDA runtime is linked. Static by default.
-    pub runtime: Option<Runtime>,
-    /// MSVC's C runtime. All that is linked together must agree on it.
-    pub msvc_runtime: Option<MsvcRuntime>,
-    /// Directories, defines, flags and dependencies.
-    pub usage: Usage,
+    "fast-math" => fast_math: bool = switch;
+    /// Position-independent code. It is on by default.
+    "pic" => pic: bool = switch;
+    /// Whether architectures may share one run of the device compiler. It is on by default.
+    "share-ptx" => share_ptx: bool = switch;
+    /// How the CUDA runtime is linked. It is static by default.
+    "runtime" => runtime: Runtime = choice, whole_target;
+    /// MSVC's C runtime: MD, MDd, MT or MTd. All that is linked together must agree on it.
+    "msvc-runtime" => msvc_runtime: MsvcRuntime = text(str::parse), whole_target;
 }
 
-/// The lists that a target uses itself, or hands to its dependents.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Usage {
-    /// Directories searched for headers.
-    pub include_dirs: Vec<FilePath>,
-    /// Likewise, but their headers give no warnings.
-    pub system_include_dirs: Vec<FilePath>,
-    /// Macros, as `NAME` or `NAME=VALUE`.
-    pub defines: Vec<String>,
-    /// Flags for each tool.
-    pub flags: Flags,
-    /// System libraries, by name or by path.
-    pub libs: Vec<String>,
-    /// Directories searched for `libs`.
-    pub lib_dirs: Vec<FilePath>,
-    /// More directories for the run path, as written.
-    pub rpath: Vec<String>,
-    /// Targets, commands and the toolchain's libraries, by name.
-    pub deps: Vec<String>,
+declare_usage! {
+    lists {
+        /// Directories searched for headers.
+        "include-dirs" => include_dirs: FilePath = Paths;
+        /// Directories searched for headers that give no warnings.
+        "system-include-dirs" => system_include_dirs: FilePath = Paths;
+        /// Macros, as `NAME` or `NAME=VALUE`.
+        "defines" => defines: String = Texts;
+        /// System libraries, by name or by path.
+        "libs" => libs: String = Libraries;
+        /// Directories searched for `libs`.
+        "lib-dirs" => lib_dirs: FilePath = Paths;
+        /// More directories for the run path, as written.
+        "rpath" => rpath: String = Texts;
+        /// Targets, commands, `cuda::NAME`, `pkg::NAME`, `openmp`, `threads`, `python` or `torch`.
+        "deps" => deps: String = Texts;
+    }
+    flags {
+        /// Flags for nvcc, in its own grammar. Those that belong to a link reach it.
+        "cuda-flags" => cuda_flags: cuda;
+        /// Flags for the host compiler behind nvcc.
+        "host-flags" => host_flags: host;
+        /// Flags for ptxas.
+        "ptxas-flags" => ptxas_flags: ptxas;
+        /// Flags for C++ sources.
+        "cxx-flags" => cxx_flags: cxx;
+        /// Flags for C and assembly sources.
+        "c-flags" => c_flags: c;
+        /// Short for the same flags in `host-flags`, `cxx-flags` and `c-flags`.
+        "compile-flags" => compile_flags: host, cxx, c;
+        /// Flags for the link.
+        "link-flags" => link_flags: link;
+        /// Flags for nvcc's device link.
+        "device-link-flags" => device_link_flags: device_link;
+    }
+    minimums {
+        /// The earliest standard of C++ that will do. It raises `std`, and never lowers it.
+        "min-std" => min_std: Standard = Standard::cxx;
+    }
 }
 
 /// The language of a source file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Language {
     /// CUDA C++.
@@ -86,6 +107,7 @@ pub enum Language {
 
 /// How the CUDA runtime is linked.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Runtime {
     /// Into the binary.
@@ -97,41 +119,30 @@ pub enum Runtime {
     None,
 }
 
-impl Settings {
-    /// Lays the settings of a narrower level over these.
-    pub(crate) fn merge(&mut self, narrower: &Settings) {
-        macro_rules! replace {
-            ($($field:ident)*) => { $(if narrower.$field.is_some() { self.$field.clone_from(&narrower.$field); })* };
-        }
-        replace!(architectures supports prefer_specific std c_std language separable device_lto device_link);
-        replace!(device_debug lineinfo debug opt_level fast_math pic share_ptx runtime msvc_runtime);
-        self.usage.extend(&narrower.usage);
-    }
+impl Choice for Language {
+    const WHAT: &str = "language";
+    const NAMES: &[&str] = &["cuda", "c++", "c", "assembly"];
+    const VALUES: &[Self] = &[Self::Cuda, Self::Cxx, Self::C, Self::Assembly];
 }
 
-impl Usage {
-    /// Appends each of `other`'s lists to the same list here.
-    pub(crate) fn extend(&mut self, other: &Usage) {
-        self.include_dirs.extend_from_slice(&other.include_dirs);
-        self.system_include_dirs.extend_from_slice(&other.system_include_dirs);
-        self.defines.extend_from_slice(&other.defines);
-        self.flags.extend(&other.flags);
-        self.libs.extend_from_slice(&other.libs);
-        self.lib_dirs.extend_from_slice(&other.lib_dirs);
-        self.rpath.extend_from_slice(&other.rpath);
-        self.deps.extend_from_slice(&other.deps);
-    }
+impl Choice for Runtime {
+    const WHAT: &str = "way to link the runtime";
+    const NAMES: &[&str] = &["static", "shared", "none"];
+    const VALUES: &[Self] = &[Self::Static, Self::Shared, Self::None];
 }
 
 impl Language {
     /// The language that a file's name tells, if any.
     pub fn of(path: &FilePath) -> Option<Self> {
+        // Letter case tells `.c` from `.C`, and means nothing in the other extensions.
         match path.file_name().rsplit_once('.')?.1 {
-            "cu" => Some(Self::Cuda),
-            "cpp" | "cc" | "cxx" | "c++" | "C" | "CPP" => Some(Self::Cxx),
             "c" => Some(Self::C),
-            "S" | "s" => Some(Self::Assembly),
-            _ => None,
+            extension => match extension.to_ascii_lowercase().as_str() {
+                "cu" => Some(Self::Cuda),
+                "cpp" | "cc" | "cxx" | "c++" | "c" => Some(Self::Cxx),
+                "s" => Some(Self::Assembly),
+                _ => None,
+            },
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use cuda_arch::{Request, Version};
+use cuda_arch::Version;
 
 use crate::{FilePath, Platform, Settings, Usage};
 
 /// One thing to build.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Target {
     /// The name by which dependents and users know it.
@@ -50,6 +51,7 @@ pub struct Target {
 
 /// What a target makes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum TargetKind {
     /// A program.
@@ -74,6 +76,7 @@ pub enum TargetKind {
 
 /// Settings for some sources of a target.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct FileSettings {
     /// The sources.
@@ -137,30 +140,10 @@ impl Target {
     appenders! {
         /// Adds sources.
         sources: FilePath => sources;
-        /// Adds private include directories.
-        include_dirs: FilePath => settings.usage.include_dirs;
-        /// Adds private defines.
-        defines: String => settings.usage.defines;
-        /// Adds flags for the CUDA compiler.
-        cuda_flags: String => settings.usage.flags.cuda;
-        /// Adds private dependencies.
-        deps: String => settings.usage.deps;
         /// Adds include directories that dependents get too.
         public_include_dirs: FilePath => public.include_dirs;
         /// Adds dependencies that dependents get too.
         public_deps: String => public.deps;
-    }
-
-    /// Sets the architectures of this target.
-    #[must_use]
-    pub fn architectures(self, request: Request) -> Self {
-        self.configure(|settings| settings.architectures = Some(request))
-    }
-
-    /// Turns relocatable device code on or off.
-    #[must_use]
-    pub fn separable(self, on: bool) -> Self {
-        self.configure(|settings| settings.separable = Some(on))
     }
 
     /// Changes any setting.

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cuda_arch::{Gpus, HostFamily, Support, Version};
+use cuda_arch::{Gpus, HostFamily, Standard, Support, Version};
 
 use crate::Platform;
 use crate::path::is_absolute;
 
 /// All that a plan needs to know about the machine.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Toolchain {
     /// The system that the outputs are for.
@@ -21,6 +22,8 @@ pub struct Toolchain {
     pub host: HostCompiler,
     /// Libraries by the names that `deps` use, or why one cannot be had.
     pub libraries: BTreeMap<String, Result<Library, String>>,
+    /// The files that a linker can find for the libraries which the project names, by their paths.
+    pub library_files: BTreeMap<String, LibraryFile>,
     /// The local GPUs.
     pub gpus: Gpus,
     /// Variables that every compile and link gets, or does without where the value is `None`.
@@ -29,6 +32,7 @@ pub struct Toolchain {
 
 /// One CUDA toolkit.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Toolkit {
     /// Its top directory.
@@ -57,6 +61,7 @@ pub struct Toolkit {
 
 /// What compiles CUDA sources.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum CudaCompiler {
     /// The toolkit's nvcc.
@@ -68,23 +73,31 @@ pub enum CudaCompiler {
 
 /// A C and C++ compiler with its linker and archiver.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct HostCompiler {
     /// Its flag dialect.
     pub family: HostFamily,
     /// Its version.
     pub version: Version,
+    /// The standard of C++ that it takes when it is told none, if that is known.
+    pub default_std: Option<Standard>,
     /// The C++ driver.
     pub cxx: String,
     /// The C driver. Without one, the C++ driver compiles C.
     pub cc: Option<String>,
+    /// The command that runs the C++ driver for C++ sources, as from `CXX="ccache g++"`.
+    pub cxx_launcher: Vec<String>,
+    /// The command that runs the C driver.
+    pub cc_launcher: Vec<String>,
     /// What links: the C++ driver, or link.exe.
     pub linker: String,
     /// `ar` or lib.exe.
     pub archiver: String,
     /// Flags for every compile and link, such as a sysroot.
     pub flags: Vec<String>,
-    /// The directories that it searches for headers unasked, whether they exist or not.
+    /// The directories that it searches for headers unasked, whether they exist or not. Other paths
+    /// by which the project names one of them are here too.
     pub include_dirs: Vec<String>,
     /// The directories that it searches for libraries unasked.
     pub lib_dirs: Vec<String>,
@@ -94,12 +107,15 @@ pub struct HostCompiler {
 
 /// A library from outside the project, with all that it depends on.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Library {
     /// Where its headers are.
     pub include_dirs: Vec<String>,
     /// The macros that its users need.
     pub defines: Vec<String>,
+    /// The earliest standard of C++ with which its headers compile.
+    pub min_std: Option<Standard>,
     /// Flags for the host compiler, in every language.
     pub compile_flags: Vec<String>,
     /// Flags for nvcc.
@@ -116,8 +132,20 @@ pub struct Library {
     pub device_archives: Vec<String>,
 }
 
+/// What the file of a library is, as far as it matters to a device link.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum LibraryFile {
+    /// A shared library, or an archive without relocatable device code.
+    Plain,
+    /// An archive with relocatable device code.
+    DeviceArchive,
+}
+
 /// One thing on a link line.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum LinkItem {
     /// A library by its absolute path.
@@ -133,8 +161,8 @@ pub enum LinkItem {
 impl Toolchain {
     /// A toolchain without libraries or GPUs.
     pub fn new(platform: Platform, toolkit: Toolkit, host: HostCompiler) -> Self {
-        let (libraries, gpus, env) = Default::default();
-        Self { platform, toolkit, cuda_compiler: CudaCompiler::Nvcc, host, libraries, gpus, env }
+        let (cuda_compiler, libraries, library_files, gpus, env) = Default::default();
+        Self { platform, toolkit, cuda_compiler, host, libraries, library_files, gpus, env }
     }
 
     /// A toolkit as NVIDIA's installer lays it out, with its runtime and the usual host compiler.
@@ -227,8 +255,23 @@ impl Toolkit {
 impl HostCompiler {
     /// A compiler whose C++ driver also compiles C and links.
     pub fn new(family: HostFamily, cxx: &str, archiver: &str) -> Self {
-        let (version, cc, flags, include_dirs, lib_dirs, helpers) = Default::default();
+        let (version, default_std, cc, flags, include_dirs, lib_dirs, helpers) = Default::default();
+        let (cxx_launcher, cc_launcher) = Default::default();
         let (cxx, linker, archiver) = (cxx.to_owned(), cxx.to_owned(), archiver.to_owned());
-        Self { family, version, cxx, cc, linker, archiver, flags, include_dirs, lib_dirs, helpers }
+        Self {
+            family,
+            version,
+            default_std,
+            cxx,
+            cc,
+            cxx_launcher,
+            cc_launcher,
+            linker,
+            archiver,
+            flags,
+            include_dirs,
+            lib_dirs,
+            helpers,
+        }
     }
 }

@@ -1,12 +1,13 @@
 //! Where toolkits may be, in the order in which they are tried.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use cuda_arch::VersionReq;
 use cuda_model::Environment;
 
 use crate::dirs::{cache_dir, expand, path_list, usual_cache_dir};
+use crate::variables::{CompilerCommand, is_clang};
 
 /// How the user chooses a toolkit. Made from text: `auto`, a version, or else a path.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -29,8 +30,20 @@ pub struct Candidate {
     pub path: PathBuf,
     /// Who named it, such as `CUDA_HOME` or `PATH`.
     pub origin: String,
-    /// Whether the user named it, so that it is an error if it does not serve.
-    pub(crate) binding: bool,
+    pub(crate) source: Source,
+}
+
+/// How a place came to be a candidate, which decides what happens if it does not serve.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Source {
+    /// An option or a variable names it, so that is an error.
+    Named,
+    /// A variable names it, but `--cuda` asks for a version, so it is passed over.
+    Overruled,
+    /// It is the saved default, so the user is told.
+    SavedDefault,
+    /// A search found it.
+    Search,
 }
 
 impl From<&str> for Selection {
@@ -54,8 +67,8 @@ impl fmt::Display for Selection {
 }
 
 impl Candidate {
-    pub(crate) fn new(path: impl Into<PathBuf>, origin: &str, binding: bool) -> Self {
-        Self { path: path.into(), origin: origin.to_owned(), binding }
+    pub(crate) fn new(path: impl Into<PathBuf>, origin: &str, source: Source) -> Self {
+        Self { path: path.into(), origin: origin.to_owned(), source }
     }
 
     /// The nvcc in this place.
@@ -94,10 +107,13 @@ impl Candidate {
 
 /// The toolkits that the environment names.
 pub(crate) fn from_variables(env: &Environment) -> impl Iterator<Item = Candidate> + '_ {
-    let names = ["CUDACXX", "CUDA_PATH", "CUDA_HOME", "CUDAToolkit_ROOT"].into_iter();
-    names
-        .filter_map(|name| Some(Candidate::new(env.get_os(name)?, name, true)))
-        .filter(|candidate| !is_clang(&candidate.path))
+    let compiler = CompilerCommand::read(env, "CUDACXX").ok().flatten();
+    let roots = ["CUDA_PATH", "CUDA_HOME", "CUDAToolkit_ROOT"].into_iter();
+    let roots =
+        roots.filter_map(|name| Some(Candidate::new(env.get_os(name)?, name, Source::Named)));
+    let compiler =
+        compiler.map(|command| Candidate::new(command.program, "CUDACXX", Source::Named));
+    compiler.into_iter().chain(roots).filter(|candidate| !is_clang(&candidate.path))
 }
 
 /// The toolkits on `PATH`, then those in the known places.
@@ -113,13 +129,13 @@ pub(crate) fn discovered(env: &Environment) -> Vec<Candidate> {
         .map(|dir| dir.join(&nvcc))
         .filter(|path| path.is_file() && !is_cache(path));
     let mut found: Vec<Candidate> =
-        on_path.map(|path| Candidate::new(path, "PATH", false)).collect();
+        on_path.map(|path| Candidate::new(path, "PATH", Source::Search)).collect();
 
     let mut add = |origin: &str, base: Option<PathBuf>, pattern: &str| {
         found.extend(
             base.iter()
                 .flat_map(|base| expand(base, pattern))
-                .map(|path| Candidate::new(path, origin, false)),
+                .map(|path| Candidate::new(path, origin, Source::Search)),
         );
     };
     let variable = |name: &str| env.get_os(name).map(PathBuf::from);
@@ -145,8 +161,4 @@ pub(crate) fn discovered(env: &Environment) -> Vec<Candidate> {
         "lib/python*/site-packages",
     );
     found
-}
-
-pub(crate) fn is_clang(program: &Path) -> bool {
-    program.file_name().is_some_and(|name| name.to_string_lossy().starts_with("clang"))
 }

@@ -1,14 +1,17 @@
 //! Why no toolchain can be had.
 
 /// Each message names the thing, the value and the fix.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// No toolkit fits, or the one that was named is unusable.
+    #[error("{0}")]
     Toolkit(String),
     /// No host compiler fits, or the one that was named is unusable.
+    #[error("{0}")]
     Host(String),
     /// An environment variable has a value that cannot be used.
+    #[error("the variable {name} is wrong: {reason}")]
     Variable {
         /// Its name.
         name: &'static str,
@@ -16,8 +19,10 @@ pub enum Error {
         reason: String,
     },
     /// pip failed.
+    #[error("{0}")]
     Install(String),
     /// A file could not be read or written.
+    #[error("cannot {doing} `{path}`: {source}")]
     Io {
         /// What was tried, such as `write`.
         doing: &'static str,
@@ -36,15 +41,3 @@ impl Error {
         move |source| Self::Io { doing, path: path.as_ref().display().to_string(), source }
     }
 }
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Toolkit(text) | Self::Host(text) | Self::Install(text) => f.write_str(text),
-            Self::Variable { name, reason } => write!(f, "the variable {name} is wrong: {reason}"),
-            Self::Io { doing, path, source } => write!(f, "cannot {doing} `{path}`: {source}"),
-        }
-    }
-}
-
-impl std::error::Error for Error {}

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_arch::{HostFamily, Version};
+use cuda_arch::{HostFamily, Standard, Version};
 use cuda_model::internal::unique;
 use cuda_model::{HostCompiler, Platform};
 
@@ -105,6 +105,7 @@ pub(crate) fn probe(
         archiver.ok_or("there is no `ar`; install binutils, or correct the variable AR")?;
     let mut host = HostCompiler::new(family, &cxx, &archiver);
     host.version = version;
+    host.default_std = default_standard(&answer);
     host.cc = sibling(&cxx, [("clang++", "clang"), ("g++", "gcc"), ("c++", "cc")]);
     host.include_dirs = include_dirs(&answer, prober);
     host.lib_dirs = real_dirs(listed("libraries:").split(':'));
@@ -147,6 +148,12 @@ fn identify(answer: &str) -> Option<(HostFamily, Version, &str)> {
         Some((HostFamily::Gnu, version(["__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"])?))
     })?;
     Some((family, version, answer.lines().find_map(|line| line.strip_prefix("Target: "))?))
+}
+
+/// The standard whose date is in `__cplusplus`, such as `201703L`.
+fn default_standard(answer: &str) -> Option<Standard> {
+    let year = macro_value(answer, "__cplusplus")? / 100;
+    Standard::cxx(&if year < 2011 { "03".to_owned() } else { (year % 100).to_string() }).ok()
 }
 
 /// The program that the driver runs: cc1plus, or clang itself behind a wrapper.

@@ -4,7 +4,7 @@ use cuda_arch::HostFamily;
 use cuda_model::{HostCompiler, Platform};
 
 use crate::probe::Prober;
-use crate::variables::{self, EnvFlags};
+use crate::variables::{CompilerCommand, EnvFlags};
 use crate::{Error, Query, host, msvc};
 
 /// A host compiler with its platform and the variables that it needs.
@@ -27,7 +27,7 @@ impl Query {
         }
         let variable = |name: &'static str| Some((self.env.get(name)?.to_owned(), name));
         let named = (self.host_compiler.clone().map(|name| (name, "--host-compiler")))
-            .or_else(|| Some((self.clang_in_env()?.to_owned(), "CUDACXX")))
+            .or_else(|| Some((self.clang_in_env()?, "CUDACXX")))
             .or_else(|| variable("CUDAHOSTCXX"))
             .or(flags.host_compiler.clone())
             .or_else(|| variable("NVCC_CCBIN"));
@@ -63,19 +63,22 @@ impl Query {
             return Ok(Box::new([found].into_iter()));
         }
         // CXX is meant for all kinds of builds, so one that nvcc refuses is passed over.
-        let mut words = variables::words(&self.env, "CXX")?;
-        words.retain(|word| !word.ends_with("ccache") && !word.ends_with("distcc"));
-        let preferred = match words.split_first().map(|(name, flags)| probe(name, flags)) {
+        let (cxx, cc) =
+            (CompilerCommand::read(&self.env, "CXX")?, CompilerCommand::read(&self.env, "CC")?);
+        let preferred = match cxx.as_ref().map(|command| probe(&command.program, &command.flags)) {
             Some(Err(why)) if self.cross().is_none() && !self.clang() => {
                 return Err(Error::Variable { name: "CXX", reason: why });
             }
             Some(Ok((mut host, platform, env))) => {
-                host.cc = self
-                    .env
-                    .get("CC")
-                    .and_then(|name| prober.locate(name))
-                    .filter(|_| self.cross().is_none())
-                    .or(host.cc);
+                // A launcher changes no result, so one that is not installed is done without.
+                let located = |command: &CompilerCommand| {
+                    command.launcher.iter().filter_map(|name| prober.locate(name)).collect()
+                };
+                host.cxx_launcher = cxx.as_ref().map(located).unwrap_or_default();
+                if let Some(command) = cc.filter(|_| self.cross().is_none()) {
+                    host.cc = prober.locate(&command.program).or(host.cc);
+                    host.cc_launcher = located(&command);
+                }
                 Some((host, platform, env))
             }
             _ => None,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use cubuild_os::number_at as number;
 use cuda_arch::{Arch, Variant};
 use memchr::memmem;
 
@@ -41,6 +40,11 @@ pub fn inspect(bytes: &[u8]) -> Vec<BTreeSet<Image>> {
         .filter_map(|at| fatbin(&bytes[at..]))
         .filter(|images| !images.is_empty())
         .collect()
+}
+
+/// The little-endian number of `size` bytes at `at` in a fatbin's header.
+fn number(bytes: &[u8], at: usize, size: usize) -> Option<usize> {
+    Some(bytes.get(at..)?.get(..size)?.iter().rfold(0, |sum, byte| sum << 8 | usize::from(*byte)))
 }
 
 fn fatbin(bytes: &[u8]) -> Option<BTreeSet<Image>> {

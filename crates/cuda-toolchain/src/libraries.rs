@@ -36,6 +36,14 @@ impl Found {
         catalog::names()
     }
 
+    /// Whether `name` is of the form `cuda::NAME`, and no toolkit has such a library.
+    #[doc(hidden)]
+    pub fn is_misspelled(name: &str) -> bool {
+        name.split_once("::").is_some_and(|(space, rest)| {
+            space.eq_ignore_ascii_case("cuda") && catalog::lookup(rest).is_none()
+        })
+    }
+
     /// The library `name` or why it cannot be had, if that is the name of a library at all.
     pub fn library(&self, name: &str) -> Option<Result<Library, String>> {
         let msvc = self.toolchain.platform.is_windows();
@@ -281,41 +289,5 @@ impl Found {
         format!(
             "`cuda::{name}` was not found in{tried}\n    LD_LIBRARY_PATH ({loader})\n  {get}, or put its prefix in CUBUILD_LIBRARY_PATH."
         )
-    }
-
-    fn of_pkg_config(&self, package: &str) -> Result<Library, String> {
-        let program = self.prober.env.get("PKG_CONFIG").unwrap_or("pkg-config");
-        let ask = |what: &str| {
-            let answer = self.prober.run(&[program, what, "--", package]).map_err(|why| {
-                format!("`pkg::{package}` was not found: {why}; install it, or set PKG_CONFIG_PATH")
-            })?;
-            shlex::split(&answer)
-                .ok_or_else(|| format!("pkg-config's answer for `{package}` has an open quote"))
-        };
-        let mut library = Library::default();
-        for flag in ask("--cflags")? {
-            match (
-                flag.strip_prefix("-I")
-                    .or(flag.strip_prefix("-isystem"))
-                    .filter(|dir| !dir.is_empty()),
-                flag.strip_prefix("-D"),
-            ) {
-                (Some(dir), _) => library.include_dirs.push(dir.to_owned()),
-                (_, Some(define)) => library.defines.push(define.to_owned()),
-                _ => library.compile_flags.push(flag),
-            }
-        }
-        for flag in ask("--libs")? {
-            library.runtime_dirs.extend(flag.strip_prefix("-L").map(str::to_owned));
-            library.link.push(match (flag.strip_prefix("-L"), flag.strip_prefix("-l")) {
-                (Some(dir), _) => LinkItem::Dir(dir.to_owned()),
-                (_, Some(name)) => LinkItem::Name(name.to_owned()),
-                _ if Path::new(&flag).is_absolute() && Path::new(&flag).is_file() => {
-                    LinkItem::File(flag)
-                }
-                _ => LinkItem::Flag(flag),
-            });
-        }
-        Ok(library)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cubuild_os::{Hasher, Process, Stamp};
+use cubuild_os::{Exit, Hasher, Process, Stamp};
 use cuda_model::Environment;
 
 use crate::variables::pinned;
@@ -26,19 +26,7 @@ impl Prober {
     pub(crate) fn run(&self, args: &[&str]) -> Result<String, String> {
         match Process::new(args, Path::new(std::path::MAIN_SEPARATOR_STR), &self.env).run() {
             Ok(exit) if exit.success() => Ok(exit.output),
-            Ok(exit) => {
-                let said: Vec<&str> = exit
-                    .output
-                    .lines()
-                    .filter(|line| !line.starts_with("#$ ") && !line.trim().is_empty())
-                    .collect();
-                Err(format!(
-                    "`{}` failed with status {}: {}",
-                    args[0],
-                    exit.code,
-                    said[said.len().saturating_sub(3)..].join(" ")
-                ))
-            }
+            Ok(exit) => Err(failure(args[0], &exit)),
             Err(error) => Err(format!("cannot run `{}`: {error}", args[0])),
         }
     }
@@ -88,6 +76,14 @@ impl Prober {
         };
         path.map(cubuild_os::path_text)
     }
+}
+
+/// How a program failed, with the last lines that it printed.
+pub(crate) fn failure(program: &str, exit: &Exit) -> String {
+    let is_message = |line: &&str| !line.starts_with("#$ ") && !line.trim().is_empty();
+    let said: Vec<&str> = exit.output.lines().filter(is_message).collect();
+    let last = said[said.len().saturating_sub(3)..].join(" ");
+    format!("`{program}` failed with status {}: {last}", exit.code)
 }
 
 /// The number that `text` gives a macro, as in `#define NAME 12` or `-DNAME=12`.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cuda_arch::Version;
+use cuda_arch::{Standard, Version};
 use cuda_model::{Library, LinkItem};
 
 use crate::Found;
@@ -27,10 +27,13 @@ print('=' + sysconfig.get_config_var('EXT_SUFFIX'))
 print('=' + sysconfig.get_paths()['include'])
 print('=' + os.path.join(sys.base_prefix, 'libs', 'python%d%d.lib' % sys.version_info[:2]))";
 
-const ASK_TORCH: &str = "import os, torch
+/// torch names the standard that its headers need only in the code that builds its own extensions.
+const ASK_TORCH: &str = "import os, re, torch
 print('=' + os.path.dirname(torch.__file__))
 print('=' + (torch.version.cuda or ''))
 print('=%d' % torch._C._GLIBCXX_USE_CXX11_ABI)
+with open(os.path.join(os.path.dirname(torch.__file__), 'utils', 'cpp_extension.py'), 'rb') as file:
+    print('=' + max(re.findall(rb'-std=c[+][+]([0-9][0-9])', file.read()), default=b'17').decode())
 for name in ('COMPILER_TYPE', 'STDLIB', 'BUILD_ABI'):
     value = getattr(torch._C, '_PYBIND11_' + name, None)
     if value: print('=PYBIND11_%s=\"%s\"' % (name, value))";
@@ -91,7 +94,7 @@ impl Found {
         };
         let output = self.prober.cached(&[&python.executable, "-c", ASK_TORCH], watched);
         let output = output.map_err(|why| format!("torch cannot be imported: {why}; install it, or name another interpreter with `--python`"))?;
-        let [dir, cuda, abi, pybind @ ..] = &answers(&output)[..] else {
+        let [dir, cuda, abi, standard, pybind @ ..] = &answers(&output)[..] else {
             return Err("torch's answer is not understood".to_owned());
         };
         let own = self.toolchain.toolkit.version();
@@ -133,6 +136,7 @@ impl Found {
                 .ok_or_else(|| format!("the torch in {dir} has no lib/{file}; install it again"))?;
             library.link.push(LinkItem::File(cubuild_os::path_text(path)));
         }
+        library.min_std = Standard::cxx(standard).ok();
         library.shared_runtime = true;
         library.runtime_dirs.push(format!("{dir}/lib"));
         Ok(library)

@@ -6,11 +6,11 @@ use std::sync::{Arc, OnceLock};
 use cuda_arch::{Version, VersionReq};
 use cuda_model::{CudaCompiler, Environment, Platform, Toolchain, Toolkit};
 
-use crate::candidates::{discovered, from_variables, is_clang};
+use crate::candidates::{Source, discovered, from_variables};
 use crate::host_choice::Host;
 use crate::nvcc::Nvcc;
 use crate::probe::Prober;
-use crate::variables::{self, EnvFlags};
+use crate::variables::{self, CompilerCommand, EnvFlags, is_clang};
 use crate::{ArmFlavor, Candidate, Error, Python, Selection, host_limits, toolkit};
 
 /// What toolchain is wanted.
@@ -42,15 +42,49 @@ pub struct Found {
     pub notices: Vec<String>,
     /// Whether the build is for another processor than this machine's.
     pub cross: bool,
+    /// Whether an option or a variable led to the toolkit, so that `PATH` had no say.
+    #[doc(hidden)]
+    pub named: bool,
+    /// The system that was asked for.
+    target: Option<Platform>,
     pub(crate) prober: Prober,
     pub(crate) python: Option<String>,
     /// Its answer, once it has been asked.
     pub(crate) interpreter: Arc<OnceLock<Result<Python, String>>>,
 }
 
+/// The toolkit that was taken, and the candidates that stood before it.
+struct Choice {
+    toolkit: Toolkit,
+    candidate: Candidate,
+    skipped: Vec<String>,
+    notices: Vec<String>,
+}
+
 type Examined = (Candidate, Result<Toolkit, String>);
 
 const OLDEST: Version = Version::new(11, 8, 0);
+
+impl Found {
+    /// Refuses a target whose C library the toolkit is not made for. Device code alone suits any.
+    #[doc(hidden)]
+    pub fn check_host_code(&self) -> Result<(), Error> {
+        let is_foreign = |target: &&Platform| {
+            let has = |part: &str| target.triple().split('-').any(|own| own.starts_with(part));
+            let other_libc = ["musl", "android", "uclibc", "ohos", "gnux32"].into_iter().any(has);
+            !(target.is_windows() || has("linux")) || other_libc
+        };
+        match self.target.as_ref().filter(is_foreign) {
+            Some(target) => Err(Error::Host(format!(
+                "cannot build host code for `{}`, since CUDA's libraries are for Linux with glibc and for Windows; \
+                 build for `{}-unknown-linux-gnu`, or make device code only",
+                target.triple(),
+                target.cpu()
+            ))),
+            None => Ok(()),
+        }
+    }
+}
 
 impl Query {
     /// The first toolkit that the environment leads to, for this machine.
@@ -145,7 +179,7 @@ impl Query {
         let env_flags = EnvFlags::read(&self.env)?;
         let mut hosts = self.hosts(&prober, &env_flags)?;
         let first = hosts.next().ok_or_else(|| self.no_host(&[]))??;
-        let (toolkit, origin, skipped) = self.toolkit(&prober, &first)?;
+        let Choice { toolkit, candidate, skipped, mut notices } = self.toolkit(&prober, &first)?;
 
         let nvcc_flags =
             [env_flags.flags.cuda, env_flags.nvcc_prepend, env_flags.nvcc_append].concat();
@@ -158,9 +192,9 @@ impl Query {
                 objections.push(objection);
                 continue;
             }
-            let notices = objections.first().map(|objection| {
+            notices.extend(objections.first().map(|objection| {
                 format!("the host compiler is `{}`, because {objection}", host.cxx)
-            });
+            }));
             let mut toolchain =
                 Toolchain::new(self.cross().cloned().unwrap_or(platform), toolkit, host);
             toolchain.env = [variables::pinned(&self.env), env].concat();
@@ -169,9 +203,11 @@ impl Query {
             let (cross, python) = (self.cross().is_some(), self.python.clone());
             return Ok(Found {
                 toolchain,
-                origin,
+                origin: candidate.origin,
+                named: matches!(candidate.source, Source::Named | Source::Overruled),
+                target: self.target.clone(),
                 skipped,
-                notices: notices.into_iter().collect(),
+                notices,
                 cross,
                 prober: prober.clone(),
                 python,
@@ -202,8 +238,9 @@ impl Query {
         })
     }
 
-    pub(crate) fn clang_in_env(&self) -> Option<&str> {
-        self.env.get("CUDACXX").filter(|path| is_clang(Path::new(path)))
+    pub(crate) fn clang_in_env(&self) -> Option<String> {
+        let command = CompilerCommand::read(&self.env, "CUDACXX").ok()??;
+        is_clang(Path::new(&command.program)).then_some(command.program)
     }
 
     pub(crate) fn clang(&self) -> bool {
@@ -213,17 +250,14 @@ impl Query {
     fn candidates(&self) -> Vec<Candidate> {
         let mut all = Vec::new();
         if let Selection::Path(path) = &self.cuda {
-            all.push(Candidate::new(path, "--cuda", true));
+            all.push(Candidate::new(path, "--cuda", Source::Named));
         }
         // A version on the command line overrules the variables, which then only say where to look.
-        let overruled = self.cuda != Selection::Auto;
-        all.extend(
-            from_variables(&self.env)
-                .map(|candidate| Candidate { binding: !overruled, ..candidate }),
-        );
+        let source = if self.cuda == Selection::Auto { Source::Named } else { Source::Overruled };
+        all.extend(from_variables(&self.env).map(|candidate| Candidate { source, ..candidate }));
         all.extend(
             crate::saved_default(&self.env)
-                .map(|path| Candidate::new(path, "the saved default", false)),
+                .map(|path| Candidate::new(path, "the saved default", Source::SavedDefault)),
         );
         let named = all.len();
         all.extend(discovered(&self.env));
@@ -243,11 +277,7 @@ impl Query {
             .collect()
     }
 
-    fn toolkit(
-        &self,
-        prober: &Prober,
-        host: &Host,
-    ) -> Result<(Toolkit, String, Vec<String>), Error> {
+    fn toolkit(&self, prober: &Prober, host: &Host) -> Result<Choice, Error> {
         let chosen = match &self.cuda {
             Selection::Version(version) => Some((version, "--cuda")),
             _ => None,
@@ -256,7 +286,7 @@ impl Query {
             .into_iter()
             .chain(self.requirement.iter().map(|version| (version, "the project")))
             .collect();
-        let mut skipped = Vec::new();
+        let (mut skipped, mut notices) = (Vec::new(), Vec::new());
         for candidate in self.candidates() {
             let fits = |toolkit: Toolkit| match wanted
                 .iter()
@@ -270,13 +300,19 @@ impl Query {
             };
             let (path, origin) = (candidate.path.display(), &candidate.origin);
             match self.examine(prober, &candidate, host).and_then(fits) {
-                Ok(toolkit) => return Ok((toolkit, candidate.origin, skipped)),
-                Err(why) if candidate.binding => {
+                Ok(toolkit) => return Ok(Choice { toolkit, candidate, skipped, notices }),
+                Err(why) if candidate.source == Source::Named => {
                     return Err(Error::Toolkit(format!(
                         "{origin} names `{path}`, but {why}\n  Point it at a toolkit's root or its nvcc, or leave it out. `cubuild toolkit list` shows the toolkits here."
                     )));
                 }
-                Err(why) => skipped.push(format!("{path} ({origin}): {why}")),
+                Err(why) => {
+                    let line = format!("{path} ({origin}): {why}");
+                    if candidate.source == Source::SavedDefault {
+                        notices.push(format!("passed over {line}"));
+                    }
+                    skipped.push(line);
+                }
             }
         }
         let asked: String =

@@ -1,12 +1,14 @@
 //! Every environment variable that a build depends on, and the flags among them.
 
+use std::path::Path;
+
 use cuda_arch::{Flags, Request};
 use cuda_model::Environment;
 
 use crate::Error;
 
 /// The variables that decide what is built, `PATH` and [`EnvFlags::tool_variables`] aside.
-pub const VARIABLES: [&str; 27] = [
+pub const VARIABLES: [&str; 29] = [
     "CUDACXX",
     "CUDA_PATH",
     "CUDA_HOME",
@@ -31,6 +33,8 @@ pub const VARIABLES: [&str; 27] = [
     "NCCL_ROOT",
     "PKG_CONFIG",
     "PKG_CONFIG_PATH",
+    "PKG_CONFIG_LIBDIR",
+    "PKG_CONFIG_SYSROOT_DIR",
     "PYTHON",
     "TORCH_CUDA_ARCH_LIST",
     "CUDA_VISIBLE_DEVICES",
@@ -38,7 +42,7 @@ pub const VARIABLES: [&str; 27] = [
 
 /// The variables that nvcc and the host tools read by themselves. Actions get the values that the
 /// plan saw, so a change rebuilds, and generated files do not depend on the shell that runs them.
-pub(crate) const PINNED: [&str; 21] = [
+pub(crate) const PINNED: [&str; 24] = [
     "CPATH",
     "CPLUS_INCLUDE_PATH",
     "C_INCLUDE_PATH",
@@ -54,6 +58,9 @@ pub(crate) const PINNED: [&str; 21] = [
     "NVVM_FLAGS",
     "NV_NVVM_VERSION",
     "NVASM_FLAGS",
+    "NVDISASM_FLAGS",
+    "LLVMC_FLAGS",
+    "LLVMDIS_FLAGS",
     "PTXAS_FLAGS",
     "OCG_FLAGS",
     "NVLINK_FLAGS",
@@ -68,7 +75,7 @@ pub(crate) const PINNED: [&str; 21] = [
 pub struct EnvFlags {
     /// From `CUDAFLAGS`, `CPPFLAGS`, `CXXFLAGS`, `CFLAGS` and `LDFLAGS`.
     pub flags: Flags,
-    /// From `NVCC_PREPEND_FLAGS`.
+    /// From `NVCC_PREPEND_FLAGS`, and those that follow nvcc in `CUDACXX`.
     pub nvcc_prepend: Vec<String>,
     /// From `NVCC_APPEND_FLAGS`.
     pub nvcc_append: Vec<String>,
@@ -81,8 +88,8 @@ impl EnvFlags {
     /// Splits the variables as a shell would.
     pub fn read(env: &Environment) -> Result<Self, Error> {
         let mut read = Self::default();
-        let mut nvcc = |name: &'static str| {
-            let (mut kept, mut words) = (Vec::new(), words(env, name)?.into_iter());
+        let mut nvcc = |name: &'static str, words: Vec<String>| {
+            let (mut kept, mut words) = (Vec::new(), words.into_iter());
             while let Some(word) = words.next() {
                 match word.split_once('=').map_or((word.as_str(), None), |(option, value)| {
                     (option, Some(value.to_owned()))
@@ -93,13 +100,20 @@ impl EnvFlags {
                     _ => kept.push(word),
                 }
             }
-            Ok::<_, Error>(kept)
+            kept
         };
+        let compiler = CompilerCommand::read(env, "CUDACXX")?.unwrap_or_default();
+        let with_compiler = nvcc("CUDACXX", compiler.flags);
+        let mut listed = |name: &'static str| words(env, name).map(|words| nvcc(name, words));
         (read.nvcc_prepend, read.flags.cuda, read.nvcc_append) =
-            (nvcc("NVCC_PREPEND_FLAGS")?, nvcc("CUDAFLAGS")?, nvcc("NVCC_APPEND_FLAGS")?);
+            (listed("NVCC_PREPEND_FLAGS")?, listed("CUDAFLAGS")?, listed("NVCC_APPEND_FLAGS")?);
+        let is_clang = is_clang(Path::new(&compiler.program));
+        let first = if is_clang { &mut read.flags.cuda } else { &mut read.nvcc_prepend };
+        first.splice(0..0, with_compiler);
         let common = words(env, "CPPFLAGS")?;
         read.flags.cxx = [common.clone(), words(env, "CXXFLAGS")?].concat();
-        read.flags.c = [common, words(env, "CFLAGS")?].concat();
+        let with_c_compiler = CompilerCommand::read(env, "CC")?.unwrap_or_default().flags;
+        read.flags.c = [with_c_compiler, common, words(env, "CFLAGS")?].concat();
         read.flags.link = words(env, "LDFLAGS")?;
         Ok(read)
     }
@@ -118,7 +132,37 @@ impl EnvFlags {
     }
 }
 
-pub(crate) fn words(env: &Environment, name: &'static str) -> Result<Vec<String>, Error> {
+/// A variable that names a compiler, as CMake reads it: `g++`, `g++ -m64` or `ccache g++`.
+#[derive(Debug, Default)]
+pub(crate) struct CompilerCommand {
+    pub(crate) launcher: Vec<String>,
+    pub(crate) program: String,
+    pub(crate) flags: Vec<String>,
+}
+
+impl CompilerCommand {
+    pub(crate) fn read(env: &Environment, name: &'static str) -> Result<Option<Self>, Error> {
+        const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
+        let Some(whole) = env.get(name) else { return Ok(None) };
+        // A path with blanks needs no quotes.
+        let is_path = whole.contains(['/', '\\']) && Path::new(whole).exists();
+        let mut words = if is_path { vec![whole.to_owned()] } else { words(env, name)? };
+        let is_launcher = |word: &&String| {
+            Path::new(word)
+                .file_stem()
+                .is_some_and(|stem| LAUNCHERS.iter().any(|known| stem == *known))
+        };
+        let launcher = words.drain(..words.iter().take_while(is_launcher).count()).collect();
+        let mut words = words.into_iter();
+        Ok(words.next().map(|program| Self { launcher, program, flags: words.collect() }))
+    }
+}
+
+pub(crate) fn is_clang(program: &Path) -> bool {
+    program.file_name().is_some_and(|name| name.to_string_lossy().starts_with("clang"))
+}
+
+fn words(env: &Environment, name: &'static str) -> Result<Vec<String>, Error> {
     // On Windows a backslash separates directories, and escapes nothing.
     let text =
         env.get(name).unwrap_or_default().replace('\\', if cfg!(windows) { "/" } else { "\\" });

@@ -5,6 +5,9 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSection};
+
 use crate::Phases;
 
 /// The result of [`compare`].
@@ -64,6 +67,29 @@ pub fn compare(phases: &Phases, dir: &Path, plain: &Path) -> io::Result<Comparis
     Ok(comparison)
 }
 
+/// Compares the cubins that two device links have kept, in the directories `ours` and `plain`.
+///
+/// The names of functions hold many module ids, so only their code is compared.
+pub fn compare_links(ours: &Path, plain: &Path) -> io::Result<Comparison> {
+    let functions = |file: &Path| {
+        let code = machine_code(&fs::read(file).ok()?, "\0")?;
+        let mut functions: Vec<Vec<u8>> = code.into_values().collect();
+        functions.sort_unstable();
+        Some(functions)
+    };
+    let mut comparison = Comparison::default();
+    for entry in fs::read_dir(plain)? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        let Some(stem) = name.strip_suffix(".cubin") else { continue };
+        let [ours, theirs] = [ours, plain].map(|dir| functions(&dir.join(&name)));
+        comparison.compared += 1;
+        if ours.is_none() || ours != theirs {
+            comparison.differences.push(format!("the linked machine code in {stem}"));
+        }
+    }
+    Ok(comparison)
+}
+
 /// `text` without the id, and without the lengths that mangled names put before it.
 fn without_id(text: &str, id: &str) -> String {
     let mut pieces: Vec<&str> = text.split(id).collect();
@@ -83,23 +109,13 @@ fn without_id(text: &str, id: &str) -> String {
     plain + last
 }
 
-/// The code of each function in a cubin, which is a 64-bit little-endian ELF file.
-fn machine_code(elf: &[u8], id: &str) -> Option<BTreeMap<String, Vec<u8>>> {
-    let number = |at: usize, size: usize| cubuild_os::number_at(elf, at, size);
-    let (table, size, count) = (number(0x28, 8)?, number(0x3a, 2)?, number(0x3c, 2)?);
-    let header = |index: usize| table.checked_add(index * size).filter(|at| *at < elf.len());
-    let contents =
-        |header: usize| elf.get(number(header + 0x18, 8)?..)?.get(..number(header + 0x20, 8)?);
-    let names = contents(header(number(0x3e, 2)?)?)?;
-    let mut code = BTreeMap::new();
-    for index in 0..count {
-        let name = names.get(number(header(index)?, 4)?..)?.split(|byte| *byte == 0).next()?;
-        if name.starts_with(b".text.") {
-            code.insert(
-                without_id(&String::from_utf8_lossy(name), id),
-                contents(header(index)?)?.to_vec(),
-            );
-        }
-    }
-    elf.starts_with(b"\x7fELF\x02\x01").then_some(code)
+/// The code of each function in a cubin, by its name without the module id.
+fn machine_code(cubin: &[u8], id: &str) -> Option<BTreeMap<String, Vec<u8>>> {
+    let file = ElfFile64::<LittleEndian>::parse(cubin).ok()?;
+    let functions = file
+        .sections()
+        .filter(|section| section.name().is_ok_and(|name| name.starts_with(".text.")));
+    functions
+        .map(|code| Some((without_id(code.name().ok()?, id), code.data().ok()?.to_vec())))
+        .collect()
 }

@@ -116,29 +116,7 @@ impl Invocation {
 
     /// The arguments that shape how a C++ front end reads the source, in GCC's spelling.
     pub fn host_args(&self) -> Vec<String> {
-        let forwards =
-            self.options.iter().any(|option| option.name().contains("-forward-unknown-"));
-        let mut args = Vec::new();
-        for option in &self.options {
-            let (name, values) = (option.name(), option.elements());
-            let paths = values.iter().map(|path| path.replace('"', ""));
-            match name {
-                "-D" | "-U" => args.extend(values.iter().map(|value| format!("{name}{value}"))),
-                "-I" => args.extend(paths.map(|dir| format!("-I{dir}"))),
-                "-isystem" | "-include" => args.extend(paths.flat_map(|path| [name.into(), path])),
-                "-std" => args.extend(values.iter().map(|value| format!("-std={value}"))),
-                "-Xcompiler" => args.extend(shlex::split(&values.join(" ")).unwrap_or_default()),
-                "-expt-relaxed-constexpr" => args.push("-D__CUDACC_RELAXED_CONSTEXPR__".to_owned()),
-                "-extended-lambda" | "-expt-extended-lambda" => {
-                    args.push("-D__CUDACC_EXTENDED_LAMBDA__".to_owned());
-                }
-                "-rdc" if values == ["true"] => args.push("-fgpu-rdc".to_owned()),
-                "-dc" => args.push("-fgpu-rdc".to_owned()),
-                _ if forwards && option.option.is_none() => args.push(name.to_owned()),
-                _ => {}
-            }
-        }
-        args
+        in_host_spelling(&self.options)
     }
 
     /// The command that prints the phases, with their files in the directory `work`.
@@ -151,13 +129,6 @@ impl Invocation {
             return Err(Decline::new(format!("nvcc cannot keep files in `{work}`")));
         }
         Ok(self.args(&["--dryrun", "--keep", "--keep-dir", work]))
-    }
-
-    /// The same compile with its output in `work`, and the command that keeps every file there.
-    pub fn keeping(&self, work: &str) -> (String, Vec<String>) {
-        let output = format!("{work}/{}", self.output.rsplit('/').next().unwrap_or_default());
-        let args = self.with_output(&output).args(&["--keep", "--keep-dir", work]);
-        (output, args)
     }
 
     /// The path and the text of the dependency file that the command asks for.
@@ -191,6 +162,38 @@ impl Invocation {
     fn keyed_options(&self) -> impl Iterator<Item = &Argument> {
         self.options.iter().filter(|option| option.handling() != Handling::Replaced)
     }
+}
+
+/// The arguments of any nvcc command that shape how a C++ front end reads its source, in GCC's
+/// spelling. An options file that cannot be read in `dir` is passed over.
+pub fn host_args(words: &[String], dir: &Path) -> Vec<String> {
+    let mut read = |file: &str| std::fs::read_to_string(dir.join(file)).ok();
+    in_host_spelling(&flatten(words, &mut read, 0).unwrap_or_else(|_| nvcc::parse(words)))
+}
+
+fn in_host_spelling(options: &[Argument]) -> Vec<String> {
+    let forwards = options.iter().any(|option| option.name().contains("-forward-unknown-"));
+    let mut args = Vec::new();
+    for option in options {
+        let (name, values) = (option.name(), option.elements());
+        let paths = values.iter().map(|path| path.replace('"', ""));
+        match name {
+            "-D" | "-U" => args.extend(values.iter().map(|value| format!("{name}{value}"))),
+            "-I" => args.extend(paths.map(|dir| format!("-I{dir}"))),
+            "-isystem" | "-include" => args.extend(paths.flat_map(|path| [name.into(), path])),
+            "-std" => args.extend(values.iter().map(|value| format!("-std={value}"))),
+            "-Xcompiler" => args.extend(shlex::split(&values.join(" ")).unwrap_or_default()),
+            "-expt-relaxed-constexpr" => args.push("-D__CUDACC_RELAXED_CONSTEXPR__".to_owned()),
+            "-extended-lambda" | "-expt-extended-lambda" => {
+                args.push("-D__CUDACC_EXTENDED_LAMBDA__".to_owned());
+            }
+            "-rdc" if values == ["true"] => args.push("-fgpu-rdc".to_owned()),
+            "-dc" => args.push("-fgpu-rdc".to_owned()),
+            _ if forwards && option.option.is_none() => args.push(name.to_owned()),
+            _ => {}
+        }
+    }
+    args
 }
 
 /// The flag that `option` hands to the host compiler, if it is spelled just as cubuild would.

@@ -30,16 +30,17 @@ mod reach;
 
 pub use arch_uses::ArchUses;
 pub use comments::has_only_directives;
-pub use compare::{Comparison, compare};
+pub use compare::{Comparison, compare, compare_links};
 pub use diagnostics::{merge_diagnostics, without_repeats};
-pub use invocation::Invocation;
+pub use invocation::{Invocation, host_args};
 pub use phases::{Device, Host, Phase, Phases, Tool};
 pub use preprocessed::Preprocessed;
 pub use probe::Probe;
 pub use reach::{BuiltIn, reached_built_ins};
 
 /// Why a shortcut is not taken. The full work always remains possible.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
 pub struct Decline(String);
 
 impl Decline {
@@ -47,11 +48,3 @@ impl Decline {
         Self(reason.into())
     }
 }
-
-impl std::fmt::Display for Decline {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Decline {}

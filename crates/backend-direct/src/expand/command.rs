@@ -3,6 +3,7 @@
 use cuda_model::{ActionKind, Failure};
 
 use super::context::{Built, Context};
+use super::layers::verify::compare_device_link;
 use super::placement::{Placement, flag_that_needs_place, planned_step};
 use crate::footprint::{Fact, Footprint, Usage};
 use crate::roots::is_within;
@@ -41,6 +42,9 @@ pub(super) async fn expand(context: &Context<'_>) -> Result<Built, Failure> {
         }
         if action.kind == ActionKind::Generate {
             explain_undeclared(context, &outcome.footprint);
+        }
+        if action.kind == ActionKind::DeviceLink && context.request.switches.verify {
+            compare_device_link(context).await?;
         }
         return Ok(context.publish(moves, outcome, false).await);
     }

@@ -9,6 +9,7 @@ use nvcc_phases::{ArchUses, BuiltIn, Comparison, Decline, Device, Phases};
 use rustc_hash::FxHashMap;
 
 use super::coroutine::until;
+use crate::files::Made;
 use crate::footprint::Footprint;
 use crate::step::{Outcome, Step, Summary};
 use crate::task::{Answer, Move, Storage, Task};
@@ -45,8 +46,7 @@ pub(crate) struct Built {
     pub(crate) cached: bool,
     pub(crate) printed: String,
     pub(crate) footprint: Arc<Footprint>,
-    /// The digest of each output.
-    pub(crate) outputs: Vec<Digest>,
+    pub(crate) outputs: Vec<Made>,
 }
 
 /// A request, with the tasks and the answers that are on their way.
@@ -163,6 +163,11 @@ impl<'a> Context<'a> {
     pub(super) async fn compare(&self, phases: &Phases, plain_dir: String) -> Comparison {
         let phases = Arc::new(phases.clone());
         ask!(self, Task::Compare { phases, plain_dir }, Answer::Compared(comparison) => comparison)
+    }
+
+    pub(super) async fn compare_links(&self, own_dir: String, plain_dir: String) -> Comparison {
+        let task = Task::CompareLinks { own_dir, plain_dir };
+        ask!(self, task, Answer::Compared(comparison) => comparison)
     }
 
     /// Moves the outputs into their places, which ends the action.

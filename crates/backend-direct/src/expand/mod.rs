@@ -23,6 +23,7 @@ use cuda_model::{Event, Failure};
 use self::context::Context;
 pub(crate) use self::context::{Built, Request, Switches, TaskId};
 pub(crate) use self::layers::measurements::Measurements;
+pub(crate) use self::layers::verify::plain_objects_dir;
 use crate::task::{Answer, Task};
 
 /// The expansion of one action, paused until it has the answers that it waits for.

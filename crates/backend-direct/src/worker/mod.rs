@@ -63,6 +63,13 @@ pub(crate) fn perform(
                 comparison.map_err(BuildError::io("compare the files in", &plain_dir))?,
             )
         }
+        Task::CompareLinks { own_dir, plain_dir } => {
+            let [own_dir, plain_dir] = [own_dir, plain_dir].map(|dir| place.path(&dir));
+            let comparison = nvcc_phases::compare_links(Path::new(&own_dir), Path::new(&plain_dir));
+            Answer::Compared(
+                comparison.map_err(BuildError::io("compare the files in", &plain_dir))?,
+            )
+        }
         Task::Publish(moves) => Answer::Published(outputs::publish(place, &moves)?),
         Task::CleanUp { failed } => {
             outputs::clean_up(place, failed);

@@ -161,7 +161,7 @@ impl Observation<'_> {
             return;
         }
         let before = self.files().known_digest(path, stamp);
-        let after = Stamp::of(path).zip(self.files().made(path));
+        let after = Stamp::of(path).zip(self.files().made(path).map(|made| made.digest));
         let is_same = |(now, digest): (Stamp, Digest)| {
             before == Some(digest)
                 || (now.inode, now.size, now.modified) == (stamp.inode, stamp.size, stamp.modified)

@@ -4,10 +4,10 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use cubuild_os::Digest;
 use cuda_model::BuildError;
 
 use super::workplace::Workplace;
+use crate::files::Made;
 use crate::task::Move;
 
 /// Makes the directories that an action needs, and the files that it is planned to find.
@@ -27,8 +27,8 @@ pub(super) fn prepare(place: &Workplace<'_>) -> Result<(), BuildError> {
     Ok(())
 }
 
-/// Moves outputs into their places, and returns the digest of each output of the action.
-pub(super) fn publish(place: &Workplace<'_>, moves: &[Move]) -> Result<Vec<Digest>, BuildError> {
+/// Moves outputs into their places, and returns what each output of the action is.
+pub(super) fn publish(place: &Workplace<'_>, moves: &[Move]) -> Result<Vec<Made>, BuildError> {
     for Move { from, to } in moves {
         let (from, to) = (place.path(from), place.path(to));
         rename(Path::new(&from), Path::new(&to)).map_err(BuildError::io("replace", &to))?;

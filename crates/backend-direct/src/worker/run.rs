@@ -190,8 +190,7 @@ fn fault_in_outputs(
             Ok(_) if output.format == Format::Any => continue,
             Ok(_) => {}
         }
-        let whole: io::Result<bool> =
-            File::open(&path).and_then(|mut file| is_whole(&mut file, output.format));
+        let whole: io::Result<bool> = File::open(&path).map(|file| is_whole(file, output.format));
         if !whole.map_err(BuildError::io("read", &path))? {
             return Ok(Some(format!(
                 "`{program}` succeeded, but `{shown}` is incomplete; is the disk full?"

@@ -1,77 +1,70 @@
 //! Whether an output is whole. A tool may exit with status 0 although it could not write it all.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{Read, Seek};
 
-use cubuild_os::number_at;
+use object::elf::{ELFCLASS64, ELFMAG, FileHeader32, FileHeader64, SHT_LOPROC};
+use object::read::archive::ArchiveFile;
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{Endianness, ReadCache, ReadRef};
 
 use crate::step::Format;
 
-const ELF: &[u8] = b"\x7fELF";
 const ARCHIVE: &[u8] = b"!<arch>\n";
 const BITCODE: &[u8] = b"BC\xc0\xde";
 const FATBIN: &[u8] = b"\x50\xed\x55\xba";
 
-/// Whether `file` holds all that its own headers, or its syntax, say it must.
-pub(crate) fn is_whole(file: &mut (impl Read + Seek), format: Format) -> io::Result<bool> {
-    let length = usize::try_from(file.seek(SeekFrom::End(0))?).unwrap_or(usize::MAX);
-    let head = read_at(file, 0, length.min(64))?;
-    Ok(match format {
+/// Whether `file` holds all that its own headers, or its syntax, say it must. Only headers are read.
+pub(crate) fn is_whole(file: impl Read + Seek, format: Format) -> bool {
+    let file = &ReadCache::new(file);
+    let Ok(length) = file.len() else { return false };
+    let Ok(head) = file.read_bytes_at(0, length.min(16)) else { return false };
+    match format {
         Format::Any => true,
         Format::Source => length > 0,
-        Format::Object | Format::Linked if head.starts_with(ELF) => {
-            is_whole_elf(file, &head, length)?
+        Format::Object | Format::Linked if head.starts_with(&ELFMAG) => match head.get(4) {
+            Some(&ELFCLASS64) => end_of_elf::<FileHeader64<Endianness>>(file),
+            _ => end_of_elf::<FileHeader32<Endianness>>(file),
         }
+        .is_some_and(|end| end <= length),
         Format::Object => head.starts_with(BITCODE) && length % 4 == 0,
-        Format::Linked if head.starts_with(ARCHIVE) => is_whole_archive(file, length)?,
+        Format::Linked if head.starts_with(ARCHIVE) => is_whole_archive(file, length),
         // A linker can be told to write any format. Its header comes last, and is zeros until then.
         Format::Linked => head.len() >= ARCHIVE.len() && head.iter().any(|byte| *byte != 0),
-        Format::Fatbin => {
-            let size = number_at(&head, 6, 2).zip(number_at(&head, 8, 8));
-            head.starts_with(FATBIN)
-                && size.is_some_and(|(header, rest)| fits(header, rest, length))
-        }
-        Format::Ptx => is_whole_ptx(&read_at(file, 0, length)?),
-    })
+        Format::Fatbin => end_of_fatbin(head).is_some_and(|end| end <= length),
+        Format::Ptx => file.read_bytes_at(0, length).is_ok_and(is_whole_ptx),
+    }
 }
 
-/// Both tables of an ELF file, and every section, must lie within it.
-fn is_whole_elf(file: &mut (impl Read + Seek), head: &[u8], length: usize) -> io::Result<bool> {
-    const WITHOUT_CONTENTS: usize = 8;
-    const OF_THE_PROCESSOR: usize = 0x7000_0000;
-    if !head[ELF.len()..].starts_with(b"\x02\x01") {
-        // Only a flag such as `-m32` gives anything but a 64-bit little-endian file.
-        return Ok(head.len() == 64);
-    }
-    let table = |start_at: usize, size_at: usize| {
-        let (size, count) = (number_at(head, size_at, 2)?, number_at(head, size_at + 2, 2)?);
-        let start = number_at(head, start_at, 8)?;
-        fits(start, size * count, length).then_some((start, size, count))
-    };
-    let (Some(_segments), Some((start, size, count))) = (table(0x20, 0x36), table(0x28, 0x3a))
-    else {
-        return Ok(false);
-    };
-    let sections = read_at(file, start, size * count)?;
-    Ok(sections.chunks(size.max(1)).all(|section| {
-        let [kind, offset, size] = [(4, 4), (0x18, 8), (0x20, 8)]
-            .map(|(at, width)| number_at(section, at, width).unwrap_or_default());
-        // A cubin's own kinds of section, such as shared memory, may have a size and no contents.
-        kind == WITHOUT_CONTENTS || kind >= OF_THE_PROCESSOR || fits(offset, size, length)
-    }))
+/// Where the last section of an ELF file ends, if both its tables are there.
+fn end_of_elf<'data, Header: FileHeader>(file: impl ReadRef<'data>) -> Option<u64> {
+    let header = Header::parse(file).ok()?;
+    let endian = header.endian().ok()?;
+    header.program_headers(endian, file).ok()?;
+    let sections = header.section_headers(endian, file).ok()?.iter();
+    // A cubin's own kinds of section, such as shared memory, may have a size and no contents.
+    let usual = sections.filter(|section| section.sh_type(endian) < SHT_LOPROC);
+    let ranges = usual.filter_map(|section| section.file_range(endian));
+    Some(ranges.map(|(start, size)| start.saturating_add(size)).max().unwrap_or_default())
 }
 
 /// The members of an archive must end where it does.
-fn is_whole_archive(file: &mut (impl Read + Seek), length: usize) -> io::Result<bool> {
-    const HEADER: usize = 60;
-    let mut next = ARCHIVE.len();
-    while fits(next, HEADER, length) {
-        let header = read_at(file, next, HEADER)?;
-        let Ok(size) = String::from_utf8_lossy(&header[48..58]).trim().parse::<usize>() else {
-            return Ok(false);
-        };
-        next += HEADER + size.next_multiple_of(2);
+fn is_whole_archive<'data>(file: impl ReadRef<'data>, length: u64) -> bool {
+    let Ok(archive) = ArchiveFile::parse(file) else { return false };
+    let last =
+        archive.members().try_fold(None, |_, member| member.map(|own| Some(own.file_range())));
+    match last {
+        Ok(Some((start, size))) => start.saturating_add(size).next_multiple_of(2) == length,
+        // An empty archive has no index, so one with an index has lost its members.
+        Ok(None) => length == ARCHIVE.len() as u64,
+        Err(_) => false,
     }
-    Ok(next == length)
+}
+
+/// A fatbin starts with its magic number, its version, and the sizes of its header and of the rest.
+fn end_of_fatbin(head: &[u8]) -> Option<u64> {
+    let sizes = head.strip_prefix(FATBIN)?.get(2..)?;
+    let (header, rest) = sizes.split_first_chunk()?;
+    u64::from_le_bytes(*rest.first_chunk()?).checked_add(u16::from_le_bytes(*header).into())
 }
 
 /// PTX names its target, closes every brace, and ends its last line.
@@ -93,17 +86,6 @@ fn is_whole_ptx(text: &[u8]) -> bool {
     depth == 0 && ends_line && memchr::memmem::find(text, b"\n.target").is_some()
 }
 
-fn fits(start: usize, size: usize, length: usize) -> bool {
-    start.checked_add(size).is_some_and(|end| end <= length)
-}
-
-fn read_at(file: &mut (impl Read + Seek), start: usize, size: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; size];
-    file.seek(SeekFrom::Start(start as u64))?;
-    file.read_exact(&mut bytes)?;
-    Ok(bytes)
-}
-
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use std::io::Cursor;
@@ -111,7 +93,7 @@ mod tests {
     use crate::step::Format;
 
     fn is_whole(bytes: &[u8], format: Format) -> bool {
-        super::is_whole(&mut Cursor::new(bytes), format).unwrap()
+        super::is_whole(Cursor::new(bytes), format)
     }
 
     #[test]

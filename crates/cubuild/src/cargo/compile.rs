@@ -4,14 +4,18 @@ use std::path::PathBuf;
 
 use cubuild_os::Digest;
 use cuda_arch::ArchSet;
-use cuda_model::{Event, FilePath, Outcome, Project, Target, TargetKind};
+use cuda_model::{Event, FilePath, NoticeKind, Outcome, Project, Target, TargetKind};
 
+use super::builder::{Build, Built};
 use super::directives::Directives;
 use super::host::{self, Cargo};
-use super::{Build, Built, link, module, rerun};
+use super::{link, module, rerun};
+use crate::compile_commands::CompileCommands;
+use crate::config::{Config, inherited_jobserver};
+use crate::error::Error;
 use crate::globs::Glob;
-use crate::manifest::Context;
-use crate::{CompileCommands, Config, Error, Loaded, Plan, Watched};
+use crate::plan::{Loaded, Plan};
+use crate::watched::Watched;
 
 impl Build {
     /// The architectures that the CUDA sources would be built for. Nothing is compiled.
@@ -48,11 +52,11 @@ impl Build {
             }
         };
         module::write(&cargo.out_dir, self.dir_name(), part)?;
-        Ok(Built { plan, directives: directives.print()? })
+        Ok(Built { plan, directives: directives.print(&cargo)? })
     }
 
     fn build(&self, cargo: &Cargo, directives: &mut Directives) -> Result<Plan, Error> {
-        let jobserver = self.env.is_none().then(crate::inherited_jobserver).flatten();
+        let jobserver = self.env.is_none().then(inherited_jobserver).flatten();
         let mut loaded = self.load(cargo)?;
         // Module ids derive from this name, and any two crates may end up in one program.
         let package = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]
@@ -78,11 +82,7 @@ impl Build {
             .clone()
             .or(cargo.env.get("CUBUILD_COMPILE_COMMANDS").map(PathBuf::from))
         {
-            crate::compile_commands::update(
-                &plan,
-                CompileCommands::Clangd,
-                &cargo.crate_dir.join(path),
-            )?;
+            plan.database(CompileCommands::Clangd).update(&cargo.crate_dir.join(path))?;
         }
         let backend = jobserver
             .into_iter()
@@ -90,16 +90,10 @@ impl Build {
                 direct.jobserver(client)
             });
         // What the user asked for needs no warning on every build. What was chosen for them does.
-        let asked = |notice: &&String| {
-            notice.ends_with("(as the project asks)")
-                || notice.contains(" (from ")
-                || notice.contains(" is built for ")
-        };
-        plan.graph
-            .notices
-            .iter()
-            .filter(|notice| !asked(notice))
-            .for_each(|notice| directives.warning(notice));
+        let notices = plan.graph.notices.iter();
+        let unasked =
+            notices.filter(|notice| plan.graph.notice_kind(notice) != NoticeKind::Requested);
+        unasked.for_each(|notice| directives.warning(notice));
         plan.build(&backend, &goals, &mut |event| match event {
             Event::Finished { outcome, output, .. } if outcome != Outcome::Failed => {
                 directives.warning(&output)
@@ -163,11 +157,13 @@ impl Build {
         let (top, options) = config.plan_options(
             self.manifest.as_ref().map_or(&cargo.crate_dir, |manifest| manifest.root()),
         )?;
-        let context = Context { config: &config, layout: &options.layout, top: &top, found: None };
+        let context = config.context(&options.layout, &top, None);
         let evaluated =
             self.manifest.as_ref().map(|manifest| manifest.evaluate(&context)).transpose()?;
-        let (mut project, mut watched) =
-            evaluated.unwrap_or_else(|| (Project::new(&self.name), Watched::default()));
+        let (mut project, mut watched) = evaluated.map_or_else(
+            || (Project::new(&self.name), Watched::default()),
+            |own| (own.project, own.watched),
+        );
         self.complete(&mut project, &options.layout, cargo, &mut watched)?;
         Ok((project, watched))
     }
@@ -185,7 +181,8 @@ impl Build {
             for pattern in patterns {
                 let glob =
                     Glob::new(&FilePath::new("."), pattern, layout).map_err(Error::Request)?;
-                let found = glob.expand(layout, &cargo.out_dir, &[], &mut watched.dirs);
+                let found =
+                    glob.expand(layout, &cargo.out_dir, &Default::default(), &mut watched.dirs);
                 if found.is_empty() {
                     return Err(Error::Request(format!(
                         "no file matches `{pattern}` in {}",

@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use super::host::Cargo;
-use crate::{Error, Plan};
+use crate::error::Error;
+use crate::plan::Plan;
 
 #[derive(Default)]
 pub(super) struct Directives {
@@ -30,14 +31,17 @@ impl Directives {
     }
 
     /// Prints them all, unless one would spill into a second line, which Cargo would obey too.
-    pub(super) fn print(self) -> Result<Vec<String>, Error> {
+    pub(super) fn print(self, cargo: &Cargo) -> Result<Vec<String>, Error> {
         let mut seen = std::collections::HashSet::new();
-        let mut lines: Vec<String> =
-            self.lines.iter().map(|(key, value)| format!("cargo::{key}={value}")).collect();
-        lines.retain(|line| {
-            !(line.starts_with("cargo::rerun") || line.starts_with("cargo::rustc-link-search"))
-                || seen.insert(line.clone())
-        });
+        let once_is_enough = |key: &str| key.starts_with("rerun") || key == "rustc-link-search";
+        let needed =
+            self.lines.iter().filter(|line| !once_is_enough(&line.0) || seen.insert(*line));
+        let spelled = |(key, value): &(String, String)| match key.as_str() {
+            _ if cargo.takes_two_colons() => format!("cargo::{key}={value}"),
+            "metadata" => format!("cargo:{value}"),
+            _ => format!("cargo:{key}={value}"),
+        };
+        let lines: Vec<String> = needed.map(spelled).collect();
         if let Some(line) = lines.iter().find(|line| line.contains(['\n', '\r'])) {
             return Err(Error::Request(format!(
                 "Cargo cannot be told `{}`, which has a line break; remove it",

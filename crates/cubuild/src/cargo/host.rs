@@ -1,13 +1,16 @@
 //! What Cargo tells a build script, turned into settings.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use cuda_arch::MsvcRuntime;
+use cuda_arch::{MsvcRuntime, Version};
 use cuda_model::{Environment, Platform, Project, Target, TargetKind};
 use cuda_toolchain::Query;
 use cuda_toolchain::internal::EnvFlags;
 
-use crate::{CompileCommands, Config, Error};
+use crate::compile_commands::CompileCommands;
+use crate::config::Config;
+use crate::error::Error;
 
 /// The variables that only build scripts read.
 pub(super) const VARIABLES: [&str; 6] = [
@@ -36,6 +39,12 @@ impl Cargo {
 
     pub(super) fn is_docs_rs(&self) -> bool {
         self.env.get("DOCS_RS").is_some()
+    }
+
+    /// Cargo refuses `cargo::KEY` from a crate that claims to build with a Rust from before it.
+    pub(super) fn takes_two_colons(&self) -> bool {
+        let oldest = self.env.get("CARGO_PKG_RUST_VERSION").and_then(|text| text.parse().ok());
+        oldest.is_none_or(|oldest: Version| oldest >= Version::new(1, 77, 0))
     }
 
     pub(super) fn jobs(&self) -> usize {
@@ -91,6 +100,8 @@ impl Cargo {
             (settings.debug, settings.lineinfo) =
                 (settings.debug.or(debug), settings.lineinfo.or(debug));
         }
+        // As with the cc crate, no profile of Cargo's defines NDEBUG.
+        settings.assertions = settings.assertions.or(Some(true));
         // rustc links the release runtime in every profile.
         settings.msvc_runtime =
             Some(if self.crt_static() { MsvcRuntime::Static } else { MsvcRuntime::Dynamic });
@@ -108,13 +119,15 @@ pub(super) fn gather_libraries(project: &mut Project) -> Option<String> {
         )
     };
     let libraries: Vec<&Target> = project.targets.iter().filter(is_library).collect();
-    let is_used = |name: &String| {
-        libraries.iter().any(|other| {
-            other.settings.usage.deps.contains(name) || other.public.deps.contains(name)
-        })
-    };
-    let roots: Vec<String> =
-        libraries.iter().map(|target| target.name.clone()).filter(|name| !is_used(name)).collect();
+    let used: HashSet<&String> = libraries
+        .iter()
+        .flat_map(|other| other.settings.usage.deps.iter().chain(&other.public.deps))
+        .collect();
+    let roots: Vec<String> = libraries
+        .iter()
+        .map(|target| target.name.clone())
+        .filter(|name| !used.contains(name))
+        .collect();
     if roots.is_empty() {
         return None;
     }

@@ -1,7 +1,8 @@
 //! A link line as rustc takes it: search paths, libraries by name, and arguments.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use cubuild_os::{Digest, path_text};
 use cuda_arch::HostFamily;
@@ -9,11 +10,16 @@ use cuda_model::{FilePath, LinkItem, Product};
 
 use super::directives::Directives;
 use super::host::Cargo;
-use crate::{Error, Plan};
+use crate::error::Error;
+use crate::plan::Plan;
 
 /// These act on the libraries after them, and rustc puts all arguments after all libraries.
 const POSITIONAL: [&str; 6] =
     ["--whole-archive", "--no-as-needed", "-Bstatic", "-dn", "-non_shared", "--push-state"];
+
+/// rustc refuses a library that is named twice with modifiers. So for each `OUT_DIR` and name, this
+/// has the directory of links of the script's first build that used the name.
+static NAMED: Mutex<BTreeMap<(PathBuf, String), PathBuf>> = Mutex::new(BTreeMap::new());
 
 struct Link<'a> {
     plan: &'a Plan,
@@ -22,6 +28,8 @@ struct Link<'a> {
     /// Links to the libraries from outside. rustc takes no path, and another directory might have
     /// a file of the same name. `cargo run` and `cargo test` also put this one on the loader's path.
     links: PathBuf,
+    /// The directories in which the linker looks for a name.
+    dirs: Vec<String>,
 }
 
 /// Tells Cargo all that the crate must link for `archive`.
@@ -34,7 +42,7 @@ pub(super) fn link(
     let links = plan.top_build_dir().join(".links");
     drop(std::fs::remove_dir_all(&links));
     std::fs::create_dir_all(&links).map_err(Error::io("create", &links))?;
-    let mut link = Link { plan, cargo, directives, links };
+    let mut link = Link { plan, cargo, directives, links, dirs: Vec::new() };
     link.search(&path_text(&link.links));
 
     let whole = plan.loaded.project.targets.iter().any(|target| target.whole_archive);
@@ -42,27 +50,22 @@ pub(super) fn link(
     if let Some(LinkItem::File(path)) = items.next() {
         link.file(path, if whole { "static:+whole-archive," } else { "static:" })?;
     }
-    while let Some(item) = items.next() {
+    for item in items {
         match item {
             // The toolkit's archives are not bundled: two crates would bring two copies.
             LinkItem::File(path) if path.ends_with(".a") => link.file(path, "static:-bundle,")?,
             LinkItem::File(path) => link.file(path, "dylib:")?,
             LinkItem::Dir(dir) => link.search(dir),
-            LinkItem::Name(name) => link.name(name),
-            LinkItem::Flag(flag) if flag == "-L" || flag == "-l" => match items.next() {
-                Some(LinkItem::Flag(value)) => link.flag(&format!("{flag}{value}"))?,
-                _ => {
-                    return Err(Error::Request(format!(
-                        "the link flag `{flag}` has no value; add it"
-                    )));
-                }
-            },
+            LinkItem::Name(name) => link.name(name)?,
+            LinkItem::Flag(flag) if flag == "-L" || flag == "-l" => {
+                return Err(Error::Request(format!("the link flag `{flag}` has no value; add it")));
+            }
             LinkItem::Flag(flag) => link.flag(flag)?,
             _ => {}
         }
     }
     if !plan.graph.platform.is_windows() {
-        link.name(if cargo.crt_static() { "static:-bundle=stdc++" } else { "stdc++" });
+        link.name(if cargo.crt_static() { "libstdc++.a" } else { "stdc++" })?;
         let dirs = archive.runtime_dirs.iter().map(|dir| plan.graph.layout.absolute(dir));
         for dir in archive.rpath.iter().cloned().chain(dirs.filter(|dir| !is_stubs(dir))) {
             for arg in ["-Xlinker", "-rpath", "-Xlinker", &dir] {
@@ -80,23 +83,45 @@ fn is_stubs(dir: &str) -> bool {
 
 impl Link<'_> {
     fn search(&mut self, dir: &str) {
+        self.dirs.push(dir.to_owned());
         self.directives
             .add("rustc-link-search", format!("native={}", self.cargo.as_cargo_names(dir)));
     }
 
-    fn name(&mut self, name: &str) {
-        let is_file = name.starts_with(':') || name.ends_with(".a") || name.contains(".so");
-        let kind = if is_file { "dylib:+verbatim=" } else { "" };
-        self.directives.add("rustc-link-lib", [kind, name.trim_start_matches(':')].concat());
+    fn name(&mut self, name: &str) -> Result<(), Error> {
+        let file = name.trim_start_matches(':');
+        if file == name && !name.ends_with(".a") && !name.contains(".so") {
+            self.directives.add("rustc-link-lib", name);
+            return Ok(());
+        }
+        let dirs = self.dirs.iter().skip(1).chain(&self.plan.loaded.found.toolchain.host.lib_dirs);
+        match dirs.map(|dir| format!("{dir}/{file}")).find(|path| Path::new(path).is_file()) {
+            Some(path) if file.ends_with(".a") => self.file(&path, "static:-bundle,")?,
+            Some(path) => self.file(&path, "dylib:")?,
+            None => self.directives.add("rustc-link-lib", format!("dylib:+verbatim={file}")),
+        }
+        Ok(())
+    }
+
+    /// Whether no other build of the script has given rustc this name.
+    fn may_name(&self, name: &str) -> bool {
+        let mut named = NAMED.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (self.cargo.out_dir.clone(), name.to_owned());
+        *named.entry(key).or_insert_with(|| self.links.clone()) == self.links
     }
 
     fn file(&mut self, path: &str, kind: &str) -> Result<(), Error> {
         let (dir, file) = path.rsplit_once('/').unwrap_or((".", path));
+        let mark = Digest::of_parts([path, &path_text(&self.links)]).to_string();
         // A shared library without a soname is loaded under the name by which it was linked.
         let name = match file.strip_suffix(".a") {
-            Some(stem) => format!("{stem}-{:.8}.a", Digest::of(path.as_bytes()).to_string()),
-            None => file.to_owned(),
+            Some(stem) => format!("{stem}-{mark:.8}.a"),
+            None if self.may_name(file) => file.to_owned(),
+            None => format!("{mark:.8}-{file}"),
         };
+        if std::fs::read_link(self.links.join(&name)).is_ok_and(|other| other == Path::new(path)) {
+            return Ok(());
+        }
         if is_stubs(dir) && name == file {
             self.search(dir);
         } else {
@@ -116,11 +141,11 @@ impl Link<'_> {
             )));
         }
         match (flag, flag.strip_prefix("-l"), flag.strip_prefix("-L")) {
-            ("-pthread", ..) => self.name("pthread"),
+            ("-pthread", ..) => self.name("pthread")?,
             ("-fopenmp", ..) => {
-                self.name(if host.family == HostFamily::Gnu { "gomp" } else { "omp" })
+                self.name(if host.family == HostFamily::Gnu { "gomp" } else { "omp" })?;
             }
-            (_, Some(name), _) => self.name(name),
+            (_, Some(name), _) => self.name(name)?,
             (_, _, Some(dir)) => self.search(&layout.absolute(&FilePath::new(dir))),
             _ => self.directives.add("rustc-link-arg", flag),
         }

@@ -9,7 +9,8 @@ use cuda_model::internal::identifier;
 use cuda_model::{FilePath, Language, Product, Project, TargetKind};
 
 use super::directives::Directives;
-use crate::{Error, Plan};
+use crate::error::Error;
+use crate::plan::Plan;
 
 const KEYWORDS: &str = "abstract as async await become box break const continue crate do dyn else enum extern false final fn for gen if impl \
     in let loop macro match mod move mut override priv pub ref return self static struct super trait true try type typeof unsafe unsized use \

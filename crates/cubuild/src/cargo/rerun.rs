@@ -7,7 +7,7 @@ use cuda_model::{FilePath, LinkItem};
 
 use super::directives::Directives;
 use super::host::{Cargo, VARIABLES};
-use crate::Plan;
+use crate::plan::Plan;
 
 pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
     let (graph, loaded) = (&plan.graph, &plan.loaded);
@@ -15,7 +15,7 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
         loaded.variables().into_iter().map(|(name, _)| name).chain(VARIABLES.map(str::to_owned));
     names.for_each(|name| directives.rerun_if_env_changed(&name));
     // An editor and a shell rarely agree on PATH, so it counts only where it can choose the toolkit.
-    if !loaded.found.origin.starts_with("CUDA") && loaded.found.origin != "--cuda" {
+    if !loaded.found.named {
         directives.rerun_if_env_changed("PATH");
     }
 

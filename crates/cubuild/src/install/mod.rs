@@ -3,7 +3,9 @@
 //! Programs and libraries keep their places relative to each other, so the run paths that they
 //! were linked with stay right.
 
+mod cmake;
 mod packages;
+mod pkg_config;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -11,8 +13,10 @@ use std::path::{Path, PathBuf};
 
 use cuda_model::{FilePath, LinkItem, Product, TargetKind};
 
+use self::packages::is_own;
+use crate::error::Error;
 use crate::globs::Glob;
-use crate::{Error, Plan};
+use crate::plan::Plan;
 
 const HEADERS: [&str; 11] =
     ["h", "hpp", "hh", "hxx", "cuh", "inl", "inc", "tpp", "ipp", "def", "tcc"];
@@ -67,6 +71,11 @@ impl Plan {
     /// They must have been built, and for users of separable archives with
     /// [`export_device_links`](cuda_model::PlanOptions::export_device_links).
     pub fn install(&self, prefix: &Path) -> Result<Vec<PathBuf>, Error> {
+        if !self.loaded.options.describe_links {
+            return Err(Error::Request(
+                "a plan to install needs `describe_links` in its options".to_owned(),
+            ));
+        }
         self.check_withheld()?;
         let layout = &self.graph.layout;
         let mut copies: BTreeMap<String, String> = BTreeMap::new();
@@ -101,11 +110,23 @@ impl Plan {
         }
         let mut installed = Vec::new();
         for (to, from) in &copies {
+            // A link stays one only where it leads to a file that is installed beside it.
+            let beside = |path: &str, name: &Path| {
+                cubuild_os::path_text(Path::new(path).with_file_name(name))
+            };
+            let keeps_link = fs::read_link(from).is_ok_and(|name| {
+                name.components().count() == 1
+                    && copies.get(&beside(to, &name)) == Some(&beside(from, &name))
+            });
             let to = prefix.join(to);
-            copy(Path::new(from), &to).map_err(Error::io("install", &to))?;
+            copy(Path::new(from), &to, keeps_link).map_err(Error::io("install", &to))?;
             installed.push(to);
         }
-        for (to, text) in packages::files(self) {
+        let is_library = |product: &&Product| {
+            matches!(product.kind, TargetKind::Static | TargetKind::Shared | TargetKind::Interface)
+        };
+        let package = packages::Package::new(self, self.installed().filter(is_library).collect());
+        for (to, text) in pkg_config::files(&package).into_iter().chain(cmake::files(&package)) {
             let to = prefix.join(to);
             cubuild_os::write_if_changed(&to, text.as_bytes())
                 .map_err(Error::io("install", &to))?;
@@ -144,11 +165,6 @@ impl Plan {
     }
 }
 
-/// Whether a directory's headers are the project's to install.
-fn is_own(dir: &FilePath) -> bool {
-    !matches!(dir, FilePath::External(_))
-}
-
 /// The headers below `dir`. In a directory named `include`, so are files without an extension.
 fn headers(dir: &str, plan: &Plan, prefix: &Path) -> Result<Vec<String>, Error> {
     // As a root of its own, a directory of generated headers is read like any other.
@@ -163,7 +179,8 @@ fn headers(dir: &str, plan: &Plan, prefix: &Path) -> Result<Vec<String>, Error> 
     let installed = |file: &FilePath| {
         prefix.as_ref().is_some_and(|prefix| Path::new(&layout.absolute(file)).starts_with(prefix))
     };
-    let files = all.expand(&layout, plan.top_build_dir(), &[], &mut Default::default());
+    let files =
+        all.expand(&layout, plan.top_build_dir(), &Default::default(), &mut Default::default());
     Ok(files
         .into_iter()
         .filter(|file| is_header(file) && !installed(file))
@@ -172,20 +189,23 @@ fn headers(dir: &str, plan: &Plan, prefix: &Path) -> Result<Vec<String>, Error> 
 }
 
 /// Replaces `to` in one step, so that a running program keeps its file. An equal file keeps its time.
-fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
-    let dir = to.parent().unwrap_or(to);
-    fs::create_dir_all(dir)?;
-    let link = fs::read_link(from).ok().filter(|target| target.components().count() == 1);
-    let digest = |path| cubuild_os::Digest::of_file(path).ok();
-    if link.is_none() && !to.is_symlink() && digest(to).is_some() && digest(to) == digest(from) {
+fn copy(from: &Path, to: &Path, keeps_link: bool) -> std::io::Result<()> {
+    let contents = |path: &Path| {
+        Some((cubuild_os::Digest::of_file(path).ok()?, fs::metadata(path).ok()?.permissions()))
+    };
+    if !keeps_link
+        && !to.is_symlink()
+        && contents(to).is_some_and(|old| Some(old) == contents(from))
+    {
         return Ok(());
     }
-    let scratch = dir.join(format!(".cubuild-install-{}", std::process::id()));
-    match link {
-        #[cfg(unix)]
-        Some(target) => std::os::unix::fs::symlink(target, &scratch),
-        _ => fs::copy(from, &scratch).map(drop),
+    let scratch = cubuild_os::new_file_beside(to)?.into_temp_path();
+    #[cfg(unix)]
+    if keeps_link {
+        fs::remove_file(&scratch)?;
+        std::os::unix::fs::symlink(fs::read_link(from)?, &scratch)?;
+        return Ok(scratch.persist(to)?);
     }
-    .and_then(|()| fs::rename(&scratch, to))
-    .inspect_err(|_| drop(fs::remove_file(&scratch)))
+    fs::copy(from, &scratch)?;
+    Ok(scratch.persist(to)?)
 }

@@ -3,8 +3,8 @@
 use cuda_arch::{HostFamily, VersionReq};
 use cuda_model::internal::near_miss;
 
-use super::evaluate::Evaluator;
-use super::options::Setting;
+use super::evaluator::Evaluator;
+use super::option_value::OptionValue;
 use super::tree::Node;
 
 impl<'a> Evaluator<'a> {
@@ -55,7 +55,7 @@ impl<'a> Evaluator<'a> {
                         .flat_map(Node::entries)
                         .map(|(key, _)| key.name());
                     let known: Vec<&str> = ["release", "debug"].into_iter().chain(own).collect();
-                    self.any_is(node, "profile", &known, Some(&self.context.config.profile))
+                    self.any_is(node, "profile", &known, Some(self.context.profile))
                 }
                 "cuda" => self
                     .parsed(node, str::parse::<VersionReq>)
@@ -94,7 +94,7 @@ impl<'a> Evaluator<'a> {
         }
         let name = text.trim_start_matches('!');
         match self.option(name)? {
-            Setting::Bool(on) => Ok(*on != text.starts_with('!')),
+            OptionValue::Bool(on) => Ok(*on != text.starts_with('!')),
             _ => {
                 Err(format!("the option `{name}` is no boolean; compare it, as in `{name}=VALUE`"))
             }
@@ -107,7 +107,7 @@ impl<'a> Evaluator<'a> {
         };
         let known = cuda_toolchain::Found::library_names();
         match found.library(name) {
-            Some(Err(why)) if why.starts_with("there is no library") => Err(why),
+            Some(Err(why)) if cuda_toolchain::Found::is_misspelled(name) => Err(why),
             Some(library) => Ok(library.is_ok() != text.starts_with('!')),
             None => {
                 let fix = near_miss(&format!("cuda::{name}"), known.iter().map(String::as_str));

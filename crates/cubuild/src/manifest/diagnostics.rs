@@ -2,8 +2,7 @@
 
 use annotate_snippets::{Level, Renderer, Snippet};
 
-use super::File;
-use super::tree::{Node, Place};
+use super::tree::{File, Node, Place};
 
 /// More than these would hide the first, which is often the cause of the rest.
 const MAX_SHOWN: usize = 50;

@@ -1,6 +1,6 @@
 //! Every key of the manifest. The check for unknown keys and the JSON Schema both come from here.
 
-use cuda_model::internal::near_miss;
+use cuda_model::internal::{Form, SETTING_KEYS, SettingKey, USAGE_KEYS, nearest};
 
 use super::diagnostics::Diagnostic;
 use super::tree::{Node, Value};
@@ -38,7 +38,16 @@ pub(super) enum Shape {
     Scalar,
 }
 
-pub(super) type Key = (&'static str, Shape, &'static str);
+/// A key that some table takes.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Key {
+    pub(super) name: &'static str,
+    pub(super) shape: Shape,
+    pub(super) description: &'static str,
+}
+
+/// A key as the tables below list it. Settings are not listed here: the model declares them.
+type Row = (&'static str, Shape, &'static str);
 
 pub(super) const SCOPES: [Scope; 11] = [
     Scope::Top,
@@ -60,7 +69,7 @@ const KINDS: &[&str] =
 use Shape::{Bool, Choice, Named, Scalar, Table, Tables, Text, Texts};
 
 #[rustfmt::skip]
-const TOP: &[Key] = &[
+const TOP: &[Row] = &[
     ("project", Table(Scope::Project), "The project, and settings for all its targets."),
     ("target", Named(Scope::Target), "The targets by name."),
     ("profile", Named(Scope::Profile), "Additions to release and debug, and further profiles."),
@@ -69,51 +78,10 @@ const TOP: &[Key] = &[
     INCLUDE,
 ];
 
-const INCLUDE: Key = ("include", Texts, "More manifests, as paths or globs.");
+const INCLUDE: Row = ("include", Texts, "More manifests, as paths or globs.");
 
 #[rustfmt::skip]
-const USAGE: &[Key] = &[
-    ("include-dirs", Texts, "Directories searched for headers."),
-    ("system-include-dirs", Texts, "Likewise, but their headers give no warnings."),
-    ("defines", Texts, "Macros, as NAME or NAME=VALUE."),
-    ("cuda-flags", Texts, "Flags for nvcc, in its own grammar."),
-    ("host-flags", Texts, "Flags for the host compiler behind nvcc."),
-    ("ptxas-flags", Texts, "Flags for ptxas."),
-    ("cxx-flags", Texts, "Flags for C++ sources."),
-    ("c-flags", Texts, "Flags for C and assembly sources."),
-    ("compile-flags", Texts, "Short for the same flags in host-flags, cxx-flags and c-flags."),
-    ("link-flags", Texts, "Flags for the link."),
-    ("device-link-flags", Texts, "Flags for nvcc's device link."),
-    ("libs", Texts, "System libraries, by name or by path."),
-    ("lib-dirs", Texts, "Directories searched for libs."),
-    ("rpath", Texts, "More directories for the run path."),
-    ("deps", Texts, "Targets, commands, cuda::NAME, pkg::NAME, openmp, threads, python or torch."),
-];
-
-#[rustfmt::skip]
-const SETTINGS: &[Key] = &[
-    ("architectures", Texts, "The GPU architectures."),
-    ("supports", Texts, "Keeps only the requested architectures that the sources can serve."),
-    ("prefer-specific", Texts, "Upgrades these architectures to their a or f variants."),
-    ("std", Text, "The standard of C++ and CUDA sources, such as c++17."),
-    ("c-std", Text, "The standard of C sources, such as c11."),
-    ("language", Choice(&["cuda", "c++", "c", "assembly"]), "The language, for sources whose names do not tell it."),
-    ("separable", Bool, "Relocatable device code."),
-    ("device-lto", Bool, "Link-time optimisation of device code."),
-    ("device-link", Bool, "Whether the target has a device link. Left out, the graph decides."),
-    ("device-debug", Bool, "Device code for debuggers (-G)."),
-    ("lineinfo", Bool, "Line numbers in device code."),
-    ("debug", Bool, "Debug information in host code."),
-    ("opt-level", Text, "Optimisation of host code: 0 to 3, or s."),
-    ("fast-math", Bool, "Faster and less exact maths in device code."),
-    ("pic", Bool, "Position-independent code."),
-    ("share-ptx", Bool, "Whether architectures may share one run of the device compiler."),
-    ("runtime", Choice(&["static", "shared", "none"]), "How the CUDA runtime is linked."),
-    ("msvc-runtime", Text, "MSVC's C runtime: MD, MDd, MT or MTd."),
-];
-
-#[rustfmt::skip]
-const TARGET: &[Key] = &[
+const TARGET: &[Row] = &[
     ("kind", Choice(KINDS), "What the target makes."),
     ("sources", Texts, "The files to compile, as paths or globs."),
     ("exclude", Texts, "Sources to leave out."),
@@ -134,7 +102,7 @@ const TARGET: &[Key] = &[
 ];
 
 #[rustfmt::skip]
-const CONDITION: &[Key] = &[
+const CONDITION: &[Row] = &[
     ("os", Texts, "linux or windows."),
     ("processor", Texts, "x86_64 or aarch64."),
     ("host-compiler", Texts, "gcc, clang or msvc."),
@@ -154,13 +122,25 @@ const ELSEWHERE: [(&str, &str); 14] = [
     ("flags", "cuda-flags"), ("nvcc-flags", "cuda-flags"), ("package", "project"), ("cpu", "processor"), ("links", "libs"),
 ];
 
+impl<T> From<&SettingKey<T>> for Key {
+    fn from(key: &SettingKey<T>) -> Self {
+        let shape = match key.form {
+            Form::Switch(_) => Bool,
+            Form::Text(_) => Text,
+            Form::Choice { names, .. } => Choice(names),
+            _ => Texts,
+        };
+        Self { name: key.name, shape, description: key.description }
+    }
+}
+
 impl Scope {
-    pub(super) fn keys(self) -> impl Iterator<Item = &'static Key> {
-        const IF: Key = ("if", Table(Scope::Condition), "What must hold.");
-        const ERROR: Key = ("error", Text, "Stops the build with this message.");
-        const WHEN: Key = ("when", Tables(Scope::When), "Settings under a condition.");
+    pub(super) fn keys(self) -> impl Iterator<Item = Key> {
+        const IF: Row = ("if", Table(Scope::Condition), "What must hold.");
+        const ERROR: Row = ("error", Text, "Stops the build with this message.");
+        const WHEN: Row = ("when", Tables(Scope::When), "Settings under a condition.");
         #[rustfmt::skip]
-        let groups: &[&[Key]] = match self {
+        let groups: &[&[Row]] = match self {
             Self::Top => &[TOP],
             Self::Project => &[&[
                 ("name", Text, "The project's name."),
@@ -168,13 +148,13 @@ impl Scope {
                 ("cuda", Text, "The toolkits that may build it, such as 12.6, 12.x or >=12.4."),
                 INCLUDE,
                 WHEN,
-            ], SETTINGS, USAGE],
-            Self::Profile => &[&[("inherits", Text, "The profile that this one starts from."), WHEN], SETTINGS, USAGE],
-            Self::Target => &[TARGET, &[("when", Tables(Scope::TargetWhen), "Sources and settings under a condition.")], SETTINGS, USAGE],
-            Self::Files => &[&[("match", Texts, "The sources, as paths or globs.")], SETTINGS, USAGE],
-            Self::Public => &[USAGE],
-            Self::When => &[&[IF, ERROR], SETTINGS, USAGE],
-            Self::TargetWhen => &[&[IF, ERROR], TARGET, SETTINGS, USAGE],
+            ]],
+            Self::Profile => &[&[("inherits", Text, "The profile that this one starts from."), WHEN]],
+            Self::Target => &[TARGET, &[("when", Tables(Scope::TargetWhen), "Sources and settings under a condition.")]],
+            Self::Files => &[&[("match", Texts, "The sources, as paths or globs.")]],
+            Self::Public => &[],
+            Self::When => &[&[IF, ERROR]],
+            Self::TargetWhen => &[&[IF, ERROR], TARGET],
             Self::Condition => &[CONDITION],
             Self::Command => &[&[
                 ("run", Texts, "The program and its arguments. No shell reads them."),
@@ -188,7 +168,21 @@ impl Scope {
                 ("description", Text, "What the option is for."),
             ]],
         };
-        groups.iter().copied().flatten()
+        let listed = groups.iter().copied().flatten();
+        let has_settings = matches!(
+            self,
+            Self::Project
+                | Self::Profile
+                | Self::Target
+                | Self::Files
+                | Self::When
+                | Self::TargetWhen
+        );
+        let settings = if has_settings { SETTING_KEYS } else { &[] };
+        let usage = if has_settings || self == Self::Public { USAGE_KEYS } else { &[] };
+        (listed.map(|&(name, shape, description)| Key { name, shape, description }))
+            .chain(settings.iter().map(Key::from))
+            .chain(usage.iter().map(Key::from))
     }
 
     fn required(self) -> &'static [&'static str] {
@@ -229,16 +223,20 @@ pub(super) fn check(table: &Node, scope: Scope, diagnostics: &mut Vec<Diagnostic
     let mut meant = Vec::new();
     for (key, value) in table.entries() {
         let name = key.name();
-        let Some((_, shape, _)) = scope.keys().find(|(known, ..)| *known == name) else {
-            let fix = unknown(name, scope);
+        let Some(Key { shape, .. }) = scope.keys().find(|known| known.name == name) else {
+            let guess = likely_meant(name, scope);
+            let fix = guess.map_or_else(
+                || where_it_belongs(name, scope),
+                |guess| format!("did you mean `{guess}`?"),
+            );
             diagnostics.push(Diagnostic::at(
                 key,
                 format!("unknown key `{name}` {}; {fix}", scope.place()),
             ));
-            meant.push(fix);
+            meant.extend(guess);
             continue;
         };
-        match *shape {
+        match shape {
             Table(inner) => check(value, inner, diagnostics),
             Tables(inner) => value.items().iter().for_each(|item| check(item, inner, diagnostics)),
             Named(inner) if matches!(value.value, Value::Table(_)) => {
@@ -270,36 +268,33 @@ pub(super) fn check(table: &Node, scope: Scope, diagnostics: &mut Vec<Diagnostic
             _ => {}
         }
     }
-    for name in scope.required().iter().filter(|name| {
-        table.get(name).is_none() && !meant.iter().any(|fix| fix.contains(&format!("`{name}`?")))
-    }) {
+    for name in
+        scope.required().iter().filter(|name| table.get(name).is_none() && !meant.contains(name))
+    {
         let example =
             if *name == "kind" { format!(", one of {}", KINDS.join(", ")) } else { String::new() };
         diagnostics.push(Diagnostic::at(table, format!("`{name}` is missing; add it{example}")));
     }
 }
 
-fn unknown(name: &str, scope: Scope) -> String {
-    let names = || scope.keys().map(|(name, ..)| *name);
+/// The key that an unknown one is another tool's name for, or a slip for.
+fn likely_meant(name: &str, scope: Scope) -> Option<&'static str> {
+    let names = || scope.keys().map(|key| key.name);
     let foreign = ELSEWHERE.iter().find(|(theirs, ours)| {
         *theirs == name.replace('_', "-") && names().any(|known| known == *ours)
     });
+    foreign.map(|(_, ours)| *ours).or_else(|| nearest(name, names()))
+}
+
+fn where_it_belongs(name: &str, scope: Scope) -> String {
+    let names: Vec<&str> = scope.keys().map(|key| key.name).collect();
     // The nearest table that takes it is the likeliest.
     let outer = matches!(scope, Scope::Public | Scope::Files).then_some(&Scope::Target);
-    let home = outer
-        .into_iter()
-        .chain(&SCOPES)
-        .find(|other| other.keys().any(|(known, ..)| *known == name));
-    match (foreign, near_miss(name, names()), home) {
-        (Some((_, ours)), ..) => format!("did you mean `{ours}`?"),
-        (_, Some(guess), _) => guess,
-        (.., Some(Scope::Target)) if outer.is_some() => {
-            "it belongs on the target itself".to_owned()
-        }
-        (.., Some(home)) => format!("it belongs {}", home.place()),
-        _ if names().count() <= 15 => {
-            format!("expected one of {}", names().collect::<Vec<_>>().join(", "))
-        }
-        _ => "`cubuild schema` lists the keys".to_owned(),
+    let mut scopes = outer.into_iter().chain(&SCOPES);
+    match scopes.find(|other| other.keys().any(|key| key.name == name)) {
+        Some(Scope::Target) if outer.is_some() => "it belongs on the target itself".to_owned(),
+        Some(home) => format!("it belongs {}", home.place()),
+        None if names.len() <= 16 => format!("expected one of {}", names.join(", ")),
+        None => "`cubuild schema` lists the keys".to_owned(),
     }
 }

@@ -2,8 +2,8 @@
 
 use write_json::{Array, Object};
 
-use super::Manifest;
-use super::keys::{SCOPES, Scope, Shape};
+use super::document::Manifest;
+use super::keys::{Key, SCOPES, Scope, Shape};
 
 impl Manifest {
     /// The JSON Schema of `cubuild.toml`.
@@ -27,9 +27,9 @@ impl Manifest {
 fn table(scope: Scope, schema: &mut Object<'_>) {
     schema.string("type", "object").bool("additionalProperties", false);
     let mut properties = schema.object("properties");
-    for (name, shape, description) in scope.keys() {
+    for Key { name, shape, description } in scope.keys() {
         forms(
-            *shape,
+            shape,
             &mut properties.object(name).string("description", description).array("anyOf"),
         );
     }

@@ -1,104 +1,64 @@
 //! The keys that a project, a profile, a target and a `files` entry all take.
 
-use cuda_arch::Standard;
-use cuda_model::{Language, Runtime, Settings, Usage};
+use cuda_model::internal::{Form, SETTING_KEYS, SettingKey, USAGE_KEYS};
+use cuda_model::{Settings, Usage};
 
-use super::diagnostics::Diagnostic;
-use super::evaluate::Evaluator;
+use super::evaluator::Evaluator;
 use super::tree::Node;
 use crate::globs::join;
 
 impl Evaluator<'_> {
     /// Lays the settings in `table` over `settings`. Its other keys are not looked at.
     pub(super) fn settings(&mut self, table: &Node, settings: &mut Settings) {
-        for (key, node) in table.entries() {
-            match key.name() {
-                "architectures" => settings.architectures = self.joined(node),
-                "supports" => settings.supports = self.joined(node),
-                "prefer-specific" => settings.prefer_specific = self.joined(node),
-                // Without a toolchain, as on docs.rs, the conditions are not those of any build.
-                "error" if self.context.found.is_some() => {
-                    let message = self.text(node);
-                    self.diagnostics.extend(message.map(|message| Diagnostic::at(node, message)));
-                }
-                "std" => settings.std = self.parsed(node, Standard::cxx),
-                "c-std" => settings.c_std = self.parsed(node, Standard::c),
-                "opt-level" => settings.opt_level = self.parsed(node, str::parse),
-                "msvc-runtime" => settings.msvc_runtime = self.parsed(node, str::parse),
-                "separable" => settings.separable = self.boolean(node),
-                "device-lto" => settings.device_lto = self.boolean(node),
-                "device-link" => settings.device_link = self.boolean(node),
-                "device-debug" => settings.device_debug = self.boolean(node),
-                "lineinfo" => settings.lineinfo = self.boolean(node),
-                "debug" => settings.debug = self.boolean(node),
-                "fast-math" => settings.fast_math = self.boolean(node),
-                "pic" => settings.pic = self.boolean(node),
-                "share-ptx" => settings.share_ptx = self.boolean(node),
-                "language" => {
-                    settings.language = self.choice(
-                        node,
-                        "language",
-                        &[
-                            ("cuda", Language::Cuda),
-                            ("c++", Language::Cxx),
-                            ("c", Language::C),
-                            ("assembly", Language::Assembly),
-                        ],
-                    )
-                }
-                "runtime" => {
-                    let runtimes = [
-                        ("static", Runtime::Static),
-                        ("shared", Runtime::Shared),
-                        ("none", Runtime::None),
-                    ];
-                    settings.runtime = self.choice(node, "way to link the runtime", &runtimes);
-                }
-                _ => {}
-            }
+        // Without a toolchain, as on docs.rs, the conditions are not those of any build.
+        if let Some(node) = table.get("error").filter(|_| self.context.found.is_some())
+            && let Some(message) = self.text(node)
+        {
+            self.error(node, message);
         }
+        self.read_keys(table, SETTING_KEYS, settings);
         self.usage(table, &mut settings.usage);
     }
 
     pub(super) fn usage(&mut self, table: &Node, usage: &mut Usage) {
-        for (key, node) in table.entries() {
-            match key.name() {
-                "include-dirs" => usage.include_dirs.extend(self.paths(node)),
-                "system-include-dirs" => usage.system_include_dirs.extend(self.paths(node)),
-                "lib-dirs" => usage.lib_dirs.extend(self.paths(node)),
-                "defines" => usage.defines.extend(self.texts(node)),
-                "rpath" => usage.rpath.extend(self.texts(node)),
-                "deps" => usage.deps.extend(self.texts(node)),
-                "cuda-flags" => usage.flags.cuda.extend(self.flags(node)),
-                "host-flags" => usage.flags.host.extend(self.flags(node)),
-                "ptxas-flags" => usage.flags.ptxas.extend(self.flags(node)),
-                "cxx-flags" => usage.flags.cxx.extend(self.flags(node)),
-                "c-flags" => usage.flags.c.extend(self.flags(node)),
-                "compile-flags" => {
-                    let flags = self.flags(node);
-                    for list in [&mut usage.flags.host, &mut usage.flags.cxx, &mut usage.flags.c] {
-                        list.extend_from_slice(&flags);
-                    }
-                }
-                "link-flags" => usage.flags.link.extend(self.flags(node)),
-                "device-link-flags" => usage.flags.device_link.extend(self.flags(node)),
-                "libs" => {
-                    let (dir, layout) = (self.dir(node), self.context.layout);
-                    let located = |lib: String| {
-                        let path = layout.absolute(&join(&dir, &lib));
-                        if lib.contains(['/', '\\'])
-                            || (lib.contains('.') && std::path::Path::new(&path).is_file())
-                        {
-                            path
-                        } else {
-                            lib
-                        }
-                    };
-                    usage.libs.extend(self.texts(node).into_iter().map(located));
-                }
-                _ => {}
+        self.read_keys(table, USAGE_KEYS, usage);
+    }
+
+    fn read_keys<T: Default>(&mut self, table: &Node, keys: &[SettingKey<T>], into: &mut T) {
+        for (name, node) in table.entries() {
+            if let Some(key) = keys.iter().find(|key| key.name == name.name()) {
+                self.read_value(node, &key.form, into);
             }
         }
+    }
+
+    /// A value that is wrong is left out, with its fault on record.
+    fn read_value<T: Default>(&mut self, node: &Node, form: &Form<T>, into: &mut T) -> Option<()> {
+        match *form {
+            Form::Switch(set) => set(into, self.boolean(node)?),
+            Form::Text(store) => self.parsed(node, |text| store(into, text))?,
+            Form::Words(store) => self.joined(node, store, into)?,
+            Form::Choice { what, names, set } => {
+                let choices: Vec<(&str, usize)> = names.iter().copied().zip(0..).collect();
+                set(into, self.choice(node, what, &choices)?);
+            }
+            Form::Paths(list) => list(into).extend(self.paths(node)),
+            Form::Texts(list) => list(into).extend(self.texts(node)),
+            Form::Libraries(list) => list(into).extend(self.libraries(node)),
+            Form::Flags(append) => append(into, &self.flags(node)),
+        }
+        Some(())
+    }
+
+    /// Names stay as they are, and paths become absolute.
+    fn libraries(&mut self, node: &Node) -> Vec<String> {
+        let (dir, layout) = (self.dir(node), self.context.layout);
+        let located = |lib: String| {
+            let path = layout.absolute(&join(&dir, &lib));
+            let is_file = lib.contains('.') && std::path::Path::new(&path).is_file();
+            if lib.contains(['/', '\\']) || is_file { path } else { lib }
+        };
+        self.texts(node).into_iter().map(located).collect()
     }
 
     /// Several flags in one string would reach the tool as one, with an error that names no cause.

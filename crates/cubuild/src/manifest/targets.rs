@@ -1,8 +1,10 @@
 //! The tables of targets and commands.
 
-use cuda_model::{Command, FileSettings, Target, TargetKind};
+use std::collections::BTreeSet;
 
-use super::evaluate::Evaluator;
+use cuda_model::{Command, FilePath, FileSettings, Target, TargetKind};
+
+use super::evaluator::Evaluator;
 use super::tree::Node;
 
 impl<'a> Evaluator<'a> {
@@ -14,14 +16,14 @@ impl<'a> Evaluator<'a> {
         let all = |key: &'static str| blocks.iter().filter_map(move |block| block.get(key));
         let last = |key: &'static str| all(key).next_back();
         target.sources = all("sources").flat_map(|node| self.files(node)).collect();
-        let listed = target.sources.clone();
-        for glob in all("exclude")
-            .flat_map(Node::items)
-            .filter_map(|node| self.glob(node))
-            .collect::<Vec<_>>()
-        {
-            target.sources.retain(|path| !glob.matches(path));
+        let picks_sources = all("exclude").chain(all("files")).next().is_some();
+        let listed: BTreeSet<FilePath> =
+            target.sources.iter().filter(|_| picks_sources).cloned().collect();
+        let mut excluded = BTreeSet::new();
+        for glob in all("exclude").flat_map(Node::items).filter_map(|node| self.glob(node)) {
+            excluded.extend(glob.select(&listed).cloned());
         }
+        target.sources.retain(|path| !excluded.contains(path));
         blocks.iter().for_each(|block| self.settings(block, &mut target.settings));
         all("public").for_each(|node| self.usage(node, &mut target.public));
         for entry in all("files").flat_map(Node::items) {
@@ -30,9 +32,9 @@ impl<'a> Evaluator<'a> {
                 let Some(glob) = self.glob(node) else { continue };
                 files
                     .paths
-                    .extend(target.sources.iter().filter(|path| glob.matches(path)).cloned());
+                    .extend(glob.select(&listed).filter(|path| !excluded.contains(path)).cloned());
                 // A file that a condition adds, or that `exclude` removes, may still be matched.
-                if !listed.iter().any(|path| glob.matches(path))
+                if glob.select(&listed).next().is_none()
                     && table.get("when").is_none()
                     && !listed.is_empty()
                 {

@@ -2,13 +2,21 @@
 
 use std::ops::Range;
 
+use cuda_model::FilePath;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::diagnostics::Diagnostic;
-
 /// A file by its index, and bytes in it.
 pub(super) type Place = (usize, Range<usize>);
+
+/// One manifest file.
+#[derive(Debug)]
+pub(super) struct File {
+    /// Its path, relative to the project's root.
+    pub(super) path: FilePath,
+    pub(super) text: String,
+    pub(super) tree: Node,
+}
 
 #[derive(Debug)]
 pub(super) struct Node {
@@ -26,8 +34,9 @@ pub(super) enum Value {
     Table(Vec<(Node, Node)>),
 }
 
-/// The document. If its syntax is wrong, it is empty and `diagnostics` say why.
-pub(super) fn parse(text: &str, file: usize, diagnostics: &mut Vec<Diagnostic>) -> Node {
+/// The document, and the errors of its syntax. If it has any, it is empty.
+pub(super) fn parse(text: &str, file: usize) -> (Node, Vec<(Place, String)>) {
+    let mut messages = Vec::new();
     let (document, errors) = DeTable::parse_recoverable(text);
     let mut lines = std::collections::BTreeSet::new();
     for error in &errors {
@@ -48,15 +57,12 @@ pub(super) fn parse(text: &str, file: usize, diagnostics: &mut Vec<Diagnostic>) 
         };
         // What follows the first error of a line is only the parser's confusion.
         if lines.insert(start) {
-            diagnostics.push(Diagnostic {
-                place: Some((file, span)),
-                message: format!("{}{hint}", error.message()),
-            });
+            messages.push(((file, span), format!("{}{hint}", error.message())));
         }
     }
     let entries =
         if errors.is_empty() { table(document.get_ref(), text, file) } else { Vec::new() };
-    Node { place: (file, 0..0), value: Value::Table(entries) }
+    (Node { place: (file, 0..0), value: Value::Table(entries) }, messages)
 }
 
 fn table(table: &DeTable<'_>, text: &str, file: usize) -> Vec<(Node, Node)> {
@@ -81,6 +87,13 @@ fn node(spanned: &Spanned<DeValue<'_>>, text: &str, file: usize) -> Node {
         _ => Value::Number(text[spanned.span()].replace('_', "")),
     };
     Node { place: (file, spanned.span()), value }
+}
+
+impl File {
+    /// The directory to which its paths are relative.
+    pub(super) fn dir(&self) -> FilePath {
+        FilePath::new(self.path.as_str().rsplit_once('/').map_or(".", |(dir, _)| dir))
+    }
 }
 
 impl Node {

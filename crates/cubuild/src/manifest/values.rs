@@ -1,40 +1,51 @@
 //! Single values: text, lists, booleans, paths and globs. A wrong shape has been reported already.
 
 use std::path::Path;
-use std::str::FromStr;
 
 use cuda_model::FilePath;
 use cuda_model::internal::near_miss;
 
-use super::evaluate::Evaluator;
+use super::evaluator::Evaluator;
 use super::tree::{Node, Value};
 use crate::globs::{Glob, is_pattern, join};
 
 impl Evaluator<'_> {
     pub(super) fn text(&mut self, node: &Node) -> Option<String> {
         let expanded = self.expand(node.scalar()?, node);
-        self.check(node, expanded)
+        let text = self.check(node, expanded)?;
+        self.values.push((node.place.clone(), text.clone()));
+        Some(text)
     }
 
     pub(super) fn texts(&mut self, node: &Node) -> Vec<String> {
         node.items().iter().filter_map(|item| self.text(item)).collect()
     }
 
-    /// A list as one value. Its items are parsed alone first, so that the caret finds the wrong one.
-    pub(super) fn joined<T: FromStr<Err = cuda_arch::Error>>(&mut self, node: &Node) -> Option<T> {
+    /// Stores a list as one value. Its items are tried alone first, so that the caret finds the wrong one.
+    pub(super) fn joined<T: Default>(
+        &mut self,
+        node: &Node,
+        store: fn(&mut T, &str) -> Result<(), cuda_arch::Error>,
+        into: &mut T,
+    ) -> Option<()> {
         let mut words = Vec::new();
         for item in node.items() {
             let text = self.text(item)?;
-            self.check(item, text.parse::<T>())?;
-            words.push(text);
+            self.check(item, store(&mut T::default(), &text))?;
+            words.extend(
+                text.split([';', ',', ' ']).filter(|word| !word.is_empty()).map(str::to_owned),
+            );
         }
-        self.check(node, words.join(";").parse())
+        let whole = words.join(";");
+        self.check(node, store(into, &whole))?;
+        self.values.push((node.place.clone(), whole));
+        Some(())
     }
 
     pub(super) fn parsed<T>(
         &mut self,
         node: &Node,
-        parse: impl Fn(&str) -> Result<T, cuda_arch::Error>,
+        parse: impl FnOnce(&str) -> Result<T, cuda_arch::Error>,
     ) -> Option<T> {
         let text = self.text(node)?;
         self.check(node, parse(&text))
@@ -47,7 +58,7 @@ impl Evaluator<'_> {
                 let text = self.text(node)?;
                 self.check(
                     node,
-                    super::options::parse_bool(&text)
+                    super::option_value::parse_bool(&text)
                         .ok_or(format!("`{text}` is neither true nor false")),
                 )
             }
@@ -82,7 +93,11 @@ impl Evaluator<'_> {
 
     pub(super) fn path(&mut self, node: &Node) -> Option<FilePath> {
         let text = self.path_text(node)?;
-        Some(self.context.layout.classify(&join(&self.dir(node), &text)))
+        let path = self.context.layout.classify(&join(&self.dir(node), &text));
+        if path.as_str() != text {
+            self.values.push((node.place.clone(), path.to_string()));
+        }
+        Some(path)
     }
 
     pub(super) fn paths(&mut self, node: &Node) -> Vec<FilePath> {

@@ -3,7 +3,7 @@
 use cuda_model::internal::near_miss;
 use cuda_model::{Command, FilePath, Platform, TargetKind};
 
-use super::evaluate::Evaluator;
+use super::evaluator::Evaluator;
 use super::tree::Node;
 use crate::globs::is_pattern;
 
@@ -55,7 +55,7 @@ impl Evaluator<'_> {
         match (space, rest) {
             ("build-dir", "") => Ok(layout.build_dir().to_owned()),
             ("source-dir", "") => Ok(layout.absolute(&self.dir(node))),
-            ("profile", "") => Ok(self.context.config.profile.clone()),
+            ("profile", "") => Ok(self.context.profile.to_owned()),
             ("out-dir", "") => self.command.map(command_dir).ok_or_else(|| {
                 "`${out-dir}` is for commands; elsewhere write `${command.NAME.dir}`".to_owned()
             }),
@@ -80,8 +80,7 @@ impl Evaluator<'_> {
                     return Err(format!("`{variable}` is no name of an environment variable"));
                 }
                 self.watched.variables.insert(variable.to_owned());
-                let value =
-                    self.context.config.query.env().get(variable).or(default).map(str::to_owned);
+                let value = self.context.env.get(variable).or(default).map(str::to_owned);
                 value.ok_or_else(|| format!("the variable {variable} is not set; set it, or give a default, as in `${{env.{variable}:-value}}`"))
             }
             ("cuda", "root") => Ok(toolkit.map(|toolkit| toolkit.root.clone()).unwrap_or_default()),

@@ -32,13 +32,15 @@ pub enum Value {
     Paths,
 }
 
-/// Some of the three steps that turn CUDA sources into a program.
+/// Some of the steps that turn CUDA sources into a program.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Steps {
     /// Compiling one source.
     pub compile: bool,
-    /// Linking relocatable device code, which under LTO also generates the machine code.
+    /// Linking relocatable device code.
     pub device_link: bool,
+    /// The device link under LTO, which also generates the machine code.
+    pub lto_link: bool,
     /// Linking the program or library.
     pub host_link: bool,
 }
@@ -71,10 +73,15 @@ pub enum Artifact {
     Other,
 }
 
-const COMPILE: Steps = Steps { compile: true, device_link: false, host_link: false };
-const DEVICE_LINK: Steps = Steps { compile: false, device_link: true, host_link: false };
-const HOST_LINK: Steps = Steps { compile: false, device_link: false, host_link: true };
-const DEVICE_STEPS: Steps = Steps { device_link: true, ..COMPILE };
+const NO_STEP: Steps =
+    Steps { compile: false, device_link: false, lto_link: false, host_link: false };
+const COMPILE: Steps = Steps { compile: true, ..NO_STEP };
+const LTO_LINK: Steps = Steps { lto_link: true, ..NO_STEP };
+const DEVICE_LINK: Steps = Steps { device_link: true, ..LTO_LINK };
+const HOST_LINK: Steps = Steps { host_link: true, ..NO_STEP };
+/// Whichever step generates machine code.
+const CODEGEN: Steps = Steps { compile: true, ..LTO_LINK };
+const DEVICE_STEPS: Steps = Steps { compile: true, ..DEVICE_LINK };
 const HOST_STEPS: Steps = Steps { host_link: true, ..COMPILE };
 const BOTH_LINKS: Steps = Steps { host_link: true, ..DEVICE_LINK };
 const ALL_STEPS: Steps = Steps { compile: true, ..BOTH_LINKS };
@@ -188,7 +195,7 @@ static OPTIONS: &[NvccOption] = &[
     text("-Xcompiler", COMPILE).or("compiler-options"),
     text("-Xcudafe", COMPILE).or("cudafe-options"),
     text("-Xcicc", COMPILE).or("cicc-options"),
-    text("-Xptxas", DEVICE_STEPS).or("ptxas-options"),
+    text("-Xptxas", CODEGEN).or("ptxas-options"),
     text("-Xtileiras", COMPILE).or("tileiras-options"),
     text("-Xnvasm", COMPILE).or("nvasm-options"),
     text("-Xnvdisasm", COMPILE).or("nvdisasm-options"),
@@ -228,16 +235,16 @@ static OPTIONS: &[NvccOption] = &[
     text("-gencode", DEVICE_STEPS).or("generate-code"),
     text("-rdc", COMPILE).or("relocatable-device-code"),
     switch("-G", DEVICE_STEPS).or("device-debug"),
-    switch("-lineinfo", DEVICE_STEPS).or("generate-line-info"),
-    text("-dopt", DEVICE_STEPS),
-    text("-Ofc", DEVICE_STEPS).or("Ofast-compile"),
+    switch("-lineinfo", CODEGEN).or("generate-line-info"),
+    text("-dopt", CODEGEN),
+    text("-Ofc", CODEGEN).or("Ofast-compile"),
     switch("-dlto", DEVICE_STEPS).or("dlink-time-opt"),
     switch("-lto", DEVICE_STEPS),
-    switch("-gen-opt-lto", DEVICE_LINK),
-    text("-split-compile", DEVICE_STEPS),
-    text("-split-compile-extended", DEVICE_LINK),
+    switch("-gen-opt-lto", CODEGEN),
+    text("-split-compile", CODEGEN),
+    text("-split-compile-extended", LTO_LINK),
     text("-e", COMPILE).or("entries"),
-    text("-maxrregcount", DEVICE_STEPS),
+    text("-maxrregcount", CODEGEN),
     switch("-use_fast_math", COMPILE),
     text("-ftz", COMPILE),
     text("-prec-div", COMPILE),
@@ -249,9 +256,9 @@ static OPTIONS: &[NvccOption] = &[
     switch("-src-in-ptx", COMPILE).or("source-in-ptx"),
     switch("-ewp", COMPILE).or("extensible-whole-program"),
     switch("-astoolspatch", COMPILE).or("compile-as-tools-patch"),
-    text("-jtd", DEVICE_STEPS).or("jump-table-density"),
+    text("-jtd", CODEGEN).or("jump-table-density"),
     switch("-reloc-ptx", DEVICE_LINK).or("relocatable-ptx"),
-    text("-device-stack-protector", DEVICE_STEPS),
+    text("-device-stack-protector", CODEGEN),
     text("-sanitize", DEVICE_STEPS),
     text("-fdevice-sanitize", DEVICE_STEPS),
     paths("-apply-controls", COMPILE),

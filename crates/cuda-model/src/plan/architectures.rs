@@ -2,8 +2,8 @@
 
 use cuda_arch::{ArchSet, Emit, Gpus, Request};
 
-use super::{Planner, UserFlags};
-use crate::{FilePath, Problem, Settings, SourceReport};
+use super::Planner;
+use crate::{FilePath, NoticeKind, Problem, Settings, SourceReport};
 
 impl Planner<'_> {
     /// What `path` is built for under `settings`.
@@ -26,9 +26,12 @@ impl Planner<'_> {
         let report = SourceReport { path: path.clone(), architectures, restricted, omitted };
         if let Some(supports) = settings.supports.as_ref().filter(|_| omitted) {
             let define = omitted_define(&report);
-            self.graph.notices.push(format!("{path} is left out: it supports {supports}, and the build is for {requested} ({define} is defined)"));
+            self.graph.notify(NoticeKind::Chosen, format!("{path} is left out: it supports {supports}, and the build is for {requested} ({define} is defined)"));
         } else if restricted {
-            self.graph.notices.push(format!("{path} is built for {}", report.architectures));
+            self.graph.notify(
+                NoticeKind::Requested,
+                format!("{path} is built for {}", report.architectures),
+            );
         }
         report
     }
@@ -36,16 +39,12 @@ impl Planner<'_> {
     /// The architectures that `settings` ask for, before any file restricts them.
     pub(super) fn requested(&mut self, settings: &Settings) -> ArchSet {
         let request = &settings.architectures;
-
-        let named = UserFlags::new(
-            self.nvcc_flags(&settings.usage.flags.cuda).chain(&self.options.flags.cuda),
-        )
-        .architectures()
-        .join(" ");
+        let flags = [&settings.usage.flags.cuda[..], &self.options.flags.cuda].concat();
+        let named = self.user_flags(&flags).architectures().join(" ");
         if !named.is_empty() {
             let effect =
                 if request.is_none() { "choose the architectures" } else { "add architectures" };
-            self.graph.notices.push(format!("flags {effect} (from `{named}`)"));
+            self.graph.notify(NoticeKind::Requested, format!("flags {effect} (from `{named}`)"));
             if request.is_none() {
                 return ArchSet::default();
             }
@@ -62,6 +61,10 @@ impl Planner<'_> {
         let (support, gpus) = (&self.toolchain.toolkit.support, &self.toolchain.gpus);
         let native = Request::native();
         let given = self.options.architectures.as_ref().filter(|(given, _)| Some(given) == request);
+        let was_chosen = request.is_none_or(|own| {
+            given.is_none() && (own.needs_gpus() || self.options.architectures.is_some())
+        });
+        let kind = if was_chosen { NoticeKind::Chosen } else { NoticeKind::Requested };
         let (request, why) = match (request, given, gpus) {
             (Some(request), Some((_, origin)), _) => (request, format!("from {origin}")),
             (Some(request), ..) if request.needs_gpus() => {
@@ -79,17 +82,19 @@ impl Planner<'_> {
             (None, ..) => {
                 let set: ArchSet = [(support.default_arch(), Emit::Both)].into_iter().collect();
                 let why = "none were asked for and there is no local GPU, so the toolkit's default";
-                self.graph.notices.push(format!("architectures {set} ({why})"));
+                self.graph.notify(kind, format!("architectures {set} ({why})"));
                 return Some(set);
             }
         };
         let resolved = request.resolve(support, gpus).map_err(|error| match given {
             Some((_, origin)) => Problem::new(format!("{origin}: {error}")),
-            None => Problem::about(request, error),
+            None => Problem::about(request, error).under("architectures"),
         });
         let resolved = self.checked(resolved)?;
-        self.graph.notices.push(format!("architectures {} ({why})", resolved.set));
-        self.graph.notices.extend(resolved.notices);
+        self.graph.notify(kind, format!("architectures {} ({why})", resolved.set));
+        for notice in resolved.notices {
+            self.graph.notify(NoticeKind::Chosen, notice);
+        }
         Some(resolved.set)
     }
 }

@@ -19,21 +19,33 @@ pub(super) fn project(project: &Project) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut seen = BTreeSet::new();
     for name in project.names() {
-        problems.extend(name_problem("name", name));
+        problems.extend(name_problem("name", name).map(|problem| problem.under("name")));
         if RESERVED.contains(&name) {
-            problems.push(Problem::about(
-                name,
-                format!("the name `{name}` is taken by the generated files; choose another"),
-            ));
+            problems.push(
+                Problem::about(
+                    name,
+                    format!("the name `{name}` is taken by the generated files; choose another"),
+                )
+                .under("name"),
+            );
         }
         if !seen.insert(name) {
-            problems.push(Problem::about(
-                name,
-                format!("two targets or commands are named `{name}`; rename one"),
-            ));
+            problems.push(
+                Problem::about(
+                    name,
+                    format!("two targets or commands are named `{name}`; rename one"),
+                )
+                .under("name"),
+            );
         }
     }
-    problems.extend(project.profiles.keys().filter_map(|name| name_problem("profile name", name)));
+    problems.extend(
+        project
+            .profiles
+            .keys()
+            .filter_map(|name| name_problem("profile name", name))
+            .map(|problem| problem.under("name")),
+    );
     problems.extend(name_problem("project name", &project.name.replace(' ', "-")));
     for target in &project.targets {
         problems.extend(
@@ -61,7 +73,7 @@ pub(super) fn project(project: &Project) -> Vec<Problem> {
                 format!(
                     "`{shown}` is no define; write `NAME` or `NAME=VALUE` on one line, without `-D`"
                 ),
-            ));
+            ).under("defines"));
         }
     }
     problems
@@ -70,33 +82,21 @@ pub(super) fn project(project: &Project) -> Vec<Problem> {
 fn target_problems(target: &Target) -> Vec<Problem> {
     let mut problems = Vec::new();
     let kind = target.kind.name();
-    problems.extend(target.output_name.iter().filter_map(|name| name_problem("output name", name)));
-    problems.extend(
-        target
-            .output_suffix
-            .iter()
-            .filter_map(|suffix| name_problem("output suffix", &format!("name{suffix}"))),
-    );
-    problems.extend(
-        target
-            .version
-            .iter()
-            .chain(&target.soversion)
-            .filter_map(|version| name_problem("version", version)),
-    );
-    problems.extend(target.output_dir.iter().filter_map(|dir| inside(dir)));
-    for files in target.files.iter().map(|files| &files.settings) {
-        let set = [
-            ("runtime", files.runtime.is_some()),
-            ("device-link", files.device_link.is_some()),
-            ("msvc-runtime", files.msvc_runtime.is_some()),
-        ];
-        for (key, _) in set.into_iter().filter(|(_, set)| *set) {
-            problems.push(Problem::about(
-                key,
-                format!("`{key}` is for a whole target; move it out of the `files` entry"),
-            ));
-        }
+    let suffixed = target.output_suffix.as_ref().map(|suffix| format!("name{suffix}"));
+    for (key, what, name) in [
+        ("output-name", "output name", &target.output_name),
+        ("output-suffix", "output suffix", &suffixed),
+        ("version", "version", &target.version),
+        ("soversion", "version", &target.soversion),
+    ] {
+        let problem = name.as_ref().and_then(|name| name_problem(what, name));
+        problems.extend(problem.map(|problem| problem.under(key)));
+    }
+    let outside = target.output_dir.as_deref().and_then(inside);
+    problems.extend(outside.map(|problem| problem.under("output-dir")));
+    for key in target.files.iter().flat_map(|files| files.settings.whole_target_keys()) {
+        let message = format!("`{key}` is for a whole target; move it out of the `files` entry");
+        problems.push(Problem::new(message).under(&format!("files.{key}")));
     }
     let misplaced = [
         ("test", target.test, target.kind == TargetKind::Executable),
@@ -111,10 +111,9 @@ fn target_problems(target: &Target) -> Vec<Problem> {
         ),
     ];
     for (key, _, _) in misplaced.into_iter().filter(|(_, set, allowed)| *set && !allowed) {
-        problems.push(Problem::about(
-            key,
-            format!("a target of kind `{kind}` takes no `{key}`; remove it, or change the kind"),
-        ));
+        let message =
+            format!("a target of kind `{kind}` takes no `{key}`; remove it, or change the kind");
+        problems.push(Problem::new(message).under(key));
     }
     problems
 }

@@ -1,10 +1,13 @@
 //! The one place where a compile's command is assembled.
 
+use std::rc::Rc;
+
 use cuda_arch::{ArchSet, DeviceCode, escape};
 
+use super::device_link::Relocatable;
 use super::recipe::Recipes;
 use super::sources::Source;
-use super::{Object, Planner, Relocatable, files, strings};
+use super::{Object, Planner, files, strings};
 use crate::{
     Action, ActionKind, CompileHints, CudaCompiler, Dependencies, FilePath, Language, Problem,
     TargetKind,
@@ -34,12 +37,10 @@ impl Planner<'_> {
             );
             let relocatable = self.recipe(&mut recipes, source).zip(architectures).and_then(
                 |(recipe, architectures)| {
-                    let (flags, lto) =
-                        (recipe.architecture_flags.clone(), recipe.code == DeviceCode::Lto);
-                    (recipe.code != DeviceCode::Whole).then_some(Relocatable {
-                        architectures,
-                        flags,
-                        lto,
+                    (recipe.code != DeviceCode::Whole).then(|| {
+                        let (flags, lto) =
+                            (recipe.link_flags.clone(), recipe.code == DeviceCode::Lto);
+                        Rc::new(Relocatable { architectures, flags, lto })
                     })
                 },
             );
@@ -72,12 +73,19 @@ impl Planner<'_> {
             } else {
                 architectures.gencode_flags()
             });
+            // Where no `-gencode` can say so, as beside the user's own `-arch`.
+            let flags = &recipe.link_flags.architectures;
+            let has_codes =
+                flags.iter().any(|flag| !flag.starts_with("-arch=") || flag.contains("lto_"));
+            args.extend(
+                (lto && architectures.is_empty() && !has_codes).then(|| "-dlto".to_owned()),
+            );
         } else if cuda {
             let flags = clang_architectures(&architectures, mode);
             args.extend(self.checked(flags).unwrap_or_default());
         }
         args.extend_from_slice(&recipe.tail);
-        let named = Language::of(&source.path) == Some(source.language);
+        let named = tells_language(&source.path, source.language);
         let dependencies = if self.msvc() && !nvcc {
             let input =
                 format!("/T{}{input}", if source.language == Language::C { 'c' } else { 'p' });
@@ -133,7 +141,7 @@ impl Planner<'_> {
             self.tool_action(ActionKind::Compile, description, args, output, cuda);
         action.inputs = vec![source.path.clone()];
         action.optional_inputs.clone_from(&recipe.named_files);
-        action.order_only.clone_from(&recipes.generated);
+        action.order_only.clone_from(&recipes.inherited.generated);
         action.dependencies = dependencies;
         action.compile = Some(CompileHints {
             source: source.path.clone(),
@@ -145,9 +153,23 @@ impl Planner<'_> {
             share_ptx: source.settings.share_ptx.unwrap_or(true),
         });
         self.shorten_compile(&mut action, nvcc);
-        action.args.splice(0..0, self.options.launcher.iter().cloned());
+        let launcher = match source.language {
+            _ if !self.options.launcher.is_empty() => &self.options.launcher[..],
+            Language::Cxx => &self.toolchain.host.cxx_launcher,
+            Language::C | Language::Assembly => &self.toolchain.host.cc_launcher,
+            Language::Cuda => &[],
+        };
+        action.args.splice(0..0, launcher.iter().cloned());
+        action.args.shrink_to_fit();
         self.graph.actions.push(action);
     }
+}
+
+/// Whether every compiler takes a file of this name for this language.
+fn tells_language(path: &FilePath, language: Language) -> bool {
+    let extension = path.file_name().rsplit('.').next().unwrap_or_default();
+    Language::of(path) == Some(language)
+        && (extension == "C" || !extension.contains(char::is_uppercase))
 }
 
 fn clang_architectures(architectures: &ArchSet, mode: Mode) -> Result<Vec<String>, Problem> {

@@ -113,7 +113,9 @@ pub(super) fn resolve<'a>(
         for (name, public) in target.public.deps.iter().map(|name| (name, true)).chain(private) {
             match find(name, &indices, project, toolchain) {
                 Ok(dep) => edges.push(Edge { dep, public }),
-                Err(message) => problems.push(Problem::about(name, message).within(&target.name)),
+                Err(message) => {
+                    problems.push(Problem::about(name, message).under("deps").within(&target.name))
+                }
             }
         }
         let mut makers = makers(&mut target.sources.iter().chain(&target.data));
@@ -249,9 +251,9 @@ fn sort(nodes: &[Node<'_>]) -> Result<Vec<usize>, Problem> {
                         "the dependencies form a cycle: {}; remove one of them",
                         names.join(" -> ")
                     );
-                    return Err(
-                        Problem::about(nodes[child].name, message).within(nodes[index].name)
-                    );
+                    return Err(Problem::about(nodes[child].name, message)
+                        .under("deps")
+                        .within(nodes[index].name));
                 }
                 Some(child) => stack.push((child, children(child))),
                 None => {

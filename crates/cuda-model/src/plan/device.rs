@@ -1,5 +1,7 @@
 //! Targets of device code alone, and the C header that embeds it.
 
+use std::collections::HashMap;
+
 use cuda_arch::{Arch, ArchSet, Emit};
 
 use super::compile::Mode;
@@ -12,6 +14,7 @@ impl Planner<'_> {
     pub(super) fn device_files(&mut self, index: usize, sources: &[Source], product: &mut Product) {
         let (kind, dir) = (product.kind, self.project.targets[index].device_dir().to_string());
         let mut recipes = self.recipes(index);
+        let mut sources_by_symbol: HashMap<String, &FilePath> = HashMap::new();
         for source in sources.iter().filter(|source| !source.omitted()) {
             let Some(report) = &source.report else {
                 let message = format!(
@@ -19,7 +22,7 @@ impl Planner<'_> {
                     source.path,
                     kind.name()
                 );
-                self.problems.push(Problem::about(&source.path, message));
+                self.problems.push(Problem::about(&source.path, message).under("sources"));
                 continue;
             };
             for (arch, architectures) in self.split(kind, &report.architectures) {
@@ -31,16 +34,14 @@ impl Planner<'_> {
                 let name = arch.map_or(stem.clone(), |arch| format!("{stem}.{prefix}_{arch}"));
                 let path = FilePath::Build(format!("{dir}/{name}.{}", kind.name()));
                 let symbol = identifier(&name);
-                if let Some(other) = product
-                    .device_files
-                    .iter()
-                    .find(|other| other.symbol.eq_ignore_ascii_case(&symbol))
+                if let Some(other) =
+                    sources_by_symbol.insert(symbol.to_ascii_lowercase(), &source.path)
                 {
                     let message = format!(
                         "`{}` and `{}` give device outputs with one name; rename one, or give each a target",
-                        other.source, source.path
+                        other, source.path
                     );
-                    self.problems.push(Problem::about(&source.path, message));
+                    self.problems.push(Problem::about(&source.path, message).under("sources"));
                     break;
                 }
                 self.compile(&mut recipes, source, architectures, Mode::Device(kind), path.clone());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Planner, strings, unique};
-use crate::{Action, ActionKind, FilePath, Layout, Product};
+use crate::{Action, ActionKind, Command, FilePath, Layout, Product};
 
 /// Options whose value is a file that the tool writes, or no file at all.
 const NOT_READ: [&str; 14] = [
@@ -23,9 +23,9 @@ const NOT_READ: [&str; 14] = [
     "-fopt-info",
 ];
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     pub(super) fn command(&mut self, index: usize) {
-        let command = &self.project.commands[index - self.project.targets.len()];
+        let command = self.command_of(index);
         let outputs = command.all_outputs();
         let Some(first) = outputs.first() else { return };
         let mut action = Action::new(
@@ -48,30 +48,40 @@ impl Planner<'_> {
         action.optional_inputs = unique(
             named_in(&command.args, self.layout).iter().flat_map(|path| self.files_at(path)),
         );
-        action.optional_inputs.retain(|path| !own(path) && !action.inputs.contains(path));
+        let declared: BTreeSet<&FilePath> = action.inputs.iter().collect();
+        action.optional_inputs.retain(|path| !own(path) && !declared.contains(path));
         action.order_only = self.made_first(index);
         action.stdout = command.stdout.as_ref().map(|name| command.output(name));
         action.outputs.clone_from(&outputs);
         self.graph.actions.push(action);
         self.planned[index].exports.include_dirs.push(command.dir());
         self.planned[index].generated.clone_from(&outputs);
+        self.pass_on(index);
         self.finish(index, outputs);
     }
 
     /// The file at `path`, or all the outputs if that is the directory of a command or of device code.
     fn files_at(&self, path: &FilePath) -> Vec<FilePath> {
         let path = self.layout.classify(path);
-        if let Some(command) = self.project.commands.iter().find(|command| command.dir() == path) {
-            return command.all_outputs();
+        let owner = path.as_str().split_once('/').and_then(|(_, name)| self.indices.get(name));
+        let Some(&owner) = owner.filter(|_| matches!(path, FilePath::Build(_))) else {
+            return vec![path];
+        };
+        match (self.nodes[owner].target, self.product_of(owner)) {
+            (None, _) if self.command_of(owner).dir() == path => {
+                self.command_of(owner).all_outputs()
+            }
+            (Some(target), Some(product))
+                if target.kind.is_device() && target.device_dir() == path =>
+            {
+                product.artifacts.clone()
+            }
+            _ => vec![path],
         }
-        let owner = self
-            .project
-            .targets
-            .iter()
-            .find(|target| target.kind.is_device() && target.device_dir() == path);
-        owner
-            .and_then(|target| self.graph.product(&target.name))
-            .map_or(vec![path], |product| product.artifacts.clone())
+    }
+
+    fn command_of(&self, index: usize) -> &'a Command {
+        &self.project.commands[index - self.project.targets.len()]
     }
 
     /// The outputs of the nodes whose files this one uses.

@@ -1,6 +1,6 @@
 //! The commands that make archives, programs and shared libraries.
 
-use super::deps::{Dep, closure};
+use super::device_link::relocatable_code;
 use super::link_line::LinkLine;
 use super::{Object, Planner, strings, unique};
 use crate::{Action, ActionKind, FilePath, LinkItem, Problem, Product, TargetKind};
@@ -8,40 +8,33 @@ use crate::{Action, ActionKind, FilePath, LinkItem, Problem, Product, TargetKind
 impl Planner<'_> {
     /// Plans what a target makes of its objects.
     pub(super) fn binary(&mut self, index: usize, product: &mut Product) {
-        let linked = self.linked(index);
-        let mut objects = self.all_objects(index);
-        let device = self.device_inputs(index, &objects, &linked);
-        let line = self.link_line(index, &linked, !device.is_empty());
-        let mut device_link = self.device_link(index, &device, &line.usage);
-        // nvlink passes over code whose device link it finds, so one for others to use stands apart.
-        if product.kind == TargetKind::Static
-            && self.planned[index].settings.device_link.is_none()
-            && let Some((object, file)) = device_link.take().zip(product.file.as_ref())
-        {
-            let (stem, extension) = file.as_str().rsplit_once('.').unwrap_or((file.as_str(), "a"));
-            let archive = FilePath::build(&format!("{stem}.device-link.{extension}"));
-            let action = self.archive(
-                format!("archive {}", archive.file_name()),
-                &[object],
-                archive.clone(),
-            );
-            self.graph.actions.push(action);
-            product.artifacts.push(archive.clone());
-            product.device_link = Some(archive);
-        }
+        let kind = product.kind;
+        let has_objects = !self.planned[index].objects.is_empty()
+            || self.nodes[index]
+                .edges
+                .iter()
+                .filter_map(|edge| edge.dep.node())
+                .any(|other| self.planned[other].passes_objects);
+        self.planned[index].passes_objects =
+            has_objects && matches!(kind, TargetKind::Object | TargetKind::Interface);
 
-        // Two archives whose device links both cover a third could not be linked together.
-        self.planned[index].prelinked =
-            device_link.is_some() && self.device_inputs(index, &[], &linked).is_empty();
-        objects.extend(device_link.map(|path| Object { path, relocatable: None }));
+        // In a long chain of libraries, the links that nobody makes or asks about would be most of the work.
+        let may_link_device_code = kind == TargetKind::Static
+            && self.planned[index].settings.device_link.unwrap_or(self.options.export_device_links);
+        let needs_line = kind.is_linked() || may_link_device_code || self.options.describe_links;
+        let mut objects = if product.file.is_some() { self.all_objects(index) } else { Vec::new() };
+        let line = match needs_line {
+            true => self.link_device_code(index, &mut objects, product),
+            false => LinkLine::default(),
+        };
+
         let paths: Vec<FilePath> = objects.iter().map(|object| object.path.clone()).collect();
-
-        match (product.kind, product.file.clone()) {
+        match (kind, product.file.clone()) {
             (TargetKind::Static, Some(file)) => {
                 let action =
                     self.archive(format!("archive {}", file.file_name()), &paths, file.clone());
                 self.graph.actions.push(action);
-                self.planned[index].objects = objects;
+                self.planned[index].archived_code = relocatable_code(&objects);
                 self.planned[index].library = Some(file.clone());
                 product.artifacts.push(file);
             }
@@ -50,46 +43,65 @@ impl Planner<'_> {
                 .artifacts
                 .extend(self.planned[index].objects.iter().map(|object| object.path.clone())),
         }
+        self.describe_link(index, line, product);
+    }
 
-        let own = self.planned[index]
-            .library
-            .iter()
-            .chain(line.own.iter().filter_map(|other| self.planned[*other].library.as_ref()));
-        product.link = own.map(|file| LinkItem::File(self.layout.absolute(file))).collect();
+    /// Gathers a target's link, and plans its device link, whose object joins `objects`.
+    fn link_device_code(
+        &mut self,
+        index: usize,
+        objects: &mut Vec<Object>,
+        product: &mut Product,
+    ) -> LinkLine {
+        let linked = self.linked(index);
+        let device = self.device_inputs(objects, &linked);
+        let line = self.link_line(index, &linked, !device.is_empty());
+        let Some(object) = self.device_link(index, &device, &line) else { return line };
+        match &product.file {
+            // nvlink passes over code whose device link it finds, so one for others to use stands apart.
+            Some(file)
+                if product.kind == TargetKind::Static
+                    && self.planned[index].settings.device_link.is_none() =>
+            {
+                let (stem, extension) =
+                    file.as_str().rsplit_once('.').unwrap_or((file.as_str(), "a"));
+                let archive = FilePath::build(&format!("{stem}.device-link.{extension}"));
+                let description = format!("archive {}", archive.file_name());
+                self.graph.actions.push(self.archive(description, &[object], archive.clone()));
+                product.artifacts.push(archive.clone());
+                product.device_link = Some(archive);
+            }
+            _ => {
+                // Two archives whose device links both cover a third could not be linked together.
+                self.planned[index].prelinked = self.device_inputs(&[], &linked).is_empty();
+                objects.push(Object { path: object, relocatable: None });
+            }
+        }
+        line
+    }
+
+    /// Records what it takes to run a target, and to link it into something outside the project.
+    fn describe_link(&mut self, index: usize, line: LinkLine, product: &mut Product) {
+        product.rpath.clone_from(&line.usage.rpath);
+        product.runtime_dirs = line.runtime_dirs;
+        // Windows has no run path, so a program needs the directories of its libraries' libraries too.
+        if self.toolchain.platform.is_windows() {
+            let products = line.own.iter().filter_map(|other| self.product_of(*other));
+            let theirs = products.flat_map(|other| other.runtime_dirs.iter().cloned());
+            product.runtime_dirs = unique(product.runtime_dirs.drain(..).chain(theirs));
+        }
+        if !self.options.describe_links {
+            return;
+        }
+        let file = self.planned[index].library.as_ref();
+        product.link.extend(file.map(|file| LinkItem::File(self.layout.absolute(file))));
         if product.kind == TargetKind::Static {
             product.link_candidates = self.link_candidates(&line.usage.flags.link, &line.external);
         }
-        product.rpath.clone_from(&line.usage.rpath);
-        if product.kind == TargetKind::Shared {
-            product.link.truncate(1);
-            product.link.extend(self.public_link(index));
-        } else {
-            product.link.extend(
-                line.usage.flags.link.iter().cloned().map(LinkItem::Flag).chain(line.external),
-            );
-        }
-        product.runtime_dirs = line.runtime_dirs;
-        // Windows has no run path, so a program needs the directories of its libraries' libraries too.
-        for other in line.own.iter().filter(|_| self.toolchain.platform.is_windows()) {
-            let theirs =
-                self.graph.product(self.nodes[*other].name).map(|other| other.runtime_dirs.clone());
-            product.runtime_dirs =
-                unique(product.runtime_dirs.drain(..).chain(theirs.unwrap_or_default()));
-        }
-    }
-
-    /// What the users of a shared library link besides it.
-    fn public_link(&self, index: usize) -> Vec<LinkItem> {
-        let public = closure(self.nodes, index, |_, edge| edge.public);
-        let items = public.into_iter().flat_map(|dep| match dep {
-            Dep::Node(other) => self
-                .graph
-                .product(self.nodes[other].name)
-                .map(|other| other.link.clone())
-                .unwrap_or_default(),
-            Dep::Library(_, library) => library.link.clone(),
+        product.link.extend(match product.kind {
+            TargetKind::Shared => self.public_link(index),
+            _ => self.described_items(&line.own, &line.usage.flags.link, line.external),
         });
-        items.collect()
     }
 
     pub(super) fn archive(
@@ -128,7 +140,7 @@ impl Planner<'_> {
             let reported = target.sources.is_empty() && self.nodes[index].edges.is_empty();
             return self
                 .problems
-                .extend((!reported).then(|| Problem::about(&target.name, message)));
+                .extend((!reported).then(|| Problem::new(message).under("sources")));
         }
         let (version, soversion) =
             if self.msvc() { Default::default() } else { target.version_suffixes() };

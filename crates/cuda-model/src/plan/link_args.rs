@@ -1,6 +1,7 @@
 //! A link line in the spelling of each linker, and the files that it may lead the linker to.
 
 use super::link_line::{LinkLine, parent};
+use super::outside_libraries::{file_names, items_of_flags};
 use super::{Planner, files, strings, unique};
 use crate::{FilePath, LinkItem, TargetKind};
 
@@ -104,27 +105,11 @@ impl Planner<'_> {
 
     /// Every file that the linker might read for a flag, or for a library that is given by name.
     pub(super) fn link_candidates(&self, flags: &[String], external: &[LinkItem]) -> Vec<FilePath> {
-        let words: Vec<&str> = flags.iter().flat_map(|flag| flag.split(',')).collect();
-        let values = |option: &str| -> Vec<&str> {
-            let value = |index: usize| match words[index].strip_prefix(option)? {
-                "" => words.get(index + 1).copied(),
-                joined => Some(joined),
-            };
-            (0..words.len()).filter_map(value).collect()
-        };
-        let (mut dirs, mut names) = (values("-L"), values("-l"));
-        for item in external {
-            match item {
-                LinkItem::Dir(dir) => dirs.push(dir),
-                LinkItem::Name(name) => names.push(name),
-                _ => {}
-            }
-        }
-        dirs.extend(self.toolchain.host.lib_dirs.iter().map(String::as_str));
-        let files = names.into_iter().flat_map(|name| match name.trim_start_matches(':') {
-            name if self.msvc() => vec![format!("{}.lib", name.trim_end_matches(".lib"))],
-            file if file.ends_with(".a") || file.contains(".so") => vec![file.to_owned()],
-            name => vec![format!("lib{name}.so"), format!("lib{name}.a")],
+        let items = [items_of_flags(flags), external.to_vec()].concat();
+        let dirs = self.search_dirs(&items);
+        let files = items.iter().flat_map(|item| match item {
+            LinkItem::Name(name) => file_names(name, self.msvc()),
+            _ => Vec::new(),
         });
         let paths = files
             .flat_map(|file| dirs.iter().map(move |dir| FilePath::new(&format!("{dir}/{file}"))));

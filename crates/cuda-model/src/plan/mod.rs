@@ -7,20 +7,32 @@ mod deps;
 mod device;
 mod device_link;
 mod files;
+mod inherited;
 mod link;
+mod link_architectures;
 mod link_args;
 mod link_line;
+mod link_requests;
 mod long_lines;
+mod lookups;
+mod outside_libraries;
+mod preprocessor;
 mod recipe;
 mod sources;
+mod standard;
 mod user_flags;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::hash::Hash;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use cuda_arch::{ArchSet, Flags, Request};
 
 use self::deps::{Dep, Node};
+use self::device_link::Relocatable;
+use self::inherited::Inherited;
+pub use self::lookups::{Lookups, options_files};
 use self::user_flags::UserFlags;
 use crate::{
     Action, ActionGraph, ActionKind, FilePath, Goal, Layout, LinkItem, PlanError, Problem, Product,
@@ -29,6 +41,7 @@ use crate::{
 
 /// What a plan depends on besides the project and the toolchain.
 #[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct PlanOptions {
     /// Where the project lies and where it is built.
@@ -47,6 +60,11 @@ pub struct PlanOptions {
     pub launcher: Vec<String>,
     /// Whether each separable static library gets a [`Product::device_link`], for users outside the project.
     pub export_device_links: bool,
+    /// Whether each [`Product::link`] is worked out. It is on by default. Building needs none, and
+    /// for a long chain of libraries they are most of the plan.
+    pub describe_links: bool,
+    /// The words of the options files that flags for nvcc name, by their paths as written.
+    pub options_files: BTreeMap<String, Vec<String>>,
 }
 
 impl PlanOptions {
@@ -61,6 +79,8 @@ impl PlanOptions {
             nvcc_append: Vec::new(),
             launcher: Vec::new(),
             export_device_links: false,
+            describe_links: true,
+            options_files: BTreeMap::new(),
         }
     }
 
@@ -109,8 +129,6 @@ pub fn plan(
     }
     let mut seen = BTreeSet::new();
     problems.retain(|problem| seen.insert(problem.message.clone()));
-    seen.clear();
-    graph.notices.retain(|notice| seen.insert(notice.clone()));
     if problems.is_empty() { Ok(graph) } else { Err(PlanError(problems)) }
 }
 
@@ -133,6 +151,8 @@ struct Planner<'a> {
     layout: &'a Layout,
     base: Settings,
     nodes: &'a [Node<'a>],
+    /// The index of each node by its name.
+    indices: HashMap<&'a str, usize>,
     planned: Vec<Planned>,
     resolved: Vec<(Option<Request>, Option<ArchSet>)>,
     copies: BTreeSet<(FilePath, FilePath)>,
@@ -152,8 +172,16 @@ struct Planned {
     exports: Usage,
     /// Generated files that must exist before a dependent compiles.
     generated: Vec<FilePath>,
-    /// Its objects, and those of the object targets that are part of it.
+    /// All that it and its public dependencies give to a dependent's compiles.
+    passed_on: Rc<Inherited>,
+    /// Its place among the graph's products.
+    product: Option<usize>,
+    /// The objects of its own sources.
     objects: Vec<Object>,
+    /// Whether a dependent takes in objects from it, or through it.
+    passes_objects: bool,
+    /// The relocatable code in its archive.
+    archived_code: Vec<Rc<Relocatable>>,
     /// The file that dependents link.
     library: Option<FilePath>,
     /// The files that must exist for it to be used.
@@ -171,16 +199,7 @@ struct Planned {
 #[derive(Debug, Clone)]
 struct Object {
     path: FilePath,
-    relocatable: Option<Relocatable>,
-}
-
-/// Device code that needs a device link.
-#[derive(Debug, Clone)]
-struct Relocatable {
-    architectures: ArchSet,
-    /// The user's own flags that choose architectures.
-    flags: Vec<String>,
-    lto: bool,
+    relocatable: Option<Rc<Relocatable>>,
 }
 
 impl<'a> Planner<'a> {
@@ -202,6 +221,7 @@ impl<'a> Planner<'a> {
             layout: &options.layout,
             base,
             nodes,
+            indices: nodes.iter().enumerate().map(|(index, node)| (node.name, index)).collect(),
             planned: vec![Planned::default(); nodes.len()],
             resolved: Vec::new(),
             copies: BTreeSet::new(),
@@ -241,6 +261,7 @@ impl<'a> Planner<'a> {
             include_dirs: Vec::new(),
             system_include_dirs: Vec::new(),
             defines: Vec::new(),
+            min_std: None,
             link: Vec::new(),
             link_candidates: Vec::new(),
             rpath: Vec::new(),
@@ -257,6 +278,7 @@ impl<'a> Planner<'a> {
             self.binary(index, &mut product);
         }
         self.data(index, &mut product);
+        self.pass_on(index);
         self.describe_usage(index, &mut product);
 
         let mut outputs = product.artifacts.clone();
@@ -269,7 +291,13 @@ impl<'a> Planner<'a> {
             }
         }
         self.finish(index, unique(outputs));
+        self.planned[index].product = Some(self.graph.products.len());
         self.graph.products.push(product);
+    }
+
+    /// The product of a target that has been planned.
+    fn product_of(&self, index: usize) -> Option<&Product> {
+        self.graph.products.get(self.planned[index].product?)
     }
 
     fn finish(&mut self, index: usize, outputs: Vec<FilePath>) {
@@ -299,6 +327,11 @@ impl<'a> Planner<'a> {
         self.options.nvcc_prepend.iter().chain(own).chain(&self.options.nvcc_append)
     }
 
+    /// The same flags, read.
+    fn user_flags(&self, own: &[String]) -> UserFlags {
+        UserFlags::new(self.nvcc_flags(own), &self.options.options_files)
+    }
+
     /// The value, or `None` with the problem on record.
     fn checked<T>(&mut self, result: Result<T, impl Into<Problem>>) -> Option<T> {
         result.map_err(|problem| self.problems.push(problem.into())).ok()
@@ -319,8 +352,8 @@ impl<'a> Planner<'a> {
 }
 
 /// `items` with only the first of each value.
-pub fn unique<T: Clone + Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut seen = BTreeSet::new();
+pub fn unique<T: Clone + Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = HashSet::new();
     items.into_iter().filter(|item| seen.insert(item.clone())).collect()
 }
 

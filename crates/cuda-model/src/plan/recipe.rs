@@ -1,63 +1,70 @@
 //! The part of a compile's command that all sources with the same settings have in common.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use cuda_arch::{DeviceCode, DeviceDebug, Error, Options, Version, escape};
 
+use super::device_link::LinkFlags;
+use super::inherited::Inherited;
+use super::preprocessor::{Macro, Preprocessor};
 use super::sources::Source;
-use super::user_flags::{UserFlags, is_level};
-use super::{Planner, files, strings, unique};
+use super::standard::drop_lower_c_standards;
+use super::user_flags::{UserFlags, is_level, remove_lto};
+use super::{Planner, files, strings};
 use crate::{CudaCompiler, FilePath, Language, Problem, Settings, Usage};
 
 /// What the sources of one target share, worked out once.
 pub(super) struct Recipes {
     pub(super) index: usize,
-    inherited: Usage,
-    pub(super) generated: Vec<FilePath>,
-    known: Vec<(Rc<Settings>, Language, Option<Rc<Recipe>>)>,
+    pub(super) inherited: Inherited,
+    /// By the address of the settings, which the sources keep alive.
+    known: HashMap<(*const Settings, Language), Option<Rc<Recipe>>>,
 }
 
 /// A command without its architectures and its files.
+#[derive(Default)]
 pub(super) struct Recipe {
     pub(super) head: Vec<String>,
     pub(super) tail: Vec<String>,
     pub(super) named_files: Vec<FilePath>,
     pub(super) include_dirs: Arc<[String]>,
     pub(super) code: DeviceCode,
-    pub(super) architecture_flags: Vec<String>,
+    /// What the device link of its objects must be told.
+    pub(super) link_flags: LinkFlags,
 }
 
 impl Planner<'_> {
     pub(super) fn recipes(&self, index: usize) -> Recipes {
-        let (inherited, generated) = self.inherited(index, false);
-        Recipes { index, inherited, generated, known: Vec::new() }
+        Recipes { index, inherited: self.inherited(index), known: HashMap::new() }
     }
 
     pub(super) fn recipe(&mut self, recipes: &mut Recipes, source: &Source) -> Option<Rc<Recipe>> {
-        let same = |(settings, language, _): &&(Rc<Settings>, Language, _)| {
-            Rc::ptr_eq(settings, &source.settings) && *language == source.language
-        };
-        if let Some((.., recipe)) = recipes.known.iter().find(same) {
+        let (settings, language) = (&*source.settings, source.language);
+        let key = (Rc::as_ptr(&source.settings), language);
+        if let Some(recipe) = recipes.known.get(&key) {
             return recipe.clone();
         }
-        let mut usage = source.settings.usage.clone();
-        usage.extend(&recipes.inherited);
+        let mut inherited = recipes.inherited.usage.clone();
+        drop_lower_c_standards(&mut inherited.flags.c, settings.c_std);
+        let mut usage = Usage::default();
+        usage.defines.extend((settings.assertions == Some(false)).then(|| "NDEBUG".to_owned()));
+        usage.extend(&settings.usage);
+        usage.extend(&inherited);
         usage.flags.extend(&self.options.flags);
-        let options = options(&source.settings, source.language);
-        let recipe = match (source.language, self.toolchain.cuda_compiler) {
+        let mut options = options(settings);
+        options.standard = self.standard(settings, language, &mut usage);
+        let recipe = match (language, self.toolchain.cuda_compiler) {
             (Language::Cuda, CudaCompiler::Nvcc) => {
-                self.nvcc_recipe(&usage, options).map_err(Problem::from)
+                self.nvcc_recipe(usage, options).map_err(Problem::from)
             }
-            _ => self.host_recipe(
-                &usage,
-                &options,
-                source.language,
-                self.planned[recipes.index].uses_cuda,
-            ),
+            _ => {
+                self.host_recipe(&usage, &options, language, self.planned[recipes.index].uses_cuda)
+            }
         };
         let recipe = self.checked(recipe).map(Rc::new);
-        recipes.known.push((source.settings.clone(), source.language, recipe.clone()));
+        recipes.known.insert(key, recipe.clone());
         recipe
     }
 
@@ -80,54 +87,87 @@ impl Planner<'_> {
         Ok(args)
     }
 
-    fn nvcc_recipe(&self, usage: &Usage, mut options: Options) -> Result<Recipe, Error> {
-        let (shell, flags) = (self.toolchain.platform.shell(), &usage.flags);
-        let mut head = self.nvcc()?;
-        let user = UserFlags::new(self.nvcc_flags(&flags.cuda));
+    /// Keeps the host code that nvcc generates out of the host compiler's LTO. Each file's has a
+    /// label `fatbinData`, and those collide once the files are merged.
+    pub(super) fn no_host_lto(&self, host_flags: &[String], user: &UserFlags) -> Option<String> {
+        let mut all =
+            host_flags.iter().chain(&self.toolchain.host.flags).cloned().chain(user.host_flags());
+        all.any(|flag| flag.starts_with("-flto")).then(|| "-Xcompiler=-fno-lto".to_owned())
+    }
+
+    fn nvcc_recipe(&self, mut usage: Usage, mut options: Options) -> Result<Recipe, Error> {
+        let shell = self.toolchain.platform.shell();
+        let user = self.user_flags(&usage.flags.cuda);
+        let own_architectures = user.architectures();
         // nvcc puts its own -O after the host flags, where it would win.
-        if user.sets_level() || flags.host.iter().any(|flag| is_level(flag)) {
+        if user.sets_level() || usage.flags.host.iter().any(|flag| is_level(flag)) {
             options.opt_level = None;
         }
+        let device_debug = user.device_debug() || options.device_debug == DeviceDebug::Full;
         if user.device_debug() {
             options.device_debug = DeviceDebug::None;
         }
-        if user.relocatable() {
-            options.device_code = options.device_code.max(DeviceCode::Relocatable);
+        options.device_code = options.device_code.max(user.device_code());
+        // nvcc refuses to optimise code that is built for debugging, so that is only relocatable.
+        if device_debug {
+            options.device_code = options.device_code.min(DeviceCode::Relocatable);
         }
+        if own_architectures.is_empty() {
+            remove_lto(&mut usage.flags.cuda);
+        }
+        let mut head = self.nvcc()?;
         head.extend(options.nvcc_flags(self.toolchain.host.family));
         // CCCL refuses MSVC's traditional preprocessor from CUDA 13.2 on.
         if self.msvc() && self.toolchain.toolkit.version() >= Version::new(13, 2, 0) {
             head.push("-Xcompiler=/Zc:preprocessor".to_owned());
         }
 
+        let flags = &usage.flags;
+        let (mut preprocessor, host_flags) = Preprocessor::new(&usage, &flags.host, self.layout);
+        // nvcc names its own directory with -I, which would win over a system directory. The
+        // compiler moves it behind those once it is named as one too.
+        preprocessor.finish(self.toolchain, false);
+        let has_system_dirs =
+            !preprocessor.system_dirs.is_empty() || user.values("-isystem").next().is_some();
+        let mut toolkit_dirs = Preprocessor::default();
+        toolkit_dirs.finish(self.toolchain, has_system_dirs && !self.msvc());
+
         let mut tail = Vec::new();
         if let Some(flag) = self.file_macro_flag() {
             tail.push(escape::host_flag(&flag, shell)?);
         }
-        for define in unique(&usage.defines) {
-            tail.push(escape::define(define, shell)?);
+        for text in &preprocessor.macros {
+            tail.push(match text {
+                Macro::Define(text) => escape::define(text, shell)?,
+                Macro::Undefine(name) => escape::check_flag(name).map(|()| format!("-U{name}"))?,
+            });
         }
-        let (dirs, system_dirs) = self.include_dirs(usage, false);
-        tail.extend(escape::include_dirs(&dirs, false, shell)?);
-        tail.extend(escape::include_dirs(&system_dirs, true, shell)?);
-        for flag in &flags.host {
+        tail.extend(escape::include_dirs(&preprocessor.dirs, false, shell)?);
+        tail.extend(escape::include_dirs(&preprocessor.system_dirs, true, shell)?);
+        tail.extend(preprocessor.forced.iter().flat_map(|file| strings(["-include", file])));
+        for flag in &host_flags {
             tail.push(escape::host_flag(flag, shell)?);
         }
-        for flag in &flags.ptxas {
-            tail.push(escape::ptxas_flag(flag)?);
-        }
+        let ptxas_flags: Vec<String> =
+            flags.ptxas.iter().map(|flag| escape::ptxas_flag(flag)).collect::<Result<_, _>>()?;
+        tail.extend_from_slice(&ptxas_flags);
         flags.cuda.iter().try_for_each(|flag| escape::check_flag(flag))?;
         tail.extend_from_slice(&flags.cuda);
+        tail.extend(escape::include_dirs(&toolkit_dirs.system_dirs, true, shell)?);
+        tail.extend(self.no_host_lto(&host_flags, &user));
+
+        let named = self.nvcc_flags(&flags.cuda).chain(&flags.host).chain(&flags.ptxas);
         Ok(Recipe {
             head,
             tail,
-            include_dirs: [dirs, system_dirs].concat().into(),
+            include_dirs: [preprocessor.dirs, preprocessor.system_dirs].concat().into(),
             code: options.device_code,
-            architecture_flags: user.architectures(),
-            named_files: files::read_by_compiler(
-                self.nvcc_flags(&flags.cuda).chain(&flags.host).chain(&flags.ptxas),
-                self.layout,
-            ),
+            link_flags: LinkFlags {
+                architectures: own_architectures,
+                device_debug,
+                ..self.link_flags_of(&ptxas_flags, &flags.cuda)
+            },
+            named_files: files::read_by_compiler(named, self.layout),
         })
     }
 
@@ -169,22 +209,27 @@ impl Planner<'_> {
             head.extend(options.host_flags(host.family));
         }
 
+        let (mut preprocessor, other_flags) = Preprocessor::new(usage, &own, self.layout);
+        preprocessor.finish(self.toolchain, uses_cuda);
+        let Preprocessor { macros, dirs, system_dirs, forced } = preprocessor;
+        let (system, force) =
+            if self.msvc() { ("/external:I", "/FI") } else { ("-isystem", "-include") };
         let mut tail: Vec<String> = self.file_macro_flag().into_iter().collect();
-        tail.extend(unique(&usage.defines).into_iter().map(|define| format!("-D{define}")));
-        let (dirs, system_dirs) = self.include_dirs(usage, uses_cuda);
+        tail.extend(macros.iter().map(|text| match text {
+            Macro::Define(text) => format!("-D{text}"),
+            Macro::Undefine(name) => format!("-U{name}"),
+        }));
         tail.extend(dirs.iter().map(|dir| format!("-I{dir}")));
-        for dir in &system_dirs {
-            tail.extend(strings([if self.msvc() { "/external:I" } else { "-isystem" }, dir]));
-        }
+        tail.extend(system_dirs.iter().flat_map(|dir| strings([system, dir])));
         tail.extend((self.msvc() && !system_dirs.is_empty()).then(|| "/external:W0".to_owned()));
-        tail.extend_from_slice(&own);
+        tail.extend(forced.iter().flat_map(|file| strings([force, file])));
+        tail.extend(other_flags);
         Ok(Recipe {
             head,
             tail,
             include_dirs: [dirs, system_dirs].concat().into(),
-            code: DeviceCode::Whole,
-            architecture_flags: Vec::new(),
             named_files: files::read_by_compiler(&own, self.layout),
+            ..Recipe::default()
         })
     }
 
@@ -195,32 +240,14 @@ impl Planner<'_> {
         (!self.msvc() && !old && !root.contains('=') && root != "/")
             .then(|| format!("-fmacro-prefix-map={root}/="))
     }
-
-    fn include_dirs(&self, usage: &Usage, with_toolkit: bool) -> (Vec<String>, Vec<String>) {
-        let absolute = |dirs: &[FilePath]| {
-            dirs.iter().map(|dir| self.layout.absolute(dir)).collect::<Vec<_>>()
-        };
-        let mut system = absolute(&usage.system_include_dirs);
-        if with_toolkit {
-            system.extend_from_slice(&self.toolchain.toolkit.include_dirs);
-        }
-        // Naming /usr/include would move it ahead of the C++ library, whose #include_next needs it.
-        system.retain(|dir| !self.toolchain.host.include_dirs.contains(dir));
-        (unique(absolute(&usage.include_dirs)), unique(system))
-    }
 }
 
-/// The typed options that `settings` come to for one language.
-pub(super) fn options(settings: &Settings, language: Language) -> Options {
+/// The typed options that `settings` come to, the standard aside.
+pub(super) fn options(settings: &Settings) -> Options {
     let on = |setting: Option<bool>| setting.unwrap_or(false);
     let mut options = Options::default();
     options.opt_level = settings.opt_level;
     options.debug = on(settings.debug);
-    options.standard = match language {
-        Language::C => settings.c_std,
-        Language::Assembly => None,
-        _ => settings.std,
-    };
     options.pic = settings.pic.unwrap_or(true);
     options.fast_math = on(settings.fast_math);
     options.msvc_runtime = settings.msvc_runtime.unwrap_or_default();
@@ -229,10 +256,9 @@ pub(super) fn options(settings: &Settings, language: Language) -> Options {
     } else if on(settings.lineinfo) {
         options.device_debug = DeviceDebug::LineInfo;
     }
-    // nvcc refuses to optimise code that is built for debugging, so that is only relocatable.
-    if on(settings.device_lto) && !on(settings.device_debug) {
+    if on(settings.device_lto) {
         options.device_code = DeviceCode::Lto;
-    } else if on(settings.separable) || on(settings.device_lto) {
+    } else if on(settings.separable) {
         options.device_code = DeviceCode::Relocatable;
     }
     options

@@ -119,7 +119,9 @@ impl Script {
                 let moves = moves.iter().map(|step| format!(" {} as {}", step.from, step.to));
                 (format!("publish{}", String::from_iter(moves)), Answer::Published(Vec::new()))
             }
-            Task::Compare { .. } | Task::CleanUp { .. } => panic!("no test asks for {task:?}"),
+            Task::Compare { .. } | Task::CompareLinks { .. } | Task::CleanUp { .. } => {
+                panic!("no test asks for {task:?}")
+            }
         }
     }
 

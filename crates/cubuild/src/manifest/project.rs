@@ -1,60 +1,33 @@
-//! From the trees of a manifest to a project. Every fault is collected on the way.
+//! From the trees of a manifest to a project.
 
-use std::collections::BTreeMap;
-
-use cuda_model::{FilePath, Profile, Project};
+use cuda_model::{Profile, Project};
 
 use super::diagnostics::Diagnostic;
+use super::document::Manifest;
+use super::evaluator::{Context, Evaluator};
 use super::keys::{self, Scope};
-use super::options::Setting;
+use super::origins::Origins;
 use super::tree::Node;
-use super::{Context, Manifest};
-use crate::{Error, Watched};
+use crate::error::Error;
+use crate::watched::Watched;
 
-pub(super) struct Evaluator<'a> {
-    pub(super) manifest: &'a Manifest,
-    pub(super) context: &'a Context<'a>,
-    pub(super) options: BTreeMap<&'a str, Setting>,
-    pub(super) targets: BTreeMap<&'a str, &'a Node>,
-    pub(super) commands: BTreeMap<&'a str, &'a Node>,
-    /// The outputs of all commands.
-    pub(super) generated: Vec<FilePath>,
-    /// The command that is being read, whose directory `${out-dir}` is.
-    pub(super) command: Option<&'a str>,
-    /// The targets whose files the table being read has named so far, with those files.
-    pub(super) mentioned: Vec<(String, FilePath)>,
-    /// The targets whose output names are being worked out.
-    pub(super) naming: Vec<&'a str>,
-
-    pub(super) watched: Watched,
-    pub(super) diagnostics: Vec<Diagnostic>,
+/// What a manifest comes to for one toolchain and profile.
+pub(crate) struct Evaluated {
+    pub(crate) project: Project,
+    pub(crate) watched: Watched,
+    pub(crate) origins: Origins,
 }
 
-pub(super) fn project(
-    manifest: &Manifest,
-    context: &Context<'_>,
-) -> Result<(Project, Watched), Error> {
-    let (options, targets, commands, generated, command, mentioned, naming, diagnostics) =
-        Default::default();
-    let watched = manifest.watched.clone();
-    let mut evaluator = Evaluator {
-        manifest,
-        context,
-        options,
-        targets,
-        commands,
-        generated,
-        command,
-        mentioned,
-        naming,
-        watched,
-        diagnostics,
-    };
-    let project = evaluator.project();
-    if evaluator.diagnostics.is_empty() {
-        return Ok((project, evaluator.watched));
+impl Manifest {
+    pub(crate) fn evaluate(&self, context: &Context<'_>) -> Result<Evaluated, Error> {
+        let mut evaluator = Evaluator::new(self, context);
+        let project = evaluator.project();
+        if !evaluator.diagnostics.is_empty() {
+            return Err(self.report(evaluator.diagnostics));
+        }
+        let origins = Origins::new(self.clone(), evaluator.values);
+        Ok(Evaluated { project, watched: evaluator.watched, origins })
     }
-    Err(manifest.report(evaluator.diagnostics))
 }
 
 impl<'a> Evaluator<'a> {
@@ -168,14 +141,5 @@ impl<'a> Evaluator<'a> {
                 .is_some_and(|deps| deps.items().iter().any(|item| item.scalar() == Some(dep)))
         };
         self.manifest.files.iter().find_map(|file| names_it(file.tree.find(&lists)?))
-    }
-
-    pub(super) fn error(&mut self, node: &Node, message: impl ToString) {
-        self.diagnostics.push(Diagnostic::at(node, message));
-    }
-
-    /// The value, or `None` with the fault on record.
-    pub(super) fn check<T>(&mut self, node: &Node, result: Result<T, impl ToString>) -> Option<T> {
-        result.map_err(|why| self.error(node, why)).ok()
     }
 }

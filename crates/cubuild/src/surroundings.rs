@@ -1,0 +1,68 @@
+//! What planning needs to know of the files around a project. The planner itself touches none.
+
+use std::path::{Path, PathBuf};
+
+use cuda_model::internal::{Lookups, options_files};
+use cuda_model::{ActionGraph, ActionKind, FilePath, LibraryFile, PlanOptions, Project};
+use cuda_toolchain::Found;
+
+use crate::error::Error;
+use crate::watched::Watched;
+
+/// Reads the options files that the project names, and looks at its libraries from outside.
+pub(crate) fn look_up(
+    project: &Project,
+    found: &mut Found,
+    options: &mut PlanOptions,
+    watched: &mut Watched,
+) {
+    // An options file may name others.
+    while let Some(name) = options_files(project, options)
+        .into_iter()
+        .find(|name| !options.options_files.contains_key(name))
+    {
+        let mut words = Vec::new();
+        // A generated one may not exist yet, and the first plan must be the same as the next.
+        let path = options.layout.classify(&FilePath::new(&name));
+        let absolute = options.layout.absolute(&path);
+        if !matches!(path, FilePath::Build(_))
+            && let Ok(text) = std::fs::read_to_string(&absolute)
+        {
+            words = shlex::split(&text).unwrap_or_default();
+            watched.files.insert(absolute);
+        }
+        options.options_files.insert(name, words);
+    }
+    found.find_libraries(Lookups::toolkit_libraries(project, options).iter().map(String::as_str));
+    found.look_up(&Lookups::of(project, &found.toolchain, options));
+    let files = found.toolchain.library_files.iter();
+    let with_device_code = files.filter(|(_, kind)| **kind == LibraryFile::DeviceArchive);
+    watched.files.extend(with_device_code.map(|(path, _)| path.clone()));
+}
+
+/// Refuses a copy or a command whose output is, through a symbolic link, the user's file that it reads.
+pub(crate) fn check_inputs_are_no_outputs(graph: &ActionGraph) -> Result<(), Error> {
+    let layout = &graph.layout;
+    let writes_anything = |kind| matches!(kind, ActionKind::Copy | ActionKind::Generate);
+    for action in graph.actions.iter().filter(|action| writes_anything(action.kind)) {
+        let places: Vec<(&FilePath, PathBuf)> = (action.outputs.iter())
+            .filter_map(|output| {
+                let dir = Path::new(&layout.absolute(output)).parent()?.canonicalize().ok()?;
+                Some((output, dir.join(output.file_name())))
+            })
+            .filter(|(_, place)| !place.starts_with(layout.build_dir()))
+            .collect();
+        let inputs = action.inputs.iter().filter(|input| !matches!(input, FilePath::Build(_)));
+        for input in inputs.filter(|_| !places.is_empty()) {
+            let real = Path::new(&layout.absolute(input)).canonicalize().unwrap_or_default();
+            if let Some((output, _)) = places.iter().find(|(_, place)| *place == real) {
+                return Err(Error::Request(format!(
+                    "writing `{}` would replace `{input}`, since a symbolic link makes them one file; \
+                     remove the link, or move the file",
+                    layout.argument(output)
+                )));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! What a plan needs to know of files. Planning touches none, so its caller looks them up first.
+
+use std::collections::BTreeSet;
+
+use cuda_arch::{Flags, HostFamily};
+
+use super::PlanOptions;
+use super::outside_libraries::{file_names, is_archive, items_of_flags};
+use super::preprocessor::Preprocessor;
+use super::user_flags::UserFlags;
+use crate::{FilePath, LinkItem, Project, Toolchain, Usage};
+
+/// The files and directories that a project names. All paths are absolute, and none is generated.
+#[derive(Debug, Default)]
+pub struct Lookups {
+    /// The directories in which some link searches.
+    pub library_dirs: BTreeSet<String>,
+    /// The names of the files that some link searches for.
+    pub library_names: BTreeSet<String>,
+    /// The archives that are named by their paths.
+    pub archives: BTreeSet<String>,
+    /// The system include directories, any of which may be one of the compiler's own.
+    pub system_include_dirs: BTreeSet<String>,
+}
+
+impl Lookups {
+    /// The toolkit's libraries that `-l` among nvcc's flags may mean, by their names in `deps`.
+    pub fn toolkit_libraries(project: &Project, options: &PlanOptions) -> BTreeSet<String> {
+        let lists = nvcc_flag_lists(project, options);
+        let names = lists.flat_map(|flags| flags.values("-l").collect::<Vec<_>>());
+        names.map(|name| toolkit_library(&name)).collect()
+    }
+
+    /// For a project whose dependencies `toolchain` has already.
+    pub fn of(project: &Project, toolchain: &Toolchain, options: &PlanOptions) -> Self {
+        let (layout, mut lookups, mut items) = (&options.layout, Self::default(), Vec::new());
+        let mut of_environment = Usage::default();
+        of_environment.flags.clone_from(&options.flags);
+        let mut of_libraries = Usage::default();
+        let outside = toolchain.libraries.iter().filter(|(name, _)| !name.starts_with("cuda::"));
+        for library in outside.filter_map(|(_, library)| library.as_ref().ok()) {
+            items.extend_from_slice(&library.link);
+            of_libraries
+                .system_include_dirs
+                .extend(library.include_dirs.iter().map(|dir| FilePath::new(dir)));
+            of_libraries.flags.cxx.extend_from_slice(&library.compile_flags);
+        }
+        for usage in project.all_usage().chain([&of_environment, &of_libraries]) {
+            let Flags { host, cxx, c, link, .. } = &usage.flags;
+            items.extend(items_of_flags(link));
+            items.extend(usage.lib_dirs.iter().map(|dir| LinkItem::Dir(layout.absolute(dir))));
+            items
+                .extend(usage.libs.iter().map(|lib| super::link_line::system_library(lib, layout)));
+            let dirs = usage.system_include_dirs.iter().map(|dir| layout.absolute(dir));
+            lookups.system_include_dirs.extend(dirs);
+            for flags in [host, cxx, c].into_iter().filter(|flags| !flags.is_empty()) {
+                let (preprocessor, _) = Preprocessor::new(&Usage::default(), flags, layout);
+                lookups.system_include_dirs.extend(preprocessor.system_dirs);
+            }
+        }
+        for flags in nvcc_flag_lists(project, options) {
+            items.extend(flags.values("-L").map(LinkItem::Dir));
+            items.extend(flags.values("-l").map(LinkItem::Name));
+        }
+
+        let existing = |path: &str| match layout.classify(&FilePath::new(path)) {
+            FilePath::Build(_) => None,
+            path => Some(layout.absolute(&path)),
+        };
+        let msvc = toolchain.host.family == HostFamily::Msvc;
+        for item in &items {
+            match item {
+                LinkItem::Dir(dir) => lookups.library_dirs.extend(existing(dir)),
+                LinkItem::Name(name) => lookups.library_names.extend(file_names(name, msvc)),
+                LinkItem::File(path) if is_archive(path) => lookups.archives.extend(existing(path)),
+                _ => {}
+            }
+        }
+        lookups.library_dirs.extend(toolchain.host.lib_dirs.iter().cloned());
+        lookups
+    }
+}
+
+/// The options files that nvcc's flags name, as written. Those that `options` has are read for more.
+pub fn options_files(project: &Project, options: &PlanOptions) -> BTreeSet<String> {
+    let lists = nvcc_flag_lists(project, options);
+    lists.flat_map(|flags| flags.values("-optf").collect::<Vec<_>>()).collect()
+}
+
+/// The name in `deps` of the library that nvcc takes from its toolkit for `-lNAME`, if it has one.
+pub(super) fn toolkit_library(name: &str) -> String {
+    match name {
+        "cuda" => "cuda::cuda_driver".to_owned(),
+        "nvidia-ml" => "cuda::nvml".to_owned(),
+        _ => format!("cuda::{name}"),
+    }
+}
+
+fn nvcc_flag_lists<'a>(
+    project: &'a Project,
+    options: &'a PlanOptions,
+) -> impl Iterator<Item = UserFlags> + 'a {
+    let own = project.all_usage().map(|usage| &usage.flags.cuda);
+    let lists = own.chain([&options.flags.cuda, &options.nvcc_prepend, &options.nvcc_append]);
+    lists.map(|flags| UserFlags::new(flags, &options.options_files))
+}
