@@ -11,6 +11,7 @@ mod lint_c;
 mod matrix;
 mod package;
 mod soak;
+mod torch;
 mod windows;
 
 use std::path::PathBuf;
@@ -23,9 +24,10 @@ const USAGE: &str = "usage: cargo xtask TASK
   build-example [NAME] [OPTIONS]  build one example or all; the options go to `cubuild build`
   test [ARGS]                     run the tests; the arguments go to `cargo test`
   bench [SUITE…]                  compare with CMake and Ninja: cold, heavy, edits, lineinfo, launch,
-                                  observing, generate, no-op, cargo
+                                  observing, generate, growth, no-op, cargo
   soak [STEPS [SEED]]             make random edits, and compare each build with one from scratch
   matrix [TOOLKIT…]               build the examples on every backend with old and new toolkits
+  torch [REQUIREMENT…]            build and load the torch example with torch 2.11 and the newest
   cluster                         compile through a real sccache-dist cluster on loopback (as root)
   package                         package the crates, install them outside the checkout, and use them
   fuzz [SECONDS [TARGET…]]        fuzz each parser, for 180 seconds unless told
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
         Some(("soak", rest)) => soak::run(rest),
         Some(("lint-c", [])) => lint_c::run(),
         Some(("matrix", rest)) => matrix::run(rest),
+        Some(("torch", rest)) => torch::run(rest),
         Some(("cluster", [])) => cluster::run(),
         Some(("package", [])) => package::run(),
         Some(("check-windows", [])) => windows::run(),

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use cubuild::Error;
-use cubuild::arch::{Arch, ArchSet, Emit};
+use cubuild::arch::{Arch, ArchSet};
+use cubuild::toolchain::internal::runnable;
 use cubuild::toolchain::{Image, ImageKind};
 
 #[rustfmt::skip]
@@ -39,14 +40,6 @@ pub(crate) fn inspect(file: &Path) -> Result<(), Error> {
             say!("{label}: {}", if names.is_empty() { "none".to_owned() } else { names.join(" ") });
         }
     }
-    let runnable = |images: &BTreeSet<Image>| -> ArchSet {
-        let emit = |kind| if kind == ImageKind::Code { Emit::Code } else { Emit::Ptx };
-        images
-            .iter()
-            .filter(|image| image.kind != ImageKind::Lto)
-            .map(|image| (image.arch, emit(image.kind)))
-            .collect()
-    };
     let sets: Vec<ArchSet> = modules.iter().map(runnable).filter(|set| !set.is_empty()).collect();
     for (number, examples) in GPUS {
         let count = |runs: fn(&ArchSet, Arch) -> bool| {

@@ -1,9 +1,12 @@
 //! The device code inside a binary, read from the headers of its fatbins.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use cuda_arch::{Arch, Variant};
+use cuda_arch::{Arch, ArchSet, Emit, Variant};
 use memchr::memmem;
+use object::elf::{ET_REL, FileHeader64};
+use object::read::elf::{ElfFile64, FileHeader};
+use object::{LittleEndian, Object, ObjectSection};
 
 /// One piece of device code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,17 +32,88 @@ pub enum ImageKind {
 
 const FATBIN_MAGIC: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
 
-/// The images of each fatbin in a program, library, object, fatbin, cubin or PTX file.
+/// The machine of an ELF file that is a cubin.
+const EM_CUDA: u16 = 190;
+
+/// The runtime is given each fatbin in a wrapper of this size, whose version is 2 for a device link.
+const WRAPPER_SIZE: usize = 24;
+const WRAPPER_OF_A_LINK: [u8; 8] = [0xb1, 0x43, 0x62, 0x46, 2, 0, 0, 0];
+
+type Images = BTreeSet<Image>;
+
+/// The images of each module in a program, library, object, fatbin, cubin or PTX file.
 ///
-/// A source file gives one fatbin. A binary runs on a GPU only if each of them does.
+/// A source file gives one module, and so does a device link with all its files. A binary runs on
+/// a GPU only if each module does.
 pub fn inspect(bytes: &[u8]) -> Vec<BTreeSet<Image>> {
     if let Some(image) = cubin(bytes).or_else(|| ptx(bytes)) {
         return vec![BTreeSet::from([image])];
     }
+    with_device_links(bytes).unwrap_or_else(|| fatbins(bytes).map(|(_, images)| images).collect())
+}
+
+/// Each fatbin in `bytes`, with its offset.
+fn fatbins(bytes: &[u8]) -> impl Iterator<Item = (usize, Images)> {
     memmem::find_iter(bytes, &FATBIN_MAGIC)
-        .filter_map(|at| fatbin(&bytes[at..]))
-        .filter(|images| !images.is_empty())
-        .collect()
+        .filter_map(|at| Some((at, fatbin(&bytes[at..])?)))
+        .filter(|(_, images)| !images.is_empty())
+}
+
+/// The modules of a program or shared library, if it holds a device link.
+///
+/// The fatbins of the linked files are kept too. Where the link has no code for a GPU, the driver
+/// links them again, so their PTX counts as the link's.
+fn with_device_links(bytes: &[u8]) -> Option<Vec<Images>> {
+    let file = ElfFile64::<LittleEndian>::parse(bytes).ok()?;
+    let (start, size) = file.section_by_name("__nv_relfatbin")?.file_range()?;
+    let links = offsets_of_links(&file).filter(|links| !links.is_empty())?;
+    let is_linked_file = |(at, _): &(usize, Images)| (*at as u64).wrapping_sub(start) < size;
+    let (files, modules): (Vec<_>, Vec<_>) = fatbins(bytes).partition(is_linked_file);
+    let files: Vec<Images> = files.into_iter().map(|(_, images)| images).collect();
+    let is_ptx = |image: &&Image| image.kind == ImageKind::Ptx;
+    let serves = |images: &Images, arch: Arch| {
+        images.iter().any(|image| is_ptx(&image)) && runnable(images).runs_on(arch)
+    };
+    let mut common: Images = files.iter().flatten().filter(is_ptx).copied().collect();
+    common.retain(|ptx| files.iter().all(|images| serves(images, ptx.arch.generic())));
+    let with_ptx = |(at, mut images): (usize, Images)| {
+        if links.contains(&(at as u64)) {
+            images.extend(&common);
+        }
+        images
+    };
+    Some(modules.into_iter().map(with_ptx).collect())
+}
+
+/// Where in the file the fatbins of its device links start.
+fn offsets_of_links(file: &ElfFile64<'_, LittleEndian>) -> Option<Vec<u64>> {
+    if file.elf_header().e_type(LittleEndian) == ET_REL {
+        return None;
+    }
+    let (wrappers, code) =
+        (file.section_by_name(".nvFatBinSegment")?, file.section_by_name(".nv_fatbin")?);
+    // In position-independent code an address stands in its relocation.
+    let relocations = file.dynamic_relocations().into_iter().flatten();
+    let relocated: HashMap<u64, u64> =
+        relocations.map(|(at, relocation)| (at, relocation.addend().cast_unsigned())).collect();
+    let each = wrappers.data().ok()?.chunks(WRAPPER_SIZE).enumerate();
+    let links = each.filter(|(_, wrapper)| wrapper.starts_with(&WRAPPER_OF_A_LINK));
+    let offsets = links.map(|(index, wrapper)| {
+        let field = wrappers.address().wrapping_add((index * WRAPPER_SIZE + 8) as u64);
+        let address = relocated.get(&field).copied().or(Some(number(wrapper, 8, 8)? as u64))?;
+        address.checked_sub(code.address())?.checked_add(code.file_range()?.0)
+    });
+    offsets.collect()
+}
+
+/// The architectures for which a module has something that a GPU can run.
+pub fn runnable(images: &BTreeSet<Image>) -> ArchSet {
+    let emitted = |image: &Image| match image.kind {
+        ImageKind::Code => Some((image.arch, Emit::Code)),
+        ImageKind::Ptx => Some((image.arch, Emit::Ptx)),
+        ImageKind::Lto => None,
+    };
+    images.iter().filter_map(emitted).collect()
 }
 
 /// The little-endian number of `size` bytes at `at` in a fatbin's header.
@@ -73,21 +147,28 @@ fn fatbin(bytes: &[u8]) -> Option<BTreeSet<Image>> {
     Some(images)
 }
 
-/// An ELF file for the machine EM_CUDA. ABI version 8 moved the architecture to the second byte of the flags.
 fn cubin(bytes: &[u8]) -> Option<Image> {
-    if !bytes.starts_with(b"\x7fELF") || number(bytes, 18, 2)? != 190 {
+    /// Before version 8 of the ABI, the flags hold this bit for a variant such as `90a`.
+    const SPECIFIC: u32 = 0x800;
+    let header = FileHeader64::<LittleEndian>::parse(bytes).ok()?;
+    if header.e_machine(LittleEndian) != EM_CUDA {
         return None;
     }
-    let plain =
-        Arch::new(number(bytes, if number(bytes, 8, 1)? >= 8 { 49 } else { 48 }, 1)? as u16);
-    // The suffix is in the note that records ptxas's arguments.
-    let suffixed = ["a", "f"].iter().find(|suffix| {
+    let flags = header.e_flags(LittleEndian);
+    let is_old = header.e_ident().abi_version < 8;
+    let plain = Arch::new(flags.to_le_bytes()[usize::from(!is_old)].into());
+    // Later the variant is only in the note that records ptxas's arguments.
+    let was_asked_for = |suffix: &str| {
         memmem::find(bytes, format!("-arch sm_{plain}{suffix}").as_bytes()).is_some()
-    });
-    Some(Image {
-        kind: ImageKind::Code,
-        arch: format!("{plain}{}", suffixed.unwrap_or(&"")).parse().ok()?,
-    })
+    };
+    let variant = if (is_old && flags & SPECIFIC != 0) || was_asked_for("a") {
+        Variant::Specific
+    } else if was_asked_for("f") {
+        Variant::Family
+    } else {
+        Variant::Generic
+    };
+    Some(Image { kind: ImageKind::Code, arch: plain.with_variant(variant)? })
 }
 
 fn ptx(bytes: &[u8]) -> Option<Image> {

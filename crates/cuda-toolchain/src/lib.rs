@@ -38,6 +38,7 @@ mod variables;
 pub mod internal {
     pub use crate::dirs::default_file;
     pub use crate::gpus::parse_gpus;
+    pub use crate::inspect::runnable;
     pub use crate::toolkit::survey;
     pub use crate::variables::{EnvFlags, VARIABLES};
 }

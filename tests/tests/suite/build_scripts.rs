@@ -266,3 +266,25 @@ fn the_oldest_rust_builds_for_aarch64() {
         "{printed}"
     );
 }
+
+#[test]
+fn two_linked_builds_keep_their_assertions_in_a_crate_for_an_old_rust() {
+    let script = r#"cubuild::cargo::Build::new("a").sources(["cuda/a.cu"]).compile()?;
+cubuild::cargo::Build::new("b").sources(["cuda/b.cu"]).separable(true).compile()?;"#;
+    let source = |name: &str| {
+        format!(
+            "__global__ void k_{name}() {{}}\nextern \"C\" int {name}() {{\n#ifdef NDEBUG\nreturn 0;\n#endif\nreturn 1;\n}}\n"
+        )
+    };
+    let main = "extern \"C\" { fn a() -> i32; fn b() -> i32; }\nfn main() { print!(\"{}\", unsafe { a() + b() }); }";
+    let files = [("cuda/a.cu", &*source("a")), ("cuda/b.cu", &source("b")), ("src/main.rs", main)];
+    let project = package("old", script, &files);
+    project.edit("Cargo.toml", "edition = '2024'", "edition = '2021'\nrust-version = '1.70'");
+    // This optimises as the release profile does, and has the build-dependency compiled only once.
+    project.edit(
+        "Cargo.toml",
+        "[workspace]",
+        "[workspace]\n[profile.dev.package.old]\nopt-level = 3\ndebug-assertions = false",
+    );
+    assert_eq!(cargo(&project, "run").ok().stdout, "2");
+}

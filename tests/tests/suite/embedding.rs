@@ -46,3 +46,33 @@ fn a_build_can_be_cancelled_from_its_events() {
         Err(Error::Build(BuildError::Cancelled))
     ));
 }
+
+#[test]
+fn a_stored_project_and_toolchain_give_the_same_plan() {
+    fn sent<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
+        serde_json::from_str(&serde_json::to_string(value).unwrap()).unwrap()
+    }
+    for name in ["libraries", "hopper", "embedded"] {
+        let example = Sandbox::example(name);
+        let config = Config::new(example.env.clone());
+        let manifest = cubuild::Manifest::read(&example.root).unwrap();
+        let plan = config.load(&manifest).unwrap().plan().unwrap();
+        let cubuild::Loaded { project, found, options, .. } = &plan.loaded;
+        assert_eq!(sent(project), *project);
+        let again = cubuild::model::plan(&sent(project), &sent(&found.toolchain), &sent(options));
+        assert_eq!(again.unwrap(), plan.graph);
+        assert_eq!(sent(&plan.graph), plan.graph);
+    }
+}
+
+#[test]
+fn events_can_be_stored() {
+    let project = Sandbox::new("[target.k]\nkind = 'object'\nsources = 'k.cu'\n", &[("k.cu", "")]);
+    let config = Config::new(project.env.clone());
+    let manifest = cubuild::Manifest::read(&project.root).unwrap();
+    let (plan, mut events) = (config.load(&manifest).unwrap().plan().unwrap(), Vec::new());
+    plan.build(&config.direct().unwrap(), &[], &mut |event| events.push(event)).unwrap();
+    let stored = serde_json::to_string(&events).unwrap();
+    assert!(events.iter().any(|event| matches!(event, Event::Finished { .. })));
+    assert_eq!(serde_json::from_str::<Vec<Event>>(&stored).unwrap(), events);
+}

@@ -74,6 +74,7 @@ fn the_torch_operator_follows_the_interpreters_torch() {
         );
         project.write("../site/torch/__init__.py", package);
         project.write("../site/torch/version.py", cuda);
+        project.write("../site/torch/utils/cpp_extension.py", "flags = ['-std=c++20']\n");
         project.sh("mkdir -p ../site/torch/lib && cd ../site/torch/lib && touch libtorch_python.so libtorch.so libtorch_cuda.so libtorch_cpu.so libc10_cuda.so libc10.so").ok();
         project
             .with("PYTHONPATH", project.outside("site"))
@@ -84,6 +85,7 @@ fn the_torch_operator_follows_the_interpreters_torch() {
         .cubuild("plan")
         .ok()
         .has("-D_GLIBCXX_USE_CXX11_ABI=1")
+        .has("\"-std=c++20\"")
         .has("torch/lib/libc10_cuda.so")
         .has("86-real 90 (from TORCH_CUDA_ARCH_LIST)");
     torch("12.8").cubuild("build").idle();

@@ -86,3 +86,69 @@ fn two_device_targets_of_one_source_are_installed() {
     project.cubuild("install --prefix ../prefix").ok();
     project.sh("printf '#include <a.h>\\n#include <b.h>\\nint n = sizeof a_k + sizeof b_k;' | gcc -fsyntax-only -I../prefix/include -x c -").ok();
 }
+
+/// Builds `lists` as a CMake project beside the prefix, with a C program that returns what `go` does.
+fn consume_from_c(project: &Sandbox, lists: &str) -> cubuild_tests::Run {
+    let user = project.sibling("user").with_path(tools::program("cmake").parent().unwrap());
+    user.write("main.c", "int go(int);\nint main(int count, char **args) { return go(count); }\n");
+    let start = "cmake_minimum_required(VERSION 3.20)\nproject(user C)\nadd_executable(app main.c)";
+    user.write("CMakeLists.txt", format!("{start}\n{lists}\n"));
+    user.sh("rm -rf b && cmake -B b -G Ninja -DCMAKE_PREFIX_PATH=$PWD/../prefix && cmake --build b && b/app")
+}
+
+const GO: (&str, &str) = (
+    "go.cu",
+    "#include <string>\n__global__ void k() {}\nextern \"C\" int go(int n) { if (n > 1) k<<<1, 1>>>(); return std::to_string(n * 1000).size(); }\n",
+);
+
+#[test]
+fn a_c_program_links_an_installed_archive_through_cmake_and_pkg_config() {
+    let project = Sandbox::new("", &[GO]);
+    for settings in ["", "separable = true\nruntime = 'shared'\ndeps = 'cuda::cublas'"] {
+        let flags = "link-flags = ['-z', 'now', '-u', 'go', '-z', 'relro', '-Xlinker', '-soname', '-Xlinker', 'marked']";
+        let target =
+            format!("[target.go]\nkind = 'static'\nsources = 'go.cu'\n{flags}\n{settings}");
+        project.write("cubuild.toml", format!("[project]\nname = 'p'\n{target}\n"));
+        project.cubuild("install --prefix ../prefix").ok();
+        for lists in [
+            "find_package(p REQUIRED)\ntarget_link_libraries(app p::go)",
+            "find_package(PkgConfig)\npkg_check_modules(go REQUIRED IMPORTED_TARGET go)\ntarget_link_libraries(app PkgConfig::go)",
+        ] {
+            consume_from_c(&project, lists).status(4);
+            project.sh("readelf -d ../user/b/app").has("BIND_NOW").has("[marked]");
+        }
+        (project.with("PKG_CONFIG_PATH", project.outside("prefix/lib/pkgconfig")))
+            .sh("gcc ../user/main.c $(pkg-config --libs go) && ./a.out")
+            .status(4);
+    }
+}
+
+#[test]
+fn the_cmake_package_honours_version_ranges_and_passes_on_the_standard() {
+    let manifest = "[project]\nname = 'p'\nversion = '2.0'\n[target.headers]\nkind = 'interface'\nmin-std = 'c++20'\n";
+    let project = Sandbox::new(manifest, &[]);
+    project.cubuild("install --prefix ../prefix").ok();
+    let user = project.sibling("user").with_path(tools::program("cmake").parent().unwrap());
+    let asked = ["1.0...<2.0", "1.0...2.0", "1.0...<3", "2.1...3", "2", "1"];
+    let finds = asked
+        .map(|range| format!("find_package(p {range} QUIET)\nstring(APPEND found ${{p_FOUND}})\n"));
+    user.write("main.cpp", "static_assert(__cplusplus >= 202002);\nint main() {}\n");
+    let lists = format!(
+        "cmake_minimum_required(VERSION 3.20)\nproject(user CXX)\n{}message(\"found ${{found}}\")\n\
+         add_executable(app main.cpp)\ntarget_link_libraries(app p::headers)\n",
+        finds.concat()
+    );
+    user.write("CMakeLists.txt", lists);
+    user.sh("cmake -B b -G Ninja -DCMAKE_PREFIX_PATH=$PWD/../prefix && cmake --build b")
+        .ok()
+        .has("found 011010");
+}
+
+#[test]
+fn a_header_that_is_a_link_is_installed_with_its_text() {
+    let manifest = "[target.api]\nkind = 'interface'\ninclude-dirs = 'include'\n";
+    let project = Sandbox::new(manifest, &[("include/api.h.v2", "text"), ("elsewhere.h", "far")]);
+    project.sh("ln -s api.h.v2 include/api.h && ln -s ../elsewhere.h include/far.h").ok();
+    project.cubuild("install --prefix ../prefix").ok();
+    assert_eq!(project.sh("cat ../prefix/include/*").stdout, "textfar");
+}

@@ -141,6 +141,39 @@ supports = "103f"
 }
 
 #[test]
+fn a_file_for_one_gpu_does_not_take_the_others_kernels_from_its_family() {
+    let manifest = "[target.app]\nkind = 'executable'\nsources = ['*.cu', 'main.cpp']\nseparable = true\narchitectures = '100-real'\n\
+                    files = { match = 'special.cu', supports = '100a' }\n";
+    let project = Sandbox::new(
+        manifest,
+        &[&FILES[..], &[("special.cu", "__global__ void special() {}\n")]].concat(),
+    );
+    for backend in crate::BACKENDS {
+        project.cubuild(&format!("run --backend {backend}")).status(STARTED).lacks("warning");
+        assert_eq!(images(&project.path("build/release/obj/app/device-link.o")), "sm_100 sm_100a");
+    }
+    // Where the others call into that file, only its own architecture can be linked.
+    project.edit("cubuild.toml", "special.cu", "callee.cu");
+    project.cubuild("run").status(STARTED);
+    assert_eq!(images(&project.path("build/release/obj/app/device-link.o")), "sm_100a");
+}
+
+#[test]
+fn a_long_chain_of_shared_libraries_is_planned_in_little_memory() {
+    let library = |index: usize| {
+        format!(
+            "[target.t{}]\nkind = 'shared'\nsources = 'a.c'\npublic.deps = 't{index}'\n",
+            index + 1
+        )
+    };
+    let chain: String = (0..100).map(library).collect();
+    let manifest = format!("[target.t0]\nkind = 'interface'\ndeps = 'cuda::cublas'\n{chain}");
+    let project = Sandbox::new(&manifest, &[("a.c", "")]);
+    let plan = format!("ulimit -v 1500000 && '{}' plan", cubuild_tests::program().display());
+    project.sh(&plan).ok().has("link libt100.so");
+}
+
+#[test]
 fn two_thousand_long_object_names_link() {
     let manifest = "[target.app]\nkind = 'executable'\nsources = ['*.cu', 'main.cpp', '**/*.c']\nseparable = true\n";
     let project = Sandbox::new(manifest, &FILES);

@@ -13,18 +13,24 @@ mod faults;
 mod flags;
 mod freshness;
 mod generated_files;
+mod inspect;
 mod install;
+mod languages;
 mod launch;
 mod leftovers;
 mod linking;
 mod manifests;
 mod model;
 mod observing;
+mod outside_libraries;
 mod platforms;
 mod portability;
+mod registration;
+mod routing;
 mod scheduler;
 mod structure;
 mod toolkits;
+mod users_files;
 
 const BACKENDS: [&str; 3] = ["direct", "ninja", "make"];
 

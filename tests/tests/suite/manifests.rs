@@ -219,3 +219,22 @@ fn a_fault_in_any_long_line_is_reported() {
         }
     }
 }
+
+#[test]
+fn a_manifest_in_another_encoding_is_named_with_the_cure() {
+    let project = Sandbox::new("", &FILES);
+    let text = format!("# Grüße\n{CLEAN}");
+    let latin: Vec<u8> = text.chars().map(|c| c as u8).collect();
+    let utf16 =
+        [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    for bytes in [latin, utf16] {
+        project.write("cubuild.toml", bytes);
+        project.cubuild("plan").status(2).has("cubuild.toml").has("as UTF-8");
+    }
+}
+
+#[test]
+fn a_caret_stands_at_its_key_whatever_the_other_lines_say() {
+    let manifest = "[target.k]\nkind = 'static'\nsources = 'src/main.cu'\noutput-dir = \"test\"\ntest = true\n";
+    Sandbox::new(manifest, &FILES).cubuild("plan").status(2).has("cubuild.toml:5:");
+}

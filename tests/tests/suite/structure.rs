@@ -32,19 +32,9 @@ fn crates_depend_only_as_the_code_map_says() {
             "{}",
             package.name
         );
-        let heavy = normal().any(|dep| {
-            [
-                "clap",
-                "indicatif",
-                "signal-hook",
-                "tokio",
-                "anyhow",
-                "serde",
-                "serde_json",
-                "thiserror",
-            ]
-            .contains(&dep.name.as_str())
-        });
+        // A build script compiles all of these, unless they are behind a feature.
+        let heavy = ["clap", "indicatif", "signal-hook", "tokio", "anyhow", "serde", "serde_json"];
+        let heavy = normal().any(|dep| !dep.optional && heavy.contains(&dep.name.as_str()));
         assert_eq!(heavy, package.name.as_str() == "cubuild-cli", "{}", package.name);
     }
 }
@@ -86,8 +76,18 @@ fn each_kind_of_knowledge_stays_in_its_crate() {
 
 #[test]
 fn the_files_of_the_direct_backend_import_each_other_in_no_circle() {
+    assert_no_circle("backend-direct", ["crate::executor", "crate::expand"]);
+}
+
+#[test]
+fn the_files_of_the_main_crate_import_each_other_in_no_circle() {
+    assert_no_circle("cubuild", ["crate::clean", "crate::outputs"]);
+}
+
+/// The first module of `known` imports the second, which shows that imports are read at all.
+fn assert_no_circle(package: &str, known: [&str; 2]) {
     let mut imports = BTreeMap::new();
-    read_imports(&repository().join("crates/backend-direct/src"), "crate", &mut imports);
+    read_imports(&repository().join(format!("crates/{package}/src")), "crate", &mut imports);
     // A path leads to the longest name of a module that it starts with.
     let modules: BTreeSet<String> = imports.keys().cloned().collect();
     let module_of = |path: &String| {
@@ -98,7 +98,7 @@ fn the_files_of_the_direct_backend_import_each_other_in_no_circle() {
             (own, paths.iter().filter_map(module_of).filter(|to| *to != own).collect())
         })
         .collect();
-    assert!(edges[&"crate::executor".to_owned()].contains(&"crate::expand".to_owned()));
+    assert!(edges[&known[0].to_owned()].contains(&known[1].to_owned()));
     // Taking away the files that import none of the remaining ones leaves only circles.
     while let Some(leaf) = edges
         .iter()

@@ -2,6 +2,7 @@
 
 mod cargo;
 mod contender;
+mod growth;
 mod kernels;
 mod scale;
 
@@ -13,7 +14,7 @@ use crate::Outcome;
 
 type Suite = fn();
 
-const SUITES: [(&str, Suite); 9] = [
+const SUITES: [(&str, Suite); 10] = [
     ("cold", kernels::cold),
     ("heavy", kernels::heavy),
     ("edits", || kernels::edits(false)),
@@ -21,6 +22,7 @@ const SUITES: [(&str, Suite); 9] = [
     ("launch", kernels::launch),
     ("observing", kernels::observing),
     ("generate", scale::generate),
+    ("growth", growth::growth),
     ("no-op", scale::no_op),
     ("cargo", cargo::build_scripts),
 ];
