@@ -86,7 +86,7 @@ fn command(bytes: &[u8]) {
     // Each options file holds its own name, which may be more options.
     let parse = |args: &[String]| Invocation::parse(args, &mut |name| Some(name.to_owned()));
     let Ok(invocation) = parse(&args) else { return };
-    drop((invocation.host_args(), invocation.dry_run("work"), invocation.keeping("work"), invocation.depfile(&args)));
+    drop((invocation.host_args(), invocation.dry_run("work"), invocation.depfile(&args)));
     let again = parse(&invocation.args(&[])).map(|again| again.words_for_key());
     assert_eq!(again, Ok(invocation.words_for_key()));
 }

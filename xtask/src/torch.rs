@@ -11,7 +11,8 @@ const RELEASES: [&str; 2] = ["torch==2.11.*", "torch"];
 pub(crate) fn run(requirements: &[String]) -> Outcome {
     let given: Vec<&str> = requirements.iter().map(String::as_str).collect();
     for requirement in if given.is_empty() { RELEASES.to_vec() } else { given } {
-        let project = Sandbox::example("torch-operator").with("PYTHONPATH", tools::pip(requirement));
+        let project =
+            Sandbox::example("torch-operator").with("PYTHONPATH", tools::pip(requirement));
         // The example leaves its target out where torch cannot be used, and that must fail here.
         project.edit("cubuild.toml", "enabled = false", "");
         let version = project.sh("python3 -c 'import torch; print(torch.__version__)'").stdout;

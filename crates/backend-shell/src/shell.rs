@@ -1,10 +1,11 @@
 //! The one place where an argument array becomes a shell string.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use cubuild_os::{Hasher, STATE_DIR};
+use cubuild_os::{Hasher, STATE_DIR, Stamp};
 use cuda_arch::escape;
-use cuda_model::{Action, ActionGraph, BuildError, FilePath};
+use cuda_model::{Action, ActionGraph, ActionKind, BuildError, FilePath};
 
 type Variables = [(String, Option<String>)];
 
@@ -87,14 +88,34 @@ impl<'a> Shell<'a> {
     /// The file that exists only while an action's last run has come to its end.
     ///
     /// Ninja and Make go by times, so what a killed command has half written looks new to them. They
-    /// also miss that an input has left the list, so the file is named after that list.
+    /// also miss that an input has left the list, so the file is named after that list. The files
+    /// that a user's command names are left out, since it may be the one that makes them.
     pub fn marker(&self, action: &Action, exists: &dyn Fn(&str) -> bool) -> FilePath {
         let mut files = Hasher::default();
         for paths in [&action.outputs, &action.inputs] {
             files.all(paths.iter().map(FilePath::as_str));
         }
-        let name = files.all(self.other_inputs(action, exists)).finish().to_string();
-        FilePath::Build(format!("{STATE_DIR}/finished/{name:.16}"))
+        if action.kind != ActionKind::Generate {
+            files.all(self.other_inputs(action, exists));
+        }
+        FilePath::Build(format!("{STATE_DIR}/finished/{:.16}", files.finish().to_string()))
+    }
+
+    /// Deletes a command's marker if a file that it names has gone, or has come since it ended.
+    pub(crate) fn notice_named_files(&self, action: &Action) -> std::io::Result<()> {
+        let exists = |path: &str| Path::new(path).is_file();
+        let marker = self.absolute(&self.marker(action, &exists));
+        let (list, now) = (format!("{marker}.named"), self.other_inputs(action, &exists));
+        let text = std::fs::read_to_string(&list).unwrap_or_default();
+        let before: Vec<&str> = text.lines().collect();
+        let ended = Stamp::of(&marker).map(|stamp| stamp.modified);
+        let is_new = |path: &String| {
+            !before.contains(&path.as_str()) && Stamp::of(path).map(|stamp| stamp.changed) > ended
+        };
+        if now.iter().any(is_new) || !before.iter().all(|path| exists(path)) {
+            cubuild_os::remove_file(Path::new(&marker))?;
+        }
+        cubuild_os::write_if_changed(Path::new(&list), now.join("\n").as_bytes()).map(drop)
     }
 
     /// The command that deletes a file if it exists, to run after a setup.

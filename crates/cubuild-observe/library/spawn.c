@@ -119,7 +119,7 @@ static void note_program(const struct launch *launch) {
   }
   const char *dirs = variable_in(environ, "PATH");
   if (!dirs) dirs = "/bin:/usr/bin";
-  for (const char *end = dirs; dirs; dirs = *end ? end + 1 : NULL) {
+  for (const char *end; dirs; dirs = *end ? end + 1 : NULL) {
     for (end = dirs; *end && *end != ':';) end++;
     char path[PATH_MAX];
     if ((size_t)(end - dirs) + length_of(launch->path) + 3 > sizeof path) continue;
@@ -137,9 +137,10 @@ static int start_program(struct launch *launch, list environment) {
   const char *name = name_of(launch->path);
   if (launch->form == SPAWN) {
     pid_t child = 0;
-    if (!launch->child) launch->child = &child;
-    int error = call_observed(launch, environment, log);
-    if (!error) note_process(EXECUTING, *launch->child, name);
+    struct launch with_child = *launch;
+    if (!launch->child) with_child.child = &child;
+    int error = call_observed(&with_child, environment, log);
+    if (!error) note_process(EXECUTING, *with_child.child, name);
     return error;
   }
   long process = SYSCALL(getpid, 0);

@@ -69,12 +69,7 @@ impl Found {
     /// Refuses a target whose C library the toolkit is not made for. Device code alone suits any.
     #[doc(hidden)]
     pub fn check_host_code(&self) -> Result<(), Error> {
-        let is_foreign = |target: &&Platform| {
-            let has = |part: &str| target.triple().split('-').any(|own| own.starts_with(part));
-            let other_libc = ["musl", "android", "uclibc", "ohos", "gnux32"].into_iter().any(has);
-            !(target.is_windows() || has("linux")) || other_libc
-        };
-        match self.target.as_ref().filter(is_foreign) {
+        match self.target.as_ref().filter(|target| !has_cuda(target)) {
             Some(target) => Err(Error::Host(format!(
                 "cannot build host code for `{}`, since CUDA's libraries are for Linux with glibc and for Windows; \
                  build for `{}-unknown-linux-gnu`, or make device code only",
@@ -84,6 +79,13 @@ impl Found {
             None => Ok(()),
         }
     }
+}
+
+/// Whether CUDA's libraries exist for the platform's system and C library.
+fn has_cuda(platform: &Platform) -> bool {
+    let has = |part: &str| platform.triple().split('-').any(|own| own.starts_with(part));
+    let other_libc = ["musl", "android", "uclibc", "ohos", "gnux32"].into_iter().any(has);
+    platform.is_windows() || (has("linux") && !other_libc)
 }
 
 impl Query {
@@ -231,9 +233,10 @@ impl Query {
             .collect())
     }
 
-    /// The target, if it is another processor or system than this machine's.
+    /// The target, if it is another processor or system than this machine's. For a system without
+    /// CUDA only device code can be built, and this machine's own tools do that.
     pub fn cross(&self) -> Option<&Platform> {
-        self.target.as_ref().filter(|target| {
+        self.target.as_ref().filter(|target| has_cuda(target)).filter(|target| {
             target.cpu() != std::env::consts::ARCH || target.is_windows() != cfg!(windows)
         })
     }

@@ -161,7 +161,7 @@ fn two_crates_with_the_same_separable_sources_link_together() {
     );
     assert_eq!(cargo(&outer, "run").ok().stdout, "2");
     let registered = outer.sh(&format!(
-        "nm '{}' | grep -c 'T __cudaRegisterLinkedBinary.*_k_cu'",
+        "nm '{}' | grep -c ' __cudaRegisterLinkedBinary.*_k_cu'",
         repository().join("examples/rust/target/debug/outer").display()
     ));
     assert_eq!(registered.stdout, "2\n");

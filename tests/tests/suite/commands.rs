@@ -198,7 +198,7 @@ fn two_architecture_flags_cannot_share_a_device_link() {
         .target(with(Target::static_library("k"), "-arch=sm_80"))
         .target(with(Target::executable("app").deps(["k"]), "-arch=sm_86"));
     let error = plan(&project, &toolchain(false), &options(false)).unwrap_err().to_string();
-    assert!(error.contains("`-arch=sm_86` and `-arch=sm_80`"), "{error}");
+    assert!(error.contains("`-arch=sm_80` and `-arch=sm_86`"), "{error}");
 }
 
 #[test]
@@ -327,7 +327,9 @@ fn options_files_appear_only_where_needed() {
                 graph
                     .actions
                     .iter()
-                    .filter(|action| !action.write_files.is_empty())
+                    .filter(|action| {
+                        action.write_files.iter().any(|(path, _)| path.as_str().ends_with(".rsp"))
+                    })
                     .map(|action| action.kind)
                     .collect::<Vec<_>>()
             };

@@ -152,10 +152,9 @@ fn a_file_for_one_gpu_does_not_take_the_others_kernels_from_its_family() {
         project.cubuild(&format!("run --backend {backend}")).status(STARTED).lacks("warning");
         assert_eq!(images(&project.path("build/release/obj/app/device-link.o")), "sm_100 sm_100a");
     }
-    // Where the others call into that file, only its own architecture can be linked.
-    project.edit("cubuild.toml", "special.cu", "callee.cu");
-    project.cubuild("run").status(STARTED);
-    assert_eq!(images(&project.path("build/release/obj/app/device-link.o")), "sm_100a");
+    project.edit("cubuild.toml", "100a", "100f");
+    project.cubuild("run").status(STARTED).lacks("nothing is linked");
+    project.cubuild("inspect build/release/bin/app").has("machine code: sm_100f\n");
 }
 
 #[test]

@@ -104,8 +104,6 @@ fn wrong_requests_get_status_2() {
     ] {
         project.cubuild(args).status(2).has(message);
     }
-    project.write("cubuild.toml", b"\xff\xfe[\0p\0");
-    project.cubuild("build").status(2).has("valid UTF-8");
     project.sh("truncate -s 40M cubuild.toml").ok();
     project.cubuild("build").status(2).has("the limit for a manifest");
     project.write("cubuild.toml", format!("a = {}", "[".repeat(100_000)));

@@ -34,7 +34,10 @@ const SHAPES: [Shape; 6] = [
 ];
 
 pub(super) fn growth() {
-    heading("Planning", &["Sizes", "Seconds", "Time grows", "The plan's text grows", "Peak memory"]);
+    heading(
+        "Planning",
+        &["Sizes", "Seconds", "Time grows", "The plan's text grows", "Peak memory"],
+    );
     for Shape { name, size, part } in SHAPES {
         let [small, large] = [size, 10 * size].map(|size| {
             let project = Sandbox::new("", &[("k.cu", "")]);
@@ -78,7 +81,8 @@ fn with_command(_: &Sandbox, number: usize) -> String {
 }
 
 fn files_entry(project: &Sandbox, number: usize) -> String {
-    let entry = format!("[[target.all.files]]\nmatch = 'src/k{number}.cu'\ndefines = 'N={number}'\n");
+    let entry =
+        format!("[[target.all.files]]\nmatch = 'src/k{number}.cu'\ndefines = 'N={number}'\n");
     source(project, number) + &entry
 }
 

@@ -52,7 +52,9 @@ fn target(package: &Package<'_>, library: &Product) -> String {
         ("INTERFACE_COMPILE_DEFINITIONS", list(library.defines.iter().cloned())),
     ];
     if let Some(year) = library.min_std.map(|minimum| minimum.year()).filter(|year| *year != "03") {
-        properties.push(("INTERFACE_COMPILE_FEATURES", format!("\"$<$<COMPILE_LANGUAGE:CXX>:cxx_std_{year}>;$<$<COMPILE_LANGUAGE:CUDA>:cuda_std_{year}>\"")));
+        // Before 3.22, CMake refuses a feature of a language that the project has not enabled.
+        let cuda = format!("$<$<VERSION_GREATER_EQUAL:${{CMAKE_VERSION}},3.22>:cuda_std_{year}>");
+        properties.push(("INTERFACE_COMPILE_FEATURES", format!("\"cxx_std_{year};{cuda}\"")));
     }
     let mut location = library.file.as_ref().map(|file| format!("{PREFIX}/{file}"));
     let kind = match library.kind {

@@ -17,7 +17,7 @@ pub(super) struct LinkArchitectures {
     /// Generic ones for which some file has only a specific variant, such as 100 beside 100a.
     ///
     /// Such a link has the other files' kernels, for the GPUs of the family that cannot run the
-    /// variant. It fails if they call a device function of that file.
+    /// variant. nvlink does not promise to make it, so its failure is no error.
     pub(super) partial: ArchSet,
 }
 
@@ -33,7 +33,11 @@ impl LinkArchitectures {
             arch.variant() == Variant::Generic
                 && code.iter().any(|code| has_only_a_variant(&code.architectures))
         };
-        let has_a_use = |arch: Arch, emit: Emit| arch.number() >= FIRST_WITH_FAMILY && emit.code();
+        // Code for 100f runs wherever that for 100 does.
+        let has_a_use = |arch: Arch, emit: Emit| {
+            let family = arch.with_variant(Variant::Family).and_then(|family| all.get(family));
+            arch.number() >= FIRST_WITH_FAMILY && emit.code() && family.is_none()
+        };
         let partial =
             all.iter().filter(|(arch, emit)| is_partial(*arch) && has_a_use(*arch, *emit));
         Self {

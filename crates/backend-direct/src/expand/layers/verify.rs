@@ -29,7 +29,11 @@ pub(in crate::expand) async fn compare_with_plain_nvcc(
     format: Format,
 ) -> Result<(), Failure> {
     let dir = make_dir(context, "plain").await;
-    let output = plain_path(context, &context.action.outputs[0]);
+    let planned = &context.action.outputs[0];
+    let output = match phases.host {
+        Some(_) => plain_path(context, planned),
+        None => format!("{dir}/{}", planned.file_name()),
+    };
     let args = invocation.with_output(&output).args(&["--keep", "--keep-dir", &dir]);
     run(context, args, Output::new(output, format)).await?;
     judge(context, &context.compare(phases, dir).await)
