@@ -82,7 +82,7 @@ fn with_command(_: &Sandbox, number: usize) -> String {
 
 fn files_entry(project: &Sandbox, number: usize) -> String {
     let entry =
-        format!("[[target.all.files]]\nmatch = 'src/k{number}.cu'\ndefines = 'N={number}'\n");
+        format!("[[target.big.files]]\nmatch = 'src/k{number}.cu'\ndefines = 'N={number}'\n");
     source(project, number) + &entry
 }
 
@@ -94,6 +94,6 @@ fn diamond(_: &Sandbox, number: usize) -> String {
 
 fn source(project: &Sandbox, number: usize) -> String {
     project.write_now(&format!("src/k{number}.cu"), "");
-    let target = "[target.all]\nkind = 'static'\nsources = 'src/*.cu'\n";
+    let target = "[target.big]\nkind = 'static'\nsources = 'src/*.cu'\n";
     if number == 0 { target.to_owned() } else { String::new() }
 }
