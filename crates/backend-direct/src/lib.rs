@@ -39,6 +39,7 @@ mod look_ahead;
 mod options;
 mod pool;
 mod roots;
+mod shortcut;
 mod state;
 mod step;
 mod task;
@@ -54,3 +55,5 @@ pub use launch::Launch;
 #[doc(hidden)]
 pub use look_ahead::LookAhead;
 pub use options::Direct;
+pub use shortcut::{Shortcut, UnknownShortcut};
+pub use worker::stop_warm_front_ends;

@@ -6,6 +6,7 @@ use cuda_model::{Cancel, Environment};
 
 use crate::cache::Cache;
 use crate::look_ahead::LookAhead;
+use crate::shortcut::Shortcut;
 
 /// The direct backend and its options.
 #[derive(Debug, Clone)]
@@ -20,6 +21,9 @@ pub struct Direct {
     pub(crate) split: bool,
     pub(crate) verify: bool,
     pub(crate) observe: bool,
+    pub(crate) keep_warm: bool,
+    pub(crate) weigh_includes: bool,
+    pub(crate) without: Vec<Shortcut>,
     pub(crate) look_ahead: Option<Arc<LookAhead>>,
 }
 
@@ -38,6 +42,9 @@ impl Direct {
             split: true,
             verify: false,
             observe: true,
+            keep_warm: false,
+            weigh_includes: false,
+            without: Vec::new(),
             look_ahead: None,
         }
     }
@@ -103,6 +110,28 @@ impl Direct {
     #[must_use]
     pub fn observe(mut self, on: bool) -> Self {
         self.observe = on;
+        self
+    }
+
+    /// Whether warm front ends outlive the build, until they have been idle for 15 minutes or memory
+    /// runs short. [`stop_warm_front_ends`](crate::stop_warm_front_ends) ends them sooner.
+    #[must_use]
+    pub fn keep_warm(mut self, on: bool) -> Self {
+        self.keep_warm = on;
+        self
+    }
+
+    /// Switches one shortcut off.
+    #[must_use]
+    pub fn without(mut self, shortcut: Shortcut) -> Self {
+        self.without.push(shortcut);
+        self
+    }
+
+    /// Whether each CUDA source that is parsed gives an [`Event::Parsed`](cuda_model::Event::Parsed).
+    #[must_use]
+    pub fn weigh_includes(mut self, on: bool) -> Self {
+        self.weigh_includes = on;
         self
     }
 

@@ -13,6 +13,8 @@ pub(crate) struct Pool<Token> {
     memory: u64,
     running: usize,
     reserved: u64,
+    /// What fork servers hold while they wait.
+    resident: u64,
     /// Without a jobserver there is no list. With one, each process but the first needs a token.
     tokens: Option<Vec<Token>>,
     /// The largest peak of each kind of process so far.
@@ -46,11 +48,19 @@ pub(crate) enum Shortage {
 impl<Token> Pool<Token> {
     pub(crate) fn new(limit: usize, memory: u64, has_jobserver: bool) -> Self {
         let (tokens, peaks) = (has_jobserver.then(Vec::new), FxHashMap::default());
-        Self { limit, memory: memory.max(1), running: 0, reserved: 0, tokens, peaks }
+        Self { limit, memory: memory.max(1), running: 0, reserved: 0, resident: 0, tokens, peaks }
     }
 
     pub(crate) fn limit(&self) -> usize {
         self.limit
+    }
+
+    pub(crate) fn memory(&self) -> u64 {
+        self.memory
+    }
+
+    pub(crate) fn set_resident(&mut self, bytes: u64) {
+        self.resident = bytes;
     }
 
     /// How many more processes could start now, as far as is known without asking a jobserver.
@@ -63,7 +73,8 @@ impl<Token> Pool<Token> {
         let peak = need.earlier_peak.or(self.peaks.get(&need.role).copied());
         let expected = peak.map_or(UNKNOWN_PEAK, |peak| peak.saturating_add(peak / 8));
         let reserved = if need.alone { self.memory } else { expected.clamp(1, self.memory) };
-        if self.running == self.limit || reserved > self.memory - self.reserved {
+        let free = (self.memory - self.reserved).saturating_sub(self.resident);
+        if self.running == self.limit || (self.running > 0 && reserved > free) {
             return Err(Shortage::JobsOrMemory);
         }
         if self.tokens.as_ref().is_some_and(|held| self.running > held.len()) {
@@ -110,6 +121,16 @@ mod tests {
         assert_eq!(slots.len(), 3);
         assert!(pool.acquire(Need { earlier_peak: Some(1 << 20), ..NEW }).is_ok());
         assert!(pool.acquire(Need { earlier_peak: Some(1), alone: true, ..NEW }).is_err());
+    }
+
+    #[test]
+    fn fork_servers_take_memory_but_never_stop_the_build() {
+        let mut pool = Pool::<()>::new(8, 5 << 30, false);
+        pool.set_resident(4 << 30);
+        assert!(pool.acquire(NEW).is_ok());
+        assert_eq!(pool.acquire(NEW), Err(Shortage::JobsOrMemory));
+        pool.set_resident(1 << 30);
+        assert!(pool.acquire(NEW).is_ok());
     }
 
     #[test]

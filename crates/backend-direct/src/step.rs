@@ -4,11 +4,12 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use cubuild_os::Digest;
 use cuda_arch::Arch;
 use cuda_model::{Action, ActionKind, Dependencies, Layout};
-use nvcc_phases::Tool;
+use nvcc_phases::{FrontEnd, Tool};
 
 use crate::footprint::Footprint;
 use crate::roots::RootSet;
@@ -45,11 +46,33 @@ pub(crate) struct Step<'a> {
     pub(crate) copies: Vec<(String, String)>,
     /// What it writes, the main file first.
     pub(crate) outputs: Vec<Output>,
+    /// Other files that are stored and restored with its outputs. Their paths are no part of its key.
+    pub(crate) cached_beside: Vec<String>,
     /// The output that receives what it prints on its standard output.
     pub(crate) stdout: Option<String>,
     pub(crate) header_list: HeaderList,
     /// Whether it runs a compiler launcher, whose server may outlive the build.
     pub(crate) allows_daemons: bool,
+    /// The fork server that it starts, if its role is to warm up, or else that it is forked from.
+    pub(crate) warm: Option<Arc<Warm>>,
+}
+
+/// A front end's run that starts from a fork server, or is to become one.
+#[derive(Debug)]
+pub(crate) struct Warm {
+    pub(crate) front_end: FrontEnd,
+    /// Where in its input the server stands.
+    pub(crate) cut: Digest,
+    pub(crate) server: ServerId,
+}
+
+/// Names a fork server among those of a project.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ServerId {
+    /// The digest of its command and of the head that it has read.
+    pub(crate) digest: Digest,
+    /// Whether it outlives the build.
+    pub(crate) is_kept: bool,
 }
 
 /// What a step is for.
@@ -63,7 +86,11 @@ pub(crate) enum Role {
     DryRun,
     /// One of those phases.
     Phase(Tool),
-    /// Measures how cicc compiles built-in functions.
+    /// A front end reads the headers that several sources share, and stays as a fork server.
+    WarmUp(Tool),
+    /// cicc up to its optimiser, to tell whether an edit has changed the device code.
+    Comparison,
+    /// Measures how cicc compiles built-in functions, or tries whether a front end can be forked.
     Probe,
 }
 
@@ -85,6 +112,8 @@ pub(crate) enum Format {
     Any,
     /// C or C++ with line markers, from the preprocessor or from cicc.
     Source,
+    /// What cudafe++ leaves for the host compiler. The device code in it is no part of its digests.
+    HostSource,
     /// An object or a cubin: ELF, or LLVM's bitcode under LTO.
     Object,
     /// What an archiver or a linker writes.
@@ -119,6 +148,19 @@ pub(crate) struct Outcome {
     pub(crate) depends_on_output_path: bool,
     /// Data of a layer's own that is cached with the result.
     pub(crate) note: Vec<u8>,
+    /// Why a step that involves a fork server has no result, and must be done in the usual way.
+    pub(crate) surprise: Option<Surprise>,
+    /// How long it ran, with the time that its fork server had taken. It is zero after a cache hit.
+    pub(crate) duration: Duration,
+    pub(crate) peak_memory: u64,
+}
+
+/// Something unexpected about a fork server or its fork.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Surprise {
+    pub(crate) cause: String,
+    /// Whether it lies in what this source compiles to, so that it would happen again.
+    pub(crate) would_recur: bool,
 }
 
 /// What later steps need to know of an output.
@@ -163,9 +205,11 @@ impl<'a> Step<'a> {
             texts: Vec::new(),
             copies: Vec::new(),
             outputs: Vec::new(),
+            cached_beside: Vec::new(),
             stdout: None,
             header_list: HeaderList::None,
             allows_daemons: false,
+            warm: None,
         }
     }
 
@@ -208,6 +252,10 @@ impl Role {
             Self::Nvcc => "nvcc",
             Self::DryRun => "dry run",
             Self::Phase(tool) => tool.name(),
+            Self::WarmUp(Tool::Preprocess) => "preprocess headers",
+            Self::WarmUp(Tool::FrontEnd) => "cudafe++ headers",
+            Self::WarmUp(_) => "cicc headers",
+            Self::Comparison => "cicc comparison",
             Self::Probe => "probe",
         }
     }
@@ -221,18 +269,19 @@ impl Role {
     pub(crate) fn preprocesses(self) -> bool {
         matches!(
             self,
-            Self::Action(ActionKind::Compile) | Self::Nvcc | Self::Phase(Tool::Preprocess)
+            Self::Action(ActionKind::Compile) | Self::Nvcc | Self::Phase(Tool::Preprocess) | Self::WarmUp(Tool::Preprocess)
         )
     }
 
     /// The share in percent of its action's time that still lies ahead when the step starts.
     ///
     /// A dry run counts double, so that the phases that it reveals can compete for the next slot.
+    /// So do a warm-up and a probe, for which other actions wait too.
     pub(crate) fn share_ahead(self) -> u64 {
         match self {
-            Self::DryRun => 200,
+            Self::DryRun | Self::WarmUp(_) | Self::Probe => 200,
             Self::Action(_) | Self::Nvcc | Self::Phase(Tool::Preprocess) => 100,
-            Self::Phase(Tool::Cicc) | Self::Probe => 90,
+            Self::Phase(Tool::Cicc) | Self::Comparison => 90,
             Self::Phase(Tool::FrontEnd) => 50,
             Self::Phase(Tool::Ptxas) => 30,
             Self::Phase(_) => 20,
@@ -249,6 +298,19 @@ impl Output {
     #[must_use]
     pub(crate) fn summarized(self) -> Self {
         Self { summarized: true, ..self }
+    }
+}
+
+impl From<Surprise> for Outcome {
+    fn from(surprise: Surprise) -> Self {
+        Self { code: 1, surprise: Some(surprise), ..Self::default() }
+    }
+}
+
+impl Surprise {
+    /// One that may not happen again.
+    pub(crate) fn new(cause: impl ToString) -> Self {
+        Self { cause: cause.to_string(), would_recur: false }
     }
 }
 

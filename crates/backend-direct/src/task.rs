@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use nvcc_phases::{ArchUses, BuiltIn, Comparison, Decline, Device, Phases};
+use cubuild_os::Digest;
+use nvcc_phases::{ArchUses, BuiltIn, Comparison, Cut, Decline, Device, FrontEnd, Phases};
 
 use crate::files::Made;
 use crate::footprint::Footprint;
 use crate::roots::RootSet;
-use crate::step::{Outcome, Step, Summary};
+use crate::step::{Outcome, ServerId, Step, Summary};
 
 /// One piece of work that touches the machine. Only [`Run`](Self::Run) starts a process.
 #[derive(Debug, Clone)]
@@ -32,6 +33,17 @@ pub(crate) enum Task<'a> {
     ListBuiltIns(String),
     /// Writes the follower's PTX and stubs from the leader's.
     Retarget { leader: Arc<Device>, follower: Arc<Device> },
+    /// Finds where a head could end in this file, which the front end is to read.
+    ListCuts { front_end: Arc<FrontEnd>, input: String },
+    /// Ends the kept fork servers that are out of date, and lists the others.
+    SurveyServers,
+    StopServer(ServerId),
+    /// Puts the device code into an object. It was compiled with the C text in the file `empty`.
+    Embed { object: String, empty: String, full: String },
+    /// Lays out two versions of a preprocessed text alike, given the code that the first reaches.
+    Align { versions: [String; 2], reachable: String, aligned: [String; 2] },
+    /// Finds the share of each `#include` in this preprocessed text.
+    WeighIncludes(String),
     /// Compares the files of these phases with those that plain nvcc kept in a directory.
     Compare { phases: Arc<Phases>, plain_dir: String },
     /// Compares the cubins that two device links kept in their directories.
@@ -76,6 +88,13 @@ pub(crate) enum Answer {
     BuiltIns(Result<Vec<BuiltIn>, Decline>),
     /// The summaries of the PTX and the stubs, unless the PTX cannot be retargeted.
     Retargeted(Option<Vec<Summary>>),
+    Cuts(Vec<Cut>),
+    /// The digest of each server's id, and the bytes that it holds.
+    Servers(Vec<(Digest, u64)>),
+    /// The summary of the whole object.
+    Embedded(Result<Summary, Decline>),
+    Aligned(Result<(), Decline>),
+    Includes(Vec<(String, f64)>),
     Compared(Comparison),
     Published(Vec<Made>),
 }

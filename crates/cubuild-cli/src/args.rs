@@ -136,6 +136,8 @@ pub(crate) enum CacheCommand {
     Stats,
     /// Remove every entry. Installed toolkits stay
     Clean,
+    /// End the front ends that --keep-warm has left running
+    Stop,
 }
 
 #[derive(ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
@@ -217,6 +219,12 @@ pub(crate) struct Options {
     /// Run the planned nvcc commands whole
     #[arg(long)]
     pub(crate) no_split: bool,
+    /// Switch these shortcuts off: host-half, warm-front-ends or device-cut-off
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub(crate) without: Vec<cubuild::direct::Shortcut>,
+    /// Leave the compilers' front ends running behind the headers, for the next build
+    #[arg(long, conflicts_with_all = ["no_split", "launcher"])]
+    pub(crate) keep_warm: bool,
     /// Run every compile through this command, such as sccache
     #[arg(long, value_name = "COMMAND")]
     pub(crate) launcher: Option<String>,
@@ -226,7 +234,7 @@ pub(crate) struct Options {
     /// Say why each step runs, and which shortcuts it takes
     #[arg(long)]
     pub(crate) explain: bool,
-    /// Write a timeline of the build, as HTML and as a Chrome trace
+    /// Say where the time went, and write a timeline as HTML and as a Chrome trace
     #[arg(long)]
     pub(crate) timings: bool,
     /// Which commands compile_commands.json holds [default: clangd]

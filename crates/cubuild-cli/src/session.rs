@@ -134,12 +134,15 @@ impl Session {
 
     pub(crate) fn direct(&self, config: &Config, options: &Options) -> Result<Direct, Error> {
         let direct =
-            if options.no_cache { config.direct_without_cache() } else { config.direct()? };
+            if options.no_cache { config.direct_without_cache()? } else { config.direct()? };
         let direct = direct
             .cancel(self.cancel_on_signal())
             .keep_going(options.keep_going)
             .split(!options.no_split)
+            .weigh_includes(options.timings)
             .verify(options.verify);
+        let direct = options.without.iter().copied().fold(direct, Direct::without);
+        let direct = given(direct, options.keep_warm.then_some(true), Direct::keep_warm);
         let direct = given(direct, options.jobs.map(usize::from), Direct::jobs);
         let direct = given(direct, self.look_ahead.take(), Direct::look_ahead);
         Ok(given(direct, self.jobserver.clone(), Direct::jobserver))

@@ -79,20 +79,21 @@ pub(crate) fn list(query: &Query) -> Result<(), Error> {
 }
 
 pub(crate) fn cache(session: &Session, command: CacheCommand) -> Result<(), Error> {
-    let cache = Config::new(session.env.clone()).cache()?.ok_or_else(|| {
-        Error::Request("there is no cache; set HOME or CUBUILD_CACHE_DIR".to_owned())
-    })?;
-    let stats = cache.stats();
+    let find = || {
+        let missing = || Error::Request("there is no cache; set HOME or CUBUILD_CACHE_DIR".to_owned());
+        let cache = Config::new(session.env.clone()).cache()?.ok_or_else(missing)?;
+        Ok::<_, Error>((cache.stats(), cache))
+    };
     let mib = |bytes: u64| format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20));
     match command {
-        CacheCommand::Stats => say!(
-            "directory: {}\nentries: {}\nsize: {}\nlimit: {}",
-            cache.dir().display(),
-            stats.entries,
-            mib(stats.bytes),
-            mib(stats.limit)
-        ),
+        CacheCommand::Stats => {
+            let (stats, cache) = find()?;
+            let (dir, size, limit) = (cache.dir().display(), mib(stats.bytes), mib(stats.limit));
+            say!("directory: {dir}\nentries: {}\nsize: {size}\nlimit: {limit}", stats.entries);
+        }
+        CacheCommand::Stop => say!("stopped {} warm front ends", cubuild::direct::stop_warm_front_ends()),
         CacheCommand::Clean => {
+            let (stats, cache) = find()?;
             cache.clean().map_err(BuildError::io("empty", cache.dir()))?;
             say!("removed {} entries, {}", stats.entries, mib(stats.bytes));
         }

@@ -56,6 +56,14 @@ struct log *current_log(void) {
   return mapped;
 }
 
+/* Has all further records go to another log, and tells whether that could be opened. */
+bool switch_log(const char *path) {
+  if (length_of(path) >= sizeof path_of_log) return false;
+  append(path_of_log, path);
+  mapped = map_log(path);
+  return mapped;
+}
+
 const char *log_path(void) { return path_of_log; }
 
 static void write_record(enum kind kind, long process, const char *dir, const char *path,
@@ -83,7 +91,7 @@ static void write_record(enum kind kind, long process, const char *dir, const ch
 }
 
 /* Writes the path of an open file, or of the working directory, and tells whether it has one. */
-static bool path_of_descriptor(int descriptor, char path[PATH_MAX]) {
+bool path_of_descriptor(int descriptor, char path[PATH_MAX]) {
   if (descriptor == AT_FDCWD) return SYSCALL(getcwd, path, PATH_MAX) > 0 && *path == '/';
   if (descriptor < 0) return false;
   char link[32], digits[12];

@@ -92,9 +92,38 @@ void note_descriptor(enum kind kind, int descriptor);
 void note_lookup(enum kind kind, int dir, const char *path);
 void note_failure(int dir, const char *path);
 const char *variable_in(char *const *environment, const char *name);
+bool path_of_descriptor(int descriptor, char path[PATH_MAX]);
+bool switch_log(const char *path);
 
 /* start.c */
 void note_late_libraries(void);
+void start_in_log(const char *path);
+
+/* The descriptors of a fork server and its forks: the pipe on whose closing cubuild waits, the
+ * server's label, and the directory of the run at hand. */
+#define PIPE_DESCRIPTOR 197
+#define LABEL_DESCRIPTOR 198
+#define DIR_DESCRIPTOR 199
+#define DIR_PATH "/proc/self/fd/199"
+#define MOST_DESCRIPTORS 1024
+
+/* The exit status with which a server or a fork says that the program must run in the usual way. */
+#define GAVE_UP 125
+
+/* pause.c */
+void prepare_to_pause(void);
+const char *redirected(const char *path);
+void pause_before_opening(const char *path);
+void *pausing_stream(const char *path);
+
+/* held.c */
+void move_descriptor(long from, int to);
+void hold_open_files(void);
+void reopen_held_files(const char *dir);
+
+/* server.c */
+__attribute__((noreturn)) void give_up(void);
+void serve(void);
 
 /* spawn.c */
 void tether_if_outside_group(void);
@@ -131,6 +160,14 @@ static inline const char *after(const char *text, const char *prefix) {
 static inline bool equal(const char *one, const char *other) {
   const char *rest = after(one, other);
   return rest && !*rest;
+}
+
+/* The decimal number at the start of `text`, after any white space. */
+static inline long number_in(const char *text) {
+  long number = 0;
+  while (*text == ' ' || *text == '\t') text++;
+  for (; *text >= '0' && *text <= '9'; text++) number = number * 10 + (*text - '0');
+  return number;
 }
 
 /* The last component of a path. */

@@ -44,6 +44,8 @@ static int opened(int dir, const char *path, int flags, int descriptor) {
 /* The names with __ and _2 are those that programs built with _FORTIFY_SOURCE call. */
 #define OPEN(name, name_at, checked, checked_at, create)                                       \
   WRAPPER(int, name, const char *path, int flags, ...) {                                       \
+    pause_before_opening(path);                                                                \
+    path = redirected(path);                                                                   \
     return opened(AT_FDCWD, path, flags, REAL(name)(path, flags, MODE_AFTER(flags)));          \
   }                                                                                            \
   WRAPPER(int, name_at, int dir, const char *path, int flags, ...) {                           \
@@ -71,7 +73,8 @@ static FILE *opened_stream(const char *path, const char *mode, FILE *stream) {
 
 #define OPEN_STREAM(name, again)                                           \
   WRAPPER(FILE *, name, const char *path, const char *mode) {              \
-    return opened_stream(path, mode, REAL(name)(path, mode));              \
+    FILE *pausing = pausing_stream(path);                                  \
+    return pausing ? pausing : opened_stream(path, mode, REAL(name)(path, mode)); \
   }                                                                        \
   WRAPPER(FILE *, again, const char *path, const char *mode, FILE *old) {  \
     return opened_stream(path, mode, REAL(again)(path, mode, old));        \
@@ -129,6 +132,7 @@ WRAPPER(int, statx, int dir, const char *path, int flags, unsigned mask, void *s
 
 #define ACCESS(name)                                                     \
   WRAPPER(int, name, const char *path, int mode) {                       \
+    path = redirected(path);                                             \
     return looked_up(PRESENT, AT_FDCWD, path, 0, REAL(name)(path, mode)); \
   }
 ACCESS(access)

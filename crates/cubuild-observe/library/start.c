@@ -97,6 +97,14 @@ __attribute__((constructor)) static void start(void) {
     note(LOADED, AT_FDCWD, first, &named, "");
   dl_iterate_phdr(note_object, program);
   tether_if_outside_group();
+  prepare_to_pause();
+}
+
+/* Makes a fork of a server the first process of a step with this log. */
+void start_in_log(const char *path) {
+  if (!switch_log(path)) give_up();
+  first_process = SYSCALL(getpid, 0);
+  note_process(STARTED, first_process, "fork");
 }
 
 __attribute__((destructor)) static void finish(void) {

@@ -4,6 +4,8 @@
 //! privilege, and lives in memory, as does its log: a full disk or one mounted `noexec` does not
 //! affect it. A process that it cannot enter, such as a static program, is reported as a gap.
 //!
+//! The same library can turn a watched program into a fork server: see [`Pause`].
+//!
 //! This crate is an inner part of cubuild, and no interface for other programs.
 //!
 //! ```
@@ -28,7 +30,10 @@
 mod log;
 #[cfg(target_os = "linux")]
 mod observer;
+mod pause;
 mod report;
+#[cfg(target_os = "linux")]
+mod server;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 #[cfg(not(target_os = "linux"))]
@@ -36,6 +41,9 @@ mod unsupported;
 
 #[cfg(target_os = "linux")]
 pub use observer::{Observer, Watch};
+pub use pause::{PRINTED, Pause, RUN_DIR};
 pub use report::{Access, Daemons, Report, users_preload};
+#[cfg(target_os = "linux")]
+pub use server::Server;
 #[cfg(not(target_os = "linux"))]
-pub use unsupported::{Observer, Watch};
+pub use unsupported::{Observer, Server, Watch};

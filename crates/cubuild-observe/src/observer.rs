@@ -7,7 +7,7 @@ use std::io::{self, PipeWriter, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
 
-use cubuild_os::Tether;
+use cubuild_os::{Digest, Tether};
 use cuda_model::Environment;
 
 use crate::log::{self, Header};
@@ -57,6 +57,11 @@ impl Observer {
         Ok(observer)
     }
 
+    /// The digest of the preloaded library. Fork servers of another version must not be used.
+    pub fn version() -> Digest {
+        Digest::of(LIBRARY)
+    }
+
     /// A log for the step whose processes will belong to `tether`.
     #[allow(unsafe_code)]
     pub fn watch(&self, tether: &Tether, daemons: Daemons) -> io::Result<Watch> {
@@ -104,6 +109,10 @@ impl Watch {
             .with("LD_PRELOAD", preload.join(":"))
             .with("CUBUILD_OBSERVER", &self.log_path)
             .with("ASAN_OPTIONS", sanitizer)
+    }
+
+    pub(crate) fn log_path(&self) -> &str {
+        &self.log_path
     }
 
     /// What the step has done so far. `program` is the path or name of the one that was started.

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use cubuild_os::Tether;
-use cuda_model::Environment;
+use cubuild_os::{Digest, Exit, Tether};
+use cuda_model::{Cancel, Environment};
 
 use crate::report::{Daemons, Report};
 
@@ -19,6 +19,10 @@ pub enum Watch {}
 impl Observer {
     pub fn new() -> io::Result<Self> {
         Err(io::Error::other("tools are observed on Linux only"))
+    }
+
+    pub fn version() -> Digest {
+        Digest::default()
     }
 
     pub fn watch(&self, _: &Tether, _: Daemons) -> io::Result<Watch> {
@@ -38,5 +42,42 @@ impl Watch {
 
     pub fn report(&self, _: &str) -> io::Result<Report> {
         match *self {}
+    }
+}
+
+/// A fork server, of which this system has none.
+#[derive(Debug)]
+pub enum Server {}
+
+#[allow(missing_docs)]
+impl Server {
+    pub const FORK: &str = "fork";
+
+    pub fn find(_: &str) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn all(_: &str) -> Vec<Self> {
+        Vec::new()
+    }
+
+    pub fn name(&self) -> &str {
+        match *self {}
+    }
+
+    pub fn label(&self) -> io::Result<Vec<u8>> {
+        match *self {}
+    }
+
+    pub fn set_label(&self, _: &[u8]) -> io::Result<()> {
+        match *self {}
+    }
+
+    pub fn fork(&self, _: &str, _: &str, _: &Watch, _: &Cancel) -> io::Result<Exit> {
+        match *self {}
+    }
+
+    pub fn stop(self) {
+        match self {}
     }
 }

@@ -31,6 +31,13 @@ pub enum Event {
     },
     /// One process has ended.
     Span(Span),
+    /// A CUDA source has been parsed, and this is how much of its code each `#include` brings in.
+    Parsed {
+        /// The action.
+        action: usize,
+        /// The path of each header, with its share between 0 and 1.
+        includes: Vec<(String, f64)>,
+    },
     /// An action has ended.
     Finished {
         /// The action.

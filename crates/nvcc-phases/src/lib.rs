@@ -17,26 +17,35 @@
 //! # Ok::<(), nvcc_phases::Decline>(())
 //! ```
 
+mod alignment;
 mod arch_uses;
 mod comments;
 mod compare;
 mod diagnostics;
 mod dry_run;
+mod embedding;
+mod includes;
 mod invocation;
+mod markers;
 mod phases;
 mod preprocessed;
 mod probe;
 mod reach;
+mod warm;
 
+pub use alignment::align;
 pub use arch_uses::ArchUses;
 pub use comments::has_only_directives;
 pub use compare::{Comparison, compare, compare_links};
 pub use diagnostics::{merge_diagnostics, without_repeats};
+pub use embedding::embed_fatbin;
+pub use includes::include_shares;
 pub use invocation::{Invocation, host_args};
 pub use phases::{Device, Host, Phase, Phases, Tool};
 pub use preprocessed::Preprocessed;
 pub use probe::Probe;
 pub use reach::{BuiltIn, reached_built_ins};
+pub use warm::{ALIAS, Cut, Divided, FrontEnd, SelfCheck};
 
 /// Why a shortcut is not taken. The full work always remains possible.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

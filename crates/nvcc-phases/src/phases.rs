@@ -229,21 +229,30 @@ impl Phases {
         })
     }
 
-    /// A flag that makes the results depend on line numbers and paths, if there is one.
+    /// A flag that makes the host code depend on line numbers and paths, if there is one.
+    pub fn host_keeps_lines(&self) -> Option<&str> {
+        let flags = self.host.iter().flat_map(|host| &host.compile.args);
+        flags.map(String::as_str).find(|flag| Self::host_flag_keeps_lines(flag))
+    }
+
+    /// A flag that makes any result depend on them, if there is one. cicc writes host code too.
     pub fn keeps_lines(&self) -> Option<&str> {
-        let host = self
-            .host
-            .iter()
-            .flat_map(|host| &host.compile.args)
-            .find(|arg| Self::host_flag_keeps_lines(arg));
-        let device = |arg: &&String| {
-            *arg == "-g"
-                || ["line", "debug", "sanitize", "--show-src"]
-                    .iter()
-                    .any(|word| arg.starts_with('-') && arg.contains(word))
+        let is_about_lines = |arg: &&str| {
+            let words = ["line", "debug", "sanitize", "--show-src"];
+            *arg == "-g" || (arg.starts_with('-') && words.iter().any(|word| arg.contains(word)))
         };
-        host.or_else(|| self.devices.iter().flat_map(|chain| &chain.cicc.args).find(device))
-            .map(String::as_str)
+        let mut of_devices = self.devices.iter().flat_map(|chain| &chain.cicc.args).map(String::as_str);
+        self.host_keeps_lines().or_else(|| of_devices.find(is_about_lines))
+    }
+
+    /// Two runs in place of fatbinary's. The first gives the host compile a fatbin with no code in
+    /// it, and the second writes the real one to another file, which is the last of its outputs.
+    pub fn fatbinary_apart(&self) -> Option<[Phase; 2]> {
+        let (phase, fatbin) = (self.fatbinary.as_ref()?, &self.host.as_ref()?.fatbin);
+        let mut empty = phase.clone();
+        empty.args.retain(|arg| !arg.starts_with("--image") && !arg.starts_with("--create"));
+        (empty.inputs, empty.outputs) = (Vec::new(), vec![fatbin.clone()]);
+        Some([empty, phase.with_file(fatbin, &format!("{fatbin}.full"))])
     }
 
     /// Whether a flag of GCC or clang puts line numbers or paths into the object.
@@ -266,6 +275,18 @@ impl Phases {
 }
 
 impl Phase {
+    /// The same phase with another path for one of its files.
+    #[must_use]
+    pub fn with_file(&self, old: &str, new: &str) -> Self {
+        let mut phase = self.clone();
+        for word in phase.args.iter_mut().chain(&mut phase.inputs).chain(&mut phase.outputs) {
+            if let Some(option) = word.strip_suffix(old).filter(|option| option.is_empty() || option.ends_with('=')) {
+                *word = [option, new].concat();
+            }
+        }
+        phase
+    }
+
     fn new(args: Vec<String>, earlier: &[Phase], work: &str) -> Result<Self, Decline> {
         let program = args[0].rsplit('/').next().unwrap_or_default();
         let has = |flag: &str| args.iter().any(|arg| arg == flag);
@@ -333,6 +354,19 @@ impl Device {
         let own = self.name();
         (plain && self.reachable_code().is_some())
             .then(|| Digest::of_parts(self.cicc.args.iter().map(|arg| arg.replace(&own, ""))))
+    }
+
+    /// A run of cicc that reads `text`, and stops at the intermediate code that LTO would use.
+    ///
+    /// Its outputs are named after `text`. There is none where cicc writes anything but PTX.
+    pub fn up_to_optimizer(&self, text: &str) -> Option<Phase> {
+        self.reachable_code().filter(|_| self.ptx().ends_with(".ptx"))?;
+        let mut phase = self.cicc.with_file(self.cicc.inputs.first()?, text);
+        for (number, output) in self.cicc.outputs.iter().enumerate() {
+            phase = phase.with_file(output, &format!("{text}.{number}"));
+        }
+        phase.args.push("-lto".to_owned());
+        (!self.cicc.args.iter().any(|arg| arg.starts_with('-') && arg.contains("lto"))).then_some(phase)
     }
 
     /// The file in which cicc lists the device code that the source reaches.

@@ -3,6 +3,8 @@
 use cubuild_os::Digest;
 use memchr::memmem;
 
+use crate::markers::{Kind, Marker, lines};
+
 /// The summary of one preprocessed file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -24,24 +26,22 @@ impl Preprocessed {
     pub fn read(text: &[u8]) -> Self {
         let mut headers = Vec::new();
         let mut code = Vec::with_capacity(text.len());
-        let (mut system, mut noted) = (0, 0);
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', text).chain([text.len()]) {
-            let line = &text[start..end];
-            start = end + 1;
-            if let Some((name, flags)) = marker(line) {
-                if flags.starts_with(b" 1") && !name.starts_with(b"<") {
-                    headers.push(unescape(name));
-                }
+        let (mut system, mut noted) = ("", "");
+        for line in lines(text) {
+            // What seems to be a raw string may be none, and no header must be missed.
+            let entered = Marker::parse(line.bytes).filter(|marker| marker.enters() && marker.names_file());
+            headers.extend(entered.map(|marker| marker.path()));
+            match line.kind {
                 // Being a system header decides over warnings, and so over -Werror.
-                system = u8::from(flags.contains(&b'3')) + 2 * u8::from(flags.contains(&b'4'));
-            } else if !line.trim_ascii().is_empty() {
-                if system != noted {
-                    code.extend([0, system]);
-                    noted = system;
+                Kind::Marker(marker) => system = marker.system_flags(),
+                Kind::Blank | Kind::Number => {}
+                Kind::Code | Kind::Quoted => {
+                    if system != noted {
+                        code.extend([b"\0", system.as_bytes(), b"\0"].concat());
+                        noted = system;
+                    }
+                    code.extend_from_slice(line.bytes);
                 }
-                code.extend_from_slice(line);
-                code.push(b'\n');
             }
         }
         let built_ins: Vec<usize> = memmem::find_iter(&code, b"__builtin_").collect();
@@ -51,9 +51,7 @@ impl Preprocessed {
                 .any(|at| names.iter().any(|name| code[*at..].starts_with(name.as_bytes())))
         };
         let sees_file = uses(["__builtin_FILE", "__builtin_source_location"]);
-        let sees_lines = sees_file
-            || uses(["__builtin_LINE", "__builtin_COLUMN"])
-            || has_multiline_string(&code);
+        let sees_lines = sees_file || uses(["__builtin_LINE", "__builtin_COLUMN"]);
         Self {
             exact: Digest::of(text),
             loose: (!sees_lines).then(|| Digest::of(&code)),
@@ -63,47 +61,37 @@ impl Preprocessed {
         }
     }
 
+    /// Reads what cudafe++ leaves for the host compiler, less the device code in it.
+    ///
+    /// That stands between the lines `#if 0` and `#endif`. The host compiler skips it, markers and
+    /// all, and only counts its lines.
+    pub fn read_host_code(text: &[u8]) -> Self {
+        let mut live = Vec::with_capacity(text.len());
+        // Where the skipped lines begin in `live`, and how many they are.
+        let mut skipped: Option<(usize, usize)> = None;
+        for line in lines(text) {
+            let directive = line.bytes.trim_ascii().strip_prefix(b"#").map(<[u8]>::trim_ascii);
+            let is_condition = |word: &[u8]| word.starts_with(b"if") || word.starts_with(b"e");
+            match (directive, skipped) {
+                _ if line.kind == Kind::Quoted => skipped = None,
+                (Some(b"if 0"), None) => skipped = Some((live.len(), 0)),
+                (Some(b"endif"), Some((start, count))) => {
+                    live.truncate(start);
+                    live.extend(std::iter::repeat_n(b'\n', count + 1));
+                    skipped = None;
+                    continue;
+                }
+                (Some(word), _) if is_condition(word) => skipped = None,
+                _ => {}
+            }
+            skipped.iter_mut().for_each(|(_, count)| *count += 1);
+            live.extend_from_slice(line.bytes);
+        }
+        Self::read(&live)
+    }
+
     /// Whether generated code has names that are made from positions in the preprocessed file.
     pub fn shows_positions(output: &[u8]) -> bool {
         memmem::find(output, b"__cuda_local_var_").is_some()
     }
-}
-
-/// The file name and the flags of a line such as `# 12 "a.h" 1 3`.
-fn marker(line: &[u8]) -> Option<(&[u8], &[u8])> {
-    let rest = line.strip_prefix(b"# ")?;
-    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let rest = rest[digits..].strip_prefix(b" \"").filter(|_| digits > 0)?;
-    let close = memchr::memrchr(b'"', rest)?;
-    Some((&rest[..close], &rest[close + 1..]))
-}
-
-/// GCC escapes quotes and backslashes. clang also writes bytes outside ASCII in octal.
-fn unescape(mut name: &[u8]) -> String {
-    let mut bytes = Vec::with_capacity(name.len());
-    loop {
-        name = match name {
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
-                bytes.push((a - b'0') * 64 + (b - b'0') * 8 + (c - b'0'));
-                rest
-            }
-            [b'\\', byte, rest @ ..] | [byte, rest @ ..] => {
-                bytes.push(*byte);
-                rest
-            }
-            [] => return String::from_utf8_lossy(&bytes).into_owned(),
-        };
-    }
-}
-
-/// Inside a raw string, blank lines and lines like markers are text.
-fn has_multiline_string(code: &[u8]) -> bool {
-    memmem::find_iter(code, b"R\"").any(|at| {
-        let rest = &code[at + 2..];
-        let line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
-        let Some(open) = line.iter().take(17).position(|byte| *byte == b'(') else { return false };
-        let delimiter = &line[..open];
-        let valid = !delimiter.iter().any(|byte| b" )\\\t".contains(byte));
-        valid && memmem::find(line, &[b")", delimiter, b"\""].concat()).is_none()
-    })
 }

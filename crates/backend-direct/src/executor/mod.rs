@@ -17,7 +17,7 @@ use cuda_model::{Action, ActionKind, BuildError, Event, Failure, Outcome, Span, 
 
 use self::queue::{Process, ProcessId, Queue, ran_out_of_memory};
 use crate::agenda::{Agenda, Stale};
-use crate::expand::{Built, Expansion, Measurements, Request, Switches, TaskId};
+use crate::expand::{Built, Expansion, Measurements, Request, Servers, Switches, TaskId};
 use crate::judge::Judge;
 use crate::pool::Need;
 use crate::state::{Cost, Record, State};
@@ -85,6 +85,7 @@ struct Executor<'a, 'h, 'scope> {
     queue: Queue<'a>,
     sender: Sender<Message>,
     measurements: Rc<Measurements>,
+    servers: Rc<Servers>,
     underway: BTreeMap<usize, Underway<'a>>,
     started: Instant,
     has_begun: bool,
@@ -103,6 +104,7 @@ pub(crate) fn execute<'a, 'h>(
     let (sender, messages) = mpsc::channel();
     let tokens = sender.clone();
     let queue = Queue::new(machine.options, move |token| drop(tokens.send(Message::Token(token))));
+    let servers = Rc::new(Servers::new(queue.memory(), machine.options.keep_warm));
     std::thread::scope(|scope| {
         let (measurements, underway, summary, failures) = Default::default();
         let (started, has_begun, error) = (Instant::now(), false, None);
@@ -114,6 +116,7 @@ pub(crate) fn execute<'a, 'h>(
             queue,
             sender,
             measurements,
+            servers,
             underway,
             started,
             has_begun,
@@ -189,26 +192,23 @@ impl<'a> Executor<'a, '_, '_> {
             (self.hooks.events)(Event::Started { action: index, reason: stale.reason.clone() });
             let work = (self.hooks.work_dir)(&graph.actions[index]);
             let place = Arc::new(Workplace::new(self.machine, &graph.actions[index], work.clone()));
-            let switches = Switches {
-                cache: options.cache.is_some(),
-                split: options.split,
-                verify: options.verify,
-            };
-            let request = Request { graph, index, work, source: stale.source, switches };
+            let (source, switches) = (stale.source, Switches::of(options, graph));
+            let request = Request { graph, index, work, source, switches, servers: self.servers.clone() };
             let stage = Stage::Expanding(Expansion::new(request, self.measurements.clone()));
             self.underway
                 .insert(index, Underway { stale, place, stage, working: 0, cost: Cost::default() });
         }
     }
 
-    /// Advances every expansion, since one may wait for what another measures.
+    /// Advances every expansion, since one may wait for what another measures or warms up.
     fn advance_expansions(&mut self) {
+        let changes = |own: &Self| (own.measurements.turns_ended(), own.servers.changes());
         loop {
-            let turns = self.measurements.turns_ended();
+            let before = changes(self);
             for index in self.underway.keys().copied().collect::<Vec<_>>() {
                 self.advance(index);
             }
-            if self.measurements.turns_ended() == turns {
+            if changes(self) == before {
                 return;
             }
         }
@@ -273,6 +273,7 @@ impl<'a> Executor<'a, '_, '_> {
     }
 
     fn start_processes(&mut self) {
+        self.queue.set_resident(self.servers.resident());
         while let Some((id, process)) = self.queue.admit_next() {
             let ticket =
                 Ticket { action: process.action, task: Some(process.task), process: Some(id) };

@@ -66,6 +66,16 @@ impl<'a> Queue<'a> {
         self.pool.limit()
     }
 
+    /// The bytes that all processes together may need.
+    pub(super) fn memory(&self) -> u64 {
+        self.pool.memory()
+    }
+
+    /// Says how many of those bytes fork servers hold.
+    pub(super) fn set_resident(&mut self, bytes: u64) {
+        self.pool.set_resident(bytes);
+    }
+
     /// How many more processes could start now.
     pub(super) fn idle(&self) -> usize {
         self.pool.idle().saturating_sub(self.waiting.len())

@@ -153,6 +153,7 @@ impl<'c, 'a> Compile<'c, 'a> {
                 invocation: &invocation,
                 format: self.format,
                 use_cache,
+                placement,
             };
             match split::expand(split, measurements).await? {
                 SplitOutcome::Built { outcome, keeps_paths } => {
@@ -162,6 +163,7 @@ impl<'c, 'a> Compile<'c, 'a> {
                 SplitOutcome::Declined(why) => context.explain(format!("nvcc runs whole: {why}")),
             }
         }
+        context.member.pass_all();
         let (mut step, moves) = planned_step(context, self.format, placement);
         step.outputs[0].summarized = true;
         step.allows_daemons = self.has_launcher;

@@ -1,17 +1,21 @@
 //! All that an expansion knows, and its only way to have anything done: asking the executor.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use cubuild_os::{Digest, Process};
 use cuda_model::{Action, ActionGraph, Event, Failure, Layout};
-use nvcc_phases::{ArchUses, BuiltIn, Comparison, Decline, Device, Phases};
+use nvcc_phases::{ArchUses, BuiltIn, Comparison, Cut, Decline, Device, FrontEnd, Phases};
 use rustc_hash::FxHashMap;
 
 use super::coroutine::until;
+use super::servers::{Member, Servers};
 use crate::files::Made;
 use crate::footprint::Footprint;
-use crate::step::{Outcome, Step, Summary};
+use crate::options::Direct;
+use crate::shortcut::Shortcut;
+use crate::step::{Outcome, ServerId, Step, Summary};
 use crate::task::{Answer, Move, Storage, Task};
 
 /// The action that is to be expanded.
@@ -25,14 +29,35 @@ pub(crate) struct Request<'a> {
     /// The digest of the source that it compiles, which narrows the search in the cache.
     pub(crate) source: Option<Digest>,
     pub(crate) switches: Switches,
+    pub(crate) servers: Rc<Servers>,
 }
 
 /// Which layers may be used.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Switches {
     pub(crate) cache: bool,
     pub(crate) split: bool,
     pub(crate) verify: bool,
+    pub(crate) host_half: bool,
+    pub(crate) warm: bool,
+    pub(crate) cut_off: bool,
+    pub(crate) weigh_includes: bool,
+}
+
+impl Switches {
+    pub(crate) fn of(options: &Direct, graph: &ActionGraph) -> Self {
+        let uses = |shortcut| options.split && !options.without.contains(&shortcut);
+        let may_share = options.keep_warm || graph.actions.len() > 1;
+        Self {
+            cache: options.cache.is_some(),
+            split: options.split,
+            verify: options.verify,
+            host_half: uses(Shortcut::HostHalf),
+            warm: uses(Shortcut::WarmFrontEnds) && options.observe && may_share,
+            cut_off: uses(Shortcut::DeviceCutOff),
+            weigh_includes: options.weigh_includes,
+        }
+    }
 }
 
 /// The number of a task among those of its expansion.
@@ -56,6 +81,10 @@ pub(super) struct Context<'a> {
     pub(super) layout: &'a Layout,
     /// How many more processes could start at present.
     pub(super) idle_slots: Cell<usize>,
+    /// Whether one part of the expansion has found what another may be waiting for.
+    pub(super) has_news: Cell<bool>,
+    /// Its part in the build's account of fork servers.
+    pub(super) member: Member,
     pub(super) asked: RefCell<Vec<(TaskId, Task<'a>)>>,
     pub(super) answers: RefCell<FxHashMap<TaskId, Answer>>,
     pub(super) events: RefCell<Vec<Event>>,
@@ -75,8 +104,10 @@ macro_rules! ask {
 impl<'a> Context<'a> {
     pub(super) fn new(request: Request<'a>) -> Self {
         let (action, layout) = (&request.graph.actions[request.index], &request.graph.layout);
-        let (idle_slots, asked, answers, events, task_count) = Default::default();
-        Self { request, action, layout, idle_slots, asked, answers, events, task_count }
+        let (idle_slots, has_news, asked, answers, events, task_count) = Default::default();
+        let is_cuda = action.compile.as_ref().is_some_and(|hints| hints.nvcc);
+        let member = Member::join(request.servers.clone(), is_cuda && request.switches.warm);
+        Self { request, action, layout, idle_slots, has_news, member, asked, answers, events, task_count }
     }
 
     /// The path of a file in the private directory.
@@ -158,6 +189,37 @@ impl<'a> Context<'a> {
     ) -> Option<Vec<Summary>> {
         let (leader, follower) = (Arc::new(leader.clone()), Arc::new(follower.clone()));
         ask!(self, Task::Retarget { leader, follower }, Answer::Retargeted(summaries) => summaries)
+    }
+
+    pub(super) async fn list_cuts(&self, front_end: &FrontEnd, input: String) -> Vec<Cut> {
+        let front_end = Arc::new(front_end.clone());
+        ask!(self, Task::ListCuts { front_end, input }, Answer::Cuts(cuts) => cuts)
+    }
+
+    pub(super) async fn survey_servers(&self) -> Vec<(Digest, u64)> {
+        ask!(self, Task::SurveyServers, Answer::Servers(servers) => servers)
+    }
+
+    pub(super) async fn stop_server(&self, id: ServerId) {
+        self.ask(Task::StopServer(id)).await;
+    }
+
+    pub(super) async fn embed(&self, object: &str, empty: &str, full: &str) -> Result<Summary, Decline> {
+        let [object, empty, full] = [object, empty, full].map(str::to_owned);
+        ask!(self, Task::Embed { object, empty, full }, Answer::Embedded(summary) => summary)
+    }
+
+    pub(super) async fn align(&self, versions: [String; 2], reachable: &str, aligned: [String; 2]) -> Result<(), Decline> {
+        let reachable = reachable.to_owned();
+        ask!(self, Task::Align { versions, reachable, aligned }, Answer::Aligned(result) => result)
+    }
+
+    /// Tells the build's listener what each `#include` in this preprocessed text weighs, if it asks.
+    pub(super) async fn report_includes(&self, path: &str) {
+        if self.request.switches.weigh_includes {
+            let includes = ask!(self, Task::WeighIncludes(path.to_owned()), Answer::Includes(all) => all);
+            self.events.borrow_mut().push(Event::Parsed { action: self.request.index, includes });
+        }
     }
 
     pub(super) async fn compare(&self, phases: &Phases, plain_dir: String) -> Comparison {

@@ -10,6 +10,7 @@ mod coroutine;
 mod layers;
 mod phases;
 mod placement;
+mod servers;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ use self::context::Context;
 pub(crate) use self::context::{Built, Request, Switches, TaskId};
 pub(crate) use self::layers::measurements::Measurements;
 pub(crate) use self::layers::verify::plain_objects_dir;
+pub(crate) use self::servers::Servers;
 use crate::task::{Answer, Task};
 
 /// The expansion of one action, paused until it has the answers that it waits for.
@@ -63,8 +65,11 @@ impl<'a> Expansion<'a> {
     /// Goes on as far as the answers so far allow. `idle_slots` more processes could start now.
     pub(crate) fn advance(&mut self, idle_slots: usize) -> Progress<'a> {
         self.context.idle_slots.set(idle_slots);
-        let polled =
-            self.coroutine.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop()));
+        let mut poll = || self.coroutine.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop()));
+        let mut polled = poll();
+        while polled.is_pending() && self.context.has_news.take() {
+            polled = poll();
+        }
         let result = if let Poll::Ready(result) = polled { Some(result) } else { None };
         Progress { tasks: self.context.asked.take(), events: self.context.events.take(), result }
     }

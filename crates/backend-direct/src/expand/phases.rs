@@ -1,14 +1,15 @@
 //! The phases of one split compile as steps, and the account of those that have run.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
+use std::time::Duration;
 
 use cuda_arch::Arch;
 use nvcc_phases::{Phase, Phases, Tool};
 
 use super::context::Context;
 use crate::footprint::Footprint;
-use crate::step::{Format, HeaderList, Outcome, Output, Role, Step, Variables, declared_inputs};
+use crate::step::{Format, HeaderList, Outcome, Output, Role, Step, Summary, Variables, declared_inputs};
 
 /// What the layers of a split compile share.
 pub(super) struct Pipeline<'c, 'a> {
@@ -17,10 +18,10 @@ pub(super) struct Pipeline<'c, 'a> {
     pub(super) use_cache: bool,
     /// Whether architectures may share work.
     pub(super) share: bool,
-    /// Whether a flag puts line numbers and paths into the results.
-    pub(super) keeps_lines: bool,
     /// The compile's own output.
-    output: Output,
+    pub(super) output: Output,
+    /// The summary of the kernel stubs that the host compile includes, once cicc has written them.
+    pub(super) stubs: Cell<Option<Summary>>,
     env: Variables,
     pub(super) account: RefCell<Account>,
 }
@@ -35,6 +36,8 @@ pub(super) struct Account {
     pub(super) sees_paths: bool,
     /// Whether a preprocessor has given another text than the one that was known for it.
     pub(super) text_changed: bool,
+    /// The runs of cicc whose results could serve again after an edit, each with its architecture.
+    pub(super) optimized: Vec<(Arch, Outcome)>,
 }
 
 /// One phase that has run, or has come from the cache.
@@ -45,6 +48,7 @@ pub(super) struct Entry {
     pub(super) code: i32,
     pub(super) printed: String,
     pub(super) footprint: Arc<Footprint>,
+    pub(super) duration: Duration,
 }
 
 /// A phase has failed, and the account says how.
@@ -59,16 +63,15 @@ impl<'c, 'a> Pipeline<'c, 'a> {
         use_cache: bool,
         share: bool,
     ) -> Self {
-        let (keeps_lines, env) = (phases.keeps_lines().is_some(), phases.env.as_slice().into());
-        Self {
-            context,
-            phases,
-            use_cache,
-            share,
-            keeps_lines,
-            output,
-            env,
-            account: RefCell::default(),
+        let (env, (stubs, account)) = (phases.env.as_slice().into(), Default::default());
+        Self { context, phases, use_cache, share, output, stubs, env, account }
+    }
+
+    /// Whether a flag puts line numbers and paths into the results of this tool.
+    pub(super) fn keeps_lines(&self, tool: Tool) -> bool {
+        match tool {
+            Tool::FrontEnd | Tool::HostCompile => self.phases.host_keeps_lines().is_some(),
+            _ => self.phases.keeps_lines().is_some(),
         }
     }
 
@@ -97,6 +100,7 @@ impl<'c, 'a> Pipeline<'c, 'a> {
         match phase.tool {
             _ if path == self.output.path => self.output.clone(),
             Tool::Preprocess => output(Format::Source).summarized(),
+            Tool::FrontEnd => output(Format::HostSource).summarized(),
             Tool::Cicc if index == 0 && path.ends_with(".ptx") => output(Format::Ptx).summarized(),
             Tool::Cicc if index == 0 => output(Format::Any).summarized(),
             Tool::Cicc if index == 1 && host.is_some() => output(Format::Source).summarized(),
@@ -113,7 +117,11 @@ impl<'c, 'a> Pipeline<'c, 'a> {
 
     /// Runs a phase's step, and enters it in the account.
     pub(super) async fn run(&self, phase: &Phase, step: Step<'a>) -> Result<Outcome, PhaseFailed> {
-        let outcome = self.context.run(step).await;
+        self.conclude(phase, self.context.run(step).await)
+    }
+
+    /// Enters a run of a phase in the account.
+    pub(super) fn conclude(&self, phase: &Phase, outcome: Outcome) -> Result<Outcome, PhaseFailed> {
         self.enter(phase, &outcome, false);
         if outcome.succeeded() { Ok(outcome) } else { Err(PhaseFailed) }
     }
@@ -129,6 +137,7 @@ impl<'c, 'a> Pipeline<'c, 'a> {
             code: outcome.code,
             printed,
             footprint,
+            duration: outcome.duration,
         });
         if phase.tool == Tool::Preprocess {
             account.sees_paths |= outcome.summaries.iter().any(|text| text.sees_paths);

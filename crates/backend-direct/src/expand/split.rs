@@ -1,20 +1,23 @@
 //! One nvcc compile as its phases, so that they spread over all cores and are cached one by one.
 //!
 //! ```text
-//! host:         preprocess ─ cudafe++ ──────────────────┐
-//! each device:  preprocess ─ cicc ─ ptxas… ─ fatbinary ─┴─ host compile
+//! host:         preprocess ─ cudafe++ ─┬─ host compile ───────┐
+//! each device:  preprocess ─ cicc ─────┴─ ptxas… ─ fatbinary ─┴─ object
 //! ```
+
+use std::cell::Cell;
 
 use cuda_arch::Arch;
 use cuda_model::{CompileHints, Failure};
 use nvcc_phases::{Device, Invocation, Phases, Tool};
 
 use super::context::Context;
-use super::coroutine::both;
+use super::coroutine::{both, until};
 use super::layers::measurements::Measurements;
-use super::layers::shared_cicc::{DeviceCode, compile_devices};
-use super::layers::{host_half, verify};
+use super::layers::shared_cicc::compile_devices;
+use super::layers::{device_cut_off, host_half, verify};
 use super::phases::{Account, Entry, PhaseFailed, Pipeline, list};
+use super::placement::Placement;
 use crate::roots::RootSet;
 use crate::step::{Format, Outcome, Output, Role, Step};
 
@@ -25,6 +28,7 @@ pub(super) struct Split<'c, 'a> {
     pub(super) invocation: &'c Invocation,
     pub(super) format: Format,
     pub(super) use_cache: bool,
+    pub(super) placement: Placement,
 }
 
 pub(super) enum SplitOutcome {
@@ -38,7 +42,7 @@ pub(super) async fn expand(
     split: Split<'_, '_>,
     measurements: &Measurements,
 ) -> Result<SplitOutcome, Failure> {
-    let Split { context, hints, invocation, format, use_cache } = split;
+    let Split { context, hints, invocation, format, use_cache, placement } = split;
     let (phases, dry_run) = match ask_for_phases(context, hints, invocation).await {
         Ok(found) => found,
         Err(why) => return Ok(SplitOutcome::Declined(why)),
@@ -48,7 +52,8 @@ pub(super) async fn expand(
     }
     let output = Output::new(invocation.output(), format).summarized();
     let pipeline = Pipeline::new(context, &phases, output, use_cache, hints.share_ptx);
-    let result = run(&pipeline, measurements).await;
+    let result = run(&pipeline, measurements, placement).await;
+    context.member.pass_all();
 
     let mut account = pipeline.account.take();
     if account.text_changed {
@@ -73,7 +78,7 @@ pub(super) async fn expand(
     let mut outcome = Outcome { printed, footprint: context.join(parts.collect()).await, ..last };
     // The fatbin is compressed, so the object itself would not show these.
     outcome.summaries[0].roots |= in_device_code;
-    Ok(SplitOutcome::Built { outcome, keeps_paths: pipeline.keeps_lines || account.sees_paths })
+    Ok(SplitOutcome::Built { outcome, keeps_paths: phases.keeps_lines().is_some() || account.sees_paths })
 }
 
 /// The phases and the outcome of the dry run that has listed them, or why there are none.
@@ -102,28 +107,50 @@ async fn ask_for_phases(
 async fn run(
     pipeline: &Pipeline<'_, '_>,
     measurements: &Measurements,
+    placement: Placement,
 ) -> Result<RootSet, PhaseFailed> {
+    let (context, phases) = (pipeline.context, pipeline.phases);
+    // An object that is written in its place must not be seen without its device code.
+    let apart = host_half::fatbinaries(pipeline).filter(|_| placement == Placement::Aside);
+    let devices_ended = Cell::new(false);
     let host = async {
-        match &pipeline.phases.host {
-            Some(host) => host_half::front(pipeline, host).await.map(Some),
-            None => Ok(None),
+        let Some(host) = &phases.host else {
+            context.member.pass(Tool::FrontEnd);
+            return Ok(None);
+        };
+        let mut front = host_half::front(pipeline, host).await?;
+        let stubs = until(|| pipeline.stubs.get().map(Some).or(devices_ended.get().then_some(None)));
+        if let Some(([empty, _], stubs)) = apart.as_ref().zip(stubs.await) {
+            front.compile(pipeline, stubs, empty).await?;
         }
+        Ok(Some(front))
     };
     let devices = async {
-        let code = compile_devices(pipeline, measurements).await?;
-        match &pipeline.phases.fatbinary {
-            Some(phase) => Ok((code, Some(pipeline.run(phase, pipeline.step(phase)).await?))),
-            None => Ok((code, None)),
+        let code = compile_devices(pipeline, measurements).await;
+        context.member.pass(Tool::Cicc);
+        devices_ended.set(true);
+        context.has_news.set(true);
+        let fatbinary = apart.as_ref().map(|[_, full]| full).or(phases.fatbinary.as_ref().filter(|_| phases.host.is_none()));
+        if let Some(phase) = fatbinary.filter(|_| code.is_ok()) {
+            pipeline.run(phase, pipeline.step(phase)).await?;
         }
+        code
     };
     // If one architecture fails, the others go on to tell which of them do. If the host fails, all would.
-    let (front, devices) = both(host, devices).await?;
-    let (code, fatbinary): (Vec<DeviceCode>, _) = devices?;
-    if let Some((front, fatbinary)) = front.zip(fatbinary) {
-        let stubs = code.iter().find_map(|code| code.stubs).ok_or(PhaseFailed)?;
-        host_half::compile(pipeline, front, stubs, fatbinary.summary(0)).await?;
+    let (front, code) = both(host, devices).await?;
+    let code = code?;
+    if let Some((mut front, fatbinary)) = front.zip(phases.fatbinary.as_ref()) {
+        let stubs = pipeline.stubs.get().ok_or(PhaseFailed)?;
+        let is_whole = match &apart {
+            Some([_, full]) => front.embed(pipeline, full).await,
+            None => false,
+        };
+        if !is_whole {
+            front.compile(pipeline, stubs, fatbinary).await?;
+        }
     }
-    Ok(code.iter().fold(RootSet::default(), |roots, code| roots | code.ptx.roots))
+    device_cut_off::remember(pipeline).await;
+    Ok(code.iter().fold(RootSet::default(), |roots, ptx| roots | ptx.roots))
 }
 
 /// What ran and what did not, for `--explain`.

@@ -5,6 +5,8 @@ mod outputs;
 mod results;
 mod run;
 mod scans;
+mod servers;
+mod warm;
 mod whole;
 mod workplace;
 mod writes;
@@ -15,9 +17,10 @@ use std::sync::Arc;
 
 use cubuild_os::Digest;
 use cuda_model::BuildError;
-use nvcc_phases::{ArchUses, Device};
+use nvcc_phases::{ArchUses, Decline, Device};
 
 pub(crate) use self::run::ProcessEnd;
+pub use self::servers::stop_warm_front_ends;
 #[cfg(feature = "fuzzing")]
 pub(crate) use self::whole::is_whole;
 pub(crate) use self::workplace::{Machine, Workplace};
@@ -54,6 +57,28 @@ pub(crate) fn perform(
         }
         Task::Retarget { leader, follower } => {
             Answer::Retargeted(retarget(place, &leader, &follower)?)
+        }
+        Task::ListCuts { front_end, input } => {
+            let input = place.read(&input).unwrap_or_default();
+            Answer::Cuts(front_end.cuts(&input, &|path| place.is_own_header(path)))
+        }
+        Task::SurveyServers => Answer::Servers(servers::survey(place.machine)),
+        Task::StopServer(id) => {
+            servers::stop(place.machine, id);
+            Answer::Done
+        }
+        Task::Embed { object, empty, full } => Answer::Embedded(embed(place, &object, [&empty, &full])?),
+        Task::Align { versions, reachable, aligned } => {
+            let (old, new) = (place.read(&versions[0])?, place.read(&versions[1])?);
+            let texts = nvcc_phases::align(&old, &new, &place.read(&reachable)?);
+            for (path, text) in aligned.iter().zip(texts.iter().flatten()) {
+                place.write(path, text)?;
+            }
+            Answer::Aligned(texts.map(drop))
+        }
+        Task::WeighIncludes(path) => {
+            let is_own = |path: &str| place.is_own_header(path);
+            Answer::Includes(nvcc_phases::include_shares(&place.read(&path)?, &is_own))
         }
         Task::Compare { phases, plain_dir } => {
             let plain_dir = place.path(&plain_dir);
@@ -120,4 +145,16 @@ fn retarget(
         summaries.push(run::summarize(place, format, text.as_bytes()).0);
     }
     Ok(Some(summaries))
+}
+
+fn embed(
+    place: &Workplace<'_>,
+    object: &str,
+    fatbins: [&str; 2],
+) -> Result<Result<Summary, Decline>, BuildError> {
+    let [empty, full] = [place.read(fatbins[0])?, place.read(fatbins[1])?];
+    let [empty, full] = [&empty, &full].map(|text| String::from_utf8_lossy(text));
+    let whole = nvcc_phases::embed_fatbin(place.read(object)?, &empty, &full);
+    whole.iter().try_for_each(|bytes| place.write(object, bytes))?;
+    Ok(whole.map(|bytes| run::summarize(place, Format::Object, &bytes).0))
 }

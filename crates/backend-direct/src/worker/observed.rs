@@ -10,6 +10,7 @@ use cubuild_observe::{Access, Report};
 use cubuild_os::{Digest, FileKind, Stamp, path_text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::servers::Label;
 use super::workplace::Workplace;
 use super::writes::{Writes, name, parent, same_place};
 use crate::files::{Files, listing};
@@ -30,6 +31,8 @@ pub(super) struct Observation<'a> {
     pub(super) declared: &'a [(String, Option<Stamp>)],
     /// The absolute paths of the headers that the step itself has listed, unless it has failed to.
     pub(super) headers: Option<Vec<String>>,
+    /// What the fork server had done, if the step was forked from one.
+    pub(super) inherited: Option<&'a Label>,
 }
 
 type Facts = Vec<(String, Fact)>;
@@ -48,10 +51,13 @@ impl Observation<'_> {
         if self.report.gap.is_some() {
             self.add_unobserved(&mut facts);
         }
+        self.add_searches(&mut facts);
+        for group in self.inherited.iter().flat_map(|label| &label.groups) {
+            facts.extend(group.facts.iter().map(|(name, fact)| (group.path_of(name), fact.clone())));
+        }
         if self.step.role.preprocesses() {
             self.add_twins(&mut facts);
         }
-        self.add_searches(&mut facts);
         for (path, _) in facts.iter_mut().filter(|(path, _)| path.contains("/./")) {
             *path = path.replace("/./", "/");
         }
@@ -261,7 +267,7 @@ impl Observation<'_> {
                 by_digest.entry(*digest).or_default().push(path);
             }
         }
-        let mut twins = Facts::new();
+        let (mut twins, start) = (Facts::new(), self.inherited.map_or(self.start, |label| label.start));
         for (digest, mut paths) in by_digest {
             paths.sort_unstable();
             paths.dedup();
@@ -271,7 +277,7 @@ impl Observation<'_> {
                 continue;
             }
             let settled = |path: &&str| {
-                Stamp::of(path).filter(|stamp| !self.files().changed_since(*stamp, self.start))
+                Stamp::of(path).filter(|stamp| !self.files().changed_since(*stamp, start))
             };
             let stamps: Vec<Option<Stamp>> = paths.iter().map(settled).collect();
             for later in 1..paths.len() {

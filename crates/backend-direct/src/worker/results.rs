@@ -67,11 +67,11 @@ fn write_result(
     result: Digest,
 ) -> Option<Outcome> {
     let parts = cache.get(result)?;
-    let (heading, files) =
-        parts.split_first().filter(|(_, files)| files.len() == step.outputs.len())?;
+    let paths: Vec<&String> = step.outputs.iter().map(|output| &output.path).chain(&step.cached_beside).collect();
+    let (heading, files) = parts.split_first().filter(|(_, files)| files.len() == paths.len())?;
     let (printed, summaries, note): Heading = borsh::from_slice(heading).ok()?;
-    for (output, bytes) in step.outputs.iter().zip(files) {
-        place.create_parent(&output.path).and_then(|()| place.write(&output.path, bytes)).ok()?;
+    for (path, bytes) in paths.into_iter().zip(files) {
+        place.create_parent(path).and_then(|()| place.write(path, bytes)).ok()?;
     }
     Some(Outcome { printed: place.roots.restore(&printed), summaries, note, ..Outcome::default() })
 }
@@ -92,6 +92,9 @@ pub(super) fn store(place: &Workplace<'_>, storage: &Storage<'_>) -> Option<()> 
     for output in &step.outputs {
         let bytes = std::fs::read(place.path(&output.path)).ok();
         parts.push(bytes.or(output.optional.then(Vec::new))?);
+    }
+    for path in &step.cached_beside {
+        parts.push(place.read(path).ok()?);
     }
     let result =
         Hasher::default().add("result").all(parts.iter().map(|part| Digest::of(part))).finish();

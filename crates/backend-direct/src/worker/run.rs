@@ -6,13 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cubuild_observe::{Daemons, Report};
+use cubuild_observe::{Daemons, Report, Server};
 use cubuild_os::{Digest, Ending, Exit, Process, Stamp, Tether};
 use cuda_model::{BuildError, Environment};
 use memchr::memmem;
 use nvcc_phases::Preprocessed;
 
 use super::observed::Observation;
+use super::warm::WarmRun;
 use super::whole::is_whole;
 use super::workplace::Workplace;
 use super::writes::Writes;
@@ -33,16 +34,41 @@ pub(super) fn run(
     ended: &dyn Fn(ProcessEnd),
 ) -> Result<Outcome, BuildError> {
     set_up(place, step)?;
+    let start = place.machine.files.start_of_step();
+    let Some(warm) = &step.warm else { return run_and_check(place, step, None, start, ended) };
+    let warm_run = match WarmRun::stage(place, step, warm) {
+        Ok(staged) => staged,
+        Err(surprise) => return Ok(surprise.into()),
+    };
+    let outcome = run_and_check(place, step, Some(&warm_run), start, ended)?;
+    match outcome.succeeded() {
+        true => Ok(warm_run.accept(outcome, start).unwrap_or_else(Outcome::from)),
+        false => Ok(outcome),
+    }
+}
+
+/// Runs a step that began at `start`, and finds out all that its outcome tells.
+fn run_and_check(
+    place: &Workplace<'_>,
+    step: &Step<'_>,
+    warm_run: Option<&WarmRun<'_>>,
+    start: i64,
+    ended: &dyn Fn(ProcessEnd),
+) -> Result<Outcome, BuildError> {
     let env = place.machine.options.env.changed(&step.env).changed(&step.phase_env);
     let name = step.args.first().map_or("", String::as_str);
     let program = Process::locate(name, Path::new(place.cwd()), &env).map(cubuild_os::path_text);
-    let start = place.machine.files.start_of_step();
     let with_stamp = |path: &String| (path.clone(), Stamp::of(path));
     let declared: Vec<_> = step.declared.iter().chain(&program).map(with_stamp).collect();
 
-    let (exit, report) = run_process(place, step, &env, ended)?;
+    let began = Instant::now();
+    let (mut exit, mut report) = run_process(place, step, warm_run, &env, ended)?;
+    let (duration, peak_memory) = (began.elapsed(), exit.peak_memory);
+    if let Some(Err(surprise)) = warm_run.map(|run| run.conclude(step, &mut exit, &mut report)) {
+        return Ok(surprise.into());
+    }
     let (printed, mut headers) = printed_and_headers(place, step, &exit);
-    let mut outcome = Outcome { code: exit.code, printed, ..Outcome::default() };
+    let mut outcome = Outcome { code: exit.code, printed, duration, peak_memory, ..Outcome::default() };
     if !outcome.succeeded() {
         return Ok(outcome);
     }
@@ -51,8 +77,7 @@ pub(super) fn run(
         return Ok(Outcome { code: 1, printed: outcome.printed + &fault + "\n", ..outcome });
     }
     for output in step.outputs.iter().filter(|output| output.summarized) {
-        let path = place.path(&output.path);
-        let bytes = fs::read(&path).map_err(BuildError::io("read", &path))?;
+        let bytes = place.read(&output.path)?;
         let (summary, marked) = summarize(place, output.format, &bytes);
         outcome.summaries.push(summary);
         outcome.depends_on_output_path |= memmem::find(&bytes, ASIDE_DIR.as_bytes()).is_some();
@@ -64,7 +89,8 @@ pub(super) fn run(
         step.outputs.iter().any(|output| has_side_files(place, output));
     let headers = headers.map(|paths| paths.iter().map(|path| place.path(path)).collect());
     let (report, writes, declared) = (&report, &writes, &declared);
-    let observation = Observation { place, step, report, writes, start, declared, headers };
+    let inherited = warm_run.and_then(WarmRun::inherited);
+    let observation = Observation { place, step, report, writes, start, declared, headers, inherited };
     outcome.footprint = Arc::new(observation.footprint());
     Ok(outcome)
 }
@@ -91,6 +117,7 @@ fn set_up(place: &Workplace<'_>, step: &Step<'_>) -> Result<(), BuildError> {
 fn run_process(
     place: &Workplace<'_>,
     step: &Step<'_>,
+    warm_run: Option<&WarmRun<'_>>,
     env: &Environment,
     ended: &dyn Fn(ProcessEnd),
 ) -> Result<(Exit, Report), BuildError> {
@@ -106,14 +133,20 @@ fn run_process(
             .watch(&tether, daemons)
             .map_err(|error| format!("`{name}` could not be watched: {error}"))
     });
-    let watched_env = watch.as_ref().map(|watch| watch.environment(env));
+    let watched_env = watch.as_ref().map(|watch| match warm_run {
+        Some(run) => run.environment(&watch.environment(env)),
+        None => watch.environment(env),
+    });
     let process =
         Process::new(&step.args, Path::new(place.cwd()), watched_env.as_ref().unwrap_or(env))
             .stdout(stdout.transpose()?)
             .cancel(&machine.options.cancel);
 
     let start = Instant::now();
-    let mut exit = process.run_tethered(&mut tether, &mut |_| {}).unwrap_or_else(|error| Exit {
+    let forked = warm_run.zip(watch.as_ref().ok()).and_then(|(run, watch)| run.fork(watch));
+    let first_program = if forked.is_some() { Server::FORK } else { name };
+    let exit = forked.unwrap_or_else(|| process.run_tethered(&mut tether, &mut |_| {}));
+    let mut exit = exit.unwrap_or_else(|error| Exit {
         code: 127,
         output: format!("cannot run `{name}`: {error}\n"),
         peak_memory: 0,
@@ -129,7 +162,7 @@ fn run_process(
         exit.output = format!("`{name}` died of signal {}\n", exit.code - 128);
     }
     let report = match &watch {
-        Ok(watch) => watch.report(name).map_err(BuildError::io("observe", name))?,
+        Ok(watch) => watch.report(first_program).map_err(BuildError::io("observe", name))?,
         Err(why) => Report { gap: Some(why.clone()), ..Report::default() },
     };
     if tether.has_members() || (report.left_group && report.gap.is_some()) {
@@ -224,14 +257,14 @@ pub(super) fn summarize(
     bytes: &[u8],
 ) -> (Summary, Vec<String>) {
     let roots = place.roots.mentioned_in(bytes);
-    if format != Format::Source {
-        let shows_positions = Preprocessed::shows_positions(bytes);
-        return (
-            Summary { digest: Digest::of(bytes), roots, shows_positions, ..Summary::default() },
-            Vec::new(),
-        );
-    }
-    let text = Preprocessed::read(bytes);
+    let text = match format {
+        Format::Source => Preprocessed::read(bytes),
+        Format::HostSource => Preprocessed::read_host_code(bytes),
+        _ => {
+            let (digest, shows_positions) = (Digest::of(bytes), Preprocessed::shows_positions(bytes));
+            return (Summary { digest, roots, shows_positions, ..Summary::default() }, Vec::new());
+        }
+    };
     let summary = Summary {
         digest: text.exact,
         loose_digest: text.loose,

@@ -20,7 +20,7 @@ pub(crate) fn is_whole(file: impl Read + Seek, format: Format) -> bool {
     let Ok(head) = file.read_bytes_at(0, length.min(16)) else { return false };
     match format {
         Format::Any => true,
-        Format::Source => length > 0,
+        Format::Source | Format::HostSource => length > 0,
         Format::Object | Format::Linked if head.starts_with(&ELFMAG) => match head.get(4) {
             Some(&ELFCLASS64) => end_of_elf::<FileHeader64<Endianness>>(file),
             _ => end_of_elf::<FileHeader32<Endianness>>(file),

@@ -1,5 +1,6 @@
 //! What workers are given: the things that a whole build shares, and those of one action.
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
@@ -12,7 +13,7 @@ use super::scans::Scans;
 use crate::files::{Files, lock};
 use crate::freshness::World;
 use crate::options::Direct;
-use crate::roots::Roots;
+use crate::roots::{Roots, is_within};
 
 /// What all workers of a build share. Dropping it ends every process that the build has started.
 pub(crate) struct Machine<'a> {
@@ -21,6 +22,8 @@ pub(crate) struct Machine<'a> {
     pub(crate) files: &'a Files,
     pub(super) roots: Roots,
     pub(super) scans: Scans,
+    /// A number that no other build has.
+    pub(super) nonce: u64,
     observer: OnceLock<Result<Observer, String>>,
     /// What steps have left running in the background. A later step may rely on it.
     survivors: Mutex<Vec<(Tether, Option<Watch>)>>,
@@ -40,7 +43,8 @@ pub(crate) struct Workplace<'a> {
 impl<'a> Machine<'a> {
     pub(crate) fn new(graph: &'a ActionGraph, options: &'a Direct, files: &'a Files) -> Self {
         let (scans, observer, survivors) = Default::default();
-        Self { graph, options, files, roots: Roots::of(graph), scans, observer, survivors }
+        let (roots, nonce) = (Roots::of(graph), RandomState::new().hash_one(()));
+        Self { graph, options, files, roots, scans, nonce, observer, survivors }
     }
 
     pub(crate) fn world(&self) -> World<'a> {
@@ -80,6 +84,19 @@ impl<'a> Workplace<'a> {
     /// Whether `path` lies in the private directory, however it is spelled.
     pub(super) fn is_private(&self, path: &str) -> bool {
         self.work_name.find(path.as_bytes()).is_some()
+    }
+
+    /// Whether a header is the project's own, and not part of a package that is installed in it.
+    pub(super) fn is_own_header(&self, path: &str) -> bool {
+        let (graph, path) = (self.machine.graph, self.path(path));
+        [self.cwd(), graph.layout.build_dir()].iter().any(|dir| is_within(&path, dir))
+            && !graph.toolkit_root.as_ref().is_some_and(|toolkit| is_within(&path, toolkit))
+            && !path.contains("/site-packages/")
+    }
+
+    pub(super) fn read(&self, path: &str) -> Result<Vec<u8>, BuildError> {
+        let path = self.path(path);
+        std::fs::read(&path).map_err(BuildError::io("read", &path))
     }
 
     pub(super) fn write(&self, path: &str, bytes: &[u8]) -> Result<(), BuildError> {

@@ -1,17 +1,22 @@
-//! The host half of a split compile, in which cudafe++ is put off while a cache hit may spare it.
+//! The host half of a split compile, which runs neither for an edit of device code nor after ptxas.
 //!
-//! cudafe++ writes line markers, so its output serves only for the very same text. But the host
-//! compile has a loose key, made of the text that cudafe++ would read. If cudafe++ has passed the same
-//! code in silence before, it has nothing to say now, and runs only if the host compile is a miss.
+//! The host compiler sees device code in two places. cudafe++ leaves it between `#if 0` and `#endif`,
+//! which is no part of the key. And the fatbin is one block of data, so the host code is compiled
+//! with an empty one, and the real one is put into the object afterwards.
+//!
+//! cudafe++ itself is put off while a cache hit may spare it. It writes line markers, so its output
+//! serves only for the very same text. But the host compile also has a loose key, made of the text
+//! that cudafe++ would read. If cudafe++ has passed the same code in silence before, it has nothing
+//! to say now, and runs only if the host compile is a miss.
 
 use std::sync::Arc;
 
-use nvcc_phases::Host;
+use nvcc_phases::{Host, Phase, Tool};
 
 use super::known_text::{self, Text};
-use super::phase_cache::{PhaseKeys, restore_or_run};
+use super::phase_cache::PhaseKeys;
+use super::warm_front_ends;
 use crate::expand::phases::{PhaseFailed, Pipeline};
-use crate::footprint::Footprint;
 use crate::roots::RootSet;
 use crate::step::{Outcome, Step, Summary};
 use crate::task::Storage;
@@ -20,8 +25,8 @@ use crate::task::Storage;
 pub(in crate::expand) struct Front<'p> {
     host: &'p Host,
     text: Text,
-    /// The footprint of cudafe++, unless that has been put off.
-    footprint: Option<Arc<Footprint>>,
+    /// The outcome of cudafe++, unless that has been put off.
+    outcome: Option<Outcome>,
 }
 
 pub(in crate::expand) async fn front<'p>(
@@ -36,30 +41,27 @@ pub(in crate::expand) async fn front<'p>(
         Some(key) => pipeline.context.restore(&key).await.is_ok(),
         None => false,
     };
-    let footprint = if is_silent { None } else { Some(front_end(pipeline, host, &text).await?) };
-    Ok(Front { host, text, footprint })
+    let outcome = if is_silent { None } else { Some(front_end(pipeline, host, &text).await?) };
+    pipeline.context.member.pass(Tool::FrontEnd);
+    Ok(Front { host, text, outcome })
 }
 
-async fn front_end(
-    pipeline: &Pipeline<'_, '_>,
-    host: &Host,
-    text: &Text,
-) -> Result<Arc<Footprint>, PhaseFailed> {
-    let outcome = restore_or_run(
-        pipeline,
-        &host.front_end,
-        |step| PhaseKeys::new(pipeline, step, &[text.summary], &[]).without_loose(),
-        async |step| text.provide(pipeline, &host.preprocess, step).await,
-    );
-    let Outcome { printed, footprint, .. } = outcome.await?;
-    if let Some(step) = silence_key(pipeline, host, text).filter(|_| printed.is_empty()) {
-        let outcome = Outcome { footprint: footprint.clone(), ..Outcome::default() };
-        pipeline
-            .context
-            .store(Storage { step, outcome, ties: RootSet::default(), replaces: false })
-            .await;
+async fn front_end(pipeline: &Pipeline<'_, '_>, host: &Host, text: &Text) -> Result<Outcome, PhaseFailed> {
+    let (context, phase) = (pipeline.context, &host.front_end);
+    let mut step = pipeline.step(phase);
+    let keys = PhaseKeys::new(pipeline, &step, &[text.summary], &[]).without_loose();
+    if let Some(outcome) = keys.restore(pipeline, phase).await {
+        return Ok(outcome);
     }
-    Ok(footprint)
+    text.provide(pipeline, &host.preprocess, &mut step).await?;
+    context.report_includes(&host.preprocess.outputs[0]).await;
+    let outcome = warm_front_ends::run(pipeline, phase, step).await?;
+    keys.store(pipeline, &outcome).await;
+    if let Some(step) = silence_key(pipeline, host, text).filter(|_| outcome.printed.is_empty()) {
+        let outcome = Outcome { footprint: outcome.footprint.clone(), ..Outcome::default() };
+        context.store(Storage { step, outcome, ties: RootSet::default(), replaces: false }).await;
+    }
+    Ok(outcome)
 }
 
 /// The key under which it is noted that cudafe++ had nothing to say about this code.
@@ -68,33 +70,72 @@ fn silence_key<'a>(pipeline: &Pipeline<'_, 'a>, host: &Host, text: &Text) -> Opt
     PhaseKeys::new(pipeline, &step, &[text.summary], &[]).loose.filter(|_| pipeline.use_cache)
 }
 
-/// Compiles what cudafe++ leaves, with the kernel stubs and the fatbin that have these summaries.
-pub(in crate::expand) async fn compile(
-    pipeline: &Pipeline<'_, '_>,
-    front: Front<'_>,
-    stubs: Summary,
-    fatbin: Summary,
-) -> Result<(), PhaseFailed> {
-    let Front { host, text, footprint } = front;
-    let mut step = pipeline.step(&host.compile);
-    // The entry stands for both phases, so it has the command and the footprint of each.
-    let both_phases =
-        Step { args: [&host.front_end.args[..], &step.args].concat().into(), ..step.clone() };
-    let keys = PhaseKeys::new(pipeline, &both_phases, &[text.summary, stubs], &[fatbin.digest]);
-    if keys.restore(pipeline, &host.compile).await.is_some() {
-        return Ok(());
+/// The runs of fatbinary for an empty fatbin and for the real one, if the halves may be kept apart.
+pub(in crate::expand) fn fatbinaries(pipeline: &Pipeline<'_, '_>) -> Option<[Phase; 2]> {
+    let flags = &pipeline.phases.host.as_ref()?.compile.args;
+    // Under LTO the object holds the assembly as text.
+    let is_possible = !flags.iter().any(|flag| flag.starts_with("-flto"));
+    pipeline.phases.fatbinary_apart().filter(|_| is_possible && pipeline.context.request.switches.host_half)
+}
+
+impl Front<'_> {
+    /// Compiles what cudafe++ leaves, with the kernel stubs and the fatbin that `fatbinary` writes.
+    pub(in crate::expand) async fn compile(
+        &mut self,
+        pipeline: &Pipeline<'_, '_>,
+        stubs: Summary,
+        fatbinary: &Phase,
+    ) -> Result<(), PhaseFailed> {
+        let (host, phase) = (self.host, &self.host.compile);
+        let fatbin = [pipeline.run(fatbinary, pipeline.step(fatbinary)).await?.summary(0).digest];
+        let mut step = pipeline.step(phase);
+        // This entry stands for both phases, so it has the command and the footprint of each.
+        let both_phases =
+            Step { args: [&host.front_end.args[..], &step.args].concat().into(), ..step.clone() };
+        let by_text = PhaseKeys::new(pipeline, &both_phases, &[self.text.summary, stubs], &fatbin);
+        if by_text.restore(pipeline, phase).await.is_some() {
+            return Ok(());
+        }
+        let front = match self.outcome.take() {
+            Some(outcome) => outcome,
+            None => front_end(pipeline, host, &self.text).await?,
+        };
+        let front = self.outcome.insert(front);
+
+        let by_host_code = PhaseKeys::new(pipeline, &step, &[front.summary(0), stubs], &fatbin);
+        let may_hit = pipeline.context.request.switches.host_half;
+        let restored = if may_hit { by_host_code.restore(pipeline, phase).await } else { None };
+        let outcome = match restored {
+            Some(outcome) => outcome,
+            None => {
+                let is_elsewhere = host.stub != host.included_stub;
+                step.copies.extend(is_elsewhere.then(|| (host.stub.clone(), host.included_stub.clone())));
+                let outcome = pipeline.run(phase, step).await?;
+                by_host_code.store(pipeline, &outcome).await;
+                outcome
+            }
+        };
+        if pipeline.use_cache {
+            let footprint = pipeline.context.join(vec![front.footprint.clone(), outcome.footprint.clone()]).await;
+            by_text.store(pipeline, &Outcome { footprint, ..outcome }).await;
+        }
+        Ok(())
     }
-    let of_front_end = match footprint {
-        Some(footprint) => footprint,
-        None => front_end(pipeline, host, &text).await?,
-    };
-    step.copies.extend(
-        (host.stub != host.included_stub).then(|| (host.stub.clone(), host.included_stub.clone())),
-    );
-    let outcome = pipeline.run(&host.compile, step).await?;
-    if pipeline.use_cache {
-        let footprint = pipeline.context.join(vec![of_front_end, outcome.footprint.clone()]).await;
-        keys.store(pipeline, &Outcome { footprint, ..outcome }).await;
+
+    /// Puts the fatbin that `full` has written into the object, and tells whether that was possible.
+    pub(in crate::expand) async fn embed(&self, pipeline: &Pipeline<'_, '_>, full: &Phase) -> bool {
+        let full = full.outputs.last().map_or("", String::as_str);
+        match pipeline.context.embed(&pipeline.output.path, &self.host.fatbin, full).await {
+            Ok(summary) => {
+                let mut account = pipeline.account.borrow_mut();
+                account.last.iter_mut().for_each(|last| last.summaries = vec![summary]);
+                true
+            }
+            Err(why) => {
+                pipeline.context.explain(format!("the host code is compiled again, with the device code: {why}"));
+                pipeline.account.borrow_mut().entries.retain(|entry| entry.tool != Tool::HostCompile);
+                false
+            }
+        }
     }
-    Ok(())
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use nvcc_phases::{ArchUses, Phase};
 
+use super::warm_front_ends;
 use crate::expand::phases::{PhaseFailed, Pipeline};
 use crate::footprint::Footprint;
 use crate::roots::RootSet;
@@ -35,6 +36,7 @@ pub(super) async fn recall(pipeline: &Pipeline<'_, '_>, phase: &Phase) -> Option
         .await
         .filter(|uses| !uses.sees_list())?;
     pipeline.enter(phase, &outcome, true);
+    pipeline.context.member.pass(phase.tool);
     Some(Text {
         summary: outcome.summary(0),
         footprint: outcome.footprint,
@@ -48,7 +50,7 @@ pub(super) async fn preprocess(
     pipeline: &Pipeline<'_, '_>,
     phase: &Phase,
 ) -> Result<Text, PhaseFailed> {
-    let outcome = pipeline.run(phase, pipeline.step(phase)).await?;
+    let outcome = warm_front_ends::run(pipeline, phase, pipeline.step(phase)).await?;
     let summary = outcome.summary(0);
     let text = Text {
         summary,
@@ -75,7 +77,7 @@ impl Text {
             Some(file) if file == wanted => {}
             Some(file) => reader.copies.push((file.clone(), wanted.clone())),
             None => {
-                let made = pipeline.run(preprocess, pipeline.step(preprocess)).await?;
+                let made = warm_front_ends::run(pipeline, preprocess, pipeline.step(preprocess)).await?;
                 if made.summary(0).digest != self.summary.digest {
                     pipeline.account.borrow_mut().text_changed = true;
                     return Err(PhaseFailed);

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use cubuild_os::{Digest, Hasher};
+use cubuild_os::Digest;
 use nvcc_phases::{BuiltIn, Device, Probe};
 
+use super::self_check::command_digest;
 use crate::expand::coroutine::{all, until};
 use crate::expand::phases::{Pipeline, list};
 use crate::footprint::Footprint;
@@ -111,14 +112,10 @@ async fn measure(
         outputs: Vec::new(),
         ..pipeline.step(&device.cicc)
     };
-    let mut name = Hasher::default();
-    for (variable, value) in key.env.iter().chain(key.phase_env.iter()) {
-        name.add(variable).all(value);
-    }
     let table = measurements
         .tables
         .borrow_mut()
-        .entry(name.all(key.args.iter()).finish())
+        .entry(command_digest(&key, &key.args))
         .or_default()
         .clone();
     let missing = || {

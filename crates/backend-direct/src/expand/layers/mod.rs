@@ -2,11 +2,14 @@
 //!
 //! Each file opens with the argument for its safety, and `verify` compares them all with plain nvcc.
 
+pub(super) mod device_cut_off;
 pub(super) mod host_half;
 mod known_text;
 pub(super) mod measurements;
 mod phase_cache;
+mod self_check;
 pub(super) mod shared_cicc;
 mod shared_preprocessing;
 pub(super) mod verify;
+mod warm_front_ends;
 pub(super) mod whole_file;

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use cubuild_os::Digest;
 use nvcc_phases::Phase;
 
-use crate::expand::phases::{PhaseFailed, Pipeline};
+use crate::expand::phases::Pipeline;
 use crate::roots::RootSet;
-use crate::step::{Outcome, Step, Summary};
+use crate::step::{Outcome, Role, Step, Summary};
 use crate::task::Storage;
 
 /// The two keys of a phase, each as a step.
@@ -36,13 +36,14 @@ impl<'a> PhaseKeys<'a> {
             step.settings.push(name.into());
             Arc::new(step)
         };
+        let keeps_lines = matches!(step.role, Role::Phase(tool) if pipeline.keeps_lines(tool));
         let loose: Option<Vec<Digest>> = texts.iter().map(|text| text.loose_digest).collect();
         Self {
             loose: loose
-                .filter(|_| !pipeline.keeps_lines && !texts.is_empty())
+                .filter(|_| !keeps_lines && !texts.is_empty())
                 .map(|digests| variant("loose", digests)),
             exact: variant("exact", texts.iter().map(|text| text.digest).collect()),
-            is_portable: texts.is_empty() && !pipeline.keeps_lines,
+            is_portable: texts.is_empty() && !keeps_lines,
         }
     }
 
@@ -70,11 +71,8 @@ impl<'a> PhaseKeys<'a> {
         if !pipeline.use_cache || outcome.depends_on_output_path {
             return;
         }
-        let shows_no_place = |main: &Summary| main.roots.is_empty() && !main.shows_positions;
-        let is_anywhere_alike =
-            outcome.printed.is_empty() && outcome.summaries.first().is_some_and(shows_no_place);
         let (step, ties) = match &self.loose {
-            Some(loose) if is_anywhere_alike => (loose, RootSet::default()),
+            Some(loose) if is_anywhere_alike(outcome) => (loose, RootSet::default()),
             _ if self.is_portable => (&self.exact, RootSet::default()),
             _ => (&self.exact, RootSet::ALL),
         };
@@ -85,20 +83,8 @@ impl<'a> PhaseKeys<'a> {
     }
 }
 
-/// Takes a phase from the cache, or else runs it once `provide` has given its step its input.
-pub(super) async fn restore_or_run<'a>(
-    pipeline: &Pipeline<'_, 'a>,
-    phase: &Phase,
-    keys: impl FnOnce(&Step<'a>) -> PhaseKeys<'a>,
-    provide: impl AsyncFnOnce(&mut Step<'a>) -> Result<(), PhaseFailed>,
-) -> Result<Outcome, PhaseFailed> {
-    let mut step = pipeline.step(phase);
-    let keys = keys(&step);
-    if let Some(outcome) = keys.restore(pipeline, phase).await {
-        return Ok(outcome);
-    }
-    provide(&mut step).await?;
-    let outcome = pipeline.run(phase, step).await?;
-    keys.store(pipeline, &outcome).await;
-    Ok(outcome)
+/// Whether neither a line number nor a path is to be seen in what a phase has made and printed.
+pub(super) fn is_anywhere_alike(outcome: &Outcome) -> bool {
+    let shows_no_place = |main: &Summary| main.roots.is_empty() && !main.shows_positions;
+    outcome.printed.is_empty() && outcome.summaries.first().is_some_and(shows_no_place)
 }

@@ -4,22 +4,16 @@
 //! reaches has been measured to compile alike. It rests on measurement, not on a proof.
 
 use cubuild_os::Digest;
-use nvcc_phases::Device;
+use nvcc_phases::{Device, Phase, Tool};
 
 use super::known_text::Text;
 use super::measurements::{self, Measurements};
-use super::phase_cache::{PhaseKeys, restore_or_run};
+use super::phase_cache::PhaseKeys;
 use super::shared_preprocessing::preprocess_devices;
+use super::{device_cut_off, warm_front_ends};
 use crate::expand::coroutine::{all, both};
 use crate::expand::phases::{PhaseFailed, Pipeline, list};
-use crate::step::Summary;
-
-/// What later phases need to know of one architecture's code.
-pub(in crate::expand) struct DeviceCode {
-    pub(in crate::expand) ptx: Summary,
-    /// Its kernel stubs, if they are the ones that the host compile includes.
-    pub(in crate::expand) stubs: Option<Summary>,
-}
+use crate::step::{Outcome, Summary};
 
 /// An architecture with its preprocessed text.
 #[derive(Clone, Copy)]
@@ -28,7 +22,8 @@ struct Chain<'p> {
     text: &'p Text,
 }
 
-type Compiled = Result<Vec<DeviceCode>, PhaseFailed>;
+/// The summary of the PTX of each architecture.
+type Compiled = Result<Vec<Summary>, PhaseFailed>;
 
 struct Devices<'p, 'c, 'a> {
     pipeline: &'p Pipeline<'c, 'a>,
@@ -66,19 +61,36 @@ impl Devices<'_, '_, '_> {
     /// Compiles chains whose text is identical. The lowest architecture goes first, and leads.
     async fn compile_group(&self, members: &[Chain<'_>]) -> Compiled {
         let [leader, followers @ ..] = members else { return Ok(Vec::new()) };
-        let (pipeline, Chain { device, text }) = (self.pipeline, *leader);
-        let cicc = restore_or_run(
-            pipeline,
-            &device.cicc,
-            |step| PhaseKeys::new(pipeline, step, &[text.summary], &[]),
-            async |step| text.provide(pipeline, &device.preprocess, step).await,
-        );
-        let Ok(outcome) = cicc.await else {
+        let (device, outcome) = (leader.device, self.cicc(*leader).await);
+        self.pipeline.context.member.pass(Tool::Cicc);
+        let Ok(outcome) = outcome else {
             return self.compile_apart(followers).await.and(Err(PhaseFailed));
         };
         let own = async { Ok::<_, PhaseFailed>(self.assemble(device, &outcome.summaries).await) };
         let (own, others) = both(own, self.compile_followers(members)).await?;
         gather(vec![own, others])
+    }
+
+    /// The outcome of an architecture's cicc, by the cheapest way that there is.
+    async fn cicc(&self, Chain { device, text }: Chain<'_>) -> Result<Outcome, PhaseFailed> {
+        let (pipeline, phase) = (self.pipeline, &device.cicc);
+        let mut step = pipeline.step(phase);
+        let keys = PhaseKeys::new(pipeline, &step, &[text.summary], &[]);
+        if let Some(outcome) = keys.restore(pipeline, phase).await {
+            return Ok(outcome);
+        }
+        text.provide(pipeline, &device.preprocess, &mut step).await?;
+        let may_cut_off = keys.loose.is_some() && pipeline.use_cache && pipeline.context.request.switches.cut_off;
+        if may_cut_off && let Some(outcome) = device_cut_off::attempt(pipeline, device, &step).await {
+            keys.store(pipeline, &outcome).await;
+            return Ok(outcome);
+        }
+        let outcome = warm_front_ends::run(pipeline, phase, step).await?;
+        keys.store(pipeline, &outcome).await;
+        if may_cut_off {
+            pipeline.account.borrow_mut().optimized.push((device.arch, outcome.clone()));
+        }
+        Ok(outcome)
     }
 
     async fn compile_apart(&self, chains: &[Chain<'_>]) -> Compiled {
@@ -130,21 +142,20 @@ impl Devices<'_, '_, '_> {
     /// Runs ptxas on an architecture's PTX. `summaries` are of the PTX and, if there are any, the stubs.
     async fn assemble(&self, device: &Device, summaries: &[Summary]) -> Compiled {
         let (pipeline, ptx) = (self.pipeline, summaries[0]);
-        let assembled = all(device.ptxas.iter().map(|phase| {
-            restore_or_run(
-                pipeline,
-                phase,
-                |step| PhaseKeys::new(pipeline, step, &[], &[ptx.digest]),
-                async |_| Ok(()),
-            )
-        }));
-        assembled.await.into_iter().try_for_each(|outcome| outcome.map(drop))?;
-        let is_included = pipeline
-            .phases
-            .host
-            .as_ref()
-            .is_some_and(|host| device.cicc.outputs.contains(&host.stub));
-        Ok(vec![DeviceCode { ptx, stubs: summaries.get(1).copied().filter(|_| is_included) }])
+        if pipeline.phases.host.as_ref().is_some_and(|host| device.cicc.outputs.contains(&host.stub)) {
+            pipeline.stubs.set(summaries.get(1).copied());
+            pipeline.context.has_news.set(true);
+        }
+        let ptxas = async |phase: &Phase| {
+            let step = pipeline.step(phase);
+            let keys = PhaseKeys::new(pipeline, &step, &[], &[ptx.digest]);
+            if keys.restore(pipeline, phase).await.is_none() {
+                keys.store(pipeline, &pipeline.run(phase, step).await?).await;
+            }
+            Ok(())
+        };
+        all(device.ptxas.iter().map(ptxas)).await.into_iter().collect::<Result<(), _>>()?;
+        Ok(vec![ptx])
     }
 }
 

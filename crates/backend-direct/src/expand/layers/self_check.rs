@@ -1,0 +1,103 @@
+//! Whether a front end's forks do what its cold runs do, tried once for each program and flags.
+//!
+//! One small input becomes a server. Another with the same head is run both cold and as its fork.
+//! All outputs and messages must be the same, byte for byte.
+
+use std::sync::Arc;
+
+use cubuild_observe::Observer;
+use cubuild_os::{Digest, Hasher};
+use nvcc_phases::{FrontEnd, SelfCheck};
+
+use crate::expand::coroutine::{all, until};
+use crate::expand::phases::Pipeline;
+use crate::expand::servers::Member;
+use crate::roots::RootSet;
+use crate::step::{Format, Outcome, Output, Role, ServerId, Step, Warm};
+use crate::task::Storage;
+
+/// Whether the command of `step`, which is `front_end`, may be forked.
+pub(super) async fn passes<'a>(pipeline: &Pipeline<'_, 'a>, step: &Step<'a>, front_end: &FrontEnd) -> bool {
+    let context = pipeline.context;
+    let key = Arc::new(Step {
+        arch: step.arch,
+        phase_env: step.phase_env.clone(),
+        settings: vec![format!("forked by {}", Observer::version()).into()],
+        ..Step::new(Role::Probe, front_end.args_to_check(), context.action)
+    });
+    let name = command_digest(&key, &key.args);
+    let check = async || {
+        if context.request.switches.cache && context.restore(&key).await.is_ok() {
+            return true;
+        }
+        let Some(outcome) = compare(pipeline, &key, front_end, name).await else { return false };
+        // A failure may be the machine's, so it is known to this build only.
+        if context.request.switches.cache {
+            let (step, outcome) = (key.clone(), Outcome { footprint: outcome.footprint, ..Outcome::default() });
+            context.store(Storage { step, outcome, ties: RootSet::default(), replaces: false }).await;
+        }
+        true
+    };
+    once(&context.member, name, check).await
+}
+
+/// The outcome of the cold run, if the fork's is the same.
+async fn compare<'a>(pipeline: &Pipeline<'_, 'a>, key: &Step<'a>, front_end: &FrontEnd, name: Digest) -> Option<Outcome> {
+    let context = pipeline.context;
+    let dir = context.private(&format!("check-{name}"));
+    let step_of = |check: &SelfCheck| {
+        let output = |(index, path)| Output { optional: index > 0, ..Output::new(path, Format::Any) };
+        let texts = check.files.iter().map(|(path, text)| (path.clone(), text.clone().into()));
+        let outputs = check.outputs.iter().enumerate().map(output).collect();
+        Step { args: check.cold_args.clone().into(), texts: texts.collect(), outputs, ..key.clone() }
+    };
+    let results = async |check: &SelfCheck, step: Step<'a>| {
+        let outcome = Some(context.run(step).await).filter(Outcome::succeeded)?;
+        let texts = all(check.outputs.iter().map(|path| context.read(path))).await;
+        Some((outcome, texts.into_iter().map(|(text, _)| text).collect::<Vec<_>>()))
+    };
+    let mut check = front_end.self_check(&dir, true);
+    let (cold, cold_texts) = match results(&check, step_of(&check)).await {
+        Some(found) => found,
+        // The command may make errors of warnings.
+        None => {
+            check = front_end.self_check(&dir, false);
+            results(&check, step_of(&check)).await?
+        }
+    };
+
+    let (server, cut) = (ServerId { digest: name, is_kept: false }, check.cut?);
+    let warm = |front_end: &FrontEnd| Some(Arc::new(Warm { front_end: front_end.clone(), cut, server }));
+    let warm_up = Step {
+        role: Role::WarmUp(front_end.tool()),
+        args: check.first.args().to_vec().into(),
+        warm: warm(&check.first),
+        ..key.clone()
+    };
+    let forked = match context.run(warm_up).await.succeeded() {
+        true => results(&check, Step { warm: warm(&check.second), ..step_of(&check) }).await,
+        false => None,
+    };
+    context.stop_server(server).await;
+    let (fork, fork_texts) = forked?;
+    (cold_texts[0].is_some() && cold_texts == fork_texts && cold.printed == fork.printed).then_some(cold)
+}
+
+/// The digest of `args` with the variables of `step`.
+pub(super) fn command_digest(step: &Step<'_>, args: &[String]) -> Digest {
+    let mut hasher = Hasher::default();
+    for (variable, value) in step.env.iter().chain(step.phase_env.iter()) {
+        hasher.add(variable).all(value);
+    }
+    hasher.all(args).finish()
+}
+
+/// The result of `work`, which just one compile of the build does under this name.
+pub(super) async fn once(member: &Member, name: Digest, work: impl AsyncFnOnce() -> bool) -> bool {
+    if let Some(known) = until(|| member.claim(name)).await {
+        return known;
+    }
+    let result = work().await;
+    member.settle(name, result);
+    result
+}

@@ -1,0 +1,129 @@
+//! A run of the preprocessor, cudafe++ or cicc as a fork of one that has read the shared headers.
+//!
+//! The argument for its safety is in `nvcc_phases::FrontEnd`. The fork is the very same program, and
+//! its footprint holds the server's. No command is forked before it has passed a self-check, and
+//! after any surprise the phase runs cold.
+
+use std::sync::Arc;
+
+use cubuild_observe::RUN_DIR;
+use cubuild_os::Digest;
+use nvcc_phases::{Cut, FrontEnd, Phase, Tool};
+
+use super::self_check::{self, command_digest, once};
+use crate::expand::coroutine::{all, until};
+use crate::expand::phases::{PhaseFailed, Pipeline};
+use crate::expand::servers::{Choice, server_of};
+use crate::roots::RootSet;
+use crate::step::{Outcome, Role, ServerId, Step, Warm};
+use crate::task::Storage;
+
+/// Runs the step of a phase, as a fork where that is possible and pays.
+pub(super) async fn run<'a>(
+    pipeline: &Pipeline<'_, 'a>,
+    phase: &Phase,
+    step: Step<'a>,
+) -> Result<Outcome, PhaseFailed> {
+    let context = pipeline.context;
+    if context.request.switches.warm {
+        let forked = fork(pipeline, phase, &step).await;
+        context.member.pass(phase.tool);
+        match forked {
+            Ok(Some(outcome)) => return pipeline.conclude(phase, outcome),
+            Ok(None) => {}
+            Err(why) => context.explain(format!("{} starts cold: {why}", label(phase))),
+        }
+    }
+    pipeline.run(phase, step).await
+}
+
+/// The outcome of a fork, if the input has a head that is worth sharing, or why there can be none.
+async fn fork<'a>(
+    pipeline: &Pipeline<'_, 'a>,
+    phase: &Phase,
+    step: &Step<'a>,
+) -> Result<Option<Outcome>, String> {
+    let (context, member) = (pipeline.context, &pipeline.context.member);
+    let front_end = FrontEnd::new(pipeline.phases, phase, RUN_DIR).map_err(|why| why.to_string())?;
+    let mark = cold_mark(pipeline, phase);
+    if let Some(mark) = &mark
+        && let Ok(earlier) = context.restore(mark).await
+    {
+        return Err(earlier.printed);
+    }
+    let input = step.copies.first().map_or_else(|| front_end.input(), |(from, _)| from.clone());
+    let cuts = context.list_cuts(&front_end, input).await;
+    let peers = member.announce(phase.tool, &cuts);
+    if member.keeps_servers() {
+        let survey = async || {
+            member.found(context.survey_servers().await);
+            true
+        };
+        once(member, Digest::of(b"survey"), survey).await;
+    }
+
+    let command = command_digest(step, front_end.args());
+    let id = |digest| ServerId { digest, is_kept: member.keeps_servers() };
+    let warm = |cut: Cut| {
+        let server = id(server_of(command, &cut));
+        Arc::new(Warm { front_end: front_end.clone(), cut: cut.digest, server })
+    };
+    let warm = match until(|| member.choose(phase.tool, command, &cuts, peers)).await {
+        Choice::NothingShared => return Ok(None),
+        Choice::NoRoom => return Err("there is no memory for another warm one".to_owned()),
+        Choice::Fork(cut) => warm(cut),
+        Choice::Start(cut, evicted) => {
+            all(evicted.into_iter().map(|digest| context.stop_server(id(digest)))).await;
+            let warm = warm(cut);
+            let memory = start_server(pipeline, step, &warm).await;
+            member.started(warm.server.digest, memory.as_ref().ok().copied());
+            memory.map(|_| warm)?
+        }
+    };
+
+    let outcome = context.run(Step { warm: Some(warm.clone()), ..step.clone() }).await;
+    let Some(surprise) = outcome.surprise else {
+        context.explain(format!("{} starts warm, behind the shared headers", label(phase)));
+        return Ok(Some(outcome));
+    };
+    member.surprised_by(warm.server.digest);
+    if let Some(step) = mark.filter(|_| surprise.would_recur) {
+        let outcome = Outcome { printed: surprise.cause.clone(), ..Outcome::default() };
+        context.store(Storage { step, outcome, ties: RootSet::default(), replaces: true }).await;
+    }
+    Err(surprise.cause)
+}
+
+/// Starts a server on the head of the input of `step`, and returns the bytes that it holds.
+async fn start_server<'a>(pipeline: &Pipeline<'_, 'a>, step: &Step<'a>, warm: &Arc<Warm>) -> Result<u64, String> {
+    if !self_check::passes(pipeline, step, &warm.front_end).await {
+        return Err("in a self-check, its fork did not do what a cold run does".to_owned());
+    }
+    let warm_up = Step {
+        role: Role::WarmUp(warm.front_end.tool()),
+        args: warm.front_end.args().to_vec().into(),
+        declared: Vec::new(),
+        outputs: Vec::new(),
+        warm: Some(warm.clone()),
+        ..step.clone()
+    };
+    let outcome = pipeline.context.run(warm_up).await;
+    if outcome.succeeded() {
+        return Ok(outcome.peak_memory);
+    }
+    pipeline.context.stop_server(warm.server).await;
+    Err(outcome.surprise.map_or(outcome.printed, |surprise| surprise.cause))
+}
+
+/// The key under which it is noted that this object's cicc cannot be forked. A fork in vain would
+/// optimise its kernels twice after every edit.
+fn cold_mark<'a>(pipeline: &Pipeline<'_, 'a>, phase: &Phase) -> Option<Arc<Step<'a>>> {
+    let mut step = Step { outputs: Vec::new(), ..pipeline.step(phase) };
+    step.settings.push("stays cold".into());
+    (pipeline.use_cache && phase.tool == Tool::Cicc).then(|| Arc::new(step))
+}
+
+fn label(phase: &Phase) -> String {
+    let name = if phase.tool == Tool::Preprocess { "the preprocessor" } else { phase.tool.name() };
+    phase.arch.map_or(name.to_owned(), |arch| format!("{name} for {arch}"))
+}

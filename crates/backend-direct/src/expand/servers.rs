@@ -1,0 +1,259 @@
+//! The fork servers of a build, and the choice of where in a source's input one should stand.
+//!
+//! A server costs no time, since its first user would have had to read the same head anyway. It
+//! costs memory. So one is started for any head that two compiles share, while there is room.
+//! All compiles of a build share this account, on the executor's thread.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use cubuild_os::Digest;
+use nvcc_phases::{Cut, Tool};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Servers may hold one part in this many of the build's memory.
+const MEMORY_PARTS: u64 = 3;
+
+/// What a server is taken to need for each byte of its head, and at least, until it has started.
+const MEMORY_PER_BYTE: u64 = 80;
+const LEAST_MEMORY: u64 = 100 << 20;
+
+/// After this many surprises, a server is not used again.
+const MOST_SURPRISES: u32 = 2;
+
+/// The front ends, in the order in which a compile's open announcements are counted.
+const TOOLS: [Tool; 3] = [Tool::Preprocess, Tool::FrontEnd, Tool::Cicc];
+
+#[derive(Debug)]
+pub(crate) struct Servers {
+    room: u64,
+    keep: bool,
+    account: RefCell<Account>,
+    changes: Cell<u64>,
+}
+
+#[derive(Debug, Default)]
+struct Account {
+    /// For each compile that is under way, the front ends whose cuts it may yet announce.
+    members: BTreeMap<u64, [bool; 3]>,
+    last_member: u64,
+    /// How many compiles have had each cut.
+    sightings: FxHashMap<Digest, u32>,
+    servers: FxHashMap<Digest, Entry>,
+    /// The results of what is done once in a build. One without a result is being done.
+    once: FxHashMap<Digest, Option<bool>>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Entry {
+    is_ready: bool,
+    surprises: u32,
+    memory: u64,
+    /// The number of the last compile that has used it. It is 0 if none of this build has.
+    last_user: u64,
+    /// Whether it was there before the build, so that its memory never counted as free.
+    is_old: bool,
+}
+
+/// What a compile is to do about one run of a front end.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Choice {
+    Fork(Cut),
+    /// Start a server at this cut, after stopping those others.
+    Start(Cut, Vec<Digest>),
+    NothingShared,
+    NoRoom,
+}
+
+/// One compile's part in the account. It ends when this is dropped, even if the compile is given up.
+pub(super) struct Member {
+    servers: Rc<Servers>,
+    number: u64,
+    announced: RefCell<FxHashSet<Digest>>,
+    /// The servers that it is starting, and the things to be done once that it has taken on.
+    begun: RefCell<Vec<Digest>>,
+}
+
+impl Servers {
+    /// For a build with `memory` bytes. With `keep`, servers outlive it.
+    pub(crate) fn new(memory: u64, keep: bool) -> Self {
+        Self { room: memory / MEMORY_PARTS, keep, account: RefCell::default(), changes: Cell::new(0) }
+    }
+
+    /// A count that goes up whenever a compile that waits for another may be able to go on.
+    pub(crate) fn changes(&self) -> u64 {
+        self.changes.get()
+    }
+
+    /// The bytes that the servers which this build has started are holding.
+    pub(crate) fn resident(&self) -> u64 {
+        let account = self.account.borrow();
+        account.servers.values().filter(|own| own.is_ready && !own.is_old).map(|own| own.memory).sum()
+    }
+
+    fn change(&self) -> RefMut<'_, Account> {
+        self.changes.set(self.changes.get() + 1);
+        self.account.borrow_mut()
+    }
+}
+
+/// The digest that names the server of a command at a cut.
+pub(super) fn server_of(command: Digest, cut: &Cut) -> Digest {
+    Digest::of_parts([command, cut.digest])
+}
+
+impl Member {
+    /// A new member. If `may_announce`, the others wait for its cuts before they choose.
+    pub(super) fn join(servers: Rc<Servers>, may_announce: bool) -> Self {
+        let mut account = servers.account.borrow_mut();
+        account.last_member += 1;
+        let number = account.last_member;
+        account.members.insert(number, [may_announce; 3]);
+        drop(account);
+        Self { servers, number, announced: RefCell::default(), begun: RefCell::default() }
+    }
+
+    pub(super) fn keeps_servers(&self) -> bool {
+        self.servers.keep
+    }
+
+    /// Tells the others of an input's cuts. The result is the newest member to wait for in turn.
+    pub(super) fn announce(&self, tool: Tool, cuts: &[Cut]) -> u64 {
+        self.pass(tool);
+        let mut account = self.servers.change();
+        for cut in cuts.iter().filter(|cut| self.announced.borrow_mut().insert(cut.digest)) {
+            *account.sightings.entry(cut.digest).or_default() += 1;
+        }
+        account.last_member
+    }
+
+    /// Says that nobody need wait for this compile's cuts for `tool`.
+    pub(super) fn pass(&self, tool: Tool) {
+        if let Some(open) = self.servers.change().members.get_mut(&self.number) {
+            open[position(tool)] = false;
+        }
+    }
+
+    pub(super) fn pass_all(&self) {
+        TOOLS.into_iter().for_each(|tool| self.pass(tool));
+    }
+
+    /// There is no choice yet while the best server is starting, or a member up to `peers` is silent.
+    pub(super) fn choose(&self, tool: Tool, command: Digest, cuts: &[Cut], peers: u64) -> Option<Choice> {
+        let mut account = self.servers.account.borrow_mut();
+        let entry_of = |cut: &Cut| account.servers.get(&server_of(command, cut)).copied();
+        let has_failed = |cut: &&Cut| entry_of(cut).is_some_and(|own| own.surprises >= MOST_SURPRISES);
+        // What went wrong in a head would go wrong in a longer one too.
+        let cuts: Vec<Cut> = match cuts.iter().find(has_failed) {
+            Some(failed) => cuts.iter().copied().filter(|cut| cut.size * 2 < failed.size).collect(),
+            None => cuts.to_vec(),
+        };
+        let existing = cuts.iter().rev().find_map(|cut| Some((*cut, entry_of(cut)?)));
+        let falls_short_of = |wanted: &Cut| existing.is_none_or(|(cut, _)| !is_most_of(&cut, wanted));
+        if cuts.last().is_some_and(falls_short_of) && account.members.range(..=peers).any(|(_, open)| open[position(tool)]) {
+            return None;
+        }
+        let wanted = account.best_cut(&cuts, self.servers.keep).filter(falls_short_of);
+        let memory = wanted.map_or(0, |cut| (cut.size as u64 * MEMORY_PER_BYTE).max(LEAST_MEMORY));
+        if let Some((cut, evicted)) = wanted.and_then(|cut| Some((cut, account.make_room(memory, self.servers.room)?))) {
+            let server = server_of(command, &cut);
+            account.servers.insert(server, Entry { memory, last_user: self.number, ..Entry::default() });
+            self.begun.borrow_mut().push(server);
+            return Some(Choice::Start(cut, evicted));
+        }
+        let Some((cut, entry)) = existing else {
+            return Some(if wanted.is_some() { Choice::NoRoom } else { Choice::NothingShared });
+        };
+        let last_user = entry.last_user.max(self.number);
+        account.servers.insert(server_of(command, &cut), Entry { last_user, ..entry });
+        entry.is_ready.then_some(Choice::Fork(cut))
+    }
+
+    /// Enters a server that this member has started, with its memory. Without that, it has failed.
+    pub(super) fn started(&self, server: Digest, memory: Option<u64>) {
+        self.begun.borrow_mut().retain(|other| *other != server);
+        if let Some(entry) = self.servers.change().servers.get_mut(&server) {
+            (entry.is_ready, entry.memory) = (true, memory.unwrap_or(0));
+            entry.surprises = if memory.is_some() { 0 } else { MOST_SURPRISES };
+        }
+    }
+
+    /// Enters the servers that earlier builds have left.
+    pub(super) fn found(&self, servers: Vec<(Digest, u64)>) {
+        let entry = |memory| Entry { is_ready: true, is_old: true, memory, ..Entry::default() };
+        self.servers.change().servers.extend(servers.into_iter().map(|(id, memory)| (id, entry(memory))));
+    }
+
+    pub(super) fn surprised_by(&self, server: Digest) {
+        self.servers.change().servers.entry(server).and_modify(|entry| entry.surprises += 1);
+    }
+
+    /// The result of what is done once under this name, or `Some(None)` if this member is to do it.
+    /// There is no answer while another is doing it.
+    pub(super) fn claim(&self, name: Digest) -> Option<Option<bool>> {
+        let mut account = self.servers.account.borrow_mut();
+        match account.once.get(&name) {
+            Some(result) => result.map(Some),
+            None => {
+                self.begun.borrow_mut().push(name);
+                account.once.insert(name, None);
+                Some(None)
+            }
+        }
+    }
+
+    pub(super) fn settle(&self, name: Digest, result: bool) {
+        self.begun.borrow_mut().retain(|other| *other != name);
+        self.servers.change().once.insert(name, Some(result));
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        let mut account = self.servers.change();
+        account.members.remove(&self.number);
+        for name in self.begun.take() {
+            account.servers.remove(&name);
+            account.once.remove(&name);
+        }
+    }
+}
+
+impl Account {
+    /// Of the shared cuts that are nearly the longest, the one that most compiles have.
+    ///
+    /// A server that is kept is shared with later builds, in which the project's own code may differ.
+    fn best_cut(&self, cuts: &[Cut], keep: bool) -> Option<Cut> {
+        let sharers = |cut: &Cut| self.sightings.get(&cut.digest).copied().unwrap_or(0);
+        let shared = || cuts.iter().filter(|cut| keep || sharers(cut) > 1);
+        let longest = shared().next_back()?;
+        let candidates = shared().filter(|cut| is_most_of(cut, longest));
+        candidates.max_by_key(|cut| (keep && cut.is_stable, sharers(cut), cut.size)).copied()
+    }
+
+    /// Forgets as many servers as it takes, of those that no compile under way has used.
+    fn make_room(&mut self, needed: u64, room: u64) -> Option<Vec<Digest>> {
+        let oldest_member = self.members.keys().next().copied().unwrap_or(u64::MAX);
+        let mut idle: Vec<(&Digest, &Entry)> =
+            self.servers.iter().filter(|(_, own)| own.last_user < oldest_member && own.memory > 0).collect();
+        idle.sort_unstable_by_key(|(id, own)| (std::cmp::Reverse(own.last_user), **id));
+        let mut held: u64 = self.servers.values().map(|own| own.memory).sum();
+        let mut evicted = Vec::new();
+        while held + needed > room {
+            let (id, entry) = idle.pop()?;
+            held -= entry.memory;
+            evicted.push(*id);
+        }
+        self.servers.retain(|id, _| !evicted.contains(id));
+        Some(evicted)
+    }
+}
+
+fn is_most_of(cut: &Cut, longer: &Cut) -> bool {
+    cut.size * 5 >= longer.size * 4
+}
+
+fn position(tool: Tool) -> usize {
+    TOOLS.iter().position(|other| *other == tool).unwrap_or_default()
+}

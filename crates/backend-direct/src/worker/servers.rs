@@ -1,0 +1,96 @@
+//! The fork servers on this machine: their names, their labels, and whether they are up to date.
+
+use std::io;
+
+use cubuild_observe::{Observer, Server};
+use cubuild_os::{Digest, Hasher, Stamp};
+
+use super::workplace::Machine;
+use crate::cache::{seal, unseal};
+use crate::footprint::Group;
+use crate::step::ServerId;
+
+const MAGIC: &[u8] = b"cubuild label 1\n";
+
+/// The names of the servers that outlive their builds start with this.
+const KEPT: &str = "kept-";
+
+/// The variables that no key holds, and that a front end reads at its start, for its messages.
+const LOCALE_VARIABLES: [&str; 5] = ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES"];
+
+/// What a server has done, for whichever build uses it. The server itself holds it.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Label {
+    pub(super) id: Digest,
+    /// The facts that its state rests on. They are part of the footprint of each of its forks.
+    pub(super) groups: Vec<Group>,
+    /// The headers whose preprocessed text it has read. Once one has changed, nobody will want it.
+    pub(super) headers: Vec<(String, Option<Stamp>)>,
+    /// When it started, by the clock that stamps files.
+    pub(super) start: i64,
+    pub(super) millis: u64,
+    pub(super) memory: u64,
+}
+
+cubuild_os::stored!(Label { id, groups, headers, start, millis, memory });
+
+impl Label {
+    /// A server that has only just started has none yet.
+    pub(super) fn of(server: &Server) -> Option<Self> {
+        borsh::from_slice(unseal(MAGIC, &server.label().ok()?)?).ok()
+    }
+
+    pub(super) fn attach(&self, server: &Server) -> io::Result<()> {
+        server.set_label(&seal(MAGIC, &[&borsh::to_vec(self)?]))
+    }
+
+    /// A file that is no longer as the server found it.
+    pub(super) fn changed_file(&self, machine: &Machine<'_>) -> Option<String> {
+        let difference = self.groups.iter().find_map(|group| machine.world().difference(group));
+        difference.map(|difference| difference.path)
+    }
+}
+
+/// Ends the warm front ends that this user's builds have left running, and returns their number.
+pub fn stop_warm_front_ends() -> usize {
+    Server::all(KEPT).into_iter().map(Server::stop).count()
+}
+
+pub(super) fn name(machine: &Machine<'_>, id: ServerId) -> String {
+    format!("{}{}", prefix(machine, id.is_kept), id.digest)
+}
+
+pub(super) fn stop(machine: &Machine<'_>, id: ServerId) {
+    Server::find(&name(machine, id)).into_iter().for_each(Server::stop);
+}
+
+/// Ends the project's kept servers that are out of date, and lists the others with their memory.
+pub(super) fn survey(machine: &Machine<'_>) -> Vec<(Digest, u64)> {
+    let examine = |server: Server| {
+        let label = Label::of(&server)?;
+        let is_edited = |(path, stamp): &(String, Option<Stamp>)| machine.files.stamp(path) != *stamp;
+        if label.headers.iter().any(is_edited) || label.changed_file(machine).is_some() {
+            server.stop();
+            return None;
+        }
+        Some((label.id, label.memory))
+    };
+    Server::all(&prefix(machine, true)).into_iter().filter_map(examine).collect()
+}
+
+/// How the names start of those servers that this build may use.
+fn prefix(machine: &Machine<'_>, is_kept: bool) -> String {
+    let env = &machine.options.env;
+    let mut scope = Hasher::default();
+    scope.add(Observer::version()).add(crate::key::RULES).add(machine.graph.layout.root());
+    scope.all(cubuild_observe::users_preload(env));
+    for variable in LOCALE_VARIABLES {
+        scope.all(env.get(variable));
+    }
+    // Another container may share this one's sockets and have other files under the same paths.
+    scope.all(std::fs::read_link("/proc/self/ns/mnt").ok().map(cubuild_os::path_text));
+    match is_kept {
+        true => format!("{KEPT}{}-", scope.finish()),
+        false => format!("build-{}-", scope.add(machine.nonce.to_le_bytes()).finish()),
+    }
+}

@@ -1,0 +1,105 @@
+//! Two versions of a preprocessed text, laid out so that their common lines have the same positions.
+//!
+//! cicc names local variables after their positions, so its intermediate code changes with every
+//! line that is added above them. Here each version has blank lines where the other has more code,
+//! and all markers name one line of one file. They still say which code is a system header's.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffTag};
+
+use crate::Decline;
+use crate::markers::{Kind, lines};
+
+/// After this long, the search for common lines makes do with those that it has.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// A line of code, with the flags that make it a system header's.
+type Code<'t> = (&'t [u8], &'static str);
+
+/// The name of a file, and the number of a line in it.
+type Place<'t> = (&'t [u8], usize);
+
+/// The two versions, unless the edit lies in the code that cicc has listed as reachable from `old`.
+pub fn align(old: &[u8], new: &[u8], reachable: &[u8]) -> Result<[Vec<u8>; 2], Decline> {
+    let ((old, places), (new, _)) = (code_of(old)?, code_of(new)?);
+    let reached: HashSet<Place<'_>> = lines(reachable)
+        .filter_map(|line| match line.kind {
+            Kind::Marker(marker) => Some((marker.name, marker.line)),
+            _ => None,
+        })
+        .collect();
+    let is_reached = |index: usize| places.get(index).is_some_and(|place| reached.contains(place));
+
+    let deadline = Some(Instant::now() + PATIENCE);
+    let mut texts = [Vec::new(), Vec::new()];
+    for change in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
+        let (tag, removed, added) = change.as_tag_tuple();
+        // This only saves time: an indented line between two that are reached is a new statement.
+        let is_in_device_code = match tag {
+            DiffTag::Equal => false,
+            DiffTag::Insert => {
+                new[added.start].0.starts_with(b" ") && is_reached(removed.start) && is_reached(removed.start.saturating_sub(1))
+            }
+            _ => removed.clone().any(is_reached),
+        };
+        if is_in_device_code {
+            return Err(Decline::new("the edit is in device code"));
+        }
+        let count = removed.len().max(added.len());
+        for (text, code) in texts.iter_mut().zip([&old[removed], &new[added]]) {
+            let padded = code.iter().copied().chain(std::iter::repeat((&b""[..], "")));
+            for (line, flags) in padded.take(count) {
+                text.extend([b"# 1 \"aligned\"", flags.as_bytes(), b"\n", line, b"\n"].into_iter().flatten());
+            }
+        }
+    }
+    Ok(texts)
+}
+
+/// The lines of code in a preprocessed text, and where each comes from.
+fn code_of(text: &[u8]) -> Result<(Vec<Code<'_>>, Vec<Place<'_>>), Decline> {
+    let (mut code, mut places) = (Vec::new(), Vec::new());
+    let (mut place, mut flags): (Place<'_>, _) = ((b"", 0), "");
+    for line in lines(text) {
+        match line.kind {
+            Kind::Marker(marker) => {
+                (place, flags) = ((marker.name, marker.line), marker.system_flags());
+                continue;
+            }
+            Kind::Blank => {}
+            Kind::Code => {
+                code.push((line.bytes.trim_ascii_end(), flags));
+                places.push(place);
+            }
+            Kind::Quoted | Kind::Number => return Err(Decline::new("it has a raw string of several lines")),
+        }
+        place.1 += 1;
+    }
+    Ok((code, places))
+}
+
+#[cfg(test)]
+mod tests {
+    const OLD: &str = "# 1 \"h\" 1 3\nint a;\n\n# 1 \"k\" 2\nvoid k() {\n  work();\n}\n";
+    const REACHED: &str = "# 1 \"k\"\nvoid k() {\n# 2 \"k\"\nwork();\n# 3 \"k\"\n}\n";
+
+    fn align(new: &str) -> Option<[String; 2]> {
+        let texts = super::align(OLD.as_bytes(), new.as_bytes(), REACHED.as_bytes()).ok()?;
+        Some(texts.map(|text| String::from_utf8(text).unwrap().replace("# 1 \"aligned\"", "#").replace('\n', "|")))
+    }
+
+    #[test]
+    fn common_lines_keep_their_positions() {
+        let [old, new] = align(&OLD.replace("int a;", "int a;\nint b;")).unwrap();
+        assert_eq!(old, "# 3|int a;|#||#|void k() {|#|  work();|#|}|");
+        assert_eq!(new, "# 3|int a;|# 3|int b;|#|void k() {|#|  work();|#|}|");
+    }
+
+    #[test]
+    fn an_edit_of_reachable_code_is_not_worth_a_try() {
+        assert_eq!(align(&OLD.replace("work", "rest")), None);
+        assert_eq!(align(&OLD.replace("}", "  more();\n}")), None);
+    }
+}
