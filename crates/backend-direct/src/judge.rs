@@ -7,6 +7,7 @@ use cuda_model::{Action, ActionGraph, ActionKind, Reason};
 
 use crate::freshness::World;
 use crate::key::{Key, Keys};
+use crate::options::Direct;
 use crate::roots::Roots;
 use crate::state::{Record, State};
 use crate::step::Step;
@@ -20,7 +21,7 @@ const BATCH: usize = 32;
 pub(crate) struct Judge<'a> {
     graph: &'a ActionGraph,
     world: World<'a>,
-    split: bool,
+    options: &'a Direct,
     verify: bool,
 }
 
@@ -31,9 +32,9 @@ pub(crate) struct Verdict {
 }
 
 impl<'a> Judge<'a> {
-    /// With `verify`, every compile by nvcc and every device link must run. `split` is part of their keys.
-    pub(crate) fn new(graph: &'a ActionGraph, world: World<'a>, split: bool, verify: bool) -> Self {
-        Self { graph, world, split, verify }
+    /// With `verify`, every compile by nvcc and every device link must run.
+    pub(crate) fn new(graph: &'a ActionGraph, world: World<'a>, options: &'a Direct, verify: bool) -> Self {
+        Self { graph, world, options, verify }
     }
 
     pub(crate) fn verdict(&self, index: usize, state: &State) -> Verdict {
@@ -83,7 +84,8 @@ impl<'a> Judge<'a> {
         if let Some(hints) = action.compile.as_ref().filter(|hints| hints.nvcc) {
             let name = |on: bool| if on { "on" } else { "off" };
             step.settings =
-                [&hints.identity, name(hints.share_ptx), name(self.split)].map(Into::into).to_vec();
+                [&hints.identity, name(hints.share_ptx), name(self.options.split)].map(Into::into).to_vec();
+            step.settings.extend(self.options.without.settings());
         }
         let key = keys.of(&step);
         let Some(record) = state.record(action) else {

@@ -6,7 +6,7 @@ use cuda_model::{Cancel, Environment};
 
 use crate::cache::Cache;
 use crate::look_ahead::LookAhead;
-use crate::shortcut::Shortcut;
+use crate::shortcut::{Shortcut, Without};
 
 /// The direct backend and its options.
 #[derive(Debug, Clone)]
@@ -23,7 +23,7 @@ pub struct Direct {
     pub(crate) observe: bool,
     pub(crate) keep_warm: bool,
     pub(crate) weigh_includes: bool,
-    pub(crate) without: Vec<Shortcut>,
+    pub(crate) without: Without,
     pub(crate) look_ahead: Option<Arc<LookAhead>>,
 }
 
@@ -44,7 +44,7 @@ impl Direct {
             observe: true,
             keep_warm: false,
             weigh_includes: false,
-            without: Vec::new(),
+            without: Without::default(),
             look_ahead: None,
         }
     }
@@ -124,7 +124,7 @@ impl Direct {
     /// Switches one shortcut off.
     #[must_use]
     pub fn without(mut self, shortcut: Shortcut) -> Self {
-        self.without.push(shortcut);
+        self.without.add(shortcut);
         self
     }
 

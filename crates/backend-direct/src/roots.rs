@@ -45,7 +45,7 @@ struct Spelling {
 
 /// What may stand before a path in one argument. After anything else, such as `-DDATA=`, a path is
 /// text that may reach the program.
-const BEFORE_PATH: [&str; 11] = [
+const BEFORE_PATH: [&str; 12] = [
     "-I",
     "\"-I",
     "-L",
@@ -55,6 +55,7 @@ const BEFORE_PATH: [&str; 11] = [
     "--cuda-path=",
     "--options-file=",
     "-fmacro-prefix-map=",
+    "-fdebug-prefix-map=",
     "/Tp",
     "/Tc",
 ];
@@ -168,9 +169,11 @@ impl Roots {
         }
         let option = BEFORE_PATH.into_iter().find(|option| argument.starts_with(option));
         let (option, path) = argument.split_at(option.map_or(0, str::len));
+        let end = path.find('=').filter(|_| option.ends_with("prefix-map="));
+        let (path, replacement) = path.split_at(end.unwrap_or(path.len()));
         match self.hide_path(path) {
             Cow::Borrowed(_) => Cow::Borrowed(argument),
-            Cow::Owned(path) => Cow::Owned([option, &path].concat()),
+            Cow::Owned(path) => Cow::Owned([option, &path, replacement].concat()),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The shortcuts that a user can switch off by name.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
@@ -31,6 +32,27 @@ impl Shortcut {
             Self::WarmFrontEnds => "warm-front-ends",
             Self::DeviceCutOff => "device-cut-off",
         }
+    }
+}
+
+/// The shortcuts that are switched off.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Without {
+    bits: u8,
+}
+
+impl Without {
+    pub(crate) fn add(&mut self, shortcut: Shortcut) {
+        self.bits |= 1 << shortcut as u8;
+    }
+
+    pub(crate) fn allows(self, shortcut: Shortcut) -> bool {
+        self.bits & 1 << shortcut as u8 == 0
+    }
+
+    /// Their names, for a key. Whoever switches a shortcut off does not want what it has made.
+    pub(crate) fn settings<'a>(self) -> impl Iterator<Item = Cow<'a, str>> {
+        Shortcut::ALL.iter().filter(move |own| !self.allows(**own)).map(|own| own.name().into())
     }
 }
 

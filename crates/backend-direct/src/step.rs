@@ -119,6 +119,8 @@ pub(crate) enum Format {
     /// What an archiver or a linker writes.
     Linked,
     Ptx,
+    /// PTX in whose line information the project's root is to be replaced by `.`.
+    RelativePtx,
     Fatbin,
 }
 
@@ -317,6 +319,15 @@ impl Surprise {
 impl Outcome {
     pub(crate) fn succeeded(&self) -> bool {
         self.code == 0
+    }
+
+    /// This outcome if the step has succeeded, and else the first words on why it has not.
+    pub(crate) fn into_result(self) -> Result<Self, String> {
+        match self.surprise {
+            Some(surprise) => Err(surprise.cause),
+            None if self.succeeded() => Ok(self),
+            None => Err(self.printed.lines().next().unwrap_or("it failed").to_owned()),
+        }
     }
 
     /// The summary of the summarized output with this number. A step that succeeded has them all.

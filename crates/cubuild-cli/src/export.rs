@@ -128,6 +128,11 @@ pub(crate) fn event(graph: &ActionGraph, event: &Event) -> Value {
             let fields = json!({ "phase": span.phase, "architecture": span.arch.map(|arch| arch.to_string()), "start": start, "seconds": seconds, "peak_memory": span.peak_memory });
             tagged("process", about(span.action, fields))
         }
+        Event::Parsed { action, includes } => {
+            let include = |(path, share): &(String, f64)| json!({ "path": path, "share": share });
+            let includes: Vec<Value> = includes.iter().map(include).collect();
+            tagged("parsed", about(*action, json!({ "includes": includes })))
+        }
         Event::Finished { action, outcome, output } => {
             let outcome = match outcome {
                 Outcome::Built => "built",

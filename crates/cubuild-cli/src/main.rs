@@ -25,6 +25,7 @@ mod generate;
 mod inspect;
 mod launch;
 mod new;
+mod ranking;
 mod report;
 mod run;
 mod session;

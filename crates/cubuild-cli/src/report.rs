@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use cubuild::model::{BuildError, Event, NoticeKind, Outcome, Span, Summary};
+use cubuild::model::{BuildError, Event, NoticeKind, Outcome, Summary};
 use cubuild::{Error, Plan};
 use cubuild_os::Process;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use crate::args::Options;
+use crate::ranking::Record;
 
 pub(crate) struct Report<'a> {
     plan: &'a Plan,
@@ -19,7 +20,7 @@ pub(crate) struct Report<'a> {
     bar: Option<ProgressBar>,
     progress: (usize, usize),
     running: BTreeSet<usize>,
-    spans: Vec<Span>,
+    timings: Record,
 }
 
 /// Says which tools were chosen, and what the planner has to tell.
@@ -79,14 +80,14 @@ impl<'a> Report<'a> {
             bar: None,
             progress: (0, 0),
             running: BTreeSet::new(),
-            spans: Vec::new(),
+            timings: Record::default(),
         }
     }
 
     pub(crate) fn event(&mut self, event: Event) {
         let graph = &self.plan.graph;
-        if let (Event::Span(span), true) = (&event, self.options.timings) {
-            self.spans.push(span.clone());
+        if self.options.timings {
+            self.timings.add(&event);
         }
         if self.options.json() {
             return say!("{}", crate::export::event(graph, &event));
@@ -134,9 +135,7 @@ impl<'a> Report<'a> {
     pub(crate) fn finish(self, summary: Option<&Summary>, goals: &[String]) -> Result<(), Error> {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
         if self.options.timings {
-            for path in crate::timings::write(&self.plan.graph, &self.spans)? {
-                tell!("note: wrote {}", path.display());
-            }
+            crate::timings::report(&self.plan.graph, &self.timings)?;
         }
         let Some(Summary { ran, cached, .. }) = summary else { return Ok(()) };
         let seconds = self.started.elapsed().as_secs_f64();

@@ -1,25 +1,36 @@
-//! `--timings`: the processes of a build as an HTML timeline and as a Chrome trace.
+//! `--timings`: where the time went, on the terminal, as an HTML page and as a Chrome trace.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use cubuild::Error;
 use cubuild::model::{ActionGraph, BuildError, Span};
 use serde_json::json;
 
+use crate::ranking::{Ranking, Record, Row};
+
 const STYLE: &str = include_str!("../templates/timings.css");
 
-/// Writes both files into the build directory, where `clean` knows them.
-pub(crate) fn write(graph: &ActionGraph, spans: &[Span]) -> Result<[PathBuf; 2], Error> {
-    let mut spans: Vec<&Span> = spans.iter().collect();
-    spans.sort_by_key(|span| span.start);
+/// More rows than this are left out of a table of the page.
+const MOST_ROWS: usize = 30;
+
+/// Prints the ranking, and writes both files into the build directory, where `clean` knows them.
+pub(crate) fn report(graph: &ActionGraph, record: &Record) -> Result<(), Error> {
     let paths = cubuild::TIMING_FILES.map(|name| Path::new(graph.layout.build_dir()).join(name));
-    for (path, text) in paths.iter().zip([html(graph, &spans), trace(graph, &spans)]) {
+    if record.spans.is_empty() && paths.iter().all(|path| path.is_file()) {
+        tell!("note: nothing ran, so {} still shows an earlier build", paths[0].display());
+        return Ok(());
+    }
+    let (mut spans, ranking) = (Vec::from_iter(&record.spans), record.ranking(graph));
+    spans.sort_by_key(|span| span.start);
+    ranking.lines().iter().for_each(|line| tell!("{line}"));
+    for (path, text) in paths.iter().zip([html(graph, &spans, &ranking), trace(graph, &spans)]) {
         cubuild_os::write_atomically(path, text.as_bytes())
             .map_err(BuildError::io("write", path))?;
+        tell!("note: wrote {}", path.display());
     }
-    Ok(paths)
+    Ok(())
 }
 
 fn end(span: &Span) -> Duration {
@@ -68,19 +79,13 @@ fn critical_path(graph: &ActionGraph, by_action: &BTreeMap<usize, Vec<&Span>>) -
     .collect()
 }
 
-fn html(graph: &ActionGraph, spans: &[&Span]) -> String {
+fn html(graph: &ActionGraph, spans: &[&Span], ranking: &Ranking) -> String {
     let total =
         spans.iter().map(|span| end(span)).max().unwrap_or_default().as_secs_f64().max(0.001);
     let mib = |bytes: u64| bytes >> 20;
     let class = |phase: &str| phase.replace(|c: char| !c.is_ascii_alphabetic(), "");
     let mut by_action: BTreeMap<usize, Vec<&Span>> = BTreeMap::new();
-    let mut by_phase: BTreeMap<&str, (usize, f64, u64)> = BTreeMap::new();
-    for span in spans {
-        by_action.entry(span.action).or_default().push(span);
-        let (count, seconds, peak) = by_phase.entry(&span.phase).or_default();
-        (*count, *seconds, *peak) =
-            (*count + 1, *seconds + span.duration.as_secs_f64(), span.peak_memory.max(*peak));
-    }
+    spans.iter().for_each(|span| by_action.entry(span.action).or_default().push(span));
     let at_once = |moment: Duration| {
         spans
             .iter()
@@ -89,7 +94,7 @@ fn html(graph: &ActionGraph, spans: &[&Span]) -> String {
             .sum::<u64>()
     };
     let peak = spans.iter().map(|span| at_once(span.start)).max().unwrap_or(0);
-    let busy: f64 = by_phase.values().map(|(_, seconds, _)| seconds).sum();
+    let busy = ranking.total;
 
     let mut page = format!(
         "<!doctype html>\n<meta charset=\"utf-8\">\n<title>Build timings</title>\n<style>\n{STYLE}</style>\n<h1>Build timings</h1>\n"
@@ -100,15 +105,22 @@ fn html(graph: &ActionGraph, spans: &[&Span]) -> String {
         busy / total,
         mib(peak)
     );
-    page += "<table>\n<tr><th>Phase<th>Runs<th>Seconds<th>Share<th>Peak MiB\n";
-    for (phase, (count, seconds, peak)) in &by_phase {
-        page += &format!(
-            "<tr><td><i class=\"{}\"></i>{}<td>{count}<td>{seconds:.2}<td>{:.0}%<td>{}\n",
-            class(phase),
-            escape(phase),
-            100.0 * seconds / busy,
-            mib(*peak)
-        );
+    page.extend(ranking.advice.iter().map(|text| format!("<p>{}.</p>\n", escape(text))));
+    for (title, rows) in ranking.tables.iter().filter(|(_, rows)| !rows.is_empty()) {
+        page += &format!("<table>\n<tr><th>{title}<th>Count<th>Seconds<th>Share<th>Peak MiB\n");
+        for Row { name, seconds, count } in rows.iter().take(MOST_ROWS) {
+            let is_named = |span: &&&Span| [&span.phase, &graph.actions[span.action].description].contains(&name);
+            let peak = spans.iter().filter(is_named).map(|span| mib(span.peak_memory)).max();
+            let is_phase = spans.iter().any(|span| span.phase == *name);
+            page += &format!(
+                "<tr><td>{}{}<td>{count}<td>{seconds:.2}<td>{:.0}%<td>{}\n",
+                if is_phase { format!("<i class=\"{}\"></i>", class(name)) } else { String::new() },
+                escape(name),
+                100.0 * seconds / busy,
+                peak.map(|peak| peak.to_string()).unwrap_or_default()
+            );
+        }
+        page += "</table>\n";
     }
     let ticks: String = (0..5)
         .map(|tick| {
@@ -116,7 +128,7 @@ fn html(graph: &ActionGraph, spans: &[&Span]) -> String {
         })
         .collect();
     page += &format!(
-        "</table>\n<p>Steps on the critical path are <strong>bold</strong>. A bar's number is its architecture.</p>\n<div class=\"step\"><span></span><div class=\"axis\">{ticks}</div></div>\n"
+        "<p>Steps on the critical path are <strong>bold</strong>. A bar's number is its architecture.</p>\n<div class=\"step\"><span></span><div class=\"axis\">{ticks}</div></div>\n"
     );
     let critical = critical_path(graph, &by_action);
     let mut rows: Vec<(&usize, &Vec<&Span>)> = by_action.iter().collect();

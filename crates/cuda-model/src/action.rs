@@ -93,6 +93,9 @@ pub struct CompileHints {
     pub identity: String,
     /// Whether architectures may share one run of the device compiler.
     pub share_ptx: bool,
+    /// Whether paths in debug and line information are to be relative to the project's root.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub relative_debug_paths: bool,
 }
 
 impl Action {
@@ -143,6 +146,7 @@ impl CompileHints {
             include_dirs: Arc::default(),
             identity,
             share_ptx: true,
+            relative_debug_paths: false,
         }
     }
 }

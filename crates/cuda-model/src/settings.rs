@@ -33,6 +33,8 @@ declare_settings! {
     "lineinfo" => lineinfo: bool = switch;
     /// Debug information in host code.
     "debug" => debug: bool = switch;
+    /// Paths in debug and line information are relative to the project's root.
+    "relative-debug-paths" => relative_debug_paths: bool = switch;
     /// Optimisation of host code: 0 to 3, or s.
     "opt-level" => opt_level: OptLevel = text(str::parse);
     /// Whether `assert` is checked, in host and device code. Without it, `NDEBUG` is defined.

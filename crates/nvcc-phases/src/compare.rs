@@ -41,7 +41,10 @@ pub fn compare(phases: &Phases, dir: &Path, plain: &Path) -> io::Result<Comparis
         let [ours, theirs] = both(device.ptx())?.map(|(bytes, id)| {
             let text = String::from_utf8_lossy(&bytes);
             // Debug sections spell names byte by byte.
-            without_id(text.split("\t.section\t.debug_").next().unwrap_or_default(), id)
+            let code = text.split("\t.section\t.debug_").next().unwrap_or_default();
+            // The paths in line information may have been made relative.
+            let code = crate::with_relative_files(code.as_bytes(), &dir.to_string_lossy());
+            without_id(&String::from_utf8_lossy(&code), id)
         });
         record(ours == theirs, format!("the PTX for {}", device.arch));
         for (phase, cubin) in

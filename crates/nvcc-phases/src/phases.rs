@@ -9,6 +9,7 @@ use cubuild_os::Digest;
 use cuda_arch::{Arch, Variant};
 
 use crate::dry_run::DryRun;
+use crate::paths::PathUse;
 use crate::{Decline, Invocation};
 
 /// All that nvcc would run for one command.
@@ -231,18 +232,30 @@ impl Phases {
 
     /// A flag that makes the host code depend on line numbers and paths, if there is one.
     pub fn host_keeps_lines(&self) -> Option<&str> {
-        let flags = self.host.iter().flat_map(|host| &host.compile.args);
-        flags.map(String::as_str).find(|flag| Self::host_flag_keeps_lines(flag))
+        self.host_flags().find(|(_, paths)| *paths != PathUse::None).map(|(flag, _)| flag)
     }
 
     /// A flag that makes any result depend on them, if there is one. cicc writes host code too.
     pub fn keeps_lines(&self) -> Option<&str> {
-        let is_about_lines = |arg: &&str| {
-            let words = ["line", "debug", "sanitize", "--show-src"];
-            *arg == "-g" || (arg.starts_with('-') && words.iter().any(|word| arg.contains(word)))
-        };
-        let mut of_devices = self.devices.iter().flat_map(|chain| &chain.cicc.args).map(String::as_str);
-        self.host_keeps_lines().or_else(|| of_devices.find(is_about_lines))
+        self.flags().find(|(_, paths)| *paths != PathUse::None).map(|(flag, _)| flag)
+    }
+
+    /// How far the flags let paths into the results.
+    pub fn path_use(&self) -> PathUse {
+        let paths = self.flags().map(|(_, paths)| paths).max().unwrap_or_default();
+        // What cicc writes for LTO or OptiX is no text.
+        let is_text = |device: &Device| device.cicc.outputs.iter().all(|path| !path.ends_with("ir"));
+        if paths == PathUse::Debug && !self.devices.iter().all(is_text) { PathUse::Any } else { paths }
+    }
+
+    fn host_flags(&self) -> impl Iterator<Item = (&str, PathUse)> {
+        let flags = self.host.iter().flat_map(|host| &host.compile.args);
+        flags.map(|flag| (flag.as_str(), PathUse::of_host_flag(flag)))
+    }
+
+    fn flags(&self) -> impl Iterator<Item = (&str, PathUse)> {
+        let of_cicc = self.devices.iter().flat_map(|chain| &chain.cicc.args);
+        self.host_flags().chain(of_cicc.map(|flag| (flag.as_str(), PathUse::of_cicc_flag(flag))))
     }
 
     /// Two runs in place of fatbinary's. The first gives the host compile a fatbin with no code in
@@ -253,24 +266,6 @@ impl Phases {
         empty.args.retain(|arg| !arg.starts_with("--image") && !arg.starts_with("--create"));
         (empty.inputs, empty.outputs) = (Vec::new(), vec![fatbin.clone()]);
         Some([empty, phase.with_file(fatbin, &format!("{fatbin}.full"))])
-    }
-
-    /// Whether a flag of GCC or clang puts line numbers or paths into the object.
-    pub fn host_flag_keeps_lines(flag: &str) -> bool {
-        flag != "-g0"
-            && [
-                "-g",
-                "-fsanitize",
-                "-flto",
-                "-fverbose-asm",
-                "-frecord",
-                "-Wa,",
-                "-Xassembler",
-                "-Xarch",
-                "-fopenmp",
-            ]
-            .iter()
-            .any(|start| flag.starts_with(start))
     }
 }
 

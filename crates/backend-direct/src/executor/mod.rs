@@ -126,7 +126,7 @@ pub(crate) fn execute<'a, 'h>(
         };
         for walk in 0..MOST_WALKS {
             let (graph, options, world) = (machine.graph, machine.options, machine.world());
-            let judge = Judge::new(graph, world, options.split, options.verify && walk == 0);
+            let judge = Judge::new(graph, world, options, options.verify && walk == 0);
             let mut agenda = Agenda::new(graph, needed, judge, world, executor.state);
             executor.walk(&mut agenda, &messages);
             if executor.is_stopping()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cuda_model::{CompileHints, Failure};
-use nvcc_phases::{Invocation, Phases};
+use nvcc_phases::{Invocation, PathUse};
 
 use super::context::{Built, Context};
 use super::layers::measurements::Measurements;
@@ -35,8 +35,8 @@ struct Compile<'c, 'a> {
 struct Attempt {
     outcome: Outcome,
     moves: Vec<Move>,
-    /// Whether the output may hold line numbers and paths. Without an answer it is not to be cached.
-    keeps_paths: Option<bool>,
+    /// How far paths may have reached the output. Without an answer it is not to be cached.
+    paths: Option<PathUse>,
 }
 
 pub(super) async fn expand<'a>(
@@ -74,10 +74,10 @@ pub(super) async fn expand<'a>(
             "it names files after its output, so it runs again in place, and is not cached",
         );
         attempt = compile.attempt(Placement::InPlace, false, measurements).await?;
-    } else if let Some((whole_file, keeps_paths)) = whole_file.zip(attempt.keeps_paths)
+    } else if let Some((whole_file, paths)) = whole_file.zip(attempt.paths)
         && attempt.moves == whole_file.moves()
     {
-        whole_file.store(&attempt.outcome, keeps_paths).await;
+        whole_file.store(&attempt.outcome, paths).await;
     }
     let footprint = compile.with_options_files(&attempt.outcome).await;
     Ok(context.publish(attempt.moves, Outcome { footprint, ..attempt.outcome }, false).await)
@@ -156,9 +156,9 @@ impl<'c, 'a> Compile<'c, 'a> {
                 placement,
             };
             match split::expand(split, measurements).await? {
-                SplitOutcome::Built { outcome, keeps_paths } => {
+                SplitOutcome::Built { outcome, paths } => {
                     let moves = if from == to { Vec::new() } else { vec![Move { from, to }] };
-                    return Ok(Attempt { outcome, moves, keeps_paths: Some(keeps_paths) });
+                    return Ok(Attempt { outcome, moves, paths: Some(paths) });
                 }
                 SplitOutcome::Declined(why) => context.explain(format!("nvcc runs whole: {why}")),
             }
@@ -172,8 +172,8 @@ impl<'c, 'a> Compile<'c, 'a> {
             return Err(context.failure(outcome.code, outcome.printed));
         }
         // nvcc by itself makes another object each time, and names symbols after the checkout.
-        let keeps_lines = || self.host_flags.iter().any(|flag| Phases::host_flag_keeps_lines(flag));
-        Ok(Attempt { outcome, moves, keeps_paths: (!self.hints.nvcc).then(keeps_lines) })
+        let paths = self.host_flags.iter().map(|flag| PathUse::of_host_flag(flag)).max();
+        Ok(Attempt { outcome, moves, paths: paths.filter(|_| !self.hints.nvcc) })
     }
 
     /// The footprint of an outcome, and of the options files. A key holds those spelled out instead.

@@ -14,7 +14,7 @@ use super::servers::{Member, Servers};
 use crate::files::Made;
 use crate::footprint::Footprint;
 use crate::options::Direct;
-use crate::shortcut::Shortcut;
+use crate::shortcut::{Shortcut, Without};
 use crate::step::{Outcome, ServerId, Step, Summary};
 use crate::task::{Answer, Move, Storage, Task};
 
@@ -38,23 +38,22 @@ pub(crate) struct Switches {
     pub(crate) cache: bool,
     pub(crate) split: bool,
     pub(crate) verify: bool,
-    pub(crate) host_half: bool,
+    pub(crate) without: Without,
+    /// Whether fork servers are allowed, and could be of use.
     pub(crate) warm: bool,
-    pub(crate) cut_off: bool,
     pub(crate) weigh_includes: bool,
 }
 
 impl Switches {
     pub(crate) fn of(options: &Direct, graph: &ActionGraph) -> Self {
-        let uses = |shortcut| options.split && !options.without.contains(&shortcut);
+        let may_fork = options.split && options.observe && options.without.allows(Shortcut::WarmFrontEnds);
         let may_share = options.keep_warm || graph.actions.len() > 1;
         Self {
             cache: options.cache.is_some(),
             split: options.split,
             verify: options.verify,
-            host_half: uses(Shortcut::HostHalf),
-            warm: uses(Shortcut::WarmFrontEnds) && options.observe && may_share,
-            cut_off: uses(Shortcut::DeviceCutOff),
+            without: options.without,
+            warm: may_fork && may_share,
             weigh_includes: options.weigh_includes,
         }
     }

@@ -9,6 +9,7 @@ use nvcc_phases::{Phase, Phases, Tool};
 
 use super::context::Context;
 use crate::footprint::Footprint;
+use crate::shortcut::Shortcut;
 use crate::step::{Format, HeaderList, Outcome, Output, Role, Step, Summary, Variables, declared_inputs};
 
 /// What the layers of a split compile share.
@@ -67,6 +68,10 @@ impl<'c, 'a> Pipeline<'c, 'a> {
         Self { context, phases, use_cache, share, output, stubs, env, account }
     }
 
+    pub(super) fn allows(&self, shortcut: Shortcut) -> bool {
+        self.context.request.switches.without.allows(shortcut)
+    }
+
     /// Whether a flag puts line numbers and paths into the results of this tool.
     pub(super) fn keeps_lines(&self, tool: Tool) -> bool {
         match tool {
@@ -81,12 +86,18 @@ impl<'c, 'a> Pipeline<'c, 'a> {
         step.arch = phase.arch;
         step.phase_env = self.env.clone();
         step.settings.push(self.phases.module_id.clone().into());
+        step.settings.extend(self.context.request.switches.without.settings());
         step.outputs = phase
             .outputs
             .iter()
             .enumerate()
             .map(|(index, path)| self.output(phase, index, path))
             .collect();
+        let is_relative = self.context.action.compile.as_ref().is_some_and(|hints| hints.relative_debug_paths);
+        if let Some(ptx) = step.outputs.first_mut().filter(|own| is_relative && own.format == Format::Ptx) {
+            ptx.format = Format::RelativePtx;
+            step.settings.push("relative".into());
+        }
         if phase.tool == Tool::Preprocess {
             step.declared = declared_inputs(self.context.action, self.context.layout);
             step.header_list = HeaderList::LineMarkers;
@@ -100,7 +111,8 @@ impl<'c, 'a> Pipeline<'c, 'a> {
         match phase.tool {
             _ if path == self.output.path => self.output.clone(),
             Tool::Preprocess => output(Format::Source).summarized(),
-            Tool::FrontEnd => output(Format::HostSource).summarized(),
+            Tool::FrontEnd if self.allows(Shortcut::HostHalf) => output(Format::HostSource).summarized(),
+            Tool::FrontEnd => output(Format::Source).summarized(),
             Tool::Cicc if index == 0 && path.ends_with(".ptx") => output(Format::Ptx).summarized(),
             Tool::Cicc if index == 0 => output(Format::Any).summarized(),
             Tool::Cicc if index == 1 && host.is_some() => output(Format::Source).summarized(),

@@ -9,7 +9,7 @@ use std::cell::Cell;
 
 use cuda_arch::Arch;
 use cuda_model::{CompileHints, Failure};
-use nvcc_phases::{Device, Invocation, Phases, Tool};
+use nvcc_phases::{Device, Invocation, PathUse, Phases, Tool};
 
 use super::context::Context;
 use super::coroutine::{both, until};
@@ -33,7 +33,7 @@ pub(super) struct Split<'c, 'a> {
 
 pub(super) enum SplitOutcome {
     /// The output is written. Its summary names the roots that its device code holds too.
-    Built { outcome: Outcome, keeps_paths: bool },
+    Built { outcome: Outcome, paths: PathUse },
     /// nvcc must run whole, for this reason.
     Declined(String),
 }
@@ -48,7 +48,8 @@ pub(super) async fn expand(
         Err(why) => return Ok(SplitOutcome::Declined(why)),
     };
     if let Some(flag) = phases.keeps_lines() {
-        context.explain(format!("with `{flag}`, a moved line is new input"));
+        let reader = if phases.host_keeps_lines().is_some() { "" } else { " for the device code" };
+        context.explain(format!("with `{flag}`, a moved line is new input{reader}"));
     }
     let output = Output::new(invocation.output(), format).summarized();
     let pipeline = Pipeline::new(context, &phases, output, use_cache, hints.share_ptx);
@@ -78,7 +79,8 @@ pub(super) async fn expand(
     let mut outcome = Outcome { printed, footprint: context.join(parts.collect()).await, ..last };
     // The fatbin is compressed, so the object itself would not show these.
     outcome.summaries[0].roots |= in_device_code;
-    Ok(SplitOutcome::Built { outcome, keeps_paths: phases.keeps_lines().is_some() || account.sees_paths })
+    let paths = if account.sees_paths { PathUse::Any } else { phases.path_use() };
+    Ok(SplitOutcome::Built { outcome, paths })
 }
 
 /// The phases and the outcome of the dry run that has listed them, or why there are none.

@@ -77,7 +77,11 @@ fn run_and_check(
         return Ok(Outcome { code: 1, printed: outcome.printed + &fault + "\n", ..outcome });
     }
     for output in step.outputs.iter().filter(|output| output.summarized) {
-        let bytes = place.read(&output.path)?;
+        let mut bytes = place.read(&output.path)?;
+        if output.format == Format::RelativePtx {
+            bytes = nvcc_phases::with_relative_files(&bytes, place.cwd());
+            place.write(&output.path, &bytes)?;
+        }
         let (summary, marked) = summarize(place, output.format, &bytes);
         outcome.summaries.push(summary);
         outcome.depends_on_output_path |= memmem::find(&bytes, ASIDE_DIR.as_bytes()).is_some();

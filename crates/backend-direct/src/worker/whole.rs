@@ -31,7 +31,7 @@ pub(crate) fn is_whole(file: impl Read + Seek, format: Format) -> bool {
         // A linker can be told to write any format. Its header comes last, and is zeros until then.
         Format::Linked => head.len() >= ARCHIVE.len() && head.iter().any(|byte| *byte != 0),
         Format::Fatbin => end_of_fatbin(head).is_some_and(|end| end <= length),
-        Format::Ptx => file.read_bytes_at(0, length).is_ok_and(is_whole_ptx),
+        Format::Ptx | Format::RelativePtx => file.read_bytes_at(0, length).is_ok_and(is_whole_ptx),
     }
 }
 

@@ -84,6 +84,11 @@ impl Planner<'_> {
             let flags = clang_architectures(&architectures, mode);
             args.extend(self.checked(flags).unwrap_or_default());
         }
+        let debug_paths = source.settings.relative_debug_paths.filter(|on| *on).and_then(|_| self.debug_paths_flag());
+        args.extend(debug_paths.clone().and_then(|flag| match nvcc {
+            true => self.checked(escape::host_flag(&flag, self.toolchain.platform.shell())),
+            false => Some(flag),
+        }));
         args.extend_from_slice(&recipe.tail);
         let named = tells_language(&source.path, source.language);
         let dependencies = if self.msvc() && !nvcc {
@@ -151,6 +156,7 @@ impl Planner<'_> {
             include_dirs: recipe.include_dirs.clone(),
             identity,
             share_ptx: source.settings.share_ptx.unwrap_or(true),
+            relative_debug_paths: debug_paths.is_some(),
         });
         self.shorten_compile(&mut action, nvcc);
         let launcher = match source.language {
@@ -162,6 +168,12 @@ impl Planner<'_> {
         action.args.splice(0..0, launcher.iter().cloned());
         action.args.shrink_to_fit();
         self.graph.actions.push(action);
+    }
+
+    /// Makes the paths in the host's debug information relative to the root. MSVC has no such flag.
+    fn debug_paths_flag(&self) -> Option<String> {
+        let root = self.layout.root();
+        (!self.msvc() && !root.contains('=') && root != "/").then(|| format!("-fdebug-prefix-map={root}=."))
     }
 }
 

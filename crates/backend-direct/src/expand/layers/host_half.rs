@@ -18,6 +18,7 @@ use super::phase_cache::PhaseKeys;
 use super::warm_front_ends;
 use crate::expand::phases::{PhaseFailed, Pipeline};
 use crate::roots::RootSet;
+use crate::shortcut::Shortcut;
 use crate::step::{Outcome, Step, Summary};
 use crate::task::Storage;
 
@@ -75,7 +76,7 @@ pub(in crate::expand) fn fatbinaries(pipeline: &Pipeline<'_, '_>) -> Option<[Pha
     let flags = &pipeline.phases.host.as_ref()?.compile.args;
     // Under LTO the object holds the assembly as text.
     let is_possible = !flags.iter().any(|flag| flag.starts_with("-flto"));
-    pipeline.phases.fatbinary_apart().filter(|_| is_possible && pipeline.context.request.switches.host_half)
+    pipeline.phases.fatbinary_apart().filter(|_| is_possible && pipeline.allows(Shortcut::HostHalf))
 }
 
 impl Front<'_> {
@@ -103,9 +104,7 @@ impl Front<'_> {
         let front = self.outcome.insert(front);
 
         let by_host_code = PhaseKeys::new(pipeline, &step, &[front.summary(0), stubs], &fatbin);
-        let may_hit = pipeline.context.request.switches.host_half;
-        let restored = if may_hit { by_host_code.restore(pipeline, phase).await } else { None };
-        let outcome = match restored {
+        let outcome = match by_host_code.restore(pipeline, phase).await {
             Some(outcome) => outcome,
             None => {
                 let is_elsewhere = host.stub != host.included_stub;

@@ -30,7 +30,9 @@ pub(super) async fn passes<'a>(pipeline: &Pipeline<'_, 'a>, step: &Step<'a>, fro
         if context.request.switches.cache && context.restore(&key).await.is_ok() {
             return true;
         }
-        let Some(outcome) = compare(pipeline, &key, front_end, name).await else { return false };
+        let compared = compare(pipeline, &key, front_end, name).await;
+        let tell = |why| context.explain(format!("{} fails its self-check: {why}", front_end.tool().name()));
+        let Ok(outcome) = compared.map_err(tell) else { return false };
         // A failure may be the machine's, so it is known to this build only.
         if context.request.switches.cache {
             let (step, outcome) = (key.clone(), Outcome { footprint: outcome.footprint, ..Outcome::default() });
@@ -41,8 +43,8 @@ pub(super) async fn passes<'a>(pipeline: &Pipeline<'_, 'a>, step: &Step<'a>, fro
     once(&context.member, name, check).await
 }
 
-/// The outcome of the cold run, if the fork's is the same.
-async fn compare<'a>(pipeline: &Pipeline<'_, 'a>, key: &Step<'a>, front_end: &FrontEnd, name: Digest) -> Option<Outcome> {
+/// The outcome of the cold run if the fork's is the same, and else what went wrong.
+async fn compare<'a>(pipeline: &Pipeline<'_, 'a>, key: &Step<'a>, front_end: &FrontEnd, name: Digest) -> Result<Outcome, String> {
     let context = pipeline.context;
     let dir = context.private(&format!("check-{name}"));
     let step_of = |check: &SelfCheck| {
@@ -52,21 +54,21 @@ async fn compare<'a>(pipeline: &Pipeline<'_, 'a>, key: &Step<'a>, front_end: &Fr
         Step { args: check.cold_args.clone().into(), texts: texts.collect(), outputs, ..key.clone() }
     };
     let results = async |check: &SelfCheck, step: Step<'a>| {
-        let outcome = Some(context.run(step).await).filter(Outcome::succeeded)?;
+        let outcome = context.run(step).await.into_result()?;
         let texts = all(check.outputs.iter().map(|path| context.read(path))).await;
-        Some((outcome, texts.into_iter().map(|(text, _)| text).collect::<Vec<_>>()))
+        Ok::<_, String>((outcome, texts.into_iter().map(|(text, _)| text).collect::<Vec<_>>()))
     };
     let mut check = front_end.self_check(&dir, true);
     let (cold, cold_texts) = match results(&check, step_of(&check)).await {
-        Some(found) => found,
+        Ok(found) => found,
         // The command may make errors of warnings.
-        None => {
+        Err(_) => {
             check = front_end.self_check(&dir, false);
             results(&check, step_of(&check)).await?
         }
     };
 
-    let (server, cut) = (ServerId { digest: name, is_kept: false }, check.cut?);
+    let (server, cut) = (ServerId { digest: name, is_kept: false }, check.cut.ok_or("its input has no head")?);
     let warm = |front_end: &FrontEnd| Some(Arc::new(Warm { front_end: front_end.clone(), cut, server }));
     let warm_up = Step {
         role: Role::WarmUp(front_end.tool()),
@@ -74,13 +76,19 @@ async fn compare<'a>(pipeline: &Pipeline<'_, 'a>, key: &Step<'a>, front_end: &Fr
         warm: warm(&check.first),
         ..key.clone()
     };
-    let forked = match context.run(warm_up).await.succeeded() {
-        true => results(&check, Step { warm: warm(&check.second), ..step_of(&check) }).await,
-        false => None,
+    let forked = match context.run(warm_up).await.into_result() {
+        Ok(_) => results(&check, Step { warm: warm(&check.second), ..step_of(&check) }).await,
+        Err(why) => Err(why),
     };
     context.stop_server(server).await;
     let (fork, fork_texts) = forked?;
-    (cold_texts[0].is_some() && cold_texts == fork_texts && cold.printed == fork.printed).then_some(cold)
+    if cold_texts[0].is_none() || cold_texts != fork_texts {
+        return Err("a fork writes other files than a cold run".to_owned());
+    }
+    if cold.printed != fork.printed {
+        return Err("a fork prints other messages than a cold run".to_owned());
+    }
+    Ok(cold)
 }
 
 /// The digest of `args` with the variables of `step`.

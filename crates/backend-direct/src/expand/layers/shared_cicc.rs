@@ -13,6 +13,7 @@ use super::shared_preprocessing::preprocess_devices;
 use super::{device_cut_off, warm_front_ends};
 use crate::expand::coroutine::{all, both};
 use crate::expand::phases::{PhaseFailed, Pipeline, list};
+use crate::shortcut::Shortcut;
 use crate::step::{Outcome, Summary};
 
 /// An architecture with its preprocessed text.
@@ -80,7 +81,7 @@ impl Devices<'_, '_, '_> {
             return Ok(outcome);
         }
         text.provide(pipeline, &device.preprocess, &mut step).await?;
-        let may_cut_off = keys.loose.is_some() && pipeline.use_cache && pipeline.context.request.switches.cut_off;
+        let may_cut_off = keys.loose.is_some() && pipeline.use_cache && pipeline.allows(Shortcut::DeviceCutOff);
         if may_cut_off && let Some(outcome) = device_cut_off::attempt(pipeline, device, &step).await {
             keys.store(pipeline, &outcome).await;
             return Ok(outcome);

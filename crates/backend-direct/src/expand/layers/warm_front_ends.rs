@@ -97,7 +97,7 @@ async fn fork<'a>(
 /// Starts a server on the head of the input of `step`, and returns the bytes that it holds.
 async fn start_server<'a>(pipeline: &Pipeline<'_, 'a>, step: &Step<'a>, warm: &Arc<Warm>) -> Result<u64, String> {
     if !self_check::passes(pipeline, step, &warm.front_end).await {
-        return Err("in a self-check, its fork did not do what a cold run does".to_owned());
+        return Err("it has failed its self-check".to_owned());
     }
     let warm_up = Step {
         role: Role::WarmUp(warm.front_end.tool()),
@@ -107,12 +107,11 @@ async fn start_server<'a>(pipeline: &Pipeline<'_, 'a>, step: &Step<'a>, warm: &A
         warm: Some(warm.clone()),
         ..step.clone()
     };
-    let outcome = pipeline.context.run(warm_up).await;
-    if outcome.succeeded() {
-        return Ok(outcome.peak_memory);
+    let started = pipeline.context.run(warm_up).await.into_result();
+    if started.is_err() {
+        pipeline.context.stop_server(warm.server).await;
     }
-    pipeline.context.stop_server(warm.server).await;
-    Err(outcome.surprise.map_or(outcome.printed, |surprise| surprise.cause))
+    started.map(|outcome| outcome.peak_memory)
 }
 
 /// The key under which it is noted that this object's cicc cannot be forked. A fork in vain would

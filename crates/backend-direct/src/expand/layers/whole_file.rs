@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use nvcc_phases::Invocation;
+use nvcc_phases::{Invocation, PathUse};
 
 use crate::expand::context::Context;
 use crate::expand::placement::{Placement, aside_path, flag_that_needs_place, planned_step};
@@ -55,6 +55,7 @@ impl<'c, 'a> WholeFile<'c, 'a> {
             (step.args, step.texts) = (invocation.words_for_key().into(), Vec::new());
             step.settings =
                 vec![hints.identity.as_str().into(), hints.share_ptx.to_string().into()];
+            step.settings.extend(context.request.switches.without.settings());
         }
         let maps_root =
             host_flags.contains(&format!("-fmacro-prefix-map={}/=", context.layout.root()));
@@ -72,17 +73,19 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         restored.map_err(|cause| self.context.explain(format!("no whole-file hit: {cause}"))).ok()
     }
 
-    /// Stores the result. With `keeps_paths` it may hold the path of any file, in any encoding.
-    pub(in crate::expand) async fn store(&self, outcome: &Outcome, keeps_paths: bool) {
+    /// Stores the result, which may hold the path of any file as far as `paths` says.
+    pub(in crate::expand) async fn store(&self, outcome: &Outcome, paths: PathUse) {
         if let Some(cause) = outcome.footprint.why_not_cached() {
             return self.context.explain(format!("not cached: {cause}"));
         }
         let mut ties = outcome.summary(0).roots;
+        let is_relative = self.context.action.compile.as_ref().is_some_and(|hints| hints.relative_debug_paths);
+        let harmless = if is_relative { PathUse::Debug } else { PathUse::None };
         // Code may compute with `__FILE__`, and leave no path in the object to be found.
-        if keeps_paths || !self.maps_root {
+        if paths > harmless || !self.maps_root {
             ties |= RootSet::of(&[Root::Checkout]);
         }
-        if keeps_paths {
+        if paths != PathUse::None {
             ties |= RootSet::of(&[Root::Toolkit, Root::HostCompiler]);
             if outcome
                 .footprint

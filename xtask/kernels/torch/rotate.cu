@@ -1,0 +1,16 @@
+#include <torch/extension.h>
+
+template <class T> __global__ void rotate_kernel(const T *a, const T *b, T *out, int count) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) out[i] = a[i] * cos(b[i]) + (i % 2 ? a[i - 1] : -a[i + 1]) * sin(b[i]);
+}
+
+torch::Tensor rotate(torch::Tensor a, torch::Tensor b) {
+  TORCH_CHECK(a.is_cuda() && a.is_contiguous() && a.sizes() == b.sizes(), "rotate needs two like tensors on a GPU");
+  torch::Tensor out = torch::empty_like(a);
+  int count = a.numel();
+  AT_DISPATCH_FLOATING_TYPES(a.scalar_type(), "rotate", [&] {
+    rotate_kernel<<<(count + 255) / 256, 256>>>(a.data_ptr<scalar_t>(), b.data_ptr<scalar_t>(), out.data_ptr<scalar_t>(), count);
+  });
+  return out;
+}
