@@ -43,6 +43,11 @@ impl<'t> Marker<'t> {
         }
     }
 
+    /// The line of this marker with another name.
+    pub(crate) fn naming(&self, name: &str) -> Vec<u8> {
+        [format!("# {} \"{name}\"", self.line).as_bytes(), self.flags, b"\n"].concat()
+    }
+
     /// Whether it names a file, and not the command line or the built-in macros.
     pub(crate) fn names_file(&self) -> bool {
         !self.name.starts_with(b"<")

@@ -25,7 +25,6 @@ use crate::{Decline, Preprocessed};
 /// Every alias starts with this.
 pub const ALIAS: &str = "cubuildalias";
 
-const SOURCE_ALIAS: &str = "cubuildalias-source";
 const PATH_ALIAS: &str = "cubuildalias-path";
 
 /// One source's run of a front end.
@@ -105,7 +104,7 @@ impl FrontEnd {
             *arg = match (option.as_str(), ending(arg), beside) {
                 (_, Some(ending), _) => format!("{run_dir}/{ALIAS}.{ending}"),
                 _ if *arg == phase.outputs[0] => format!("{run_dir}/{ALIAS}.{main_ending}"),
-                ("--orig_src_file_name", ..) => SOURCE_ALIAS.to_owned(),
+                ("--orig_src_file_name", ..) => names.source_alias().to_owned(),
                 ("--orig_src_path_name", ..) => PATH_ALIAS.to_owned(),
                 ("--stub_file_name" | "--include_file_name", _, Some(rest)) => format!("{ALIAS}{rest}"),
                 _ if *arg == names.source => preamble::beside(&names.source, preamble::HEAD),
@@ -147,7 +146,7 @@ impl FrontEnd {
         match self.tool {
             _ if has_alias(input) => Vec::new(),
             Tool::Preprocess => Preamble::read(input).cuts(),
-            _ => text::cuts(input, is_own),
+            _ => text::cuts(input, self.names.source_alias(), is_own),
         }
     }
 
@@ -159,7 +158,7 @@ impl FrontEnd {
             let pause_file = preamble::REST.to_owned();
             return Some(Divided { files, pause_file, preamble, ..Divided::default() });
         }
-        let (text, offset, headers) = text::divide(input, cut, SOURCE_ALIAS)?;
+        let (text, offset, headers) = text::divide(input, cut, self.names.source_alias())?;
         let pause_file = format!("{ALIAS}.{}", self.input);
         let files = vec![(pause_file.clone(), text)];
         Some(Divided { files, pause_file, pause_offset: Some(offset), headers, ..Divided::default() })
@@ -210,10 +209,17 @@ impl FrontEnd {
         let pairs = [
             (format!("{}/{ALIAS}.", self.run_dir), self.real_path("")),
             (format!("{ALIAS}."), format!("{}.", self.names.stem)),
-            (SOURCE_ALIAS.to_owned(), self.names.source.clone()),
+            (self.names.source_alias().to_owned(), self.names.source.clone()),
             (PATH_ALIAS.to_owned(), self.names.source_path.clone()),
         ];
         pairs.iter().fold(text.to_vec(), |text, (alias, real)| replace(&text, alias, real))
+    }
+}
+
+impl Names {
+    /// cicc makes a relative name absolute, so the alias is of the same kind as the name.
+    fn source_alias(&self) -> &'static str {
+        if self.source.starts_with('/') { "/cubuildalias-source" } else { "cubuildalias-source" }
     }
 }
 

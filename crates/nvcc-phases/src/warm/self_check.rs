@@ -71,7 +71,11 @@ impl FrontEnd {
         let warned_of = |name| if with_warnings { WARNED_OF.replace("NAME", name) } else { String::new() };
         let mut files = vec![(format!("{dir}/check.h"), HEADER.to_owned())];
         let [first, second] = [("first", 0), ("the second", 9)].map(|(stem, blank_lines)| {
-            let source = format!("{dir}/{stem}.cu");
+            let source = match self.tool {
+                Tool::Preprocess => format!("{dir}/{stem}.cu"),
+                _ if self.names.source.starts_with('/') => format!("/check/./{stem}.cu"),
+                _ => format!("./check/{stem}.cu"),
+            };
             let with_dir = |arg: String| if arg == HEAD { beside(&source, HEAD) } else { arg };
             let args = self.args_to_check().into_iter().map(with_dir).collect();
             let blank = "\n".repeat(blank_lines);

@@ -3,11 +3,13 @@
 //! Two sources that include the same headers still differ in the markers of the files that lead
 //! there. So a head has a normal form: of the markers and blank lines between two lines of code,
 //! only the last marker and what follows it remain. Each line of code keeps its file and number.
+//!
+//! The source goes by an alias in every marker, since some warnings are given for that file alone.
 
 use cubuild_os::{Digest, Hasher};
 
 use super::cut::Cut;
-use crate::markers::{Kind, Marker, lines};
+use crate::markers::{Kind, Line, Marker, lines};
 
 /// Cuts are at least this many bytes apart. Each is at the end of a header's code.
 const SPACING: usize = 16 << 10;
@@ -24,9 +26,9 @@ struct Head<'t> {
     hashed: usize,
 }
 
-pub(super) fn cuts(text: &[u8], is_own: &dyn Fn(&str) -> bool) -> Vec<Cut> {
+pub(super) fn cuts(text: &[u8], alias: &str, is_own: &dyn Fn(&str) -> bool) -> Vec<Cut> {
     let (mut cuts, mut is_stable, mut judged) = (Vec::new(), true, 0);
-    walk(text, |head, _| {
+    walk(text, alias, |head, _| {
         let mut new = head.markers[judged..].to_vec();
         new.dedup_by_key(|marker| marker.name);
         is_stable = is_stable && !new.iter().any(|marker| is_own(&marker.path()));
@@ -39,24 +41,26 @@ pub(super) fn cuts(text: &[u8], is_own: &dyn Fn(&str) -> bool) -> Vec<Cut> {
 
 /// The text with its head in the normal form, the length of that head, and the headers in it.
 pub(super) fn divide(text: &[u8], cut: Digest, alias: &str) -> Option<(Vec<u8>, usize, Vec<String>)> {
-    let Kind::Marker(source) = lines(text).next()?.kind else { return None };
+    let source = first_marker(text)?;
     let first = format!("# {} \"{alias}\"\n", source.line);
-    walk(text, |head, rest| {
+    walk(text, alias, |head, rest| {
         (head.digest == cut).then(|| {
             let mut headers = head.markers.clone();
             headers.sort_unstable_by_key(|marker| marker.name);
             headers.dedup_by_key(|marker| marker.name);
             headers.retain(|marker| marker.names_file() && marker.name != source.name);
-            let whole = [first.as_bytes(), &head.text, rest].concat();
+            let mut whole = [first.as_bytes(), &head.text].concat();
+            lines(rest).for_each(|line| add(&mut whole, line, source.name, alias));
             (whole, first.len() + head.text.len(), headers.iter().map(Marker::path).collect())
         })
     })
 }
 
 /// Shows `visit` the head and the rest at each cut, until it gives an answer.
-fn walk<'t, T>(text: &'t [u8], mut visit: impl FnMut(&Head<'t>, &'t [u8]) -> Option<T>) -> Option<T> {
+fn walk<'t, T>(text: &'t [u8], alias: &str, mut visit: impl FnMut(&Head<'t>, &'t [u8]) -> Option<T>) -> Option<T> {
     let mut head = Head { text: Vec::with_capacity(text.len()), ..Head::default() };
-    // Where the last line of code ends, and the last marker since then with its offset.
+    let source = first_marker(text)?;
+    // Where the last line of code ends, and the last marker since then with its line.
     let (mut end_of_code, mut last_marker) = (0, None);
     for line in lines(text) {
         match line.kind {
@@ -68,19 +72,35 @@ fn walk<'t, T>(text: &'t [u8], mut visit: impl FnMut(&Head<'t>, &'t [u8]) -> Opt
                         return Some(answer);
                     }
                 }
-                last_marker = Some((marker, line.start));
+                last_marker = Some((marker, line));
             }
             Kind::Blank => {}
             Kind::Code | Kind::Quoted | Kind::Number => {
-                let (marker, start) = last_marker.take().unzip();
-                head.markers.extend(marker);
-                let start = start.unwrap_or(end_of_code);
+                let mut start = end_of_code;
+                if let Some((marker, its_line)) = last_marker.take() {
+                    head.markers.push(marker);
+                    add(&mut head.text, its_line, source.name, alias);
+                    start = its_line.start + its_line.bytes.len();
+                }
                 end_of_code = line.start + line.bytes.len();
                 head.text.extend_from_slice(&text[start..end_of_code]);
             }
         }
     }
     None
+}
+
+/// The marker that names the source.
+fn first_marker(text: &[u8]) -> Option<Marker<'_>> {
+    Marker::parse(&text[..memchr::memchr(b'\n', text)?])
+}
+
+/// Adds a line to `text`. If it is a marker that names `source`, it names `alias` instead.
+fn add(text: &mut Vec<u8>, line: Line<'_>, source: &[u8], alias: &str) {
+    match line.kind {
+        Kind::Marker(marker) if marker.name == source => text.extend(marker.naming(alias)),
+        _ => text.extend_from_slice(line.bytes),
+    }
 }
 
 #[cfg(test)]
@@ -93,11 +113,11 @@ mod tests {
         let direct = format!("# 0 \"a.cu\"\n# 1 \"a.cu\"\n\n\n{header}# 4 \"a.cu\" 2\nint a;\n");
         let rest = "# 2 \"b.h\" 2\n# 2 \"b.cu\" 2\nint b;\n";
         let nested = format!("# 0 \"b.cu\"\n# 1 \"b.h\" 1\n{header}{rest}");
-        let [found, same] = [&direct, &nested].map(|text| cuts(text.as_bytes(), &|path| !path.starts_with('/')));
+        let [found, same] = [&direct, &nested].map(|text| cuts(text.as_bytes(), "alias", &|path| !path.starts_with('/')));
         assert!(found == same && found.len() == 1 && found[0].is_stable);
 
         let (text, offset, headers) = divide(nested.as_bytes(), found[0].digest, "alias").unwrap();
-        assert_eq!(String::from_utf8(text).unwrap(), format!("# 0 \"alias\"\n{header}{rest}"));
+        assert_eq!(String::from_utf8(text).unwrap(), format!("# 0 \"b.cu\"\n{header}{rest}").replace("b.cu", "alias"));
         assert_eq!((offset, headers), (header.len() + 12, vec!["/usr/h".to_owned()]));
 
         let moved = direct.replace("3\n\n", "3\n");

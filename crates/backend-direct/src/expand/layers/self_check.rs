@@ -86,7 +86,7 @@ async fn compare<'a>(pipeline: &Pipeline<'_, 'a>, key: &Step<'a>, front_end: &Fr
         return Err("a fork writes other files than a cold run".to_owned());
     }
     if cold.printed != fork.printed {
-        return Err("a fork prints other messages than a cold run".to_owned());
+        return Err(format!("a fork prints {:?}, and a cold run {:?}", fork.printed, cold.printed));
     }
     Ok(cold)
 }
