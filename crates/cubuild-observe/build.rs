@@ -5,7 +5,17 @@
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-const SOURCES: [&str; 9] = ["forward.c", "log.c", "reads.c", "writes.c", "start.c", "spawn.c", "pause.c", "held.c", "server.c"];
+const SOURCES: [&str; 9] = [
+    "forward.c",
+    "log.c",
+    "reads.c",
+    "writes.c",
+    "start.c",
+    "spawn.c",
+    "pause.c",
+    "held.c",
+    "server.c",
+];
 
 /// The library links no C library, so that it loads under whichever one a tool uses. The flags
 /// that begin with `-fno` undo what `CFLAGS` or a distribution's defaults may have asked for.

@@ -33,7 +33,12 @@ pub(crate) struct Verdict {
 
 impl<'a> Judge<'a> {
     /// With `verify`, every compile by nvcc and every device link must run.
-    pub(crate) fn new(graph: &'a ActionGraph, world: World<'a>, options: &'a Direct, verify: bool) -> Self {
+    pub(crate) fn new(
+        graph: &'a ActionGraph,
+        world: World<'a>,
+        options: &'a Direct,
+        verify: bool,
+    ) -> Self {
         Self { graph, world, options, verify }
     }
 
@@ -83,8 +88,9 @@ impl<'a> Judge<'a> {
         // Turning a shortcut off must not leave what it made.
         if let Some(hints) = action.compile.as_ref().filter(|hints| hints.nvcc) {
             let name = |on: bool| if on { "on" } else { "off" };
-            step.settings =
-                [&hints.identity, name(hints.share_ptx), name(self.options.split)].map(Into::into).to_vec();
+            step.settings = [&hints.identity, name(hints.share_ptx), name(self.options.split)]
+                .map(Into::into)
+                .to_vec();
             step.settings.extend(self.options.without.settings());
         }
         let key = keys.of(&step);

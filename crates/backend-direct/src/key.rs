@@ -172,7 +172,13 @@ mod tests {
 
     #[test]
     fn paths_below_known_roots_give_one_key_everywhere() {
-        for flag in ["-IROOT/include", "-isystemROOT", "-fmacro-prefix-map=ROOT/=", "-fdebug-prefix-map=ROOT=.", "ROOT/more.o"] {
+        for flag in [
+            "-IROOT/include",
+            "-isystemROOT",
+            "-fmacro-prefix-map=ROOT/=",
+            "-fdebug-prefix-map=ROOT=.",
+            "ROOT/more.o",
+        ] {
             assert_eq!(key(HERE, flag, |_| {}), key(THERE, flag, |_| {}), "{flag}");
             assert!(key(HERE, flag, |_| {}).1.is_empty());
         }

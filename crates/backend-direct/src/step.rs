@@ -271,7 +271,10 @@ impl Role {
     pub(crate) fn preprocesses(self) -> bool {
         matches!(
             self,
-            Self::Action(ActionKind::Compile) | Self::Nvcc | Self::Phase(Tool::Preprocess) | Self::WarmUp(Tool::Preprocess)
+            Self::Action(ActionKind::Compile)
+                | Self::Nvcc
+                | Self::Phase(Tool::Preprocess)
+                | Self::WarmUp(Tool::Preprocess)
         )
     }
 

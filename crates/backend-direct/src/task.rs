@@ -18,7 +18,10 @@ pub(crate) enum Task<'a> {
     /// Reads a file, such as an options file.
     Read(String),
     /// Writes a file in the private directory.
-    Write { path: String, text: String },
+    Write {
+        path: String,
+        text: String,
+    },
     /// Runs the step.
     Run(Arc<Step<'a>>),
     /// Takes the step's result from the cache, and writes its outputs.
@@ -32,26 +35,48 @@ pub(crate) enum Task<'a> {
     /// Finds the built-ins in this list of the device code that cicc reached.
     ListBuiltIns(String),
     /// Writes the follower's PTX and stubs from the leader's.
-    Retarget { leader: Arc<Device>, follower: Arc<Device> },
+    Retarget {
+        leader: Arc<Device>,
+        follower: Arc<Device>,
+    },
     /// Finds where a head could end in this file, which the front end is to read.
-    ListCuts { front_end: Arc<FrontEnd>, input: String },
+    ListCuts {
+        front_end: Arc<FrontEnd>,
+        input: String,
+    },
     /// Ends the kept fork servers that are out of date, and lists the others.
     SurveyServers,
     StopServer(ServerId),
     /// Puts the device code into an object. It was compiled with the C text in the file `empty`.
-    Embed { object: String, empty: String, full: String },
+    Embed {
+        object: String,
+        empty: String,
+        full: String,
+    },
     /// Lays out two versions of a preprocessed text alike, given the code that the first reaches.
-    Align { versions: [String; 2], reachable: String, aligned: [String; 2] },
+    Align {
+        versions: [String; 2],
+        reachable: String,
+        aligned: [String; 2],
+    },
     /// Finds the share of each `#include` in this preprocessed text.
     WeighIncludes(String),
     /// Compares the files of these phases with those that plain nvcc kept in a directory.
-    Compare { phases: Arc<Phases>, plain_dir: String },
+    Compare {
+        phases: Arc<Phases>,
+        plain_dir: String,
+    },
     /// Compares the cubins that two device links kept in their directories.
-    CompareLinks { own_dir: String, plain_dir: String },
+    CompareLinks {
+        own_dir: String,
+        plain_dir: String,
+    },
     /// Renames each file into its place, and takes the digests of the action's outputs.
     Publish(Vec<Move>),
     /// Removes the private directory, and after a failure the action's outputs too.
-    CleanUp { failed: bool },
+    CleanUp {
+        failed: bool,
+    },
 }
 
 /// A result on its way into the cache.

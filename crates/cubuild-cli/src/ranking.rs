@@ -39,7 +39,9 @@ impl Record {
     pub(crate) fn add(&mut self, event: &Event) {
         match event {
             Event::Span(span) => self.spans.push(span.clone()),
-            Event::Parsed { action, includes } => drop(self.includes.insert(*action, includes.clone())),
+            Event::Parsed { action, includes } => {
+                drop(self.includes.insert(*action, includes.clone()))
+            }
             _ => {}
         }
     }
@@ -52,11 +54,15 @@ impl Record {
         let (mut headers, mut dominated) = (Vec::new(), BTreeMap::<&str, Vec<(usize, f64)>>::new());
         for (action, includes) in &self.includes {
             let spans = by_action.get(action).map_or(&[][..], Vec::as_slice);
-            let (parsing, whole) = (parsing_seconds(spans), spans.iter().copied().map(seconds).sum::<f64>());
+            let (parsing, whole) =
+                (parsing_seconds(spans), spans.iter().copied().map(seconds).sum::<f64>());
             for (path, share) in includes {
                 headers.push((short_name(path, graph), parsing * share));
                 if parsing * share > whole * MOST_OF_IT && whole > NOTICEABLE {
-                    dominated.entry(short_name(path, graph)).or_default().push((*action, parsing * share / whole));
+                    dominated
+                        .entry(short_name(path, graph))
+                        .or_default()
+                        .push((*action, parsing * share / whole));
                 }
             }
         }
@@ -74,11 +80,18 @@ impl Record {
                 graph.actions[action].description
             )
         };
-        let steps = self.spans.iter().map(|span| (graph.actions[span.action].description.as_str(), seconds(span)));
+        let steps = self
+            .spans
+            .iter()
+            .map(|span| (graph.actions[span.action].description.as_str(), seconds(span)));
         let phases = self.spans.iter().map(|span| (span.phase.as_str(), seconds(span)));
         Ranking {
             total: self.spans.iter().map(seconds).sum(),
-            tables: [("Steps", ranked(steps)), ("Phases", ranked(phases)), ("Headers, estimated", ranked(headers))],
+            tables: [
+                ("Steps", ranked(steps)),
+                ("Phases", ranked(phases)),
+                ("Headers, estimated", ranked(headers)),
+            ],
             advice: dominated.into_iter().map(advise).collect(),
         }
     }
@@ -116,7 +129,8 @@ fn parsing_seconds(spans: &[&Span]) -> f64 {
 
 /// A header as an `#include` would probably name it.
 fn short_name<'p>(path: &'p str, graph: &ActionGraph) -> &'p str {
-    let installed = ["/include/cccl/", "/include/"].iter().find_map(|dir| Some(path.rsplit_once(dir)?.1));
+    let installed =
+        ["/include/cccl/", "/include/"].iter().find_map(|dir| Some(path.rsplit_once(dir)?.1));
     let own = path.strip_prefix(graph.layout.root()).and_then(|rest| rest.strip_prefix('/'));
     installed.or(own).unwrap_or(path)
 }

@@ -109,7 +109,9 @@ fn html(graph: &ActionGraph, spans: &[&Span], ranking: &Ranking) -> String {
     for (title, rows) in ranking.tables.iter().filter(|(_, rows)| !rows.is_empty()) {
         page += &format!("<table>\n<tr><th>{title}<th>Count<th>Seconds<th>Share<th>Peak MiB\n");
         for Row { name, seconds, count } in rows.iter().take(MOST_ROWS) {
-            let is_named = |span: &&&Span| [&span.phase, &graph.actions[span.action].description].contains(&name);
+            let is_named = |span: &&&Span| {
+                [&span.phase, &graph.actions[span.action].description].contains(&name)
+            };
             let peak = spans.iter().filter(is_named).map(|span| mib(span.peak_memory)).max();
             let is_phase = spans.iter().any(|span| span.phase == *name);
             page += &format!(

@@ -80,7 +80,8 @@ pub(crate) fn list(query: &Query) -> Result<(), Error> {
 
 pub(crate) fn cache(session: &Session, command: CacheCommand) -> Result<(), Error> {
     let find = || {
-        let missing = || Error::Request("there is no cache; set HOME or CUBUILD_CACHE_DIR".to_owned());
+        let missing =
+            || Error::Request("there is no cache; set HOME or CUBUILD_CACHE_DIR".to_owned());
         let cache = Config::new(session.env.clone()).cache()?.ok_or_else(missing)?;
         Ok::<_, Error>((cache.stats(), cache))
     };
@@ -91,7 +92,9 @@ pub(crate) fn cache(session: &Session, command: CacheCommand) -> Result<(), Erro
             let (dir, size, limit) = (cache.dir().display(), mib(stats.bytes), mib(stats.limit));
             say!("directory: {dir}\nentries: {}\nsize: {size}\nlimit: {limit}", stats.entries);
         }
-        CacheCommand::Stop => say!("stopped {} warm front ends", cubuild::direct::stop_warm_front_ends()),
+        CacheCommand::Stop => {
+            say!("stopped {} warm front ends", cubuild::direct::stop_warm_front_ends())
+        }
         CacheCommand::Clean => {
             let (stats, cache) = find()?;
             cache.clean().map_err(BuildError::io("empty", cache.dir()))?;

@@ -1,10 +1,8 @@
 /* The files that a program has open when it pauses. Each of its forks gets files of its own, with
- * the same names, contents and positions, in the fork's directory. */
+ * the same names, contents and positions. Those of the run's directory are made anew in the fork's. */
 #include "observer.h"
 
 #include <sys/mman.h>
-
-#define MOST_HELD 16
 
 struct held {
   int descriptor;
@@ -12,7 +10,7 @@ struct held {
   char name[NAME_MAX + 1];
 };
 
-static struct held held[MOST_HELD];
+static struct held held[MOST_DESCRIPTORS];
 static size_t held_count;
 
 void move_descriptor(long from, int to) {
@@ -27,19 +25,27 @@ static void copy(long to, long from, long size) {
 
 static bool is_written(const struct held *file) { return (file->flags & O_ACCMODE) != O_RDONLY; }
 
-/* Puts a copy in memory in the place of an open file, which must lie in the run's directory. */
+static bool lies_in_run_dir(const char *name, const struct stat *status) {
+  struct stat inside;
+  return SYSCALL(newfstatat, DIR_DESCRIPTOR, name, &inside, 0) == 0 &&
+         inside.st_ino == status->st_ino && inside.st_dev == status->st_dev;
+}
+
+/* Notes an open file. One in the run's directory is replaced by a copy in memory. */
 static void hold(int descriptor, const struct stat *status) {
   char path[PATH_MAX];
-  struct stat inside;
-  if (held_count == MOST_HELD || !path_of_descriptor(descriptor, path)) give_up();
   struct held *file = &held[held_count++];
-  if (SYSCALL(newfstatat, DIR_DESCRIPTOR, name_of(path), &inside, 0) != 0 ||
-      inside.st_ino != status->st_ino || inside.st_dev != status->st_dev)
-    give_up();
-  append(file->name, name_of(path));
+  if (!path_of_descriptor(descriptor, path)) give_up();
   file->descriptor = descriptor;
   file->flags = SYSCALL(fcntl, descriptor, F_GETFL);
   file->position = SYSCALL(lseek, descriptor, 0, SEEK_CUR);
+  if (!lies_in_run_dir(name_of(path), status)) {
+    /* GCC keeps a header open from `__has_include` until it reads it. Forks must not share its position. */
+    if (is_written(file)) give_up();
+    link_of_descriptor(descriptor, file->name);
+    return;
+  }
+  append(file->name, name_of(path));
   file->size = is_written(file) ? status->st_size : 0;
   long source = SYSCALL(openat, DIR_DESCRIPTOR, file->name, O_RDONLY);
   long memory = SYSCALL(memfd_create, "cubuild", 0);
@@ -53,11 +59,13 @@ void hold_open_files(void) {
   SYSCALL(close, PIPE_DESCRIPTOR);
   for (int descriptor = STDOUT_FILENO; descriptor < MOST_DESCRIPTORS; descriptor++) {
     struct stat status;
-    if (descriptor == DIR_DESCRIPTOR || SYSCALL(fstat, descriptor, &status) != 0) continue;
-    if (!S_ISREG(status.st_mode)) give_up();
+    bool is_own = descriptor == DIR_DESCRIPTOR || descriptor == LABEL_DESCRIPTOR;
+    if (is_own || SYSCALL(fstat, descriptor, &status) != 0) continue;
+    if (!S_ISREG(status.st_mode) || descriptor == MOST_DESCRIPTORS - 1) give_up();
     hold(descriptor, &status);
   }
-  SYSCALL(close, DIR_DESCRIPTOR);
+  /* The number stays taken. */
+  move_descriptor(SYSCALL(memfd_create, "cubuild", 0), DIR_DESCRIPTOR);
 }
 
 /* Opens the held files again in `dir`. Those that were only read must be there already. */

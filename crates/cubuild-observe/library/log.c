@@ -90,16 +90,22 @@ static void write_record(enum kind kind, long process, const char *dir, const ch
   __atomic_store_n(&record->kind, kind, __ATOMIC_RELEASE);
 }
 
-/* Writes the path of an open file, or of the working directory, and tells whether it has one. */
-bool path_of_descriptor(int descriptor, char path[PATH_MAX]) {
-  if (descriptor == AT_FDCWD) return SYSCALL(getcwd, path, PATH_MAX) > 0 && *path == '/';
-  if (descriptor < 0) return false;
-  char link[32], digits[12];
+/* Writes the path of the link by which this process can open one of its open files again. */
+void link_of_descriptor(int descriptor, char link[LINK_SIZE]) {
+  char digits[12];
   char *first = digits + sizeof digits;
   *--first = 0;
   do *--first = (char)('0' + descriptor % 10);
   while (descriptor /= 10);
   append(append(link, "/proc/self/fd/"), first);
+}
+
+/* Writes the path of an open file, or of the working directory, and tells whether it has one. */
+bool path_of_descriptor(int descriptor, char path[PATH_MAX]) {
+  if (descriptor == AT_FDCWD) return SYSCALL(getcwd, path, PATH_MAX) > 0 && *path == '/';
+  if (descriptor < 0) return false;
+  char link[LINK_SIZE];
+  link_of_descriptor(descriptor, link);
   long length = SYSCALL(readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
   path[length > 0 ? length : 0] = 0;
   return *path == '/';

@@ -92,6 +92,8 @@ void note_descriptor(enum kind kind, int descriptor);
 void note_lookup(enum kind kind, int dir, const char *path);
 void note_failure(int dir, const char *path);
 const char *variable_in(char *const *environment, const char *name);
+#define LINK_SIZE 32
+void link_of_descriptor(int descriptor, char link[LINK_SIZE]);
 bool path_of_descriptor(int descriptor, char path[PATH_MAX]);
 bool switch_log(const char *path);
 

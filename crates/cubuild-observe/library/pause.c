@@ -32,6 +32,7 @@ void prepare_to_pause(void) {
   for (int descriptor = 3; descriptor < MOST_DESCRIPTORS; descriptor++) SYSCALL(close, descriptor);
   SYSCALL(dup3, STDOUT_FILENO, PIPE_DESCRIPTOR, 0);
   move_descriptor(SYSCALL(openat, AT_FDCWD, dir, O_RDONLY | O_DIRECTORY), DIR_DESCRIPTOR);
+  SYSCALL(dup3, DIR_DESCRIPTOR, LABEL_DESCRIPTOR, 0);
   int flags = O_WRONLY | O_CREAT | O_APPEND;
   move_descriptor(SYSCALL(openat, DIR_DESCRIPTOR, "printed", flags, 0600), STDOUT_FILENO);
   SYSCALL(dup3, STDOUT_FILENO, STDERR_FILENO, 0);

@@ -128,12 +128,16 @@ impl Config {
     #[doc(hidden)]
     pub fn direct_without_cache(&self) -> Result<Direct, Error> {
         let env = self.query.env();
-        let direct = Direct::new(env.clone())
-            .observe(env.get("CUBUILD_OBSERVE") != Some("0"))
-            .keep_warm(env.get("CUBUILD_KEEP_WARM").is_some_and(|value| !["", "0"].contains(&value)));
+        let direct =
+            Direct::new(env.clone()).observe(env.get("CUBUILD_OBSERVE") != Some("0")).keep_warm(
+                env.get("CUBUILD_KEEP_WARM").is_some_and(|value| !["", "0"].contains(&value)),
+            );
         let names = env.get("CUBUILD_WITHOUT").unwrap_or_default().split([',', ' ']);
-        let wrong = |error| Error::Request(format!("the variable CUBUILD_WITHOUT is wrong: {error}"));
-        names.filter(|name| !name.is_empty()).try_fold(direct, |direct, name| Ok(direct.without(name.parse().map_err(wrong)?)))
+        let wrong =
+            |error| Error::Request(format!("the variable CUBUILD_WITHOUT is wrong: {error}"));
+        names
+            .filter(|name| !name.is_empty())
+            .try_fold(direct, |direct, name| Ok(direct.without(name.parse().map_err(wrong)?)))
     }
 
     /// Begins to look at the files of a manifest's last build, for [`Direct::look_ahead`].

@@ -40,7 +40,9 @@ pub fn align(old: &[u8], new: &[u8], reachable: &[u8]) -> Result<[Vec<u8>; 2], D
         let is_in_device_code = match tag {
             DiffTag::Equal => false,
             DiffTag::Insert => {
-                new[added.start].0.starts_with(b" ") && is_reached(removed.start) && is_reached(removed.start.saturating_sub(1))
+                new[added.start].0.starts_with(b" ")
+                    && is_reached(removed.start)
+                    && is_reached(removed.start.saturating_sub(1))
             }
             _ => removed.clone().any(is_reached),
         };
@@ -51,7 +53,11 @@ pub fn align(old: &[u8], new: &[u8], reachable: &[u8]) -> Result<[Vec<u8>; 2], D
         for (text, code) in texts.iter_mut().zip([&old[removed], &new[added]]) {
             let padded = code.iter().copied().chain(std::iter::repeat((&b""[..], "")));
             for (line, flags) in padded.take(count) {
-                text.extend([b"# 1 \"aligned\"", flags.as_bytes(), b"\n", line, b"\n"].into_iter().flatten());
+                text.extend(
+                    [b"# 1 \"aligned\"", flags.as_bytes(), b"\n", line, b"\n"]
+                        .into_iter()
+                        .flatten(),
+                );
             }
         }
     }
@@ -73,7 +79,9 @@ fn code_of(text: &[u8]) -> Result<(Vec<Code<'_>>, Vec<Place<'_>>), Decline> {
                 code.push((line.bytes.trim_ascii_end(), flags));
                 places.push(place);
             }
-            Kind::Quoted | Kind::Number => return Err(Decline::new("it has a raw string of several lines")),
+            Kind::Quoted | Kind::Number => {
+                return Err(Decline::new("it has a raw string of several lines"));
+            }
         }
         place.1 += 1;
     }
@@ -87,7 +95,9 @@ mod tests {
 
     fn align(new: &str) -> Option<[String; 2]> {
         let texts = super::align(OLD.as_bytes(), new.as_bytes(), REACHED.as_bytes()).ok()?;
-        Some(texts.map(|text| String::from_utf8(text).unwrap().replace("# 1 \"aligned\"", "#").replace('\n', "|")))
+        Some(texts.map(|text| {
+            String::from_utf8(text).unwrap().replace("# 1 \"aligned\"", "#").replace('\n', "|")
+        }))
     }
 
     #[test]

@@ -23,12 +23,14 @@ pub fn embed_fatbin(mut object: Vec<u8>, empty: &str, full: &str) -> Result<Vec<
     let (empty, full) = (Embedded::parse(empty).zip(Embedded::parse(full)))
         .filter(|(empty, full)| empty.frame == full.frame && !full.data.is_empty())
         .ok_or_else(|| Decline::new("fatbinary's output is not understood"))?;
-    let unknown = || Decline::new(format!("the object has no section `{}` of its own", empty.section));
+    let unknown =
+        || Decline::new(format!("the object has no section `{}` of its own", empty.section));
     let (header_at, alignment) = find_section(&object, &empty).ok_or_else(unknown)?;
 
     let start = object.len().next_multiple_of(alignment);
-    let (header, _) = object::from_bytes_mut::<SectionHeader64<LittleEndian>>(&mut object[header_at..])
-        .map_err(|()| unknown())?;
+    let (header, _) =
+        object::from_bytes_mut::<SectionHeader64<LittleEndian>>(&mut object[header_at..])
+            .map_err(|()| unknown())?;
     header.sh_offset = U64::new(LittleEndian, start as u64);
     header.sh_size = U64::new(LittleEndian, full.data.len() as u64);
     object.resize(start, 0);
@@ -56,7 +58,8 @@ impl<'t> Embedded<'t> {
                     parsed.data.extend(number.to_le_bytes());
                 }
             } else if !line.starts_with("extern const unsigned long long fatbinData[") {
-                let section = line.strip_prefix("\".section ").and_then(|rest| rest.split(',').next());
+                let section =
+                    line.strip_prefix("\".section ").and_then(|rest| rest.split(',').next());
                 parsed.section = section.unwrap_or(parsed.section);
                 parsed.frame.push(line);
             }

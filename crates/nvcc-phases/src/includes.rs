@@ -39,7 +39,11 @@ pub fn include_shares(text: &[u8], is_own: &dyn Fn(&str) -> bool) -> Vec<(String
         }
     }
     let share = |mut file: Included| {
-        while let Some(inner) = file.largest.take().filter(|inner| is_own(&file.path) && inner.size * 5 >= file.size * 4) {
+        while let Some(inner) = file
+            .largest
+            .take()
+            .filter(|inner| is_own(&file.path) && inner.size * 5 >= file.size * 4)
+        {
             file = *inner;
         }
         (file.path, file.size as f64 / total as f64)

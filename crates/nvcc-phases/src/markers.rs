@@ -16,7 +16,8 @@ pub(crate) struct Marker<'t> {
 impl<'t> Marker<'t> {
     pub(crate) fn parse(line: &'t [u8]) -> Option<Self> {
         let rest = line.strip_prefix(b"# ")?;
-        let (digits, rest) = rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let (digits, rest) =
+            rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
         let rest = rest.trim_ascii_end().strip_prefix(b" \"")?;
         let close = memchr::memrchr(b'"', rest)?;
         let line = str::from_utf8(digits).ok()?.parse().ok()?;
@@ -108,7 +109,9 @@ pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = Line<'_>> {
             _ if start < quoted_until => Kind::Quoted,
             Some(marker) => Kind::Marker(marker),
             None if bytes.trim_ascii().is_empty() => Kind::Blank,
-            None if bytes.trim_ascii_end().strip_prefix(b"# ").is_some_and(is_number) => Kind::Number,
+            None if bytes.trim_ascii_end().strip_prefix(b"# ").is_some_and(is_number) => {
+                Kind::Number
+            }
             None => Kind::Code,
         };
         (start < end).then_some(Line { start, bytes, kind })
@@ -155,10 +158,15 @@ mod tests {
         let text = b"# 1 \"a\\\\b\" 1 3 \ns = R\"x(\n\n# 2 \"b\"\n)x\"; t = \"OR\"(1);\n \n# 3 \"c\" 2\nend";
         let kinds: Vec<String> = lines(text)
             .map(|line| match line.kind {
-                Kind::Marker(marker) => format!("{}:{}{}", marker.path(), marker.line, marker.system_flags()),
+                Kind::Marker(marker) => {
+                    format!("{}:{}{}", marker.path(), marker.line, marker.system_flags())
+                }
                 other => format!("{other:?}"),
             })
             .collect();
-        assert_eq!(kinds, ["a\\b:1 3", "Code", "Quoted", "Quoted", "Quoted", "Blank", "c:3", "Code"]);
+        assert_eq!(
+            kinds,
+            ["a\\b:1 3", "Code", "Quoted", "Quoted", "Quoted", "Blank", "c:3", "Code"]
+        );
     }
 }

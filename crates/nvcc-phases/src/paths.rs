@@ -18,7 +18,15 @@ impl PathUse {
     /// What a flag of GCC or clang does.
     pub fn of_host_flag(flag: &str) -> Self {
         const ANYWHERE: [&str; 9] = [
-            "-gz", "-fsanitize", "-flto", "-fverbose-asm", "-frecord", "-Wa,", "-Xassembler", "-Xarch", "-fopenmp",
+            "-gz",
+            "-fsanitize",
+            "-flto",
+            "-fverbose-asm",
+            "-frecord",
+            "-Wa,",
+            "-Xassembler",
+            "-Xarch",
+            "-fopenmp",
         ];
         match flag {
             _ if ANYWHERE.iter().any(|start| flag.starts_with(start)) => Self::Any,
@@ -31,7 +39,9 @@ impl PathUse {
         let has = |word: &&str| flag.starts_with('-') && flag.contains(word);
         match flag {
             "-generate-line-info" => Self::Debug,
-            _ if flag == "-g" || ["line", "debug", "sanitize", "--show-src"].iter().any(has) => Self::Any,
+            _ if flag == "-g" || ["line", "debug", "sanitize", "--show-src"].iter().any(has) => {
+                Self::Any
+            }
             _ => Self::None,
         }
     }

@@ -244,8 +244,13 @@ impl Phases {
     pub fn path_use(&self) -> PathUse {
         let paths = self.flags().map(|(_, paths)| paths).max().unwrap_or_default();
         // What cicc writes for LTO or OptiX is no text.
-        let is_text = |device: &Device| device.cicc.outputs.iter().all(|path| !path.ends_with("ir"));
-        if paths == PathUse::Debug && !self.devices.iter().all(is_text) { PathUse::Any } else { paths }
+        let is_text =
+            |device: &Device| device.cicc.outputs.iter().all(|path| !path.ends_with("ir"));
+        if paths == PathUse::Debug && !self.devices.iter().all(is_text) {
+            PathUse::Any
+        } else {
+            paths
+        }
     }
 
     fn host_flags(&self) -> impl Iterator<Item = (&str, PathUse)> {
@@ -275,7 +280,9 @@ impl Phase {
     pub fn with_file(&self, old: &str, new: &str) -> Self {
         let mut phase = self.clone();
         for word in phase.args.iter_mut().chain(&mut phase.inputs).chain(&mut phase.outputs) {
-            if let Some(option) = word.strip_suffix(old).filter(|option| option.is_empty() || option.ends_with('=')) {
+            if let Some(option) =
+                word.strip_suffix(old).filter(|option| option.is_empty() || option.ends_with('='))
+            {
                 *word = [option, new].concat();
             }
         }
@@ -361,7 +368,8 @@ impl Device {
             phase = phase.with_file(output, &format!("{text}.{number}"));
         }
         phase.args.push("-lto".to_owned());
-        (!self.cicc.args.iter().any(|arg| arg.starts_with('-') && arg.contains("lto"))).then_some(phase)
+        (!self.cicc.args.iter().any(|arg| arg.starts_with('-') && arg.contains("lto")))
+            .then_some(phase)
     }
 
     /// The file in which cicc lists the device code that the source reaches.

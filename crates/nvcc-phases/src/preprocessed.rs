@@ -29,7 +29,8 @@ impl Preprocessed {
         let (mut system, mut noted) = ("", "");
         for line in lines(text) {
             // What seems to be a raw string may be none, and no header must be missed.
-            let entered = Marker::parse(line.bytes).filter(|marker| marker.enters() && marker.names_file());
+            let entered =
+                Marker::parse(line.bytes).filter(|marker| marker.enters() && marker.names_file());
             headers.extend(entered.map(|marker| marker.path()));
             match line.kind {
                 // Being a system header decides over warnings, and so over -Werror.

@@ -193,7 +193,8 @@ impl<'a> Executor<'a, '_, '_> {
             let work = (self.hooks.work_dir)(&graph.actions[index]);
             let place = Arc::new(Workplace::new(self.machine, &graph.actions[index], work.clone()));
             let (source, switches) = (stale.source, Switches::of(options, graph));
-            let request = Request { graph, index, work, source, switches, servers: self.servers.clone() };
+            let request =
+                Request { graph, index, work, source, switches, servers: self.servers.clone() };
             let stage = Stage::Expanding(Expansion::new(request, self.measurements.clone()));
             self.underway
                 .insert(index, Underway { stale, place, stage, working: 0, cost: Cost::default() });

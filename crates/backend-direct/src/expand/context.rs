@@ -46,7 +46,8 @@ pub(crate) struct Switches {
 
 impl Switches {
     pub(crate) fn of(options: &Direct, graph: &ActionGraph) -> Self {
-        let may_fork = options.split && options.observe && options.without.allows(Shortcut::WarmFrontEnds);
+        let may_fork =
+            options.split && options.observe && options.without.allows(Shortcut::WarmFrontEnds);
         let may_share = options.keep_warm || graph.actions.len() > 1;
         Self {
             cache: options.cache.is_some(),
@@ -106,7 +107,18 @@ impl<'a> Context<'a> {
         let (idle_slots, has_news, asked, answers, events, task_count) = Default::default();
         let is_cuda = action.compile.as_ref().is_some_and(|hints| hints.nvcc);
         let member = Member::join(request.servers.clone(), is_cuda && request.switches.warm);
-        Self { request, action, layout, idle_slots, has_news, member, asked, answers, events, task_count }
+        Self {
+            request,
+            action,
+            layout,
+            idle_slots,
+            has_news,
+            member,
+            asked,
+            answers,
+            events,
+            task_count,
+        }
     }
 
     /// The path of a file in the private directory.
@@ -203,12 +215,22 @@ impl<'a> Context<'a> {
         self.ask(Task::StopServer(id)).await;
     }
 
-    pub(super) async fn embed(&self, object: &str, empty: &str, full: &str) -> Result<Summary, Decline> {
+    pub(super) async fn embed(
+        &self,
+        object: &str,
+        empty: &str,
+        full: &str,
+    ) -> Result<Summary, Decline> {
         let [object, empty, full] = [object, empty, full].map(str::to_owned);
         ask!(self, Task::Embed { object, empty, full }, Answer::Embedded(summary) => summary)
     }
 
-    pub(super) async fn align(&self, versions: [String; 2], reachable: &str, aligned: [String; 2]) -> Result<(), Decline> {
+    pub(super) async fn align(
+        &self,
+        versions: [String; 2],
+        reachable: &str,
+        aligned: [String; 2],
+    ) -> Result<(), Decline> {
         let reachable = reachable.to_owned();
         ask!(self, Task::Align { versions, reachable, aligned }, Answer::Aligned(result) => result)
     }
@@ -216,7 +238,8 @@ impl<'a> Context<'a> {
     /// Tells the build's listener what each `#include` in this preprocessed text weighs, if it asks.
     pub(super) async fn report_includes(&self, path: &str) {
         if self.request.switches.weigh_includes {
-            let includes = ask!(self, Task::WeighIncludes(path.to_owned()), Answer::Includes(all) => all);
+            let includes =
+                ask!(self, Task::WeighIncludes(path.to_owned()), Answer::Includes(all) => all);
             self.events.borrow_mut().push(Event::Parsed { action: self.request.index, includes });
         }
     }

@@ -65,7 +65,8 @@ impl<'a> Expansion<'a> {
     /// Goes on as far as the answers so far allow. `idle_slots` more processes could start now.
     pub(crate) fn advance(&mut self, idle_slots: usize) -> Progress<'a> {
         self.context.idle_slots.set(idle_slots);
-        let mut poll = || self.coroutine.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop()));
+        let mut poll =
+            || self.coroutine.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop()));
         let mut polled = poll();
         while polled.is_pending() && self.context.has_news.take() {
             polled = poll();

@@ -10,7 +10,9 @@ use nvcc_phases::{Phase, Phases, Tool};
 use super::context::Context;
 use crate::footprint::Footprint;
 use crate::shortcut::Shortcut;
-use crate::step::{Format, HeaderList, Outcome, Output, Role, Step, Summary, Variables, declared_inputs};
+use crate::step::{
+    Format, HeaderList, Outcome, Output, Role, Step, Summary, Variables, declared_inputs,
+};
 
 /// What the layers of a split compile share.
 pub(super) struct Pipeline<'c, 'a> {
@@ -93,8 +95,11 @@ impl<'c, 'a> Pipeline<'c, 'a> {
             .enumerate()
             .map(|(index, path)| self.output(phase, index, path))
             .collect();
-        let is_relative = self.context.action.compile.as_ref().is_some_and(|hints| hints.relative_debug_paths);
-        if let Some(ptx) = step.outputs.first_mut().filter(|own| is_relative && own.format == Format::Ptx) {
+        let is_relative =
+            self.context.action.compile.as_ref().is_some_and(|hints| hints.relative_debug_paths);
+        if let Some(ptx) =
+            step.outputs.first_mut().filter(|own| is_relative && own.format == Format::Ptx)
+        {
             ptx.format = Format::RelativePtx;
             step.settings.push("relative".into());
         }
@@ -111,7 +116,9 @@ impl<'c, 'a> Pipeline<'c, 'a> {
         match phase.tool {
             _ if path == self.output.path => self.output.clone(),
             Tool::Preprocess => output(Format::Source).summarized(),
-            Tool::FrontEnd if self.allows(Shortcut::HostHalf) => output(Format::HostSource).summarized(),
+            Tool::FrontEnd if self.allows(Shortcut::HostHalf) => {
+                output(Format::HostSource).summarized()
+            }
             Tool::FrontEnd => output(Format::Source).summarized(),
             Tool::Cicc if index == 0 && path.ends_with(".ptx") => output(Format::Ptx).summarized(),
             Tool::Cicc if index == 0 => output(Format::Any).summarized(),

@@ -78,7 +78,12 @@ pub(super) struct Member {
 impl Servers {
     /// For a build with `memory` bytes. With `keep`, servers outlive it.
     pub(crate) fn new(memory: u64, keep: bool) -> Self {
-        Self { room: memory / MEMORY_PARTS, keep, account: RefCell::default(), changes: Cell::new(0) }
+        Self {
+            room: memory / MEMORY_PARTS,
+            keep,
+            account: RefCell::default(),
+            changes: Cell::new(0),
+        }
     }
 
     /// A count that goes up whenever a compile that waits for another may be able to go on.
@@ -89,7 +94,12 @@ impl Servers {
     /// The bytes that the servers which this build has started are holding.
     pub(crate) fn resident(&self) -> u64 {
         let account = self.account.borrow();
-        account.servers.values().filter(|own| own.is_ready && !own.is_old).map(|own| own.memory).sum()
+        account
+            .servers
+            .values()
+            .filter(|own| own.is_ready && !own.is_old)
+            .map(|own| own.memory)
+            .sum()
     }
 
     fn change(&self) -> RefMut<'_, Account> {
@@ -140,25 +150,39 @@ impl Member {
     }
 
     /// There is no choice yet while the best server is starting, or a member up to `peers` is silent.
-    pub(super) fn choose(&self, tool: Tool, command: Digest, cuts: &[Cut], peers: u64) -> Option<Choice> {
+    pub(super) fn choose(
+        &self,
+        tool: Tool,
+        command: Digest,
+        cuts: &[Cut],
+        peers: u64,
+    ) -> Option<Choice> {
         let mut account = self.servers.account.borrow_mut();
         let entry_of = |cut: &Cut| account.servers.get(&server_of(command, cut)).copied();
-        let has_failed = |cut: &&Cut| entry_of(cut).is_some_and(|own| own.surprises >= MOST_SURPRISES);
+        let has_failed =
+            |cut: &&Cut| entry_of(cut).is_some_and(|own| own.surprises >= MOST_SURPRISES);
         // What went wrong in a head would go wrong in a longer one too.
         let cuts: Vec<Cut> = match cuts.iter().find(has_failed) {
             Some(failed) => cuts.iter().copied().filter(|cut| cut.size * 2 < failed.size).collect(),
             None => cuts.to_vec(),
         };
         let existing = cuts.iter().rev().find_map(|cut| Some((*cut, entry_of(cut)?)));
-        let falls_short_of = |wanted: &Cut| existing.is_none_or(|(cut, _)| !is_most_of(&cut, wanted));
-        if cuts.last().is_some_and(falls_short_of) && account.members.range(..=peers).any(|(_, open)| open[position(tool)]) {
+        let falls_short_of =
+            |wanted: &Cut| existing.is_none_or(|(cut, _)| !is_most_of(&cut, wanted));
+        if cuts.last().is_some_and(falls_short_of)
+            && account.members.range(..=peers).any(|(_, open)| open[position(tool)])
+        {
             return None;
         }
         let wanted = account.best_cut(&cuts, self.servers.keep).filter(falls_short_of);
         let memory = wanted.map_or(0, |cut| (cut.size as u64 * MEMORY_PER_BYTE).max(LEAST_MEMORY));
-        if let Some((cut, evicted)) = wanted.and_then(|cut| Some((cut, account.make_room(memory, self.servers.room)?))) {
+        if let Some((cut, evicted)) =
+            wanted.and_then(|cut| Some((cut, account.make_room(memory, self.servers.room)?)))
+        {
             let server = server_of(command, &cut);
-            account.servers.insert(server, Entry { memory, last_user: self.number, ..Entry::default() });
+            account
+                .servers
+                .insert(server, Entry { memory, last_user: self.number, ..Entry::default() });
             self.begun.borrow_mut().push(server);
             return Some(Choice::Start(cut, evicted));
         }
@@ -182,7 +206,10 @@ impl Member {
     /// Enters the servers that earlier builds have left.
     pub(super) fn found(&self, servers: Vec<(Digest, u64)>) {
         let entry = |memory| Entry { is_ready: true, is_old: true, memory, ..Entry::default() };
-        self.servers.change().servers.extend(servers.into_iter().map(|(id, memory)| (id, entry(memory))));
+        self.servers
+            .change()
+            .servers
+            .extend(servers.into_iter().map(|(id, memory)| (id, entry(memory))));
     }
 
     pub(super) fn surprised_by(&self, server: Digest) {
@@ -235,8 +262,11 @@ impl Account {
     /// Forgets as many servers as it takes, of those that no compile under way has used.
     fn make_room(&mut self, needed: u64, room: u64) -> Option<Vec<Digest>> {
         let oldest_member = self.members.keys().next().copied().unwrap_or(u64::MAX);
-        let mut idle: Vec<(&Digest, &Entry)> =
-            self.servers.iter().filter(|(_, own)| own.last_user < oldest_member && own.memory > 0).collect();
+        let mut idle: Vec<(&Digest, &Entry)> = self
+            .servers
+            .iter()
+            .filter(|(_, own)| own.last_user < oldest_member && own.memory > 0)
+            .collect();
         idle.sort_unstable_by_key(|(id, own)| (std::cmp::Reverse(own.last_user), **id));
         let mut held: u64 = self.servers.values().map(|own| own.memory).sum();
         let mut evicted = Vec::new();

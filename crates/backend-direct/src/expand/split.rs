@@ -121,7 +121,8 @@ async fn run(
             return Ok(None);
         };
         let mut front = host_half::front(pipeline, host).await?;
-        let stubs = until(|| pipeline.stubs.get().map(Some).or(devices_ended.get().then_some(None)));
+        let stubs =
+            until(|| pipeline.stubs.get().map(Some).or(devices_ended.get().then_some(None)));
         if let Some(([empty, _], stubs)) = apart.as_ref().zip(stubs.await) {
             front.compile(pipeline, stubs, empty).await?;
         }
@@ -132,7 +133,10 @@ async fn run(
         context.member.pass(Tool::Cicc);
         devices_ended.set(true);
         context.has_news.set(true);
-        let fatbinary = apart.as_ref().map(|[_, full]| full).or(phases.fatbinary.as_ref().filter(|_| phases.host.is_none()));
+        let fatbinary = apart
+            .as_ref()
+            .map(|[_, full]| full)
+            .or(phases.fatbinary.as_ref().filter(|_| phases.host.is_none()));
         if let Some(phase) = fatbinary.filter(|_| code.is_ok()) {
             pipeline.run(phase, pipeline.step(phase)).await?;
         }

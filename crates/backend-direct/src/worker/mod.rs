@@ -67,7 +67,9 @@ pub(crate) fn perform(
             servers::stop(place.machine, id);
             Answer::Done
         }
-        Task::Embed { object, empty, full } => Answer::Embedded(embed(place, &object, [&empty, &full])?),
+        Task::Embed { object, empty, full } => {
+            Answer::Embedded(embed(place, &object, [&empty, &full])?)
+        }
         Task::Align { versions, reachable, aligned } => {
             let (old, new) = (place.read(&versions[0])?, place.read(&versions[1])?);
             let texts = nvcc_phases::align(&old, &new, &place.read(&reachable)?);

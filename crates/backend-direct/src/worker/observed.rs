@@ -53,7 +53,8 @@ impl Observation<'_> {
         }
         self.add_searches(&mut facts);
         for group in self.inherited.iter().flat_map(|label| &label.groups) {
-            facts.extend(group.facts.iter().map(|(name, fact)| (group.path_of(name), fact.clone())));
+            facts
+                .extend(group.facts.iter().map(|(name, fact)| (group.path_of(name), fact.clone())));
         }
         if self.step.role.preprocesses() {
             self.add_twins(&mut facts);
@@ -267,7 +268,8 @@ impl Observation<'_> {
                 by_digest.entry(*digest).or_default().push(path);
             }
         }
-        let (mut twins, start) = (Facts::new(), self.inherited.map_or(self.start, |label| label.start));
+        let (mut twins, start) =
+            (Facts::new(), self.inherited.map_or(self.start, |label| label.start));
         for (digest, mut paths) in by_digest {
             paths.sort_unstable();
             paths.dedup();

@@ -67,7 +67,8 @@ fn write_result(
     result: Digest,
 ) -> Option<Outcome> {
     let parts = cache.get(result)?;
-    let paths: Vec<&String> = step.outputs.iter().map(|output| &output.path).chain(&step.cached_beside).collect();
+    let paths: Vec<&String> =
+        step.outputs.iter().map(|output| &output.path).chain(&step.cached_beside).collect();
     let (heading, files) = parts.split_first().filter(|(_, files)| files.len() == paths.len())?;
     let (printed, summaries, note): Heading = borsh::from_slice(heading).ok()?;
     for (path, bytes) in paths.into_iter().zip(files) {

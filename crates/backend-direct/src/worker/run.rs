@@ -68,7 +68,8 @@ fn run_and_check(
         return Ok(surprise.into());
     }
     let (printed, mut headers) = printed_and_headers(place, step, &exit);
-    let mut outcome = Outcome { code: exit.code, printed, duration, peak_memory, ..Outcome::default() };
+    let mut outcome =
+        Outcome { code: exit.code, printed, duration, peak_memory, ..Outcome::default() };
     if !outcome.succeeded() {
         return Ok(outcome);
     }
@@ -94,7 +95,8 @@ fn run_and_check(
     let headers = headers.map(|paths| paths.iter().map(|path| place.path(path)).collect());
     let (report, writes, declared) = (&report, &writes, &declared);
     let inherited = warm_run.and_then(WarmRun::inherited);
-    let observation = Observation { place, step, report, writes, start, declared, headers, inherited };
+    let observation =
+        Observation { place, step, report, writes, start, declared, headers, inherited };
     outcome.footprint = Arc::new(observation.footprint());
     Ok(outcome)
 }
@@ -265,7 +267,8 @@ pub(super) fn summarize(
         Format::Source => Preprocessed::read(bytes),
         Format::HostSource => Preprocessed::read_host_code(bytes),
         _ => {
-            let (digest, shows_positions) = (Digest::of(bytes), Preprocessed::shows_positions(bytes));
+            let (digest, shows_positions) =
+                (Digest::of(bytes), Preprocessed::shows_positions(bytes));
             return (Summary { digest, roots, shows_positions, ..Summary::default() }, Vec::new());
         }
     };

@@ -68,7 +68,8 @@ pub(super) fn stop(machine: &Machine<'_>, id: ServerId) {
 pub(super) fn survey(machine: &Machine<'_>) -> Vec<(Digest, u64)> {
     let examine = |server: Server| {
         let label = Label::of(&server)?;
-        let is_edited = |(path, stamp): &(String, Option<Stamp>)| machine.files.stamp(path) != *stamp;
+        let is_edited =
+            |(path, stamp): &(String, Option<Stamp>)| machine.files.stamp(path) != *stamp;
         if label.headers.iter().any(is_edited) || label.changed_file(machine).is_some() {
             server.stop();
             return None;

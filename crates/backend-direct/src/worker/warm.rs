@@ -29,7 +29,11 @@ pub(super) struct WarmRun<'r> {
 }
 
 impl<'r> WarmRun<'r> {
-    pub(super) fn stage(place: &'r Workplace<'r>, step: &Step<'_>, warm: &'r Warm) -> Result<Self, Surprise> {
+    pub(super) fn stage(
+        place: &'r Workplace<'r>,
+        step: &Step<'_>,
+        warm: &'r Warm,
+    ) -> Result<Self, Surprise> {
         let server_name = servers::name(place.machine, warm.server);
         let origin = match step.role {
             Role::WarmUp(_) => None,
@@ -77,7 +81,12 @@ impl<'r> WarmRun<'r> {
     }
 
     /// Makes the run's outputs, messages and report those of a cold run.
-    pub(super) fn conclude(&self, step: &Step<'_>, exit: &mut Exit, report: &mut Report) -> Result<(), Surprise> {
+    pub(super) fn conclude(
+        &self,
+        step: &Step<'_>,
+        exit: &mut Exit,
+        report: &mut Report,
+    ) -> Result<(), Surprise> {
         let front_end = &self.warm.front_end;
         if let Some(gap) = &report.gap {
             return Err(Surprise::new(gap));
@@ -87,11 +96,20 @@ impl<'r> WarmRun<'r> {
             return Err(Surprise::new("it read the clock"));
         }
         let (module_id, _) = front_end.module_id_file();
-        if self.origin.is_none() && report.accesses.iter().any(|(path, _)| path.ends_with(&module_id)) {
-            return Err(Surprise::new("the headers define something that needs the source's own id"));
+        if self.origin.is_none()
+            && report.accesses.iter().any(|(path, _)| path.ends_with(&module_id))
+        {
+            return Err(Surprise::new(
+                "the headers define something that needs the source's own id",
+            ));
         }
-        report.accesses.retain(|(path, access)| !path.contains(ALIAS) || *access == Access::WriteFailed);
-        if !exit.output.is_empty() || (self.origin.is_none() && !exit.success()) {
+        report
+            .accesses
+            .retain(|(path, access)| !path.contains(ALIAS) || *access == Access::WriteFailed);
+        if self.origin.is_none() && !exit.success() {
+            return Err(Surprise::new("it could not be paused behind the headers"));
+        }
+        if !exit.output.is_empty() {
             return Err(Surprise::new(format!("it ended with status {}", exit.code)));
         }
         if self.origin.is_none() {
@@ -103,7 +121,8 @@ impl<'r> WarmRun<'r> {
         for (number, (name, output)) in front_end.outputs().zip(&step.outputs).enumerate() {
             let Ok(bytes) = fs::read(format!("{}/{name}", self.dir)) else { continue };
             let restored = front_end.restore(&self.divided, number, &bytes);
-            let restored = restored.map_err(|why| Surprise { would_recur: true, ..Surprise::new(why) })?;
+            let restored =
+                restored.map_err(|why| Surprise { would_recur: true, ..Surprise::new(why) })?;
             self.place.write(&output.path, &restored).map_err(Surprise::new)?;
         }
         drop(fs::remove_dir_all(&self.dir));
@@ -128,7 +147,8 @@ impl<'r> WarmRun<'r> {
             millis: outcome.duration.as_millis() as u64,
             memory: outcome.peak_memory,
         };
-        let server = Server::find(&self.server_name).map_err(|_| Surprise::new("it did not pause"))?;
+        let server =
+            Server::find(&self.server_name).map_err(|_| Surprise::new("it did not pause"))?;
         label.attach(&server).map_err(Surprise::new)?;
         Ok(outcome)
     }

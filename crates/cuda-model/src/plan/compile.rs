@@ -84,7 +84,11 @@ impl Planner<'_> {
             let flags = clang_architectures(&architectures, mode);
             args.extend(self.checked(flags).unwrap_or_default());
         }
-        let debug_paths = source.settings.relative_debug_paths.filter(|on| *on).and_then(|_| self.debug_paths_flag());
+        let debug_paths = source
+            .settings
+            .relative_debug_paths
+            .filter(|on| *on)
+            .and_then(|_| self.debug_paths_flag());
         args.extend(debug_paths.clone().and_then(|flag| match nvcc {
             true => self.checked(escape::host_flag(&flag, self.toolchain.platform.shell())),
             false => Some(flag),
@@ -173,7 +177,8 @@ impl Planner<'_> {
     /// Makes the paths in the host's debug information relative to the root. MSVC has no such flag.
     fn debug_paths_flag(&self) -> Option<String> {
         let root = self.layout.root();
-        (!self.msvc() && !root.contains('=') && root != "/").then(|| format!("-fdebug-prefix-map={root}=."))
+        (!self.msvc() && !root.contains('=') && root != "/")
+            .then(|| format!("-fdebug-prefix-map={root}=."))
     }
 }
 

@@ -88,9 +88,13 @@ impl FrontEnd {
         }
         // These outputs are compressed, or spell paths byte by byte, so no alias could be found in them.
         let hides_names = |arg: &&String| {
-            *arg == "-g" || ["-lto", "-olto", "--emit-", "--show-src"].iter().any(|start| arg.starts_with(start))
+            *arg == "-g"
+                || ["-lto", "-olto", "--emit-", "--show-src"]
+                    .iter()
+                    .any(|start| arg.starts_with(start))
         };
-        if let Some(flag) = phase.args.iter().find(hides_names).filter(|_| phase.tool == Tool::Cicc) {
+        if let Some(flag) = phase.args.iter().find(hides_names).filter(|_| phase.tool == Tool::Cicc)
+        {
             return Err(Decline::new(format!("it has `{flag}`")));
         }
 
@@ -106,7 +110,9 @@ impl FrontEnd {
                 _ if *arg == phase.outputs[0] => format!("{run_dir}/{ALIAS}.{main_ending}"),
                 ("--orig_src_file_name", ..) => names.source_alias().to_owned(),
                 ("--orig_src_path_name", ..) => PATH_ALIAS.to_owned(),
-                ("--stub_file_name" | "--include_file_name", _, Some(rest)) => format!("{ALIAS}{rest}"),
+                ("--stub_file_name" | "--include_file_name", _, Some(rest)) => {
+                    format!("{ALIAS}{rest}")
+                }
                 _ if *arg == names.source => preamble::beside(&names.source, preamble::HEAD),
                 _ => continue,
             };
@@ -118,7 +124,11 @@ impl FrontEnd {
             run_dir: run_dir.to_owned(),
             input: phase.inputs.first().and_then(ending).unwrap_or_default(),
             module_id: phases.module_id.clone(),
-            outputs: [Some(main_ending)].into_iter().chain(others).collect::<Option<_>>().ok_or_else(unknown)?,
+            outputs: [Some(main_ending)]
+                .into_iter()
+                .chain(others)
+                .collect::<Option<_>>()
+                .ok_or_else(unknown)?,
             names,
         })
     }
@@ -161,7 +171,13 @@ impl FrontEnd {
         let (text, offset, headers) = text::divide(input, cut, self.names.source_alias())?;
         let pause_file = format!("{ALIAS}.{}", self.input);
         let files = vec![(pause_file.clone(), text)];
-        Some(Divided { files, pause_file, pause_offset: Some(offset), headers, ..Divided::default() })
+        Some(Divided {
+            files,
+            pause_file,
+            pause_offset: Some(offset),
+            headers,
+            ..Divided::default()
+        })
     }
 
     /// The name and the text of the file that only a fork may read, since each source has its own.
@@ -175,7 +191,12 @@ impl FrontEnd {
     }
 
     /// What a cold run would have written, if a fork wrote `bytes` as the output with this number.
-    pub fn restore(&self, divided: &Divided, number: usize, bytes: &[u8]) -> Result<Vec<u8>, Decline> {
+    pub fn restore(
+        &self,
+        divided: &Divided,
+        number: usize,
+        bytes: &[u8],
+    ) -> Result<Vec<u8>, Decline> {
         let restored = match self.tool {
             Tool::Preprocess => divided.preamble.restore(bytes, &self.names.source),
             _ => Some(self.with_real_names(bytes)),
@@ -184,7 +205,9 @@ impl FrontEnd {
         if self.tool == Tool::Cicc && number == 0 && Preprocessed::shows_positions(bytes) {
             return Err(Decline::new("its PTX has names that are made from positions"));
         }
-        restored.filter(|text| !has_alias(text)).ok_or_else(|| Decline::new("its output tells that it was forked"))
+        restored
+            .filter(|text| !has_alias(text))
+            .ok_or_else(|| Decline::new("its output tells that it was forked"))
     }
 
     /// What a cold run would have printed, if a fork printed `bytes` and exited with `code`.

@@ -16,8 +16,7 @@ pub(super) const HEAD: &str = "cubuildalias-head.cu";
 pub(super) const REST: &str = "cubuildalias-rest.cu";
 const GUARD: &str = "cubuildalias-guard.h";
 
-const GUARD_TEXT: &str =
-    "#pragma GCC system_header\n#undef __INCLUDE_LEVEL__\n#define __INCLUDE_LEVEL__ cubuildalias @\n";
+const GUARD_TEXT: &str = "#pragma GCC system_header\n#undef __INCLUDE_LEVEL__\n#define __INCLUDE_LEVEL__ cubuildalias @\n";
 
 /// What means something else in a main file.
 const MAIN_FILE_WORDS: [&str; 3] = ["system_header", "include_next", "once"];
@@ -58,7 +57,9 @@ impl Preamble {
         let mut end = source.len() - without_mark(source).len();
         for (bytes, line) in without_mark(source).split_inclusive(|byte| *byte == b'\n').zip(1..) {
             end += bytes.len();
-            let Some(code) = plain_line(bytes).and_then(|text| without_comments(text, &mut in_comment)) else {
+            let Some(code) =
+                plain_line(bytes).and_then(|text| without_comments(text, &mut in_comment))
+            else {
                 break;
             };
             match code.strip_prefix('#').map(str::trim_start) {
@@ -86,14 +87,15 @@ impl Preamble {
     /// Each cut with the number of directives before it. The first has only the forced includes.
     fn heads(&self) -> impl Iterator<Item = (usize, Cut)> {
         let first = Cut { digest: Digest::of(HEAD.as_bytes()), size: 1, is_stable: true };
-        let later = self.directives.iter().zip(1..).scan(first, |cut, (Directive { text, .. }, count)| {
-            cut.digest = Hasher::default().add(cut.digest).add(text).finish();
-            let is_include = text.starts_with("#include");
-            // Nothing tells how large a header is, but a library's are usually larger.
-            cut.size += if text.ends_with('>') { 4 } else { usize::from(is_include) };
-            cut.is_stable &= !(is_include && text.ends_with('"'));
-            Some(is_include.then_some((count, *cut)))
-        });
+        let later =
+            self.directives.iter().zip(1..).scan(first, |cut, (Directive { text, .. }, count)| {
+                cut.digest = Hasher::default().add(cut.digest).add(text).finish();
+                let is_include = text.starts_with("#include");
+                // Nothing tells how large a header is, but a library's are usually larger.
+                cut.size += if text.ends_with('>') { 4 } else { usize::from(is_include) };
+                cut.is_stable &= !(is_include && text.ends_with('"'));
+                Some(is_include.then_some((count, *cut)))
+            });
         [(0, first)].into_iter().chain(later.flatten()).filter(|_| self.is_divisible)
     }
 
@@ -102,7 +104,8 @@ impl Preamble {
         let directives: String = self.directives.iter().flat_map(|own| [&own.text, "\n"]).collect();
         let head = format!("{directives}#include \"{GUARD}\"\n#include \"{REST}\"\n");
         let rest = self.directives.last().map_or(without_mark(source), |last| &source[last.end..]);
-        let rest = [format!("#line {} \"{name}\"\n", self.first_line_of_rest()).as_bytes(), rest].concat();
+        let rest =
+            [format!("#line {} \"{name}\"\n", self.first_line_of_rest()).as_bytes(), rest].concat();
         let files = [(HEAD, head.into_bytes()), (GUARD, GUARD_TEXT.into()), (REST, rest)];
         files.map(|(name, bytes)| (name.to_owned(), bytes)).into()
     }
@@ -115,7 +118,9 @@ impl Preamble {
     pub(super) fn restore(&self, output: &[u8], name: &str) -> Option<Vec<u8>> {
         let head = beside(name, HEAD);
         let markers = lines(output).filter_map(|line| match line.kind {
-            Kind::Marker(marker) if marker.name == head.as_bytes() => Some((marker, line.start..line.start + line.bytes.len())),
+            Kind::Marker(marker) if marker.name == head.as_bytes() => {
+                Some((marker, line.start..line.start + line.bytes.len()))
+            }
             _ => None,
         });
         let mut restored = Restored { text: Vec::with_capacity(output.len()), name, line: 1 };
@@ -174,9 +179,13 @@ impl Restored<'_> {
         let next = rest[newlines..].split(|byte| *byte == b'\n').next().and_then(Marker::parse);
         let moved = match next.filter(|marker| marker.name == self.name.as_bytes()) {
             _ if rest.is_empty() => None,
-            Some(marker) if marker.line >= first_line + newlines + SHORT_MOVE && newlines == 0 => None,
+            Some(marker) if marker.line >= first_line + newlines + SHORT_MOVE && newlines == 0 => {
+                None
+            }
             // One newline ends the line on which a marker has to come first.
-            Some(marker) if newlines > 0 && marker.line + 1 == first_line + newlines => Some(newlines - 1),
+            Some(marker) if newlines > 0 && marker.line + 1 == first_line + newlines => {
+                Some(newlines - 1)
+            }
             _ => Some(newlines),
         };
         if let Some(count) = moved.filter(|_| self.line != first_line) {
@@ -207,9 +216,11 @@ fn plain_line(bytes: &[u8]) -> Option<&str> {
     let text = str::from_utf8(bytes.strip_suffix(b"\n")?).ok()?;
     let text = text.strip_suffix('\r').unwrap_or(text);
     let is_special = |c: char| {
-        (c.is_control() && c != '\t') || matches!(c, '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        (c.is_control() && c != '\t')
+            || matches!(c, '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    (!text.contains(is_special) && !text.contains("??") && !text.trim_end().ends_with('\\')).then_some(text)
+    (!text.contains(is_special) && !text.contains("??") && !text.trim_end().ends_with('\\'))
+        .then_some(text)
 }
 
 /// What a line has after the comments with which it starts, and before one with which it ends.
@@ -217,7 +228,8 @@ fn without_comments<'t>(mut text: &'t str, in_comment: &mut bool) -> Option<&'t 
     let mut follows_comment = false;
     loop {
         if *in_comment {
-            let (comment, rest) = text.split_once("*/").map_or((text, None), |(comment, rest)| (comment, Some(rest)));
+            let (comment, rest) =
+                text.split_once("*/").map_or((text, None), |(comment, rest)| (comment, Some(rest)));
             if comment.contains("/*") || (comment.ends_with('/') && rest.is_some()) {
                 return None;
             }
@@ -237,9 +249,13 @@ fn without_comments<'t>(mut text: &'t str, in_comment: &mut bool) -> Option<&'t 
 
 fn is_plain_directive(words: &str) -> bool {
     let Some(name) = words.strip_prefix("include").map(str::trim_start) else {
-        return (words.starts_with("define ") || words.starts_with("undef ")) && !words.contains("include") && !words.contains("R\"");
+        return (words.starts_with("define ") || words.starts_with("undef "))
+            && !words.contains("include")
+            && !words.contains("R\"");
     };
-    let inside = [('<', '>'), ('"', '"')].iter().find_map(|(open, close)| name.strip_prefix(*open)?.strip_suffix(*close));
+    let inside = [('<', '>'), ('"', '"')]
+        .iter()
+        .find_map(|(open, close)| name.strip_prefix(*open)?.strip_suffix(*close));
     inside.is_some_and(|name| !name.contains(['<', '>', '"']))
 }
 
@@ -257,19 +273,36 @@ mod tests {
         let source = "\u{feff}/* a\r\n * #include <no>\r\n */\r\n\r\n # include <a> // b\r\n#define N 1\n#include \"c\"\nint i;\n#include <d>\n";
         assert_eq!(directives(source), ["5 #include <a>", "6 #define N 1", "7 #include \"c\""]);
         let plain = "#include <a>\n#define N 1\n#include \"c\"\n";
-        assert_eq!(Preamble::read(source.as_bytes()).cuts(), Preamble::read(plain.as_bytes()).cuts());
+        assert_eq!(
+            Preamble::read(source.as_bytes()).cuts(),
+            Preamble::read(plain.as_bytes()).cuts()
+        );
     }
 
     #[test]
     fn anything_doubtful_ends_the_preamble() {
-        for line in ["// a \\", "#if 1", "#include NAME", "#define A /*", "/* /* */", "// a ??/", "// a\rint i;", "#include <a> x"] {
-            assert_eq!(directives(&format!("#include <a>\n{line}\n#include <b>\n")).len(), 1, "{line}");
+        for line in [
+            "// a \\",
+            "#if 1",
+            "#include NAME",
+            "#define A /*",
+            "/* /* */",
+            "// a ??/",
+            "// a\rint i;",
+            "#include <a> x",
+        ] {
+            assert_eq!(
+                directives(&format!("#include <a>\n{line}\n#include <b>\n")).len(),
+                1,
+                "{line}"
+            );
         }
     }
 
     #[test]
     fn a_source_that_must_be_the_main_file_has_no_cut() {
-        for line in ["#pragma once", "#pragma GCC \\\nsystem_header", "#if __has_include_next(<a>)"] {
+        for line in ["#pragma once", "#pragma GCC \\\nsystem_header", "#if __has_include_next(<a>)"]
+        {
             assert_eq!(Preamble::read(format!("#include <a>\n{line}\n").as_bytes()).cuts(), []);
         }
     }

@@ -56,7 +56,10 @@ impl FrontEnd {
         let mut args = self.args.iter();
         let mut kept = Vec::new();
         while let Some(arg) = args.next() {
-            match INPUT_OPTIONS.iter().find(|option| self.tool == Tool::Preprocess && arg.starts_with(*option)) {
+            match INPUT_OPTIONS
+                .iter()
+                .find(|option| self.tool == Tool::Preprocess && arg.starts_with(*option))
+            {
                 Some(option) if arg == option => drop(args.next()),
                 Some(_) => {}
                 None if arg.ends_with(HEAD) => kept.push(HEAD.to_owned()),
@@ -68,7 +71,8 @@ impl FrontEnd {
 
     /// A self-check of this command, with its files in `dir`. Its code may draw warnings.
     pub fn self_check(&self, dir: &str, with_warnings: bool) -> SelfCheck {
-        let warned_of = |name| if with_warnings { WARNED_OF.replace("NAME", name) } else { String::new() };
+        let warned_of =
+            |name| if with_warnings { WARNED_OF.replace("NAME", name) } else { String::new() };
         let mut files = vec![(format!("{dir}/check.h"), HEADER.to_owned())];
         let [first, second] = [("first", 0), ("the second", 9)].map(|(stem, blank_lines)| {
             let source = match self.tool {

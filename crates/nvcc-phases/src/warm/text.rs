@@ -40,7 +40,11 @@ pub(super) fn cuts(text: &[u8], alias: &str, is_own: &dyn Fn(&str) -> bool) -> V
 }
 
 /// The text with its head in the normal form, the length of that head, and the headers in it.
-pub(super) fn divide(text: &[u8], cut: Digest, alias: &str) -> Option<(Vec<u8>, usize, Vec<String>)> {
+pub(super) fn divide(
+    text: &[u8],
+    cut: Digest,
+    alias: &str,
+) -> Option<(Vec<u8>, usize, Vec<String>)> {
     let source = first_marker(text)?;
     let first = format!("# {} \"{alias}\"\n", source.line);
     walk(text, alias, |head, rest| {
@@ -57,7 +61,11 @@ pub(super) fn divide(text: &[u8], cut: Digest, alias: &str) -> Option<(Vec<u8>, 
 }
 
 /// Shows `visit` the head and the rest at each cut, until it gives an answer.
-fn walk<'t, T>(text: &'t [u8], alias: &str, mut visit: impl FnMut(&Head<'t>, &'t [u8]) -> Option<T>) -> Option<T> {
+fn walk<'t, T>(
+    text: &'t [u8],
+    alias: &str,
+    mut visit: impl FnMut(&Head<'t>, &'t [u8]) -> Option<T>,
+) -> Option<T> {
     let mut head = Head { text: Vec::with_capacity(text.len()), ..Head::default() };
     let source = first_marker(text)?;
     // Where the last line of code ends, and the last marker since then with its line.
@@ -66,7 +74,8 @@ fn walk<'t, T>(text: &'t [u8], alias: &str, mut visit: impl FnMut(&Head<'t>, &'t
         match line.kind {
             Kind::Marker(marker) => {
                 if marker.returns() && head.text.len() - head.hashed >= SPACING {
-                    head.digest = Hasher::default().add(head.digest).add(&head.text[head.hashed..]).finish();
+                    head.digest =
+                        Hasher::default().add(head.digest).add(&head.text[head.hashed..]).finish();
                     head.hashed = head.text.len();
                     if let Some(answer) = visit(&head, &text[end_of_code..]) {
                         return Some(answer);
@@ -113,11 +122,15 @@ mod tests {
         let direct = format!("# 0 \"a.cu\"\n# 1 \"a.cu\"\n\n\n{header}# 4 \"a.cu\" 2\nint a;\n");
         let rest = "# 2 \"b.h\" 2\n# 2 \"b.cu\" 2\nint b;\n";
         let nested = format!("# 0 \"b.cu\"\n# 1 \"b.h\" 1\n{header}{rest}");
-        let [found, same] = [&direct, &nested].map(|text| cuts(text.as_bytes(), "alias", &|path| !path.starts_with('/')));
+        let [found, same] = [&direct, &nested]
+            .map(|text| cuts(text.as_bytes(), "alias", &|path| !path.starts_with('/')));
         assert!(found == same && found.len() == 1 && found[0].is_stable);
 
         let (text, offset, headers) = divide(nested.as_bytes(), found[0].digest, "alias").unwrap();
-        assert_eq!(String::from_utf8(text).unwrap(), format!("# 0 \"b.cu\"\n{header}{rest}").replace("b.cu", "alias"));
+        assert_eq!(
+            String::from_utf8(text).unwrap(),
+            format!("# 0 \"b.cu\"\n{header}{rest}").replace("b.cu", "alias")
+        );
         assert_eq!((offset, headers), (header.len() + 12, vec!["/usr/h".to_owned()]));
 
         let moved = direct.replace("3\n\n", "3\n");

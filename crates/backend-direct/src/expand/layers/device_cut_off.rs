@@ -29,21 +29,28 @@ const PARSES_TO_BEAT: u32 = 5;
 const USUAL_PARSE: Duration = Duration::from_secs(1);
 
 /// The outcome of the last run of cicc, with its files, if it serves for the text that `step` reads.
-pub(super) async fn attempt(pipeline: &Pipeline<'_, '_>, device: &Device, step: &Step<'_>) -> Option<Outcome> {
+pub(super) async fn attempt(
+    pipeline: &Pipeline<'_, '_>,
+    device: &Device,
+    step: &Step<'_>,
+) -> Option<Outcome> {
     let (context, input) = (pipeline.context, device.cicc.inputs.first()?);
-    let [old_text, old, new] = ["before", "old.ii", "new.ii"].map(|ending| format!("{input}.{ending}"));
+    let [old_text, old, new] =
+        ["before", "old.ii", "new.ii"].map(|ending| format!("{input}.{ending}"));
     let passes = [device.up_to_optimizer(&old)?, device.up_to_optimizer(&new)?];
     let baseline = context.restore(&baseline(pipeline, device, &old_text)).await.ok()?;
     context.member.pass(Tool::Cicc);
 
-    let decline = |why: &str| context.explain(format!("cicc optimises for {} again: {why}", device.arch));
+    let decline =
+        |why: &str| context.explain(format!("cicc optimises for {} again: {why}", device.arch));
     let new_text = step.copies.first().map_or(input, |(from, _)| from).clone();
     let reachable = device.reachable_code()?;
     let aligned = context.align([old_text, new_text], reachable, [old, new]).await;
     aligned.map_err(|why| decline(&why.to_string())).ok()?;
 
     // Whether other architectures may share this PTX is to be judged by the code that is reached now.
-    let listed = &passes[1].outputs[device.cicc.outputs.iter().position(|path| path == reachable)?];
+    let listed =
+        &passes[1].outputs[device.cicc.outputs.iter().position(|path| path == reachable)?];
     let passes = [passes[0].clone(), passes[1].with_file(listed, reachable)];
     let outcomes = all(passes.iter().map(|pass| context.run(pass_step(pipeline, pass)))).await;
     if outcomes.iter().any(|outcome| !outcome.succeeded() || !outcome.printed.is_empty()) {
@@ -57,8 +64,12 @@ pub(super) async fn attempt(pipeline: &Pipeline<'_, '_>, device: &Device, step: 
         decline("the edit reaches the device code");
         return None;
     }
-    context.explain(format!("the device code for {} is as it was, so it is not optimised again", device.arch));
-    let footprint = context.join(vec![baseline.footprint.clone(), outcomes[1].footprint.clone()]).await;
+    context.explain(format!(
+        "the device code for {} is as it was, so it is not optimised again",
+        device.arch
+    ));
+    let footprint =
+        context.join(vec![baseline.footprint.clone(), outcomes[1].footprint.clone()]).await;
     let outcome = Outcome { footprint, ..baseline };
     pipeline.enter(&device.cicc, &outcome, true);
     Some(outcome)
@@ -67,18 +78,31 @@ pub(super) async fn attempt(pipeline: &Pipeline<'_, '_>, device: &Device, step: 
 /// Keeps the text and the result of each run of cicc that was slow enough for a cut-off to pay.
 pub(in crate::expand) async fn remember(pipeline: &Pipeline<'_, '_>) {
     let time_of = |is_wanted: &dyn Fn(&Entry) -> bool| -> Duration {
-        pipeline.account.borrow().entries.iter().filter(|entry| is_wanted(entry)).map(|entry| entry.duration).sum()
+        pipeline
+            .account
+            .borrow()
+            .entries
+            .iter()
+            .filter(|entry| is_wanted(entry))
+            .map(|entry| entry.duration)
+            .sum()
     };
     let parse = Some(time_of(&|entry| entry.tool == Tool::FrontEnd)).filter(|time| !time.is_zero());
     let runs = std::mem::take(&mut pipeline.account.borrow_mut().optimized);
     for (arch, outcome) in runs.into_iter().filter(|(_, outcome)| is_anywhere_alike(outcome)) {
-        let Some(device) = pipeline.phases.devices.iter().find(|device| device.arch == arch) else { continue };
+        let Some(device) = pipeline.phases.devices.iter().find(|device| device.arch == arch) else {
+            continue;
+        };
         let is_assembled = |entry: &Entry| {
             entry.tool == Tool::Ptxas && device.ptxas.iter().any(|phase| phase.arch == entry.arch)
         };
-        if outcome.duration + time_of(&is_assembled) > parse.unwrap_or(USUAL_PARSE) * PARSES_TO_BEAT {
+        if outcome.duration + time_of(&is_assembled) > parse.unwrap_or(USUAL_PARSE) * PARSES_TO_BEAT
+        {
             let step = baseline(pipeline, device, &device.preprocess.outputs[0]);
-            pipeline.context.store(Storage { step, outcome, ties: RootSet::default(), replaces: true }).await;
+            pipeline
+                .context
+                .store(Storage { step, outcome, ties: RootSet::default(), replaces: true })
+                .await;
         }
     }
 }

@@ -47,7 +47,11 @@ pub(in crate::expand) async fn front<'p>(
     Ok(Front { host, text, outcome })
 }
 
-async fn front_end(pipeline: &Pipeline<'_, '_>, host: &Host, text: &Text) -> Result<Outcome, PhaseFailed> {
+async fn front_end(
+    pipeline: &Pipeline<'_, '_>,
+    host: &Host,
+    text: &Text,
+) -> Result<Outcome, PhaseFailed> {
     let (context, phase) = (pipeline.context, &host.front_end);
     let mut step = pipeline.step(phase);
     let keys = PhaseKeys::new(pipeline, &step, &[text.summary], &[]).without_loose();
@@ -108,14 +112,18 @@ impl Front<'_> {
             Some(outcome) => outcome,
             None => {
                 let is_elsewhere = host.stub != host.included_stub;
-                step.copies.extend(is_elsewhere.then(|| (host.stub.clone(), host.included_stub.clone())));
+                step.copies
+                    .extend(is_elsewhere.then(|| (host.stub.clone(), host.included_stub.clone())));
                 let outcome = pipeline.run(phase, step).await?;
                 by_host_code.store(pipeline, &outcome).await;
                 outcome
             }
         };
         if pipeline.use_cache {
-            let footprint = pipeline.context.join(vec![front.footprint.clone(), outcome.footprint.clone()]).await;
+            let footprint = pipeline
+                .context
+                .join(vec![front.footprint.clone(), outcome.footprint.clone()])
+                .await;
             by_text.store(pipeline, &Outcome { footprint, ..outcome }).await;
         }
         Ok(())
@@ -131,8 +139,14 @@ impl Front<'_> {
                 true
             }
             Err(why) => {
-                pipeline.context.explain(format!("the host code is compiled again, with the device code: {why}"));
-                pipeline.account.borrow_mut().entries.retain(|entry| entry.tool != Tool::HostCompile);
+                pipeline.context.explain(format!(
+                    "the host code is compiled again, with the device code: {why}"
+                ));
+                pipeline
+                    .account
+                    .borrow_mut()
+                    .entries
+                    .retain(|entry| entry.tool != Tool::HostCompile);
                 false
             }
         }

@@ -77,7 +77,8 @@ impl Text {
             Some(file) if file == wanted => {}
             Some(file) => reader.copies.push((file.clone(), wanted.clone())),
             None => {
-                let made = warm_front_ends::run(pipeline, preprocess, pipeline.step(preprocess)).await?;
+                let made =
+                    warm_front_ends::run(pipeline, preprocess, pipeline.step(preprocess)).await?;
                 if made.summary(0).digest != self.summary.digest {
                     pipeline.account.borrow_mut().text_changed = true;
                     return Err(PhaseFailed);

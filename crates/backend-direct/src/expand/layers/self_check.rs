@@ -17,7 +17,11 @@ use crate::step::{Format, Outcome, Output, Role, ServerId, Step, Warm};
 use crate::task::Storage;
 
 /// Whether the command of `step`, which is `front_end`, may be forked.
-pub(super) async fn passes<'a>(pipeline: &Pipeline<'_, 'a>, step: &Step<'a>, front_end: &FrontEnd) -> bool {
+pub(super) async fn passes<'a>(
+    pipeline: &Pipeline<'_, 'a>,
+    step: &Step<'a>,
+    front_end: &FrontEnd,
+) -> bool {
     let context = pipeline.context;
     let key = Arc::new(Step {
         arch: step.arch,
@@ -31,12 +35,17 @@ pub(super) async fn passes<'a>(pipeline: &Pipeline<'_, 'a>, step: &Step<'a>, fro
             return true;
         }
         let compared = compare(pipeline, &key, front_end, name).await;
-        let tell = |why| context.explain(format!("{} fails its self-check: {why}", front_end.tool().name()));
+        let tell = |why| {
+            context.explain(format!("{} fails its self-check: {why}", front_end.tool().name()))
+        };
         let Ok(outcome) = compared.map_err(tell) else { return false };
         // A failure may be the machine's, so it is known to this build only.
         if context.request.switches.cache {
-            let (step, outcome) = (key.clone(), Outcome { footprint: outcome.footprint, ..Outcome::default() });
-            context.store(Storage { step, outcome, ties: RootSet::default(), replaces: false }).await;
+            let (step, outcome) =
+                (key.clone(), Outcome { footprint: outcome.footprint, ..Outcome::default() });
+            context
+                .store(Storage { step, outcome, ties: RootSet::default(), replaces: false })
+                .await;
         }
         true
     };
@@ -44,14 +53,25 @@ pub(super) async fn passes<'a>(pipeline: &Pipeline<'_, 'a>, step: &Step<'a>, fro
 }
 
 /// The outcome of the cold run if the fork's is the same, and else what went wrong.
-async fn compare<'a>(pipeline: &Pipeline<'_, 'a>, key: &Step<'a>, front_end: &FrontEnd, name: Digest) -> Result<Outcome, String> {
+async fn compare<'a>(
+    pipeline: &Pipeline<'_, 'a>,
+    key: &Step<'a>,
+    front_end: &FrontEnd,
+    name: Digest,
+) -> Result<Outcome, String> {
     let context = pipeline.context;
     let dir = context.private(&format!("check-{name}"));
     let step_of = |check: &SelfCheck| {
-        let output = |(index, path)| Output { optional: index > 0, ..Output::new(path, Format::Any) };
+        let output =
+            |(index, path)| Output { optional: index > 0, ..Output::new(path, Format::Any) };
         let texts = check.files.iter().map(|(path, text)| (path.clone(), text.clone().into()));
         let outputs = check.outputs.iter().enumerate().map(output).collect();
-        Step { args: check.cold_args.clone().into(), texts: texts.collect(), outputs, ..key.clone() }
+        Step {
+            args: check.cold_args.clone().into(),
+            texts: texts.collect(),
+            outputs,
+            ..key.clone()
+        }
     };
     let results = async |check: &SelfCheck, step: Step<'a>| {
         let outcome = context.run(step).await.into_result()?;
@@ -68,8 +88,10 @@ async fn compare<'a>(pipeline: &Pipeline<'_, 'a>, key: &Step<'a>, front_end: &Fr
         }
     };
 
-    let (server, cut) = (ServerId { digest: name, is_kept: false }, check.cut.ok_or("its input has no head")?);
-    let warm = |front_end: &FrontEnd| Some(Arc::new(Warm { front_end: front_end.clone(), cut, server }));
+    let (server, cut) =
+        (ServerId { digest: name, is_kept: false }, check.cut.ok_or("its input has no head")?);
+    let warm =
+        |front_end: &FrontEnd| Some(Arc::new(Warm { front_end: front_end.clone(), cut, server }));
     let warm_up = Step {
         role: Role::WarmUp(front_end.tool()),
         args: check.first.args().to_vec().into(),

@@ -81,8 +81,10 @@ impl Devices<'_, '_, '_> {
             return Ok(outcome);
         }
         text.provide(pipeline, &device.preprocess, &mut step).await?;
-        let may_cut_off = keys.loose.is_some() && pipeline.use_cache && pipeline.allows(Shortcut::DeviceCutOff);
-        if may_cut_off && let Some(outcome) = device_cut_off::attempt(pipeline, device, &step).await {
+        let may_cut_off =
+            keys.loose.is_some() && pipeline.use_cache && pipeline.allows(Shortcut::DeviceCutOff);
+        if may_cut_off && let Some(outcome) = device_cut_off::attempt(pipeline, device, &step).await
+        {
             keys.store(pipeline, &outcome).await;
             return Ok(outcome);
         }
@@ -143,7 +145,12 @@ impl Devices<'_, '_, '_> {
     /// Runs ptxas on an architecture's PTX. `summaries` are of the PTX and, if there are any, the stubs.
     async fn assemble(&self, device: &Device, summaries: &[Summary]) -> Compiled {
         let (pipeline, ptx) = (self.pipeline, summaries[0]);
-        if pipeline.phases.host.as_ref().is_some_and(|host| device.cicc.outputs.contains(&host.stub)) {
+        if pipeline
+            .phases
+            .host
+            .as_ref()
+            .is_some_and(|host| device.cicc.outputs.contains(&host.stub))
+        {
             pipeline.stubs.set(summaries.get(1).copied());
             pipeline.context.has_news.set(true);
         }

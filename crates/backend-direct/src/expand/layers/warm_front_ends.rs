@@ -44,7 +44,8 @@ async fn fork<'a>(
     step: &Step<'a>,
 ) -> Result<Option<Outcome>, String> {
     let (context, member) = (pipeline.context, &pipeline.context.member);
-    let front_end = FrontEnd::new(pipeline.phases, phase, RUN_DIR).map_err(|why| why.to_string())?;
+    let front_end =
+        FrontEnd::new(pipeline.phases, phase, RUN_DIR).map_err(|why| why.to_string())?;
     let mark = cold_mark(pipeline, phase);
     if let Some(mark) = &mark
         && let Ok(earlier) = context.restore(mark).await
@@ -95,7 +96,11 @@ async fn fork<'a>(
 }
 
 /// Starts a server on the head of the input of `step`, and returns the bytes that it holds.
-async fn start_server<'a>(pipeline: &Pipeline<'_, 'a>, step: &Step<'a>, warm: &Arc<Warm>) -> Result<u64, String> {
+async fn start_server<'a>(
+    pipeline: &Pipeline<'_, 'a>,
+    step: &Step<'a>,
+    warm: &Arc<Warm>,
+) -> Result<u64, String> {
     if !self_check::passes(pipeline, step, &warm.front_end).await {
         return Err("it has failed its self-check".to_owned());
     }

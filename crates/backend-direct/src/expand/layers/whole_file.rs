@@ -79,7 +79,8 @@ impl<'c, 'a> WholeFile<'c, 'a> {
             return self.context.explain(format!("not cached: {cause}"));
         }
         let mut ties = outcome.summary(0).roots;
-        let is_relative = self.context.action.compile.as_ref().is_some_and(|hints| hints.relative_debug_paths);
+        let is_relative =
+            self.context.action.compile.as_ref().is_some_and(|hints| hints.relative_debug_paths);
         let harmless = if is_relative { PathUse::Debug } else { PathUse::None };
         // Code may compute with `__FILE__`, and leave no path in the object to be found.
         if paths > harmless || !self.maps_root {
