@@ -105,8 +105,8 @@ impl<'a> Agenda<'a> {
         Ok(())
     }
 
-    pub(crate) fn has_stale(&self) -> bool {
-        !self.stale.is_empty()
+    pub(crate) fn stale_count(&self) -> usize {
+        self.stale.len()
     }
 
     pub(crate) fn next_stale(&mut self) -> Option<Stale> {

@@ -8,7 +8,7 @@ use cubuild_os::{BuildLock, Digest, OWNER_DIR, STATE_DIR};
 use cuda_model::{Action, ActionGraph, Backend, BuildError, Event, FilePath, Summary};
 
 use crate::executor::{Hooks, execute};
-use crate::expand::plain_objects_dir;
+use crate::expand::{headers_dir, plain_objects_dir};
 use crate::files::Files;
 use crate::footprint::{Fact, Usage};
 use crate::options::Direct;
@@ -56,8 +56,8 @@ impl Backend for Direct {
         };
         let result = execute(&Machine::new(graph, self, &files), &needed, &mut state, hooks);
 
-        if self.verify {
-            drop(std::fs::remove_dir_all(Path::new(build_dir).join(plain_objects_dir())));
+        for dir in [plain_objects_dir(), headers_dir()] {
+            drop(std::fs::remove_dir_all(Path::new(build_dir).join(dir)));
         }
         if result.is_ok() && needed.len() == graph.actions.len() {
             state.keep_only(&graph.actions);

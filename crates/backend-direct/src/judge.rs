@@ -91,8 +91,8 @@ impl<'a> Judge<'a> {
             step.settings = [&hints.identity, name(hints.share_ptx), name(self.options.split)]
                 .map(Into::into)
                 .to_vec();
-            step.settings.extend(self.options.without.settings());
         }
+        step.settings.extend(self.options.without.settings().filter(|_| action.compile.is_some()));
         let key = keys.of(&step);
         let Some(record) = state.record(action) else {
             return Verdict { key, reason: Some(Reason::New) };

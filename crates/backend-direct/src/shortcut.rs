@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
-/// A way in which a split compile saves time. Without it the result is the same.
+/// A way in which a compile saves time. Without it the result is the same.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Shortcut {
@@ -12,6 +12,8 @@ pub enum Shortcut {
     HostHalf,
     /// Headers that several sources begin with are preprocessed and parsed once.
     WarmFrontEnds,
+    /// Headers that many sources begin with are precompiled for the host compiler.
+    PrecompiledHeaders,
     /// Device code is not optimised again after an edit that leaves it as it was.
     DeviceCutOff,
 }
@@ -23,13 +25,14 @@ pub struct UnknownShortcut(String);
 
 impl Shortcut {
     /// Every shortcut.
-    pub const ALL: &[Self] = &[Self::HostHalf, Self::WarmFrontEnds, Self::DeviceCutOff];
+    pub const ALL: &[Self] = &[Self::HostHalf, Self::WarmFrontEnds, Self::PrecompiledHeaders, Self::DeviceCutOff];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
         match self {
             Self::HostHalf => "host-half",
             Self::WarmFrontEnds => "warm-front-ends",
+            Self::PrecompiledHeaders => "precompiled-headers",
             Self::DeviceCutOff => "device-cut-off",
         }
     }

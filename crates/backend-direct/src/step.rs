@@ -88,6 +88,8 @@ pub(crate) enum Role {
     Phase(Tool),
     /// A front end reads the headers that several sources share, and stays as a fork server.
     WarmUp(Tool),
+    /// The host compiler reads the headers that several sources share, to check or precompile them.
+    Precompile,
     /// cicc up to its optimiser, to tell whether an edit has changed the device code.
     Comparison,
     /// Measures how cicc compiles built-in functions, or tries whether a front end can be forked.
@@ -257,6 +259,7 @@ impl Role {
             Self::WarmUp(Tool::Preprocess) => "preprocess headers",
             Self::WarmUp(Tool::FrontEnd) => "cudafe++ headers",
             Self::WarmUp(_) => "cicc headers",
+            Self::Precompile => "precompile headers",
             Self::Comparison => "cicc comparison",
             Self::Probe => "probe",
         }
@@ -274,17 +277,17 @@ impl Role {
             Self::Action(ActionKind::Compile)
                 | Self::Nvcc
                 | Self::Phase(Tool::Preprocess)
-                | Self::WarmUp(Tool::Preprocess)
+                | Self::WarmUp(Tool::Preprocess) | Self::Precompile
         )
     }
 
     /// The share in percent of its action's time that still lies ahead when the step starts.
     ///
     /// A dry run counts double, so that the phases that it reveals can compete for the next slot.
-    /// So do a warm-up and a probe, for which other actions wait too.
+    /// So do a warm-up, a precompiled header and a probe, for which other actions wait too.
     pub(crate) fn share_ahead(self) -> u64 {
         match self {
-            Self::DryRun | Self::WarmUp(_) | Self::Probe => 200,
+            Self::DryRun | Self::WarmUp(_) | Self::Precompile | Self::Probe => 200,
             Self::Action(_) | Self::Nvcc | Self::Phase(Tool::Preprocess) => 100,
             Self::Phase(Tool::Cicc) | Self::Comparison => 90,
             Self::Phase(Tool::FrontEnd) => 50,

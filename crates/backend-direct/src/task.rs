@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cubuild_os::Digest;
-use nvcc_phases::{ArchUses, BuiltIn, Comparison, Cut, Decline, Device, FrontEnd, Phases};
+use nvcc_phases::{ArchUses, BuiltIn, Comparison, Cut, Decline, Device, FrontEnd, HostCode, Phases};
 
 use crate::files::Made;
 use crate::footprint::Footprint;
@@ -44,6 +44,14 @@ pub(crate) enum Task<'a> {
         front_end: Arc<FrontEnd>,
         input: String,
     },
+    /// Finds where a head could end in this output of cudafe++.
+    ListHostCuts { code: HostCode, input: String },
+    /// Writes the head of that output, or its rest, to the first or the second of these files.
+    DivideHostCode { code: HostCode, input: String, cut: Digest, parts: [Option<String>; 2] },
+    /// Makes the object of such a rest that of the whole.
+    RestoreModuleId { code: HostCode, object: String },
+    /// Tells by this preprocessed text whether the head of a C++ source should be precompiled.
+    JudgeHead(String),
     /// Ends the kept fork servers that are out of date, and lists the others.
     SurveyServers,
     StopServer(ServerId),
@@ -71,6 +79,8 @@ pub(crate) enum Task<'a> {
         own_dir: String,
         plain_dir: String,
     },
+    /// Compares the host code in two objects.
+    CompareObjects { own: String, plain: String },
     /// Renames each file into its place, and takes the digests of the action's outputs.
     Publish(Vec<Move>),
     /// Removes the private directory, and after a failure the action's outputs too.
@@ -116,9 +126,10 @@ pub(crate) enum Answer {
     Cuts(Vec<Cut>),
     /// The digest of each server's id, and the bytes that it holds.
     Servers(Vec<(Digest, u64)>),
-    /// The summary of the whole object.
-    Embedded(Result<Summary, Decline>),
-    Aligned(Result<(), Decline>),
+    /// The summary of an object that has been changed in place.
+    Rewritten(Result<Summary, Decline>),
+    /// Why a shortcut cannot go on, if it cannot.
+    Judged(Result<(), String>),
     Includes(Vec<(String, f64)>),
     Compared(Comparison),
     Published(Vec<Made>),

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 
 use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionFlags, elf};
 
 use crate::Phases;
 
@@ -18,6 +18,14 @@ pub struct Comparison {
     pub compared: usize,
     /// What differs, such as "the PTX for 86".
     pub differences: Vec<String>,
+}
+
+impl Comparison {
+    /// Adds the result of another comparison.
+    pub fn extend(&mut self, other: Self) {
+        self.compared += other.compared;
+        self.differences.extend(other.differences);
+    }
 }
 
 /// Compares the files of `phases`, which ran in `dir`, with those that nvcc kept in `plain`.
@@ -91,6 +99,22 @@ pub fn compare_links(ours: &Path, plain: &Path) -> io::Result<Comparison> {
         }
     }
     Ok(comparison)
+}
+
+/// Compares two objects of the host by their symbols and by all that a program loads of them.
+pub fn compare_objects(ours: &[u8], plain: &[u8]) -> Comparison {
+    let contents = |bytes| {
+        let file = ElfFile64::<LittleEndian>::parse(bytes).ok()?;
+        let is_loaded = |flags| matches!(flags, SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0);
+        let sections = file.sections().filter(|section| is_loaded(section.flags()));
+        let sections = sections.map(|section| (section.name_bytes().ok(), section.size(), section.data().ok()));
+        let symbols = file.symbols().filter(|symbol| symbol.is_global());
+        let mut all: Vec<_> = sections.chain(symbols.map(|symbol| (symbol.name_bytes().ok(), symbol.size(), None))).collect();
+        all.sort_unstable();
+        Some(all)
+    };
+    let is_same = ours == plain || contents(ours).is_some_and(|ours| Some(ours) == contents(plain));
+    Comparison { compared: 1, differences: Vec::from_iter((!is_same).then(|| "the host code".to_owned())) }
 }
 
 /// `text` without the id, and without the lengths that mangled names put before it.

@@ -21,6 +21,7 @@ mod alignment;
 mod arch_uses;
 mod comments;
 mod compare;
+mod cut;
 mod diagnostics;
 mod dry_run;
 mod embedding;
@@ -29,6 +30,8 @@ mod invocation;
 mod markers;
 mod paths;
 mod phases;
+mod preamble;
+mod precompiled;
 mod preprocessed;
 mod probe;
 mod reach;
@@ -37,7 +40,9 @@ mod warm;
 pub use alignment::align;
 pub use arch_uses::ArchUses;
 pub use comments::has_only_directives;
-pub use compare::{Comparison, compare, compare_links};
+pub use compare::{Comparison, compare, compare_links, compare_objects};
+pub use cut::Cut;
+pub use precompiled::{CxxSource, HEADERS_DIR, HostCode, HostCommand};
 pub use diagnostics::{merge_diagnostics, without_repeats};
 pub use embedding::embed_fatbin;
 pub use includes::include_shares;
@@ -47,7 +52,7 @@ pub use phases::{Device, Host, Phase, Phases, Tool};
 pub use preprocessed::Preprocessed;
 pub use probe::Probe;
 pub use reach::{BuiltIn, reached_built_ins};
-pub use warm::{ALIAS, Cut, Divided, FrontEnd, SelfCheck};
+pub use warm::{ALIAS, Divided, FrontEnd, SelfCheck};
 
 /// Why a shortcut is not taken. The full work always remains possible.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

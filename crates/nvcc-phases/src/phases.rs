@@ -12,6 +12,9 @@ use crate::dry_run::DryRun;
 use crate::paths::PathUse;
 use crate::{Decline, Invocation};
 
+/// The length of a module id, unless the name of its source is very long.
+const ID_LENGTH: usize = 64;
+
 /// All that nvcc would run for one command.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -274,6 +277,13 @@ impl Phases {
     }
 }
 
+impl Host {
+    /// The copy of the stubs that the host compile needs, as the old path and the new, if it needs one.
+    pub fn stub_copy(&self) -> Option<(String, String)> {
+        (self.stub != self.included_stub).then(|| (self.stub.clone(), self.included_stub.clone()))
+    }
+}
+
 impl Phase {
     /// The same phase with another path for one of its files.
     #[must_use]
@@ -410,10 +420,13 @@ pub(crate) fn value<'a>(args: &'a [String], name: &str) -> Option<&'a str> {
 }
 
 /// An id in the form that nvcc gives them, so that tools which know that form still read it.
+///
+/// Nearly all have one length, so that a precompiled header can have a stand-in for any of them.
 fn module_id(identity: &str, source: &str) -> String {
     let name = source.rsplit('/').next().unwrap_or_default();
     let name: String =
         name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
     let hash = Digest::of(identity.as_bytes()).to_string();
-    format!("_{}_{}_{name}_{}", &hash[..8], name.len(), &hash[8..16])
+    let id = format!("_{}_{}_{name}_{}", &hash[..8], name.len(), &hash[8..16]);
+    format!("{id:0<0$}", id.len().next_multiple_of(ID_LENGTH))
 }

@@ -17,7 +17,7 @@ use cuda_model::{Action, ActionKind, BuildError, Event, Failure, Outcome, Span, 
 
 use self::queue::{Process, ProcessId, Queue, ran_out_of_memory};
 use crate::agenda::{Agenda, Stale};
-use crate::expand::{Built, Expansion, Measurements, Request, Servers, Switches, TaskId};
+use crate::expand::{Built, Expansion, Headers, Measurements, Request, Servers, Switches, TaskId};
 use crate::judge::Judge;
 use crate::pool::Need;
 use crate::state::{Cost, Record, State};
@@ -86,6 +86,7 @@ struct Executor<'a, 'h, 'scope> {
     sender: Sender<Message>,
     measurements: Rc<Measurements>,
     servers: Rc<Servers>,
+    headers: Rc<Headers>,
     underway: BTreeMap<usize, Underway<'a>>,
     started: Instant,
     has_begun: bool,
@@ -105,6 +106,7 @@ pub(crate) fn execute<'a, 'h>(
     let tokens = sender.clone();
     let queue = Queue::new(machine.options, move |token| drop(tokens.send(Message::Token(token))));
     let servers = Rc::new(Servers::new(queue.memory(), machine.options.keep_warm));
+    let headers = Rc::new(Headers::new(queue.limit()));
     std::thread::scope(|scope| {
         let (measurements, underway, summary, failures) = Default::default();
         let (started, has_begun, error) = (Instant::now(), false, None);
@@ -117,6 +119,7 @@ pub(crate) fn execute<'a, 'h>(
             sender,
             measurements,
             servers,
+            headers,
             underway,
             started,
             has_begun,
@@ -149,7 +152,11 @@ impl<'a> Executor<'a, '_, '_> {
     fn walk(&mut self, agenda: &mut Agenda<'a>, messages: &Receiver<Message>) {
         loop {
             self.start_actions(agenda);
+            let waiting = self.headers.waiting();
             self.advance_expansions();
+            if self.headers.waiting() > waiting {
+                continue;
+            }
             self.start_processes();
             if self.underway.is_empty() {
                 return;
@@ -176,11 +183,11 @@ impl<'a> Executor<'a, '_, '_> {
         if let Err(error) = agenda.examine(self.state) {
             self.error.get_or_insert(error);
         }
-        if agenda.done != done_before || (!self.has_begun && agenda.has_stale()) {
+        if agenda.done != done_before || (!self.has_begun && agenda.stale_count() > 0) {
             (self.hooks.events)(Event::Progress { done: agenda.done, total: agenda.total });
         }
         // More actions than slots are under way, so that a slot that comes free finds a step.
-        while self.underway.len() < 2 * self.queue.limit() && !self.is_stopping() {
+        while self.underway.len() < 2 * self.queue.limit() + self.headers.waiting() && !self.is_stopping() {
             let Some(stale) = agenda.next_stale() else { return };
             if !std::mem::replace(&mut self.has_begun, true)
                 && let Err(error) = (self.hooks.before_first_action)()
@@ -193,8 +200,9 @@ impl<'a> Executor<'a, '_, '_> {
             let work = (self.hooks.work_dir)(&graph.actions[index]);
             let place = Arc::new(Workplace::new(self.machine, &graph.actions[index], work.clone()));
             let (source, switches) = (stale.source, Switches::of(options, graph));
-            let request =
-                Request { graph, index, work, source, switches, servers: self.servers.clone() };
+            let (servers, headers) = (self.servers.clone(), self.headers.clone());
+            headers.set_unstarted(agenda.stale_count());
+            let request = Request { graph, index, work, source, switches, servers, headers };
             let stage = Stage::Expanding(Expansion::new(request, self.measurements.clone()));
             self.underway
                 .insert(index, Underway { stale, place, stage, working: 0, cost: Cost::default() });
@@ -203,7 +211,7 @@ impl<'a> Executor<'a, '_, '_> {
 
     /// Advances every expansion, since one may wait for what another measures or warms up.
     fn advance_expansions(&mut self) {
-        let changes = |own: &Self| (own.measurements.turns_ended(), own.servers.changes());
+        let changes = |own: &Self| (own.measurements.turns_ended(), own.servers.changes(), own.headers.changes());
         loop {
             let before = changes(self);
             for index in self.underway.keys().copied().collect::<Vec<_>>() {

@@ -9,6 +9,7 @@ use nvcc_phases::{Invocation, PathUse};
 use super::context::{Built, Context};
 use super::layers::measurements::Measurements;
 use super::layers::whole_file::WholeFile;
+use super::layers::{precompiled_header, verify};
 use super::placement::{
     Placement, aside_path, flag_that_needs_place, format_of_compile, planned_step,
 };
@@ -163,11 +164,22 @@ impl<'c, 'a> Compile<'c, 'a> {
                 SplitOutcome::Declined(why) => context.explain(format!("nvcc runs whole: {why}")),
             }
         }
-        context.member.pass_all();
         let (mut step, moves) = planned_step(context, self.format, placement);
         step.outputs[0].summarized = true;
         step.allows_daemons = self.has_launcher;
-        let outcome = context.run(step).await;
+        let may_precompile = !self.hints.nvcc && !self.has_launcher && placement == Placement::Aside;
+        let precompiled = match may_precompile {
+            true => precompiled_header::for_source(context, &step, &context.layout.absolute(&self.hints.source)).await,
+            false => None,
+        };
+        context.share_no_more();
+        let outcome = match precompiled {
+            Some(outcome) if context.request.switches.verify => {
+                verify::compare_with_cold_compile(context, step).await.map(|()| outcome)?
+            }
+            Some(outcome) => outcome,
+            None => context.run(step).await,
+        };
         if !outcome.succeeded() {
             return Err(context.failure(outcome.code, outcome.printed));
         }

@@ -5,11 +5,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use cubuild_os::{Digest, Process};
-use cuda_model::{Action, ActionGraph, Event, Failure, Layout};
-use nvcc_phases::{ArchUses, BuiltIn, Comparison, Cut, Decline, Device, FrontEnd, Phases};
+use cuda_model::{Action, ActionGraph, Event, Failure, Language, Layout};
+use nvcc_phases::{ArchUses, BuiltIn, Comparison, Cut, Decline, Device, FrontEnd, HostCode, Phases};
 use rustc_hash::FxHashMap;
 
 use super::coroutine::until;
+use super::headers::{Headers, Sharer};
 use super::servers::{Member, Servers};
 use crate::files::Made;
 use crate::footprint::Footprint;
@@ -30,6 +31,7 @@ pub(crate) struct Request<'a> {
     pub(crate) source: Option<Digest>,
     pub(crate) switches: Switches,
     pub(crate) servers: Rc<Servers>,
+    pub(crate) headers: Rc<Headers>,
 }
 
 /// Which layers may be used.
@@ -41,6 +43,8 @@ pub(crate) struct Switches {
     pub(crate) without: Without,
     /// Whether fork servers are allowed, and could be of use.
     pub(crate) warm: bool,
+    /// Whether headers may be precompiled.
+    pub(crate) precompile: bool,
     pub(crate) weigh_includes: bool,
 }
 
@@ -55,6 +59,7 @@ impl Switches {
             verify: options.verify,
             without: options.without,
             warm: may_fork && may_share,
+            precompile: options.split && options.observe && options.without.allows(Shortcut::PrecompiledHeaders),
             weigh_includes: options.weigh_includes,
         }
     }
@@ -85,6 +90,8 @@ pub(super) struct Context<'a> {
     pub(super) has_news: Cell<bool>,
     /// Its part in the build's account of fork servers.
     pub(super) member: Member,
+    /// Its part in the account of precompiled headers.
+    pub(super) sharer: Sharer,
     pub(super) asked: RefCell<Vec<(TaskId, Task<'a>)>>,
     pub(super) answers: RefCell<FxHashMap<TaskId, Answer>>,
     pub(super) events: RefCell<Vec<Event>>,
@@ -107,6 +114,9 @@ impl<'a> Context<'a> {
         let (idle_slots, has_news, asked, answers, events, task_count) = Default::default();
         let is_cuda = action.compile.as_ref().is_some_and(|hints| hints.nvcc);
         let member = Member::join(request.servers.clone(), is_cuda && request.switches.warm);
+        let language = action.compile.as_ref().map(|hints| hints.language);
+        let language = language.filter(|own| request.switches.precompile && (is_cuda || *own == Language::Cxx));
+        let sharer = Sharer::join(request.headers.clone(), language);
         Self {
             request,
             action,
@@ -114,6 +124,7 @@ impl<'a> Context<'a> {
             idle_slots,
             has_news,
             member,
+            sharer,
             asked,
             answers,
             events,
@@ -136,6 +147,12 @@ impl<'a> Context<'a> {
         self.events
             .borrow_mut()
             .push(Event::Notice(format!("{}: {text}", self.action.description)));
+    }
+
+    /// Says that no other compile need wait for this one to show its heads.
+    pub(super) fn share_no_more(&self) {
+        self.member.pass_all();
+        self.sharer.leave();
     }
 
     /// The action's failure, with the planned command as the way to run it again.
@@ -207,6 +224,30 @@ impl<'a> Context<'a> {
         ask!(self, Task::ListCuts { front_end, input }, Answer::Cuts(cuts) => cuts)
     }
 
+    pub(super) async fn list_host_cuts(&self, code: &HostCode, input: &str) -> Vec<Cut> {
+        let (code, input) = (code.clone(), input.to_owned());
+        ask!(self, Task::ListHostCuts { code, input }, Answer::Cuts(cuts) => cuts)
+    }
+
+    pub(super) async fn divide_host_code(&self, code: &HostCode, input: &str, cut: Digest, parts: [Option<&str>; 2]) -> Result<(), String> {
+        let (code, input, parts) = (code.clone(), input.to_owned(), parts.map(|path| path.map(str::to_owned)));
+        ask!(self, Task::DivideHostCode { code, input, cut, parts }, Answer::Judged(result) => result)
+    }
+
+    pub(super) async fn restore_module_id(&self, code: &HostCode, object: &str) -> Result<Summary, Decline> {
+        let (code, object) = (code.clone(), object.to_owned());
+        ask!(self, Task::RestoreModuleId { code, object }, Answer::Rewritten(summary) => summary)
+    }
+
+    pub(super) async fn judge_head(&self, path: &str) -> Result<(), String> {
+        ask!(self, Task::JudgeHead(path.to_owned()), Answer::Judged(result) => result)
+    }
+
+    pub(super) async fn compare_objects(&self, own: &str, plain: &str) -> Comparison {
+        let task = Task::CompareObjects { own: own.to_owned(), plain: plain.to_owned() };
+        ask!(self, task, Answer::Compared(comparison) => comparison)
+    }
+
     pub(super) async fn survey_servers(&self) -> Vec<(Digest, u64)> {
         ask!(self, Task::SurveyServers, Answer::Servers(servers) => servers)
     }
@@ -222,7 +263,7 @@ impl<'a> Context<'a> {
         full: &str,
     ) -> Result<Summary, Decline> {
         let [object, empty, full] = [object, empty, full].map(str::to_owned);
-        ask!(self, Task::Embed { object, empty, full }, Answer::Embedded(summary) => summary)
+        ask!(self, Task::Embed { object, empty, full }, Answer::Rewritten(summary) => summary)
     }
 
     pub(super) async fn align(
@@ -230,9 +271,9 @@ impl<'a> Context<'a> {
         versions: [String; 2],
         reachable: &str,
         aligned: [String; 2],
-    ) -> Result<(), Decline> {
+    ) -> Result<(), String> {
         let reachable = reachable.to_owned();
-        ask!(self, Task::Align { versions, reachable, aligned }, Answer::Aligned(result) => result)
+        ask!(self, Task::Align { versions, reachable, aligned }, Answer::Judged(result) => result)
     }
 
     /// Tells the build's listener what each `#include` in this preprocessed text weighs, if it asks.

@@ -168,7 +168,7 @@ impl Member {
         };
         let existing = cuts.iter().rev().find_map(|cut| Some((*cut, entry_of(cut)?)));
         let falls_short_of =
-            |wanted: &Cut| existing.is_none_or(|(cut, _)| !is_most_of(&cut, wanted));
+            |wanted: &Cut| existing.is_none_or(|(cut, _)| !cut.is_most_of(wanted));
         if cuts.last().is_some_and(falls_short_of)
             && account.members.range(..=peers).any(|(_, open)| open[position(tool)])
         {
@@ -255,7 +255,7 @@ impl Account {
         let sharers = |cut: &Cut| self.sightings.get(&cut.digest).copied().unwrap_or(0);
         let shared = || cuts.iter().filter(|cut| keep || sharers(cut) > 1);
         let longest = shared().next_back()?;
-        let candidates = shared().filter(|cut| is_most_of(cut, longest));
+        let candidates = shared().filter(|cut| cut.is_most_of(longest));
         candidates.max_by_key(|cut| (keep && cut.is_stable, sharers(cut), cut.size)).copied()
     }
 
@@ -278,10 +278,6 @@ impl Account {
         self.servers.retain(|id, _| !evicted.contains(id));
         Some(evicted)
     }
-}
-
-fn is_most_of(cut: &Cut, longer: &Cut) -> bool {
-    cut.size * 5 >= longer.size * 4
 }
 
 fn position(tool: Tool) -> usize {

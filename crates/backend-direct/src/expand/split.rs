@@ -54,7 +54,7 @@ pub(super) async fn expand(
     let output = Output::new(invocation.output(), format).summarized();
     let pipeline = Pipeline::new(context, &phases, output, use_cache, hints.share_ptx);
     let result = run(&pipeline, measurements, placement).await;
-    context.member.pass_all();
+    context.share_no_more();
 
     let mut account = pipeline.account.take();
     if account.text_changed {
@@ -72,7 +72,7 @@ pub(super) async fn expand(
     };
     context.explain(describe(&account));
     if context.request.switches.verify {
-        verify::compare_with_plain_nvcc(context, invocation, &phases, format).await?;
+        verify::compare_with_plain_nvcc(&pipeline, invocation).await?;
     }
     let parts =
         account.entries.iter().map(|entry| entry.footprint.clone()).chain([dry_run.footprint]);
@@ -118,6 +118,7 @@ async fn run(
     let host = async {
         let Some(host) = &phases.host else {
             context.member.pass(Tool::FrontEnd);
+            context.sharer.leave();
             return Ok(None);
         };
         let mut front = host_half::front(pipeline, host).await?;
@@ -125,6 +126,7 @@ async fn run(
             until(|| pipeline.stubs.get().map(Some).or(devices_ended.get().then_some(None)));
         if let Some(([empty, _], stubs)) = apart.as_ref().zip(stubs.await) {
             front.compile(pipeline, stubs, empty).await?;
+            context.sharer.leave();
         }
         Ok(Some(front))
     };

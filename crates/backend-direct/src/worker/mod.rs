@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use cubuild_os::Digest;
 use cuda_model::BuildError;
-use nvcc_phases::{ArchUses, Decline, Device};
+use nvcc_phases::{ArchUses, CxxSource, Decline, Device};
 
 pub(crate) use self::run::ProcessEnd;
 pub use self::servers::stop_warm_front_ends;
@@ -62,13 +62,32 @@ pub(crate) fn perform(
             let input = place.read(&input).unwrap_or_default();
             Answer::Cuts(front_end.cuts(&input, &|path| place.is_own_header(path)))
         }
+        Task::ListHostCuts { code, input } => Answer::Cuts(code.cuts(&place.read(&input)?)),
+        Task::DivideHostCode { code, input, cut, parts } => {
+            let texts = code.divide(&place.read(&input)?, cut);
+            for (path, text) in parts.iter().zip(texts.iter().flatten()) {
+                let Some(path) = path else { continue };
+                place.create_parent(path)?;
+                place.write(path, text)?;
+            }
+            Answer::Judged(texts.map(drop).ok_or_else(|| format!("{input} has changed")))
+        }
+        Task::RestoreModuleId { code, object } => {
+            Answer::Rewritten(rewrite(place, &object, code.restore(&place.read(&object)?))?)
+        }
+        Task::JudgeHead(path) => {
+            Answer::Judged(CxxSource::judge(&place.read(&path)?).map_err(|why| why.to_string()))
+        }
+        Task::CompareObjects { own, plain } => {
+            Answer::Compared(nvcc_phases::compare_objects(&place.read(&own)?, &place.read(&plain)?))
+        }
         Task::SurveyServers => Answer::Servers(servers::survey(place.machine)),
         Task::StopServer(id) => {
             servers::stop(place.machine, id);
             Answer::Done
         }
         Task::Embed { object, empty, full } => {
-            Answer::Embedded(embed(place, &object, [&empty, &full])?)
+            Answer::Rewritten(embed(place, &object, [&empty, &full])?)
         }
         Task::Align { versions, reachable, aligned } => {
             let (old, new) = (place.read(&versions[0])?, place.read(&versions[1])?);
@@ -76,7 +95,7 @@ pub(crate) fn perform(
             for (path, text) in aligned.iter().zip(texts.iter().flatten()) {
                 place.write(path, text)?;
             }
-            Answer::Aligned(texts.map(drop))
+            Answer::Judged(texts.map(drop).map_err(|why| why.to_string()))
         }
         Task::WeighIncludes(path) => {
             let is_own = |path: &str| place.is_own_header(path);
@@ -156,7 +175,11 @@ fn embed(
 ) -> Result<Result<Summary, Decline>, BuildError> {
     let [empty, full] = [place.read(fatbins[0])?, place.read(fatbins[1])?];
     let [empty, full] = [&empty, &full].map(|text| String::from_utf8_lossy(text));
-    let whole = nvcc_phases::embed_fatbin(place.read(object)?, &empty, &full);
-    whole.iter().try_for_each(|bytes| place.write(object, bytes))?;
-    Ok(whole.map(|bytes| run::summarize(place, Format::Object, &bytes).0))
+    rewrite(place, object, nvcc_phases::embed_fatbin(place.read(object)?, &empty, &full))
+}
+
+/// Replaces an object by its new bytes, if there are any, and returns their summary.
+fn rewrite(place: &Workplace<'_>, object: &str, new: Result<Vec<u8>, Decline>) -> Result<Result<Summary, Decline>, BuildError> {
+    new.iter().try_for_each(|bytes| place.write(object, bytes))?;
+    Ok(new.map(|bytes| run::summarize(place, Format::Object, &bytes).0))
 }

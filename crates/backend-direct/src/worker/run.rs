@@ -10,7 +10,7 @@ use cubuild_observe::{Daemons, Report, Server};
 use cubuild_os::{Digest, Ending, Exit, Process, Stamp, Tether};
 use cuda_model::{BuildError, Environment};
 use memchr::memmem;
-use nvcc_phases::Preprocessed;
+use nvcc_phases::{HEADERS_DIR, Preprocessed};
 
 use super::observed::Observation;
 use super::warm::WarmRun;
@@ -85,7 +85,7 @@ fn run_and_check(
         }
         let (summary, marked) = summarize(place, output.format, &bytes);
         outcome.summaries.push(summary);
-        outcome.depends_on_output_path |= memmem::find(&bytes, ASIDE_DIR.as_bytes()).is_some();
+        outcome.depends_on_output_path |= [ASIDE_DIR, HEADERS_DIR].iter().any(|dir| memmem::find(&bytes, dir.as_bytes()).is_some());
         if step.header_list == HeaderList::LineMarkers && !marked.is_empty() {
             headers = Some(marked);
         }

@@ -81,9 +81,9 @@ impl<'a> Workplace<'a> {
         path_text(Path::new(self.cwd()).join(path))
     }
 
-    /// Whether `path` lies in the private directory, however it is spelled.
+    /// Whether `path` lies in the private directory, however it is spelled, or is a precompiled header.
     pub(super) fn is_private(&self, path: &str) -> bool {
-        self.work_name.find(path.as_bytes()).is_some()
+        self.work_name.find(path.as_bytes()).is_some() || path.contains(nvcc_phases::HEADERS_DIR)
     }
 
     /// Whether a header is the project's own, and not part of a package that is installed in it.

@@ -7,18 +7,17 @@
 //! Only the names of files differ. The command and the head therefore hold aliases, and the real
 //! names are put back into the outputs. An output that still has an alias then is not used.
 
-mod cut;
-mod preamble;
+mod rest;
 mod self_check;
 mod text;
 
 use cubuild_os::Digest;
 use memchr::memmem;
 
-pub use self::cut::Cut;
-use self::preamble::Preamble;
 pub use self::self_check::SelfCheck;
+use crate::cut::Cut;
 use crate::markers::replace;
+use crate::preamble::Preamble;
 use crate::phases::{Phase, Phases, Tool, value};
 use crate::{Decline, Preprocessed};
 
@@ -113,7 +112,7 @@ impl FrontEnd {
                 ("--stub_file_name" | "--include_file_name", _, Some(rest)) => {
                     format!("{ALIAS}{rest}")
                 }
-                _ if *arg == names.source => preamble::beside(&names.source, preamble::HEAD),
+                _ if *arg == names.source => rest::beside(&names.source, rest::HEAD),
                 _ => continue,
             };
         }
@@ -164,8 +163,8 @@ impl FrontEnd {
     pub fn divide(&self, input: &[u8], cut: Digest) -> Option<Divided> {
         if self.tool == Tool::Preprocess {
             let preamble = Preamble::read(input).up_to(cut)?;
-            let files = preamble.files(input, &self.names.source);
-            let pause_file = preamble::REST.to_owned();
+            let files = rest::files(&preamble, input, &self.names.source);
+            let pause_file = rest::REST.to_owned();
             return Some(Divided { files, pause_file, preamble, ..Divided::default() });
         }
         let (text, offset, headers) = text::divide(input, cut, self.names.source_alias())?;
@@ -198,7 +197,7 @@ impl FrontEnd {
         bytes: &[u8],
     ) -> Result<Vec<u8>, Decline> {
         let restored = match self.tool {
-            Tool::Preprocess => divided.preamble.restore(bytes, &self.names.source),
+            Tool::Preprocess => rest::restore(&divided.preamble, bytes, &self.names.source),
             _ => Some(self.with_real_names(bytes)),
         };
         // A head has fewer lines than the text that it stands for.

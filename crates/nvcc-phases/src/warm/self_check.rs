@@ -2,7 +2,7 @@
 
 use cubuild_os::Digest;
 
-use super::preamble::{HEAD, beside};
+use super::rest::{HEAD, beside};
 use super::{FrontEnd, Names};
 use crate::phases::Tool;
 

@@ -8,7 +8,7 @@
 
 use cubuild_os::{Digest, Hasher};
 
-use super::cut::Cut;
+use crate::cut::Cut;
 use crate::markers::{Kind, Line, Marker, lines};
 
 /// Cuts are at least this many bytes apart. Each is at the end of a header's code.

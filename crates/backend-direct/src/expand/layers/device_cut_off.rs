@@ -46,7 +46,7 @@ pub(super) async fn attempt(
     let new_text = step.copies.first().map_or(input, |(from, _)| from).clone();
     let reachable = device.reachable_code()?;
     let aligned = context.align([old_text, new_text], reachable, [old, new]).await;
-    aligned.map_err(|why| decline(&why.to_string())).ok()?;
+    aligned.map_err(|why| decline(&why)).ok()?;
 
     // Whether other architectures may share this PTX is to be judged by the code that is reached now.
     let listed =

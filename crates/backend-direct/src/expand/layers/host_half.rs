@@ -15,7 +15,7 @@ use nvcc_phases::{Host, Phase, Tool};
 
 use super::known_text::{self, Text};
 use super::phase_cache::PhaseKeys;
-use super::warm_front_ends;
+use super::{precompiled_header, warm_front_ends};
 use crate::expand::phases::{PhaseFailed, Pipeline};
 use crate::roots::RootSet;
 use crate::shortcut::Shortcut;
@@ -111,10 +111,13 @@ impl Front<'_> {
         let outcome = match by_host_code.restore(pipeline, phase).await {
             Some(outcome) => outcome,
             None => {
-                let is_elsewhere = host.stub != host.included_stub;
-                step.copies
-                    .extend(is_elsewhere.then(|| (host.stub.clone(), host.included_stub.clone())));
-                let outcome = pipeline.run(phase, step).await?;
+                step.copies.extend(host.stub_copy());
+                let precompiled = precompiled_header::for_host_code(pipeline, host, &step).await;
+                pipeline.context.sharer.leave();
+                let outcome = match precompiled {
+                    Some(outcome) => pipeline.conclude(phase, outcome)?,
+                    None => pipeline.run(phase, step).await?,
+                };
                 by_host_code.store(pipeline, &outcome).await;
                 outcome
             }

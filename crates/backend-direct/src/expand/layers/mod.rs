@@ -7,6 +7,7 @@ pub(super) mod host_half;
 mod known_text;
 pub(super) mod measurements;
 mod phase_cache;
+pub(super) mod precompiled_header;
 mod self_check;
 pub(super) mod shared_cicc;
 mod shared_preprocessing;

@@ -1,33 +1,31 @@
 //! The same work again by plain nvcc, to compare the device code that the shortcuts gave.
 //!
-//! A compile is compared by its PTX, its machine code and its stubs. Its plain object is kept until
-//! the build ends. A device link is then done with those objects too, and compared by its machine
-//! code, which under LTO no compile has seen.
+//! A compile is compared by its PTX, its machine code and its stubs. Its host code would differ from
+//! plain nvcc's by the module id, so that is made again by nvcc's own phases, with no shortcut.
+//! The plain object is kept until the build ends. A device link is then done with those objects too,
+//! and compared by its machine code, which under LTO no compile has seen.
 
 use std::collections::HashMap;
 
 use cubuild_os::STATE_DIR;
 use cuda_model::{Action, ActionKind, Failure, FilePath};
-use nvcc_phases::{Comparison, Invocation, Phases};
+use nvcc_phases::{Comparison, Invocation, Tool};
 
 use crate::expand::context::Context;
 use crate::expand::coroutine::all;
+use crate::expand::phases::Pipeline;
 use crate::step::{Format, Output, Role, Step};
 
 const ADVICE: &str =
-    "set `share-ptx = false` for this file, or build with `--no-split`, and please report it";
+    "build with `--no-split`, or find the shortcut with `--without` and `share-ptx = false`, and please report it";
 
 /// The directory of the plain objects, relative to the build directory.
 pub(crate) fn plain_objects_dir() -> String {
     format!("{STATE_DIR}/work/plain")
 }
 
-pub(in crate::expand) async fn compare_with_plain_nvcc(
-    context: &Context<'_>,
-    invocation: &Invocation,
-    phases: &Phases,
-    format: Format,
-) -> Result<(), Failure> {
+pub(in crate::expand) async fn compare_with_plain_nvcc(pipeline: &Pipeline<'_, '_>, invocation: &Invocation) -> Result<(), Failure> {
+    let (context, phases, format) = (pipeline.context, pipeline.phases, pipeline.output.format);
     let dir = make_dir(context, "plain").await;
     let planned = &context.action.outputs[0];
     let output = match phases.host {
@@ -36,7 +34,26 @@ pub(in crate::expand) async fn compare_with_plain_nvcc(
     };
     let args = invocation.with_output(&output).args(&["--keep", "--keep-dir", &dir]);
     run(context, args, Output::new(output, format)).await?;
-    judge(context, &context.compare(phases, dir).await)
+    let mut comparison = context.compare(phases, dir).await;
+    if let Some((host, fatbinary)) = phases.host.as_ref().zip(phases.fatbinary.as_ref()) {
+        let (own, plain) = (&pipeline.output.path, context.private("plain/host.o"));
+        for phase in [&host.preprocess, &host.front_end, fatbinary, &host.compile.with_file(own, &plain)] {
+            let mut step = pipeline.step(phase);
+            step.copies.extend(host.stub_copy().filter(|_| phase.tool == Tool::HostCompile));
+            run_step(context, step).await?;
+        }
+        comparison.extend(context.compare_objects(own, &plain).await);
+    }
+    judge(context, &comparison)
+}
+
+/// Runs a C++ compile again, whose object has been made with a precompiled header.
+pub(in crate::expand) async fn compare_with_cold_compile<'a>(context: &Context<'a>, mut step: Step<'a>) -> Result<(), Failure> {
+    let plain = context.private("plain/host.o");
+    let own = std::mem::replace(&mut step.outputs[0].path, plain.clone());
+    step.args.to_mut().iter_mut().filter(|arg| **arg == own).for_each(|arg| arg.clone_from(&plain));
+    run_step(context, step).await?;
+    judge(context, &context.compare_objects(&own, &plain).await)
 }
 
 /// Does the action's device link again, with plain nvcc's objects in place of the engine's.
@@ -117,6 +134,10 @@ async fn make_dir(context: &Context<'_>, name: &str) -> String {
 
 async fn run(context: &Context<'_>, args: Vec<String>, output: Output) -> Result<(), Failure> {
     let step = Step { outputs: vec![output], ..Step::new(Role::Nvcc, args, context.action) };
+    run_step(context, step).await
+}
+
+async fn run_step<'a>(context: &Context<'a>, step: Step<'a>) -> Result<(), Failure> {
     let outcome = context.run(step).await;
     if outcome.succeeded() {
         return Ok(());

@@ -55,8 +55,8 @@ impl<'c, 'a> WholeFile<'c, 'a> {
             (step.args, step.texts) = (invocation.words_for_key().into(), Vec::new());
             step.settings =
                 vec![hints.identity.as_str().into(), hints.share_ptx.to_string().into()];
-            step.settings.extend(context.request.switches.without.settings());
         }
+        step.settings.extend(context.request.switches.without.settings());
         let maps_root =
             host_flags.contains(&format!("-fmacro-prefix-map={}/=", context.layout.root()));
         Some(Self { context, step: Arc::new(step), maps_root })

@@ -1,51 +1,35 @@
-//! The heads of sources, for GCC's preprocessor: the plain directives with which a source begins.
-//!
-//! GCC reads a whole file at once. So its main file holds just those directives, and then includes
-//! the rest of the source. Both files seem to lie beside the source, for the sake of includes in
-//! quotes. Whatever can tell a main file from an included one is ruled out: some words in the
-//! source leave it without cuts, `__INCLUDE_LEVEL__` is made an error, and `__BASE_FILE__` leaves an
-//! alias in the output. That output is then given the markers that GCC would have written.
+//! The plain directives with which a source begins. Sources that share them share their headers.
 
 use cubuild_os::{Digest, Hasher};
 use memchr::memmem;
 
-use super::cut::Cut;
-use crate::markers::{Kind, Marker, lines};
-
-pub(super) const HEAD: &str = "cubuildalias-head.cu";
-pub(super) const REST: &str = "cubuildalias-rest.cu";
-const GUARD: &str = "cubuildalias-guard.h";
-
-const GUARD_TEXT: &str = "#pragma GCC system_header\n#undef __INCLUDE_LEVEL__\n#define __INCLUDE_LEVEL__ cubuildalias @\n";
+use crate::cut::Cut;
 
 /// What means something else in a main file.
 const MAIN_FILE_WORDS: [&str; 3] = ["system_header", "include_next", "once"];
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// Across fewer lines than this, GCC moves by newlines instead of a marker.
-const SHORT_MOVE: usize = 8;
-
 /// The directives with which a source begins.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Preamble {
-    directives: Vec<Directive>,
+pub(crate) struct Preamble {
+    pub(crate) directives: Vec<Directive>,
     /// Whether the source may be included at all.
     is_divisible: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-struct Directive {
+pub(crate) struct Directive {
     /// Its text, without a comment or a newline.
-    text: String,
+    pub(crate) text: String,
     /// The number of its line, and the offset of the next.
-    line: usize,
+    pub(crate) line: usize,
     end: usize,
 }
 
 impl Preamble {
     /// Reads comments, `#define`, `#undef` and `#include` with a literal name, up to anything else.
-    pub(super) fn read(source: &[u8]) -> Self {
+    pub(crate) fn read(source: &[u8]) -> Self {
         let is_pragma_or_include = |line: &[u8]| {
             ["pragma", "Pragma", "include"].iter().any(|word| has(line, word))
                 && MAIN_FILE_WORDS.iter().any(|word| has(line, word))
@@ -73,12 +57,12 @@ impl Preamble {
         Self { directives, is_divisible }
     }
 
-    pub(super) fn cuts(&self) -> Vec<Cut> {
+    pub(crate) fn cuts(&self) -> Vec<Cut> {
         self.heads().map(|(_, cut)| cut).collect()
     }
 
     /// The directives up to this cut.
-    pub(super) fn up_to(mut self, cut: Digest) -> Option<Self> {
+    pub(crate) fn up_to(mut self, cut: Digest) -> Option<Self> {
         let (count, _) = self.heads().find(|(_, other)| other.digest == cut)?;
         self.directives.truncate(count);
         Some(self)
@@ -86,7 +70,7 @@ impl Preamble {
 
     /// Each cut with the number of directives before it. The first has only the forced includes.
     fn heads(&self) -> impl Iterator<Item = (usize, Cut)> {
-        let first = Cut { digest: Digest::of(HEAD.as_bytes()), size: 1, is_stable: true };
+        let first = Cut { digest: Digest::of(b"preamble"), size: 1, is_stable: true };
         let later =
             self.directives.iter().zip(1..).scan(first, |cut, (Directive { text, .. }, count)| {
                 cut.digest = Hasher::default().add(cut.digest).add(text).finish();
@@ -99,108 +83,15 @@ impl Preamble {
         [(0, first)].into_iter().chain(later.flatten()).filter(|_| self.is_divisible)
     }
 
-    /// The files that stand for `source`, which has the name `name`.
-    pub(super) fn files(&self, source: &[u8], name: &str) -> Vec<(String, Vec<u8>)> {
-        let directives: String = self.directives.iter().flat_map(|own| [&own.text, "\n"]).collect();
-        let head = format!("{directives}#include \"{GUARD}\"\n#include \"{REST}\"\n");
-        let rest = self.directives.last().map_or(without_mark(source), |last| &source[last.end..]);
-        let rest =
-            [format!("#line {} \"{name}\"\n", self.first_line_of_rest()).as_bytes(), rest].concat();
-        let files = [(HEAD, head.into_bytes()), (GUARD, GUARD_TEXT.into()), (REST, rest)];
-        files.map(|(name, bytes)| (name.to_owned(), bytes)).into()
+    /// What follows the directives in `source`.
+    pub(crate) fn rest_of<'s>(&self, source: &'s [u8]) -> &'s [u8] {
+        self.directives.last().map_or(without_mark(source), |last| &source[last.end..])
     }
 
-    fn first_line_of_rest(&self) -> usize {
+    pub(crate) fn first_line_of_rest(&self) -> usize {
         self.directives.last().map_or(1, |last| last.line + 1)
     }
 
-    /// What GCC writes for the source `name`, if it wrote `output` for the files that stand for it.
-    pub(super) fn restore(&self, output: &[u8], name: &str) -> Option<Vec<u8>> {
-        let head = beside(name, HEAD);
-        let markers = lines(output).filter_map(|line| match line.kind {
-            Kind::Marker(marker) if marker.name == head.as_bytes() => {
-                Some((marker, line.start..line.start + line.bytes.len()))
-            }
-            _ => None,
-        });
-        let mut restored = Restored { text: Vec::with_capacity(output.len()), name, line: 1 };
-        let (mut from, mut has_rest) = (0, false);
-        for (number, (marker, place)) in markers.enumerate() {
-            let before = &output[std::mem::replace(&mut from, place.end)..place.start];
-            let included = marker.line.checked_sub(2).filter(|_| marker.returns());
-            match included.map(|index| (index, self.directives.get(index))) {
-                // The main file is named before and after the forced includes.
-                None if number < 2 => {
-                    restored.text.extend_from_slice(before);
-                    restored.mark(marker.line, "");
-                }
-                Some((_, Some(directive))) => {
-                    restored.move_to(directive.line);
-                    restored.text.extend_from_slice(before.trim_ascii_start());
-                    restored.mark(directive.line + 1, " 2");
-                }
-                Some((index, None)) if index > self.directives.len() => {
-                    restored.add_rest(before, self.first_line_of_rest())?;
-                    has_rest = true;
-                }
-                _ => {}
-            }
-        }
-        (has_rest && from == output.len()).then_some(restored.text)
-    }
-}
-
-/// The output for a source, as far as it has been put together.
-struct Restored<'n> {
-    text: Vec<u8>,
-    name: &'n str,
-    /// The line of the source that the next line of `text` counts as.
-    line: usize,
-}
-
-impl Restored<'_> {
-    fn mark(&mut self, line: usize, flags: &str) {
-        self.text.extend(format!("# {line} \"{}\"{flags}\n", self.name).bytes());
-        self.line = line;
-    }
-
-    fn move_to(&mut self, line: usize) {
-        match line.checked_sub(self.line) {
-            Some(count @ ..SHORT_MOVE) => self.text.extend(std::iter::repeat_n(b'\n', count)),
-            _ => self.mark(line, ""),
-        }
-    }
-
-    /// Adds what GCC wrote for the rest. Its first move starts from `first_line`, and is made anew.
-    fn add_rest(&mut self, output: &[u8], first_line: usize) -> Option<()> {
-        let start = format!("\n# {first_line} \"{}\"\n", self.name);
-        let rest = &output[memmem::find(output, start.as_bytes())? + start.len()..];
-        let newlines = rest.iter().take_while(|byte| **byte == b'\n').count();
-        let next = rest[newlines..].split(|byte| *byte == b'\n').next().and_then(Marker::parse);
-        let moved = match next.filter(|marker| marker.name == self.name.as_bytes()) {
-            _ if rest.is_empty() => None,
-            Some(marker) if marker.line >= first_line + newlines + SHORT_MOVE && newlines == 0 => {
-                None
-            }
-            // One newline ends the line on which a marker has to come first.
-            Some(marker) if newlines > 0 && marker.line + 1 == first_line + newlines => {
-                Some(newlines - 1)
-            }
-            _ => Some(newlines),
-        };
-        if let Some(count) = moved.filter(|_| self.line != first_line) {
-            self.move_to(first_line + count);
-            self.text.extend_from_slice(&rest[count..]);
-        } else {
-            self.text.extend_from_slice(rest);
-        }
-        Some(())
-    }
-}
-
-/// The path of `file` in the directory of `source`, as GCC would spell it.
-pub(super) fn beside(source: &str, file: &str) -> String {
-    [&source[..source.rfind('/').map_or(0, |slash| slash + 1)], file].concat()
 }
 
 fn has(text: &[u8], word: &str) -> bool {

@@ -12,3 +12,10 @@ pub struct Cut {
     /// Whether none of the project's own code, which is edited often, lies in the head.
     pub is_stable: bool,
 }
+
+impl Cut {
+    /// Whether a head that ends here saves nearly as much as one that ends at `longer`.
+    pub fn is_most_of(&self, longer: &Self) -> bool {
+        self.size * 5 >= longer.size * 4
+    }
+}

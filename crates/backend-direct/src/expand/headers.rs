@@ -1,0 +1,247 @@
+//! The precompiled headers of a build, and the choice of whether one would pay.
+//!
+//! Making one takes about three times as long as parsing its head, and saves each user four fifths
+//! of that parse. So one is made only if each job can expect to use it several times. How many
+//! compiles will is guessed from those that have shown their heads so far.
+//! All compiles of a build share this account, on the executor's thread.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use cubuild_os::Digest;
+use cuda_model::Language;
+use nvcc_phases::Cut;
+use rustc_hash::FxHashMap;
+
+use crate::footprint::Footprint;
+
+/// The users that a header needs for each job. Under CUDA, other phases run while it is made.
+const CUDA_USERS_PER_JOB: usize = 3;
+const CXX_USERS_PER_JOB: usize = 5;
+
+/// One build tries no more headers than this. Each may take most of a gigabyte on disk.
+const MOST_HEADERS: usize = 12;
+
+/// A header is given up once so many more compiles have had to be done again than not.
+const MOST_LOSSES: i32 = 2;
+
+#[derive(Debug)]
+pub(crate) struct Headers {
+    jobs: usize,
+    /// How many actions are ready and have not been started.
+    unstarted: Cell<usize>,
+    account: RefCell<Account>,
+    changes: Cell<u64>,
+}
+
+#[derive(Debug, Default)]
+struct Account {
+    /// The compiles that may yet use a header, each with its cuts once it has shown them.
+    sharers: BTreeMap<u64, (Language, Option<Vec<Cut>>)>,
+    last_sharer: u64,
+    /// How many compiles have had each cut.
+    sightings: FxHashMap<Digest, usize>,
+    headers: FxHashMap<Digest, Header>,
+}
+
+#[derive(Debug, Clone)]
+enum Header {
+    BeingMade,
+    /// With the footprint of its making, and by how many its losses exceed its uses.
+    Ready(Arc<Footprint>, i32),
+    Declined,
+}
+
+/// What a compile is to do about a precompiled header.
+#[derive(Debug)]
+pub(super) enum Choice {
+    Use(Cut, Arc<Footprint>),
+    Make(Cut),
+    Cold,
+}
+
+/// One compile's part in the account. It ends when this is dropped, even if the compile is given up.
+pub(super) struct Sharer {
+    headers: Rc<Headers>,
+    number: u64,
+    making: Cell<Option<Digest>>,
+}
+
+impl Headers {
+    /// For a build that runs `jobs` processes at once.
+    pub(crate) fn new(jobs: usize) -> Self {
+        let (unstarted, account, changes) = Default::default();
+        Self { jobs, unstarted, account, changes }
+    }
+
+    pub(crate) fn set_unstarted(&self, count: usize) {
+        self.unstarted.set(count);
+    }
+
+    /// A count that goes up whenever a compile that waits for another may be able to go on.
+    pub(crate) fn changes(&self) -> u64 {
+        self.changes.get()
+    }
+
+    /// How many compiles are waiting for a header. Others should start in their place.
+    pub(crate) fn waiting(&self) -> usize {
+        self.account.borrow().sharers.values().filter(|(_, cuts)| cuts.is_some()).count()
+    }
+
+    fn least_users(&self, language: Language) -> usize {
+        self.jobs.max(2) * if language == Language::Cuda { CUDA_USERS_PER_JOB } else { CXX_USERS_PER_JOB }
+    }
+
+    fn change(&self) -> RefMut<'_, Account> {
+        self.changes.set(self.changes.get() + 1);
+        self.account.borrow_mut()
+    }
+}
+
+impl Sharer {
+    /// A new compile of this language. Without one it takes no part.
+    pub(super) fn join(headers: Rc<Headers>, language: Option<Language>) -> Self {
+        let mut account = headers.account.borrow_mut();
+        account.last_sharer += u64::from(language.is_some());
+        let number = language.map_or(0, |_| account.last_sharer);
+        account.sharers.extend(language.map(|language| (number, (language, None))));
+        drop(account);
+        Self { headers, number, making: Cell::new(None) }
+    }
+
+    /// Whether it is worth finding this compile's cuts.
+    pub(super) fn has_prospects(&self) -> bool {
+        let (headers, account) = (&self.headers, self.headers.account.borrow());
+        account.sharers.get(&self.number).is_some_and(|(language, _)| {
+            !account.headers.is_empty() || account.sharers.len() + headers.unstarted.get() >= headers.least_users(*language)
+        })
+    }
+
+    /// Shows the others this compile's cuts. The result is the newest of them to wait for in turn.
+    pub(super) fn announce(&self, cuts: Vec<Cut>) -> u64 {
+        let mut account = self.headers.change();
+        cuts.iter().for_each(|cut| *account.sightings.entry(cut.digest).or_default() += 1);
+        account.sharers.entry(self.number).and_modify(|(_, own)| *own = Some(cuts));
+        account.last_sharer
+    }
+
+    /// Says that this compile needs no header any more.
+    pub(super) fn leave(&self) {
+        self.headers.change().sharers.remove(&self.number);
+    }
+
+    /// There is no choice yet while the best header is being made, or a sharer up to `peers` is silent.
+    pub(super) fn choose(&self, peers: u64) -> Option<Choice> {
+        let mut account = self.headers.account.borrow_mut();
+        let Some((language, Some(cuts))) = account.sharers.get(&self.number) else { return Some(Choice::Cold) };
+        let header_at = |cut: &Cut| account.headers.get(&cut.digest);
+        let tried = cuts.iter().rev().find(|cut| header_at(cut).is_some());
+        let new = || cuts.iter().filter(|cut| tried.is_none_or(|tried| !tried.is_most_of(cut)));
+        let least = self.headers.least_users(*language);
+        let unstarted = self.headers.unstarted.get();
+        if new().next().is_some() && account.headers.len() < MOST_HEADERS && account.sharers.len() + unstarted >= least {
+            if account.sharers.range(..=peers).any(|(_, (other, cuts))| other == language && cuts.is_none()) {
+                return None;
+            }
+            let users = new().map(|cut| (*cut, account.expected_users(cut, unstarted)));
+            let paying = users.filter(|(_, users)| *users >= least);
+            if let Some((cut, _)) = paying.max_by_key(|(cut, users)| cut.size * (users - least / 2)) {
+                account.headers.insert(cut.digest, Header::BeingMade);
+                self.making.set(Some(cut.digest));
+                return Some(Choice::Make(cut));
+            }
+        }
+        for cut in cuts.iter().rev() {
+            match header_at(cut) {
+                Some(Header::BeingMade) => return None,
+                Some(Header::Ready(footprint, losses)) if *losses < MOST_LOSSES => {
+                    return Some(Choice::Use(*cut, footprint.clone()));
+                }
+                _ => {}
+            }
+        }
+        Some(Choice::Cold)
+    }
+
+    /// Enters the header that this compile was to make, with its footprint. Without that, there is none.
+    pub(super) fn made(&self, footprint: Option<Arc<Footprint>>) {
+        let header = footprint.map_or(Header::Declined, |footprint| Header::Ready(footprint, 0));
+        self.headers.change().headers.extend(self.making.take().map(|cut| (cut, header)));
+    }
+
+    /// Notes whether a compile with the header at `cut` has served, or had to be done again.
+    pub(super) fn used(&self, cut: &Cut, has_served: bool) {
+        if let Some(Header::Ready(_, losses)) = self.headers.change().headers.get_mut(&cut.digest) {
+            *losses += if has_served { -1 } else { 1 };
+        }
+    }
+}
+
+impl Drop for Sharer {
+    fn drop(&mut self) {
+        self.made(None);
+        self.leave();
+    }
+}
+
+impl Account {
+    /// The compiles that are waiting with this cut, and the likely share of those still to come.
+    fn expected_users(&self, cut: &Cut, unstarted: usize) -> usize {
+        let shown = || self.sharers.values().filter_map(|(_, cuts)| cuts.as_ref());
+        let has_cut = |cuts: &&Vec<Cut>| cuts.binary_search_by_key(&cut.size, |own| own.size).is_ok_and(|at| cuts[at] == *cut);
+        let silent = self.sharers.len() - shown().count();
+        let others_with_it = self.sightings.get(&cut.digest).map_or(0, |count| count - 1);
+        let to_come = (silent + unstarted) * others_with_it / (self.last_sharer as usize - silent);
+        shown().filter(has_cut).count() + to_come
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use cubuild_os::Digest;
+    use cuda_model::Language;
+
+    use super::{Choice, Headers, Sharer};
+
+    /// Four compiles that have shown these heads, in a build with two jobs.
+    fn sharers(heads: [&str; 4], unstarted: usize) -> [Sharer; 4] {
+        let headers = Rc::new(Headers::new(2));
+        headers.set_unstarted(unstarted);
+        heads.map(|head| {
+            let sharer = Sharer::join(headers.clone(), Some(Language::Cuda));
+            sharer.announce(vec![nvcc_phases::Cut { digest: Digest::of(head.as_bytes()), size: 9, is_stable: false }]);
+            sharer
+        })
+    }
+
+    #[test]
+    fn a_header_is_made_only_for_enough_users() {
+        let is_made = |heads, unstarted| matches!(sharers(heads, unstarted)[0].choose(4), Some(Choice::Make(_)));
+        assert!(is_made(["a"; 4], 4) && is_made(["a", "a", "b", "c"], 40));
+        assert!(!is_made(["a"; 4], 1) && !is_made(["a", "a", "b", "c"], 4) && !is_made(["a", "b", "b", "b"], 400));
+    }
+
+    #[test]
+    fn the_others_wait_for_it_until_its_maker_ends() {
+        let [maker, other, ..] = sharers(["a"; 4], 9);
+        maker.choose(4);
+        assert!(other.choose(4).is_none());
+        drop(maker);
+        assert!(matches!(other.choose(4), Some(Choice::Cold)));
+    }
+
+    #[test]
+    fn a_header_that_does_not_serve_is_given_up() {
+        let [maker, other, ..] = sharers(["a"; 4], 9);
+        let Some(Choice::Make(cut)) = maker.choose(4) else { panic!("it should pay") };
+        maker.made(Some(Default::default()));
+        maker.used(&cut, false);
+        assert!(matches!(other.choose(4), Some(Choice::Use(..))));
+        other.used(&cut, false);
+        assert!(matches!(other.choose(4), Some(Choice::Cold)));
+    }
+}
