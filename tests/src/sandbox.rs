@@ -50,6 +50,9 @@ impl Sandbox {
             "DESTDIR",
             "CUBUILD_CACHE_SIZE",
             "CUBUILD_OBSERVE",
+            "CUBUILD_KEEP_WARM",
+            "CUBUILD_WITHOUT",
+            "CUBUILD_EAGER",
         ];
         let env = VARIABLES
             .iter()

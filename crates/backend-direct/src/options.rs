@@ -22,6 +22,7 @@ pub struct Direct {
     pub(crate) verify: bool,
     pub(crate) observe: bool,
     pub(crate) keep_warm: bool,
+    pub(crate) eager: bool,
     pub(crate) weigh_includes: bool,
     pub(crate) without: Without,
     pub(crate) look_ahead: Option<Arc<LookAhead>>,
@@ -43,6 +44,7 @@ impl Direct {
             verify: false,
             observe: true,
             keep_warm: false,
+            eager: false,
             weigh_includes: false,
             without: Without::default(),
             look_ahead: None,
@@ -125,6 +127,13 @@ impl Direct {
     #[must_use]
     pub fn without(mut self, shortcut: Shortcut) -> Self {
         self.without.add(shortcut);
+        self
+    }
+
+    /// Whether each shortcut is taken even where it costs time, so that small projects can test it.
+    #[must_use]
+    pub fn eager(mut self, on: bool) -> Self {
+        self.eager = on;
         self
     }
 

@@ -25,7 +25,8 @@ pub struct UnknownShortcut(String);
 
 impl Shortcut {
     /// Every shortcut.
-    pub const ALL: &[Self] = &[Self::HostHalf, Self::WarmFrontEnds, Self::PrecompiledHeaders, Self::DeviceCutOff];
+    pub const ALL: &[Self] =
+        &[Self::HostHalf, Self::WarmFrontEnds, Self::PrecompiledHeaders, Self::DeviceCutOff];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {

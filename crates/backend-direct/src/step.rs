@@ -277,7 +277,8 @@ impl Role {
             Self::Action(ActionKind::Compile)
                 | Self::Nvcc
                 | Self::Phase(Tool::Preprocess)
-                | Self::WarmUp(Tool::Preprocess) | Self::Precompile
+                | Self::WarmUp(Tool::Preprocess)
+                | Self::Precompile
         )
     }
 

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use cubuild_os::Digest;
-use nvcc_phases::{ArchUses, BuiltIn, Comparison, Cut, Decline, Device, FrontEnd, HostCode, Phases};
+use nvcc_phases::{
+    ArchUses, BuiltIn, Comparison, Cut, Decline, Device, FrontEnd, HostCode, Phases,
+};
 
 use crate::files::Made;
 use crate::footprint::Footprint;
@@ -45,11 +47,22 @@ pub(crate) enum Task<'a> {
         input: String,
     },
     /// Finds where a head could end in this output of cudafe++.
-    ListHostCuts { code: HostCode, input: String },
+    ListHostCuts {
+        code: HostCode,
+        input: String,
+    },
     /// Writes the head of that output, or its rest, to the first or the second of these files.
-    DivideHostCode { code: HostCode, input: String, cut: Digest, parts: [Option<String>; 2] },
+    DivideHostCode {
+        code: HostCode,
+        input: String,
+        cut: Digest,
+        parts: [Option<String>; 2],
+    },
     /// Makes the object of such a rest that of the whole.
-    RestoreModuleId { code: HostCode, object: String },
+    RestoreModuleId {
+        code: HostCode,
+        object: String,
+    },
     /// Tells by this preprocessed text whether the head of a C++ source should be precompiled.
     JudgeHead(String),
     /// Ends the kept fork servers that are out of date, and lists the others.
@@ -80,7 +93,10 @@ pub(crate) enum Task<'a> {
         plain_dir: String,
     },
     /// Compares the host code in two objects.
-    CompareObjects { own: String, plain: String },
+    CompareObjects {
+        own: String,
+        plain: String,
+    },
     /// Renames each file into its place, and takes the digests of the action's outputs.
     Publish(Vec<Move>),
     /// Removes the private directory, and after a failure the action's outputs too.

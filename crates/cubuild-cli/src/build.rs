@@ -34,6 +34,12 @@ pub(crate) fn execute(
             "--verify and --timings are for the direct backend; leave out --backend".to_owned(),
         ));
     }
+    if options.backend != BackendName::Direct && (options.keep_warm || !options.without.is_empty())
+    {
+        return Err(Error::Request(
+            "--keep-warm and --without are for the direct backend; leave out --backend".to_owned(),
+        ));
+    }
     let backend: Box<dyn Backend> = match options.backend {
         BackendName::Direct => Box::new(session.direct(config, options)?),
         BackendName::Ninja => Box::new(Ninja::new(tool_options(session, options, plan, "ninja"))),

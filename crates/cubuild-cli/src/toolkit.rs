@@ -93,7 +93,7 @@ pub(crate) fn cache(session: &Session, command: CacheCommand) -> Result<(), Erro
             say!("directory: {dir}\nentries: {}\nsize: {size}\nlimit: {limit}", stats.entries);
         }
         CacheCommand::Stop => {
-            say!("stopped {} warm front ends", cubuild::direct::stop_warm_front_ends())
+            say!("stopped {} warm front ends", cubuild::direct::stop_warm_front_ends(&session.env))
         }
         CacheCommand::Clean => {
             let (stats, cache) = find()?;

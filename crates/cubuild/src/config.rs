@@ -128,10 +128,11 @@ impl Config {
     #[doc(hidden)]
     pub fn direct_without_cache(&self) -> Result<Direct, Error> {
         let env = self.query.env();
-        let direct =
-            Direct::new(env.clone()).observe(env.get("CUBUILD_OBSERVE") != Some("0")).keep_warm(
-                env.get("CUBUILD_KEEP_WARM").is_some_and(|value| !["", "0"].contains(&value)),
-            );
+        let is_on = |name| env.get(name).is_some_and(|value| !["", "0"].contains(&value));
+        let direct = Direct::new(env.clone())
+            .observe(env.get("CUBUILD_OBSERVE") != Some("0"))
+            .keep_warm(is_on("CUBUILD_KEEP_WARM"))
+            .eager(is_on("CUBUILD_EAGER"));
         let names = env.get("CUBUILD_WITHOUT").unwrap_or_default().split([',', ' ']);
         let wrong =
             |error| Error::Request(format!("the variable CUBUILD_WITHOUT is wrong: {error}"));

@@ -107,14 +107,20 @@ pub fn compare_objects(ours: &[u8], plain: &[u8]) -> Comparison {
         let file = ElfFile64::<LittleEndian>::parse(bytes).ok()?;
         let is_loaded = |flags| matches!(flags, SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0);
         let sections = file.sections().filter(|section| is_loaded(section.flags()));
-        let sections = sections.map(|section| (section.name_bytes().ok(), section.size(), section.data().ok()));
+        let sections = sections
+            .map(|section| (section.name_bytes().ok(), section.size(), section.data().ok()));
         let symbols = file.symbols().filter(|symbol| symbol.is_global());
-        let mut all: Vec<_> = sections.chain(symbols.map(|symbol| (symbol.name_bytes().ok(), symbol.size(), None))).collect();
+        let mut all: Vec<_> = sections
+            .chain(symbols.map(|symbol| (symbol.name_bytes().ok(), symbol.size(), None)))
+            .collect();
         all.sort_unstable();
         Some(all)
     };
     let is_same = ours == plain || contents(ours).is_some_and(|ours| Some(ours) == contents(plain));
-    Comparison { compared: 1, differences: Vec::from_iter((!is_same).then(|| "the host code".to_owned())) }
+    Comparison {
+        compared: 1,
+        differences: Vec::from_iter((!is_same).then(|| "the host code".to_owned())),
+    }
 }
 
 /// `text` without the id, and without the lengths that mangled names put before it.

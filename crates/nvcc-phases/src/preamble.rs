@@ -91,7 +91,6 @@ impl Preamble {
     pub(crate) fn first_line_of_rest(&self) -> usize {
         self.directives.last().map_or(1, |last| last.line + 1)
     }
-
 }
 
 fn has(text: &[u8], word: &str) -> bool {

@@ -106,7 +106,7 @@ pub(crate) fn execute<'a, 'h>(
     let tokens = sender.clone();
     let queue = Queue::new(machine.options, move |token| drop(tokens.send(Message::Token(token))));
     let servers = Rc::new(Servers::new(queue.memory(), machine.options.keep_warm));
-    let headers = Rc::new(Headers::new(queue.limit()));
+    let headers = Rc::new(Headers::new(queue.limit(), machine.options.eager));
     std::thread::scope(|scope| {
         let (measurements, underway, summary, failures) = Default::default();
         let (started, has_begun, error) = (Instant::now(), false, None);
@@ -187,7 +187,9 @@ impl<'a> Executor<'a, '_, '_> {
             (self.hooks.events)(Event::Progress { done: agenda.done, total: agenda.total });
         }
         // More actions than slots are under way, so that a slot that comes free finds a step.
-        while self.underway.len() < 2 * self.queue.limit() + self.headers.waiting() && !self.is_stopping() {
+        while self.underway.len() < 2 * self.queue.limit() + self.headers.waiting()
+            && !self.is_stopping()
+        {
             let Some(stale) = agenda.next_stale() else { return };
             if !std::mem::replace(&mut self.has_begun, true)
                 && let Err(error) = (self.hooks.before_first_action)()
@@ -211,7 +213,9 @@ impl<'a> Executor<'a, '_, '_> {
 
     /// Advances every expansion, since one may wait for what another measures or warms up.
     fn advance_expansions(&mut self) {
-        let changes = |own: &Self| (own.measurements.turns_ended(), own.servers.changes(), own.headers.changes());
+        let changes = |own: &Self| {
+            (own.measurements.turns_ended(), own.servers.changes(), own.headers.changes())
+        };
         loop {
             let before = changes(self);
             for index in self.underway.keys().copied().collect::<Vec<_>>() {

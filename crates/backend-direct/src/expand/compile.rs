@@ -167,9 +167,17 @@ impl<'c, 'a> Compile<'c, 'a> {
         let (mut step, moves) = planned_step(context, self.format, placement);
         step.outputs[0].summarized = true;
         step.allows_daemons = self.has_launcher;
-        let may_precompile = !self.hints.nvcc && !self.has_launcher && placement == Placement::Aside;
+        let may_precompile =
+            !self.hints.nvcc && !self.has_launcher && placement == Placement::Aside;
         let precompiled = match may_precompile {
-            true => precompiled_header::for_source(context, &step, &context.layout.absolute(&self.hints.source)).await,
+            true => {
+                precompiled_header::for_source(
+                    context,
+                    &step,
+                    &context.layout.absolute(&self.hints.source),
+                )
+                .await
+            }
             false => None,
         };
         context.share_no_more();

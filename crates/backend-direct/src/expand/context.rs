@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use cubuild_os::{Digest, Process};
 use cuda_model::{Action, ActionGraph, Event, Failure, Language, Layout};
-use nvcc_phases::{ArchUses, BuiltIn, Comparison, Cut, Decline, Device, FrontEnd, HostCode, Phases};
+use nvcc_phases::{
+    ArchUses, BuiltIn, Comparison, Cut, Decline, Device, FrontEnd, HostCode, Phases,
+};
 use rustc_hash::FxHashMap;
 
 use super::coroutine::until;
@@ -45,6 +47,8 @@ pub(crate) struct Switches {
     pub(crate) warm: bool,
     /// Whether headers may be precompiled.
     pub(crate) precompile: bool,
+    /// Whether a shortcut is taken even where it does not pay.
+    pub(crate) eager: bool,
     pub(crate) weigh_includes: bool,
 }
 
@@ -59,7 +63,10 @@ impl Switches {
             verify: options.verify,
             without: options.without,
             warm: may_fork && may_share,
-            precompile: options.split && options.observe && options.without.allows(Shortcut::PrecompiledHeaders),
+            precompile: options.split
+                && options.observe
+                && options.without.allows(Shortcut::PrecompiledHeaders),
+            eager: options.eager,
             weigh_includes: options.weigh_includes,
         }
     }
@@ -115,7 +122,8 @@ impl<'a> Context<'a> {
         let is_cuda = action.compile.as_ref().is_some_and(|hints| hints.nvcc);
         let member = Member::join(request.servers.clone(), is_cuda && request.switches.warm);
         let language = action.compile.as_ref().map(|hints| hints.language);
-        let language = language.filter(|own| request.switches.precompile && (is_cuda || *own == Language::Cxx));
+        let language = language
+            .filter(|own| request.switches.precompile && (is_cuda || *own == Language::Cxx));
         let sharer = Sharer::join(request.headers.clone(), language);
         Self {
             request,
@@ -229,12 +237,23 @@ impl<'a> Context<'a> {
         ask!(self, Task::ListHostCuts { code, input }, Answer::Cuts(cuts) => cuts)
     }
 
-    pub(super) async fn divide_host_code(&self, code: &HostCode, input: &str, cut: Digest, parts: [Option<&str>; 2]) -> Result<(), String> {
-        let (code, input, parts) = (code.clone(), input.to_owned(), parts.map(|path| path.map(str::to_owned)));
+    pub(super) async fn divide_host_code(
+        &self,
+        code: &HostCode,
+        input: &str,
+        cut: Digest,
+        parts: [Option<&str>; 2],
+    ) -> Result<(), String> {
+        let (code, input, parts) =
+            (code.clone(), input.to_owned(), parts.map(|path| path.map(str::to_owned)));
         ask!(self, Task::DivideHostCode { code, input, cut, parts }, Answer::Judged(result) => result)
     }
 
-    pub(super) async fn restore_module_id(&self, code: &HostCode, object: &str) -> Result<Summary, Decline> {
+    pub(super) async fn restore_module_id(
+        &self,
+        code: &HostCode,
+        object: &str,
+    ) -> Result<Summary, Decline> {
         let (code, object) = (code.clone(), object.to_owned());
         ask!(self, Task::RestoreModuleId { code, object }, Answer::Rewritten(summary) => summary)
     }

@@ -30,6 +30,7 @@ const MOST_LOSSES: i32 = 2;
 #[derive(Debug)]
 pub(crate) struct Headers {
     jobs: usize,
+    is_eager: bool,
     /// How many actions are ready and have not been started.
     unstarted: Cell<usize>,
     account: RefCell<Account>,
@@ -70,10 +71,10 @@ pub(super) struct Sharer {
 }
 
 impl Headers {
-    /// For a build that runs `jobs` processes at once.
-    pub(crate) fn new(jobs: usize) -> Self {
+    /// For a build that runs `jobs` processes at once. If it `is_eager`, two users are enough.
+    pub(crate) fn new(jobs: usize, is_eager: bool) -> Self {
         let (unstarted, account, changes) = Default::default();
-        Self { jobs, unstarted, account, changes }
+        Self { jobs, is_eager, unstarted, account, changes }
     }
 
     pub(crate) fn set_unstarted(&self, count: usize) {
@@ -91,7 +92,11 @@ impl Headers {
     }
 
     fn least_users(&self, language: Language) -> usize {
-        self.jobs.max(2) * if language == Language::Cuda { CUDA_USERS_PER_JOB } else { CXX_USERS_PER_JOB }
+        match language {
+            _ if self.is_eager => 2,
+            Language::Cuda => self.jobs.max(2) * CUDA_USERS_PER_JOB,
+            _ => self.jobs.max(2) * CXX_USERS_PER_JOB,
+        }
     }
 
     fn change(&self) -> RefMut<'_, Account> {
@@ -115,7 +120,8 @@ impl Sharer {
     pub(super) fn has_prospects(&self) -> bool {
         let (headers, account) = (&self.headers, self.headers.account.borrow());
         account.sharers.get(&self.number).is_some_and(|(language, _)| {
-            !account.headers.is_empty() || account.sharers.len() + headers.unstarted.get() >= headers.least_users(*language)
+            !account.headers.is_empty()
+                || account.sharers.len() + headers.unstarted.get() >= headers.least_users(*language)
         })
     }
 
@@ -135,19 +141,29 @@ impl Sharer {
     /// There is no choice yet while the best header is being made, or a sharer up to `peers` is silent.
     pub(super) fn choose(&self, peers: u64) -> Option<Choice> {
         let mut account = self.headers.account.borrow_mut();
-        let Some((language, Some(cuts))) = account.sharers.get(&self.number) else { return Some(Choice::Cold) };
+        let Some((language, Some(cuts))) = account.sharers.get(&self.number) else {
+            return Some(Choice::Cold);
+        };
         let header_at = |cut: &Cut| account.headers.get(&cut.digest);
         let tried = cuts.iter().rev().find(|cut| header_at(cut).is_some());
         let new = || cuts.iter().filter(|cut| tried.is_none_or(|tried| !tried.is_most_of(cut)));
         let least = self.headers.least_users(*language);
         let unstarted = self.headers.unstarted.get();
-        if new().next().is_some() && account.headers.len() < MOST_HEADERS && account.sharers.len() + unstarted >= least {
-            if account.sharers.range(..=peers).any(|(_, (other, cuts))| other == language && cuts.is_none()) {
+        if new().next().is_some()
+            && account.headers.len() < MOST_HEADERS
+            && account.sharers.len() + unstarted >= least
+        {
+            if account
+                .sharers
+                .range(..=peers)
+                .any(|(_, (other, cuts))| other == language && cuts.is_none())
+            {
                 return None;
             }
             let users = new().map(|cut| (*cut, account.expected_users(cut, unstarted)));
             let paying = users.filter(|(_, users)| *users >= least);
-            if let Some((cut, _)) = paying.max_by_key(|(cut, users)| cut.size * (users - least / 2)) {
+            if let Some((cut, _)) = paying.max_by_key(|(cut, users)| cut.size * (users - least / 2))
+            {
                 account.headers.insert(cut.digest, Header::BeingMade);
                 self.making.set(Some(cut.digest));
                 return Some(Choice::Make(cut));
@@ -190,7 +206,9 @@ impl Account {
     /// The compiles that are waiting with this cut, and the likely share of those still to come.
     fn expected_users(&self, cut: &Cut, unstarted: usize) -> usize {
         let shown = || self.sharers.values().filter_map(|(_, cuts)| cuts.as_ref());
-        let has_cut = |cuts: &&Vec<Cut>| cuts.binary_search_by_key(&cut.size, |own| own.size).is_ok_and(|at| cuts[at] == *cut);
+        let has_cut = |cuts: &&Vec<Cut>| {
+            cuts.binary_search_by_key(&cut.size, |own| own.size).is_ok_and(|at| cuts[at] == *cut)
+        };
         let silent = self.sharers.len() - shown().count();
         let others_with_it = self.sightings.get(&cut.digest).map_or(0, |count| count - 1);
         let to_come = (silent + unstarted) * others_with_it / (self.last_sharer as usize - silent);
@@ -209,20 +227,30 @@ mod tests {
 
     /// Four compiles that have shown these heads, in a build with two jobs.
     fn sharers(heads: [&str; 4], unstarted: usize) -> [Sharer; 4] {
-        let headers = Rc::new(Headers::new(2));
+        let headers = Rc::new(Headers::new(2, false));
         headers.set_unstarted(unstarted);
         heads.map(|head| {
             let sharer = Sharer::join(headers.clone(), Some(Language::Cuda));
-            sharer.announce(vec![nvcc_phases::Cut { digest: Digest::of(head.as_bytes()), size: 9, is_stable: false }]);
+            sharer.announce(vec![nvcc_phases::Cut {
+                digest: Digest::of(head.as_bytes()),
+                size: 9,
+                is_stable: false,
+            }]);
             sharer
         })
     }
 
     #[test]
     fn a_header_is_made_only_for_enough_users() {
-        let is_made = |heads, unstarted| matches!(sharers(heads, unstarted)[0].choose(4), Some(Choice::Make(_)));
+        let is_made = |heads, unstarted| {
+            matches!(sharers(heads, unstarted)[0].choose(4), Some(Choice::Make(_)))
+        };
         assert!(is_made(["a"; 4], 4) && is_made(["a", "a", "b", "c"], 40));
-        assert!(!is_made(["a"; 4], 1) && !is_made(["a", "a", "b", "c"], 4) && !is_made(["a", "b", "b", "b"], 400));
+        assert!(
+            !is_made(["a"; 4], 1)
+                && !is_made(["a", "a", "b", "c"], 4)
+                && !is_made(["a", "b", "b", "b"], 400)
+        );
     }
 
     #[test]

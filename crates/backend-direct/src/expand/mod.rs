@@ -24,8 +24,8 @@ use cuda_model::{Event, Failure};
 
 use self::context::Context;
 pub(crate) use self::context::{Built, Request, Switches, TaskId};
-pub(crate) use self::layers::measurements::Measurements;
 pub(crate) use self::headers::Headers;
+pub(crate) use self::layers::measurements::Measurements;
 pub(crate) use self::layers::precompiled_header::headers_dir;
 pub(crate) use self::layers::verify::plain_objects_dir;
 pub(crate) use self::servers::Servers;

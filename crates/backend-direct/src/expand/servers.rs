@@ -167,8 +167,7 @@ impl Member {
             None => cuts.to_vec(),
         };
         let existing = cuts.iter().rev().find_map(|cut| Some((*cut, entry_of(cut)?)));
-        let falls_short_of =
-            |wanted: &Cut| existing.is_none_or(|(cut, _)| !cut.is_most_of(wanted));
+        let falls_short_of = |wanted: &Cut| existing.is_none_or(|(cut, _)| !cut.is_most_of(wanted));
         if cuts.last().is_some_and(falls_short_of)
             && account.members.range(..=peers).any(|(_, open)| open[position(tool)])
         {

@@ -76,7 +76,8 @@ pub(crate) fn perform(
             Answer::Rewritten(rewrite(place, &object, code.restore(&place.read(&object)?))?)
         }
         Task::JudgeHead(path) => {
-            Answer::Judged(CxxSource::judge(&place.read(&path)?).map_err(|why| why.to_string()))
+            let verdict = CxxSource::judge(&place.read(&path)?, place.machine.options.eager);
+            Answer::Judged(verdict.map_err(|why| why.to_string()))
         }
         Task::CompareObjects { own, plain } => {
             Answer::Compared(nvcc_phases::compare_objects(&place.read(&own)?, &place.read(&plain)?))
@@ -179,7 +180,11 @@ fn embed(
 }
 
 /// Replaces an object by its new bytes, if there are any, and returns their summary.
-fn rewrite(place: &Workplace<'_>, object: &str, new: Result<Vec<u8>, Decline>) -> Result<Result<Summary, Decline>, BuildError> {
+fn rewrite(
+    place: &Workplace<'_>,
+    object: &str,
+    new: Result<Vec<u8>, Decline>,
+) -> Result<Result<Summary, Decline>, BuildError> {
     new.iter().try_for_each(|bytes| place.write(object, bytes))?;
     Ok(new.map(|bytes| run::summarize(place, Format::Object, &bytes).0))
 }

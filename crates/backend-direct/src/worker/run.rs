@@ -85,7 +85,9 @@ fn run_and_check(
         }
         let (summary, marked) = summarize(place, output.format, &bytes);
         outcome.summaries.push(summary);
-        outcome.depends_on_output_path |= [ASIDE_DIR, HEADERS_DIR].iter().any(|dir| memmem::find(&bytes, dir.as_bytes()).is_some());
+        outcome.depends_on_output_path |= [ASIDE_DIR, HEADERS_DIR]
+            .iter()
+            .any(|dir| memmem::find(&bytes, dir.as_bytes()).is_some());
         if step.header_list == HeaderList::LineMarkers && !marked.is_empty() {
             headers = Some(marked);
         }

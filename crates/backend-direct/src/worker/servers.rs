@@ -4,6 +4,7 @@ use std::io;
 
 use cubuild_observe::{Observer, Server};
 use cubuild_os::{Digest, Hasher, Stamp};
+use cuda_model::Environment;
 
 use super::workplace::Machine;
 use crate::cache::{seal, unseal};
@@ -11,9 +12,6 @@ use crate::footprint::Group;
 use crate::step::ServerId;
 
 const MAGIC: &[u8] = b"cubuild label 1\n";
-
-/// The names of the servers that outlive their builds start with this.
-const KEPT: &str = "kept-";
 
 /// The variables that no key holds, and that a front end reads at its start, for its messages.
 const LOCALE_VARIABLES: [&str; 5] = ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES"];
@@ -51,9 +49,16 @@ impl Label {
     }
 }
 
-/// Ends the warm front ends that this user's builds have left running, and returns their number.
-pub fn stop_warm_front_ends() -> usize {
-    Server::all(KEPT).into_iter().map(Server::stop).count()
+/// Ends the warm front ends that builds with the same home directory as `env` have left running.
+/// The result is their number.
+pub fn stop_warm_front_ends(env: &Environment) -> usize {
+    Server::all(&kept_prefix(env)).into_iter().map(Server::stop).count()
+}
+
+/// How the names of all servers start that outlive the builds of this home directory.
+fn kept_prefix(env: &Environment) -> String {
+    let home = Digest::of(env.get("HOME").unwrap_or_default().as_bytes());
+    format!("kept-{:.8}-", home.to_string())
 }
 
 pub(super) fn name(machine: &Machine<'_>, id: ServerId) -> String {
@@ -91,7 +96,7 @@ fn prefix(machine: &Machine<'_>, is_kept: bool) -> String {
     // Another container may share this one's sockets and have other files under the same paths.
     scope.all(std::fs::read_link("/proc/self/ns/mnt").ok().map(cubuild_os::path_text));
     match is_kept {
-        true => format!("{KEPT}{}-", scope.finish()),
+        true => format!("{}{:.16}-", kept_prefix(env), scope.finish().to_string()),
         false => format!("build-{}-", scope.add(machine.nonce.to_le_bytes()).finish()),
     }
 }

@@ -24,8 +24,18 @@ const OWN_OPTIONS: [(&str, bool); 9] = [
 ];
 
 /// How those flags start that read code before the source, may hide one that does, or record macros.
-const IN_THE_WAY: [&str; 10] =
-    ["-include", "--include", "-imacros", "@", "-Wp,", "-Xpreprocessor", "-fmodule", "-g3", "-ggdb3", "-Wunused-macros"];
+const IN_THE_WAY: [&str; 10] = [
+    "-include",
+    "--include",
+    "-imacros",
+    "@",
+    "-Wp,",
+    "-Xpreprocessor",
+    "-fmodule",
+    "-g3",
+    "-ggdb3",
+    "-Wunused-macros",
+];
 
 /// A command that compiles one C++ file to an object.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -38,7 +48,8 @@ impl HostCommand {
     /// Reads the command that compiles `input`, unless a flag is in the way of a precompiled header.
     pub fn new(args: &[String], input: &str) -> Option<Self> {
         let is_in_the_way = |arg: &String| {
-            IN_THE_WAY.iter().any(|start| arg.starts_with(start)) || PathUse::of_host_flag(arg) == PathUse::Any
+            IN_THE_WAY.iter().any(|start| arg.starts_with(start))
+                || PathUse::of_host_flag(arg) == PathUse::Any
         };
         let (mut shared, mut words) = (Vec::new(), args.iter());
         while let Some(word) = words.next() {

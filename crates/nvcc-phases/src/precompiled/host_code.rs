@@ -60,7 +60,8 @@ impl HostCode {
         let system = b"# 1 \"cubuildalias\" 3\n";
         self.walk(text, |place| {
             (place.cut.digest == cut).then(|| {
-                let head = [system, &replace(&text[start..place.offset], &real, &alias)[..]].concat();
+                let head =
+                    [system, &replace(&text[start..place.offset], &real, &alias)[..]].concat();
                 let renaming = format!("#define {real} {alias}\n");
                 [head, [system, place.ignored, renaming.as_bytes(), &text[place.offset..]].concat()]
             })
@@ -69,12 +70,17 @@ impl HostCode {
 
     /// The object of the whole text, given that of the rest.
     pub fn restore(&self, object: &[u8]) -> Result<Vec<u8>, Decline> {
-        let file = ElfFile64::<LittleEndian>::parse(object).map_err(|_| Decline::new("its object is not understood"))?;
+        let file = ElfFile64::<LittleEndian>::parse(object)
+            .map_err(|_| Decline::new("its object is not understood"))?;
         let names = |bytes: &[u8]| memmem::find(bytes, b"cubuildalias").is_some();
-        let mut contents = file.sections().filter(|section| !matches!(section.name(), Ok(".strtab" | ".shstrtab")));
+        let mut contents = file
+            .sections()
+            .filter(|section| !matches!(section.name(), Ok(".strtab" | ".shstrtab")));
         let restored = replace(object, &self.stand_in, &self.id);
         match names(&restored) || contents.any(|section| section.data().is_ok_and(names)) {
-            true => Err(Decline::new("its code uses the name of something in an anonymous namespace")),
+            true => {
+                Err(Decline::new("its code uses the name of something in an anonymous namespace"))
+            }
             false => Ok(restored),
         }
     }
@@ -88,18 +94,26 @@ impl HostCode {
         let [real, alias] = self.namespaces();
         let start = memchr::memchr(b'\n', text)? + 1;
         let (mut digest, mut hashed) = (Digest::of(alias.as_bytes()), start);
-        let (mut pragmas, mut conditions, mut braces, mut has_ended) = (Pragmas::default(), 0, 0, false);
+        let (mut pragmas, mut conditions, mut braces, mut has_ended) =
+            (Pragmas::default(), 0, 0, false);
         for line in lines(text) {
             let code = line.bytes.trim_ascii();
             match (line.kind, code.strip_prefix(b"#").map(<[u8]>::trim_ascii)) {
                 (Kind::Quoted, _) => return None,
                 (Kind::Marker(_), _) => {
                     let is_due = line.start >= (start + LEAST_HEAD).max(hashed + SPACING);
-                    if is_due && has_ended && (conditions, braces) == (0, 0) && pragmas.are_settled() {
+                    if is_due
+                        && has_ended
+                        && (conditions, braces) == (0, 0)
+                        && pragmas.are_settled()
+                    {
                         let piece = replace(&text[hashed..line.start], &real, &alias);
-                        (digest, hashed) = (Hasher::default().add(digest).add(piece).finish(), line.start);
+                        (digest, hashed) =
+                            (Hasher::default().add(digest).add(piece).finish(), line.start);
                         let cut = Cut { digest, size: line.start - start, is_stable: false };
-                        if let Some(answer) = visit(Place { cut, offset: line.start, ignored: &pragmas.ignored }) {
+                        if let Some(answer) =
+                            visit(Place { cut, offset: line.start, ignored: &pragmas.ignored })
+                        {
                             return Some(answer);
                         }
                     }
@@ -107,8 +121,12 @@ impl HostCode {
                 (_, Some(words)) if words.starts_with(b"if") => conditions += 1,
                 (_, Some(b"endif")) => conditions -= 1,
                 _ if conditions > 0 => {}
+                // The other file that is included has the source's own stubs.
+                (_, Some(b"include \"crt/host_runtime.h\"")) => {}
                 (_, Some(words)) if words.starts_with(b"include") => return None,
-                (_, Some(words)) => words.strip_prefix(b"pragma").into_iter().for_each(|words| pragmas.read(words)),
+                (_, Some(words)) => {
+                    words.strip_prefix(b"pragma").into_iter().for_each(|words| pragmas.read(words))
+                }
                 (Kind::Code, None) => {
                     braces += opened_braces(code);
                     has_ended = code.ends_with(b";") || code.ends_with(b"}");

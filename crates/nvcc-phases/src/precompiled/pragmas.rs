@@ -2,12 +2,21 @@
 
 /// The pragmas that reach no further than the next statement, or that GCC keeps or ignores.
 const HARMLESS: [&str; 11] = [
-    "GCC unroll", "unroll", "GCC ivdep", "GCC novector", "GCC system_header", "omp parallel", "omp for", "omp simd", "omp atomic", "nv_", "once",
+    "GCC unroll",
+    "unroll",
+    "GCC ivdep",
+    "GCC novector",
+    "GCC system_header",
+    "omp parallel",
+    "omp for",
+    "omp simd",
+    "omp atomic",
+    "nv_",
+    "once",
 ];
 
 /// The pragmas that save and restore a state, with those that may change it in between.
-const SCOPES: [(&str, &str, &[&str]); 4] = [
-    ("GCC diagnostic push", "GCC diagnostic pop", &[]),
+const SCOPES: [(&str, &str, &[&str]); 3] = [
     ("GCC visibility push", "GCC visibility pop", &[]),
     ("GCC push_options", "GCC pop_options", &["GCC target", "GCC optimize"]),
     ("pack(push", "pack(pop", &["pack("]),
@@ -19,8 +28,10 @@ pub(super) struct Pragmas {
     depths: [usize; SCOPES.len()],
     /// Whether one of them has had a lasting effect, or is unknown.
     is_spoilt: bool,
-    /// The lines of those that switch a warning off for good. Without them there is more to say.
+    /// The lines of those that have warnings switched off. Without them there is only more to say.
     pub(super) ignored: Vec<u8>,
+    /// Where in those lines each `push` stands that has had no `pop` yet.
+    pushes: Vec<usize>,
 }
 
 impl Pragmas {
@@ -38,10 +49,13 @@ impl Pragmas {
             }
             return;
         }
-        if !is(&"GCC diagnostic ignored") {
-            self.is_spoilt |= !HARMLESS.iter().any(is);
-        } else if self.depths[0] == 0 {
+        if is(&"GCC diagnostic pop") {
+            self.ignored.truncate(self.pushes.pop().unwrap_or(0));
+        } else if is(&"GCC diagnostic push") || is(&"GCC diagnostic ignored") {
+            self.pushes.extend(is(&"GCC diagnostic push").then_some(self.ignored.len()));
             self.ignored.extend(format!("#pragma {}\n", text.trim()).bytes());
+        } else {
+            self.is_spoilt |= !HARMLESS.iter().any(is);
         }
     }
 
@@ -63,8 +77,17 @@ mod tests {
 
     #[test]
     fn what_would_reach_past_the_head_is_found() {
-        assert!(are_settled("pack ( push, 1 );pack(2);GCC unroll 4;pack(pop);GCC diagnostic ignored"));
-        for lasting in ["pack(1)", "pack(push, 1)", "GCC visibility push(hidden)", "GCC optimize(3)", "GCC diagnostic error", "weak f"] {
+        assert!(are_settled(
+            "pack ( push, 1 );pack(2);GCC unroll 4;pack(pop);GCC diagnostic ignored"
+        ));
+        for lasting in [
+            "pack(1)",
+            "pack(push, 1)",
+            "GCC visibility push(hidden)",
+            "GCC optimize(3)",
+            "GCC diagnostic error",
+            "weak f",
+        ] {
             assert!(!are_settled(lasting), "{lasting}");
         }
     }

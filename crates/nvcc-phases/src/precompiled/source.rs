@@ -42,7 +42,10 @@ impl CxxSource {
     /// The header up to this cut, and the text whose preprocessed form [`judge`](Self::judge) needs.
     pub fn header(&self, cut: Digest) -> Option<[String; 2]> {
         let cut = self.preamble.cuts().into_iter().find(|own| self.placed(*own).digest == cut)?;
-        let line = |text: &str| match text.strip_prefix("#include").and_then(|name| name.trim_start().strip_prefix('"')) {
+        let line = |text: &str| match text
+            .strip_prefix("#include")
+            .and_then(|name| name.trim_start().strip_prefix('"'))
+        {
             // A name in quotes is looked for beside the source first.
             Some(name) if !name.starts_with('/') => {
                 let beside = format!("\"{}/{name}", self.dir);
@@ -51,12 +54,15 @@ impl CxxSource {
             _ => format!("{text}\n"),
         };
         let head = self.preamble.clone().up_to(cut.digest)?;
-        let header: String = head.directives.iter().map(|directive| line(&directive.text)).collect();
+        let header: String =
+            head.directives.iter().map(|directive| line(&directive.text)).collect();
         Some([header.clone(), format!("{header}{AGAIN}\n{header}")])
     }
 
-    /// Whether a header is safe to precompile and worth it, given its second text as preprocessed.
-    pub fn judge(twice: &[u8]) -> Result<(), Decline> {
+    /// Whether a header is safe to precompile, given its second text as preprocessed.
+    ///
+    /// A small one is declined too, unless `however_small` it is wanted.
+    pub fn judge(twice: &[u8], however_small: bool) -> Result<(), Decline> {
         let (mut macros, mut pragmas, mut size) = (HashMap::new(), Pragmas::default(), 0);
         let mut after_once = None;
         let repeats = || Decline::new("a header does something each time that it is included");
@@ -73,7 +79,9 @@ impl CxxSource {
                 }
                 (b"include" | b"include_next", _) => {}
                 (b"pragma", _) => pragmas.read(&code["#pragma".len()..]),
-                _ if code == AGAIN.as_bytes() && pragmas.are_settled() => after_once = Some(macros.clone()),
+                _ if code == AGAIN.as_bytes() && pragmas.are_settled() => {
+                    after_once = Some(macros.clone())
+                }
                 _ if after_once.is_some() => return Err(repeats()),
                 _ if memmem::find(code, HEADERS_DIR.as_bytes()).is_some() => {
                     return Err(Decline::new("a header uses the name of the main file"));
@@ -84,7 +92,9 @@ impl CxxSource {
         match after_once.filter(|_| pragmas.are_settled()) {
             None => Err(Decline::new("a pragma reaches past the headers")),
             Some(once) if once != macros => Err(repeats()),
-            Some(_) if size < LEAST_HEAD => Err(Decline::new("the headers are too small")),
+            Some(_) if size < LEAST_HEAD && !however_small => {
+                Err(Decline::new("the headers are too small"))
+            }
             Some(_) => Ok(()),
         }
     }
@@ -102,7 +112,8 @@ mod tests {
 
     #[test]
     fn a_name_in_quotes_is_shared_within_its_directory() {
-        let [one, other] = ["/one/a.cpp", "/other/a.cpp"].map(|path| CxxSource::read("#include <a>\n#include \"b\"\n", path).unwrap());
+        let [one, other] = ["/one/a.cpp", "/other/a.cpp"]
+            .map(|path| CxxSource::read("#include <a>\n#include \"b\"\n", path).unwrap());
         assert!(one.cuts()[0] == other.cuts()[0] && one.cuts()[1] != other.cuts()[1]);
         assert_eq!(
             one.header(one.cuts()[1].digest).unwrap()[0],
@@ -113,7 +124,9 @@ mod tests {
     #[test]
     fn the_second_time_must_change_nothing() {
         let first = format!("#define A(x) 1\nint {};\n", "i".repeat(LEAST_HEAD));
-        let judge = |once: &str, again: &str| CxxSource::judge(format!("{first}{once}\n{AGAIN}\n{again}\n").as_bytes()).is_ok();
+        let judge = |once: &str, again: &str| {
+            CxxSource::judge(format!("{first}{once}\n{AGAIN}\n{again}\n").as_bytes(), false).is_ok()
+        };
         assert!(judge("", "#include <a>\n# 1 \"a\" 1\n#undef A\n#define A(x) 1"));
         assert!(!judge("", "int j;") && !judge("", "#undef A") && !judge("", "#define B"));
         assert!(!judge("#pragma pack(1)", "") && !judge("#define __clang__ 1", ""));

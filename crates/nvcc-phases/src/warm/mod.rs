@@ -17,8 +17,8 @@ use memchr::memmem;
 pub use self::self_check::SelfCheck;
 use crate::cut::Cut;
 use crate::markers::replace;
-use crate::preamble::Preamble;
 use crate::phases::{Phase, Phases, Tool, value};
+use crate::preamble::Preamble;
 use crate::{Decline, Preprocessed};
 
 /// Every alias starts with this.

@@ -20,51 +20,51 @@ const GUARD_TEXT: &str = "#pragma GCC system_header\n#undef __INCLUDE_LEVEL__\n#
 /// Across fewer lines than this, GCC moves by newlines instead of a marker.
 const SHORT_MOVE: usize = 8;
 
-    /// The files that stand for `source`, which has the name `name`.
-    pub(super) fn files(preamble: &Preamble, source: &[u8], name: &str) -> Vec<(String, Vec<u8>)> {
-        let directives: String = preamble.directives.iter().flat_map(|own| [&own.text, "\n"]).collect();
-        let head = format!("{directives}#include \"{GUARD}\"\n#include \"{REST}\"\n");
-        let rest = preamble.rest_of(source);
-        let rest =
-            [format!("#line {} \"{name}\"\n", preamble.first_line_of_rest()).as_bytes(), rest].concat();
-        let files = [(HEAD, head.into_bytes()), (GUARD, GUARD_TEXT.into()), (REST, rest)];
-        files.map(|(name, bytes)| (name.to_owned(), bytes)).into()
-    }
+/// The files that stand for `source`, which has the name `name`.
+pub(super) fn files(preamble: &Preamble, source: &[u8], name: &str) -> Vec<(String, Vec<u8>)> {
+    let directives: String = preamble.directives.iter().flat_map(|own| [&own.text, "\n"]).collect();
+    let head = format!("{directives}#include \"{GUARD}\"\n#include \"{REST}\"\n");
+    let rest = preamble.rest_of(source);
+    let rest =
+        [format!("#line {} \"{name}\"\n", preamble.first_line_of_rest()).as_bytes(), rest].concat();
+    let files = [(HEAD, head.into_bytes()), (GUARD, GUARD_TEXT.into()), (REST, rest)];
+    files.map(|(name, bytes)| (name.to_owned(), bytes)).into()
+}
 
-    /// What GCC writes for the source `name`, if it wrote `output` for the files that stand for it.
-    pub(super) fn restore(preamble: &Preamble, output: &[u8], name: &str) -> Option<Vec<u8>> {
-        let head = beside(name, HEAD);
-        let markers = lines(output).filter_map(|line| match line.kind {
-            Kind::Marker(marker) if marker.name == head.as_bytes() => {
-                Some((marker, line.start..line.start + line.bytes.len()))
-            }
-            _ => None,
-        });
-        let mut restored = Restored { text: Vec::with_capacity(output.len()), name, line: 1 };
-        let (mut from, mut has_rest) = (0, false);
-        for (number, (marker, place)) in markers.enumerate() {
-            let before = &output[std::mem::replace(&mut from, place.end)..place.start];
-            let included = marker.line.checked_sub(2).filter(|_| marker.returns());
-            match included.map(|index| (index, preamble.directives.get(index))) {
-                // The main file is named before and after the forced includes.
-                None if number < 2 => {
-                    restored.text.extend_from_slice(before);
-                    restored.mark(marker.line, "");
-                }
-                Some((_, Some(directive))) => {
-                    restored.move_to(directive.line);
-                    restored.text.extend_from_slice(before.trim_ascii_start());
-                    restored.mark(directive.line + 1, " 2");
-                }
-                Some((index, None)) if index > preamble.directives.len() => {
-                    restored.add_rest(before, preamble.first_line_of_rest())?;
-                    has_rest = true;
-                }
-                _ => {}
-            }
+/// What GCC writes for the source `name`, if it wrote `output` for the files that stand for it.
+pub(super) fn restore(preamble: &Preamble, output: &[u8], name: &str) -> Option<Vec<u8>> {
+    let head = beside(name, HEAD);
+    let markers = lines(output).filter_map(|line| match line.kind {
+        Kind::Marker(marker) if marker.name == head.as_bytes() => {
+            Some((marker, line.start..line.start + line.bytes.len()))
         }
-        (has_rest && from == output.len()).then_some(restored.text)
+        _ => None,
+    });
+    let mut restored = Restored { text: Vec::with_capacity(output.len()), name, line: 1 };
+    let (mut from, mut has_rest) = (0, false);
+    for (number, (marker, place)) in markers.enumerate() {
+        let before = &output[std::mem::replace(&mut from, place.end)..place.start];
+        let included = marker.line.checked_sub(2).filter(|_| marker.returns());
+        match included.map(|index| (index, preamble.directives.get(index))) {
+            // The main file is named before and after the forced includes.
+            None if number < 2 => {
+                restored.text.extend_from_slice(before);
+                restored.mark(marker.line, "");
+            }
+            Some((_, Some(directive))) => {
+                restored.move_to(directive.line);
+                restored.text.extend_from_slice(before.trim_ascii_start());
+                restored.mark(directive.line + 1, " 2");
+            }
+            Some((index, None)) if index > preamble.directives.len() => {
+                restored.add_rest(before, preamble.first_line_of_rest())?;
+                has_rest = true;
+            }
+            _ => {}
+        }
     }
+    (has_rest && from == output.len()).then_some(restored.text)
+}
 
 /// The output for a source, as far as it has been put together.
 struct Restored<'n> {
@@ -118,4 +118,3 @@ impl Restored<'_> {
 pub(super) fn beside(source: &str, file: &str) -> String {
     [&source[..source.rfind('/').map_or(0, |slash| slash + 1)], file].concat()
 }
-

@@ -96,8 +96,9 @@ pub(in crate::expand) async fn remember(pipeline: &Pipeline<'_, '_>) {
         let is_assembled = |entry: &Entry| {
             entry.tool == Tool::Ptxas && device.ptxas.iter().any(|phase| phase.arch == entry.arch)
         };
-        if outcome.duration + time_of(&is_assembled) > parse.unwrap_or(USUAL_PARSE) * PARSES_TO_BEAT
-        {
+        let at_stake = outcome.duration + time_of(&is_assembled);
+        let pays = at_stake > parse.unwrap_or(USUAL_PARSE) * PARSES_TO_BEAT;
+        if pays || pipeline.context.request.switches.eager {
             let step = baseline(pipeline, device, &device.preprocess.outputs[0]);
             pipeline
                 .context

@@ -41,7 +41,11 @@ pub(crate) fn headers_dir() -> String {
 }
 
 /// The outcome of the host compile `step`, if a precompiled header has served for it.
-pub(super) async fn for_host_code<'a>(pipeline: &Pipeline<'_, 'a>, host: &Host, step: &Step<'a>) -> Option<Outcome> {
+pub(super) async fn for_host_code<'a>(
+    pipeline: &Pipeline<'_, 'a>,
+    host: &Host,
+    step: &Step<'a>,
+) -> Option<Outcome> {
     let (context, input) = (pipeline.context, host.compile.inputs.first()?);
     let is_gcc = !host.front_end.args.iter().any(|arg| arg.starts_with("--clang"));
     // Debug information would tell of the head's stand-in for the source.
@@ -49,7 +53,9 @@ pub(super) async fn for_host_code<'a>(pipeline: &Pipeline<'_, 'a>, host: &Host, 
     let candidate = Candidate::new(context, step, input).filter(|_| is_possible)?;
     let code = HostCode::new(&pipeline.phases.module_id);
     let rest = context.private(&format!("rest/{}", input.rsplit('/').next()?));
-    let write_head = async |cut, path: &str| context.divide_host_code(&code, input, cut, [Some(path), None]).await;
+    let write_head = async |cut, path: &str| {
+        context.divide_host_code(&code, input, cut, [Some(path), None]).await
+    };
     let header = candidate.header(context.list_host_cuts(&code, input).await, write_head).await?;
 
     let compile = async {
@@ -67,7 +73,11 @@ pub(super) async fn for_host_code<'a>(pipeline: &Pipeline<'_, 'a>, host: &Host, 
 }
 
 /// The outcome of `step`, which compiles the C++ file `path`, if a precompiled header has served for it.
-pub(in crate::expand) async fn for_source<'a>(context: &Context<'a>, step: &Step<'a>, path: &str) -> Option<Outcome> {
+pub(in crate::expand) async fn for_source<'a>(
+    context: &Context<'a>,
+    step: &Step<'a>,
+    path: &str,
+) -> Option<Outcome> {
     let candidate = Candidate::new(context, step, path)?;
     let (text, as_read) = context.read(path).await;
     let source = CxxSource::read(&text?, path)?;
@@ -83,12 +93,16 @@ pub(in crate::expand) async fn for_source<'a>(context: &Context<'a>, step: &Step
     let header = candidate.header(source.cuts(), write_head).await?;
     let outcome = candidate.conclude(&header, candidate.compile(step.clone(), &header).await)?;
     // The head was chosen by the source as it was then.
-    Some(Outcome { footprint: context.join(vec![outcome.footprint.clone(), as_read]).await, ..outcome })
+    Some(Outcome {
+        footprint: context.join(vec![outcome.footprint.clone(), as_read]).await,
+        ..outcome
+    })
 }
 
 impl<'c, 'a> Candidate<'c, 'a> {
     fn new(context: &'c Context<'a>, step: &'c Step<'a>, input: &str) -> Option<Self> {
-        let command = context.sharer.has_prospects().then(|| HostCommand::new(&step.args, input))??;
+        let command =
+            context.sharer.has_prospects().then(|| HostCommand::new(&step.args, input))??;
         Some(Self { context, step, command })
     }
 
@@ -100,15 +114,30 @@ impl<'c, 'a> Candidate<'c, 'a> {
     ) -> Option<Header> {
         let (context, sharer) = (self.context, &self.context.sharer);
         let command = [self.command.digest(), command_digest(self.step, &[])];
-        let of_command = |cut: &Cut| Cut { digest: Digest::of_parts([command[0], command[1], cut.digest]), ..*cut };
+        let of_command = |cut: &Cut| Cut {
+            digest: Digest::of_parts([command[0], command[1], cut.digest]),
+            ..*cut
+        };
         let peers = sharer.announce(cuts.iter().map(of_command).collect());
-        let own = |shared: &Cut| cuts.iter().find(|cut| of_command(cut) == *shared).map(|cut| cut.digest);
-        let path = |shared: &Cut| context.layout.argument(&FilePath::Build(format!("{}/{}.h", headers_dir(), shared.digest)));
+        let own =
+            |shared: &Cut| cuts.iter().find(|cut| of_command(cut) == *shared).map(|cut| cut.digest);
+        let path = |shared: &Cut| {
+            context.layout.argument(&FilePath::Build(format!(
+                "{}/{}.h",
+                headers_dir(),
+                shared.digest
+            )))
+        };
         let header = loop {
             match until(|| sharer.choose(peers)).await {
                 Choice::Cold => break None,
                 Choice::Use(shared, footprint) => {
-                    break Some(Header { shared, cut: own(&shared)?, path: path(&shared), footprint });
+                    break Some(Header {
+                        shared,
+                        cut: own(&shared)?,
+                        path: path(&shared),
+                        footprint,
+                    });
                 }
                 Choice::Make(shared) => {
                     let (cut, path) = (own(&shared)?, path(&shared));
@@ -117,7 +146,9 @@ impl<'c, 'a> Candidate<'c, 'a> {
                         Ok(()) => self.run_in_silence(args, &output).await,
                         Err(why) => Err(why),
                     };
-                    let tell = |why| context.explain(format!("the shared headers are not precompiled: {why}"));
+                    let tell = |why| {
+                        context.explain(format!("the shared headers are not precompiled: {why}"))
+                    };
                     sharer.made(made.map_err(tell).ok());
                 }
             }
@@ -127,7 +158,11 @@ impl<'c, 'a> Candidate<'c, 'a> {
     }
 
     /// Runs the host compiler on a head, and returns the footprint of that.
-    async fn run_in_silence(&self, args: Vec<String>, output: &str) -> Result<Arc<Footprint>, String> {
+    async fn run_in_silence(
+        &self,
+        args: Vec<String>,
+        output: &str,
+    ) -> Result<Arc<Footprint>, String> {
         let step = Step {
             phase_env: self.step.phase_env.clone(),
             outputs: vec![Output::new(output, Format::Any)],
@@ -143,12 +178,16 @@ impl<'c, 'a> Candidate<'c, 'a> {
             return Err("its object names the precompiled header".to_owned());
         }
         // After a precompiled header, GCC takes any file with the same text for the same `#pragma once` file.
-        let in_head: FxHashMap<Digest, String> = header.footprint.files_read().map(|(path, digest)| (digest, path)).collect();
-        let is_twin = |(path, digest): &(String, Digest)| in_head.get(digest).is_some_and(|other| other != path);
+        let in_head: FxHashMap<Digest, String> =
+            header.footprint.files_read().map(|(path, digest)| (digest, path)).collect();
+        let is_twin = |(path, digest): &(String, Digest)| {
+            in_head.get(digest).is_some_and(|other| other != path)
+        };
         if let Some((path, _)) = outcome.footprint.files_read().find(is_twin) {
             return Err(format!("{path} has the same text as a precompiled file"));
         }
-        let footprint = self.context.join(vec![header.footprint.clone(), outcome.footprint.clone()]).await;
+        let footprint =
+            self.context.join(vec![header.footprint.clone(), outcome.footprint.clone()]).await;
         Ok(Outcome { footprint, ..outcome })
     }
 

@@ -16,15 +16,17 @@ use crate::expand::coroutine::all;
 use crate::expand::phases::Pipeline;
 use crate::step::{Format, Output, Role, Step};
 
-const ADVICE: &str =
-    "build with `--no-split`, or find the shortcut with `--without` and `share-ptx = false`, and please report it";
+const ADVICE: &str = "build with `--no-split`, or find the shortcut with `--without` and `share-ptx = false`, and please report it";
 
 /// The directory of the plain objects, relative to the build directory.
 pub(crate) fn plain_objects_dir() -> String {
     format!("{STATE_DIR}/work/plain")
 }
 
-pub(in crate::expand) async fn compare_with_plain_nvcc(pipeline: &Pipeline<'_, '_>, invocation: &Invocation) -> Result<(), Failure> {
+pub(in crate::expand) async fn compare_with_plain_nvcc(
+    pipeline: &Pipeline<'_, '_>,
+    invocation: &Invocation,
+) -> Result<(), Failure> {
     let (context, phases, format) = (pipeline.context, pipeline.phases, pipeline.output.format);
     let dir = make_dir(context, "plain").await;
     let planned = &context.action.outputs[0];
@@ -37,7 +39,9 @@ pub(in crate::expand) async fn compare_with_plain_nvcc(pipeline: &Pipeline<'_, '
     let mut comparison = context.compare(phases, dir).await;
     if let Some((host, fatbinary)) = phases.host.as_ref().zip(phases.fatbinary.as_ref()) {
         let (own, plain) = (&pipeline.output.path, context.private("plain/host.o"));
-        for phase in [&host.preprocess, &host.front_end, fatbinary, &host.compile.with_file(own, &plain)] {
+        for phase in
+            [&host.preprocess, &host.front_end, fatbinary, &host.compile.with_file(own, &plain)]
+        {
             let mut step = pipeline.step(phase);
             step.copies.extend(host.stub_copy().filter(|_| phase.tool == Tool::HostCompile));
             run_step(context, step).await?;
@@ -48,7 +52,10 @@ pub(in crate::expand) async fn compare_with_plain_nvcc(pipeline: &Pipeline<'_, '
 }
 
 /// Runs a C++ compile again, whose object has been made with a precompiled header.
-pub(in crate::expand) async fn compare_with_cold_compile<'a>(context: &Context<'a>, mut step: Step<'a>) -> Result<(), Failure> {
+pub(in crate::expand) async fn compare_with_cold_compile<'a>(
+    context: &Context<'a>,
+    mut step: Step<'a>,
+) -> Result<(), Failure> {
     let plain = context.private("plain/host.o");
     let own = std::mem::replace(&mut step.outputs[0].path, plain.clone());
     step.args.to_mut().iter_mut().filter(|arg| **arg == own).for_each(|arg| arg.clone_from(&plain));

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use cubuild_os::Digest;
 use cuda_model::{ActionGraph, Environment, Event};
-use nvcc_phases::{ArchUses, Tool};
+use nvcc_phases::{ArchUses, Decline, Tool};
 
-use crate::expand::{Expansion, Measurements, Request, Switches};
+use crate::expand::{Expansion, Headers, Measurements, Request, Servers, Switches};
 use crate::footprint::Footprint;
 use crate::key::Keys;
 use crate::roots::Roots;
@@ -29,17 +29,20 @@ pub(super) struct Script {
     pub(super) files: BTreeMap<&'static str, &'static str>,
     /// Changes the outcome of a run, which would otherwise succeed in silence.
     pub(super) twist: fn(&Step<'_>, &mut Outcome),
+    /// What comes of putting the fatbin into the object.
+    pub(super) embedding: Result<Summary, Decline>,
     cache: BTreeMap<Digest, Outcome>,
 }
 
 impl Script {
     pub(super) fn new() -> Self {
         Self {
-            switches: Switches { cache: true, split: true, verify: false },
+            switches: Switches { cache: true, split: true, ..Switches::default() },
             comments: "",
             code: "kernel",
             files: BTreeMap::new(),
             twist: |_, _| {},
+            embedding: Ok(Summary::default()),
             cache: BTreeMap::new(),
         }
     }
@@ -47,8 +50,15 @@ impl Script {
     /// Expands the graph's first action. Each line has the tasks that were asked for at one time.
     pub(super) fn transcript(&mut self, graph: &ActionGraph) -> String {
         let source = Some(Digest::of_parts([self.comments, self.code]));
-        let request =
-            Request { graph, index: 0, work: WORK.to_owned(), source, switches: self.switches };
+        let request = Request {
+            graph,
+            index: 0,
+            work: WORK.to_owned(),
+            source,
+            switches: self.switches,
+            servers: Rc::new(Servers::new(0, false)),
+            headers: Rc::new(Headers::new(1, false)),
+        };
         let mut expansion = Expansion::new(request, Rc::new(Measurements::default()));
         let mut text = String::new();
         loop {
@@ -119,9 +129,9 @@ impl Script {
                 let moves = moves.iter().map(|step| format!(" {} as {}", step.from, step.to));
                 (format!("publish{}", String::from_iter(moves)), Answer::Published(Vec::new()))
             }
-            Task::Compare { .. } | Task::CompareLinks { .. } | Task::CleanUp { .. } => {
-                panic!("no test asks for {task:?}")
-            }
+            Task::Embed { .. } => ("embed".to_owned(), Answer::Rewritten(self.embedding.clone())),
+            Task::Align { .. } => ("align".to_owned(), Answer::Judged(Ok(()))),
+            _ => panic!("no test asks for {task:?}"),
         }
     }
 
