@@ -7,18 +7,32 @@ use cubuild_tests::{Soak, tools};
 use crate::Outcome;
 
 /// The steps of one run. Each has its own project and cache, and so starts cold.
-const STEPS_OF_A_RUN: usize = 100;
+const STEPS_OF_A_RUN: usize = 50;
 
-/// The runs take these in turn. The direct backend has the most ways to go wrong.
-const KINDS: [(&str, bool); 8] = [
+/// The runs take these in turn: a backend, and whether there are CUDA sources.
+///
+/// The direct backend has the most ways to go wrong. A step with CUDA takes ten times as long.
+const KINDS: [(&str, bool); 20] = [
     ("direct", true),
-    ("direct", false),
+    ("direct", true),
     ("ninja", true),
-    ("make", false),
+    ("make", true),
     ("direct", true),
     ("direct", false),
-    ("make", true),
     ("ninja", false),
+    ("make", false),
+    ("direct", false),
+    ("direct", false),
+    ("ninja", false),
+    ("make", false),
+    ("direct", false),
+    ("direct", false),
+    ("ninja", false),
+    ("make", false),
+    ("direct", false),
+    ("direct", false),
+    ("ninja", false),
+    ("make", false),
 ];
 
 pub(crate) fn run(args: &[String]) -> Outcome {

@@ -65,6 +65,12 @@ pub(crate) enum Task<'a> {
     },
     /// Tells by this preprocessed text whether the head of a C++ source should be precompiled.
     JudgeHead(String),
+    /// Looks for a file that was read after a precompiled head, with the text of another in that head.
+    /// GCC would take the two for the same `#pragma once` file.
+    FindTwin {
+        head: Arc<Footprint>,
+        rest: Arc<Footprint>,
+    },
     /// Ends the kept fork servers that are out of date, and lists the others.
     SurveyServers,
     StopServer(ServerId),

@@ -2,7 +2,8 @@
 //!
 //! Besides edits, a step may switch to another checkout or build directory, damage an output, edit
 //! while a build runs, or kill one. After an edit that Ninja and Make are documented to miss, their
-//! sources are touched. The direct backend gets no such help.
+//! sources are touched. The direct backend gets no such help. It takes every shortcut, whether or not
+//! that pays, and with an odd seed it keeps its front ends warm from one build to the next.
 
 mod checkout;
 mod project;
@@ -77,14 +78,26 @@ struct Model {
 impl Soak {
     /// Runs all steps, and describes the first mismatch if there is one.
     pub fn run(self) -> Result<(), String> {
-        let first = Sandbox::named("first");
+        let keep_warm = (self.seed % 2).to_string();
+        let first =
+            Sandbox::named("first").with("CUBUILD_EAGER", "1").with("CUBUILD_KEEP_WARM", keep_warm);
+        let result = self.run_in(&first);
+        first.cubuild("cache stop").ok();
+        result
+    }
+
+    fn run_in(self, first: &Sandbox) -> Result<(), String> {
         let settings =
             HOST_SETTINGS.into_iter().chain(CUDA_SETTINGS.into_iter().filter(|_| self.cuda));
         let mut model = Model {
             soak: self,
             random: Seeded(self.seed),
             settings: settings.collect(),
-            project: Project { cuda: self.cuda, ..Project::default() },
+            project: Project {
+                cuda: self.cuda,
+                has_sharers: self.backend == "direct",
+                ..Project::default()
+            },
             checkouts: [first.clone(), first.sibling("second one")].map(Checkout::new),
             build_dir: 0,
             build_time: Duration::from_millis(200),

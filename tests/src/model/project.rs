@@ -83,6 +83,8 @@ pub(super) const CUDA_SETTINGS: [Setting; 4] =
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Project {
     pub(super) cuda: bool,
+    /// Whether a second source of each language begins as the first does, and has its flags.
+    pub(super) has_sharers: bool,
     pub(super) values: BTreeMap<Setting, usize>,
 }
 
@@ -100,7 +102,8 @@ pub(super) enum Entry {
 }
 
 /// Both languages include this, and compute the same sum from all that can reach a compile.
-const COMMON: &str = r#"
+const COMMON: &str = r#"#ifndef COMMON_H
+#define COMMON_H
 #include <value.h>
 #include <linked.h>
 #include <moved.h>
@@ -127,6 +130,7 @@ inline void print(const char *name, const int *values, int count) {
   printf("\n");
 }
 #define PRINT(name, ...) { const int all[] = {__VA_ARGS__}; print(name, all, sizeof all / sizeof *all); }
+#endif
 "#;
 
 impl Setting {
@@ -186,6 +190,12 @@ impl Project {
             texts.extend(wanted.then(|| (path.to_owned(), text)))
         };
         add_if(self.cuda, "src/kernel.cu", self.kernel());
+        add_if(
+            self.cuda && self.has_sharers,
+            "src/sharer.cu",
+            format!("{KERNEL_HEAD}{CUDA_SHARER}"),
+        );
+        add_if(self.has_sharers, "src/sharer.cpp", CXX_SHARER.to_owned());
         add_if(value(Shadow) > 0, "near/value.h", header(value(Shadow) + 4));
         add_if(value(Optional) > 0, "far/optional.h", String::new());
         add_if(value(Missing) < 2, "far/needed.h", String::new());
@@ -231,7 +241,7 @@ impl Project {
              include-dirs = ['near', 'far', 'moved']\nsystem-include-dirs = ['current', 'system']\n\
              defines = 'DEFINE={define}'\nopt-level = {level}\n\
              cuda-flags = ['--options-file', 'outer.optf']\nlibs = 'vendor'\nlib-dirs = ['vendor/near', 'vendor/far']\n\
-             files = [{{ match = 'src/main.cpp', cxx-flags = '-DNESTED=0' }}, {{ match = 'src/extra*.cpp', cxx-flags = '@outer.rsp' }}]\n"
+             files = [{{ match = 'src/{{main,sharer}}.cpp', cxx-flags = '-DNESTED=0' }}, {{ match = 'src/extra*.cpp', cxx-flags = '@outer.rsp' }}]\n"
         )
         .replace(if self.value(ExtraSources) == 0 { ", { match = 'src/extra*.cpp', cxx-flags = '@outer.rsp' }" } else { "\0" }, "")
     }
@@ -258,11 +268,9 @@ impl Project {
         )
     }
 
-    /// It leaves `header_line` unused, and hides its `__builtin_LINE`, so that loose keys are tried.
     fn kernel(&self) -> String {
         format!(
-            "#define __builtin_LINE() 0\n#define header_line unused_line\n#include \"common.h\"\n\
-             __global__ void fill(int *out) {{\n  const int all[] = {{{}, VALUES}};\n  out[0] = all[out[1]];\n\
+            "{KERNEL_HEAD}__global__ void fill(int *out) {{\n  const int all[] = {{{}, VALUES}};\n  out[0] = all[out[1]];\n\
              #if __CUDA_ARCH__ == 860 && {only}\n  out[2] = {only};\n#endif\n}}\n\
              void kernel() {{ PRINT(\"kernel\", {}, VALUES) }}\n",
             self.value(DeviceCode),
@@ -271,5 +279,15 @@ impl Project {
         )
     }
 }
+
+/// It leaves `header_line` unused, and hides its `__builtin_LINE`, so that loose keys are tried.
+const KERNEL_HEAD: &str =
+    "#define __builtin_LINE() 0\n#define header_line unused_line\n#include \"common.h\"\n";
+
+const CUDA_SHARER: &str = "__global__ void sharer(int *out) { const int all[] = {VALUES}; out[0] = all[out[1]]; }\n\
+    [[gnu::constructor(300)]] static void start() { PRINT(\"cuda sharer\", VALUES) }\n";
+
+const CXX_SHARER: &str = "#include \"common.h\"\n\
+    [[gnu::constructor(301)]] static void start() { PRINT(\"sharer\", VALUES, header_line()) }\n";
 
 const TOOL: &str = "int core(void), printf(const char *, ...);\nint main(void) { printf(\"#define TOOL %d\\n\", core()); }\n";

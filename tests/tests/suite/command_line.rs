@@ -97,3 +97,16 @@ fn a_terminal_gets_a_bar_and_a_pipe_gets_lines() {
     project.sh(&on_terminal).has("] 0/1").has("\u{1b}[").lacks("[1/1]");
     project.cubuild("build --profile debug").ok().has("[1/1] generate slow").lacks("\u{1b}");
 }
+
+#[test]
+fn timings_name_the_include_that_is_most_of_a_files_cost_and_outlast_an_idle_build() {
+    let source = "#include <cub/warp/warp_reduce.cuh>\n__global__ void k() {}\n";
+    let project =
+        Sandbox::new("[target.k]\nkind = 'object'\nsources = 'k.cu'\n", &[("k.cu", source)]);
+    let run = project.cubuild("build --timings").ok().has("Steps:").has("Phases:");
+    run.has("Headers, estimated:").has("note: cub/warp/warp_reduce.cuh is about");
+    let page = project.read("build/release/cubuild-timings.html");
+    assert!(page.contains("cub/warp/warp_reduce.cuh"), "{page}");
+    project.cubuild("build --timings").idle();
+    assert_eq!(page, project.read("build/release/cubuild-timings.html"));
+}

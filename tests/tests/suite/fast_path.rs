@@ -190,7 +190,7 @@ fn verify_compares_with_plain_nvcc() {
     let project =
         one_kernel("#ifndef N\n#define N 1\n#endif\n__global__ void k(int *p) { *p = N; }\n", "");
     project.cubuild("build").ok();
-    project.cubuild("build --verify").ok().has("verified, 5 files equal plain nvcc's");
+    project.cubuild("build --verify").ok().has("verified, 6 files equal plain nvcc's");
     let two_faced = wrapped(
         &project,
         r#"case "$*" in *--dryrun*|*--list*) exec "$real" "$@";; *) exec "$real" -DN=2 "$@";; esac"#,

@@ -6,6 +6,7 @@ mod command_line;
 mod commands;
 mod conformance;
 mod editors;
+mod edits;
 mod embedding;
 mod examples;
 mod fast_path;
@@ -25,12 +26,14 @@ mod observing;
 mod outside_libraries;
 mod platforms;
 mod portability;
+mod precompiled;
 mod registration;
 mod routing;
 mod scheduler;
 mod structure;
 mod toolkits;
 mod users_files;
+mod warm;
 
 const BACKENDS: [&str; 3] = ["direct", "ninja", "make"];
 

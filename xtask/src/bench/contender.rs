@@ -1,5 +1,7 @@
 //! One way to build a folder of kernels into a shared library, with the same flags as every other.
 
+use std::path::PathBuf;
+
 use cubuild_tests::{Run, Sandbox, repository, tools};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -10,16 +12,35 @@ pub(super) enum Tool {
     Cubuild,
 }
 
+/// A folder of `xtask/kernels`, and how every tool is to compile it.
+#[derive(Clone)]
+pub(super) struct Kernels {
+    pub(super) folder: &'static str,
+    pub(super) standard: u32,
+    pub(super) system_include_dirs: Vec<PathBuf>,
+    pub(super) lineinfo: bool,
+    /// Only cubuild has a setting for this. Without a cache, CMake would gain nothing by it.
+    pub(super) relative_debug_paths: bool,
+}
+
 #[derive(Clone)]
 pub(super) struct Contender {
     tool: Tool,
-    lineinfo: bool,
+    kernels: Kernels,
     pub(super) project: Sandbox,
 }
 
+impl Kernels {
+    /// Kernels in C++17 that need the toolkit's headers only.
+    pub(super) fn plain(folder: &'static str) -> Self {
+        let (system_include_dirs, lineinfo, relative_debug_paths) = Default::default();
+        Self { folder, standard: 17, system_include_dirs, lineinfo, relative_debug_paths }
+    }
+}
+
 impl Contender {
-    /// A fresh copy of a folder of `xtask/kernels`, with an empty cache.
-    pub(super) fn new(tool: Tool, kernels: &str, lineinfo: bool) -> Self {
+    /// A fresh copy of the kernels, with an empty cache.
+    pub(super) fn new(tool: Tool, kernels: &Kernels) -> Self {
         let project = Sandbox::named("first");
         // CMake finds no library in the wheels without this.
         let project = project.with("LIBRARY_PATH", tools::cuda13().join("lib"));
@@ -30,10 +51,9 @@ impl Contender {
             "SCCACHE_BASEDIRS",
             format!("{}:{}", project.root.display(), project.outside("second").display()),
         );
-        project
-            .sh(&format!("cp '{}'/* .", repository().join("xtask/kernels").join(kernels).display()))
-            .ok();
-        Self { tool, lineinfo, project }
+        let folder = repository().join("xtask/kernels").join(kernels.folder);
+        project.sh(&format!("cp '{}'/* .", folder.display())).ok();
+        Self { tool, kernels: kernels.clone(), project }
     }
 
     /// The same sources in another directory, with the same cache.
@@ -46,21 +66,27 @@ impl Contender {
     /// Does what CMake calls configuring, which no row counts. cubuild's share is to probe the tools.
     pub(super) fn configure(&self, architectures: &str) {
         let project = &self.project;
+        let Kernels { standard, lineinfo, relative_debug_paths, .. } = self.kernels;
+        let dirs =
+            self.kernels.system_include_dirs.iter().map(|dir| format!("\"{}\"", dir.display()));
+        let dirs: Vec<String> = dirs.collect();
         if self.tool == Tool::Cubuild {
-            let settings = format!(
-                "name = 'kernels'\narchitectures = '{architectures}'\nstd = 'c++17'\nlineinfo = {}",
-                self.lineinfo
+            let manifest = format!(
+                "[project]\nname = 'kernels'\narchitectures = '{architectures}'\nstd = 'c++{standard}'\n\
+                 lineinfo = {lineinfo}\nrelative-debug-paths = {relative_debug_paths}\n\
+                 [target.kernels]\nkind = 'shared'\nsources = '*.cu'\nsystem-include-dirs = [{}]\n",
+                dirs.join(", ")
             );
-            project.write(
-                "cubuild.toml",
-                format!(
-                    "[project]\n{settings}\n[target.kernels]\nkind = 'shared'\nsources = '*.cu'\n"
-                ),
-            );
+            project.write("cubuild.toml", manifest);
             project.cubuild("plan").ok();
             return;
         }
-        let lists = "cmake_minimum_required(VERSION 3.25)\nproject(kernels CUDA)\nset(CMAKE_CUDA_STANDARD 17)\nfile(GLOB sources *.cu)\nadd_library(kernels SHARED ${sources})\n";
+        let lists = format!(
+            "cmake_minimum_required(VERSION 3.25)\nproject(kernels CUDA)\nset(CMAKE_CUDA_STANDARD {standard})\n\
+             file(GLOB sources *.cu)\nadd_library(kernels SHARED ${{sources}})\n\
+             target_include_directories(kernels SYSTEM PRIVATE {})\n",
+            dirs.join(" ")
+        );
         project.write("CMakeLists.txt", lists);
         let launcher = match self.tool {
             Tool::CmakeWithSccache => tools::program("sccache").display().to_string(),
@@ -74,7 +100,7 @@ impl Contender {
         cmake
             .arg(format!("-DCMAKE_CUDA_ARCHITECTURES={architectures}"))
             .arg(format!("-DCMAKE_CUDA_COMPILER_LAUNCHER={launcher}"));
-        Run::of(cmake.args(self.lineinfo.then_some("-DCMAKE_CUDA_FLAGS=-lineinfo"))).ok();
+        Run::of(cmake.args(lineinfo.then_some("-DCMAKE_CUDA_FLAGS=-lineinfo"))).ok();
         if !project.outside("sccache.socket").exists() {
             self.sccache("--start-server");
         }

@@ -1,13 +1,13 @@
 //! Cold builds and rebuilds of kernels, beside CMake with Ninja.
 
-use super::contender::{Contender, Tool};
+use super::contender::{Contender, Kernels, Tool};
 use super::{heading, medians, row};
 
 const EIGHT: &str = "75;80;86;89;90;100;110;120";
 
 fn cold_row(name: &str, other: Tool, (kernels, architectures): (&str, &str), rounds: usize) {
     let once = |tool| {
-        let contender = Contender::new(tool, kernels, false);
+        let contender = Contender::new(tool, &Kernels::plain(kernels));
         contender.configure(architectures);
         contender.build()
     };
@@ -31,7 +31,7 @@ pub(super) fn launch() {
     cold_row("Ordinary kernels, 8 architectures", Tool::CmakeWithLaunch, ("ordinary", EIGHT), 1);
 }
 
-/// Neither side has a cache, since one that is not observed could not fill it.
+/// Neither side has a cache or the shortcuts that rest on observing, since one could not use them.
 pub(super) fn observing() {
     heading("Cold build without a cache", &["not observed", "observed"]);
     for (name, kernels, architectures, rounds) in [
@@ -40,9 +40,10 @@ pub(super) fn observing() {
         ("CUB, 1 architecture", "cub", "90", 11),
     ] {
         let once = |observe: &str| {
-            let contender = Contender::new(Tool::Cubuild, kernels, false);
+            let contender = Contender::new(Tool::Cubuild, &Kernels::plain(kernels));
             contender.configure(architectures);
             let project = contender.project.with("CUBUILD_OBSERVE", observe);
+            let project = project.with("CUBUILD_WITHOUT", "warm-front-ends,precompiled-headers");
             super::time(|| project.cubuild(&format!("build --no-cache -j{}", super::jobs())))
         };
         row(name, &medians(rounds, || vec![once("0"), once("1")]));
@@ -55,8 +56,10 @@ pub(super) fn edits(lineinfo: bool) {
         if lineinfo { "With `-lineinfo`" } else { "Release" },
         &["CMake and Ninja", "with sccache", "cubuild"],
     );
+    let kernels =
+        Kernels { lineinfo, relative_debug_paths: lineinfo, ..Kernels::plain("ordinary") };
     let contenders = [Tool::Cmake, Tool::CmakeWithSccache, Tool::Cubuild]
-        .map(|tool| Contender::new(tool, "ordinary", lineinfo));
+        .map(|tool| Contender::new(tool, &kernels));
     let scenario = |name: &str, change: &dyn Fn(&Contender)| {
         let timed = contenders.iter().map(|contender| {
             change(contender);

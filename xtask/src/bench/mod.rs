@@ -4,6 +4,7 @@ mod cargo;
 mod contender;
 mod growth;
 mod kernels;
+mod real_code;
 mod scale;
 
 use std::time::Instant;
@@ -14,7 +15,11 @@ use crate::Outcome;
 
 type Suite = fn();
 
-const SUITES: [(&str, Suite); 10] = [
+const SUITES: [(&str, Suite); 14] = [
+    ("thrust", real_code::thrust),
+    ("torch", real_code::torch),
+    ("cutlass", real_code::cutlass),
+    ("slow", real_code::slow),
     ("cold", kernels::cold),
     ("heavy", kernels::heavy),
     ("edits", || kernels::edits(false)),

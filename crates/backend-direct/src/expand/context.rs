@@ -262,6 +262,14 @@ impl<'a> Context<'a> {
         ask!(self, Task::JudgeHead(path.to_owned()), Answer::Judged(result) => result)
     }
 
+    pub(super) async fn refuse_twins(
+        &self,
+        head: &Arc<Footprint>,
+        rest: &Arc<Footprint>,
+    ) -> Result<(), String> {
+        ask!(self, Task::FindTwin { head: head.clone(), rest: rest.clone() }, Answer::Judged(result) => result)
+    }
+
     pub(super) async fn compare_objects(&self, own: &str, plain: &str) -> Comparison {
         let task = Task::CompareObjects { own: own.to_owned(), plain: plain.to_owned() };
         ask!(self, task, Answer::Compared(comparison) => comparison)

@@ -203,16 +203,25 @@ impl Drop for Sharer {
 }
 
 impl Account {
-    /// The compiles that are waiting with this cut, and the likely share of those still to come.
+    /// The compiles that are waiting with this cut and have no better header, and the likely share
+    /// of those still to come.
     fn expected_users(&self, cut: &Cut, unstarted: usize) -> usize {
         let shown = || self.sharers.values().filter_map(|(_, cuts)| cuts.as_ref());
         let has_cut = |cuts: &&Vec<Cut>| {
             cuts.binary_search_by_key(&cut.size, |own| own.size).is_ok_and(|at| cuts[at] == *cut)
         };
+        let is_better = |own: &Cut| {
+            own.size > cut.size
+                && self
+                    .headers
+                    .get(&own.digest)
+                    .is_some_and(|header| !matches!(header, Header::Declined))
+        };
+        let lacks_better = |cuts: &&Vec<Cut>| !cuts.iter().any(is_better);
         let silent = self.sharers.len() - shown().count();
         let others_with_it = self.sightings.get(&cut.digest).map_or(0, |count| count - 1);
         let to_come = (silent + unstarted) * others_with_it / (self.last_sharer as usize - silent);
-        shown().filter(has_cut).count() + to_come
+        shown().filter(has_cut).filter(lacks_better).count() + to_come
     }
 }
 

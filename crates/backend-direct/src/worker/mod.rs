@@ -79,6 +79,10 @@ pub(crate) fn perform(
             let verdict = CxxSource::judge(&place.read(&path)?, place.machine.options.eager);
             Answer::Judged(verdict.map_err(|why| why.to_string()))
         }
+        Task::FindTwin { head, rest } => Answer::Judged(match scans::twin(&head, &rest) {
+            Some(path) => Err(format!("{path} has the same text as a precompiled file")),
+            None => Ok(()),
+        }),
         Task::CompareObjects { own, plain } => {
             Answer::Compared(nvcc_phases::compare_objects(&place.read(&own)?, &place.read(&plain)?))
         }

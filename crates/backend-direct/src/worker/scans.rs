@@ -9,6 +9,7 @@ use nvcc_phases::ArchUses;
 use rustc_hash::FxHashMap;
 
 use crate::files::lock;
+use crate::footprint::Footprint;
 use crate::roots::{RootSet, Roots};
 
 type Memo<T> = Mutex<FxHashMap<Digest, T>>;
@@ -58,4 +59,18 @@ fn scanned<T: Clone>(
     let result = scan(&std::fs::read(path).ok().filter(|text| Digest::of(text) == digest)?);
     lock(memo).insert(digest, result.clone());
     Some(result)
+}
+
+/// A file that `rest` has read, and whose text `head` has read in other files only.
+pub(super) fn twin(head: &Footprint, rest: &Footprint) -> Option<String> {
+    let mut in_head: FxHashMap<Digest, Vec<String>> = FxHashMap::default();
+    head.files_read().for_each(|(path, digest)| in_head.entry(digest).or_default().push(path));
+    let real = |path: &String| std::fs::canonicalize(path).ok();
+    let is_same = |one: &String, other: &String| {
+        one == other || real(one).is_some_and(|one| Some(one) == real(other))
+    };
+    let is_twin = |(path, digest): &(String, Digest)| {
+        in_head.get(digest).is_some_and(|paths| !paths.iter().any(|other| is_same(path, other)))
+    };
+    rest.files_read().find(is_twin).map(|(path, _)| path)
 }

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use cubuild_os::{Digest, STATE_DIR};
 use cuda_model::FilePath;
 use nvcc_phases::{Cut, CxxSource, HEADERS_DIR, Host, HostCode, HostCommand};
-use rustc_hash::FxHashMap;
 
 use super::self_check::command_digest;
 use crate::expand::context::Context;
@@ -177,15 +176,7 @@ impl<'c, 'a> Candidate<'c, 'a> {
         if outcome.depends_on_output_path {
             return Err("its object names the precompiled header".to_owned());
         }
-        // After a precompiled header, GCC takes any file with the same text for the same `#pragma once` file.
-        let in_head: FxHashMap<Digest, String> =
-            header.footprint.files_read().map(|(path, digest)| (digest, path)).collect();
-        let is_twin = |(path, digest): &(String, Digest)| {
-            in_head.get(digest).is_some_and(|other| other != path)
-        };
-        if let Some((path, _)) = outcome.footprint.files_read().find(is_twin) {
-            return Err(format!("{path} has the same text as a precompiled file"));
-        }
+        self.context.refuse_twins(&header.footprint, &outcome.footprint).await?;
         let footprint =
             self.context.join(vec![header.footprint.clone(), outcome.footprint.clone()]).await;
         Ok(Outcome { footprint, ..outcome })
