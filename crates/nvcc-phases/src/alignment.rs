@@ -2,7 +2,8 @@
 //!
 //! cicc names local variables after their positions, so its intermediate code changes with every
 //! line that is added above them. Here each version has blank lines where the other has more code,
-//! and all markers name one line of one file. They still say which code is a system header's.
+//! and every marker names the first line of its file. They still say which code is a system header's,
+//! and which the source's own, since cicc's warnings depend on that.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -15,14 +16,16 @@ use crate::markers::{Kind, lines};
 /// After this long, the search for common lines makes do with those that it has.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// A line of code, with the flags that make it a system header's.
-type Code<'t> = (&'t [u8], &'static str);
+/// A line of code, with its file and the flags that make that a system header.
+type Code<'t> = (&'t [u8], &'t [u8], &'static str);
 
 /// The name of a file, and the number of a line in it.
 type Place<'t> = (&'t [u8], usize);
 
 /// The two versions, unless the edit lies in the code that cicc has listed as reachable from `old`.
 pub fn align(old: &[u8], new: &[u8], reachable: &[u8]) -> Result<[Vec<u8>; 2], Decline> {
+    // The first marker tells cicc which file is the source.
+    let start = new.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
     let ((old, places), (new, _)) = (code_of(old)?, code_of(new)?);
     let reached: HashSet<Place<'_>> = lines(reachable)
         .filter_map(|line| match line.kind {
@@ -33,7 +36,7 @@ pub fn align(old: &[u8], new: &[u8], reachable: &[u8]) -> Result<[Vec<u8>; 2], D
     let is_reached = |index: usize| places.get(index).is_some_and(|place| reached.contains(place));
 
     let deadline = Some(Instant::now() + PATIENCE);
-    let mut texts = [Vec::new(), Vec::new()];
+    let mut texts = [start.to_vec(), start.to_vec()];
     for change in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
         let (tag, removed, added) = change.as_tag_tuple();
         // This only saves time: an indented line between two that are reached is a new statement.
@@ -49,14 +52,14 @@ pub fn align(old: &[u8], new: &[u8], reachable: &[u8]) -> Result<[Vec<u8>; 2], D
         if is_in_device_code {
             return Err(Decline::new("the edit is in device code"));
         }
-        let count = removed.len().max(added.len());
-        for (text, code) in texts.iter_mut().zip([&old[removed], &new[added]]) {
-            let padded = code.iter().copied().chain(std::iter::repeat((&b""[..], "")));
-            for (line, flags) in padded.take(count) {
+        let versions = [&old[removed], &new[added]];
+        let longer = if versions[0].len() > versions[1].len() { versions[0] } else { versions[1] };
+        for (text, code) in texts.iter_mut().zip(versions) {
+            let blanks =
+                longer[code.len()..].iter().map(|(_, file, flags)| (&b""[..], *file, *flags));
+            for (line, file, flags) in code.iter().copied().chain(blanks) {
                 text.extend(
-                    [b"# 1 \"aligned\"", flags.as_bytes(), b"\n", line, b"\n"]
-                        .into_iter()
-                        .flatten(),
+                    [b"# 1 \"", file, b"\"", flags.as_bytes(), b"\n", line, b"\n"].concat(),
                 );
             }
         }
@@ -76,7 +79,7 @@ fn code_of(text: &[u8]) -> Result<(Vec<Code<'_>>, Vec<Place<'_>>), Decline> {
             }
             Kind::Blank => {}
             Kind::Code => {
-                code.push((line.bytes.trim_ascii_end(), flags));
+                code.push((line.bytes.trim_ascii_end(), place.0, flags));
                 places.push(place);
             }
             Kind::Quoted | Kind::Number => {
@@ -90,21 +93,25 @@ fn code_of(text: &[u8]) -> Result<(Vec<Code<'_>>, Vec<Place<'_>>), Decline> {
 
 #[cfg(test)]
 mod tests {
-    const OLD: &str = "# 1 \"h\" 1 3\nint a;\n\n# 1 \"k\" 2\nvoid k() {\n  work();\n}\n";
+    const OLD: &str = "# 0 \"k\"\n# 1 \"h\" 1 3\nint a;\n\n# 1 \"k\" 2\nvoid k() {\n  work();\n}\n";
     const REACHED: &str = "# 1 \"k\"\nvoid k() {\n# 2 \"k\"\nwork();\n# 3 \"k\"\n}\n";
 
     fn align(new: &str) -> Option<[String; 2]> {
         let texts = super::align(OLD.as_bytes(), new.as_bytes(), REACHED.as_bytes()).ok()?;
         Some(texts.map(|text| {
-            String::from_utf8(text).unwrap().replace("# 1 \"aligned\"", "#").replace('\n', "|")
+            String::from_utf8(text)
+                .unwrap()
+                .replace("# 1 ", "#")
+                .replace('"', "")
+                .replace('\n', "|")
         }))
     }
 
     #[test]
     fn common_lines_keep_their_positions() {
         let [old, new] = align(&OLD.replace("int a;", "int a;\nint b;")).unwrap();
-        assert_eq!(old, "# 3|int a;|#||#|void k() {|#|  work();|#|}|");
-        assert_eq!(new, "# 3|int a;|# 3|int b;|#|void k() {|#|  work();|#|}|");
+        assert_eq!(old, "# 0 k|#h 3|int a;|#h 3||#k|void k() {|#k|  work();|#k|}|");
+        assert_eq!(new, "# 0 k|#h 3|int a;|#h 3|int b;|#k|void k() {|#k|  work();|#k|}|");
     }
 
     #[test]

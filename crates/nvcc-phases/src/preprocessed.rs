@@ -96,3 +96,20 @@ impl Preprocessed {
         memmem::find(output, b"__cuda_local_var_").is_some()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Preprocessed;
+
+    #[test]
+    fn host_code_is_the_same_whatever_the_device_code_in_it() {
+        let read = |device: &str, host: &str| {
+            let text =
+                format!("# 1 \"k.cu\"\nvoid k();\n#if 0\n{device}\n#endif\n# 9 \"k.cu\"\n{host}\n");
+            Preprocessed::read_host_code(text.as_bytes()).loose
+        };
+        assert_eq!(read("{ a(); }", "int h;"), read("{\n# 4 \"k.cu\"\nb(); }", "int h;"));
+        assert_ne!(read("{ a(); }", "int h;"), read("{ a(); }", "int g;"));
+        assert_ne!(read("a;\n#else\nint b;", ""), read("a;\n#else\nint c;", ""));
+    }
+}

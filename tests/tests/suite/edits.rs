@@ -114,8 +114,9 @@ fn relative_debug_paths_serve_a_second_checkout() {
         built(&tools::cuda13(), "lineinfo = true\ndebug = true\nrelative-debug-paths = true");
     let second = first.sibling("second");
     second.sh("cp ../project/*.* .").ok();
-    second.cubuild("build --explain").ok().has("(cached)").lacks("split into phases");
-    std::fs::remove_file(second.path(OBJECT)).unwrap();
+    second.cubuild("build --explain").ok().has("(from the cache)").lacks("split into phases");
+    // ptxas notes the time of each source in its line table.
+    second.sh(&format!("touch -r ../project/k.cu k.cu && rm {OBJECT}")).ok();
     second.cubuild("build --no-cache --verify").ok().has("verified");
     assert!(first.bytes(OBJECT) == second.bytes(OBJECT));
     let ptx =

@@ -1,5 +1,6 @@
 //! Front ends that are forked behind shared headers give what cold ones give.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use cubuild_tests::{Sandbox, device_code, tools};
@@ -79,20 +80,20 @@ fn diagnostics_keep_their_file_line_and_order() {
     );
     project.edit("other.cu", "scaled(*p)", "scaled(p)");
     let messages = |options: &str| {
-        let run =
-            project.cubuild(&format!("build -j1 --keep-going --no-cache {options}")).status(1);
-        let lines =
-            run.text.lines().filter(|line| !line.starts_with("note: ") && !line.starts_with('['));
-        // The two compiles may end in either order.
-        let (one, other): (Vec<_>, Vec<_>) =
-            lines.map(str::to_owned).partition(|line| line.contains("one.cu"));
-        let mut rest = other;
-        rest.sort();
-        (one, rest)
+        let run = project
+            .cubuild(&format!("build --keep-going --no-cache --message-format json {options}"));
+        let events = run.status(1).stdout;
+        let events =
+            events.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        let ends = events.filter(|event| event["event"] == "finished");
+        BTreeMap::from_iter(
+            ends.map(|end| (end["description"].to_string(), end["output"].to_string())),
+        )
     };
     let warm = messages("");
-    assert!(warm.0.iter().any(|line| line.contains("one.cu(3): warning")), "{warm:?}");
-    assert!(warm.1.iter().any(|line| line.contains("common.h(5): error")), "{warm:?}");
+    let [one, other] = ["one", "other"].map(|name| &warm[&format!("\"compile {name}.cu (k)\"")]);
+    assert!(one.contains("common.h(6): warning") && one.contains("one.cu(3): warning"), "{one}");
+    assert!(other.contains("other.cu(3): error"), "{other}");
     assert_eq!(warm, messages("--without warm-front-ends"));
 }
 
@@ -112,10 +113,7 @@ fn kept_front_ends_serve_the_next_edit_until_a_header_changes() {
     project.edit("cubuild.toml", "[target.k]", "[target.k]\ninclude-dirs = 'near'");
     project.write("near/other.h", "");
     project.cubuild("build --keep-warm").ok();
-    project.write(
-        "near/cstdio",
-        "#include_next <cstdio>\n#define scaled renamed\n#define first 9 - second\n#error hidden\n",
-    );
+    project.write("near/cstdio", "#include_next <cstdio>\n#error hidden\n");
     project.cubuild("build --keep-warm").status(1).has("#error hidden");
 
     project

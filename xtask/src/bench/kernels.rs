@@ -5,7 +5,12 @@ use super::{heading, medians, row};
 
 const EIGHT: &str = "75;80;86;89;90;100;110;120";
 
-fn cold_row(name: &str, other: Tool, (kernels, architectures): (&str, &str), rounds: usize) {
+fn cold_row(
+    name: &str,
+    other: Tool,
+    (kernels, architectures): (&'static str, &str),
+    rounds: usize,
+) {
     let once = |tool| {
         let contender = Contender::new(tool, &Kernels::plain(kernels));
         contender.configure(architectures);

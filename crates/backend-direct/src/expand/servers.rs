@@ -282,3 +282,78 @@ impl Account {
 fn position(tool: Tool) -> usize {
     TOOLS.iter().position(|other| *other == tool).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use cubuild_os::Digest;
+    use nvcc_phases::{Cut, Tool};
+
+    use super::{Choice, LEAST_MEMORY, MEMORY_PARTS, Member, Servers, server_of};
+
+    fn cut(head: &str) -> Cut {
+        Cut { digest: Digest::of(head.as_bytes()), size: head.len(), is_stable: false }
+    }
+
+    /// A compile with one cut.
+    struct Compile(Member, Cut);
+
+    impl Compile {
+        fn new(servers: &Rc<Servers>, head: &str) -> Self {
+            let member = Member::join(servers.clone(), true);
+            member.announce(Tool::Cicc, &[cut(head)]);
+            Self(member, cut(head))
+        }
+
+        fn choose(&self) -> Option<Choice> {
+            self.0.choose(Tool::Cicc, Digest::default(), &[self.1], u64::MAX)
+        }
+
+        fn server(&self) -> Digest {
+            server_of(Digest::default(), &self.1)
+        }
+    }
+
+    fn room_for_one() -> Rc<Servers> {
+        Rc::new(Servers::new(LEAST_MEMORY * MEMORY_PARTS, false))
+    }
+
+    #[test]
+    fn one_compile_starts_a_server_and_the_others_wait_for_it() {
+        let servers = room_for_one();
+        let [first, second, lone] = ["a", "a", "b"].map(|head| Compile::new(&servers, head));
+        assert_eq!(lone.choose(), Some(Choice::NothingShared));
+        assert_eq!(first.choose(), Some(Choice::Start(cut("a"), Vec::new())));
+        assert_eq!(second.choose(), None);
+        first.0.started(first.server(), Some(9));
+        assert_eq!((second.choose(), servers.resident()), (Some(Choice::Fork(cut("a"))), 9));
+        (0..2).for_each(|_| second.0.surprised_by(first.server()));
+        assert_eq!(second.choose(), Some(Choice::NothingShared));
+    }
+
+    #[test]
+    fn nobody_waits_for_a_compile_that_has_ended() {
+        let servers = room_for_one();
+        let silent = Member::join(servers.clone(), true);
+        let [first, second] = ["a", "a"].map(|head| Compile::new(&servers, head));
+        assert_eq!(first.choose(), None);
+        drop(silent);
+        assert!(matches!(first.choose(), Some(Choice::Start(..))));
+        drop(first);
+        assert!(matches!(second.choose(), Some(Choice::Start(..))));
+    }
+
+    #[test]
+    fn only_a_server_that_is_not_in_use_makes_way_for_another() {
+        let servers = room_for_one();
+        let old = ["a", "a"].map(|head| Compile::new(&servers, head));
+        let new = ["b", "b"].map(|head| Compile::new(&servers, head));
+        let server = old[0].server();
+        old[0].choose();
+        old[0].0.started(server, Some(LEAST_MEMORY));
+        assert_eq!(new[0].choose(), Some(Choice::NoRoom));
+        drop(old);
+        assert_eq!(new[0].choose(), Some(Choice::Start(cut("b"), vec![server])));
+    }
+}

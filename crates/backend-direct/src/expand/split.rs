@@ -60,6 +60,15 @@ pub(super) async fn expand(
     if account.text_changed {
         return Ok(SplitOutcome::Declined("a file changed while it was being compiled".to_owned()));
     }
+    // nvcc would have stopped there. How far the device code has come meanwhile is a matter of chance.
+    let stops_nvcc = |entry: &Entry| {
+        entry.code != 0
+            && entry.arch.is_none()
+            && matches!(entry.tool, Tool::Preprocess | Tool::FrontEnd)
+    };
+    if account.entries.iter().any(stops_nvcc) {
+        account.entries.retain(|entry| entry.arch.is_none());
+    }
     account.entries.sort_by_key(|entry| (entry.tool as u8, entry.arch));
     let outputs = account.entries.iter().map(|entry| entry.printed.as_str());
     let printed =

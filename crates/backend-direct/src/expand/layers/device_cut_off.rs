@@ -53,8 +53,11 @@ pub(super) async fn attempt(
         &passes[1].outputs[device.cicc.outputs.iter().position(|path| path == reachable)?];
     let passes = [passes[0].clone(), passes[1].with_file(listed, reachable)];
     let outcomes = all(passes.iter().map(|pass| context.run(pass_step(pipeline, pass)))).await;
-    if outcomes.iter().any(|outcome| !outcome.succeeded() || !outcome.printed.is_empty()) {
-        decline("it has something to say about the code");
+    if let Some(outcome) = outcomes.iter().find(|own| !own.succeeded() || !own.printed.is_empty()) {
+        decline(&format!(
+            "the comparison says {:?}",
+            outcome.printed.lines().next().unwrap_or_default()
+        ));
         return None;
     }
     let code = |outcome: &Outcome| -> Vec<_> {

@@ -59,10 +59,13 @@ fn a_new_comment_costs_the_preprocessors_unless_lines_are_kept() {
         script.comments = "// New.";
         runs(&script.transcript(&graph)).join(", ")
     };
-    assert_eq!(after_a_comment("-code=sm_80"), "dry run, preprocess, preprocess 80, fatbinary");
+    assert_eq!(
+        after_a_comment("-code=sm_80"),
+        "dry run, preprocess, preprocess 80, fatbinary, fatbinary"
+    );
     assert_eq!(
         after_a_comment("-code=sm_80 -g"),
-        "dry run, preprocess, preprocess 80, cudafe++, cicc 80, fatbinary, host compile"
+        "dry run, preprocess, preprocess 80, cudafe++, cicc 80, fatbinary, fatbinary, host compile"
     );
 }
 
@@ -72,7 +75,17 @@ fn a_new_architecture_needs_its_own_phases_only() {
     script.code = "#if __CUDA_ARCH__ >= 900\n#endif\n";
     script.transcript(&compile("-code=sm_80"));
     let transcript = script.transcript(&compile("-code=sm_80 -code=sm_90"));
-    assert_snapshot!(runs(&transcript).join(", "), @"dry run, preprocess 90, cicc 90, ptxas 90, fatbinary, host compile");
+    assert_snapshot!(runs(&transcript).join(", "), @"dry run, preprocess 90, cicc 90, fatbinary, ptxas 90, fatbinary");
+}
+
+#[test]
+fn an_object_that_cannot_take_its_fatbin_afterwards_is_compiled_with_it() {
+    let mut script = Script::new();
+    script.switches.cache = false;
+    script.embedding = nvcc_phases::embed_fatbin(Vec::new(), "", "").map(|_| Default::default());
+    let transcript = script.transcript(&compile("-code=sm_80"));
+    assert!(transcript.contains("the host code is compiled again, with the device code"));
+    assert!(runs(&transcript).ends_with(&["fatbinary", "host compile"]), "{transcript}");
 }
 
 #[test]
