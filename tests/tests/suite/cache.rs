@@ -18,12 +18,11 @@ fn work_stops_where_a_phases_input_is_unchanged() {
     let build = |options: &str| project.cubuild(&format!("build --explain {options}")).ok();
     build("").has("new input for cudafe++; cicc for 80, 90; ptxas for 80, 86, 90; host compile;");
     project.edit("k.cu", "*p = 900", "*p = 901");
-    build("").has("new input for cicc for 90; ptxas for 90; host compile;");
+    build("").has("new input for cicc for 90; ptxas for 90; 4 came");
     project.edit("k.cu", "first", "second");
     build("").has("new input for cudafe++; cicc for 80, 90; host compile;");
-    build("--arch 75,80,86,89,90")
-        .has("new input for cicc for 75; ptxas for 75, 89; host compile;");
-    build("--arch 80,86,90,100").has("new input for cicc for 100; ptxas for 100; host compile;");
+    build("--arch 75,80,86,89,90").has("new input for cicc for 75; ptxas for 75, 89;").lacks("host compile");
+    build("--arch 80,86,90,100").has("new input for cicc for 100; ptxas for 100;");
     project.edit("common.h", "#define", "// A comment.\n\n#define");
     build("--arch 80,86,90,100").has("no whole-file hit").has("no compiler had new input");
     let cached = project.bytes(LIBRARY);
@@ -39,7 +38,8 @@ fn a_new_architecture_is_the_only_one_to_be_preprocessed() {
     let runs = |archs: &str| {
         let events =
             project.cubuild(&format!("build --verify --message-format json --arch {archs}")).ok();
-        events.has("verified").stdout.matches(r#""phase":"preprocess""#).count()
+        // One run is that of `--verify` itself, for the host code.
+        events.has("verified").stdout.matches(r#""phase":"preprocess""#).count() - 1
     };
     assert_eq!([runs("80,90"), runs("80,90,100")], [3, 1]);
     // The headers of the runs that were left out still count.

@@ -146,6 +146,10 @@ impl Script {
                 let digest = Digest::of_parts([self.comments.as_bytes(), code.digest.as_ref()]);
                 outcome.summaries.push(Summary { digest, ..code });
             }
+            Role::Phase(Tool::FrontEnd) => {
+                let digest = Digest::of_parts([self.comments, self.code]);
+                outcome.summaries.push(Summary { digest, ..self.summary("host") });
+            }
             Role::Phase(Tool::Cicc) => {
                 outcome.summaries = vec![self.summary(&arch), self.summary("")]
             }
