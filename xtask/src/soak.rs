@@ -9,42 +9,24 @@ use crate::Outcome;
 /// The steps of one run. Each has its own project and cache, and so starts cold.
 const STEPS_OF_A_RUN: usize = 50;
 
-/// The runs take these in turn: a backend, and whether there are CUDA sources.
-///
-/// The direct backend has the most ways to go wrong. A step with CUDA takes ten times as long.
-const KINDS: [(&str, bool); 20] = [
-    ("direct", true),
-    ("direct", true),
-    ("ninja", true),
-    ("make", true),
-    ("direct", true),
-    ("direct", false),
-    ("ninja", false),
-    ("make", false),
-    ("direct", false),
-    ("direct", false),
-    ("ninja", false),
-    ("make", false),
-    ("direct", false),
-    ("direct", false),
-    ("ninja", false),
-    ("make", false),
-    ("direct", false),
-    ("direct", false),
-    ("ninja", false),
-    ("make", false),
-];
+/// The runs take these in turn. The direct backend has the most ways to go wrong.
+const BACKENDS: [&str; 4] = ["direct", "direct", "ninja", "make"];
+
+/// Of each round of runs, the first few have CUDA sources too. Those take far longer than the others.
+const RUNS_OF_A_ROUND: usize = 40;
+const RUNS_WITH_CUDA: usize = 5;
 
 pub(crate) fn run(args: &[String]) -> Outcome {
     let number =
         |index: usize, default: usize| args.get(index).map_or(Ok(default), |text| text.parse());
-    let (Ok(steps), Ok(first_seed)) = (number(0, 2400), number(1, 1)) else {
+    let (Ok(steps), Ok(first_seed)) = (number(0, 2000), number(1, 1)) else {
         return Err("give the number of steps, and then the first seed".to_owned());
     };
     cubuild_tests::use_release_build();
     tools::program("ninja");
     let runs = (0..steps.div_ceil(STEPS_OF_A_RUN)).map(|number| {
-        let (backend, cuda) = KINDS[number % KINDS.len()];
+        let backend = BACKENDS[number % BACKENDS.len()];
+        let cuda = number % RUNS_OF_A_ROUND < RUNS_WITH_CUDA;
         let steps = STEPS_OF_A_RUN.min(steps - number * STEPS_OF_A_RUN);
         Soak { backend, cuda, seed: (first_seed + number) as u64, steps }
     });

@@ -126,7 +126,7 @@ pub struct Library {
     pub runtime_dirs: Vec<String>,
     /// Whether it is part of the driver, which a machine that builds may lack.
     pub of_driver: bool,
-    /// Whether it loads the shared CUDA runtime, which its users then take too.
+    /// Whether it loads the shared CUDA runtime, which its users then take too, with its headers.
     pub shared_runtime: bool,
     /// Archives whose device code must reach the device link.
     pub device_archives: Vec<String>,

@@ -88,6 +88,15 @@ fn the_torch_operator_follows_the_interpreters_torch() {
         .has("\"-std=c++20\"")
         .has("torch/lib/libc10_cuda.so")
         .has("86-real 90 (from TORCH_CUDA_ARCH_LIST)");
+    // torch's own headers include the toolkit's, so a module needs those without any CUDA source too.
+    let host_only = torch("13.0").sibling("host-only");
+    host_only.fill(
+        "[target.version]\nkind = 'module'\nsources = 'version.cpp'\ndeps = 'torch'\n",
+        &[("version.cpp", "#include <cuda_runtime_api.h>\nint ask(int *version) { return cudaRuntimeGetVersion(version); }\n")],
+    );
+    host_only.cubuild("build").ok();
+    host_only.sh("readelf -d build/release/lib/version.so").ok().has("libcudart.so.13");
+
     torch("12.8").cubuild("build").idle();
     project.edit("cubuild.toml", "enabled = false", "");
     torch("12.8")

@@ -247,7 +247,7 @@ impl<'a> Planner<'a> {
                 Dep::Node(other) => {
                     self.planned[other].uses_cuda && self.nodes[other].passes_usage()
                 }
-                Dep::Library(name, _) => name.starts_with("cuda::"),
+                Dep::Library(name, library) => name.starts_with("cuda::") || library.shared_runtime,
             });
         self.planned[index].uses_cuda = uses_cuda;
 
