@@ -57,7 +57,8 @@ static long listen_as(const char *name) {
   if (!name || length_of(name) + 2 > sizeof address.sun_path) give_up();
   address.sun_family = AF_UNIX;
   address.sun_path[0] = 0;
-  long size = append(address.sun_path + 1, name) - (char *)&address;
+  char *end = append(address.sun_path + 1, name);
+  long size = (long)sizeof address.sun_family + (end - address.sun_path);
   long listener = SYSCALL(socket, AF_UNIX, SOCK_STREAM, 0);
   if (SYSCALL(bind, listener, &address, size) != 0 || SYSCALL(listen, listener, SOMAXCONN) != 0)
     give_up();
