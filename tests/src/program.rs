@@ -32,13 +32,25 @@ pub fn cargo() -> Command {
 
 fn build(profile: &str) -> PathBuf {
     let mut command = cargo();
-    command.args(["build", "--quiet", "--package", "cubuild-cli", "--profile", profile]);
+    command.args(["build", "--quiet", "--profile", profile]).args(selection());
     command.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit());
     let output = command.output().expect("Cargo runs");
     assert!(output.status.success(), "cubuild does not compile");
     let executable = Message::parse_stream(&output.stdout[..]).find_map(|message| match message {
-        Ok(Message::CompilerArtifact(artifact)) => artifact.executable,
+        Ok(Message::CompilerArtifact(artifact)) if artifact.target.name == "cubuild" => {
+            artifact.executable
+        }
         _ => None,
     });
     executable.expect("Cargo names the program").into()
+}
+
+/// What Cargo is asked to build. The features of dependencies follow from that, so the suite selects
+/// what `cargo test --workspace` does. Otherwise, every crate would be compiled a second time.
+fn selection() -> &'static [&'static str] {
+    if std::env::var_os("CARGO_PKG_NAME").is_some_and(|name| name == env!("CARGO_PKG_NAME")) {
+        &["--workspace", "--bin", "cubuild", "--test", "suite"]
+    } else {
+        &["--package", "cubuild-cli"]
+    }
 }

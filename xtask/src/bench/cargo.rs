@@ -49,9 +49,8 @@ pub(super) fn build_scripts() {
             .sh(&format!("cp -r '{}' cuda", repository().join("xtask/kernels/ordinary").display()))
             .ok();
         cargo(&project, "fetch").ok();
-
         project
-});
+    });
     let scenario = |name: &str, rounds: usize, run: &dyn Fn(&Sandbox) -> f64| {
         row(name, &medians(rounds, || projects.iter().map(run).collect()))
     };
