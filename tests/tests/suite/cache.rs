@@ -21,10 +21,10 @@ fn work_stops_where_a_phases_input_is_unchanged() {
     build("").has("new input for cicc for 90; ptxas for 90; 4 came");
     project.edit("k.cu", "first", "second");
     build("").has("new input for cudafe++; cicc for 80, 90; host compile;");
+    // The host compiler is told the list of architectures, so it runs again when that changes.
     build("--arch 75,80,86,89,90")
-        .has("new input for cicc for 75; ptxas for 75, 89;")
-        .lacks("host compile");
-    build("--arch 80,86,90,100").has("new input for cicc for 100; ptxas for 100;");
+        .has("new input for cicc for 75; ptxas for 75, 89; host compile;");
+    build("--arch 80,86,90,100").has("new input for cicc for 100; ptxas for 100; host compile;");
     project.edit("common.h", "#define", "// A comment.\n\n#define");
     build("--arch 80,86,90,100").has("no whole-file hit").has("no compiler had new input");
     let cached = project.bytes(LIBRARY);
