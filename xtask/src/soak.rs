@@ -25,10 +25,13 @@ pub(crate) fn run(args: &[String]) -> Outcome {
     cubuild_tests::use_release_build();
     tools::program("ninja");
     let runs = (0..steps.div_ceil(STEPS_OF_A_RUN)).map(|number| {
-        let backend = BACKENDS[number % BACKENDS.len()];
-        let cuda = number % RUNS_OF_A_ROUND < RUNS_WITH_CUDA;
+        // The seed decides all about a run, so that one which has failed can be repeated alone.
+        let seed = first_seed + number;
+        let place_in_round = (seed + RUNS_OF_A_ROUND - 1) % RUNS_OF_A_ROUND;
+        let backend = BACKENDS[place_in_round % BACKENDS.len()];
+        let cuda = place_in_round < RUNS_WITH_CUDA;
         let steps = STEPS_OF_A_RUN.min(steps - number * STEPS_OF_A_RUN);
-        Soak { backend, cuda, seed: (first_seed + number) as u64, steps }
+        Soak { backend, cuda, seed: seed as u64, steps }
     });
     let (runs, mismatches) = (Mutex::new(runs), Mutex::new(Vec::new()));
     let next = || runs.lock().expect("no thread panics here").next();
@@ -36,16 +39,20 @@ pub(crate) fn run(args: &[String]) -> Outcome {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
                 for soak in std::iter::from_fn(next) {
-                    let result = soak.run();
-                    println!("{soak:?}: {}", if result.is_ok() { "no mismatch" } else { "FAILED" });
-                    mismatches.lock().expect("no thread panics here").extend(result.err());
+                    let Err(mismatch) = soak.run() else {
+                        println!("{soak:?}: no mismatch");
+                        continue;
+                    };
+                    println!("{mismatch}");
+                    let again = format!("`cargo xtask soak {} {}`", soak.steps, soak.seed);
+                    mismatches.lock().expect("no thread panics here").push(again);
                 }
             });
         }
     });
     let mismatches = mismatches.into_inner().expect("no thread panics there");
     if !mismatches.is_empty() {
-        return Err(mismatches.join("\n\n"));
+        return Err(format!("These runs had a mismatch: {}", mismatches.join(", ")));
     }
     println!("No mismatch in {steps} steps.");
     Ok(())

@@ -177,7 +177,7 @@ impl Project {
             ("outer.optf".to_owned(), "--options-file inner.rsp".to_owned()),
             ("inner.rsp".to_owned(), format!("-DNESTED={}", value(NestedOptions))),
             ("undeclared.txt".to_owned(), define("UNDECLARED", value(Undeclared))),
-            ("generate.sh".to_owned(), self.script()),
+            ("generate.sh".to_owned(), SCRIPT.to_owned()),
             ("tool/main.c".to_owned(), TOOL.to_owned()),
             (
                 "tool/core.c".to_owned(),
@@ -229,11 +229,10 @@ impl Project {
         let architectures =
             ["80-real 86", "80-real", "80-real 86-real 89"][self.value(Architectures)];
         let lineinfo = self.value(LineInfo) == 2;
-        let outputs =
-            if self.value(CheckedIn) == 0 { "'counted.h', 'either.h'" } else { "'counted.h'" };
+        let either = if self.value(CheckedIn) == 0 { ", 'either.h'" } else { "" };
         format!(
             "[project]\nname = 'model'\narchitectures = '{architectures}'\nlineinfo = {lineinfo}\n\
-             [command.script]\nrun = ['sh', 'generate.sh', '${{out-dir}}']\ninputs = 'parts/*.txt'\noutputs = [{outputs}]\n\
+             [command.script]\nrun = ['sh', 'generate.sh', '${{out-dir}}'{either}]\ninputs = 'parts/*.txt'\noutputs = ['counted.h'{either}]\n\
              [command.table]\nrun = ['${{target.tool.file}}']\nstdout = 'tool.h'\n\
              [target.core]\nkind = 'shared'\nsources = 'tool/core.c'\n\
              [target.tool]\nkind = 'executable'\nsources = 'tool/main.c'\ndeps = 'core'\n\
@@ -244,18 +243,6 @@ impl Project {
              files = [{{ match = 'src/{{main,sharer}}.cpp', cxx-flags = '-DNESTED=0' }}, {{ match = 'src/extra*.cpp', cxx-flags = '@outer.rsp' }}]\n"
         )
         .replace(if self.value(ExtraSources) == 0 { ", { match = 'src/extra*.cpp', cxx-flags = '@outer.rsp' }" } else { "\0" }, "")
-    }
-
-    fn script(&self) -> String {
-        let either = if self.value(CheckedIn) == 0 {
-            "echo '#define EITHER 9' > \"$1/either.h\"\n"
-        } else {
-            ""
-        };
-        format!(
-            "echo \"#define COUNTED $(cat parts/*.txt | wc -l)\" > \"$1/counted.h\"\nsleep 0.02\n\
-             cat undeclared.txt >> \"$1/counted.h\"\n{either}"
-        )
     }
 
     fn main(&self) -> String {
@@ -289,5 +276,12 @@ const CUDA_SHARER: &str = "__global__ void sharer(int *out) { const int all[] = 
 
 const CXX_SHARER: &str = "#include \"common.h\"\n\
     [[gnu::constructor(301)]] static void start() { PRINT(\"sharer\", VALUES, header_line()) }\n";
+
+/// The manifest names its second output, so that no edit during a build has it write an undeclared file.
+const SCRIPT: &str = r##"echo "#define COUNTED $(cat parts/*.txt | wc -l)" > "$1/counted.h"
+sleep 0.02
+cat undeclared.txt >> "$1/counted.h"
+[ -z "$2" ] || echo '#define EITHER 9' > "$1/$2"
+"##;
 
 const TOOL: &str = "int core(void), printf(const char *, ...);\nint main(void) { printf(\"#define TOOL %d\\n\", core()); }\n";
