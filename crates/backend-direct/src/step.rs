@@ -163,7 +163,7 @@ pub(crate) struct Outcome {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Surprise {
     pub(crate) cause: String,
-    /// Whether it lies in what this source compiles to, so that it would happen again.
+    /// Whether it lies in the code that was read, so that it would happen again.
     pub(crate) would_recur: bool,
 }
 

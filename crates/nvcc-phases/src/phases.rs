@@ -13,7 +13,7 @@ use crate::paths::PathUse;
 use crate::{Decline, Invocation};
 
 /// The length of a module id, unless the name of its source is very long.
-const ID_LENGTH: usize = 64;
+pub(crate) const ID_LENGTH: usize = 64;
 
 /// All that nvcc would run for one command.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -421,7 +421,7 @@ pub(crate) fn value<'a>(args: &'a [String], name: &str) -> Option<&'a str> {
 
 /// An id in the form that nvcc gives them, so that tools which know that form still read it.
 ///
-/// Nearly all have one length, so that a precompiled header can have a stand-in for any of them.
+/// Nearly all have one length, so that shared headers can have a stand-in for any of them.
 fn module_id(identity: &str, source: &str) -> String {
     let name = source.rsplit('/').next().unwrap_or_default();
     let name: String =

@@ -70,6 +70,40 @@ fn on_cuda_12_with_separable_code_and_line_information() {
 }
 
 #[test]
+fn separable_sources_share_headers_that_have_static_kernels() {
+    for cuda in [tools::cuda13(), tools::cuda12()] {
+        let project = library(&["one", "other"], "separable = true").with("CUDA_HOME", cuda);
+        let kernel = "template <class T> static __global__ void fill(T *p) { *p = 1; }\nconstexpr";
+        project.edit("common.h", "constexpr", kernel);
+        project.edit("other.cu", "printf", "fill<int><<<1, 1>>>(nullptr); printf");
+        project.cubuild("build -j2 --explain").ok().has("other.cu (k): cudafe++ starts warm");
+        assert_as_cold(&project, "other");
+    }
+}
+
+#[test]
+fn a_header_that_needs_the_sources_id_is_tried_once_and_then_left_out_of_the_head() {
+    let project = library(&["one", "other"], "");
+    // As it parses this, cicc names a template of the local type after the module id.
+    let local_type = "#include <unordered_map>\nstatic bool is_known() {\n\
+        struct Hash { size_t operator()(int key) const { return key; } };\n\
+        static std::unordered_map<int, bool, Hash> known;\nreturn known.find(1) != known.end();\n}\n";
+    let declarations = "void declared(int);\n".repeat(2000);
+    project.edit("common.h", "constexpr", &format!("{local_type}{declarations}constexpr"));
+    let heads_read = || {
+        let run = project.cubuild("build -j2 --explain --message-format json").ok();
+        let run = run.has("cicc for 80 starts warm").lacks("starts cold");
+        run.stdout.matches(r#""phase":"cicc headers""#).count()
+    };
+    // The first build reads the self-check's head, the long one in vain, and the short one.
+    assert_eq!(heads_read(), 3);
+    project.edit("one.cu", "+ 1", "+ 2");
+    project.edit("other.cu", "+ 1", "+ 2");
+    assert_eq!(heads_read(), 1);
+    assert_as_cold(&project, "one");
+}
+
+#[test]
 fn diagnostics_keep_their_file_line_and_order() {
     let project = library(&["one", "other"], "");
     project.edit("common.h", "constexpr", "inline void shared() { int in_header; }\nconstexpr");

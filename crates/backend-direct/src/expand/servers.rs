@@ -161,8 +161,12 @@ impl Member {
         let entry_of = |cut: &Cut| account.servers.get(&server_of(command, cut)).copied();
         let has_failed =
             |cut: &&Cut| entry_of(cut).is_some_and(|own| own.surprises >= MOST_SURPRISES);
-        // What went wrong in a head would go wrong in a longer one too.
+        // What went wrong in a head would go wrong in a longer one too. The project's own headers are
+        // the likeliest cause, and a small part of most heads.
         let cuts: Vec<Cut> = match cuts.iter().find(has_failed) {
+            Some(failed) if !failed.is_stable => {
+                cuts.iter().copied().filter(|cut| cut.is_stable).collect()
+            }
             Some(failed) => cuts.iter().copied().filter(|cut| cut.size * 2 < failed.size).collect(),
             None => cuts.to_vec(),
         };

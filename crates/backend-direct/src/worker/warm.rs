@@ -49,7 +49,8 @@ impl<'r> WarmRun<'r> {
         drop(fs::remove_dir_all(&dir));
         fs::create_dir_all(&dir).map_err(Surprise::new)?;
         let (name, module_id) = warm.front_end.module_id_file();
-        let module_id = origin.is_some().then(|| (name, module_id.into()));
+        let may_read_id = origin.is_some() || warm.front_end.shares_module_id_file();
+        let module_id = may_read_id.then(|| (name, module_id.into()));
         for (name, bytes) in std::mem::take(&mut divided.files).into_iter().chain(module_id) {
             fs::write(format!("{dir}/{name}"), bytes).map_err(Surprise::new)?;
         }
@@ -97,11 +98,11 @@ impl<'r> WarmRun<'r> {
         }
         let (module_id, _) = front_end.module_id_file();
         if self.origin.is_none()
+            && !front_end.shares_module_id_file()
             && report.accesses.iter().any(|(path, _)| path.ends_with(&module_id))
         {
-            return Err(Surprise::new(
-                "the headers define something that needs the source's own id",
-            ));
+            let cause = "the headers define something that needs the source's own id";
+            return Err(Surprise { would_recur: true, ..Surprise::new(cause) });
         }
         report
             .accesses

@@ -9,6 +9,7 @@
 
 mod rest;
 mod self_check;
+mod stand_in;
 mod text;
 
 use cubuild_os::Digest;
@@ -17,7 +18,7 @@ use memchr::memmem;
 pub use self::self_check::SelfCheck;
 use crate::cut::Cut;
 use crate::markers::replace;
-use crate::phases::{Phase, Phases, Tool, value};
+use crate::phases::{ID_LENGTH, Phase, Phases, Tool, value};
 use crate::preamble::Preamble;
 use crate::{Decline, Preprocessed};
 
@@ -34,10 +35,12 @@ pub struct FrontEnd {
     args: Vec<String>,
     /// The directory in which that command has its files.
     run_dir: String,
-    /// How the names of its input, its module id and its outputs end. The preprocessor has outputs only.
+    /// How the names of its input and its outputs end. The preprocessor has outputs only.
     input: String,
-    module_id: String,
     outputs: Vec<String>,
+    module_id: String,
+    /// Whether it reads a stand-in for the module id.
+    has_stand_in: bool,
     names: Names,
 }
 
@@ -97,6 +100,12 @@ impl FrontEnd {
             return Err(Decline::new(format!("it has `{flag}`")));
         }
 
+        let has_stand_in =
+            phase.tool == Tool::FrontEnd && phase.args.iter().any(|arg| arg == "--device-c");
+        if has_stand_in && phases.module_id.len() != ID_LENGTH {
+            return Err(Decline::new("the source is separable, and its name is very long"));
+        }
+
         let private = format!("{work}/{}.", names.stem);
         let ending = |path: &String| path.strip_prefix(&private).map(str::to_owned);
         let mut args = phase.args.clone();
@@ -123,6 +132,7 @@ impl FrontEnd {
             run_dir: run_dir.to_owned(),
             input: phase.inputs.first().and_then(ending).unwrap_or_default(),
             module_id: phases.module_id.clone(),
+            has_stand_in,
             outputs: [Some(main_ending)]
                 .into_iter()
                 .chain(others)
@@ -179,9 +189,15 @@ impl FrontEnd {
         })
     }
 
-    /// The name and the text of the file that only a fork may read, since each source has its own.
-    pub fn module_id_file(&self) -> (String, &str) {
-        (format!("{ALIAS}.module_id"), &self.module_id)
+    /// The name and the text of the file that holds its module id.
+    pub fn module_id_file(&self) -> (String, String) {
+        let id = if self.has_stand_in { stand_in::id() } else { self.module_id.clone() };
+        (format!("{ALIAS}.module_id"), id)
+    }
+
+    /// Whether a server may read that file. If not, only a fork may, since each source has its own id.
+    pub fn shares_module_id_file(&self) -> bool {
+        self.has_stand_in
     }
 
     /// The names of its outputs in the run's directory, in the order of the phase's.
@@ -205,7 +221,7 @@ impl FrontEnd {
             return Err(Decline::new("its PTX has names that are made from positions"));
         }
         restored
-            .filter(|text| !has_alias(text))
+            .filter(|text| !has_alias(text) && !stand_in::is_spelled_in(text))
             .ok_or_else(|| Decline::new("its output tells that it was forked"))
     }
 
@@ -234,7 +250,11 @@ impl FrontEnd {
             (self.names.source_alias().to_owned(), self.names.source.clone()),
             (PATH_ALIAS.to_owned(), self.names.source_path.clone()),
         ];
-        pairs.iter().fold(text.to_vec(), |text, (alias, real)| replace(&text, alias, real))
+        let text = match self.has_stand_in {
+            true => stand_in::restore(text, &self.module_id),
+            false => text.to_vec(),
+        };
+        pairs.iter().fold(text, |text, (alias, real)| replace(&text, alias, real))
     }
 }
 

@@ -4,7 +4,7 @@ use cubuild_os::Digest;
 
 use super::rest::{HEAD, beside};
 use super::{FrontEnd, Names};
-use crate::phases::Tool;
+use crate::phases::{ID_LENGTH, Tool};
 
 /// The preprocessor's options that only say what it reads. Some take the next argument.
 const INPUT_OPTIONS: [&str; 5] = ["-D", "-U", "-I", "-isystem", "-include"];
@@ -19,6 +19,7 @@ const HEADER_CODE: &str = "\
 namespace { struct Hidden { int value; }; }
 template <class T> __attribute__((device)) T twice(T value) { return value + value; }
 static __attribute__((device)) int counter;
+template <class T> static __attribute__((global)) void in_head(T *out) { *out = 1; }
 ";
 
 const SOURCE_CODE: &str = "\
@@ -27,6 +28,7 @@ template <class T> __attribute__((global)) void generic(T *out) { out->value = t
 template __attribute__((global)) void generic<Hidden>(Hidden *);
 static __attribute__((global)) void local(float *out) { *out = twice(table[counter]); }
 void *address() { return (void *)local; }
+void *other_address() { return (void *)in_head<int>; }
 ";
 
 /// Code that cudafe++ and cicc warn of. Some of it they mind in the main file only.
@@ -97,7 +99,7 @@ impl FrontEnd {
             };
             let source_path = format!("/check/{stem}.cu");
             let names = Names { work: dir.to_owned(), stem: stem.to_owned(), source, source_path };
-            let module_id = format!("_0000000{blank_lines}_8_check_cu_00000000");
+            let module_id = format!("{:0<ID_LENGTH$}", format!("_0000000{blank_lines}_8_check_cu_"));
             let run = Self { args, names, module_id, ..self.clone() };
             files.extend([(run.input(), text), (run.real_path("module_id"), run.module_id.clone())]);
             run

@@ -15,7 +15,7 @@ use crate::expand::coroutine::{all, until};
 use crate::expand::phases::{PhaseFailed, Pipeline};
 use crate::expand::servers::{Choice, server_of};
 use crate::roots::RootSet;
-use crate::step::{Outcome, Role, ServerId, Step, Warm};
+use crate::step::{Outcome, Role, ServerId, Step, Surprise, Warm};
 use crate::task::Storage;
 
 /// Runs the step of a phase, as a fork where that is possible and pays.
@@ -47,11 +47,7 @@ async fn fork<'a>(
     let front_end =
         FrontEnd::new(pipeline.phases, phase, RUN_DIR).map_err(|why| why.to_string())?;
     let mark = cold_mark(pipeline, phase);
-    if let Some(mark) = &mark
-        && let Ok(earlier) = context.restore(mark).await
-    {
-        return Err(earlier.printed);
-    }
+    recall(pipeline, &mark).await.map_err(|earlier| earlier.cause)?;
     let input = step.copies.first().map_or_else(|| front_end.input(), |(from, _)| from.clone());
     let cuts = context.list_cuts(&front_end, input).await;
     let peers = member.announce(phase.tool, &cuts);
@@ -69,16 +65,24 @@ async fn fork<'a>(
         let server = id(server_of(command, &cut));
         Arc::new(Warm { front_end: front_end.clone(), cut: cut.digest, server })
     };
-    let warm = match until(|| member.choose(phase.tool, command, &cuts, peers)).await {
-        Choice::NothingShared => return Ok(None),
-        Choice::NoRoom => return Err("there is no memory for another warm one".to_owned()),
-        Choice::Fork(cut) => warm(cut),
-        Choice::Start(cut, evicted) => {
-            all(evicted.into_iter().map(|digest| context.stop_server(id(digest)))).await;
-            let warm = warm(cut);
-            let memory = start_server(pipeline, step, &warm).await;
-            member.started(warm.server.digest, memory.as_ref().ok().copied());
-            memory.map(|_| warm)?
+    let mut failure = None;
+    let warm = loop {
+        match until(|| member.choose(phase.tool, command, &cuts, peers)).await {
+            Choice::NothingShared => return failure.map_or(Ok(None), Err),
+            Choice::NoRoom => return Err("there is no memory for another warm one".to_owned()),
+            Choice::Fork(cut) => break warm(cut),
+            Choice::Start(cut, evicted) => {
+                all(evicted.into_iter().map(|digest| context.stop_server(id(digest)))).await;
+                let warm = warm(cut);
+                let memory = start_server(pipeline, step, &warm).await;
+                member.started(warm.server.digest, memory.as_ref().ok().copied());
+                match memory {
+                    Ok(_) => break warm,
+                    // The cause is in this head, so a shorter one may do.
+                    Err(surprise) if surprise.would_recur => failure = Some(surprise.cause),
+                    Err(surprise) => return Err(surprise.cause),
+                }
+            }
         }
     };
 
@@ -88,10 +92,7 @@ async fn fork<'a>(
         return Ok(Some(outcome));
     };
     member.surprised_by(warm.server.digest);
-    if let Some(step) = mark.filter(|_| surprise.would_recur) {
-        let outcome = Outcome { printed: surprise.cause.clone(), ..Outcome::default() };
-        context.store(Storage { step, outcome, ties: RootSet::default(), replaces: true }).await;
-    }
+    remember(pipeline, mark, &surprise).await;
     Err(surprise.cause)
 }
 
@@ -100,9 +101,11 @@ async fn start_server<'a>(
     pipeline: &Pipeline<'_, 'a>,
     step: &Step<'a>,
     warm: &Arc<Warm>,
-) -> Result<u64, String> {
+) -> Result<u64, Surprise> {
+    let mark = head_mark(pipeline, warm);
+    recall(pipeline, &mark).await?;
     if !self_check::passes(pipeline, step, &warm.front_end).await {
-        return Err("it has failed its self-check".to_owned());
+        return Err(Surprise::new("it has failed its self-check"));
     }
     let warm_up = Step {
         role: Role::WarmUp(warm.front_end.tool()),
@@ -112,11 +115,14 @@ async fn start_server<'a>(
         warm: Some(warm.clone()),
         ..step.clone()
     };
-    let started = pipeline.context.run(warm_up).await.into_result();
-    if started.is_err() {
-        pipeline.context.stop_server(warm.server).await;
-    }
-    started.map(|outcome| outcome.peak_memory)
+    let outcome = pipeline.context.run(warm_up).await;
+    let surprise = match (outcome.surprise.clone(), outcome.into_result()) {
+        (_, Ok(outcome)) => return Ok(outcome.peak_memory),
+        (surprise, Err(cause)) => surprise.unwrap_or_else(|| Surprise::new(cause)),
+    };
+    pipeline.context.stop_server(warm.server).await;
+    remember(pipeline, mark, &surprise).await;
+    Err(surprise)
 }
 
 /// The key under which it is noted that this object's cicc cannot be forked. A fork in vain would
@@ -125,6 +131,40 @@ fn cold_mark<'a>(pipeline: &Pipeline<'_, 'a>, phase: &Phase) -> Option<Arc<Step<
     let mut step = Step { outputs: Vec::new(), ..pipeline.step(phase) };
     step.settings.push("stays cold".into());
     (pipeline.use_cache && phase.tool == Tool::Cicc).then(|| Arc::new(step))
+}
+
+/// The key under which it is noted that this head can have no server. Each build would read it in vain.
+fn head_mark<'a>(pipeline: &Pipeline<'_, 'a>, warm: &Warm) -> Option<Arc<Step<'a>>> {
+    let step = Step {
+        settings: vec![format!("no server {}", warm.server.digest).into()],
+        ..Step::new(Role::Probe, warm.front_end.args().to_vec(), pipeline.context.action)
+    };
+    pipeline.use_cache.then(|| Arc::new(step))
+}
+
+/// Fails with the surprise that an earlier build has noted under `mark`.
+async fn recall<'a>(
+    pipeline: &Pipeline<'_, 'a>,
+    mark: &Option<Arc<Step<'a>>>,
+) -> Result<(), Surprise> {
+    let Some(mark) = mark else { return Ok(()) };
+    match pipeline.context.restore(mark).await {
+        Ok(earlier) => Err(Surprise { cause: earlier.printed, would_recur: true }),
+        Err(_) => Ok(()),
+    }
+}
+
+/// Notes a surprise under `mark`, if it would happen again.
+async fn remember<'a>(
+    pipeline: &Pipeline<'_, 'a>,
+    mark: Option<Arc<Step<'a>>>,
+    surprise: &Surprise,
+) {
+    if let Some(step) = mark.filter(|_| surprise.would_recur) {
+        let outcome = Outcome { printed: surprise.cause.clone(), ..Outcome::default() };
+        let storage = Storage { step, outcome, ties: RootSet::default(), replaces: true };
+        pipeline.context.store(storage).await;
+    }
 }
 
 fn label(phase: &Phase) -> String {
