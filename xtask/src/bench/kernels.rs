@@ -27,8 +27,8 @@ pub(super) fn cold() {
 
 pub(super) fn heavy() {
     heading("Cold build", &["CMake and Ninja", "cubuild"]);
-    cold_row("CUB, 8 architectures", Tool::Cubuild, ("cub", EIGHT), 1);
-    cold_row("Template-heavy attention, 8 architectures", Tool::Cubuild, ("templates", EIGHT), 1);
+    cold_row("CUB, 8 architectures", Tool::Cubuild, ("cub", EIGHT), 3);
+    cold_row("Template-heavy attention, 8 architectures", Tool::Cubuild, ("templates", EIGHT), 3);
 }
 
 pub(super) fn launch() {
