@@ -27,6 +27,8 @@ pub(crate) type Variables = Arc<[(String, Option<String>)]>;
 pub(crate) struct Step<'a> {
     pub(crate) role: Role,
     pub(crate) arch: Option<Arch>,
+    /// How many virtual architectures its compile has, if it is a phase. Otherwise it is 1.
+    pub(crate) architectures: u64,
     pub(crate) args: Cow<'a, [String]>,
     /// The variables of its action.
     pub(crate) env: Variables,
@@ -199,6 +201,7 @@ impl<'a> Step<'a> {
         Self {
             role,
             arch: None,
+            architectures: 1,
             args: args.into(),
             env: action.env.clone(),
             phase_env: Arc::default(),
@@ -241,6 +244,24 @@ impl<'a> Step<'a> {
             ..Self::new(role, &action.args[..], action)
         }
     }
+
+    /// The share in percent of its action's time that still lies ahead when the step starts.
+    ///
+    /// A dry run counts double, so that the phases that it reveals can compete for the next slot.
+    /// So does fatbinary, which takes no time and comes before the host compile, and so do a
+    /// warm-up, a precompiled header and a probe, for which other actions wait too. The runs of
+    /// ptxas for several architectures are each a part of one share, and so fill the last gaps.
+    pub(crate) fn share_ahead(&self) -> u64 {
+        match self.role {
+            Role::DryRun | Role::Phase(Tool::Fatbinary) => 200,
+            Role::WarmUp(_) | Role::Precompile | Role::Probe => 200,
+            Role::Action(_) | Role::Nvcc | Role::Phase(Tool::Preprocess) => 100,
+            Role::Phase(Tool::Cicc) | Role::Comparison => 90,
+            Role::Phase(Tool::FrontEnd) => 50,
+            Role::Phase(Tool::Ptxas) => 30 / self.architectures.max(1),
+            Role::Phase(_) => 20,
+        }
+    }
 }
 
 /// The absolute paths of an action's inputs, the optional ones included.
@@ -280,21 +301,6 @@ impl Role {
                 | Self::WarmUp(Tool::Preprocess)
                 | Self::Precompile
         )
-    }
-
-    /// The share in percent of its action's time that still lies ahead when the step starts.
-    ///
-    /// A dry run counts double, so that the phases that it reveals can compete for the next slot.
-    /// So do a warm-up, a precompiled header and a probe, for which other actions wait too.
-    pub(crate) fn share_ahead(self) -> u64 {
-        match self {
-            Self::DryRun | Self::WarmUp(_) | Self::Precompile | Self::Probe => 200,
-            Self::Action(_) | Self::Nvcc | Self::Phase(Tool::Preprocess) => 100,
-            Self::Phase(Tool::Cicc) | Self::Comparison => 90,
-            Self::Phase(Tool::FrontEnd) => 50,
-            Self::Phase(Tool::Ptxas) => 30,
-            Self::Phase(_) => 20,
-        }
     }
 }
 

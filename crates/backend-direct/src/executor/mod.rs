@@ -278,9 +278,8 @@ impl<'a> Executor<'a, '_, '_> {
         let earlier = self.state.record(&self.machine.graph.actions[action]);
         let earlier_peak = earlier.and_then(|record| record.cost.peak(step.role.name()));
         let estimate = self.underway[&action].stale.estimate;
-        let urgency = estimate
-            .after
-            .saturating_add(estimate.own.saturating_mul(step.role.share_ahead()) / 100);
+        let urgency =
+            estimate.after.saturating_add(estimate.own.saturating_mul(step.share_ahead()) / 100);
         let need = Need { role: step.role, earlier_peak, alone: false };
         self.queue.push(Process { action, task: id, step, need, urgency });
     }

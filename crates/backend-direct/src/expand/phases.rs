@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cuda_arch::Arch;
-use nvcc_phases::{Phase, Phases, Tool};
+use nvcc_phases::{Device, Phase, Phases, Tool};
 
 use super::context::Context;
 use crate::footprint::Footprint;
@@ -74,6 +74,11 @@ impl<'c, 'a> Pipeline<'c, 'a> {
         self.context.request.switches.without.allows(shortcut)
     }
 
+    /// Whether the host compile includes the kernel stubs that this architecture's cicc writes.
+    pub(super) fn writes_stubs(&self, device: &Device) -> bool {
+        self.phases.host.as_ref().is_some_and(|host| device.cicc.outputs.contains(&host.stub))
+    }
+
     /// Whether a flag puts line numbers and paths into the results of this tool.
     pub(super) fn keeps_lines(&self, tool: Tool) -> bool {
         match tool {
@@ -86,6 +91,7 @@ impl<'c, 'a> Pipeline<'c, 'a> {
     pub(super) fn step(&self, phase: &Phase) -> Step<'a> {
         let mut step = Step::new(Role::Phase(phase.tool), phase.args.clone(), self.context.action);
         step.arch = phase.arch;
+        step.architectures = self.phases.devices.len() as u64;
         step.phase_env = self.env.clone();
         step.settings.push(self.phases.module_id.clone().into());
         step.settings.extend(self.context.request.switches.without.settings());

@@ -52,6 +52,11 @@ pub(in crate::expand) async fn compile_devices(
     if sharable.clone().count() > 1 {
         pipeline.context.explain(format!("the preprocessed source differs for {}", list(sharable)));
     }
+    // The host compile waits for the kernel stubs, so the group that writes them goes first.
+    let has_stubs = |chain: &Chain<'_>| pipeline.writes_stubs(chain.device);
+    if let Some(first) = groups.iter().position(|(_, members)| members.iter().any(has_stubs)) {
+        groups.rotate_left(first);
+    }
     let devices = Devices { pipeline, measurements };
     let compiled =
         gather(all(groups.iter().map(|(_, members)| devices.compile_group(members))).await);
@@ -145,12 +150,7 @@ impl Devices<'_, '_, '_> {
     /// Runs ptxas on an architecture's PTX. `summaries` are of the PTX and, if there are any, the stubs.
     async fn assemble(&self, device: &Device, summaries: &[Summary]) -> Compiled {
         let (pipeline, ptx) = (self.pipeline, summaries[0]);
-        if pipeline
-            .phases
-            .host
-            .as_ref()
-            .is_some_and(|host| device.cicc.outputs.contains(&host.stub))
-        {
+        if pipeline.writes_stubs(device) {
             pipeline.stubs.set(summaries.get(1).copied());
             pipeline.context.has_news.set(true);
         }

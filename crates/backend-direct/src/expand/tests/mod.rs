@@ -79,6 +79,15 @@ fn a_new_architecture_needs_its_own_phases_only() {
 }
 
 #[test]
+fn the_architecture_that_the_host_compile_waits_for_goes_first() {
+    let mut script = Script::new();
+    script.code = "#if __CUDA_ARCH__ >= 900\n#endif\n";
+    let transcript = script.transcript(&compile("-code=sm_80 -code=sm_90"));
+    let ciccs = runs(&transcript).into_iter().filter(|run| run.starts_with("cicc"));
+    assert_eq!(ciccs.collect::<Vec<_>>(), ["cicc 90", "cicc 80"]);
+}
+
+#[test]
 fn an_object_that_cannot_take_its_fatbin_afterwards_is_compiled_with_it() {
     let mut script = Script::new();
     script.switches.cache = false;
