@@ -29,6 +29,8 @@ pub(crate) struct Step<'a> {
     pub(crate) arch: Option<Arch>,
     /// How many virtual architectures its compile has, if it is a phase. Otherwise it is 1.
     pub(crate) architectures: u64,
+    /// Whether it is the run of cicc whose kernel stubs the host compile waits for.
+    pub(crate) is_awaited: bool,
     pub(crate) args: Cow<'a, [String]>,
     /// The variables of its action.
     pub(crate) env: Variables,
@@ -202,6 +204,7 @@ impl<'a> Step<'a> {
             role,
             arch: None,
             architectures: 1,
+            is_awaited: false,
             args: args.into(),
             env: action.env.clone(),
             phase_env: Arc::default(),
@@ -256,7 +259,8 @@ impl<'a> Step<'a> {
             Role::DryRun | Role::Phase(Tool::Fatbinary) => 200,
             Role::WarmUp(_) | Role::Precompile | Role::Probe => 200,
             Role::Action(_) | Role::Nvcc | Role::Phase(Tool::Preprocess) => 100,
-            Role::Phase(Tool::Cicc) | Role::Comparison => 90,
+            Role::Phase(Tool::Cicc) if self.is_awaited => 90,
+            Role::Phase(Tool::Cicc) | Role::Comparison => 80,
             Role::Phase(Tool::FrontEnd) => 50,
             Role::Phase(Tool::Ptxas) => 30 / self.architectures.max(1),
             Role::Phase(_) => 20,

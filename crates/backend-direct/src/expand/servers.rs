@@ -35,8 +35,8 @@ pub(crate) struct Servers {
 
 #[derive(Debug, Default)]
 struct Account {
-    /// For each compile that is under way, the front ends whose cuts it may yet announce.
-    members: BTreeMap<u64, [bool; 3]>,
+    /// For each compile that is under way, how many inputs of each front end it may yet announce.
+    members: BTreeMap<u64, [usize; 3]>,
     last_member: u64,
     /// How many compiles have had each cut.
     sightings: FxHashMap<Digest, u32>,
@@ -119,7 +119,7 @@ impl Member {
         let mut account = servers.account.borrow_mut();
         account.last_member += 1;
         let number = account.last_member;
-        account.members.insert(number, [may_announce; 3]);
+        account.members.insert(number, [usize::from(may_announce); 3]);
         drop(account);
         Self { servers, number, announced: RefCell::default(), begun: RefCell::default() }
     }
@@ -128,9 +128,16 @@ impl Member {
         self.servers.keep
     }
 
+    /// Says that the others should wait for the cuts of `count` inputs of `tool`, if for any.
+    ///
+    /// Each architecture has its own text, so the first alone would hide what the others share.
+    pub(super) fn expect(&self, tool: Tool, count: usize) {
+        self.set_open(tool, |open| if open > 0 { count } else { 0 });
+    }
+
     /// Tells the others of an input's cuts. The result is the newest member to wait for in turn.
     pub(super) fn announce(&self, tool: Tool, cuts: &[Cut]) -> u64 {
-        self.pass(tool);
+        self.set_open(tool, |open| open.saturating_sub(1));
         let mut account = self.servers.change();
         for cut in cuts.iter().filter(|cut| self.announced.borrow_mut().insert(cut.digest)) {
             *account.sightings.entry(cut.digest).or_default() += 1;
@@ -140,8 +147,12 @@ impl Member {
 
     /// Says that nobody need wait for this compile's cuts for `tool`.
     pub(super) fn pass(&self, tool: Tool) {
+        self.set_open(tool, |_| 0);
+    }
+
+    fn set_open(&self, tool: Tool, change: impl FnOnce(usize) -> usize) {
         if let Some(open) = self.servers.change().members.get_mut(&self.number) {
-            open[position(tool)] = false;
+            open[position(tool)] = change(open[position(tool)]);
         }
     }
 
@@ -173,7 +184,7 @@ impl Member {
         let existing = cuts.iter().rev().find_map(|cut| Some((*cut, entry_of(cut)?)));
         let falls_short_of = |wanted: &Cut| existing.is_none_or(|(cut, _)| !cut.is_most_of(wanted));
         if cuts.last().is_some_and(falls_short_of)
-            && account.members.range(..=peers).any(|(_, open)| open[position(tool)])
+            && account.members.range(..=peers).any(|(_, open)| open[position(tool)] > 0)
         {
             return None;
         }
@@ -346,6 +357,18 @@ mod tests {
         assert!(matches!(first.choose(), Some(Choice::Start(..))));
         drop(first);
         assert!(matches!(second.choose(), Some(Choice::Start(..))));
+    }
+
+    #[test]
+    fn the_choice_waits_for_every_architecture_of_another_compile() {
+        let servers = room_for_one();
+        let other = Member::join(servers.clone(), true);
+        other.expect(Tool::Cicc, 2);
+        other.announce(Tool::Cicc, &[cut("b")]);
+        let own = Compile::new(&servers, "a");
+        assert_eq!(own.choose(), None);
+        other.announce(Tool::Cicc, &[cut("a")]);
+        assert_eq!(own.choose(), Some(Choice::Start(cut("a"), Vec::new())));
     }
 
     #[test]

@@ -14,7 +14,7 @@ use super::{device_cut_off, warm_front_ends};
 use crate::expand::coroutine::{all, both};
 use crate::expand::phases::{PhaseFailed, Pipeline, list};
 use crate::shortcut::Shortcut;
-use crate::step::{Outcome, Summary};
+use crate::step::{Outcome, Step, Summary};
 
 /// An architecture with its preprocessed text.
 #[derive(Clone, Copy)]
@@ -52,11 +52,7 @@ pub(in crate::expand) async fn compile_devices(
     if sharable.clone().count() > 1 {
         pipeline.context.explain(format!("the preprocessed source differs for {}", list(sharable)));
     }
-    // The host compile waits for the kernel stubs, so the group that writes them goes first.
-    let has_stubs = |chain: &Chain<'_>| pipeline.writes_stubs(chain.device);
-    if let Some(first) = groups.iter().position(|(_, members)| members.iter().any(has_stubs)) {
-        groups.rotate_left(first);
-    }
+    pipeline.context.member.expect(Tool::Cicc, groups.len());
     let devices = Devices { pipeline, measurements };
     let compiled =
         gather(all(groups.iter().map(|(_, members)| devices.compile_group(members))).await);
@@ -67,7 +63,8 @@ impl Devices<'_, '_, '_> {
     /// Compiles chains whose text is identical. The lowest architecture goes first, and leads.
     async fn compile_group(&self, members: &[Chain<'_>]) -> Compiled {
         let [leader, followers @ ..] = members else { return Ok(Vec::new()) };
-        let (device, outcome) = (leader.device, self.cicc(*leader).await);
+        let is_awaited = members.iter().any(|chain| self.pipeline.writes_stubs(chain.device));
+        let (device, outcome) = (leader.device, self.cicc(*leader, is_awaited).await);
         self.pipeline.context.member.pass(Tool::Cicc);
         let Ok(outcome) = outcome else {
             return self.compile_apart(followers).await.and(Err(PhaseFailed));
@@ -78,9 +75,13 @@ impl Devices<'_, '_, '_> {
     }
 
     /// The outcome of an architecture's cicc, by the cheapest way that there is.
-    async fn cicc(&self, Chain { device, text }: Chain<'_>) -> Result<Outcome, PhaseFailed> {
+    async fn cicc(
+        &self,
+        Chain { device, text }: Chain<'_>,
+        is_awaited: bool,
+    ) -> Result<Outcome, PhaseFailed> {
         let (pipeline, phase) = (self.pipeline, &device.cicc);
-        let mut step = pipeline.step(phase);
+        let mut step = Step { is_awaited, ..pipeline.step(phase) };
         let keys = PhaseKeys::new(pipeline, &step, &[text.summary], &[]);
         if let Some(outcome) = keys.restore(pipeline, phase).await {
             return Ok(outcome);

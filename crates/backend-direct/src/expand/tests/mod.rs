@@ -2,6 +2,8 @@
 
 mod script;
 
+use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use cuda_model::{Action, ActionGraph, ActionKind, CompileHints, FilePath, Layout, Platform};
@@ -79,12 +81,20 @@ fn a_new_architecture_needs_its_own_phases_only() {
 }
 
 #[test]
-fn the_architecture_that_the_host_compile_waits_for_goes_first() {
+fn the_host_compile_and_the_cicc_that_it_waits_for_go_before_their_like() {
+    thread_local!(static SHARES: RefCell<Vec<(u64, String)>> = RefCell::default());
     let mut script = Script::new();
     script.code = "#if __CUDA_ARCH__ >= 900\n#endif\n";
-    let transcript = script.transcript(&compile("-code=sm_80 -code=sm_90"));
-    let ciccs = runs(&transcript).into_iter().filter(|run| run.starts_with("cicc"));
-    assert_eq!(ciccs.collect::<Vec<_>>(), ["cicc 90", "cicc 80"]);
+    script.twist = |step, _| {
+        if matches!(step.role, Role::Phase(Tool::Cicc | Tool::Ptxas | Tool::HostCompile)) {
+            SHARES.with_borrow_mut(|all| all.push((step.share_ahead(), script::name(step))));
+        }
+    };
+    script.transcript(&compile("-code=sm_80 -code=sm_90"));
+    let mut shares = SHARES.take();
+    shares.sort_by_key(|(share, _)| Reverse(*share));
+    let order: Vec<String> = shares.into_iter().map(|(_, name)| name).collect();
+    assert_eq!(order, ["cicc 90", "cicc 80", "host compile", "ptxas 80", "ptxas 90"]);
 }
 
 #[test]

@@ -173,7 +173,7 @@ fn key(step: &Step<'_>) -> Digest {
     Keys::new(&Roots::NONE, "/project", &Environment::default()).of(step).digest()
 }
 
-fn name(step: &Step<'_>) -> String {
+pub(super) fn name(step: &Step<'_>) -> String {
     let arch = step.arch.map(|arch| format!(" {arch}")).unwrap_or_default();
     let is_loose = step.settings.last().is_some_and(|setting| setting == "loose");
     format!("{}{arch}{}", step.role.name(), if is_loose { " (loose)" } else { "" })
