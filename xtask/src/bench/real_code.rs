@@ -65,7 +65,7 @@ pub(super) fn torch() {
     let system_include_dirs =
         vec![include.join("torch/csrc/api/include"), include, python.trim().into()];
     let kernels = Kernels { system_include_dirs, ..Kernels::plain("torch") };
-    Pair::cold("Four files under `torch/extension.h`", &kernels, 1)
+    Pair::cold("Four files under `torch/extension.h`", &kernels, 3)
         .edit_a_kernel(&Constant { file: "gate.cu", before: "a[i] / (" }, 1);
 }
 
