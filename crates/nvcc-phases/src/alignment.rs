@@ -11,12 +11,14 @@ use std::time::{Duration, Instant};
 use similar::{Algorithm, DiffTag};
 
 use crate::Decline;
-use crate::markers::{Kind, lines};
+use crate::markers::{Kind, Marker, lines};
 
 /// After this long, the search for common lines makes do with those that it has.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A line of code, with its file and the flags that make that a system header.
+///
+/// If a raw string goes on behind the line's end, all of its lines belong to the first, byte for byte.
 type Code<'t> = (&'t [u8], &'t [u8], &'static str);
 
 /// The name of a file, and the number of a line in it.
@@ -55,12 +57,14 @@ pub fn align(old: &[u8], new: &[u8], reachable: &[u8]) -> Result<[Vec<u8>; 2], D
         let versions = [&old[removed], &new[added]];
         let longer = if versions[0].len() > versions[1].len() { versions[0] } else { versions[1] };
         for (text, code) in texts.iter_mut().zip(versions) {
-            let blanks =
-                longer[code.len()..].iter().map(|(_, file, flags)| (&b""[..], *file, *flags));
-            for (line, file, flags) in code.iter().copied().chain(blanks) {
-                text.extend(
-                    [b"# 1 \"", file, b"\"", flags.as_bytes(), b"\n", line, b"\n"].concat(),
-                );
+            for (index, (line, file, flags)) in code.iter().chain(&longer[code.len()..]).enumerate()
+            {
+                text.extend([b"# 1 \"", *file, b"\"", flags.as_bytes(), b"\n"].concat());
+                match index < code.len() {
+                    true => text.extend_from_slice(line),
+                    false => text.extend(line.iter().filter(|byte| **byte == b'\n')),
+                }
+                text.push(b'\n');
             }
         }
     }
@@ -69,11 +73,14 @@ pub fn align(old: &[u8], new: &[u8], reachable: &[u8]) -> Result<[Vec<u8>; 2], D
 
 /// The lines of code in a preprocessed text, and where each comes from.
 fn code_of(text: &[u8]) -> Result<(Vec<Code<'_>>, Vec<Place<'_>>), Decline> {
-    let (mut code, mut places) = (Vec::new(), Vec::new());
+    let (mut code, mut places): (Vec<Code<'_>>, Vec<Place<'_>>) = Default::default();
     let (mut place, mut flags): (Place<'_>, _) = ((b"", 0), "");
+    // Where the last line of code begins, unless a marker has come since.
+    let mut code_start = None;
     for line in lines(text) {
         match line.kind {
             Kind::Marker(marker) => {
+                code_start = None;
                 (place, flags) = ((marker.name, marker.line), marker.system_flags());
                 continue;
             }
@@ -81,10 +88,16 @@ fn code_of(text: &[u8]) -> Result<(Vec<Code<'_>>, Vec<Place<'_>>), Decline> {
             Kind::Code => {
                 code.push((line.bytes.trim_ascii_end(), place.0, flags));
                 places.push(place);
+                code_start = Some(line.start);
             }
-            Kind::Quoted | Kind::Number => {
-                return Err(Decline::new("it has a raw string of several lines"));
-            }
+            // What seems to be a raw string may be none, and then a marker in it would count.
+            Kind::Quoted => match code_start.zip(code.last_mut()) {
+                Some((start, last)) if Marker::parse(line.bytes).is_none() => {
+                    last.0 = text[start..line.start + line.bytes.len()].trim_ascii_end();
+                }
+                _ => return Err(Decline::new("a line marker may be part of a raw string")),
+            },
+            Kind::Number => return Err(Decline::new("a line marker names no file")),
         }
         place.1 += 1;
     }
@@ -112,6 +125,14 @@ mod tests {
         let [old, new] = align(&OLD.replace("int a;", "int a;\nint b;")).unwrap();
         assert_eq!(old, "# 0 k|#h 3|int a;|#h 3||#k|void k() {|#k|  work();|#k|}|");
         assert_eq!(new, "# 0 k|#h 3|int a;|#h 3|int b;|#k|void k() {|#k|  work();|#k|}|");
+    }
+
+    #[test]
+    fn a_raw_string_keeps_its_blank_lines_and_spaces() {
+        let [old, new] = align(&OLD.replace("int a;", "int a;\nf(R\"(x \n\n y)\"); ")).unwrap();
+        assert_eq!(old, "# 0 k|#h 3|int a;|#h 3||||#k|void k() {|#k|  work();|#k|}|");
+        assert_eq!(new, "# 0 k|#h 3|int a;|#h 3|f(R(x || y));|#k|void k() {|#k|  work();|#k|}|");
+        assert_eq!(align(&OLD.replace("int a;", "int a;\nf(R\"(\n# 7 \"j\"\n)\");")), None);
     }
 
     #[test]

@@ -59,6 +59,22 @@ fn a_host_declaration_does_not_reach_the_optimiser() {
 }
 
 #[test]
+fn raw_strings_of_several_lines_are_compared_like_other_code() {
+    let project = built(&tools::cuda13(), "");
+    // This header has such strings of its own, and so has CUB.
+    project.edit(
+        "api.h",
+        "struct",
+        "#include <cuda/atomic>\n__device__ const char TEXT[] = R\"(one \n\n)\";\nstruct",
+    );
+    after(&project, "k.cu", "+ 1", "+ TEXT[p->b]");
+    after(&project, "api.h", "void launch", "int query();\nvoid launch")
+        .has("the device code for 80 is as it was");
+    after(&project, "api.h", "struct", "// A comment.\nstruct").has("no compiler had new input");
+    after(&project, "api.h", "one \n", "one\n").has("cicc optimises for 80 again");
+}
+
+#[test]
 fn a_type_or_an_overload_outside_the_kernel_does() {
     let project = built(&tools::cuda13(), "");
     after(&project, "api.h", "int a, b", "int a, padding, b")
