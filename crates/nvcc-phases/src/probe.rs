@@ -100,7 +100,9 @@ impl<'a> Probe<'a> {
 
     /// A digest for each subject of its kernels in `ptx` with all that they use, the target aside.
     pub fn digests(&self, ptx: &str) -> Option<Vec<Digest>> {
-        let items = items(ptx);
+        // A function ends with a comment that names the next one, which is no use of that one.
+        let items: Vec<(&str, String)> =
+            items(ptx).into_iter().map(|(name, text)| (name, without_place(text))).collect();
         let version = ptx.lines().find(|line| line.starts_with(".version"))?;
         let digest = |subject: &Option<BuiltIn>| {
             let name = kernel(subject);
@@ -120,7 +122,7 @@ impl<'a> Probe<'a> {
             Some(
                 Hasher::default()
                     .add(version)
-                    .all(used.iter().map(|index| without_place(items[*index].1)))
+                    .all(used.iter().map(|index| &items[*index].1))
                     .finish(),
             )
         };
@@ -184,4 +186,27 @@ fn name_of(line: &str) -> &str {
         .map_or(line, |(_, rest)| rest.split_once(')').map_or(rest, |(_, rest)| rest));
     let head = after_result.split(['(', '[', '=', ';']).next().unwrap_or_default();
     head.split_whitespace().last().filter(|word| !word.starts_with('.')).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The digest of the language itself in a module that also has a helper and a later kernel.
+    fn base_digest(helper_body: &str, later_body: &str) -> Digest {
+        let ptx = format!(
+            ".version 9.0\n.func helper()\n{{\n\t{helper_body}\n}}\n\
+             \t// .globl\tcubuild_probe_base\n\
+             .visible .entry cubuild_probe_base()\n{{\n\tcall.uni helper, ();\n}}\n\
+             \t// .globl\tcubuild_probe_later\n\
+             .visible .entry cubuild_probe_later()\n{{\n\t{later_body}\n}}\n"
+        );
+        Probe::new(&[None]).digests(&ptx).unwrap()[0]
+    }
+
+    #[test]
+    fn a_digest_covers_what_its_kernel_calls_and_no_other_kernel_of_the_probe() {
+        assert_ne!(base_digest("ret;", "ret;"), base_digest("trap;", "ret;"));
+        assert_eq!(base_digest("ret;", "ret;"), base_digest("ret;", "trap;"));
+    }
 }
