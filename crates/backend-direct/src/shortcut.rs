@@ -16,6 +16,8 @@ pub enum Shortcut {
     PrecompiledHeaders,
     /// Device code is not optimised again after an edit that leaves it as it was.
     DeviceCutOff,
+    /// The compilers get huge pages, and GCC collects its garbage later where there is memory to spare.
+    MemoryTuning,
 }
 
 /// A name that no [`Shortcut`] has.
@@ -25,8 +27,13 @@ pub struct UnknownShortcut(String);
 
 impl Shortcut {
     /// Every shortcut.
-    pub const ALL: &[Self] =
-        &[Self::HostHalf, Self::WarmFrontEnds, Self::PrecompiledHeaders, Self::DeviceCutOff];
+    pub const ALL: &[Self] = &[
+        Self::HostHalf,
+        Self::WarmFrontEnds,
+        Self::PrecompiledHeaders,
+        Self::DeviceCutOff,
+        Self::MemoryTuning,
+    ];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
@@ -35,6 +42,7 @@ impl Shortcut {
             Self::WarmFrontEnds => "warm-front-ends",
             Self::PrecompiledHeaders => "precompiled-headers",
             Self::DeviceCutOff => "device-cut-off",
+            Self::MemoryTuning => "memory-tuning",
         }
     }
 }

@@ -219,7 +219,7 @@ pub(crate) struct Options {
     /// Run the planned nvcc commands whole
     #[arg(long)]
     pub(crate) no_split: bool,
-    /// Switch these shortcuts off: host-half, warm-front-ends, precompiled-headers or device-cut-off
+    /// Switch these shortcuts off: host-half, warm-front-ends, precompiled-headers, device-cut-off or memory-tuning
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub(crate) without: Vec<cubuild::direct::Shortcut>,
     /// Leave the compilers' front ends running behind the headers, for the next build

@@ -278,6 +278,11 @@ impl Phases {
 }
 
 impl Host {
+    /// Whether the host compiler is GCC, or poses as it, rather than clang.
+    pub fn is_compiled_by_gcc(&self) -> bool {
+        !self.front_end.args.iter().any(|arg| arg.starts_with("--clang"))
+    }
+
     /// The copy of the stubs that the host compile needs, as the old path and the new, if it needs one.
     pub fn stub_copy(&self) -> Option<(String, String)> {
         (self.stub != self.included_stub).then(|| (self.stub.clone(), self.included_stub.clone()))

@@ -96,6 +96,16 @@ fn a_type_or_an_overload_outside_the_kernel_does() {
 }
 
 #[test]
+fn memory_tuning_leaves_no_trace_in_an_object() {
+    for settings in ["", "host-flags = ['-frecord-gcc-switches']"] {
+        let project = built(&tools::cuda13(), settings);
+        let tuned = project.bytes(OBJECT);
+        project.cubuild("build --without memory-tuning").compiled(&["k.cu"]);
+        assert!(tuned == project.bytes(OBJECT), "the objects differ with `{settings}`");
+    }
+}
+
+#[test]
 fn quick_kernels_get_no_cut_off_and_both_shortcuts_can_be_switched_off() {
     let project = built(&tools::cuda13(), "").with("CUBUILD_WITHOUT", "host-half,device-cut-off");
     project.cubuild("build").compiled(&["k.cu"]);

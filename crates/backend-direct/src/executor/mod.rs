@@ -201,7 +201,8 @@ impl<'a> Executor<'a, '_, '_> {
             (self.hooks.events)(Event::Started { action: index, reason: stale.reason.clone() });
             let work = (self.hooks.work_dir)(&graph.actions[index]);
             let place = Arc::new(Workplace::new(self.machine, &graph.actions[index], work.clone()));
-            let (source, switches) = (stale.source, Switches::of(options, graph));
+            let (source, switches) =
+                (stale.source, Switches::of(options, graph, self.queue.memory_per_job()));
             let (servers, headers) = (self.servers.clone(), self.headers.clone());
             headers.set_unstarted(agenda.stale_count());
             let request = Request { graph, index, work, source, switches, servers, headers };

@@ -71,6 +71,11 @@ impl<'a> Queue<'a> {
         self.pool.memory()
     }
 
+    /// An even share of those bytes for each job.
+    pub(super) fn memory_per_job(&self) -> u64 {
+        self.memory() / self.limit().max(1) as u64
+    }
+
     /// Says how many of those bytes fork servers hold.
     pub(super) fn set_resident(&mut self, bytes: u64) {
         self.pool.set_resident(bytes);

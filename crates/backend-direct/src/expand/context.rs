@@ -50,10 +50,12 @@ pub(crate) struct Switches {
     /// Whether a shortcut is taken even where it does not pay.
     pub(crate) eager: bool,
     pub(crate) weigh_includes: bool,
+    /// The bytes that each process could have while all jobs are running.
+    pub(crate) memory_per_job: u64,
 }
 
 impl Switches {
-    pub(crate) fn of(options: &Direct, graph: &ActionGraph) -> Self {
+    pub(crate) fn of(options: &Direct, graph: &ActionGraph, memory_per_job: u64) -> Self {
         let may_fork =
             options.split && options.observe && options.without.allows(Shortcut::WarmFrontEnds);
         let may_share = options.keep_warm || graph.actions.len() > 1;
@@ -68,6 +70,7 @@ impl Switches {
                 && options.without.allows(Shortcut::PrecompiledHeaders),
             eager: options.eager,
             weigh_includes: options.weigh_includes,
+            memory_per_job,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Does the tasks that expansions ask for. A worker decides nothing, and may run on any thread.
 
+mod huge_pages;
 mod observed;
 mod outputs;
 mod results;

@@ -12,6 +12,7 @@ use cuda_model::{BuildError, Environment};
 use memchr::memmem;
 use nvcc_phases::{HEADERS_DIR, Preprocessed};
 
+use super::huge_pages;
 use super::observed::Observation;
 use super::warm::WarmRun;
 use super::whole::is_whole;
@@ -56,6 +57,7 @@ fn run_and_check(
     ended: &dyn Fn(ProcessEnd),
 ) -> Result<Outcome, BuildError> {
     let env = place.machine.options.env.changed(&step.env).changed(&step.phase_env);
+    let env = huge_pages::environment(env, step.role, place.machine.options.without);
     let name = step.args.first().map_or("", String::as_str);
     let program = Process::locate(name, Path::new(place.cwd()), &env).map(cubuild_os::path_text);
     let with_stamp = |path: &String| (path.clone(), Stamp::of(path));

@@ -15,7 +15,7 @@ use nvcc_phases::{Host, Phase, Tool};
 
 use super::known_text::{self, Text};
 use super::phase_cache::PhaseKeys;
-use super::{precompiled_header, warm_front_ends};
+use super::{late_collection, precompiled_header, warm_front_ends};
 use crate::expand::phases::{PhaseFailed, Pipeline};
 use crate::roots::RootSet;
 use crate::shortcut::Shortcut;
@@ -114,7 +114,11 @@ impl Front<'_> {
                 step.copies.extend(host.stub_copy());
                 let precompiled = precompiled_header::for_host_code(pipeline, host, &step).await;
                 pipeline.context.sharer.leave();
-                let outcome = match precompiled {
+                let quicker = match precompiled {
+                    Some(outcome) => Some(outcome),
+                    None => late_collection::for_host_code(pipeline, host, &step).await,
+                };
+                let outcome = match quicker {
                     Some(outcome) => pipeline.conclude(phase, outcome)?,
                     None => pipeline.run(phase, step).await?,
                 };

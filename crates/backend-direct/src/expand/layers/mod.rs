@@ -5,6 +5,7 @@
 pub(super) mod device_cut_off;
 pub(super) mod host_half;
 mod known_text;
+mod late_collection;
 pub(super) mod measurements;
 mod phase_cache;
 pub(super) mod precompiled_header;

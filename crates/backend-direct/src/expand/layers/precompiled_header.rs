@@ -46,9 +46,8 @@ pub(super) async fn for_host_code<'a>(
     step: &Step<'a>,
 ) -> Option<Outcome> {
     let (context, input) = (pipeline.context, host.compile.inputs.first()?);
-    let is_gcc = !host.front_end.args.iter().any(|arg| arg.starts_with("--clang"));
     // Debug information would tell of the head's stand-in for the source.
-    let is_possible = is_gcc && pipeline.phases.host_keeps_lines().is_none();
+    let is_possible = host.is_compiled_by_gcc() && pipeline.phases.host_keeps_lines().is_none();
     let candidate = Candidate::new(context, step, input).filter(|_| is_possible)?;
     let code = HostCode::new(&pipeline.phases.module_id);
     let rest = context.private(&format!("rest/{}", input.rsplit('/').next()?));

@@ -98,6 +98,29 @@ fn the_host_compile_and_the_cicc_that_it_waits_for_go_before_their_like() {
 }
 
 #[test]
+fn gcc_collects_later_within_its_share_of_memory_and_as_usual_after_a_failure() {
+    thread_local!(static HEAPS: RefCell<Vec<String>> = RefCell::default());
+    let heaps = |flags: &str, memory_per_job: u64| {
+        let mut script = Script::new();
+        script.switches.memory_per_job = memory_per_job;
+        script.twist = |step, outcome| {
+            if step.role == Role::Phase(Tool::HostCompile) {
+                let heap = step.args.last().unwrap().strip_prefix("--param=ggc-min-heapsize=");
+                HEAPS.with_borrow_mut(|all| all.push(heap.unwrap_or("usual").to_owned()));
+                outcome.code = i32::from(heap == Some("262144"));
+            }
+        };
+        assert!(script.transcript(&compile(flags)).ends_with("built"));
+        HEAPS.take()
+    };
+    assert_eq!(heaps("-code=sm_80", 64 << 30), ["1048576"]);
+    assert_eq!(heaps("-code=sm_80", 2 << 30), ["524288"]);
+    assert_eq!(heaps("-code=sm_80", 1 << 30), ["262144", "usual"]);
+    assert_eq!(heaps("-code=sm_80", 512 << 20), ["usual"]);
+    assert_eq!(heaps("-code=sm_80 -g", 64 << 30), ["usual"]);
+}
+
+#[test]
 fn an_object_that_cannot_take_its_fatbin_afterwards_is_compiled_with_it() {
     let mut script = Script::new();
     script.switches.cache = false;

@@ -1,0 +1,45 @@
+//! A host compile in which GCC collects its garbage later, where each job has memory to spare.
+//!
+//! Under heavy headers nearly all that GCC has parsed stays in use, so collecting costs an eighth of
+//! the compile and frees little. The code does not depend on when it collects: GCC itself chooses that
+//! by the memory of the machine. So the option is no part of a key. It is left out wherever the object
+//! could record it, and after any failure the caller compiles in the usual way.
+
+use nvcc_phases::Host;
+
+use crate::expand::phases::Pipeline;
+use crate::shortcut::Shortcut;
+use crate::step::{Outcome, Step};
+
+/// GCC first collects when its heap has twice the size that this parameter gives, in KiB.
+const PARAMETER: &str = "ggc-min-heapsize";
+
+/// The most that GCC chooses by itself, and the most that has been seen to pay, in bytes.
+const USUAL_HEAP: u64 = 128 << 20;
+const LARGEST_HEAP: u64 = 1 << 30;
+
+/// How those flags start that put the command line into the object, or may hide one that does.
+const RECORDING: [&str; 4] = ["-frecord-", "-flto", "-fplugin", "@"];
+
+/// The outcome of the host compile `step`, if it has succeeded with a later collection.
+pub(super) async fn for_host_code<'a>(
+    pipeline: &Pipeline<'_, 'a>,
+    host: &Host,
+    step: &Step<'a>,
+) -> Option<Outcome> {
+    // The first collection then comes at half of the job's share.
+    let heap = (pipeline.context.request.switches.memory_per_job / 4).min(LARGEST_HEAP);
+    let is_in_the_way =
+        |arg: &String| arg.contains("ggc-") || RECORDING.iter().any(|start| arg.starts_with(start));
+    let is_possible = host.is_compiled_by_gcc()
+        && pipeline.phases.host_keeps_lines().is_none()
+        && !step.args.iter().any(is_in_the_way);
+    if !is_possible || heap <= USUAL_HEAP || !pipeline.allows(Shortcut::MemoryTuning) {
+        return None;
+    }
+    let mut step = step.clone();
+    step.args.to_mut().push(format!("--param={PARAMETER}={}", heap >> 10));
+    // A compiler that only poses as GCC may refuse the option, or warn of it.
+    Some(pipeline.context.run(step).await)
+        .filter(|outcome| outcome.succeeded() && !outcome.printed.contains(PARAMETER))
+}
