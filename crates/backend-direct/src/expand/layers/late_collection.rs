@@ -14,12 +14,12 @@ use crate::step::{Outcome, Step};
 /// GCC first collects when its heap has twice the size that this parameter gives, in KiB.
 const PARAMETER: &str = "ggc-min-heapsize";
 
-/// The most that GCC chooses by itself, and the most that has been seen to pay, in bytes.
+/// The most that GCC chooses by itself, and the most that it is given here, in bytes.
 const USUAL_HEAP: u64 = 128 << 20;
 const LARGEST_HEAP: u64 = 1 << 30;
 
-/// How those flags start that put the command line into the object, or may hide one that does.
-const RECORDING: [&str; 4] = ["-frecord-", "-flto", "-fplugin", "@"];
+/// How those flags start that may hide one which puts the command line into the object.
+const OPAQUE: [&str; 2] = ["-fplugin", "@"];
 
 /// The outcome of the host compile `step`, if it has succeeded with a later collection.
 pub(super) async fn for_host_code<'a>(
@@ -30,7 +30,8 @@ pub(super) async fn for_host_code<'a>(
     // The first collection then comes at half of the job's share.
     let heap = (pipeline.context.request.switches.memory_per_job / 4).min(LARGEST_HEAP);
     let is_in_the_way =
-        |arg: &String| arg.contains("ggc-") || RECORDING.iter().any(|start| arg.starts_with(start));
+        |arg: &String| arg.contains("ggc-") || OPAQUE.iter().any(|start| arg.starts_with(start));
+    // The flags that record the command line are among those that keep lines and paths.
     let is_possible = host.is_compiled_by_gcc()
         && pipeline.phases.host_keeps_lines().is_none()
         && !step.args.iter().any(is_in_the_way);

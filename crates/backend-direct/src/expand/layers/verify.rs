@@ -1,7 +1,9 @@
 //! The same work again by plain nvcc, to compare the device code that the shortcuts gave.
 //!
 //! A compile is compared by its PTX, its machine code and its stubs. Its host code would differ from
-//! plain nvcc's by the module id, so that is made again by nvcc's own phases, with no shortcut.
+//! plain nvcc's by the module id, so that is made again by nvcc's own phases, with no shortcut
+//! but huge pages.
+//!
 //! The plain object is kept until the build ends. A device link is then done with those objects too,
 //! and compared by its machine code, which under LTO no compile has seen.
 
