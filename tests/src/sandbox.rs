@@ -53,6 +53,7 @@ impl Sandbox {
             "CUBUILD_KEEP_WARM",
             "CUBUILD_WITHOUT",
             "CUBUILD_EAGER",
+            "CUBUILD_JOBS",
         ];
         let env = VARIABLES
             .iter()

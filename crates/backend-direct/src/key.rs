@@ -14,7 +14,7 @@ use crate::step::{Step, Variables};
 
 /// Raise this whenever a key or a footprint comes to mean something else, or a fault has been mended
 /// that may have put wrong results into caches.
-pub(crate) const RULES: &str = "cubuild key rules 2";
+pub(crate) const RULES: &str = "cubuild key rules 3";
 
 /// The digest of each part of a step, so that a difference can be named.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -165,7 +165,7 @@ mod tests {
         action.inputs.push("a.cu".into());
         action.tools = [args[0].clone(), "/usr/bin/g++".to_owned()].into();
         change(&mut action);
-        let (roots, env) = (Roots::of(&graph), Environment::default());
+        let (roots, env) = (Roots::of(&graph, None), Environment::default());
         let mut keys = Keys::new(&roots, root, &env);
         (keys.of(&Step::planned(&action, &layout)), keys.mentioned)
     }

@@ -32,6 +32,7 @@ mod freshness;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod group;
 mod judge;
 mod key;
 mod launch;
@@ -47,11 +48,15 @@ mod worker;
 
 pub use build::discovered_inputs;
 pub use cache::{Cache, CacheStats};
+#[doc(hidden)]
+pub use expand::flag_with_side_files;
+#[doc(hidden)]
+pub use group::LaunchGroup;
 /// A source of job tokens that is shared with Make or Cargo.
 #[doc(no_inline)]
 pub use jobserver::Client as Jobserver;
 #[doc(hidden)]
-pub use launch::Launch;
+pub use launch::{Launch, Launched};
 #[doc(hidden)]
 pub use look_ahead::LookAhead;
 pub use options::Direct;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cuda_model::{Cancel, Environment};
 
 use crate::cache::Cache;
+use crate::group::LaunchGroup;
 use crate::look_ahead::LookAhead;
 use crate::shortcut::{Shortcut, Without};
 
@@ -26,6 +27,18 @@ pub struct Direct {
     pub(crate) weigh_includes: bool,
     pub(crate) without: Without,
     pub(crate) look_ahead: Option<Arc<LookAhead>>,
+    pub(crate) launching: Option<Launching>,
+}
+
+/// What the engine must know of a command that another build system has launched.
+#[derive(Debug, Clone)]
+pub(crate) struct Launching {
+    /// The top of its source tree, unless that lies in its working directory.
+    pub(crate) source_root: Option<String>,
+    /// For each action, whether the file that it leads to does not exist yet.
+    pub(crate) is_first_build: Vec<bool>,
+    /// The other launches of this user, unless they cannot be reached.
+    pub(crate) group: Option<Arc<LaunchGroup>>,
 }
 
 impl Direct {
@@ -48,7 +61,16 @@ impl Direct {
             weigh_includes: false,
             without: Without::default(),
             look_ahead: None,
+            launching: None,
         }
+    }
+
+    pub(crate) fn source_root(&self) -> Option<&str> {
+        self.launching.as_ref()?.source_root.as_deref()
+    }
+
+    pub(crate) fn group(&self) -> Option<&LaunchGroup> {
+        self.launching.as_ref()?.group.as_deref()
     }
 
     /// Runs this many processes at most.

@@ -38,6 +38,22 @@ pub(crate) struct Slot {
     reserved: u64,
 }
 
+/// What some running processes hold.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Holding {
+    pub(crate) processes: usize,
+    pub(crate) bytes: u64,
+}
+
+cubuild_os::stored!(Holding { processes, bytes });
+
+impl Holding {
+    /// The same with one more process, which holds `bytes`.
+    pub(crate) fn with(self, bytes: u64) -> Self {
+        Self { processes: self.processes + 1, bytes: self.bytes.saturating_add(bytes) }
+    }
+}
+
 /// Why a process must wait.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Shortage {
@@ -59,6 +75,14 @@ impl<Token> Pool<Token> {
         self.memory
     }
 
+    pub(crate) fn holding(&self) -> Holding {
+        Holding { processes: self.running, bytes: self.reserved }
+    }
+
+    pub(crate) fn resident(&self) -> u64 {
+        self.resident
+    }
+
     pub(crate) fn set_resident(&mut self, bytes: u64) {
         self.resident = bytes;
     }
@@ -70,6 +94,14 @@ impl<Token> Pool<Token> {
     }
 
     pub(crate) fn acquire(&mut self, need: Need) -> Result<Slot, Shortage> {
+        let reserved = self.room_for(need)?;
+        self.running += 1;
+        self.reserved += reserved;
+        Ok(Slot { role: need.role, reserved })
+    }
+
+    /// The bytes that a process would be given, if it could start now.
+    pub(crate) fn room_for(&self, need: Need) -> Result<u64, Shortage> {
         let peak = need.earlier_peak.or(self.peaks.get(&need.role).copied());
         let expected = peak.map_or(UNKNOWN_PEAK, |peak| peak.saturating_add(peak / 8));
         let reserved = if need.alone { self.memory } else { expected.clamp(1, self.memory) };
@@ -80,9 +112,7 @@ impl<Token> Pool<Token> {
         if self.tokens.as_ref().is_some_and(|held| self.running > held.len()) {
             return Err(Shortage::Token);
         }
-        self.running += 1;
-        self.reserved += reserved;
-        Ok(Slot { role: need.role, reserved })
+        Ok(reserved)
     }
 
     /// Takes a slot back from a process that needed `peak` bytes.

@@ -11,13 +11,15 @@ use memchr::memmem;
 /// A directory that is known by name. Its number is the control character that stands for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Root {
-    /// The project's root.
+    /// The project's root, or the working directory of a launched command.
     Checkout = 1,
     Build,
     Toolkit,
     HostCompiler,
     /// The private directory of the action at hand.
     Work,
+    /// The top of the source tree of a launched command, unless that lies in its working directory.
+    Sources,
 }
 
 /// Some of the roots.
@@ -45,8 +47,9 @@ struct Spelling {
 
 /// What may stand before a path in one argument. After anything else, such as `-DDATA=`, a path is
 /// text that may reach the program.
-const BEFORE_PATH: [&str; 12] = [
+const BEFORE_PATH: [&str; 13] = [
     "-I",
+    "-iquote",
     "\"-I",
     "-L",
     "@",
@@ -61,8 +64,8 @@ const BEFORE_PATH: [&str; 12] = [
 ];
 
 impl Root {
-    const ALL: [Self; 5] =
-        [Self::Checkout, Self::Build, Self::Toolkit, Self::HostCompiler, Self::Work];
+    const ALL: [Self; 6] =
+        [Self::Checkout, Self::Build, Self::Toolkit, Self::HostCompiler, Self::Work, Self::Sources];
 
     fn name(self) -> char {
         char::from(self as u8)
@@ -102,13 +105,14 @@ impl std::ops::BitOrAssign for RootSet {
 impl Roots {
     pub(crate) const NONE: Self = Self { spellings: Vec::new() };
 
-    pub(crate) fn of(graph: &ActionGraph) -> Self {
+    pub(crate) fn of(graph: &ActionGraph, source_root: Option<&str>) -> Self {
         let layout = &graph.layout;
         let dirs = [
             (Root::Checkout, Some(layout.root())),
             (Root::Build, Some(layout.build_dir())),
             (Root::Toolkit, graph.toolkit_root.as_deref()),
             (Root::HostCompiler, graph.host_root.as_deref()),
+            (Root::Sources, source_root),
         ];
         let mut roots = Self::default();
         for (root, dir) in dirs {
@@ -235,6 +239,12 @@ impl Roots {
         Root::ALL.into_iter().filter(|root| set.contains(*root)).map(shortest).collect()
     }
 
+    /// The innermost root that holds the file with this absolute path.
+    pub(crate) fn holding(&self, path: &str) -> Option<Root> {
+        let spelling = self.absolute_spellings().find(|spelling| is_within(path, &spelling.path));
+        spelling.map(|spelling| spelling.root)
+    }
+
     /// Whether `dir` is a root or holds one.
     pub(crate) fn lie_below(&self, dir: &str) -> bool {
         self.absolute_spellings().any(|spelling| is_within(&spelling.path, dir))
@@ -271,7 +281,7 @@ mod tests {
             Platform::new("x86_64-unknown-linux-gnu"),
         );
         graph.toolkit_root = Some("/opt/cuda".to_owned());
-        Roots::of(&graph)
+        Roots::of(&graph, None)
     }
 
     #[test]

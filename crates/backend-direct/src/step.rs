@@ -75,8 +75,18 @@ pub(crate) struct Warm {
 pub(crate) struct ServerId {
     /// The digest of its command and of the head that it has read.
     pub(crate) digest: Digest,
-    /// Whether it outlives the build.
-    pub(crate) is_kept: bool,
+    pub(crate) lifetime: Lifetime,
+}
+
+/// How long a fork server lives at most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lifetime {
+    /// As long as the build or the launch that starts it.
+    Build,
+    /// As long as the group of that launch.
+    Group,
+    /// It outlives the build.
+    Kept,
 }
 
 /// What a step is for.
@@ -180,6 +190,8 @@ pub(crate) struct Summary {
     pub(crate) loose_digest: Option<Digest>,
     /// The roots whose paths it holds.
     pub(crate) roots: RootSet,
+    /// For source, those that it holds outside its line markers.
+    pub(crate) roots_in_code: RootSet,
     /// Whether it has names that are made from positions in the source.
     pub(crate) shows_positions: bool,
     /// For source, whether the code can learn the path of a file.
@@ -192,6 +204,7 @@ cubuild_os::stored!(Summary {
     digest,
     loose_digest,
     roots,
+    roots_in_code,
     shows_positions,
     sees_paths,
     names_arch_macro

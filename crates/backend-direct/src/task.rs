@@ -63,8 +63,27 @@ pub(crate) enum Task<'a> {
         code: HostCode,
         object: String,
     },
+    /// Replaces the first of these module ids by the second, in the host half of an object.
+    RenameModule {
+        object: String,
+        ids: [String; 2],
+    },
+    /// Tells whether no program could hold two copies of an object with this module id.
+    JudgeExclusive {
+        object: String,
+        id: String,
+    },
+    /// Finds the roots that hold files with code in them, of those that a compile has read.
+    FindRootsOfCode(Arc<Footprint>),
     /// Tells by this preprocessed text whether the head of a C++ source should be precompiled.
     JudgeHead(String),
+    /// Writes the footprint of a precompiled header's making to this file.
+    KeepFootprint {
+        path: String,
+        footprint: Arc<Footprint>,
+    },
+    /// Reads the footprint in this file, and tells whether it still holds.
+    RecallFootprint(String),
     /// Looks for a file that was read after a precompiled head, with the text of another in that head.
     /// GCC would take the two for the same `#pragma once` file.
     FindTwin {
@@ -152,6 +171,9 @@ pub(crate) enum Answer {
     Rewritten(Result<Summary, Decline>),
     /// Why a shortcut cannot go on, if it cannot.
     Judged(Result<(), String>),
+    Roots(RootSet),
+    /// A footprint that holds, or why there is none.
+    Recalled(Result<Arc<Footprint>, String>),
     Includes(Vec<(String, f64)>),
     Compared(Comparison),
     Published(Vec<Made>),

@@ -93,9 +93,11 @@ pub(crate) enum Command {
         #[command(subcommand)]
         command: CacheCommand,
     },
-    /// Run an nvcc command through the fast path, as a compiler launcher
+    /// Run a build that is not cubuild's, with its compilers on the fast path and the cache
+    Exec(Exec),
+    /// Run one command of nvcc, GCC or clang that way, as a compiler launcher
     Launch {
-        /// nvcc and its arguments
+        /// The compiler and its arguments
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<OsString>,
     },
@@ -106,6 +108,25 @@ pub(crate) enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Args)]
+pub(crate) struct Exec {
+    /// The toolkit that the command is to find [default: its own choice, or the first that fits]
+    #[arg(long, value_name = "PATH|VERSION|auto")]
+    pub(crate) cuda: Option<String>,
+    /// How many compilers run at once, however many the command starts [default: one for each core]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub(crate) jobs: Option<u16>,
+    /// Leave the compilers' front ends running behind the headers, for the next build
+    #[arg(long)]
+    pub(crate) keep_warm: bool,
+    /// Have each compile say which shortcuts it takes
+    #[arg(long)]
+    pub(crate) explain: bool,
+    /// The command, such as `make -j8` or `pip install .`
+    #[arg(required = true, trailing_var_arg = true)]
+    pub(crate) command: Vec<OsString>,
 }
 
 #[derive(Subcommand)]
@@ -132,9 +153,9 @@ pub(crate) enum ToolkitCommand {
 
 #[derive(Subcommand, Clone, Copy)]
 pub(crate) enum CacheCommand {
-    /// Show its place and size
+    /// Show its place and size, and what `launch` and `exec` have done
     Stats,
-    /// Remove every entry. Installed toolkits stay
+    /// Remove every entry, and reset those counts. Installed toolkits stay
     Clean,
     /// End the front ends that --keep-warm has left running
     Stop,

@@ -1,15 +1,22 @@
-//! `launch`: the fast path in front of another build system's nvcc.
+//! `launch`: the fast path in front of another build system's compilers.
 
 use std::ffi::OsString;
 use std::io::Write;
 
+use cubuild::direct::{Direct, Launch};
 use cubuild::model::{BuildError, Event};
 use cubuild::{Config, Error};
 
-use crate::session::Session;
+use crate::foreground;
+use crate::session::{Session, given};
+use crate::tally::Tally;
+
+/// The variable that bounds how many compilers all launches together run at once.
+pub(crate) const JOBS_VARIABLE: &str = "CUBUILD_JOBS";
+
+pub(crate) const EXPLAIN_VARIABLE: &str = "CUBUILD_EXPLAIN";
 
 pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Error> {
-    let explain = session.env.get("CUBUILD_EXPLAIN").is_some();
     let config = Config::new(session.env.clone());
     let args: Option<Vec<String>> =
         command.iter().map(|arg| arg.to_str().map(str::to_owned)).collect();
@@ -18,36 +25,56 @@ pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Erro
         .zip(dir)
         .ok_or_else(|| "a path is not UTF-8".to_owned())
         .and_then(|(args, dir)| config.launch(&args, &dir));
-    let launch = match prepared {
-        Ok(launch) => launch,
+    match prepared {
+        Ok(launch) => {
+            let status = compile_and_link(session, &config, &launch);
+            launch.remove_objects();
+            status
+        }
         Err(why) => {
-            if explain {
+            if explains(session) {
                 tell!("cubuild: passed through: {why}");
             }
-            let handed =
-                crate::run::hand_over(std::process::Command::new(&command[0]).args(&command[1..]));
-            return handed.map_err(|error| BuildError::io("run", &command[0])(error).into());
+            Tally::of_passing_through(&why).record(&session.env);
+            let handed = foreground::hand_over(&mut foreground::command(command, &session.env));
+            handed.map_err(|error| BuildError::io("run", &command[0])(error).into())
         }
-    };
+    }
+}
 
-    // The build system counts this process as one job. More must come from its jobserver.
+fn compile_and_link(session: &Session, config: &Config, launch: &Launch) -> Result<u8, Error> {
     let direct = config.direct()?.cancel(session.cancel_on_signal());
-    let direct = match &session.jobserver {
-        Some(client) => direct.jobserver(client.clone()),
-        None => direct.jobs(1),
-    };
+    let direct = given(direct, session.jobserver.clone(), Direct::jobserver);
+    let direct = given(direct, jobs(session)?, Direct::jobs);
     let mut events = |event| match event {
-        Event::Explained { text, .. } if explain => tell!("cubuild: {text}"),
+        Event::Explained { text, .. } if explains(session) => tell!("cubuild: {text}"),
         Event::Notice(text) => tell!("cubuild: {text}"),
         _ => {}
     };
-    let (output, status) = match direct.launch(&launch, &mut events) {
-        Ok(output) => (output, 0),
-        Err(BuildError::Failed(mut failures)) => {
-            failures.pop().map_or((String::new(), 1), |failure| (failure.output, failure.code))
+    let launched = direct.launch(launch, &mut events)?;
+    Tally::from(&launched).record(&session.env);
+    drop(std::io::stderr().write_all(launched.printed.as_bytes()));
+    match launch.link().filter(|_| launched.status == 0) {
+        Some(args) => {
+            let mut link = foreground::command(args, &config.launch_link_environment(launch));
+            foreground::run(&mut link)
+                .map_err(|error| BuildError::io("run", &args[0])(error).into())
         }
-        Err(error) => return Err(error.into()),
+        None => Ok(u8::try_from(launched.status).unwrap_or(1)),
+    }
+}
+
+fn explains(session: &Session) -> bool {
+    session.env.get(EXPLAIN_VARIABLE).is_some()
+}
+
+fn jobs(session: &Session) -> Result<Option<usize>, Error> {
+    let read = |text: &str| {
+        text.trim().parse().ok().filter(|jobs| *jobs > 0).ok_or_else(|| {
+            Error::Request(format!(
+                "the variable {JOBS_VARIABLE} is wrong: write `{text}` as a number from 1 on"
+            ))
+        })
     };
-    drop(std::io::stderr().write_all(output.as_bytes()));
-    Ok(u8::try_from(status).unwrap_or(1))
+    session.env.get(JOBS_VARIABLE).map(read).transpose()
 }

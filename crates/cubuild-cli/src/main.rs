@@ -20,7 +20,9 @@ mod args;
 mod build;
 mod doctor;
 mod editors;
+mod exec;
 mod export;
+mod foreground;
 mod generate;
 mod inspect;
 mod launch;
@@ -29,6 +31,7 @@ mod ranking;
 mod report;
 mod run;
 mod session;
+mod tally;
 mod timings;
 mod toolkit;
 
@@ -80,6 +83,7 @@ fn dispatch(command: Command, session: &Session) -> Result<u8, Error> {
         Command::Inspect { file } => inspect::inspect(&file)?,
         Command::Toolkit { command } => toolkit::toolkit(session, command)?,
         Command::Cache { command } => toolkit::cache(session, command)?,
+        Command::Exec(exec) => return exec::exec(session, &exec),
         Command::Launch { command } => return launch::launch(session, &command),
         Command::Schema => say!(
             "{:#}",

@@ -9,6 +9,7 @@ use cubuild_os::Exit;
 
 use crate::args::Options;
 use crate::build::execute;
+use crate::foreground::hand_over;
 use crate::session::Session;
 
 /// The status with which a test says that it cannot run here, as with Automake and Meson.
@@ -49,14 +50,6 @@ pub(crate) fn run(
     let mut command = command(&plan, product, args)?;
     hand_over(&mut command)
         .map_err(|error| BuildError::io("run", command.get_program())(error).into())
-}
-
-/// Runs a program in this process's place, so that signals and its status are its own.
-pub(crate) fn hand_over(command: &mut Command) -> std::io::Result<u8> {
-    #[cfg(unix)]
-    return Err(std::os::unix::process::CommandExt::exec(command));
-    #[cfg(not(unix))]
-    return command.status().map(|status| u8::try_from(Exit::code_of(status)).unwrap_or(1));
 }
 
 /// Tests run one after another, since they share the GPU.

@@ -10,6 +10,7 @@ use cubuild::direct::{Direct, LookAhead};
 use cubuild::model::{Cancel, CudaCompiler, Environment, Platform};
 use cubuild::toolchain::Query;
 use cubuild::{CompileCommands, Config, Error, Loaded, Manifest};
+use cubuild_observe::Interceptor;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::args::{BackendName, Options};
@@ -27,7 +28,8 @@ impl Session {
     pub(crate) fn new() -> Self {
         Self {
             jobserver: cubuild::inherited_jobserver(),
-            env: std::env::vars_os().collect(),
+            // Under `exec`, the compilers that this process starts must not be launched again.
+            env: Interceptor::removed_from(std::env::vars_os().collect()),
             started: Instant::now(),
             cancelled: Arc::default(),
             signal: Arc::default(),

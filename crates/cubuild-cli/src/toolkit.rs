@@ -6,6 +6,7 @@ use cubuild::{Config, Error};
 
 use crate::args::{CacheCommand, ToolkitCommand};
 use crate::session::{Session, given};
+use crate::tally::Tally;
 
 pub(crate) fn toolkit(session: &Session, command: ToolkitCommand) -> Result<(), Error> {
     let query = Query::new(session.env.clone());
@@ -91,6 +92,12 @@ pub(crate) fn cache(session: &Session, command: CacheCommand) -> Result<(), Erro
             let (stats, cache) = find()?;
             let (dir, size, limit) = (cache.dir().display(), mib(stats.bytes), mib(stats.limit));
             say!("directory: {dir}\nentries: {}\nsize: {size}\nlimit: {limit}", stats.entries);
+            let tally =
+                Tally::path(&session.env).map(|path| Tally::read(&path)).unwrap_or_default();
+            say!("launched compiles: {}", tally.hits.saturating_add(tally.misses));
+            say!("hits: {}\ntime saved: {}", tally.hits, tally.saved());
+            say!("passed through: {}", tally.passed_count());
+            tally.reasons().iter().for_each(|reason| say!("  {reason}"));
         }
         CacheCommand::Stop => {
             say!("stopped {} warm front ends", cubuild::direct::stop_warm_front_ends(&session.env))
@@ -98,6 +105,9 @@ pub(crate) fn cache(session: &Session, command: CacheCommand) -> Result<(), Erro
         CacheCommand::Clean => {
             let (stats, cache) = find()?;
             cache.clean().map_err(BuildError::io("empty", cache.dir()))?;
+            if let Some(path) = Tally::path(&session.env) {
+                cubuild_os::remove_file(&path).map_err(BuildError::io("remove", &path))?;
+            }
             say!("removed {} entries, {}", stats.entries, mib(stats.bytes));
         }
     }

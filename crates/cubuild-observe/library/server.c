@@ -7,6 +7,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -15,6 +16,8 @@
 #define SOCKET_VARIABLE "CUBUILD_FORK_SOCKET"
 /* If it is set, the server outlives the build until it has been idle for so many seconds. */
 #define IDLE_VARIABLE "CUBUILD_FORK_IDLE"
+/* If it is set, the server ends once no process holds a lock on this file. */
+#define LEASE_VARIABLE "CUBUILD_FORK_LEASE"
 
 #define SECONDS_BETWEEN_LOOKS 2
 
@@ -49,6 +52,15 @@ static long number_after(const char *path, const char *name) {
 static bool memory_is_short(void) {
   long available = number_after("/proc/meminfo", "MemAvailable:");
   return available >= 0 && available < number_after("/proc/meminfo", "MemTotal:") / 10;
+}
+
+static bool lease_has_ended(void) {
+  const char *path = variable_in(environ, LEASE_VARIABLE);
+  if (!path) return false;
+  long lease = SYSCALL(openat, AT_FDCWD, path, O_RDWR);
+  bool has_ended = lease < 0 || SYSCALL(flock, lease, LOCK_EX | LOCK_NB) == 0;
+  SYSCALL(close, lease);
+  return has_ended;
 }
 
 /* The socket has no file, so its name is free again as soon as the server has ended. */
@@ -141,7 +153,8 @@ void serve(void) {
     struct timespec timeout = {SECONDS_BETWEEN_LOOKS, 0};
     if (SYSCALL(ppoll, &waiting, 1, &timeout) <= 0) {
       idle += SECONDS_BETWEEN_LOOKS;
-      if (memory_is_short() || (idle_limit && idle >= number_in(idle_limit))) leave();
+      if (idle_limit && idle >= number_in(idle_limit)) leave();
+      if (memory_is_short() || lease_has_ended()) leave();
       continue;
     }
     static struct request request;

@@ -5,6 +5,7 @@
 //! affect it. A process that it cannot enter, such as a static program, is reported as a gap.
 //!
 //! The same library can turn a watched program into a fork server: see [`Pause`].
+//! Another has the compilers of a foreign build launched by cubuild: see [`Interceptor`].
 //!
 //! This crate is an inner part of cubuild, and no interface for other programs.
 //!
@@ -26,8 +27,10 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod interceptor;
 #[cfg(target_os = "linux")]
 mod log;
+mod memory_file;
 #[cfg(target_os = "linux")]
 mod observer;
 mod pause;
@@ -39,10 +42,12 @@ mod tests;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
+pub use interceptor::Interceptor;
+pub use memory_file::{memory_file, shared_path};
 #[cfg(target_os = "linux")]
 pub use observer::{Observer, Watch};
 pub use pause::{PRINTED, Pause, RUN_DIR};
-pub use report::{Access, Daemons, Report, users_preload};
+pub use report::{Access, Daemons, Report, is_observed, users_preload};
 #[cfg(target_os = "linux")]
 pub use server::Server;
 #[cfg(not(target_os = "linux"))]

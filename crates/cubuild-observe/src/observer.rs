@@ -4,14 +4,15 @@
 
 use std::fs::File;
 use std::io::{self, PipeWriter, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
 use cubuild_os::{Digest, Tether};
 use cuda_model::Environment;
 
 use crate::log::{self, Header};
-use crate::report::{Daemons, Report, users_preload};
+use crate::memory_file::memory_file;
+use crate::report::{Daemons, LOG_VARIABLE, Report, users_preload, with_preload};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/observer.so"));
 
@@ -102,13 +103,8 @@ impl Watch {
     pub fn environment(&self, env: &Environment) -> Environment {
         let preload: Vec<&str> =
             [self.library_path.as_str()].into_iter().chain(users_preload(env)).collect();
-        // The library says this too, but a program may have default options of its own.
-        let sanitizer =
-            format!("verify_asan_link_order=0:{}", env.get("ASAN_OPTIONS").unwrap_or_default());
-        env.clone()
-            .with("LD_PRELOAD", preload.join(":"))
-            .with("CUBUILD_OBSERVER", &self.log_path)
-            .with("ASAN_OPTIONS", sanitizer)
+        // The library says this to AddressSanitizer too, but a program may have defaults of its own.
+        with_preload(env, &preload).with(LOG_VARIABLE, &self.log_path)
     }
 
     pub(crate) fn log_path(&self) -> &str {
@@ -126,16 +122,6 @@ impl Watch {
         let mut records = vec![0; length];
         self.log.read_exact_at(&mut records, log::HEADER_SIZE as u64)?;
         Ok(log::decode(&records, program))
-    }
-}
-
-#[allow(unsafe_code)]
-fn memory_file() -> io::Result<File> {
-    // SAFETY: the name is a C string. The function itself is missing from older C libraries.
-    match unsafe { libc::syscall(libc::SYS_memfd_create, c"cubuild".as_ptr(), libc::MFD_CLOEXEC) } {
-        -1 => Err(io::Error::last_os_error()),
-        // SAFETY: the descriptor is new, and owned by nothing else.
-        descriptor => Ok(unsafe { File::from_raw_fd(descriptor as i32) }),
     }
 }
 

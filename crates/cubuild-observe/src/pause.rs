@@ -7,6 +7,7 @@
 //! A fork has the server's arguments, so those name every file of a run below [`RUN_DIR`]. That path
 //! leads to another directory in each fork. Files that were open at the pause are opened there anew.
 
+use cubuild_os::user;
 use cuda_model::Environment;
 
 /// The path by which a server and each of its forks reach their own directories.
@@ -30,6 +31,8 @@ pub struct Pause<'a> {
     pub offset: Option<usize>,
     /// With this, the server outlives the build, until it has been idle for so many seconds.
     pub idle_seconds: Option<u32>,
+    /// With this too, it ends as soon as no process holds a lock on this file.
+    pub lease: Option<&'a str>,
 }
 
 impl Pause<'_> {
@@ -46,6 +49,7 @@ impl Pause<'_> {
             ("CUBUILD_FORK_FILE", Some(self.file.to_owned())),
             ("CUBUILD_FORK_OFFSET", self.offset.map(|offset| offset.to_string())),
             ("CUBUILD_FORK_IDLE", self.idle_seconds.map(|seconds| seconds.to_string())),
+            ("CUBUILD_FORK_LEASE", self.lease.map(str::to_owned)),
             ("TMPDIR", Some(RUN_DIR.to_owned())),
         ];
         variables.into_iter().fold(env.clone(), set)
@@ -55,16 +59,4 @@ impl Pause<'_> {
 /// The name of a server's socket, which has no file.
 pub(crate) fn socket_name(name: &str) -> String {
     format!("cubuild-{}-{name}", user())
-}
-
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-pub(crate) fn user() -> u32 {
-    // SAFETY: geteuid takes nothing and cannot fail.
-    unsafe { libc::geteuid() }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn user() -> u32 {
-    0
 }

@@ -3,6 +3,9 @@
 use cubuild_os::Stamp;
 use cuda_model::Environment;
 
+/// The variable that holds the path of a step's log.
+pub(crate) const LOG_VARIABLE: &str = "CUBUILD_OBSERVER";
+
 /// All that the processes of one step did with files.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Report {
@@ -59,4 +62,16 @@ pub fn users_preload(env: &Environment) -> impl Iterator<Item = &str> {
     let is_observer = |path: &str| path.starts_with("/proc/") && path.contains("/fd/");
     let listed = env.get("LD_PRELOAD").unwrap_or_default().split([':', ' ']);
     listed.filter(move |path| !path.is_empty() && !is_observer(path))
+}
+
+/// Whether a process with these variables runs inside a step that some cubuild observes.
+pub fn is_observed(env: &Environment) -> bool {
+    env.get(LOG_VARIABLE).is_some()
+}
+
+/// `env` with these libraries preloaded. AddressSanitizer refuses to start behind one, unless told.
+pub(crate) fn with_preload(env: &Environment, libraries: &[&str]) -> Environment {
+    let sanitizer =
+        format!("verify_asan_link_order=0:{}", env.get("ASAN_OPTIONS").unwrap_or_default());
+    env.clone().with("LD_PRELOAD", libraries.join(":")).with("ASAN_OPTIONS", sanitizer)
 }

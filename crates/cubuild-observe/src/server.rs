@@ -8,11 +8,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use cubuild_os::Exit;
+use cubuild_os::{Exit, user};
 use cuda_model::Cancel;
 
 use crate::observer::Watch;
-use crate::pause::{socket_name, user};
+use crate::pause::socket_name;
 
 /// The descriptor under which a server holds its label.
 const LABEL_DESCRIPTOR: u32 = 198;

@@ -63,3 +63,27 @@ pub fn remove_file(path: &Path) -> io::Result<()> {
         _ => Ok(()),
     }
 }
+
+/// The number of the user whose rights this process has. It is 0 where users have no numbers.
+#[allow(unsafe_code)]
+pub fn user() -> u32 {
+    // SAFETY: geteuid takes nothing and cannot fail.
+    #[cfg(unix)]
+    return unsafe { libc::geteuid() };
+    #[cfg(not(unix))]
+    return 0;
+}
+
+/// Makes a directory that only this user can enter, unless there is one. Another user's is refused.
+pub fn create_private_dir(dir: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+        let made = fs::DirBuilder::new().mode(0o700).create(dir);
+        let found = fs::symlink_metadata(dir).map_err(|error| made.err().unwrap_or(error))?;
+        if found.is_dir() && found.uid() == user() && found.mode() & 0o077 == 0 {
+            return Ok(());
+        }
+    }
+    Err(io::Error::other(format!("`{}` is not private", dir.display())))
+}

@@ -11,6 +11,7 @@
 mod build_dir;
 mod digest;
 mod files;
+mod ledger;
 mod memory;
 mod process;
 mod stamp;
@@ -20,9 +21,13 @@ mod tether;
 pub use build_dir::{BuildLock, OWNER_DIR, STATE_DIR};
 pub use digest::{Digest, Hasher};
 pub use files::{
-    new_file_beside, path_text, remove_file, which, write_atomically, write_if_changed,
+    create_private_dir, new_file_beside, path_text, remove_file, user, which, write_atomically,
+    write_if_changed,
 };
+pub use ledger::{Ledger, Participant, lock_patiently, open_lock};
 pub use memory::available_memory;
+#[cfg(unix)]
+pub use process::send_signal;
 pub use process::{Exit, Process};
 pub use stamp::{FileKind, Stamp, file_clock};
 pub use tempfile::tempfile as scratch_file;

@@ -173,6 +173,14 @@ impl Exit {
     }
 }
 
+/// Sends a signal to a child that has not been waited for.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub fn send_signal(child: &Child, signal: i32) {
+    // SAFETY: kill takes no pointer.
+    unsafe { libc::kill(child.id() as libc::pid_t, signal) };
+}
+
 #[cfg(unix)]
 #[allow(unsafe_code)]
 fn wait(child: Child) -> io::Result<(ExitStatus, u64)> {

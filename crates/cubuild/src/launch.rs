@@ -1,62 +1,172 @@
-//! The fast path as a compiler launcher: a raw nvcc command, with the tools behind it looked up.
+//! The fast path as a compiler launcher: a raw command, with the tools behind it looked up.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use backend_direct::Launch;
+use cubuild_os::{FileKind, Process, Stamp, path_text};
+use cuda_model::{ActionGraph, Environment, FilePath, Layout, Platform};
 use cuda_toolchain::internal::EnvFlags;
 use cuda_toolchain::{Query, Selection};
-use nvcc_phases::Invocation;
+use nvcc_phases::{CommandLine, Driver, SourceCompile};
 
 use crate::config::Config;
 
+/// nvcc adds the flags in these variables before and behind its arguments.
+const NVCC_FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
+
+/// The variables that tools read by themselves, but only when they link.
+const LINK_VARIABLES: [&str; 3] = ["LIBRARY_PATH", "LD_RUN_PATH", "NVLINK_FLAGS"];
+
+/// With these GCC writes a dependency file that no option has asked for.
+const DEPFILE_VARIABLES: [&str; 2] = ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"];
+
+/// A directory with one of these is the top of a checkout.
+const REPOSITORY_MARKS: [&str; 3] = [".git", ".hg", ".jj"];
+
+/// Without a repository, the outermost directory with one of these is taken for the top.
+const BUILD_FILES: [&str; 6] =
+    ["CMakeLists.txt", "Makefile", "meson.build", "configure", "setup.py", "pyproject.toml"];
+
 impl Config {
-    /// The nvcc command `args` in `dir`, for `Direct::launch`.
+    /// The compiler's command `args` in `dir`, for `Direct::launch`.
     ///
     /// If it cannot take the fast path the error says why, and the caller runs it as it is.
     #[doc(hidden)]
     pub fn launch(&self, args: &[String], dir: &Path) -> Result<Launch, String> {
         let env = self.query.env();
-        let (program, rest) = args.split_first().ok_or("the command is empty")?;
-        if cfg!(windows) || Path::new(program).file_stem().is_none_or(|name| name != "nvcc") {
-            return Err("the program is not nvcc on Linux".to_owned());
-        }
-        // nvcc splits these variables by rules of its own, which agree with these for plain words.
-        let folded = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"]
-            .map(|name| env.get(name).unwrap_or_default());
-        if folded.iter().any(|flags| flags.contains(['"', '\'', '\\'])) {
-            return Err("nvcc's variables hold quoted flags".to_owned());
-        }
-        let [prepend, append] =
-            folded.map(|flags| flags.split_whitespace().map(str::to_owned).collect::<Vec<_>>());
-        let invocation = Invocation::parse_in(&[&args[..1], &prepend, rest, &append].concat(), dir)
-            .map_err(|why| why.to_string())?;
-        invocation.dry_run(".").map_err(|why| why.to_string())?;
-        if !dir.join(invocation.source()).is_file()
-            || !dir.join(invocation.output()).parent().is_some_and(Path::is_dir)
-        {
-            return Err("the source or the output's directory is missing".to_owned());
-        }
+        let (name, rest) = args.split_first().ok_or("the command is empty")?;
+        let driver = Driver::of(name).filter(|_| cfg!(target_os = "linux"));
+        let driver = driver.ok_or("the program is not nvcc, GCC or clang on Linux")?;
+        let dir = dir.canonicalize().map_err(|error| error.to_string())?;
+        let program = Process::locate(name, &dir, env).ok_or("the program is missing")?;
+        let [prepend, append] = flags_in_variables(driver, env)?;
+        let args = [&[path_text(&program)], &prepend[..], rest, &append].concat();
+        let mut read = |file: &str| std::fs::read_to_string(dir.join(file)).ok();
+        let line = CommandLine::parse(driver, &args, &mut read).map_err(|why| why.to_string())?;
+        check_files(&line, &dir)?;
 
-        let located = |name: &str| if name.contains('/') { dir.join(name) } else { name.into() };
-        let query = Query::new(
-            ["CUDACXX", "CUDAFLAGS", "CXXFLAGS", "CFLAGS", "CPPFLAGS", "LDFLAGS", "AR"]
-                .iter()
-                .fold(env.clone(), |env, name| env.without(name)),
-        );
-        let host = located(invocation.host_compiler().or(env.get("NVCC_CCBIN")).unwrap_or("gcc"));
-        let query = query
-            .cuda(Selection::Path(located(program)))
-            .host_compiler(cubuild_os::path_text(host))
-            .allow_unsupported_host();
-        let toolchain = query.find().map_err(|error| error.to_string())?.toolchain;
-
-        let dir = cubuild_os::path_text(dir.canonicalize().map_err(|error| error.to_string())?);
-        let pinned = EnvFlags::tool_variables()
-            .iter()
-            .chain(&["NVCC_CCBIN"])
-            .map(|name| ((*name).to_owned(), env.get(name).map(str::to_owned)));
-        let folded =
-            ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(|name| (name.to_owned(), None));
-        Ok(Launch::new(invocation, &dir, &toolchain, pinned.chain(folded).collect()))
+        // No build directory is cubuild's, so this one names nothing.
+        let root = path_text(&dir);
+        let layout = Layout::new(&root, &format!("{root}/{}", cubuild_os::STATE_DIR));
+        let source = layout.absolute(&FilePath::new(&line.compiles[0].source));
+        let source_root =
+            Some(top_of_sources(Path::new(&source))).filter(|top| !top.starts_with(&dir));
+        let graph = match driver {
+            Driver::Nvcc => graph_for_nvcc(&line.compiles[0], layout, env)?,
+            Driver::Gcc | Driver::Clang => graph_for_host_compiler(&program, layout, env),
+        };
+        Ok(Launch::new(line, graph, source_root.map(path_text), variables(driver, env, &dir)))
     }
+
+    /// `env` for the link that follows a launch's compiles, whose arguments hold nvcc's flag variables.
+    #[doc(hidden)]
+    pub fn launch_link_environment(&self, launch: &Launch) -> Environment {
+        let is_nvcc = launch.link().and_then(|args| Driver::of(&args[0])) == Some(Driver::Nvcc);
+        let folded = NVCC_FLAG_VARIABLES.into_iter().filter(|_| is_nvcc);
+        folded.fold(self.query.env().clone(), Environment::without)
+    }
+}
+
+/// The flags that the driver would add before its arguments, and those that it would add behind.
+fn flags_in_variables(driver: Driver, env: &Environment) -> Result<[Vec<String>; 2], String> {
+    if let Some(name) = DEPFILE_VARIABLES.into_iter().find(|name| env.get_os(name).is_some()) {
+        return Err(format!("the variable {name} is set"));
+    }
+    let flags = NVCC_FLAG_VARIABLES
+        .map(|name| env.get(name).filter(|_| driver == Driver::Nvcc).unwrap_or_default());
+    // nvcc splits these variables by rules of its own, which agree with these for plain words.
+    if flags.iter().any(|flags| flags.contains(['"', '\'', '\\'])) {
+        return Err("nvcc's variables hold quoted flags".to_owned());
+    }
+    Ok(flags.map(|flags| flags.split_whitespace().map(str::to_owned).collect()))
+}
+
+/// Refuses a command whose files are not plain. The compiler itself knows best what to do or say.
+fn check_files(line: &CommandLine, dir: &Path) -> Result<(), String> {
+    // The engine takes `..` to undo the name before it, which is wrong if that is a link.
+    let real = |path: &Path| path.canonicalize().ok();
+    let is_plain = |path: &Path| {
+        real(path).is_some_and(|own| {
+            Some(own) == real(Path::new(FilePath::new(&path_text(path)).as_str()))
+        })
+    };
+    let sources: Vec<PathBuf> = line.compiles.iter().map(|own| dir.join(&own.source)).collect();
+    if !sources.iter().all(|source| source.is_file() && is_plain(source)) {
+        return Err("a source is missing, or is no plain file".to_owned());
+    }
+    let outputs = match &line.link {
+        Some(link) => vec![&link.output],
+        None => line.compiles.iter().map(|compile| &compile.output).collect(),
+    };
+    for output in outputs.into_iter().map(|output| dir.join(output)) {
+        if !output.parent().is_some_and(|parent| parent.is_dir() && is_plain(parent)) {
+            return Err("the output's directory is missing".to_owned());
+        }
+        let is_source = sources.iter().any(|source| real(source) == real(&output));
+        if is_source || Stamp::of_link(&output).is_some_and(|stamp| stamp.kind != FileKind::File) {
+            return Err("the output is a source, or is no plain file".to_owned());
+        }
+    }
+    let mut flags = line.compiles.iter().filter(|_| line.link.is_some()).flat_map(|own| &own.args);
+    match flags.find_map(|flag| backend_direct::flag_with_side_files(flag)) {
+        Some(flag) => Err(format!("it links, and has `{flag}`")),
+        None => Ok(()),
+    }
+}
+
+/// The directory that another checkout of this source would have elsewhere.
+///
+/// A wrong guess costs cache hits and nothing else, since a hit checks every file at its new place.
+fn top_of_sources(source: &Path) -> &Path {
+    let dirs = || source.ancestors().skip(1).filter(|dir| dir.parent().is_some());
+    let has_any = |dir: &Path, names: &[&str]| names.iter().any(|name| dir.join(name).exists());
+    (dirs().find(|dir| has_any(dir, &REPOSITORY_MARKS)))
+        .or_else(|| dirs().filter(|dir| has_any(dir, &BUILD_FILES)).last())
+        .or(source.parent())
+        .unwrap_or(source)
+}
+
+fn graph_for_nvcc(
+    compile: &SourceCompile,
+    layout: Layout,
+    env: &Environment,
+) -> Result<ActionGraph, String> {
+    let unrelated = ["CUDACXX", "CUDAFLAGS", "CXXFLAGS", "CFLAGS", "CPPFLAGS", "LDFLAGS", "AR"];
+    let named =
+        cuda_arch::nvcc::parse(&compile.args[1..]).into_iter().rfind(|own| own.name() == "-ccbin");
+    let named = named.and_then(|option| option.value);
+    let host = named.as_deref().or(env.get("NVCC_CCBIN")).unwrap_or("gcc");
+    let host = if host.contains('/') { Path::new(layout.root()).join(host) } else { host.into() };
+    let query = Query::new(unrelated.into_iter().fold(env.clone(), Environment::without))
+        .cuda(Selection::Path(compile.args[0].as_str().into()))
+        .host_compiler(path_text(host))
+        .allow_unsupported_host();
+    let found = query.find().map_err(|error| error.to_string())?;
+    Ok(ActionGraph::for_toolchain(layout, &found.toolchain))
+}
+
+fn graph_for_host_compiler(program: &Path, layout: Layout, env: &Environment) -> ActionGraph {
+    let platform = Platform::new(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH));
+    let mut graph = ActionGraph::new(layout, platform);
+    // GCC takes the assembler from `PATH` unless it has its own.
+    graph.tools.extend(cubuild_os::which("as", env.get_os("PATH")).map(path_text));
+    let bin = program.parent().filter(|dir| dir.ends_with("bin"));
+    graph.host_root = bin.and_then(Path::parent).map(path_text);
+    graph
+}
+
+/// The variables that the compiles are pinned to.
+fn variables(driver: Driver, env: &Environment, dir: &Path) -> Vec<(String, Option<String>)> {
+    let of_nvcc = ["NVCC_CCBIN"].into_iter().filter(|_| driver == Driver::Nvcc);
+    let read = EnvFlags::tool_variables().iter().copied().chain(of_nvcc);
+    let value = |name: &str| env.get(name).filter(|_| !LINK_VARIABLES.contains(&name));
+    // Debug information names the working directory as this variable does, if it leads there.
+    let other_spelling = env.get("PWD").filter(|spelled| {
+        Path::new(spelled) != dir && Path::new(spelled).canonicalize().is_ok_and(|real| real == dir)
+    });
+    (read.map(|name| (name, value(name))))
+        .chain(NVCC_FLAG_VARIABLES.map(|name| (name, None)))
+        .chain(other_spelling.map(|spelled| ("PWD", Some(spelled))))
+        .map(|(name, value)| (name.to_owned(), value.map(str::to_owned)))
+        .collect()
 }

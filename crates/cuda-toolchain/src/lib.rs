@@ -16,6 +16,7 @@ mod candidates;
 mod catalog;
 mod dirs;
 mod error;
+mod for_other_tools;
 mod gpus;
 mod host;
 mod host_choice;

@@ -13,6 +13,8 @@ pub struct Cut {
     pub is_stable: bool,
 }
 
+cubuild_os::stored!(Cut { digest, size, is_stable });
+
 impl Cut {
     /// Whether a head that ends here saves nearly as much as one that ends at `longer`.
     pub fn is_most_of(&self, longer: &Self) -> bool {

@@ -56,11 +56,6 @@ impl Invocation {
         Ok(invocation)
     }
 
-    /// Like [`parse`](Self::parse), with options files read from the disk, relative to `dir`.
-    pub fn parse_in(args: &[String], dir: &Path) -> Result<Self, Decline> {
-        Self::parse(args, &mut |file| std::fs::read_to_string(dir.join(file)).ok())
-    }
-
     /// The source, as the command names it.
     pub fn source(&self) -> &str {
         &self.source
@@ -79,6 +74,12 @@ impl Invocation {
     /// The host compiler that the command names.
     pub fn host_compiler(&self) -> Option<&str> {
         self.value("-ccbin")
+    }
+
+    /// Whether its device code is relocatable, and so goes through a device link.
+    pub fn is_separable(&self) -> bool {
+        ["-dc", "-ewp", "-dlto", "-lto"].iter().any(|name| self.has(name))
+            || self.value("-rdc").is_some_and(|value| value != "false")
     }
 
     /// The same compile with another output.
@@ -131,26 +132,6 @@ impl Invocation {
         Ok(self.args(&["--dryrun", "--keep", "--keep-dir", work]))
     }
 
-    /// The path and the text of the dependency file that the command asks for.
-    ///
-    /// `files` are all that the compile read, the source first. `-MMD` gets system headers too.
-    pub fn depfile(&self, files: &[String]) -> Option<(String, String)> {
-        if !self.has("-MD") && !self.has("-MMD") {
-            return None;
-        }
-        let beside = || Path::new(&self.output).with_extension("d").to_string_lossy().into_owned();
-        let escaped: Vec<String> = files.iter().map(|file| file.replace(' ', "\\ ")).collect();
-        let mut text = format!(
-            "{} : {}\n",
-            self.value("-MT").unwrap_or(&self.output),
-            escaped.join(" \\\n    ")
-        );
-        if self.has("-MP") {
-            text.extend(escaped.iter().skip(1).map(|file| format!("\n{file}:\n")));
-        }
-        Some((self.value("-MF").map_or_else(beside, str::to_owned), text))
-    }
-
     fn has(&self, name: &str) -> bool {
         self.options.iter().any(|option| option.name() == name)
     }
@@ -169,6 +150,13 @@ impl Invocation {
 pub fn host_args(words: &[String], dir: &Path) -> Vec<String> {
     let mut read = |file: &str| std::fs::read_to_string(dir.join(file)).ok();
     in_host_spelling(&flatten(words, &mut read, 0).unwrap_or_else(|_| nvcc::parse(words)))
+}
+
+/// The flags that nvcc hands to the host compiler for a C or C++ source, as far as they are known.
+pub fn flags_for_host_source(words: &[String]) -> Vec<String> {
+    let options = nvcc::parse(words);
+    let debug = options.iter().any(|option| ["-g", "-G"].contains(&option.name()));
+    in_host_spelling(&options).into_iter().chain(debug.then(|| "-g".to_owned())).collect()
 }
 
 fn in_host_spelling(options: &[Argument]) -> Vec<String> {
@@ -206,7 +194,7 @@ fn lone_host_flag(option: &Argument) -> Option<String> {
 }
 
 /// The arguments in `words`, with those of each options file in its place.
-fn flatten(
+pub(crate) fn flatten(
     words: &[String],
     read: &mut dyn FnMut(&str) -> Option<String>,
     depth: usize,

@@ -19,6 +19,7 @@
 
 mod alignment;
 mod arch_uses;
+mod command_line;
 mod comments;
 mod compare;
 mod cut;
@@ -28,6 +29,7 @@ mod embedding;
 mod includes;
 mod invocation;
 mod markers;
+mod module_id;
 mod paths;
 mod phases;
 mod preamble;
@@ -39,13 +41,15 @@ mod warm;
 
 pub use alignment::align;
 pub use arch_uses::ArchUses;
+pub use command_line::{CommandLine, Depfile, Driver, Link, SourceCompile, SourceKind};
 pub use comments::has_only_directives;
 pub use compare::{Comparison, compare, compare_links, compare_objects};
 pub use cut::Cut;
 pub use diagnostics::{merge_diagnostics, without_repeats};
 pub use embedding::embed_fatbin;
 pub use includes::include_shares;
-pub use invocation::{Invocation, host_args};
+pub use invocation::{Invocation, flags_for_host_source, host_args};
+pub use module_id::{has_exclusive_symbol, module_id, with_host_module_id};
 pub use paths::{PathUse, with_relative_files};
 pub use phases::{Device, Host, Phase, Phases, Tool};
 pub use precompiled::{CxxSource, HEADERS_DIR, HostCode, HostCommand};

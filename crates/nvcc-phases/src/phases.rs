@@ -9,11 +9,9 @@ use cubuild_os::Digest;
 use cuda_arch::{Arch, Variant};
 
 use crate::dry_run::DryRun;
+use crate::module_id::module_id;
 use crate::paths::PathUse;
 use crate::{Decline, Invocation};
-
-/// The length of a module id, unless the name of its source is very long.
-pub(crate) const ID_LENGTH: usize = 64;
 
 /// All that nvcc would run for one command.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -422,16 +420,4 @@ pub(crate) fn value<'a>(args: &'a [String], name: &str) -> Option<&'a str> {
         "" => args.get(index + 1).map(String::as_str),
         rest => rest.strip_prefix('='),
     })
-}
-
-/// An id in the form that nvcc gives them, so that tools which know that form still read it.
-///
-/// Nearly all have one length, so that shared headers can have a stand-in for any of them.
-fn module_id(identity: &str, source: &str) -> String {
-    let name = source.rsplit('/').next().unwrap_or_default();
-    let name: String =
-        name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-    let hash = Digest::of(identity.as_bytes()).to_string();
-    let id = format!("_{}_{}_{name}_{}", &hash[..8], name.len(), &hash[8..16]);
-    format!("{id:0<0$}", id.len().next_multiple_of(ID_LENGTH))
 }

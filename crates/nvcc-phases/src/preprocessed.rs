@@ -19,6 +19,8 @@ pub struct Preprocessed {
     pub names_arch_macro: bool,
     /// The headers that were read, as the preprocessor named them.
     pub headers: Vec<String>,
+    /// The code without its line markers. A path in it has come from `__FILE__` or from a define.
+    pub code: Vec<u8>,
 }
 
 impl Preprocessed {
@@ -59,6 +61,7 @@ impl Preprocessed {
             sees_file,
             names_arch_macro: crate::arch_uses::names_macro(text),
             headers,
+            code,
         }
     }
 

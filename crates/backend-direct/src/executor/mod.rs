@@ -1,7 +1,9 @@
 //! The one thread that decides. It advances the expansions of stale actions, admits their processes
 //! to the pool, and hands every task to a worker thread.
 
+mod accounts;
 mod queue;
+mod shared_pool;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 
@@ -11,10 +13,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::Scope;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use cuda_model::{Action, ActionKind, BuildError, Event, Failure, Outcome, Span, Summary};
 
+use self::accounts::Accounts;
 use self::queue::{Process, ProcessId, Queue, ran_out_of_memory};
 use crate::agenda::{Agenda, Stale};
 use crate::expand::{Built, Expansion, Headers, Measurements, Request, Servers, Switches, TaskId};
@@ -85,8 +88,7 @@ struct Executor<'a, 'h, 'scope> {
     queue: Queue<'a>,
     sender: Sender<Message>,
     measurements: Rc<Measurements>,
-    servers: Rc<Servers>,
-    headers: Rc<Headers>,
+    accounts: Accounts,
     underway: BTreeMap<usize, Underway<'a>>,
     started: Instant,
     has_begun: bool,
@@ -104,9 +106,16 @@ pub(crate) fn execute<'a, 'h>(
 ) -> Result<Summary, BuildError> {
     let (sender, messages) = mpsc::channel();
     let tokens = sender.clone();
-    let queue = Queue::new(machine.options, move |token| drop(tokens.send(Message::Token(token))));
-    let servers = Rc::new(Servers::new(queue.memory(), machine.options.keep_warm));
-    let headers = Rc::new(Headers::new(queue.limit(), machine.options.eager));
+    let (options, group) = (machine.options, machine.options.group());
+    let deliver = move |token| drop(tokens.send(Message::Token(token)));
+    let queue = Queue::new(options, machine.graph.layout.root(), deliver);
+    let mut servers = Servers::new(queue.memory(), options.keep_warm);
+    let mut headers = Headers::new(queue.limit(), options.eager);
+    if let Some(group) = group {
+        servers = servers.shared(group.member, worker::scope_of_servers(machine));
+        headers = headers.shared(group.member);
+    }
+    let accounts = Accounts::new(servers, headers, group);
     std::thread::scope(|scope| {
         let (measurements, underway, summary, failures) = Default::default();
         let (started, has_begun, error) = (Instant::now(), false, None);
@@ -118,8 +127,7 @@ pub(crate) fn execute<'a, 'h>(
             queue,
             sender,
             measurements,
-            servers,
-            headers,
+            accounts,
             underway,
             started,
             has_begun,
@@ -150,24 +158,47 @@ pub(crate) fn execute<'a, 'h>(
 
 impl<'a> Executor<'a, '_, '_> {
     fn walk(&mut self, agenda: &mut Agenda<'a>, messages: &Receiver<Message>) {
+        let mut message = None;
         loop {
-            self.start_actions(agenda);
-            let waiting = self.headers.waiting();
-            self.advance_expansions();
-            if self.headers.waiting() > waiting {
-                continue;
+            self.accounts.begin();
+            match message {
+                Some(Message::Token(token)) => self.queue.add_token(token),
+                Some(Message::ProcessEnded(id, end)) => self.process_ended(id, end),
+                Some(Message::Answered(ticket, answer)) => self.answered(ticket, answer, agenda),
+                None => {}
             }
+            loop {
+                self.start_actions(agenda);
+                let waiting = self.accounts.headers.waiting();
+                self.advance_expansions();
+                if self.accounts.headers.waiting() <= waiting {
+                    break;
+                }
+            }
+            self.accounts.commit();
             self.start_processes();
             if self.underway.is_empty() {
                 return;
             }
+            message = self.wait(messages);
+        }
+    }
+
+    /// The next message. There is none if a launch has another cause to advance its expansions.
+    fn wait(&mut self, messages: &Receiver<Message>) -> Option<Message> {
+        loop {
+            let of_accounts = self.accounts.patience().filter(|_| self.accounts.is_shared());
             // The executor holds a sender itself, so the channel never closes.
-            match messages.recv() {
-                Ok(Message::Token(token)) => self.queue.add_token(token),
-                Ok(Message::ProcessEnded(id, end)) => self.process_ended(id, end),
-                Ok(Message::Answered(ticket, answer)) => self.answered(ticket, answer, agenda),
-                Err(_) => return,
+            let Some(patience) = self.queue.patience().into_iter().chain(of_accounts).min() else {
+                return messages.recv().ok();
+            };
+            if let Ok(message) = messages.recv_timeout(patience) {
+                return Some(message);
             }
+            if self.accounts.is_turn_due() || self.machine.options.cancel.is_cancelled() {
+                return None;
+            }
+            self.start_processes();
         }
     }
 
@@ -187,7 +218,7 @@ impl<'a> Executor<'a, '_, '_> {
             (self.hooks.events)(Event::Progress { done: agenda.done, total: agenda.total });
         }
         // More actions than slots are under way, so that a slot that comes free finds a step.
-        while self.underway.len() < 2 * self.queue.limit() + self.headers.waiting()
+        while self.underway.len() < 2 * self.queue.limit() + self.accounts.headers.waiting()
             && !self.is_stopping()
         {
             let Some(stale) = agenda.next_stale() else { return };
@@ -203,9 +234,11 @@ impl<'a> Executor<'a, '_, '_> {
             let place = Arc::new(Workplace::new(self.machine, &graph.actions[index], work.clone()));
             let (source, switches) =
                 (stale.source, Switches::of(options, graph, self.queue.memory_per_job()));
-            let (servers, headers) = (self.servers.clone(), self.headers.clone());
+            let (servers, headers) = (self.accounts.servers.clone(), self.accounts.headers.clone());
             headers.set_unstarted(agenda.stale_count());
-            let request = Request { graph, index, work, source, switches, servers, headers };
+            let launching = options.launching.as_ref();
+            let request =
+                Request { graph, index, work, source, switches, launching, servers, headers };
             let stage = Stage::Expanding(Expansion::new(request, self.measurements.clone()));
             self.underway
                 .insert(index, Underway { stale, place, stage, working: 0, cost: Cost::default() });
@@ -215,7 +248,11 @@ impl<'a> Executor<'a, '_, '_> {
     /// Advances every expansion, since one may wait for what another measures or warms up.
     fn advance_expansions(&mut self) {
         let changes = |own: &Self| {
-            (own.measurements.turns_ended(), own.servers.changes(), own.headers.changes())
+            (
+                own.measurements.turns_ended(),
+                own.accounts.servers.changes(),
+                own.accounts.headers.changes(),
+            )
         };
         loop {
             let before = changes(self);
@@ -282,11 +319,18 @@ impl<'a> Executor<'a, '_, '_> {
         let urgency =
             estimate.after.saturating_add(estimate.own.saturating_mul(step.share_ahead()) / 100);
         let need = Need { role: step.role, earlier_peak, alone: false };
-        self.queue.push(Process { action, task: id, step, need, urgency });
+        self.queue.push(Process {
+            action,
+            task: id,
+            step,
+            need,
+            urgency,
+            since: SystemTime::now(),
+        });
     }
 
     fn start_processes(&mut self) {
-        self.queue.set_resident(self.servers.resident());
+        self.queue.set_resident(self.accounts.servers.resident());
         while let Some((id, process)) = self.queue.admit_next() {
             let ticket =
                 Ticket { action: process.action, task: Some(process.task), process: Some(id) };
@@ -383,6 +427,8 @@ impl<'a> Executor<'a, '_, '_> {
         }
         match result {
             Ok(Built { cached, printed, footprint, outputs }) => {
+                cost.millis += cached.map_or(0, |duration| duration.as_millis() as u64);
+                let cached = cached.is_some();
                 self.state
                     .record(action)
                     .into_iter()

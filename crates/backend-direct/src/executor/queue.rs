@@ -4,13 +4,18 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jobserver::{Acquired, HelperThread};
 
+use super::shared_pool::{SharedPool, Wish};
 use crate::expand::TaskId;
 use crate::options::Direct;
 use crate::pool::{Need, Pool, Shortage, Slot};
 use crate::step::{Outcome, Step};
+
+/// Among launches, a step that has all of its compile ahead counts as having waited for this long.
+const HEAD_START: Duration = Duration::from_secs(10);
 
 /// A step that is to run.
 #[derive(Clone)]
@@ -21,6 +26,8 @@ pub(super) struct Process<'a> {
     pub(super) need: Need,
     /// The milliseconds from its start to the end of the build, if nothing had to wait.
     pub(super) urgency: u64,
+    /// When it was asked for.
+    pub(super) since: SystemTime,
 }
 
 /// The number of a process, in the order of their arrival.
@@ -29,6 +36,8 @@ pub(super) struct ProcessId(u64);
 
 pub(super) struct Queue<'a> {
     pool: Pool<Acquired>,
+    /// A launch needs a slot of this pool too.
+    shared: Option<SharedPool>,
     waiting: BTreeMap<(Reverse<u64>, ProcessId), Process<'a>>,
     /// Each has its slot until it has ended, and stays here until its worker has answered.
     admitted: BTreeMap<ProcessId, (Process<'a>, Option<Slot>)>,
@@ -38,10 +47,19 @@ pub(super) struct Queue<'a> {
     is_asking: bool,
 }
 
+impl Process<'_> {
+    /// Its place in the line of all launches. A step that is less urgent waits longer, but not for ever.
+    fn due(&self) -> u64 {
+        let since = self.since.duration_since(UNIX_EPOCH).unwrap_or_default();
+        since.saturating_sub(HEAD_START * self.step.share_ahead() as u32 / 100).as_millis() as u64
+    }
+}
+
 impl<'a> Queue<'a> {
     /// `deliver` is called on another thread with each token, which must reach [`add_token`](Self::add_token).
     pub(super) fn new(
         options: &Direct,
+        dir: &str,
         deliver: impl FnMut(io::Result<Acquired>) + Send + 'static,
     ) -> Self {
         let helper = options.jobserver.clone().map(|client| client.into_helper_thread(deliver));
@@ -50,10 +68,11 @@ impl<'a> Queue<'a> {
             if matches!(helper, Some(Err(_))) { 1 } else { options.jobs.unwrap_or_else(cores) };
         let free = || cubuild_os::available_memory().map(|bytes| bytes / 10 * 9);
         let helper = helper.and_then(Result::ok);
-        let pool =
-            Pool::new(limit, options.memory.or_else(free).unwrap_or(u64::MAX), helper.is_some());
+        let shared = options.group().and_then(|group| SharedPool::new(group, dir, limit));
+        let memory = options.memory.or(shared.as_ref().map(SharedPool::memory)).or_else(free);
         Self {
-            pool,
+            pool: Pool::new(limit, memory.unwrap_or(u64::MAX), helper.is_some()),
+            shared,
             waiting: BTreeMap::new(),
             admitted: BTreeMap::new(),
             arrivals: 0,
@@ -83,7 +102,13 @@ impl<'a> Queue<'a> {
 
     /// How many more processes could start now.
     pub(super) fn idle(&self) -> usize {
-        self.pool.idle().saturating_sub(self.waiting.len())
+        let shared = self.shared.as_ref().map_or(usize::MAX, SharedPool::idle);
+        self.pool.idle().min(shared).saturating_sub(self.waiting.len())
+    }
+
+    /// How soon to try again, if a process waits for other launches.
+    pub(super) fn patience(&self) -> Option<Duration> {
+        self.shared.as_ref()?.patience()
     }
 
     pub(super) fn push(&mut self, process: Process<'a>) {
@@ -97,13 +122,18 @@ impl<'a> Queue<'a> {
 
     /// The most urgent process, if it may start now. None passes it, so that a large one gets its turn.
     pub(super) fn admit_next(&mut self) -> Option<(ProcessId, Process<'a>)> {
-        let slot = self.waiting.first_key_value().map(|(_, first)| self.pool.acquire(first.need));
-        match slot {
-            Some(Ok(slot)) => {
-                let ((_, id), process) = self.waiting.pop_first()?;
-                self.admitted.insert(id, (process.clone(), Some(slot)));
-                return Some((id, process));
-            }
+        let first =
+            self.waiting.first_key_value().map(|(_, first)| (self.need_of(first), first.due()));
+        let room = first.map(|(need, due)| Ok(Wish { due, bytes: self.pool.room_for(need)? }));
+        let wish = room.as_ref().and_then(|room| room.as_ref().ok()).copied();
+        if self.is_granted(wish) {
+            let slot = self.pool.acquire(first?.0).ok()?;
+            let ((_, id), process) = self.waiting.pop_first()?;
+            self.admitted.insert(id, (process.clone(), Some(slot)));
+            return Some((id, process));
+        }
+        match room {
+            Some(Ok(_)) => {}
             Some(Err(Shortage::Token)) if !self.is_asking => {
                 self.is_asking = true;
                 self.helper.iter().for_each(HelperThread::request_token);
@@ -111,6 +141,20 @@ impl<'a> Queue<'a> {
             _ => self.pool.return_spare_tokens(),
         }
         None
+    }
+
+    fn need_of(&self, process: &Process<'a>) -> Need {
+        let seen_by_others = || self.shared.as_ref()?.peak(process.need.role);
+        Need { earlier_peak: process.need.earlier_peak.or_else(seen_by_others), ..process.need }
+    }
+
+    /// Whether the other launches leave room for a process that this pool has room for.
+    fn is_granted(&mut self, wish: Option<Wish>) -> bool {
+        let Some(shared) = &mut self.shared else { return wish.is_some() };
+        shared.exchange(self.pool.holding(), wish, self.pool.resident()).unwrap_or_else(|_| {
+            self.shared = None;
+            wish.is_some()
+        })
     }
 
     /// After an error nothing more is asked for, and the build goes on with what it has.
@@ -125,6 +169,9 @@ impl<'a> Queue<'a> {
     pub(super) fn release(&mut self, id: ProcessId, peak_memory: u64) -> Option<&Process<'a>> {
         let (process, slot) = self.admitted.get_mut(&id)?;
         self.pool.release(slot.take()?, peak_memory);
+        if let Some(shared) = self.shared.as_mut().filter(|_| peak_memory > 0) {
+            shared.note_peak(process.need.role, peak_memory);
+        }
         Some(process)
     }
 

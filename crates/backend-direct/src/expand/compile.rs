@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cuda_model::{CompileHints, Failure};
-use nvcc_phases::{Invocation, PathUse};
+use nvcc_phases::{Driver, Invocation, PathUse};
 
 use super::context::{Built, Context};
 use super::layers::measurements::Measurements;
+use super::layers::portable::Exposure;
 use super::layers::whole_file::WholeFile;
 use super::layers::{precompiled_header, verify};
 use super::placement::{
@@ -37,7 +38,8 @@ struct Attempt {
     outcome: Outcome,
     moves: Vec<Move>,
     /// How far paths may have reached the output. Without an answer it is not to be cached.
-    paths: Option<PathUse>,
+    exposure: Option<Exposure>,
+    id_by_contents: Option<String>,
 }
 
 pub(super) async fn expand<'a>(
@@ -69,16 +71,16 @@ pub(super) async fn expand<'a>(
     }
 
     let placement = if in_place_flag.is_some() { Placement::InPlace } else { Placement::Aside };
-    let mut attempt = compile.attempt(placement, whole_file.is_some(), measurements).await?;
+    let mut attempt = compile.attempt(placement, whole_file.as_ref(), measurements).await?;
     if attempt.outcome.depends_on_output_path && placement == Placement::Aside {
         context.explain(
             "it names files after its output, so it runs again in place, and is not cached",
         );
-        attempt = compile.attempt(Placement::InPlace, false, measurements).await?;
-    } else if let Some((whole_file, paths)) = whole_file.zip(attempt.paths)
+        attempt = compile.attempt(Placement::InPlace, None, measurements).await?;
+    } else if let Some((whole_file, exposure)) = whole_file.zip(attempt.exposure)
         && attempt.moves == whole_file.moves()
     {
-        whole_file.store(&attempt.outcome, paths).await;
+        whole_file.store(&attempt.outcome, exposure, attempt.id_by_contents.as_deref()).await;
     }
     let footprint = compile.with_options_files(&attempt.outcome).await;
     Ok(context.publish(attempt.moves, Outcome { footprint, ..attempt.outcome }, false).await)
@@ -100,6 +102,10 @@ impl<'c, 'a> Compile<'c, 'a> {
             format: format_of_compile(context, None),
         };
         if !hints.nvcc {
+            // A launched command may use nvcc for a C or C++ source too.
+            if action.args.first().and_then(|program| Driver::of(program)) == Some(Driver::Nvcc) {
+                compile.host_flags.extend(nvcc_phases::flags_for_host_source(&action.args[1..]));
+            }
             return compile;
         }
         let may_split = context.request.switches.split && !compile.has_launcher;
@@ -139,7 +145,7 @@ impl<'c, 'a> Compile<'c, 'a> {
     async fn attempt(
         &self,
         placement: Placement,
-        use_cache: bool,
+        whole_file: Option<&WholeFile<'_, 'a>>,
         measurements: &Measurements,
     ) -> Result<Attempt, Failure> {
         let context = self.context;
@@ -153,13 +159,15 @@ impl<'c, 'a> Compile<'c, 'a> {
                 hints: self.hints,
                 invocation: &invocation,
                 format: self.format,
-                use_cache,
+                use_cache: whole_file.is_some(),
                 placement,
+                by_contents: whole_file.is_some_and(WholeFile::wants_id_by_contents),
             };
             match split::expand(split, measurements).await? {
-                SplitOutcome::Built { outcome, paths } => {
+                SplitOutcome::Built { outcome, exposure, id_by_contents } => {
                     let moves = if from == to { Vec::new() } else { vec![Move { from, to }] };
-                    return Ok(Attempt { outcome, moves, paths: Some(paths) });
+                    let (outcome, exposure) = (*outcome, Some(exposure));
+                    return Ok(Attempt { outcome, moves, exposure, id_by_contents });
                 }
                 SplitOutcome::Declined(why) => context.explain(format!("nvcc runs whole: {why}")),
             }
@@ -193,7 +201,12 @@ impl<'c, 'a> Compile<'c, 'a> {
         }
         // nvcc by itself makes another object each time, and names symbols after the checkout.
         let paths = self.host_flags.iter().map(|flag| PathUse::of_host_flag(flag)).max();
-        Ok(Attempt { outcome, moves, paths: paths.filter(|_| !self.hints.nvcc) })
+        let exposure = paths.filter(|_| !self.hints.nvcc).map(|paths| Exposure {
+            paths,
+            names_working_dir: paths != PathUse::None,
+            in_code: None,
+        });
+        Ok(Attempt { outcome, moves, exposure, id_by_contents: None })
     }
 
     /// The footprint of an outcome, and of the options files. A key holds those spelled out instead.

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use cubuild_os::{Digest, Process};
 use cuda_model::{Action, ActionGraph, Event, Failure, Language, Layout};
@@ -16,7 +17,8 @@ use super::headers::{Headers, Sharer};
 use super::servers::{Member, Servers};
 use crate::files::Made;
 use crate::footprint::Footprint;
-use crate::options::Direct;
+use crate::options::{Direct, Launching};
+use crate::roots::RootSet;
 use crate::shortcut::{Shortcut, Without};
 use crate::step::{Outcome, ServerId, Step, Summary};
 use crate::task::{Answer, Move, Storage, Task};
@@ -32,6 +34,8 @@ pub(crate) struct Request<'a> {
     /// The digest of the source that it compiles, which narrows the search in the cache.
     pub(crate) source: Option<Digest>,
     pub(crate) switches: Switches,
+    /// There is none for a planned action.
+    pub(crate) launching: Option<&'a Launching>,
     pub(crate) servers: Rc<Servers>,
     pub(crate) headers: Rc<Headers>,
 }
@@ -58,14 +62,16 @@ impl Switches {
     pub(crate) fn of(options: &Direct, graph: &ActionGraph, memory_per_job: u64) -> Self {
         let may_fork =
             options.split && options.observe && options.without.allows(Shortcut::WarmFrontEnds);
-        let may_share = options.keep_warm || graph.actions.len() > 1;
+        let may_share = options.keep_warm || graph.actions.len() > 1 || options.group().is_some();
         Self {
             cache: options.cache.is_some(),
             split: options.split,
             verify: options.verify,
             without: options.without,
             warm: may_fork && may_share,
+            // A launch has no directory for a precompiled header but its group's.
             precompile: options.split
+                && (options.launching.is_none() || options.group().is_some())
                 && options.observe
                 && options.without.allows(Shortcut::PrecompiledHeaders),
             eager: options.eager,
@@ -82,8 +88,8 @@ pub(crate) struct TaskId(u32);
 /// What an action has come to.
 #[derive(Debug)]
 pub(crate) struct Built {
-    /// Whether it came whole from the cache.
-    pub(crate) cached: bool,
+    /// How long its compile once took, if it came whole from the cache.
+    pub(crate) cached: Option<Duration>,
     pub(crate) printed: String,
     pub(crate) footprint: Arc<Footprint>,
     pub(crate) outputs: Vec<Made>,
@@ -261,6 +267,36 @@ impl<'a> Context<'a> {
         ask!(self, Task::RestoreModuleId { code, object }, Answer::Rewritten(summary) => summary)
     }
 
+    pub(super) async fn rename_module(
+        &self,
+        object: &str,
+        ids: [String; 2],
+    ) -> Result<(), Decline> {
+        let task = Task::RenameModule { object: object.to_owned(), ids };
+        ask!(self, task, Answer::Rewritten(summary) => summary.map(drop))
+    }
+
+    pub(super) async fn is_exclusive(&self, object: &str, id: &str) -> bool {
+        let task = Task::JudgeExclusive { object: object.to_owned(), id: id.to_owned() };
+        ask!(self, task, Answer::Judged(result) => result.is_ok())
+    }
+
+    pub(super) async fn find_roots_of_code(&self, footprint: &Arc<Footprint>) -> RootSet {
+        ask!(self, Task::FindRootsOfCode(footprint.clone()), Answer::Roots(roots) => roots)
+    }
+
+    pub(super) async fn keep_footprint(
+        &self,
+        path: String,
+        footprint: Arc<Footprint>,
+    ) -> Result<(), String> {
+        ask!(self, Task::KeepFootprint { path, footprint }, Answer::Judged(result) => result)
+    }
+
+    pub(super) async fn recall_footprint(&self, path: String) -> Result<Arc<Footprint>, String> {
+        ask!(self, Task::RecallFootprint(path), Answer::Recalled(footprint) => footprint)
+    }
+
     pub(super) async fn judge_head(&self, path: &str) -> Result<(), String> {
         ask!(self, Task::JudgeHead(path.to_owned()), Answer::Judged(result) => result)
     }
@@ -333,6 +369,7 @@ impl<'a> Context<'a> {
             self.explain(format!("{gap}, so what it read is known by its {list}, as under Ninja"));
         }
         let outputs = ask!(self, Task::Publish(moves), Answer::Published(digests) => digests);
+        let cached = cached.then_some(outcome.duration);
         Built { cached, printed: outcome.printed, footprint: outcome.footprint, outputs }
     }
 }

@@ -9,6 +9,7 @@ use nvcc_phases::{Device, Phase, Phases, Tool};
 
 use super::context::Context;
 use crate::footprint::Footprint;
+use crate::roots::RootSet;
 use crate::shortcut::Shortcut;
 use crate::step::{
     Format, HeaderList, Outcome, Output, Role, Step, Summary, Variables, declared_inputs,
@@ -37,6 +38,8 @@ pub(super) struct Account {
     pub(super) last: Option<Outcome>,
     /// Whether something was seen that ties the object to this checkout.
     pub(super) sees_paths: bool,
+    /// The roots whose paths stand in the preprocessed code.
+    pub(super) roots_in_code: RootSet,
     /// Whether a preprocessor has given another text than the one that was known for it.
     pub(super) text_changed: bool,
     /// The runs of cicc whose results could serve again after an edit, each with its architecture.
@@ -165,7 +168,10 @@ impl<'c, 'a> Pipeline<'c, 'a> {
             duration: outcome.duration,
         });
         if phase.tool == Tool::Preprocess {
-            account.sees_paths |= outcome.summaries.iter().any(|text| text.sees_paths);
+            for text in &outcome.summaries {
+                account.sees_paths |= text.sees_paths;
+                account.roots_in_code |= text.roots_in_code;
+            }
         }
         if phase.outputs.contains(&self.output.path) {
             account.last = Some(outcome.clone());

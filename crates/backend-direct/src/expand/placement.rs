@@ -41,6 +41,12 @@ pub(super) fn flag_that_needs_place(flags: &[String]) -> Option<&String> {
     flags.iter().find(|flag| NAME_FILES_AFTER_OUTPUT.iter().any(|start| flag.starts_with(start)))
 }
 
+/// Such a flag in a word of any compiler's command, where it may be the value of another option.
+#[doc(hidden)]
+pub fn flag_with_side_files(word: &str) -> Option<&'static str> {
+    NAME_FILES_AFTER_OUTPUT.into_iter().find(|flag| word.contains(flag))
+}
+
 /// The private path of an output. It keeps the file's name, which some tools put into the file.
 pub(super) fn aside_path(context: &Context<'_>, output: &str) -> String {
     context.private(&format!("{ASIDE_DIR}/{}", output.rsplit('/').next().unwrap_or(output)))

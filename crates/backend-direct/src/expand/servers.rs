@@ -2,15 +2,18 @@
 //!
 //! A server costs no time, since its first user would have had to read the same head anyway. It
 //! costs memory. So one is started for any head that two compiles share, while there is room.
-//! All compiles of a build share this account, on the executor's thread.
+//! All compiles of a build share this account, on the executor's thread. So do all of a group of
+//! launches, whose executors pass it around.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use cubuild_os::Digest;
+use cubuild_os::{Digest, Participant};
 use nvcc_phases::{Cut, Tool};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::step::Lifetime;
 
 /// Servers may hold one part in this many of the build's memory.
 const MEMORY_PARTS: u64 = 3;
@@ -22,6 +25,9 @@ const LEAST_MEMORY: u64 = 100 << 20;
 /// After this many surprises, a server is not used again.
 const MOST_SURPRISES: u32 = 2;
 
+/// With more cuts than this in the account, those that only one compile has had are forgotten.
+const MOST_SIGHTINGS: usize = 20_000;
+
 /// The front ends, in the order in which a compile's open announcements are counted.
 const TOOLS: [Tool; 3] = [Tool::Preprocess, Tool::FrontEnd, Tool::Cicc];
 
@@ -29,20 +35,35 @@ const TOOLS: [Tool; 3] = [Tool::Preprocess, Tool::FrontEnd, Tool::Cicc];
 pub(crate) struct Servers {
     room: u64,
     keep: bool,
+    /// The launch whose compiles these are, if they are no build's.
+    launch: Option<Participant>,
+    /// Launches use the same servers only if they agree in this.
+    scope: Digest,
     account: RefCell<Account>,
     changes: Cell<u64>,
+    /// Is set whenever a compile has to wait for another.
+    pub(crate) is_awaited: Cell<bool>,
 }
 
 #[derive(Debug, Default)]
-struct Account {
-    /// For each compile that is under way, how many inputs of each front end it may yet announce.
-    members: BTreeMap<u64, [usize; 3]>,
+pub(crate) struct Account {
+    /// The compiles that are under way.
+    members: BTreeMap<u64, Membership>,
     last_member: u64,
     /// How many compiles have had each cut.
     sightings: FxHashMap<Digest, u32>,
     servers: FxHashMap<Digest, Entry>,
     /// The results of what is done once in a build. One without a result is being done.
     once: FxHashMap<Digest, Option<bool>>,
+}
+
+#[derive(Debug, Default)]
+struct Membership {
+    launch: Participant,
+    /// How many inputs of each front end it may yet announce.
+    open: [usize; 3],
+    /// The servers that it is starting, and the things to be done once that it has taken on.
+    begun: Vec<Digest>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -55,6 +76,10 @@ struct Entry {
     /// Whether it was there before the build, so that its memory never counted as free.
     is_old: bool,
 }
+
+cubuild_os::stored!(Account { members, last_member, sightings, servers, once });
+cubuild_os::stored!(Membership { launch, open, begun });
+cubuild_os::stored!(Entry { is_ready, surprises, memory, last_user, is_old });
 
 /// What a compile is to do about one run of a front end.
 #[derive(Debug, PartialEq, Eq)]
@@ -71,19 +96,39 @@ pub(super) struct Member {
     servers: Rc<Servers>,
     number: u64,
     announced: RefCell<FxHashSet<Digest>>,
-    /// The servers that it is starting, and the things to be done once that it has taken on.
-    begun: RefCell<Vec<Digest>>,
 }
 
 impl Servers {
     /// For a build with `memory` bytes. With `keep`, servers outlive it.
     pub(crate) fn new(memory: u64, keep: bool) -> Self {
-        Self {
-            room: memory / MEMORY_PARTS,
-            keep,
-            account: RefCell::default(),
-            changes: Cell::new(0),
+        let (launch, scope, account, changes, is_awaited) = Default::default();
+        Self { room: memory / MEMORY_PARTS, keep, launch, scope, account, changes, is_awaited }
+    }
+
+    /// The same for a launch, which shares the servers of those with the same `scope`.
+    pub(crate) fn shared(self, launch: Participant, scope: Digest) -> Self {
+        Self { launch: Some(launch), scope, ..self }
+    }
+
+    pub(crate) fn account(&self) -> Ref<'_, Account> {
+        self.account.borrow()
+    }
+
+    pub(crate) fn replace_account(&self, account: Account) {
+        *self.change() = account;
+    }
+
+    /// Ends the memberships of the launches that are absent.
+    pub(crate) fn forget(&self, is_absent: &dyn Fn(Participant) -> bool) {
+        let mut account = self.change();
+        let absent = account.members.iter().filter(|(_, own)| is_absent(own.launch));
+        for number in absent.map(|(number, _)| *number).collect::<Vec<_>>() {
+            account.end_membership(number);
         }
+    }
+
+    pub(crate) fn member_count(&self) -> usize {
+        self.account.borrow().members.len()
     }
 
     /// A count that goes up whenever a compile that waits for another may be able to go on.
@@ -106,11 +151,17 @@ impl Servers {
         self.changes.set(self.changes.get() + 1);
         self.account.borrow_mut()
     }
-}
 
-/// The digest that names the server of a command at a cut.
-pub(super) fn server_of(command: Digest, cut: &Cut) -> Digest {
-    Digest::of_parts([command, cut.digest])
+    /// The name that something has in the account.
+    fn in_scope(&self, digest: Digest) -> Digest {
+        Digest(std::array::from_fn(|index| digest.0[index] ^ self.scope.0[index]))
+    }
+
+    /// Notes that a compile must wait, if it has no answer.
+    fn awaiting<T>(&self, answer: Option<T>) -> Option<T> {
+        self.is_awaited.set(self.is_awaited.get() || answer.is_none());
+        answer
+    }
 }
 
 impl Member {
@@ -119,13 +170,24 @@ impl Member {
         let mut account = servers.account.borrow_mut();
         account.last_member += 1;
         let number = account.last_member;
-        account.members.insert(number, [usize::from(may_announce); 3]);
+        let (launch, open) = (servers.launch.unwrap_or_default(), [usize::from(may_announce); 3]);
+        account.members.insert(number, Membership { launch, open, begun: Vec::new() });
         drop(account);
-        Self { servers, number, announced: RefCell::default(), begun: RefCell::default() }
+        Self { servers, number, announced: RefCell::default() }
     }
 
-    pub(super) fn keeps_servers(&self) -> bool {
-        self.servers.keep
+    /// How long the servers live that it starts.
+    pub(super) fn lifetime(&self) -> Lifetime {
+        match self.servers.launch {
+            _ if self.servers.keep => Lifetime::Kept,
+            Some(_) => Lifetime::Group,
+            None => Lifetime::Build,
+        }
+    }
+
+    /// The digest that names the server of a command at a cut.
+    pub(super) fn server_of(&self, command: Digest, cut: &Cut) -> Digest {
+        self.servers.in_scope(Digest::of_parts([command, cut.digest]))
     }
 
     /// Says that the others should wait for the cuts of `count` inputs of `tool`, if for any.
@@ -139,8 +201,11 @@ impl Member {
     pub(super) fn announce(&self, tool: Tool, cuts: &[Cut]) -> u64 {
         self.set_open(tool, |open| open.saturating_sub(1));
         let mut account = self.servers.change();
+        if account.sightings.len() > MOST_SIGHTINGS {
+            account.sightings.retain(|_, count| *count > 1);
+        }
         for cut in cuts.iter().filter(|cut| self.announced.borrow_mut().insert(cut.digest)) {
-            *account.sightings.entry(cut.digest).or_default() += 1;
+            *account.sightings.entry(self.servers.in_scope(cut.digest)).or_default() += 1;
         }
         account.last_member
     }
@@ -151,7 +216,7 @@ impl Member {
     }
 
     fn set_open(&self, tool: Tool, change: impl FnOnce(usize) -> usize) {
-        if let Some(open) = self.servers.change().members.get_mut(&self.number) {
+        if let Some(Membership { open, .. }) = self.servers.change().members.get_mut(&self.number) {
             open[position(tool)] = change(open[position(tool)]);
         }
     }
@@ -168,8 +233,12 @@ impl Member {
         cuts: &[Cut],
         peers: u64,
     ) -> Option<Choice> {
+        self.servers.awaiting(self.choose_now(tool, command, cuts, peers))
+    }
+
+    fn choose_now(&self, tool: Tool, command: Digest, cuts: &[Cut], peers: u64) -> Option<Choice> {
         let mut account = self.servers.account.borrow_mut();
-        let entry_of = |cut: &Cut| account.servers.get(&server_of(command, cut)).copied();
+        let entry_of = |cut: &Cut| account.servers.get(&self.server_of(command, cut)).copied();
         let has_failed =
             |cut: &&Cut| entry_of(cut).is_some_and(|own| own.surprises >= MOST_SURPRISES);
         // What went wrong in a head would go wrong in a longer one too. The project's own headers are
@@ -184,34 +253,35 @@ impl Member {
         let existing = cuts.iter().rev().find_map(|cut| Some((*cut, entry_of(cut)?)));
         let falls_short_of = |wanted: &Cut| existing.is_none_or(|(cut, _)| !cut.is_most_of(wanted));
         if cuts.last().is_some_and(falls_short_of)
-            && account.members.range(..=peers).any(|(_, open)| open[position(tool)] > 0)
+            && account.members.range(..=peers).any(|(_, own)| own.open[position(tool)] > 0)
         {
             return None;
         }
-        let wanted = account.best_cut(&cuts, self.servers.keep).filter(falls_short_of);
+        let wanted = account.best_cut(&cuts, &self.servers).filter(falls_short_of);
         let memory = wanted.map_or(0, |cut| (cut.size as u64 * MEMORY_PER_BYTE).max(LEAST_MEMORY));
         if let Some((cut, evicted)) =
             wanted.and_then(|cut| Some((cut, account.make_room(memory, self.servers.room)?)))
         {
-            let server = server_of(command, &cut);
+            let server = self.server_of(command, &cut);
             account
                 .servers
                 .insert(server, Entry { memory, last_user: self.number, ..Entry::default() });
-            self.begun.borrow_mut().push(server);
+            account.begin(self.number, self.servers.launch.unwrap_or_default(), server);
             return Some(Choice::Start(cut, evicted));
         }
         let Some((cut, entry)) = existing else {
             return Some(if wanted.is_some() { Choice::NoRoom } else { Choice::NothingShared });
         };
         let last_user = entry.last_user.max(self.number);
-        account.servers.insert(server_of(command, &cut), Entry { last_user, ..entry });
+        account.servers.insert(self.server_of(command, &cut), Entry { last_user, ..entry });
         entry.is_ready.then_some(Choice::Fork(cut))
     }
 
     /// Enters a server that this member has started, with its memory. Without that, it has failed.
     pub(super) fn started(&self, server: Digest, memory: Option<u64>) {
-        self.begun.borrow_mut().retain(|other| *other != server);
-        if let Some(entry) = self.servers.change().servers.get_mut(&server) {
+        let mut account = self.servers.change();
+        account.finish(self.number, server);
+        if let Some(entry) = account.servers.get_mut(&server) {
             (entry.is_ready, entry.memory) = (true, memory.unwrap_or(0));
             entry.surprises = if memory.is_some() { 0 } else { MOST_SURPRISES };
         }
@@ -233,11 +303,11 @@ impl Member {
     /// The result of what is done once under this name, or `Some(None)` if this member is to do it.
     /// There is no answer while another is doing it.
     pub(super) fn claim(&self, name: Digest) -> Option<Option<bool>> {
-        let mut account = self.servers.account.borrow_mut();
+        let (mut account, name) = (self.servers.account.borrow_mut(), self.servers.in_scope(name));
         match account.once.get(&name) {
-            Some(result) => result.map(Some),
+            Some(result) => self.servers.awaiting(result.map(Some)),
             None => {
-                self.begun.borrow_mut().push(name);
+                account.begin(self.number, self.servers.launch.unwrap_or_default(), name);
                 account.once.insert(name, None);
                 Some(None)
             }
@@ -245,28 +315,45 @@ impl Member {
     }
 
     pub(super) fn settle(&self, name: Digest, result: bool) {
-        self.begun.borrow_mut().retain(|other| *other != name);
-        self.servers.change().once.insert(name, Some(result));
+        let (mut account, name) = (self.servers.change(), self.servers.in_scope(name));
+        account.finish(self.number, name);
+        account.once.insert(name, Some(result));
     }
 }
 
 impl Drop for Member {
     fn drop(&mut self) {
-        let mut account = self.servers.change();
-        account.members.remove(&self.number);
-        for name in self.begun.take() {
-            account.servers.remove(&name);
-            account.once.remove(&name);
-        }
+        self.servers.change().end_membership(self.number);
     }
 }
 
 impl Account {
+    /// Notes that others may wait for this member to do what has this name.
+    ///
+    /// A launch that was stopped for a while has been taken for absent, and becomes a member again.
+    fn begin(&mut self, member: u64, launch: Participant, name: Digest) {
+        let new = || Membership { launch, ..Membership::default() };
+        self.members.entry(member).or_insert_with(new).begun.push(name);
+    }
+
+    fn finish(&mut self, member: u64, name: Digest) {
+        self.members.entry(member).and_modify(|own| own.begun.retain(|other| *other != name));
+    }
+
+    fn end_membership(&mut self, member: u64) {
+        for name in self.members.remove(&member).into_iter().flat_map(|own| own.begun) {
+            self.servers.remove(&name);
+            self.once.remove(&name);
+        }
+    }
+
     /// Of the shared cuts that are nearly the longest, the one that most compiles have.
     ///
     /// A server that is kept is shared with later builds, in which the project's own code may differ.
-    fn best_cut(&self, cuts: &[Cut], keep: bool) -> Option<Cut> {
-        let sharers = |cut: &Cut| self.sightings.get(&cut.digest).copied().unwrap_or(0);
+    fn best_cut(&self, cuts: &[Cut], servers: &Servers) -> Option<Cut> {
+        let sharers =
+            |cut: &Cut| self.sightings.get(&servers.in_scope(cut.digest)).map_or(0, |count| *count);
+        let keep = servers.keep;
         let shared = || cuts.iter().filter(|cut| keep || sharers(cut) > 1);
         let longest = shared().next_back()?;
         let candidates = shared().filter(|cut| cut.is_most_of(longest));
@@ -305,7 +392,7 @@ mod tests {
     use cubuild_os::Digest;
     use nvcc_phases::{Cut, Tool};
 
-    use super::{Choice, LEAST_MEMORY, MEMORY_PARTS, Member, Servers, server_of};
+    use super::{Choice, LEAST_MEMORY, MEMORY_PARTS, Member, Servers};
 
     fn cut(head: &str) -> Cut {
         Cut { digest: Digest::of(head.as_bytes()), size: head.len(), is_stable: false }
@@ -326,7 +413,7 @@ mod tests {
         }
 
         fn server(&self) -> Digest {
-            server_of(Digest::default(), &self.1)
+            self.0.server_of(Digest::default(), &self.1)
         }
     }
 

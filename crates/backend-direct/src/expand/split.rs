@@ -14,6 +14,7 @@ use nvcc_phases::{Device, Invocation, PathUse, Phases, Tool};
 use super::context::Context;
 use super::coroutine::{both, until};
 use super::layers::measurements::Measurements;
+use super::layers::portable::{self, Exposure};
 use super::layers::shared_cicc::compile_devices;
 use super::layers::{device_cut_off, host_half, verify};
 use super::phases::{Account, Entry, PhaseFailed, Pipeline, list};
@@ -29,11 +30,14 @@ pub(super) struct Split<'c, 'a> {
     pub(super) format: Format,
     pub(super) use_cache: bool,
     pub(super) placement: Placement,
+    /// Whether its module id is to derive from its contents.
+    pub(super) by_contents: bool,
 }
 
 pub(super) enum SplitOutcome {
-    /// The output is written. Its summary names the roots that its device code holds too.
-    Built { outcome: Outcome, paths: PathUse },
+    /// The output is written. Its summary names the roots that its device code holds too, and its
+    /// duration is that of all phases. The module id is given if it derives from the contents.
+    Built { outcome: Box<Outcome>, exposure: Exposure, id_by_contents: Option<String> },
     /// nvcc must run whole, for this reason.
     Declined(String),
 }
@@ -42,8 +46,8 @@ pub(super) async fn expand(
     split: Split<'_, '_>,
     measurements: &Measurements,
 ) -> Result<SplitOutcome, Failure> {
-    let Split { context, hints, invocation, format, use_cache, placement } = split;
-    let (phases, dry_run) = match ask_for_phases(context, hints, invocation).await {
+    let Split { context, hints, invocation, format, use_cache, placement, .. } = split;
+    let (phases, dry_run) = match ask_for_phases(&split).await {
         Ok(found) => found,
         Err(why) => return Ok(SplitOutcome::Declined(why)),
     };
@@ -85,19 +89,23 @@ pub(super) async fn expand(
     }
     let parts =
         account.entries.iter().map(|entry| entry.footprint.clone()).chain([dry_run.footprint]);
-    let mut outcome = Outcome { printed, footprint: context.join(parts.collect()).await, ..last };
+    let footprint = context.join(parts.collect()).await;
+    let duration = account.entries.iter().map(|entry| entry.duration).sum();
+    let mut outcome = Box::new(Outcome { printed, footprint, duration, ..last });
     // The fatbin is compressed, so the object itself would not show these.
     outcome.summaries[0].roots |= in_device_code;
-    let paths = if account.sees_paths { PathUse::Any } else { phases.path_use() };
-    Ok(SplitOutcome::Built { outcome, paths })
+    let exposure = Exposure {
+        paths: if account.sees_paths { PathUse::Any } else { phases.path_use() },
+        names_working_dir: phases.host_keeps_lines().is_some() || phases.path_use() == PathUse::Any,
+        in_code: Some(account.roots_in_code),
+    };
+    let id_by_contents = split.by_contents.then(|| phases.module_id.clone());
+    Ok(SplitOutcome::Built { outcome, exposure, id_by_contents })
 }
 
 /// The phases and the outcome of the dry run that has listed them, or why there are none.
-async fn ask_for_phases(
-    context: &Context<'_>,
-    hints: &CompileHints,
-    invocation: &Invocation,
-) -> Result<(Phases, Outcome), String> {
+async fn ask_for_phases(split: &Split<'_, '_>) -> Result<(Phases, Outcome), String> {
+    let Split { context, hints, invocation, .. } = *split;
     if context.request.graph.platform.is_windows() {
         return Err("its phases are not split on Windows".to_owned());
     }
@@ -109,7 +117,12 @@ async fn ask_for_phases(
     }
     let phases =
         Phases::parse(&outcome.printed, invocation, work, &hints.identity, hints.source.as_str());
-    let phases = phases.map_err(|why| why.to_string())?;
+    let mut phases = phases.map_err(|why| why.to_string())?;
+    if split.by_contents {
+        let identity = portable::identity_by_contents(context, hints, &phases).await;
+        let identity = identity.ok_or("its preprocessor failed")?;
+        phases.module_id = nvcc_phases::module_id(&identity, invocation.source());
+    }
     context.write(&phases.module_id_file, &phases.module_id).await;
     Ok((phases, outcome))
 }

@@ -21,11 +21,12 @@ use cuda_model::BuildError;
 use nvcc_phases::{ArchUses, CxxSource, Decline, Device};
 
 pub(crate) use self::run::ProcessEnd;
+pub(crate) use self::servers::scope_of_servers;
 pub use self::servers::stop_warm_front_ends;
 #[cfg(feature = "fuzzing")]
 pub(crate) use self::whole::is_whole;
 pub(crate) use self::workplace::{Machine, Workplace};
-use crate::footprint::{Fact, Footprint, Usage};
+use crate::footprint::{Fact, Footprint, Group, Usage};
 use crate::step::{Format, Summary};
 use crate::task::{Answer, Task};
 
@@ -76,6 +77,24 @@ pub(crate) fn perform(
         Task::RestoreModuleId { code, object } => {
             Answer::Rewritten(rewrite(place, &object, code.restore(&place.read(&object)?))?)
         }
+        Task::RenameModule { object, ids: [old, new] } => {
+            let renamed = nvcc_phases::with_host_module_id(&place.read(&object)?, &old, &new);
+            Answer::Rewritten(rewrite(place, &object, renamed)?)
+        }
+        Task::JudgeExclusive { object, id } => {
+            Answer::Judged(match nvcc_phases::has_exclusive_symbol(&place.read(&object)?, &id) {
+                true => Ok(()),
+                false => Err("it defines no symbol of its own".to_owned()),
+            })
+        }
+        Task::FindRootsOfCode(footprint) => {
+            Answer::Roots(place.machine.scans.roots_of_code(&footprint, &place.machine.roots))
+        }
+        Task::KeepFootprint { path, footprint } => {
+            let bytes = borsh::to_vec(&footprint.groups).unwrap_or_default();
+            Answer::Judged(place.write(&path, &bytes).map_err(|error| error.to_string()))
+        }
+        Task::RecallFootprint(path) => Answer::Recalled(recall_footprint(place, &path)),
         Task::JudgeHead(path) => {
             let verdict = CxxSource::judge(&place.read(&path)?, place.machine.options.eager);
             Answer::Judged(verdict.map_err(|why| why.to_string()))
@@ -141,6 +160,17 @@ fn read(place: &Workplace<'_>, path: &str) -> Answer {
     };
     let footprint = Footprint::of([(path.as_str(), bytes.as_ref().map_or(Fact::Absent, contents))]);
     Answer::Text(bytes.and_then(|bytes| String::from_utf8(bytes).ok()), Arc::new(footprint))
+}
+
+fn recall_footprint(place: &Workplace<'_>, path: &str) -> Result<Arc<Footprint>, String> {
+    let bytes = place.read(path).map_err(|error| error.to_string())?;
+    let groups: Vec<Group> = borsh::from_slice(&bytes).map_err(|error| error.to_string())?;
+    match groups.iter().find_map(|group| place.machine.world().difference(group)) {
+        Some(difference) => {
+            Err(format!("{} has changed since it was precompiled", difference.path))
+        }
+        None => Ok(Arc::new(Footprint { groups, ..Footprint::default() })),
+    }
 }
 
 fn arch_uses(place: &Workplace<'_>, footprint: &Footprint) -> Option<ArchUses> {

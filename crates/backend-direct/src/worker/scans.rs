@@ -5,12 +5,13 @@
 use std::sync::{Arc, Mutex};
 
 use cubuild_os::Digest;
+use cuda_model::FilePath;
 use nvcc_phases::ArchUses;
 use rustc_hash::FxHashMap;
 
 use crate::files::lock;
 use crate::footprint::Footprint;
-use crate::roots::{RootSet, Roots};
+use crate::roots::{Root, RootSet, Roots};
 
 type Memo<T> = Mutex<FxHashMap<Digest, T>>;
 
@@ -37,6 +38,22 @@ impl Scans {
     /// Whether a header cannot put its own path into a program.
     pub(super) fn has_only_directives(&self, path: &str, digest: Digest) -> Option<bool> {
         scanned(&self.only_directives, path, digest, nvcc_phases::has_only_directives)
+    }
+
+    /// The roots of the files in `footprint` that can, whichever way their paths lead there.
+    pub(super) fn roots_of_code(&self, footprint: &Footprint, roots: &Roots) -> RootSet {
+        let mut found = RootSet::default();
+        for (path, digest) in footprint.files_read() {
+            let holders = [roots.holding(&path), roots.holding(FilePath::new(&path).as_str())];
+            let is_users = |root: &Root| matches!(root, Root::Checkout | Root::Sources);
+            let new: Vec<Root> = holders.into_iter().flatten().filter(is_users).collect();
+            if new.iter().any(|root| !found.contains(*root))
+                && self.has_only_directives(&path, digest) != Some(true)
+            {
+                found |= RootSet::of(&new);
+            }
+        }
+        found
     }
 
     /// Whether a header may have `#pragma once`, in any spelling.

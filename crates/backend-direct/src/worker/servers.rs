@@ -9,7 +9,7 @@ use cuda_model::Environment;
 use super::workplace::Machine;
 use crate::cache::{seal, unseal};
 use crate::footprint::Group;
-use crate::step::ServerId;
+use crate::step::{Lifetime, ServerId};
 
 const MAGIC: &[u8] = b"cubuild label 1\n";
 
@@ -62,11 +62,18 @@ fn kept_prefix(env: &Environment) -> String {
 }
 
 pub(super) fn name(machine: &Machine<'_>, id: ServerId) -> String {
-    format!("{}{}", prefix(machine, id.is_kept), id.digest)
+    format!("{}{}", prefix(machine, id.lifetime), id.digest)
 }
 
 pub(super) fn stop(machine: &Machine<'_>, id: ServerId) {
-    Server::find(&name(machine, id)).into_iter().for_each(Server::stop);
+    let (env, digest) = (&machine.options.env, id.digest.to_string());
+    // Among launches, one may make way for itself by ending a server of another directory or lifetime.
+    let elsewhere = machine.options.group().filter(|_| id.lifetime != Lifetime::Build).into_iter();
+    let elsewhere =
+        elsewhere.flat_map(|group| [group.server_prefix().to_owned(), kept_prefix(env)]);
+    let elsewhere = elsewhere.flat_map(|prefix| Server::all(&prefix));
+    let found = Server::find(&name(machine, id)).into_iter();
+    found.chain(elsewhere.filter(|server| server.name().ends_with(&digest))).for_each(Server::stop);
 }
 
 /// Ends the project's kept servers that are out of date, and lists the others with their memory.
@@ -81,11 +88,24 @@ pub(super) fn survey(machine: &Machine<'_>) -> Vec<(Digest, u64)> {
         }
         Some((label.id, label.memory))
     };
-    Server::all(&prefix(machine, true)).into_iter().filter_map(examine).collect()
+    Server::all(&prefix(machine, Lifetime::Kept)).into_iter().filter_map(examine).collect()
 }
 
 /// How the names start of those servers that this build may use.
-fn prefix(machine: &Machine<'_>, is_kept: bool) -> String {
+fn prefix(machine: &Machine<'_>, lifetime: Lifetime) -> String {
+    let (options, scope) = (machine.options, scope_of_servers(machine));
+    match (lifetime, options.group()) {
+        (Lifetime::Kept, _) => format!("{}{:.16}-", kept_prefix(&options.env), scope.to_string()),
+        (Lifetime::Group, Some(group)) => format!("{}-", group.server_prefix()),
+        _ => format!(
+            "build-{}-",
+            Hasher::default().add(scope).add(machine.nonce.to_le_bytes()).finish()
+        ),
+    }
+}
+
+/// The digest of all that a server's state rests on besides its command, its head and its footprint.
+pub(crate) fn scope_of_servers(machine: &Machine<'_>) -> Digest {
     let env = &machine.options.env;
     let mut scope = Hasher::default();
     scope.add(Observer::version()).add(crate::key::RULES).add(machine.graph.layout.root());
@@ -95,8 +115,5 @@ fn prefix(machine: &Machine<'_>, is_kept: bool) -> String {
     }
     // Another container may share this one's sockets and have other files under the same paths.
     scope.all(std::fs::read_link("/proc/self/ns/mnt").ok().map(cubuild_os::path_text));
-    match is_kept {
-        true => format!("{}{:.16}-", kept_prefix(env), scope.finish().to_string()),
-        false => format!("build-{}-", scope.add(machine.nonce.to_le_bytes()).finish()),
-    }
+    scope.add([u8::from(machine.options.keep_warm)]).finish()
 }

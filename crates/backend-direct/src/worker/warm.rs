@@ -10,7 +10,8 @@ use nvcc_phases::{ALIAS, Divided, Tool};
 
 use super::servers::{self, Label};
 use super::workplace::Workplace;
-use crate::step::{Outcome, Role, Step, Surprise, Warm};
+use crate::group::LaunchGroup;
+use crate::step::{Lifetime, Outcome, Role, Step, Surprise, Warm};
 
 /// A kept server ends when it has not been used for this long.
 const IDLE_SECONDS: u32 = 15 * 60;
@@ -64,13 +65,17 @@ impl<'r> WarmRun<'r> {
 
     /// `env` with the variables that make the front end a server.
     pub(super) fn environment(&self, env: &Environment) -> Environment {
+        let lifetime = self.warm.server.lifetime;
+        let group = self.place.machine.options.group().filter(|_| lifetime == Lifetime::Group);
+        let lease = group.map(LaunchGroup::lease);
         let pause = Pause {
             name: &self.server_name,
             dir: &self.dir,
             prefix: ALIAS,
             file: &self.divided.pause_file,
             offset: self.divided.pause_offset,
-            idle_seconds: self.warm.server.is_kept.then_some(IDLE_SECONDS),
+            idle_seconds: (lifetime != Lifetime::Build).then_some(IDLE_SECONDS),
+            lease: lease.as_deref(),
         };
         pause.environment(env)
     }

@@ -43,7 +43,8 @@ pub(crate) struct Workplace<'a> {
 impl<'a> Machine<'a> {
     pub(crate) fn new(graph: &'a ActionGraph, options: &'a Direct, files: &'a Files) -> Self {
         let (scans, observer, survivors) = Default::default();
-        let (roots, nonce) = (Roots::of(graph), RandomState::new().hash_one(()));
+        let (roots, nonce) =
+            (Roots::of(graph, options.source_root()), RandomState::new().hash_one(()));
         Self { graph, options, files, roots, scans, nonce, observer, survivors }
     }
 
@@ -89,7 +90,8 @@ impl<'a> Workplace<'a> {
     /// Whether a header is the project's own, and not part of a package that is installed in it.
     pub(super) fn is_own_header(&self, path: &str) -> bool {
         let (graph, path) = (self.machine.graph, self.path(path));
-        [self.cwd(), graph.layout.build_dir()].iter().any(|dir| is_within(&path, dir))
+        let own = [self.cwd(), graph.layout.build_dir()];
+        own.into_iter().chain(self.machine.options.source_root()).any(|dir| is_within(&path, dir))
             && !graph.toolkit_root.as_ref().is_some_and(|toolkit| is_within(&path, toolkit))
             && !path.contains("/site-packages/")
     }

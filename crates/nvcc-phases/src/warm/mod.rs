@@ -18,7 +18,8 @@ use memchr::memmem;
 pub use self::self_check::SelfCheck;
 use crate::cut::Cut;
 use crate::markers::replace;
-use crate::phases::{ID_LENGTH, Phase, Phases, Tool, value};
+use crate::module_id::ID_LENGTH;
+use crate::phases::{Phase, Phases, Tool, value};
 use crate::preamble::Preamble;
 use crate::{Decline, Preprocessed};
 

@@ -4,7 +4,8 @@ use cubuild_os::Digest;
 
 use super::rest::{HEAD, beside};
 use super::{FrontEnd, Names};
-use crate::phases::{ID_LENGTH, Tool};
+use crate::module_id::ID_LENGTH;
+use crate::phases::Tool;
 
 /// The preprocessor's options that only say what it reads. Some take the next argument.
 const INPUT_OPTIONS: [&str; 5] = ["-D", "-U", "-I", "-isystem", "-include"];

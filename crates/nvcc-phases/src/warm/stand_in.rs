@@ -9,7 +9,7 @@ use memchr::memmem;
 
 use super::ALIAS;
 use crate::markers::replace;
-use crate::phases::ID_LENGTH;
+use crate::module_id::ID_LENGTH;
 
 /// The stand-in. It serves for ids of the usual length only.
 pub(super) fn id() -> String {

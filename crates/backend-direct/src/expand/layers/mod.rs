@@ -8,6 +8,7 @@ mod known_text;
 mod late_collection;
 pub(super) mod measurements;
 mod phase_cache;
+pub(super) mod portable;
 pub(super) mod precompiled_header;
 mod self_check;
 pub(super) mod shared_cicc;

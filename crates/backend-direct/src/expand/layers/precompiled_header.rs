@@ -1,8 +1,8 @@
 //! A run of the host compiler that starts from a precompiled header of the head that others share.
 //!
 //! The argument for its safety is with `nvcc_phases::HostCommand`, `HostCode` and `CxxSource`. A header
-//! lasts for one build, and the footprint of each user holds that of its making. Whatever goes
-//! wrong, the caller compiles in the usual way.
+//! lasts for one build or group of launches. It is used only while the footprint of its making holds,
+//! and that of each user includes it. Whatever goes wrong, the caller compiles in the usual way.
 
 use std::sync::Arc;
 
@@ -111,7 +111,8 @@ impl<'c, 'a> Candidate<'c, 'a> {
         write_head: impl AsyncFn(Digest, &str) -> Result<(), String>,
     ) -> Option<Header> {
         let (context, sharer) = (self.context, &self.context.sharer);
-        let command = [self.command.digest(), command_digest(self.step, &[])];
+        let setting = [context.layout.root().to_owned()];
+        let command = [self.command.digest(), command_digest(self.step, &setting)];
         let of_command = |cut: &Cut| Cut {
             digest: Digest::of_parts([command[0], command[1], cut.digest]),
             ..*cut
@@ -119,35 +120,37 @@ impl<'c, 'a> Candidate<'c, 'a> {
         let peers = sharer.announce(cuts.iter().map(of_command).collect());
         let own =
             |shared: &Cut| cuts.iter().find(|cut| of_command(cut) == *shared).map(|cut| cut.digest);
-        let path = |shared: &Cut| {
-            context.layout.argument(&FilePath::Build(format!(
-                "{}/{}.h",
-                headers_dir(),
-                shared.digest
-            )))
+        let dir = match context.request.launching.and_then(|own| own.group.as_ref()) {
+            Some(group) => group.headers_dir(),
+            None => context.layout.argument(&FilePath::Build(headers_dir())),
         };
+        let path = |shared: &Cut| format!("{dir}/{}.h", shared.digest);
+        let footprint_file = |shared: &Cut| format!("{dir}/{}.footprint", shared.digest);
+        let tell = |why| context.explain(format!("the shared headers are not precompiled: {why}"));
         let header = loop {
             match until(|| sharer.choose(peers)).await {
                 Choice::Cold => break None,
-                Choice::Use(shared, footprint) => {
-                    break Some(Header {
-                        shared,
-                        cut: own(&shared)?,
-                        path: path(&shared),
-                        footprint,
-                    });
+                Choice::Use(shared) => {
+                    match context.recall_footprint(footprint_file(&shared)).await {
+                        Ok(footprint) => {
+                            let (cut, path) = (own(&shared)?, path(&shared));
+                            break Some(Header { shared, cut, path, footprint });
+                        }
+                        Err(why) => {
+                            tell(why);
+                            sharer.give_up(&shared);
+                        }
+                    }
                 }
                 Choice::Make(shared) => {
                     let (cut, path) = (own(&shared)?, path(&shared));
                     let (args, output) = self.command.precompiling(&path);
-                    let made = match write_head(cut, &path).await {
-                        Ok(()) => self.run_in_silence(args, &output).await,
-                        Err(why) => Err(why),
+                    let make = async {
+                        write_head(cut, &path).await?;
+                        let footprint = self.run_in_silence(args, &output).await?;
+                        context.keep_footprint(footprint_file(&shared), footprint).await
                     };
-                    let tell = |why| {
-                        context.explain(format!("the shared headers are not precompiled: {why}"))
-                    };
-                    sharer.made(made.map_err(tell).ok());
+                    sharer.made(make.await.map_err(tell).is_ok());
                 }
             }
         };

@@ -13,7 +13,7 @@ use crate::expand::coroutine::{all, until};
 use crate::expand::phases::Pipeline;
 use crate::expand::servers::Member;
 use crate::roots::RootSet;
-use crate::step::{Format, Outcome, Output, Role, ServerId, Step, Warm};
+use crate::step::{Format, Lifetime, Outcome, Output, Role, ServerId, Step, Warm};
 use crate::task::Storage;
 
 /// Whether the command of `step`, which is `front_end`, may be forked.
@@ -88,8 +88,10 @@ async fn compare<'a>(
         }
     };
 
-    let (server, cut) =
-        (ServerId { digest: name, is_kept: false }, check.cut.ok_or("its input has no head")?);
+    let (server, cut) = (
+        ServerId { digest: name, lifetime: Lifetime::Build },
+        check.cut.ok_or("its input has no head")?,
+    );
     let warm =
         |front_end: &FrontEnd| Some(Arc::new(Warm { front_end: front_end.clone(), cut, server }));
     let warm_up = Step {

@@ -13,9 +13,9 @@ use nvcc_phases::{Cut, FrontEnd, Phase, Tool};
 use super::self_check::{self, command_digest, once};
 use crate::expand::coroutine::{all, until};
 use crate::expand::phases::{PhaseFailed, Pipeline};
-use crate::expand::servers::{Choice, server_of};
+use crate::expand::servers::Choice;
 use crate::roots::RootSet;
-use crate::step::{Outcome, Role, ServerId, Step, Surprise, Warm};
+use crate::step::{Lifetime, Outcome, Role, ServerId, Step, Surprise, Warm};
 use crate::task::Storage;
 
 /// Runs the step of a phase, as a fork where that is possible and pays.
@@ -51,7 +51,7 @@ async fn fork<'a>(
     let input = step.copies.first().map_or_else(|| front_end.input(), |(from, _)| from.clone());
     let cuts = context.list_cuts(&front_end, input).await;
     let peers = member.announce(phase.tool, &cuts);
-    if member.keeps_servers() {
+    if member.lifetime() == Lifetime::Kept {
         let survey = async || {
             member.found(context.survey_servers().await);
             true
@@ -60,9 +60,9 @@ async fn fork<'a>(
     }
 
     let command = command_digest(step, front_end.args());
-    let id = |digest| ServerId { digest, is_kept: member.keeps_servers() };
+    let id = |digest| ServerId { digest, lifetime: member.lifetime() };
     let warm = |cut: Cut| {
-        let server = id(server_of(command, &cut));
+        let server = id(member.server_of(command, &cut));
         Arc::new(Warm { front_end: front_end.clone(), cut: cut.digest, server })
     };
     let mut failure = None;

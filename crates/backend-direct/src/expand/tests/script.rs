@@ -56,6 +56,7 @@ impl Script {
             work: WORK.to_owned(),
             source,
             switches: self.switches,
+            launching: None,
             servers: Rc::new(Servers::new(0, false)),
             headers: Rc::new(Headers::new(1, false)),
         };
@@ -69,7 +70,9 @@ impl Script {
                 }
             }
             match progress.result {
-                Some(Ok(built)) => return text + if built.cached { "cached" } else { "built" },
+                Some(Ok(built)) => {
+                    return text + if built.cached.is_some() { "cached" } else { "built" };
+                }
                 Some(Err(failure)) => {
                     return format!("{text}failed: {}{}", failure.output, failure.notes.concat());
                 }

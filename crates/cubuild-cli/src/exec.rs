@@ -1,0 +1,76 @@
+//! `exec`: another build system's command, with every compiler that it starts run through `launch`.
+
+use cubuild::Error;
+use cubuild::direct::LaunchGroup;
+use cubuild::model::{BuildError, Environment};
+use cubuild::toolchain::Query;
+use cubuild_observe::{Interceptor, memory_file, shared_path};
+
+use crate::args::Exec;
+use crate::foreground;
+use crate::launch::{EXPLAIN_VARIABLE, JOBS_VARIABLE};
+use crate::session::{Session, given};
+use crate::tally::{EXEC_TALLY_VARIABLE, Tally};
+
+/// The closing line names no more reasons than this.
+const MOST_NAMED_REASONS: usize = 3;
+
+pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
+    let cannot = |error| Error::Request(format!("`cubuild exec` cannot work here: {error}"));
+    let interceptor = Interceptor::new().map_err(cannot)?;
+    let tally = memory_file().map_err(cannot)?;
+    let tally_path = shared_path(&tally).map_err(cannot)?;
+    // A wrong variable is told of once, and not by each launch.
+    cubuild::Config::new(session.env.clone()).direct()?;
+
+    let mut env = with_toolkit(session, exec)?.with(EXEC_TALLY_VARIABLE, &tally_path);
+    let settings = [
+        (JOBS_VARIABLE, exec.jobs.map(|jobs| jobs.to_string())),
+        (EXPLAIN_VARIABLE, exec.explain.then(|| "1".to_owned())),
+        ("CUBUILD_KEEP_WARM", exec.keep_warm.then(|| "1".to_owned())),
+    ];
+    for (name, value) in settings {
+        env = given(env, value, |env, value| env.with(name, value));
+    }
+    let env = interceptor.environment(&env, &std::env::current_exe().map_err(cannot)?);
+
+    // As a member, this process keeps the warm front ends alive between one compile and the next.
+    let group = LaunchGroup::join(&session.env);
+    let status = foreground::run(&mut foreground::command(&exec.command, &env))
+        .map_err(BuildError::io("run", &exec.command[0]))?;
+    drop(group);
+    tell!("cubuild: {}", summary(&Tally::read(tally_path.as_ref())));
+    Ok(status)
+}
+
+/// The session's variables, with those that lead the command to a toolkit.
+fn with_toolkit(session: &Session, exec: &Exec) -> Result<Environment, Error> {
+    let query = Query::new(session.env.clone()).allow_unsupported_host();
+    match given(query, exec.cuda.as_deref().map(Into::into), Query::cuda).find() {
+        Ok(found) => Ok(found.for_other_tools(&session.env, exec.cuda.is_some())?),
+        Err(error) if exec.cuda.is_some() => Err(error.into()),
+        // The command may well know of a toolkit, or bring its own.
+        Err(error) => {
+            tell!("note: the command must find its own toolkit, since {error}");
+            Ok(session.env.clone())
+        }
+    }
+}
+
+fn summary(tally: &Tally) -> String {
+    let (hits, compiles) = (tally.hits, tally.hits + tally.misses);
+    let found = format!("{hits} of {compiles} compiles were cache hits");
+    let compiled = match (compiles, hits) {
+        (0, _) => "nothing was compiled".to_owned(),
+        (_, 0) => found,
+        _ => format!("{found}, which saved {} of compiler time", tally.saved()),
+    };
+    let mut reasons = tally.reasons();
+    if reasons.len() > MOST_NAMED_REASONS {
+        reasons.splice(MOST_NAMED_REASONS.., ["`cubuild cache stats` has the rest".to_owned()]);
+    }
+    match tally.passed_count() {
+        0 => format!("{compiled}; nothing was passed through"),
+        count => format!("{compiled}; {count} passed through ({})", reasons.join("; ")),
+    }
+}

@@ -1,0 +1,118 @@
+//! The variables with which CMake, Make and setuptools find a toolkit, and can link with its libraries.
+//!
+//! NVIDIA's wheels lack the names that `-lcublas` looks for, and their nvcc looks in a `lib64` that
+//! they do not have. A directory of links in the user's cache makes up for that.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use cubuild_os::{Digest, path_text};
+use cuda_model::{Environment, Toolkit};
+
+use crate::dirs::{cache_dir, expand, no_home, path_list};
+use crate::{Error, Found};
+
+/// The libraries that come with the driver. A classic toolkit has stubs of them to link with.
+const OF_DRIVER: [&str; 2] = ["libcuda.so.1", "libnvidia-ml.so.1"];
+
+/// Where drivers are installed, below the system's root.
+const DRIVER_DIRS: [&str; 4] =
+    ["usr/lib/*", "usr/lib64", "usr/lib/wsl/lib", "usr/local/nvidia/lib64"];
+
+impl Found {
+    /// `env` with the variables that lead other build tools to this toolkit.
+    ///
+    /// If they would find an nvcc by themselves, that stays their choice, unless `insist` is set.
+    #[doc(hidden)]
+    pub fn for_other_tools(&self, env: &Environment, insist: bool) -> Result<Environment, Error> {
+        let (toolkit, mut env) = (&self.toolchain.toolkit, env.clone());
+        let on_path = cubuild_os::which("nvcc", env.get_os("PATH"));
+        if insist || on_path.is_none() {
+            let bin = Path::new(&toolkit.nvcc).parent().unwrap_or(Path::new(&toolkit.root));
+            env = with_list(&env, "PATH", [bin.to_owned()], []);
+            let root = toolkit.root.as_str();
+            for (name, value) in
+                [("CUDA_HOME", root), ("CUDA_PATH", root), ("CUDACXX", &toolkit.nvcc)]
+            {
+                if insist || (name == "CUDA_HOME" && env.get_os(name).is_none()) {
+                    env = env.with(name, value);
+                }
+            }
+        }
+        if !Path::new(&toolkit.root).parent().is_some_and(|dir| dir.ends_with("nvidia")) {
+            return Ok(env);
+        }
+        let links = links_dir(toolkit, &env)?;
+        let lib = links.join("lib64");
+        env = with_list(&env, "LIBRARY_PATH", [], [lib.clone()]);
+        env = with_list(&env, "CMAKE_LIBRARY_PATH", [], [lib]);
+        // No loader knows of the wheels' directory, so a program must be told when it is linked.
+        env = with_list(&env, "LD_RUN_PATH", [], toolkit.lib_dirs.iter().map(PathBuf::from));
+        Ok(env)
+    }
+}
+
+/// `env` with more directories at the start and at the end of a variable's list.
+fn with_list(
+    env: &Environment,
+    name: &str,
+    first: impl IntoIterator<Item = PathBuf>,
+    last: impl IntoIterator<Item = PathBuf>,
+) -> Environment {
+    let own = path_list(env, name);
+    let last = last.into_iter().filter(|dir| !own.contains(dir));
+    let all: Vec<PathBuf> = first.into_iter().chain(own.iter().cloned()).chain(last).collect();
+    std::env::join_paths(all)
+        .map_or_else(|_| env.clone(), |list: OsString| env.clone().with(name, list))
+}
+
+/// A directory whose `lib64` has a link to each of the toolkit's libraries, under each usual name.
+///
+/// It stays in its place, since CMake remembers it and puts it into the run paths of programs.
+fn links_dir(toolkit: &Toolkit, env: &Environment) -> Result<PathBuf, Error> {
+    let name = format!("{:.16}", Digest::of(toolkit.root.as_bytes()).to_string());
+    let dir = cache_dir(env).ok_or_else(no_home)?.join("links-1").join(name);
+    let lib = dir.join("lib64");
+    std::fs::create_dir_all(&lib).map_err(Error::io("create", &lib))?;
+    let own = toolkit.lib_dirs.iter().flat_map(|dir| expand(Path::new(dir), "lib*"));
+    for library in own.filter(|path| path.is_file()) {
+        let name = path_text(library.file_name().unwrap_or_default());
+        link(&library, &lib.join(&name))?;
+        link(&library, &lib.join(name_for_linker(&name)))?;
+    }
+    // A stub must never be loaded, so the driver's libraries get no name that a loader looks for.
+    let system = Path::new(env.get_os("CUBUILD_SYSTEM_ROOT").unwrap_or("/".as_ref()));
+    for name in OF_DRIVER {
+        let short = name_for_linker(name);
+        let stubs = toolkit
+            .lib_dirs
+            .iter()
+            .flat_map(|dir| expand(Path::new(dir), &format!("stubs/{short}")));
+        let real = DRIVER_DIRS.iter().flat_map(|dir| expand(system, &format!("{dir}/{name}")));
+        let is_foreign =
+            |path: &PathBuf| path.components().any(|part| part.as_os_str() == "i386-linux-gnu");
+        if let Some(library) = stubs.chain(real).find(|path| !is_foreign(path)) {
+            link(&library, &lib.join(short))?;
+        }
+    }
+    Ok(dir)
+}
+
+/// `libcublas.so` for `libcublas.so.13`.
+fn name_for_linker(name: &str) -> &str {
+    name.find(".so.").map_or(name, |at| &name[..at + ".so".len()])
+}
+
+/// Makes `path` lead to `target`, unless it leads to a file already. Others may do so at once.
+fn link(target: &Path, path: &Path) -> Result<(), Error> {
+    if path.exists() {
+        return Ok(());
+    }
+    drop(std::fs::remove_file(path));
+    #[cfg(unix)]
+    let made = std::os::unix::fs::symlink(target, path);
+    #[cfg(not(unix))]
+    let made = std::fs::hard_link(target, path);
+    made.or_else(|error| if path.exists() { Ok(()) } else { Err(error) })
+        .map_err(Error::io("create", path))
+}

@@ -1,0 +1,62 @@
+//! The module id, from which nvcc makes the names of a source's private symbols.
+//!
+//! No two objects of one program may have the same id in their symbols. The linker would take
+//! things from their anonymous namespaces for the same, and a device link would confuse their code.
+
+use cubuild_os::Digest;
+use memchr::memmem;
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+
+use crate::Decline;
+use crate::markers::replace;
+
+/// The length of a module id, unless the name of its source is very long.
+pub(crate) const ID_LENGTH: usize = 64;
+
+/// An id in the form that nvcc gives them, so that tools which know that form still read it.
+///
+/// Nearly all have one length, so that shared headers can have a stand-in for any of them.
+pub fn module_id(identity: &str, source: &str) -> String {
+    let name = source.rsplit('/').next().unwrap_or_default();
+    let name: String =
+        name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    let hash = Digest::of(identity.as_bytes()).to_string();
+    let id = format!("_{}_{}_{name}_{}", &hash[..8], name.len(), &hash[8..16]);
+    format!("{id:0<0$}", id.len().next_multiple_of(ID_LENGTH))
+}
+
+/// An object without relocatable device code, with the id `new` for `old` in the host's names.
+///
+/// Its device code keeps the old names, and so do the strings by which the host code asks for them.
+/// Those are looked up in the object's own fatbin alone, so they need not differ from any other's.
+pub fn with_host_module_id(object: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Decline> {
+    let unknown = || Decline::new("its object is not understood");
+    let file = ElfFile64::<LittleEndian>::parse(object).map_err(|_| unknown())?;
+    if old.len() != new.len() {
+        return Err(unknown());
+    }
+    // Two types are the same to `dynamic_cast` and `catch` if the texts of their `_ZTS` symbols are.
+    let holds_names = |name: &str| {
+        [".strtab", ".shstrtab", ".debug_str"].contains(&name) || name.starts_with(".rodata._ZTS")
+    };
+    let mut renamed = object.to_vec();
+    for section in file.sections().filter(|section| section.name().is_ok_and(holds_names)) {
+        let (start, names) = section.file_range().zip(section.data().ok()).ok_or_else(unknown)?;
+        let start = start.0 as usize;
+        renamed[start..start + names.len()].copy_from_slice(&replace(names, old, new));
+    }
+    Ok(renamed)
+}
+
+/// Whether an object defines a symbol that no other may define, and that is not made from `id`.
+/// No program can hold two copies of such an object, whatever their ids.
+pub fn has_exclusive_symbol(object: &[u8], id: &str) -> bool {
+    let Ok(file) = ElfFile64::<LittleEndian>::parse(object) else { return false };
+    file.symbols().any(|symbol| {
+        let is_shared = symbol.is_weak() || symbol.is_common() || symbol.is_undefined();
+        symbol.elf_symbol().st_bind() == object::elf::STB_GLOBAL
+            && !is_shared
+            && symbol.name_bytes().is_ok_and(|name| memmem::find(name, id.as_bytes()).is_none())
+    })
+}
