@@ -6,6 +6,7 @@ mod growth;
 mod kernels;
 mod real_code;
 mod scale;
+mod unported;
 
 use std::time::Instant;
 
@@ -15,7 +16,7 @@ use crate::Outcome;
 
 type Suite = fn();
 
-const SUITES: [(&str, Suite); 14] = [
+const SUITES: [(&str, Suite); 16] = [
     ("thrust", real_code::thrust),
     ("torch", real_code::torch),
     ("cutlass", real_code::cutlass),
@@ -25,6 +26,8 @@ const SUITES: [(&str, Suite); 14] = [
     ("edits", || kernels::edits(false)),
     ("lineinfo", || kernels::edits(true)),
     ("launch", kernels::launch),
+    ("exec-cmake", unported::cmake),
+    ("exec-torch", unported::setup_py),
     ("observing", kernels::observing),
     ("generate", scale::generate),
     ("growth", growth::growth),

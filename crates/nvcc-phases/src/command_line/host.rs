@@ -49,8 +49,7 @@ const WITH_VALUE: [&str; 33] = [
 const FOR_LINK: [&str; 7] = ["-l", "-L", "-Wl,", "-Xlinker", "-shared", "-rdynamic", "-fuse-ld="];
 
 /// With these the driver makes no object, or prints what is asked for.
-const NO_PLAIN_COMPILE: [&str; 9] =
-    ["-", "-E", "-S", "-M", "-MM", "-MG", "-v", "-###", "-fsyntax-only"];
+const NO_PLAIN_COMPILE: [&str; 8] = ["-E", "-S", "-M", "-MM", "-MG", "-v", "-###", "-fsyntax-only"];
 
 /// The same for the options that start so, and those that write files or read options of their own.
 const NO_PLAIN_COMPILE_STARTS: [&str; 18] = [
@@ -124,6 +123,9 @@ fn role_of_file(path: &str, language: Option<&str>) -> Role {
 
 fn role_of_option(word: &str, value_of: &dyn Fn(&str) -> Option<String>) -> Result<Role, Decline> {
     let starts_with_any = |starts: &[&str]| starts.iter().any(|start| word.starts_with(start));
+    if word == "-" {
+        return Err(Decline::new("it reads its standard input"));
+    }
     if NO_PLAIN_COMPILE.contains(&word) || starts_with_any(&NO_PLAIN_COMPILE_STARTS) {
         let name = word.split(['=', ',']).next().unwrap_or(word);
         return Err(Decline::new(format!("it has `{name}`")));

@@ -51,7 +51,8 @@ fn role(argument: &nvcc::Argument, language: Option<&str>) -> Result<Role, Decli
         (_, Handling::Makes(Artifact::Cubin)) => Role::StopsAt("cubin"),
         (_, Handling::Makes(Artifact::Fatbin)) => Role::StopsAt("fatbin"),
         _ if ENDS_WITH_OBJECTS.contains(&name) => Role::ForLink,
-        ("-" | "-h" | "-V", _) => return Err(Decline::new("it compiles nothing")),
+        ("-", _) => return Err(Decline::new("it reads its standard input")),
+        ("-h" | "-V", _) => return Err(Decline::new("it compiles nothing")),
         (_, Handling::Makes(Artifact::Other) | Handling::RunsWhole) => {
             return Err(Decline::new(format!("it has `{name}`")));
         }
