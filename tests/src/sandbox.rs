@@ -54,6 +54,7 @@ impl Sandbox {
             "CUBUILD_WITHOUT",
             "CUBUILD_EAGER",
             "CUBUILD_JOBS",
+            "CUBUILD_VERIFY",
         ];
         let env = VARIABLES
             .iter()

@@ -47,7 +47,7 @@ struct Spelling {
 
 /// What may stand before a path in one argument. After anything else, such as `-DDATA=`, a path is
 /// text that may reach the program.
-const BEFORE_PATH: [&str; 13] = [
+const BEFORE_PATH: [&str; 14] = [
     "-I",
     "-iquote",
     "\"-I",
@@ -59,6 +59,7 @@ const BEFORE_PATH: [&str; 13] = [
     "--options-file=",
     "-fmacro-prefix-map=",
     "-fdebug-prefix-map=",
+    "-ffile-prefix-map=",
     "/Tp",
     "/Tc",
 ];
@@ -93,6 +94,14 @@ impl std::ops::BitOr for RootSet {
 
     fn bitor(self, other: Self) -> Self {
         Self { bits: self.bits | other.bits }
+    }
+}
+
+impl std::ops::BitAnd for RootSet {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self { bits: self.bits & other.bits }
     }
 }
 

@@ -121,6 +121,9 @@ pub(crate) struct Exec {
     /// Leave the compilers' front ends running behind the headers, for the next build
     #[arg(long)]
     pub(crate) keep_warm: bool,
+    /// Compile with plain nvcc too, and fail if the code differs
+    #[arg(long)]
+    pub(crate) verify: bool,
     /// Have each compile say which shortcuts it takes
     #[arg(long)]
     pub(crate) explain: bool,

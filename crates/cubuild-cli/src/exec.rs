@@ -8,7 +8,7 @@ use cubuild_observe::{Interceptor, memory_file, shared_path};
 
 use crate::args::Exec;
 use crate::foreground;
-use crate::launch::{EXPLAIN_VARIABLE, JOBS_VARIABLE};
+use crate::launch::{EXPLAIN_VARIABLE, JOBS_VARIABLE, VERIFY_VARIABLE};
 use crate::session::{Session, given};
 use crate::tally::{EXEC_TALLY_VARIABLE, Tally};
 
@@ -27,6 +27,7 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
     let settings = [
         (JOBS_VARIABLE, exec.jobs.map(|jobs| jobs.to_string())),
         (EXPLAIN_VARIABLE, exec.explain.then(|| "1".to_owned())),
+        (VERIFY_VARIABLE, exec.verify.then(|| "1".to_owned())),
         ("CUBUILD_KEEP_WARM", exec.keep_warm.then(|| "1".to_owned())),
     ];
     for (name, value) in settings {

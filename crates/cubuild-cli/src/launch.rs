@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::path::Path;
+use std::process::Command;
 
 use cubuild::direct::{Direct, Launch};
 use cubuild::model::{BuildError, Event};
@@ -16,34 +18,50 @@ pub(crate) const JOBS_VARIABLE: &str = "CUBUILD_JOBS";
 
 pub(crate) const EXPLAIN_VARIABLE: &str = "CUBUILD_EXPLAIN";
 
+pub(crate) const VERIFY_VARIABLE: &str = "CUBUILD_VERIFY";
+
 pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Error> {
     let config = Config::new(session.env.clone());
     let args: Option<Vec<String>> =
         command.iter().map(|arg| arg.to_str().map(str::to_owned)).collect();
     let dir = std::env::current_dir().ok().filter(|dir| dir.to_str().is_some());
-    let prepared = args
-        .zip(dir)
-        .ok_or_else(|| "a path is not UTF-8".to_owned())
-        .and_then(|(args, dir)| config.launch(&args, &dir));
-    match prepared {
+    let Some((args, dir)) = args.zip(dir) else {
+        return pass_through(
+            session,
+            foreground::command(command, &session.env),
+            "a path is not UTF-8",
+        );
+    };
+    match config.launch(&args, &dir) {
         Ok(launch) => {
-            let status = compile_and_link(session, &config, &launch);
+            let status = compile_and_link(session, &config, &launch, &dir);
             launch.remove_objects();
             status
         }
         Err(why) => {
-            if explains(session) {
-                tell!("cubuild: passed through: {why}");
-            }
-            Tally::of_passing_through(&why).record(&session.env);
-            let handed = foreground::hand_over(&mut foreground::command(command, &session.env));
-            handed.map_err(|error| BuildError::io("run", &command[0])(error).into())
+            let (args, env) = config.mended(&args, &dir).unwrap_or((args, session.env.clone()));
+            pass_through(session, foreground::command(&args, &env), &why)
         }
     }
 }
 
-fn compile_and_link(session: &Session, config: &Config, launch: &Launch) -> Result<u8, Error> {
-    let direct = config.direct()?.cancel(session.cancel_on_signal());
+fn pass_through(session: &Session, mut command: Command, why: &str) -> Result<u8, Error> {
+    if explains(session) {
+        tell!("cubuild: passed through: {why}");
+    }
+    Tally::of_passing_through(why).record(&session.env);
+    foreground::hand_over(&mut command)
+        .map_err(|error| BuildError::io("run", command.get_program())(error).into())
+}
+
+fn compile_and_link(
+    session: &Session,
+    config: &Config,
+    launch: &Launch,
+    dir: &Path,
+) -> Result<u8, Error> {
+    let verify = session.env.get(VERIFY_VARIABLE).is_some_and(|value| value != "0");
+    let direct = config.direct()?.cancel(session.cancel_on_signal()).verify(verify);
     let direct = given(direct, session.jobserver.clone(), Direct::jobserver);
     let direct = given(direct, jobs(session)?, Direct::jobs);
     let mut events = |event| match event {
@@ -54,12 +72,9 @@ fn compile_and_link(session: &Session, config: &Config, launch: &Launch) -> Resu
     let launched = direct.launch(launch, &mut events)?;
     Tally::from(&launched).record(&session.env);
     drop(std::io::stderr().write_all(launched.printed.as_bytes()));
-    match launch.link().filter(|_| launched.status == 0) {
-        Some(args) => {
-            let mut link = foreground::command(args, &config.launch_link_environment(launch));
-            foreground::run(&mut link)
-                .map_err(|error| BuildError::io("run", &args[0])(error).into())
-        }
+    match config.link_of(launch, dir).filter(|_| launched.status == 0) {
+        Some((args, env)) => foreground::run(&mut foreground::command(&args, &env))
+            .map_err(|error| BuildError::io("run", &args[0])(error).into()),
         None => Ok(u8::try_from(launched.status).unwrap_or(1)),
     }
 }

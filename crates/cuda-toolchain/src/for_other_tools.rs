@@ -28,8 +28,7 @@ impl Found {
         let (toolkit, mut env) = (&self.toolchain.toolkit, env.clone());
         let on_path = cubuild_os::which("nvcc", env.get_os("PATH"));
         if insist || on_path.is_none() {
-            let bin = Path::new(&toolkit.nvcc).parent().unwrap_or(Path::new(&toolkit.root));
-            env = with_list(&env, "PATH", [bin.to_owned()], []);
+            env = with_list(&env, "PATH", [bin_dir(toolkit)], []);
             let root = toolkit.root.as_str();
             for (name, value) in
                 [("CUDA_HOME", root), ("CUDA_PATH", root), ("CUDACXX", &toolkit.nvcc)]
@@ -50,6 +49,30 @@ impl Found {
         env = with_list(&env, "LD_RUN_PATH", [], toolkit.lib_dirs.iter().map(PathBuf::from));
         Ok(env)
     }
+
+    /// The flags and the variables that a link with device LTO needs, if nvlink would not find libnvvm.
+    ///
+    /// It looks beside the libdevice directory, which only nvcc without its profile can be told.
+    #[doc(hidden)]
+    pub fn with_optimizer_for_nvlink(
+        &self,
+        env: &Environment,
+    ) -> Result<Option<(Vec<String>, Environment)>, Error> {
+        let toolkit = &self.toolchain.toolkit;
+        let Some(nvvm) = &toolkit.misplaced_nvvm else { return Ok(None) };
+        let links = links_dir(toolkit, env)?;
+        link(Path::new(nvvm), &links.join("lib64/libnvvm.so"))?;
+        let libdevice = path_text(links.join("libdevice"));
+        let mut flags =
+            ["--dont-use-profile", "--libdevice-directory", &libdevice].map(str::to_owned).to_vec();
+        flags.extend(toolkit.include_dirs.iter().map(|dir| format!("-I{dir}")));
+        flags.extend(toolkit.lib_dirs.iter().map(|dir| format!("-L{dir}")));
+        Ok(Some((flags, with_list(env, "PATH", [bin_dir(toolkit)], []))))
+    }
+}
+
+fn bin_dir(toolkit: &Toolkit) -> PathBuf {
+    Path::new(&toolkit.nvcc).with_file_name("").components().collect()
 }
 
 /// `env` with more directories at the start and at the end of a variable's list.

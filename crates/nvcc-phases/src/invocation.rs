@@ -82,6 +82,11 @@ impl Invocation {
             || self.value("-rdc").is_some_and(|value| value != "false")
     }
 
+    /// Whether nvcc chooses its architectures by the GPUs of this machine.
+    pub fn is_native(&self) -> bool {
+        self.value("-arch") == Some("native")
+    }
+
     /// The same compile with another output.
     #[must_use]
     pub fn with_output(&self, output: &str) -> Self {

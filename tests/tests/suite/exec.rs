@@ -1,6 +1,6 @@
 //! `exec` in front of projects that know nothing of cubuild.
 
-use cubuild_tests::{Sandbox, program, tools, wait_for};
+use cubuild_tests::{Sandbox, device_code, program, tools, wait_for};
 
 const MAIN: &str = "#include <cublas_v2.h>\n__global__ void k(int *p) { *p = 1; }\nint extra();\n\
     int main() { int major = 0; cublasGetProperty(MAJOR_VERSION, &major); return major + extra(); }\n";
@@ -73,4 +73,24 @@ fn the_command_keeps_its_streams_status_and_signals() {
     wait_for("the command's start", || project.path("ready").exists());
     project.sh(&format!("kill {}", exec.id())).ok();
     assert_eq!(exec.wait().unwrap().code(), Some(7));
+}
+
+#[test]
+fn device_lto_links_with_the_wheels_and_passes_verification() {
+    let main =
+        "__device__ int f();\n__global__ void k(int *p) { *p = f(); }\nint main() { return 3; }\n";
+    let project =
+        Sandbox::new("", &[("a.cu", main), ("b.cu", "__device__ int f() { return 42; }\n")]);
+    let script = "nvcc -arch=sm_80 -dlto -rdc=true a.cu b.cu && nvcc -arch=sm_80 -dlto -dc a.cu b.cu && nvcc -arch=sm_80 -dlto a.o b.o -o app";
+    project.cubuild(&format!("exec --verify --explain sh -c '{script}'")).ok().has("verified");
+    for program in ["a.out", "app"] {
+        project.sh(&format!("./{program}")).status(3);
+        // The constant is in the kernel only if the call has been inlined.
+        let code = device_code(&project.path(program));
+        assert!(
+            code.iter().any(|part| part.contains("_Z1kPi") && part.contains("0x2a")),
+            "{code:?}"
+        );
+    }
+    project.sh("ls -A").lacks(".cubuild");
 }

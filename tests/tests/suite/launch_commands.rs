@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cubuild_tests::{Run, Sandbox, device_code, program, tools};
+use cubuild_tests::{Run, Sandbox, device_code, images, program, tools};
 
 const KERNEL: &str = "#include \"n.h\"\n__global__ void k(int *p) { *p = N; }\nint host();\nint main() { return N + host(); }\n";
 
@@ -125,6 +125,7 @@ fn a_result_serves_other_directories_unless_their_paths_are_in_it() {
         hit(&first, &build("b2", compiler, source)).status(3);
     }
     hit(&second, &build("b1", "nvcc", "k.cu")).status(3);
+    hit(&second, &build("b1", "g++", "host.cpp")).status(3);
     miss(&second, &build("b1", "nvcc -lineinfo", "k.cu")).status(3);
     second.write("b2/config.h", "#define N 4\n");
     miss(&second, &build("b2", "nvcc", "k.cu")).status(4);
@@ -179,4 +180,20 @@ fn equal_separable_objects_without_a_symbol_can_be_linked_together() {
     project
         .sh("for d in a b; do (cd $d && $L nvcc -dc k.cu); done; nvcc a/k.o b/k.o main.cpp")
         .ok();
+}
+
+#[test]
+fn native_is_cached_by_the_gpus_that_it_stands_for() {
+    let project = project(&[("k.cu", "__global__ void k() {}\n")]);
+    let project = project.with_path(project.copy_of_the_toolkit().join("bin"));
+    project.script("../toolkit/bin/__nvcc_device_query", "printf %s $GPUS");
+    for flag in ["-arch=native", "-arch native"] {
+        let line = |gpus: &str| format!("GPUS={gpus} $L nvcc {flag} -c k.cu");
+        for gpus in ["80", "90"] {
+            miss(&project, &line(gpus)).ok();
+            assert_eq!(images(&project.path("k.o")), format!("sm_{gpus}"));
+        }
+        hit(&project, &line("80")).ok();
+        assert_eq!(images(&project.path("k.o")), "sm_80");
+    }
 }

@@ -132,17 +132,17 @@ fn under_a_real_memory_cap_a_build_that_plain_jobs_lose_finishes() {
         &[],
     );
     (0..6).for_each(|index| project.write_now(&format!("f{index}.cpp"), source(index)));
-    let capped = |backend: &str| {
-        project.sh(&format!(
+    let capped = |command: &str| {
+        project.with("CUBUILD", cubuild_tests::program()).sh(&format!(
             "if [ -d /sys/fs/cgroup/memory ]; then g=/sys/fs/cgroup/memory/cubuild-$$ limit=memory.limit_in_bytes; else g=/sys/fs/cgroup/cubuild-$$ limit=memory.max; fi
              mkdir $g && echo 700M > $g/$limit || exit 99
              echo 0 > $g/memory.swap.max; echo 0 > $g/memory.swappiness
-             sh -c \"echo \\$\\$ > $g/cgroup.procs && exec '{}' build -j6 --no-cache --backend {backend}\"; status=$?; rmdir $g; exit $status",
-            cubuild_tests::program().display()
+             sh -c \"echo \\$\\$ > $g/cgroup.procs && exec '$CUBUILD' {command}\"; status=$?; rmdir $g; exit $status"
         ))
     };
-    capped("ninja").status(1).has("Killed");
-    capped("direct").ok();
+    capped("build -j6 --backend ninja").status(1).has("Killed");
+    capped("exec -j64 ninja -C build/release -j64").ok().lacks("trying it again");
+    capped("build -j6 --no-cache").ok();
 }
 
 #[test]

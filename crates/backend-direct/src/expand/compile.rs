@@ -52,12 +52,15 @@ pub(super) async fn expand<'a>(
     let runs_planned_nvcc = hints.nvcc && compile.invocation.is_none();
     let whole_file =
         match context.request.switches.cache && !compile.has_launcher && !runs_planned_nvcc {
-            true => WholeFile::new(
-                context,
-                compile.invocation.as_ref(),
-                &compile.host_flags,
-                compile.format,
-            ),
+            true => {
+                WholeFile::new(
+                    context,
+                    compile.invocation.as_ref(),
+                    &compile.host_flags,
+                    compile.format,
+                )
+                .await
+            }
             false => None,
         };
     if let Some(whole_file) =

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cuda_arch::Arch;
-use nvcc_phases::{Device, Phase, Phases, Tool};
+use cuda_model::CompileHints;
+use nvcc_phases::{Device, Invocation, Phase, Phases, Tool};
 
 use super::context::Context;
 use crate::footprint::Footprint;
@@ -177,6 +178,26 @@ impl<'c, 'a> Pipeline<'c, 'a> {
             account.last = Some(outcome.clone());
         }
     }
+}
+
+/// The phases and the outcome of the dry run that has listed them, or why there are none.
+pub(super) async fn list_phases(
+    context: &Context<'_>,
+    hints: &CompileHints,
+    invocation: &Invocation,
+) -> Result<(Phases, Outcome), String> {
+    if context.request.graph.platform.is_windows() {
+        return Err("its phases are not split on Windows".to_owned());
+    }
+    let work = &context.request.work;
+    let args = invocation.dry_run(work).map_err(|why| why.to_string())?;
+    let outcome = context.run(Step::new(Role::DryRun, args, context.action)).await;
+    if !outcome.succeeded() {
+        return Err("its dry run failed".to_owned());
+    }
+    let phases =
+        Phases::parse(&outcome.printed, invocation, work, &hints.identity, hints.source.as_str());
+    Ok((phases.map_err(|why| why.to_string())?, outcome))
 }
 
 /// Architectures as `--explain` lists them.

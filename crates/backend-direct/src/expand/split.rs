@@ -17,10 +17,10 @@ use super::layers::measurements::Measurements;
 use super::layers::portable::{self, Exposure};
 use super::layers::shared_cicc::compile_devices;
 use super::layers::{device_cut_off, host_half, verify};
-use super::phases::{Account, Entry, PhaseFailed, Pipeline, list};
+use super::phases::{Account, Entry, PhaseFailed, Pipeline, list, list_phases};
 use super::placement::Placement;
 use crate::roots::RootSet;
-use crate::step::{Format, Outcome, Output, Role, Step};
+use crate::step::{Format, Outcome, Output};
 
 /// A compile that is to be split.
 pub(super) struct Split<'c, 'a> {
@@ -103,21 +103,10 @@ pub(super) async fn expand(
     Ok(SplitOutcome::Built { outcome, exposure, id_by_contents })
 }
 
-/// The phases and the outcome of the dry run that has listed them, or why there are none.
+/// Lists the phases, and gives them their module id.
 async fn ask_for_phases(split: &Split<'_, '_>) -> Result<(Phases, Outcome), String> {
     let Split { context, hints, invocation, .. } = *split;
-    if context.request.graph.platform.is_windows() {
-        return Err("its phases are not split on Windows".to_owned());
-    }
-    let work = &context.request.work;
-    let args = invocation.dry_run(work).map_err(|why| why.to_string())?;
-    let outcome = context.run(Step::new(Role::DryRun, args, context.action)).await;
-    if !outcome.succeeded() {
-        return Err("its dry run failed".to_owned());
-    }
-    let phases =
-        Phases::parse(&outcome.printed, invocation, work, &hints.identity, hints.source.as_str());
-    let mut phases = phases.map_err(|why| why.to_string())?;
+    let (mut phases, outcome) = list_phases(context, hints, invocation).await?;
     if split.by_contents {
         let identity = portable::identity_by_contents(context, hints, &phases).await;
         let identity = identity.ok_or("its preprocessor failed")?;

@@ -4,10 +4,10 @@
 //! its object. A launched one has neither, so both must be dealt with here.
 //!
 //! **Paths.** A result is tied to each root whose path may have reached it. Without debug or line
-//! information, a path gets in through `__FILE__` and its kin alone. Where there is preprocessed
-//! text, that shows which roots did. Otherwise every root counts that holds code which was read,
-//! and that the command spells out. With such information, every root counts that holds such code,
-//! and the host's debug information names the working directory too.
+//! information, a path gets in through `__FILE__` and its kin alone, and the preprocessed text shows
+//! which did. For a host compile that text is made only if the command spells out a root that holds
+//! code which was read. With such information, or with a built-in that tells a file's name, every
+//! root counts that holds such code. The host's debug information names the working directory too.
 //!
 //! **The module id.** It derives from the absolute paths of the source and the output, so that no
 //! two objects of a program share one. A hit has the id of another place, which goes on using it.
@@ -22,14 +22,14 @@ use std::sync::Arc;
 use cubuild_os::{Digest, Hasher};
 use cuda_arch::nvcc::Artifact;
 use cuda_model::CompileHints;
-use nvcc_phases::{Invocation, PathUse, Phases};
+use nvcc_phases::{Driver, Invocation, PathUse, Phases, Tool};
 
 use crate::expand::context::Context;
 use crate::expand::phases::Pipeline;
 use crate::footprint::Footprint;
 use crate::options::Launching;
 use crate::roots::{Root, RootSet};
-use crate::step::{Format, Output};
+use crate::step::{Format, HeaderList, Outcome, Output, Role, Step};
 
 /// What a compile has shown of the ways by which paths get into its output.
 #[derive(Debug, Clone, Copy)]
@@ -70,27 +70,60 @@ impl Transfer {
 }
 
 /// The roots of the user's own files that the result of a launched compile is tied to.
+///
+/// It is tied to those in `known` anyway. What else the answer rests on is added to `footprint`.
 pub(super) async fn ties(
     context: &Context<'_>,
     launching: &Launching,
-    footprint: &Arc<Footprint>,
+    footprint: &mut Arc<Footprint>,
     exposure: Exposure,
+    known: RootSet,
 ) -> RootSet {
-    let own = [
+    let own = RootSet::of(&[Root::Checkout, Root::Sources]);
+    if exposure.paths != PathUse::None {
+        let roots = context.find_roots_of_code(footprint).await;
+        return if exposure.names_working_dir {
+            roots | RootSet::of(&[Root::Checkout])
+        } else {
+            roots
+        };
+    }
+    if let Some(roots) = exposure.in_code {
+        return roots & own;
+    }
+    let dirs = [
         (Root::Checkout, Some(context.layout.root())),
         (Root::Sources, launching.source_root.as_deref()),
     ];
-    let is_spelled = |dir: &str| context.action.args.iter().any(|argument| argument.contains(dir));
-    let suspects = match (exposure.paths, exposure.in_code) {
-        (PathUse::None, Some(roots)) => roots,
-        _ => context.find_roots_of_code(footprint).await,
+    let is_spelled = |dir: &str| context.action.args.iter().any(|word| word.contains(dir));
+    let spelled = dirs.into_iter().filter(|(_, dir)| dir.is_some_and(is_spelled));
+    let spelled = RootSet::of(&spelled.map(|(root, _)| root).collect::<Vec<_>>());
+    let suspects = context.find_roots_of_code(footprint).await & spelled;
+    if suspects & known == suspects {
+        return suspects;
+    }
+    match preprocess_host_source(context).await {
+        Some(text) if !text.summary(0).sees_paths => {
+            *footprint = context.join(vec![footprint.clone(), text.footprint.clone()]).await;
+            text.summary(0).roots_in_code & own
+        }
+        _ => suspects,
+    }
+}
+
+/// Runs the preprocessor of a compile by GCC or clang once more, to see its text.
+async fn preprocess_host_source(context: &Context<'_>) -> Option<Outcome> {
+    let args = &context.action.args;
+    Driver::of(args.first()?).filter(|driver| *driver != Driver::Nvcc)?;
+    let (text, output) = (context.private("text.ii"), args.iter().rposition(|word| word == "-o")?);
+    let words = args[..output].iter().map(|word| if word == "-c" { "-E" } else { word });
+    let args: Vec<String> = words.chain(["-o", &text]).map(str::to_owned).collect();
+    let step = Step {
+        outputs: vec![Output::new(text, Format::Source).summarized()],
+        header_list: HeaderList::LineMarkers,
+        ..Step::new(Role::Phase(Tool::Preprocess), args, context.action)
     };
-    let may_be_named = |(root, dir): &(Root, Option<&str>)| {
-        let is_seen = exposure.paths != PathUse::None || exposure.in_code.is_some();
-        (suspects.contains(*root) && (is_seen || dir.is_some_and(is_spelled)))
-            || (*root == Root::Checkout && exposure.names_working_dir)
-    };
-    RootSet::of(&own.into_iter().filter(may_be_named).map(|(root, _)| root).collect::<Vec<_>>())
+    context.run(step).await.into_result().ok()
 }
 
 /// An identity that derives from all that the source includes, as well as from its place.

@@ -4,7 +4,7 @@
 //! plain nvcc's by the module id, so that is made again by nvcc's own phases, with no shortcut
 //! but huge pages.
 //!
-//! The plain object is kept until the build ends. A device link is then done with those objects too,
+//! In a build, the plain object is kept until the end. A device link is then done with those objects too,
 //! and compared by its machine code, which under LTO no compile has seen.
 
 use std::collections::HashMap;
@@ -33,8 +33,8 @@ pub(in crate::expand) async fn compare_with_plain_nvcc(
     let dir = make_dir(context, "plain").await;
     let planned = &context.action.outputs[0];
     let output = match phases.host {
-        Some(_) => plain_path(context, planned),
-        None => format!("{dir}/{}", planned.file_name()),
+        Some(_) if context.request.launching.is_none() => plain_path(context, planned),
+        _ => format!("{dir}/{}", planned.file_name()),
     };
     let args = invocation.with_output(&output).args(&["--keep", "--keep-dir", &dir]);
     run(context, args, Output::new(output, format)).await?;

@@ -2,16 +2,17 @@
 //!
 //! It is safe because the key holds the whole command, and the footprint every file that any of the
 //! compile's processes read, ran or looked for in vain. What else a compiler can learn is the clock,
-//! which is observed too, the processor, and the paths of its files, which tie a result to its roots.
+//! which is observed too, the processors, and the paths of its files, which tie a result to its roots.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use cuda_model::CompileHints;
-use nvcc_phases::{Invocation, PathUse};
+use nvcc_phases::{Device, Invocation, PathUse};
 
 use super::portable::{self, Exposure, Transfer};
 use crate::expand::context::Context;
+use crate::expand::phases::{list, list_phases};
 use crate::expand::placement::{Placement, aside_path, flag_that_needs_place, planned_step};
 use crate::roots::{Root, RootSet, is_within};
 use crate::step::{Format, Outcome, Output, Step};
@@ -42,7 +43,7 @@ cubuild_os::stored!(Origin { module_id, millis });
 
 impl<'c, 'a> WholeFile<'c, 'a> {
     /// There is none if a flag rules the cache out, for the compile's phases too.
-    pub(in crate::expand) fn new(
+    pub(in crate::expand) async fn new(
         context: &'c Context<'a>,
         invocation: Option<&Invocation>,
         host_flags: &[String],
@@ -52,9 +53,12 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         let is_planned = |file: &str| {
             action.write_files.iter().any(|(path, _)| context.layout.argument(path) == file)
         };
+        let is_native = invocation.is_some_and(Invocation::is_native);
+        let names_gpus =
+            |flag: &str| is_native && ["-arch=native", "--gpu-architecture=native"].contains(&flag);
         // The first two give results that depend on this machine. A response file may hold any flag.
         let forbids = |flag: &&String| {
-            flag.ends_with("=native")
+            (flag.ends_with("=native") && !names_gpus(flag))
                 || flag.starts_with("-ftime-")
                 || flag.strip_prefix('@').is_some_and(|file| !is_planned(file))
         };
@@ -73,6 +77,9 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         if let Some(invocation) = invocation {
             (step.args, step.texts) = (invocation.words_for_key().into(), Vec::new());
             step.settings.push(hints.share_ptx.to_string().into());
+            if is_native {
+                step.settings.push(native_architectures(context, hints, invocation).await?.into());
+            }
         }
         let mut own = step.clone();
         own.settings.extend(invocation.map(|_| hints.identity.as_str().into()));
@@ -135,9 +142,10 @@ impl<'c, 'a> WholeFile<'c, 'a> {
             return context.explain(format!("not cached: {cause}"));
         }
         let mut ties = outcome.summary(0).roots;
+        let mut footprint = outcome.footprint.clone();
         ties |= match context.request.launching {
             Some(launching) => {
-                portable::ties(context, launching, &outcome.footprint, exposure).await
+                portable::ties(context, launching, &mut footprint, exposure, ties).await
             }
             None => self.ties_of_planned(outcome, exposure.paths),
         };
@@ -153,7 +161,7 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         let millis = outcome.duration.as_millis() as u64;
         let note =
             borsh::to_vec(&Origin { module_id: self.module_id(), millis }).unwrap_or_default();
-        let outcome = Outcome { note, ..outcome.clone() };
+        let outcome = Outcome { note, footprint, ..outcome.clone() };
         context.store(Storage { step, outcome, ties, replaces: false }).await;
     }
 
@@ -181,4 +189,18 @@ impl<'c, 'a> WholeFile<'c, 'a> {
     fn module_id(&self) -> String {
         nvcc_phases::module_id(&self.hints.identity, self.hints.source.as_str())
     }
+}
+
+/// What `-arch=native` means on this machine, as nvcc's dry run tells. Without an answer nothing is cached.
+async fn native_architectures(
+    context: &Context<'_>,
+    hints: &CompileHints,
+    invocation: &Invocation,
+) -> Option<String> {
+    let (phases, _) = list_phases(context, hints, invocation).await.ok()?;
+    let of_device = |device: &Device| {
+        let real = device.ptxas.iter().filter_map(|phase| phase.arch);
+        list([device.arch].into_iter().chain(real)) + ";"
+    };
+    Some(phases.devices.iter().map(of_device).chain([phases.warnings.clone()]).collect())
 }

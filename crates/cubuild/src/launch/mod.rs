@@ -1,13 +1,15 @@
 //! The fast path as a compiler launcher: a raw command, with the tools behind it looked up.
 
+mod link;
+
 use std::path::{Path, PathBuf};
 
 use backend_direct::Launch;
 use cubuild_os::{FileKind, Process, Stamp, path_text};
 use cuda_model::{ActionGraph, Environment, FilePath, Layout, Platform};
 use cuda_toolchain::internal::EnvFlags;
-use cuda_toolchain::{Query, Selection};
-use nvcc_phases::{CommandLine, Driver, SourceCompile};
+use cuda_toolchain::{Found, Query, Selection};
+use nvcc_phases::{CommandLine, Driver};
 
 use crate::config::Config;
 
@@ -52,18 +54,13 @@ impl Config {
         let source_root =
             Some(top_of_sources(Path::new(&source))).filter(|top| !top.starts_with(&dir));
         let graph = match driver {
-            Driver::Nvcc => graph_for_nvcc(&line.compiles[0], layout, env)?,
+            Driver::Nvcc => {
+                let found = find_toolchain(&line.compiles[0].args, &dir, env)?;
+                ActionGraph::for_toolchain(layout, &found.toolchain)
+            }
             Driver::Gcc | Driver::Clang => graph_for_host_compiler(&program, layout, env),
         };
         Ok(Launch::new(line, graph, source_root.map(path_text), variables(driver, env, &dir)))
-    }
-
-    /// `env` for the link that follows a launch's compiles, whose arguments hold nvcc's flag variables.
-    #[doc(hidden)]
-    pub fn launch_link_environment(&self, launch: &Launch) -> Environment {
-        let is_nvcc = launch.link().and_then(|args| Driver::of(&args[0])) == Some(Driver::Nvcc);
-        let folded = NVCC_FLAG_VARIABLES.into_iter().filter(|_| is_nvcc);
-        folded.fold(self.query.env().clone(), Environment::without)
     }
 }
 
@@ -126,23 +123,18 @@ fn top_of_sources(source: &Path) -> &Path {
         .unwrap_or(source)
 }
 
-fn graph_for_nvcc(
-    compile: &SourceCompile,
-    layout: Layout,
-    env: &Environment,
-) -> Result<ActionGraph, String> {
+/// The toolkit and the host compiler that the nvcc command `args` uses in `dir`.
+fn find_toolchain(args: &[String], dir: &Path, env: &Environment) -> Result<Found, String> {
     let unrelated = ["CUDACXX", "CUDAFLAGS", "CXXFLAGS", "CFLAGS", "CPPFLAGS", "LDFLAGS", "AR"];
+    let options = cuda_arch::nvcc::parse(&args[1..]);
     let named =
-        cuda_arch::nvcc::parse(&compile.args[1..]).into_iter().rfind(|own| own.name() == "-ccbin");
-    let named = named.and_then(|option| option.value);
-    let host = named.as_deref().or(env.get("NVCC_CCBIN")).unwrap_or("gcc");
-    let host = if host.contains('/') { Path::new(layout.root()).join(host) } else { host.into() };
+        options.iter().rfind(|own| own.name() == "-ccbin").and_then(|own| own.value.as_deref());
+    let located = |name: &str| if name.contains('/') { dir.join(name) } else { name.into() };
     let query = Query::new(unrelated.into_iter().fold(env.clone(), Environment::without))
-        .cuda(Selection::Path(compile.args[0].as_str().into()))
-        .host_compiler(path_text(host))
+        .cuda(Selection::Path(located(&args[0])))
+        .host_compiler(path_text(located(named.or(env.get("NVCC_CCBIN")).unwrap_or("gcc"))))
         .allow_unsupported_host();
-    let found = query.find().map_err(|error| error.to_string())?;
-    Ok(ActionGraph::for_toolchain(layout, &found.toolchain))
+    query.find().map_err(|error| error.to_string())
 }
 
 fn graph_for_host_compiler(program: &Path, layout: Layout, env: &Environment) -> ActionGraph {
