@@ -98,6 +98,24 @@ pub fn program(name: &str) -> PathBuf {
     }
 }
 
+/// The distribution's nginx. Its package is unpacked, since installing it would start a server.
+pub fn nginx() -> PathBuf {
+    let unpack = |dir: &Path| {
+        let script = r#"mkdir -p "$1/lists/partial" && cd "$1" &&
+            apt="apt-get -qq -o Dir::State::Lists=$1/lists -o Dir::Cache=$1/lists -o APT::Sandbox::User=" &&
+            $apt update && $apt download nginx && dpkg -x nginx_*.deb . && rm -r lists"#;
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script, "sh"]).arg(dir);
+        shell
+    };
+    once("nginx", "apt", unpack).join("usr/sbin/nginx")
+}
+
+/// The program of SeaweedFS, which has an S3 server.
+pub fn seaweedfs() -> PathBuf {
+    conda("seaweedfs-4", &["seaweedfs=4"]).join("bin/weed")
+}
+
 /// The directory of a Python package, for `PYTHONPATH`.
 pub fn pip(requirement: &str) -> PathBuf {
     pip_for(requirement, &[])

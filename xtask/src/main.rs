@@ -72,6 +72,8 @@ fn test(args: &[String]) -> Outcome {
     tools::cuda12();
     tools::cuda_for_aarch64();
     tools::oldest_rust();
+    tools::nginx();
+    tools::seaweedfs();
     for name in [
         "ninja",
         "make",

@@ -1,6 +1,7 @@
 //! `check-windows`: the crates must compile for MSVC, which cannot be installed here to link them.
 
-use cubuild_tests::tools;
+use cargo_metadata::MetadataCommand;
+use cubuild_tests::{repository, tools};
 
 use crate::{Outcome, cargo};
 
@@ -22,6 +23,16 @@ pub(crate) fn run() -> Outcome {
         "--features",
         "cubuild-os/no-assembly",
     ]);
+    // The build script of ring would need MSVC's C compiler. With this setting Cargo does not run it.
+    let metadata = MetadataCommand::new()
+        .current_dir(repository())
+        .other_options(["--filter-platform", TARGET].map(String::from))
+        .exec();
+    let packages = metadata.map_err(|error| error.to_string())?.packages;
+    let ring = packages.iter().filter(|package| package.name.as_str() == "ring");
+    for library in ring.filter_map(|package| package.links.as_ref()) {
+        check.arg("--config").arg(format!("target.{TARGET}.{library}.rustc-link-lib=[]"));
+    }
     crate::run(check.env(
         "CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS",
         format!("--sysroot {} -D warnings", sysroot.display()),

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use cubuild_os::{BuildLock, Digest, OWNER_DIR, STATE_DIR};
 use cuda_model::{Action, ActionGraph, Backend, BuildError, Event, FilePath, Summary};
 
+use crate::cache::RemoteStats;
 use crate::executor::{Hooks, execute};
 use crate::expand::{headers_dir, plain_objects_dir};
 use crate::files::Files;
@@ -70,8 +71,16 @@ impl Backend for Direct {
                 "cannot save the state in {build_dir}, so the next build does more: {error}"
             )));
         }
-        self.cache.iter().for_each(|cache| cache.settle());
+        self.cache.iter().for_each(|cache| cache.settle_build(&self.cancel, events));
         result
+    }
+}
+
+impl Direct {
+    /// What the builds of this backend and of its clones have taken from the remote cache and given
+    /// to it. There is no answer if it has no remote cache.
+    pub fn remote_stats(&self) -> Option<RemoteStats> {
+        Some(self.cache.as_ref()?.remote()?.stats())
     }
 }
 

@@ -1,5 +1,6 @@
 //! This crate's parsers, each with the rule that it must keep for any input.
 
+use crate::cache::entries;
 use crate::depfile;
 use crate::files::Files;
 use crate::state::State;
@@ -33,5 +34,19 @@ pub fn output(bytes: &[u8]) {
     use crate::step::Format::{Fatbin, Linked, Object, Ptx};
     for format in [Object, Linked, Ptx, Fatbin] {
         crate::worker::is_whole(std::io::Cursor::new(bytes), format);
+    }
+}
+
+/// Any bytes can be checked as any entry of a remote cache, and one that passes was read exactly.
+pub fn remote_entry(bytes: &[u8]) {
+    let Some(parts) = entries::split_parts(bytes) else { return };
+    assert_eq!(entries::with_lengths(&parts, |pieces| pieces.concat()), bytes);
+    let stored_again = [
+        entries::checked_candidates(&parts).map(|list| borsh::to_vec(&list)),
+        entries::checked_footprint(&parts).map(|groups| borsh::to_vec(&groups)),
+        entries::checked_heading(&parts).map(|heading| borsh::to_vec(&heading)),
+    ];
+    for again in stored_again.into_iter().flatten() {
+        assert_eq!(again.ok().as_ref(), parts.first());
     }
 }

@@ -97,7 +97,7 @@ impl Direct {
             },
         };
         let result = execute(&Machine::new(&launch.graph, self, &files), &[0], &mut state, hooks);
-        self.cache.iter().for_each(|cache| cache.settle());
+        self.cache.iter().for_each(|cache| cache.settle(&self.cancel, events));
         result?;
         launch.write_depfile(&state)?;
         Ok(printed)

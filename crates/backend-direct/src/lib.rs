@@ -46,7 +46,9 @@ mod task;
 mod worker;
 
 pub use build::discovered_inputs;
-pub use cache::{Cache, CacheStats};
+pub use cache::{Cache, CacheStats, RemoteStats};
+#[doc(hidden)]
+pub use cache::{RemoteStore, Repetition, Unavailable};
 /// A source of job tokens that is shared with Make or Cargo.
 #[doc(no_inline)]
 pub use jobserver::Client as Jobserver;

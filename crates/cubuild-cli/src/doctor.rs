@@ -5,6 +5,7 @@ use cubuild::direct::Direct;
 use cubuild::model::{Project, Target};
 use cubuild::toolchain::{Found, Query};
 use cubuild::{CompileCommands, Config, Error};
+use cubuild_remote::RemoteCache;
 
 use crate::args::Options;
 use crate::session::{Session, given};
@@ -69,6 +70,9 @@ pub(crate) fn doctor(session: &Session, options: &Options) -> Result<u8, Error> 
         .partition(|name| found.library(name).is_some_and(|library| library.is_ok()));
     say!("\nLibraries, as cuda::NAME\n{}\n{}", wrap("found:", &present), wrap("absent:", &absent));
 
+    say!("\nRemote cache");
+    problems.extend(remote_cache(session).err());
+
     say!("\nTrial build");
     match trial(session, &config) {
         Ok(()) => say!("  a kernel compiles and links"),
@@ -97,6 +101,26 @@ pub(crate) fn doctor(session: &Session, options: &Options) -> Result<u8, Error> 
         say!("No problem was found.");
     }
     Ok(u8::from(!problems.is_empty()))
+}
+
+/// Says whether the remote cache can be read and written. The error is the problem with it.
+fn remote_cache(session: &Session) -> Result<(), String> {
+    let Some(dir) = cubuild::toolchain::cache_dir(&session.env) else {
+        say!("  none, since there is no local cache; set HOME or CUBUILD_CACHE_DIR");
+        return Ok(());
+    };
+    let remote = RemoteCache::from_env(&session.env, &dir).map_err(|error| error.to_string())?;
+    let Some(remote) = remote else {
+        say!("  none; CUBUILD_REMOTE_CACHE can name one");
+        return Ok(());
+    };
+    say!("  {}", remote.address());
+    remote.check(&session.cancel_on_signal())?;
+    match remote.writes() {
+        true => say!("  it can be read and written"),
+        false => say!("  it can be read; nothing is uploaded without CUBUILD_REMOTE_WRITE=1"),
+    }
+    Ok(())
 }
 
 fn driver_problem(driver: Version, toolkit: Version) -> Option<String> {

@@ -12,6 +12,7 @@ use crate::compile_commands::CompileCommands;
 use crate::error::Error;
 use crate::manifest::{Context, Evaluated, Manifest};
 use crate::plan::Loaded;
+use crate::remote;
 use crate::watched::Watched;
 
 const ANY_HOST: &str = "-allow-unsupported-compiler";
@@ -119,9 +120,12 @@ impl Config {
         Ok(self.loaded(project, found, options, top))
     }
 
-    /// The direct backend with the user's cache.
+    /// The direct backend with the user's cache, and with the remote cache that
+    /// `CUBUILD_REMOTE_CACHE` names. That needs the feature `remote`; without it, builds give a notice.
     pub fn direct(&self) -> Result<Direct, Error> {
-        Ok(self.cache()?.into_iter().fold(self.direct_without_cache()?, Direct::cache))
+        let remote = remote::store(self.query.env())?;
+        let cache = self.cache()?.map(|local| remote.into_iter().fold(local, Cache::with_remote));
+        Ok(cache.into_iter().fold(self.direct_without_cache()?, Direct::cache))
     }
 
     /// The direct backend without a cache, and with the choices that variables make.
@@ -148,7 +152,7 @@ impl Config {
         Some(LookAhead::start(options.layout, self.query.env().clone(), cache))
     }
 
-    /// The user's cache, bounded by `CUBUILD_CACHE_SIZE`. There is none without a home directory.
+    /// The user's local cache, bounded by `CUBUILD_CACHE_SIZE`. There is none without a home directory.
     pub fn cache(&self) -> Result<Option<Cache>, Error> {
         let cache = cuda_toolchain::cache_dir(self.query.env()).map(Cache::new);
         let Some(text) = self.query.env().get("CUBUILD_CACHE_SIZE") else { return Ok(cache) };

@@ -25,6 +25,7 @@ mod launch;
 mod manifest;
 mod outputs;
 mod plan;
+mod remote;
 mod surroundings;
 mod watched;
 

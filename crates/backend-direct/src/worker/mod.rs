@@ -7,6 +7,7 @@ mod results;
 mod run;
 mod scans;
 mod servers;
+mod sharing;
 mod warm;
 mod whole;
 mod workplace;

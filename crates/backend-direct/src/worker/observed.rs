@@ -324,6 +324,6 @@ impl Observation<'_> {
 }
 
 /// Whether the kernel makes this file up. Shared memory is an ordinary file system.
-fn is_virtual(path: &str) -> bool {
+pub(super) fn is_virtual(path: &str) -> bool {
     ["/proc", "/sys", "/dev"].iter().any(|dir| is_within(path, dir)) && !is_within(path, "/dev/shm")
 }

@@ -3,78 +3,134 @@
 //! A step's key leads to a list of candidates. Each has the footprint that its result rests on, and
 //! the first whose footprint holds here is a hit. Footprints and results are entries of their own,
 //! so that equal ones are stored once.
+//!
+//! The remote cache has lists of its own. It is asked whenever no local candidate is a hit, so a
+//! local list never hides what others have added. A remote hit is copied into the local cache.
 
 use std::sync::Arc;
 
-use cubuild_os::{Digest, Hasher};
+use cubuild_os::Digest;
 
+use super::sharing;
 use super::workplace::Workplace;
-use crate::cache::Cache;
+use crate::cache::{Cache, Candidate, Heading, Listing, Origin, Remote, result_address};
 use crate::footprint::{Fact, Footprint, Group};
 use crate::key::Keys;
 use crate::roots::{Root, RootSet};
-use crate::step::{Outcome, Step, Summary};
+use crate::step::{Outcome, Step};
 use crate::task::Storage;
 
-/// The candidates that are kept under one key, as for branches with other headers, or other toolkits.
-const MOST_CANDIDATES: usize = 24;
+/// The newest remote candidate is the likeliest, and is asked for alone. The footprints of the
+/// others are fetched this many at a time, so that a long list costs few round trips.
+const FOOTPRINTS_AT_ONCE: usize = 8;
 
-#[derive(Clone, Copy, PartialEq)]
-struct Candidate {
-    /// The roots whose places the result depends on, and the digest of those places.
-    ties: RootSet,
-    places: Digest,
-    footprint: Digest,
-    result: Digest,
+/// The search for one step's result.
+struct Search<'s, 'a> {
+    place: &'s Workplace<'a>,
+    step: &'s Step<'s>,
+    cache: &'s Cache,
+    key: Digest,
+    /// Why the first candidate that was turned down is no hit.
+    cause: Option<String>,
 }
-
-cubuild_os::stored!(Candidate { ties, places, footprint, result });
-
-/// What a result's entry holds before the files: the diagnostics, the summaries and the note.
-type Heading = (String, Vec<Summary>, Vec<u8>);
 
 /// Writes the step's outputs from the cache and returns its outcome, or tells why it cannot.
 pub(super) fn restore(place: &Workplace<'_>, step: &Step<'_>) -> Result<Outcome, String> {
     let unknown = || "the cache has no result for this source and command".to_owned();
     let cache = place.machine.options.cache.as_ref().ok_or_else(unknown)?;
-    let mut cause = None;
-    for candidate in candidates(cache, key_of(place, step).0) {
-        if candidate.places != places(place, candidate.ties) {
-            cause
-                .get_or_insert_with(|| "its result names the paths of another checkout".to_owned());
-            continue;
-        }
-        let Some(mut groups) = decoded::<Vec<Group>>(cache, candidate.footprint) else { continue };
-        groups.iter_mut().for_each(|group| group.relocate(|path| place.roots.restore(path)));
-        if let Some(difference) =
-            groups.iter().find_map(|group| place.machine.world().difference(group))
-        {
-            cause.get_or_insert_with(|| difference.reason(place.cwd(), true).to_string());
-        } else if let Some(outcome) = write_result(place, step, cache, candidate.result) {
-            return Ok(Outcome {
-                footprint: Arc::new(Footprint { groups, ..Footprint::default() }),
-                ..outcome
-            });
-        }
-    }
-    Err(cause.unwrap_or_else(unknown))
+    let mut search = Search { place, step, cache, key: key_of(place, step).0, cause: None };
+    let remote = cache.remote().filter(|_| sharing::is_shared(step));
+    let hit = search.in_local_cache().or_else(|| search.in_remote_cache(remote?));
+    hit.ok_or_else(|| search.cause.unwrap_or_else(unknown))
 }
 
-fn write_result(
-    place: &Workplace<'_>,
-    step: &Step<'_>,
-    cache: &Cache,
-    result: Digest,
-) -> Option<Outcome> {
-    let parts = cache.get(result)?;
-    let paths: Vec<&String> =
-        step.outputs.iter().map(|output| &output.path).chain(&step.cached_beside).collect();
-    let (heading, files) = parts.split_first().filter(|(_, files)| files.len() == paths.len())?;
-    let (printed, summaries, note): Heading = borsh::from_slice(heading).ok()?;
-    for (path, bytes) in paths.into_iter().zip(files) {
-        place.create_parent(path).and_then(|()| place.write(path, bytes)).ok()?;
+impl Search<'_, '_> {
+    fn in_local_cache(&mut self) -> Option<Outcome> {
+        let cache = self.cache;
+        self.for_these_roots(cache.candidates(self.key)).into_iter().find_map(|candidate| {
+            let groups = self.if_true_here(self.relocated(cache.decoded(candidate.footprint)?))?;
+            let outcome = self.write_result(&cache.get(candidate.result)?, groups)?;
+            self.share(candidate, Origin::LocalCache);
+            Some(outcome)
+        })
     }
-    Some(Outcome { printed: place.roots.restore(&printed), summaries, note, ..Outcome::default() })
+
+    fn in_remote_cache(&mut self, remote: &Remote) -> Option<Outcome> {
+        let cancel = &self.place.machine.options.cancel;
+        let candidates = self.for_these_roots(remote.candidates(self.key, cancel));
+        let (newest, older) = candidates.split_at_checked(1)?;
+        [newest].into_iter().chain(older.chunks(FOOTPRINTS_AT_ONCE)).find_map(|batch| {
+            let mut fetched = batch.iter().zip(remote.footprints(batch, cancel));
+            fetched.find_map(|(candidate, groups)| self.take_remote(remote, *candidate, groups?))
+        })
+    }
+
+    fn take_remote(
+        &mut self,
+        remote: &Remote,
+        candidate: Candidate,
+        groups: Vec<Group>,
+    ) -> Option<Outcome> {
+        let (machine, step) = (self.place.machine, self.step);
+        let groups = self.relocated(groups);
+        if sharing::reads_virtual_file(machine.files, &groups) {
+            return None;
+        }
+        let groups = self.if_true_here(groups)?;
+        let fits = |heading: &Heading, files: &[Vec<u8>]| sharing::fits(step, heading, files);
+        let parts = remote.result(candidate.result, fits, &machine.options.cancel)?;
+        let outcome = self.write_result(&parts, groups)?;
+        self.cache.add_candidate(self.key, candidate, false);
+        self.share(candidate, Origin::RemoteCache);
+        Some(outcome)
+    }
+
+    fn share(&self, candidate: Candidate, origin: Origin) {
+        let listing = Listing { key: self.key, candidate };
+        sharing::share(self.place, self.step, self.cache, listing, origin);
+    }
+
+    /// Those of the candidates that are tied to no root which lies elsewhere here.
+    fn for_these_roots(&mut self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+        let serves = |candidate: &Candidate| candidate.places == places(self.place, candidate.ties);
+        if candidates.first().is_some_and(|newest| !serves(newest)) {
+            let cause = || "its result names the paths of another checkout".to_owned();
+            self.cause.get_or_insert_with(cause);
+        }
+        candidates.retain(serves);
+        candidates
+    }
+
+    fn relocated(&self, mut groups: Vec<Group>) -> Vec<Group> {
+        groups.iter_mut().for_each(|group| group.relocate(|path| self.place.roots.restore(path)));
+        groups
+    }
+
+    /// A footprint's groups, if all their facts hold.
+    fn if_true_here(&mut self, groups: Vec<Group>) -> Option<Vec<Group>> {
+        let world = self.place.machine.world();
+        let Some(difference) = groups.iter().find_map(|group| world.difference(group)) else {
+            return Some(groups);
+        };
+        self.cause.get_or_insert_with(|| difference.reason(world.cwd, true).to_string());
+        None
+    }
+
+    /// An entry holds no path to write to. Its files go to the step's own outputs, in their order.
+    fn write_result(&self, parts: &[Vec<u8>], groups: Vec<Group>) -> Option<Outcome> {
+        let (place, step) = (self.place, self.step);
+        let paths: Vec<&String> =
+            step.outputs.iter().map(|output| &output.path).chain(&step.cached_beside).collect();
+        let (heading, files) =
+            parts.split_first().filter(|(_, files)| files.len() == paths.len())?;
+        let Heading { printed, summaries, note } = borsh::from_slice(heading).ok()?;
+        for (path, bytes) in paths.into_iter().zip(files) {
+            place.create_parent(path).and_then(|()| place.write(path, bytes)).ok()?;
+        }
+        let footprint = Arc::new(Footprint { groups, ..Footprint::default() });
+        let printed = place.roots.restore(&printed);
+        Some(Outcome { printed, summaries, note, footprint, ..Outcome::default() })
+    }
 }
 
 /// Stores a result, unless its footprint may be incomplete. A cache that fails only costs time.
@@ -87,8 +143,11 @@ pub(super) fn store(place: &Workplace<'_>, storage: &Storage<'_>) -> Option<()> 
     let (key, in_key) = key_of(place, step);
     let ties = storage.ties | in_key | ties_of_inputs(place, &outcome.footprint)?;
 
-    let heading: Heading =
-        (place.roots.hide_text(&outcome.printed), outcome.summaries.clone(), outcome.note.clone());
+    let heading = Heading {
+        printed: place.roots.hide_text(&outcome.printed),
+        summaries: outcome.summaries.clone(),
+        note: outcome.note.clone(),
+    };
     let mut parts = vec![borsh::to_vec(&heading).ok()?];
     for output in &step.outputs {
         let bytes = std::fs::read(place.path(&output.path)).ok();
@@ -97,8 +156,7 @@ pub(super) fn store(place: &Workplace<'_>, storage: &Storage<'_>) -> Option<()> 
     for path in &step.cached_beside {
         parts.push(place.read(path).ok()?);
     }
-    let result =
-        Hasher::default().add("result").all(parts.iter().map(|part| Digest::of(part))).finish();
+    let result = result_address(&parts);
     cache.put(result, &parts);
 
     let mut groups = outcome.footprint.groups.clone();
@@ -107,12 +165,9 @@ pub(super) fn store(place: &Workplace<'_>, storage: &Storage<'_>) -> Option<()> 
         .for_each(|group| group.relocate(|path| place.roots.hide_path(path).into_owned()));
     let footprint = cache.put_by_contents(&borsh::to_vec(&groups).ok()?);
 
-    let new = Candidate { ties, places: places(place, ties), footprint, result };
-    let mut all = if storage.replaces { Vec::new() } else { candidates(cache, key) };
-    all.retain(|old| Candidate { result, ..*old } != new);
-    all.insert(0, new);
-    all.truncate(MOST_CANDIDATES);
-    cache.put(key, &[borsh::to_vec(&all).ok()?]);
+    let candidate = Candidate { ties, places: places(place, ties), footprint, result };
+    cache.add_candidate(key, candidate, storage.replaces);
+    sharing::share(place, step, cache, Listing { key, candidate }, Origin::Built);
     Some(())
 }
 
@@ -144,12 +199,4 @@ fn key_of(place: &Workplace<'_>, step: &Step<'_>) -> (Digest, RootSet) {
 
 fn places(place: &Workplace<'_>, ties: RootSet) -> Digest {
     Digest::of_parts(place.roots.places(ties))
-}
-
-fn candidates(cache: &Cache, key: Digest) -> Vec<Candidate> {
-    decoded(cache, key).unwrap_or_default()
-}
-
-fn decoded<T: borsh::BorshDeserialize>(cache: &Cache, key: Digest) -> Option<T> {
-    borsh::from_slice(cache.get(key)?.first()?).ok()
 }

@@ -10,6 +10,7 @@ use cuda_model::{Action, ActionGraph, BuildError};
 use memchr::memmem::Finder;
 
 use super::scans::Scans;
+use crate::cache::Listing;
 use crate::files::{Files, lock};
 use crate::freshness::World;
 use crate::options::Direct;
@@ -38,6 +39,8 @@ pub(crate) struct Workplace<'a> {
     /// Finds the last component of that directory, which no other has.
     work_name: Finder<'static>,
     pub(super) roots: Roots,
+    /// The results of its phases that are in the cache, and that other machines could use.
+    pub(super) phase_results: Mutex<Vec<Listing>>,
 }
 
 impl<'a> Machine<'a> {
@@ -69,7 +72,7 @@ impl<'a> Workplace<'a> {
     pub(crate) fn new(machine: &'a Machine<'a>, action: &'a Action, work: String) -> Self {
         let work_name = Finder::new(work.rsplit('/').next().unwrap_or(&work)).into_owned();
         let roots = machine.roots.with_work(&work, &machine.graph.layout);
-        Self { machine, action, work, work_name, roots }
+        Self { machine, action, work, work_name, roots, phase_results: Mutex::default() }
     }
 
     pub(super) fn cwd(&self) -> &'a str {

@@ -1,4 +1,4 @@
-//! A store of results by key, which many processes may use at once.
+//! This machine's store of entries by key, which many processes may use at once.
 //!
 //! An entry is one file, written by rename and checked on reading. Any fault is a miss.
 
@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use cubuild_os::Digest;
+
+use super::entries::{split_parts, with_lengths};
 
 const MAGIC: &[u8] = b"cubuild entry 2\n";
 
@@ -24,9 +26,9 @@ const SIZE_FILE: &str = "size";
 
 /// A cache directory with a bound on its size.
 #[derive(Debug, Clone)]
-pub struct Cache {
-    dir: PathBuf,
-    limit: u64,
+pub(super) struct Local {
+    pub(super) dir: PathBuf,
+    pub(super) limit: u64,
     /// Bytes written that the size file does not count yet.
     written: Arc<AtomicU64>,
 }
@@ -43,26 +45,12 @@ pub struct CacheStats {
     pub limit: u64,
 }
 
-impl Cache {
-    /// The cache below `dir`, of 10 GiB at most. Nothing is created before the first write.
-    pub fn new(dir: impl AsRef<Path>) -> Self {
-        Self { dir: dir.as_ref().join(CURRENT), limit: 10 << 30, written: Arc::default() }
+impl Local {
+    pub(super) fn new(dir: &Path) -> Self {
+        Self { dir: dir.join(CURRENT), limit: 10 << 30, written: Arc::default() }
     }
 
-    /// Sets the bound in bytes.
-    #[must_use]
-    pub fn limit(mut self, bytes: u64) -> Self {
-        self.limit = bytes;
-        self
-    }
-
-    /// The directory that holds the entries.
-    pub fn dir(&self) -> &Path {
-        &self.dir
-    }
-
-    /// Counts the entries.
-    pub fn stats(&self) -> CacheStats {
+    pub(super) fn stats(&self) -> CacheStats {
         let entries = [entries_in(&self.dir), entries_in(&self.retired_dir())].concat();
         CacheStats {
             entries: entries.len(),
@@ -71,44 +59,23 @@ impl Cache {
         }
     }
 
-    /// Removes every entry, and nothing else.
-    pub fn clean(&self) -> io::Result<()> {
+    pub(super) fn clean(&self) -> io::Result<()> {
         empty(&self.dir)?;
         self.remove_retired()
     }
 
-    pub(crate) fn get(&self, key: Digest) -> Option<Vec<Vec<u8>>> {
+    pub(super) fn get(&self, key: Digest) -> Option<Vec<Vec<u8>>> {
         let mut file = File::open(self.path(key)).ok()?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
-        let mut rest = unseal(MAGIC, &bytes)?.strip_prefix(&key.0)?;
-        let mut parts = Vec::new();
-        while let Some((length, tail)) = rest.split_first_chunk() {
-            let (part, tail) =
-                tail.split_at_checked(usize::try_from(u64::from_le_bytes(*length)).ok()?)?;
-            parts.push(part.to_vec());
-            rest = tail;
-        }
+        let parts = split_parts(unseal(MAGIC, &bytes)?.strip_prefix(&key.0)?)?;
         // The time of modification tells eviction when the entry was last of use.
         drop(file.set_modified(SystemTime::now()));
         Some(parts)
     }
 
-    /// Stores `bytes` under their own digest, and returns that.
-    pub(crate) fn put_by_contents(&self, bytes: &[u8]) -> Digest {
-        let key = Digest::of(bytes);
-        // Reading it back tells whether it is whole, and marks it as used.
-        if self.get(key).is_none() {
-            self.put(key, &[bytes]);
-        }
-        key
-    }
-
-    pub(crate) fn put(&self, key: Digest, parts: &[impl AsRef<[u8]>]) {
-        let lengths: Vec<[u8; 8]> =
-            parts.iter().map(|part| (part.as_ref().len() as u64).to_le_bytes()).collect();
-        let pieces = lengths.iter().zip(parts).flat_map(|(length, part)| [length, part.as_ref()]);
-        let entry = seal(MAGIC, &[key.as_ref()].into_iter().chain(pieces).collect::<Vec<_>>());
+    pub(super) fn put(&self, key: Digest, parts: &[impl AsRef<[u8]>]) {
+        let entry = with_lengths(parts, |pieces| seal(MAGIC, &[&[key.as_ref()], pieces].concat()));
         if cubuild_os::write_atomically(&self.path(key), &entry).is_ok()
             && self.written.fetch_add(entry.len() as u64, Ordering::Relaxed) > self.limit / 10
         {
@@ -117,7 +84,7 @@ impl Cache {
     }
 
     /// Adds what was written to the shared count, and evicts if that passes the bound.
-    pub(crate) fn settle(&self) {
+    pub(super) fn settle(&self) {
         let written = self.written.swap(0, Ordering::Relaxed);
         let update = || -> io::Result<()> {
             let mut file = File::options()

@@ -1,0 +1,21 @@
+//! cubuild's remote cache: bytes by key in a directory, on an HTTP server or in an S3 bucket.
+//!
+//! This crate moves bytes, bounds every wait, and keeps credentials out of every message. What the
+//! bytes mean is the engine's business. Programs get it through the feature `remote` of `cubuild`,
+//! and its own names may change in any release.
+
+mod client;
+mod directory;
+mod health;
+mod http;
+mod pieces;
+mod remote_cache;
+mod s3;
+mod server;
+mod settings;
+
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use pieces::fuzz;
+pub use remote_cache::RemoteCache;
+pub use settings::WrongVariable;

@@ -1,0 +1,65 @@
+//! A remote cache in a bucket of Amazon's S3, or of any server that speaks its protocol.
+
+use std::time::Duration;
+
+use rusty_s3::{Bucket, Credentials, S3Action};
+
+use crate::client::{Client, Operation};
+use crate::server::{Failure, Server};
+
+/// How long a signed URL is good. It is used at once, but the two clocks may differ.
+const SIGNED_FOR: Duration = Duration::from_secs(15 * 60);
+
+/// The error codes of S3 that have a known cure. No other word of a reply is ever shown.
+const CURES: [(&str, &str); 7] = [
+    ("NoSuchBucket", "create the bucket"),
+    ("InvalidAccessKeyId", "check AWS_ACCESS_KEY_ID"),
+    ("SignatureDoesNotMatch", "check AWS_SECRET_ACCESS_KEY"),
+    ("ExpiredToken", "renew AWS_SESSION_TOKEN"),
+    ("PermanentRedirect", "set AWS_REGION to the bucket's region"),
+    ("AuthorizationQueryParametersError", "set AWS_REGION to the bucket's region"),
+    ("AccessDenied", "reading needs s3:GetObject and s3:ListBucket, and writing s3:PutObject"),
+];
+
+pub(crate) struct S3 {
+    pub(crate) client: Client,
+    pub(crate) bucket: Bucket,
+    /// What stands before each name. It is empty, or ends with a slash.
+    pub(crate) prefix: String,
+    /// Without them, requests are not signed, which a public bucket allows.
+    pub(crate) credentials: Option<Credentials>,
+}
+
+impl S3 {
+    fn request(&self, operation: Operation<'_>, name: &str) -> Result<Option<Vec<u8>>, Failure> {
+        let (object, credentials) = (format!("{}{name}", self.prefix), self.credentials.as_ref());
+        let url = match operation {
+            Operation::Get(_) => self.bucket.get_object(credentials, &object).sign(SIGNED_FOR),
+            Operation::Head => self.bucket.head_object(credentials, &object).sign(SIGNED_FOR),
+            Operation::Put(_) => self.bucket.put_object(credentials, &object).sign(SIGNED_FOR),
+        };
+        let reply = self.client.send(operation, url.as_str(), None)?;
+        if reply.status.is_success() {
+            return Ok(Some(reply.body));
+        }
+        let text = String::from_utf8_lossy(&reply.body);
+        match CURES.iter().find(|(code, _)| text.contains(&format!("<Code>{code}</Code>"))) {
+            Some((code, cure)) => Err(Failure::Refused(format!("answered {code}; {cure}"))),
+            None => reply.into_body(operation, ""),
+        }
+    }
+}
+
+impl Server for S3 {
+    fn get(&self, name: &str, limit: usize) -> Result<Option<Vec<u8>>, Failure> {
+        self.request(Operation::Get(limit), name)
+    }
+
+    fn has(&self, name: &str) -> Result<bool, Failure> {
+        Ok(self.request(Operation::Head, name)?.is_some())
+    }
+
+    fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Failure> {
+        self.request(Operation::Put(bytes), name).map(drop)
+    }
+}

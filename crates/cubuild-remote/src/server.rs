@@ -1,0 +1,30 @@
+//! What the three kinds of remote cache have in common: small files by name, in one flat folder.
+
+/// A place that keeps files by name. Its calls may block for any time.
+pub(crate) trait Server: Send + Sync {
+    /// The file's bytes, if it exists. Those beyond `limit` are left unread.
+    fn get(&self, name: &str, limit: usize) -> Result<Option<Vec<u8>>, Failure>;
+
+    fn has(&self, name: &str) -> Result<bool, Failure>;
+
+    fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Failure>;
+}
+
+/// Why a request has failed. Each text ends a sentence about the remote cache.
+///
+/// No text holds a URL or any of the server's own words, since either may hold credentials.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Failure {
+    /// The same request may well succeed a moment later.
+    #[error("{0}")]
+    Passing(String),
+    /// Other requests of this kind would fail too.
+    #[error("{0}")]
+    Refused(String),
+    #[error("refused an upload as too large; let it take 1 MiB, as with `client_max_body_size 1m`")]
+    TooLarge,
+    #[error("did not answer in time")]
+    TimedOut,
+    #[error("was not waited for, since the build was stopped")]
+    Cancelled,
+}
