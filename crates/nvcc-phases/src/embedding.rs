@@ -45,7 +45,9 @@ fn find_section(object: &[u8], fatbin: &Embedded<'_>) -> Option<(usize, usize)> 
     let (index, section) = sections.section_by_name(LittleEndian, fatbin.section.as_bytes())?;
     let header_at = file.e_shoff(LittleEndian) as usize + index.0 * size_of_val(section);
     let alignment = section.sh_addralign(LittleEndian).max(1) as usize;
-    (section.data(LittleEndian, object).ok()? == fatbin.data).then_some((header_at, alignment))
+    // An object from a remote cache could otherwise ask for any amount of padding.
+    let is_fatbin = alignment <= 1 << 16 && section.data(LittleEndian, object).ok()? == fatbin.data;
+    is_fatbin.then_some((header_at, alignment))
 }
 
 impl<'t> Embedded<'t> {

@@ -28,6 +28,7 @@ mod platforms;
 mod portability;
 mod precompiled;
 mod registration;
+mod remote_cache;
 mod routing;
 mod scheduler;
 mod structure;

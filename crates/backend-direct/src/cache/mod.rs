@@ -4,6 +4,8 @@ pub(crate) mod entries;
 mod local;
 mod remote;
 mod remote_store;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 mod uploads;
 
 use std::io;
