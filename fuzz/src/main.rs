@@ -18,6 +18,8 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("binary") => |bytes| drop(cubuild::toolchain::inspect(bytes)),
         Ok("output") => backend_direct::fuzzing::output,
         Ok("manifest") => manifest,
+        Ok("remote-file") => cubuild_remote::fuzz,
+        Ok("remote-entry") => backend_direct::fuzzing::remote_entry,
         other => panic!("FUZZ_TARGET names no target: {other:?}"),
     });
 

@@ -4,7 +4,7 @@ use cubuild_tests::{Sandbox, repository, tools};
 
 use crate::{Outcome, cargo};
 
-const TARGETS: [&str; 9] = [
+const TARGETS: [&str; 11] = [
     "architectures",
     "depfile",
     "dry-run",
@@ -14,13 +14,15 @@ const TARGETS: [&str; 9] = [
     "binary",
     "output",
     "manifest",
+    "remote-file",
+    "remote-entry",
 ];
 
 const COVERAGE: &str = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
     -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table \
     -Cllvm-args=-sanitizer-coverage-trace-compares";
 
-/// Fills a directory for each target. The state goes without its first line and its checksum.
+/// Fills a directory for each target. The state and the cache's entries go without their headers.
 const SEEDS: &str = r#"set -e
 printf '80-real;9.0+PTX, Hopper sm_100f native 70? all-major\n>=80 90a 103f 75..86' > architectures/a
 printf '>=12.4, <13' > architectures/b
@@ -34,6 +36,8 @@ cp work/*.fatbin work/*.cubin work/*.ptx binary
 cp binary/* build/release/lib/libk.a output
 for file in work/*80.cudafe1.gpu work/*80.ptx work/*.cpp4.ii "$CUDA_HOME/include/crt/sm_80_rt.h"; do tail -c 3000 "$file" > "source/${file##*/}"; done
 printf '#if __has_include(H) /* a */\n#define H <a.h>\n#include "b.h"\nasm(".incbin \\"c\\""); R"x(\n)x"' > source/a
+cp ../share/* remote-file
+for file in ../cache/compiles-2/*/*; do tail -c +49 $file > remote-entry/${file##*/}; done
 cp cubuild.toml manifest/a"#;
 
 const MANIFEST: &str = r#"[project]
@@ -78,7 +82,8 @@ pub(crate) fn run(args: &[String]) -> Outcome {
         ("k.c", "#include \"c.h\"\n"),
     ];
     let project = Sandbox::new(MANIFEST, &files).with_path(tools::cuda13().join("bin"));
-    project.cubuild("build").ok();
+    let writer = project.with("CUBUILD_REMOTE_CACHE", project.outside("share"));
+    writer.with("CUBUILD_REMOTE_WRITE", "1").cubuild("build").ok();
     project.sh(&format!("mkdir work {}\n{SEEDS}", TARGETS.join(" "))).ok();
     for name in
         TARGETS.iter().filter(|name| names.is_empty() || names.iter().any(|given| given == *name))

@@ -52,15 +52,19 @@ impl Health {
     /// Lets `change` see and alter the record. It is given the present time too.
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Record, Milliseconds) -> T) -> T {
         let mut record = self.copy.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut file = self.open();
-        if let Ok(stored) = file.as_mut().map_err(drop).and_then(|file| read(file).map_err(drop)) {
+        let file = self.open().ok();
+        if let Some(Ok(stored)) = file.as_ref().map(read) {
             *record = stored;
         }
         let before = *record;
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, milliseconds);
         let result = change(&mut record, now);
-        if *record != before {
-            drop(file.and_then(|file| write(file, &record)));
+        if let Some(file) = file {
+            if *record != before {
+                drop(write(&file, &record));
+            }
+            // A process that another thread has just forked would keep the lock of a closed file.
+            drop(file.unlock());
         }
         result
     }
@@ -75,13 +79,13 @@ impl Health {
     }
 }
 
-fn read(file: &mut File) -> io::Result<Record> {
+fn read(mut file: &File) -> io::Result<Record> {
     let mut bytes = [0; size_of::<Record>()];
     file.read_exact(&mut bytes)?;
     borsh::from_slice(&bytes)
 }
 
-fn write(mut file: File, record: &Record) -> io::Result<()> {
+fn write(mut file: &File, record: &Record) -> io::Result<()> {
     file.rewind()?;
     file.write_all(&borsh::to_vec(record)?)
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use cubuild_os::Process;
 use cuda_model::internal::{near_miss, unique};
@@ -167,6 +169,10 @@ impl Install {
                     .map_err(Error::io("create", &own))?;
             }
         }
+        let headers = root.join("include");
+        if headers.is_dir() {
+            give_one_time(&headers, SystemTime::now()).map_err(Error::io("write in", &headers))?;
+        }
         items.insert(format!("version {version}"));
         let record = into.join(RECORD);
         fs::write(&record, items.into_iter().map(|item| item + "\n").collect::<String>())
@@ -279,6 +285,18 @@ impl Install {
         }
         Ok(items)
     }
+}
+
+/// GCC takes equal headers for one if they were written in the same second, and Thrust has such.
+/// Left to chance, two installations would preprocess differently, and share no cache entries.
+fn give_one_time(dir: &Path, time: SystemTime) -> io::Result<()> {
+    fs::read_dir(dir)?.try_for_each(|entry| {
+        let path = entry?.path();
+        match path.is_dir() {
+            true => give_one_time(&path, time),
+            false => File::options().write(true).open(path)?.set_modified(time),
+        }
+    })
 }
 
 fn recorded(dir: &Path) -> BTreeSet<String> {

@@ -245,6 +245,15 @@ fn crt_static_and_a_launcher_reach_the_tools() {
 }
 
 #[test]
+fn a_script_without_the_feature_says_that_it_uses_no_remote_cache() {
+    let script = r#"cubuild::cargo::Build::new("k").sources(["c/a.c", "c/b.c"]).compile()?;"#;
+    let files = [("src/main.rs", "fn main() {}"), ("c/a.c", "int a;"), ("c/b.c", "int b;")];
+    let project = package("local", script, &files);
+    let printed = cargo(&project.with("CUBUILD_REMOTE_CACHE", project.outside("share")), "check");
+    assert_eq!(printed.ok().text.matches("turn on the feature `remote`").count(), 1);
+}
+
+#[test]
 fn the_oldest_rust_builds_for_aarch64() {
     let linker = tools::program("aarch64-linux-gnu-g++");
     let project = package("cross", SEPARABLE, &LAUNCHING)

@@ -179,3 +179,15 @@ fn launch_has_finished_its_uploads_when_it_ends() {
     launch(&project).lacks("split into phases");
     assert!(project.bytes("k.o") == object);
 }
+
+#[test]
+fn the_headers_of_an_installed_toolkit_have_one_time_however_slow_pip_was() {
+    let machine = Sandbox::named("machine");
+    let pip = "while [ $1 != --target ]; do shift; done; mkdir -p $2/cuda_toolkit-13.0.9.dist-info
+        mkdir -p $2/nvidia/cu13 && cd $2/nvidia/cu13 && mkdir -p bin include/sub
+        touch bin/nvcc include/a.h && touch -d @1000 include/sub/b.h";
+    machine.script("bin/python3", pip);
+    machine.with_path(machine.path("bin")).cubuild("toolkit install 13.0").ok();
+    let times = machine.sh("find ../cache/toolkits -name '*.h' -printf '%T@\\n' | uniq -c").stdout;
+    assert!(times.trim().starts_with("2 "), "{times}");
+}
