@@ -4,13 +4,14 @@ use std::fs::DirEntry;
 use std::hash::Hasher as _;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use cubuild_os::{Digest, FileKind, Hasher, Stamp, file_clock, path_text};
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use crate::cache::Cache;
+pub(crate) use crate::mutex::lock;
 use crate::roots::is_within;
 
 /// From this size on, a file's digest is kept in the cache for other builds. Compilers are larger.
@@ -71,10 +72,6 @@ struct Entry {
     is_link: bool,
     /// The digest that goes with `stamp`.
     digest: Option<Digest>,
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// An output as its action left it.

@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 
 use cubuild_os::Digest;
 
+/// The variables along which programs and libraries are searched for.
+pub(crate) const PROGRAM_PATH: &str = "PATH";
+pub(crate) const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+
 /// The facts that a result rests on.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Footprint {

@@ -5,10 +5,7 @@ use cuda_model::{Environment, Reason};
 
 use crate::files::{Dir, Files, listing};
 use crate::footprint::{Fact, Group};
-
-/// The variables along which programs and libraries are searched for.
-pub(crate) const PROGRAM_PATH: &str = "PATH";
-pub(crate) const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+pub(crate) use crate::footprint::{LIBRARY_PATH, PROGRAM_PATH};
 
 /// From this many absent names on, listing their directory is cheaper than asking for each.
 const WORTH_LISTING: usize = 4;

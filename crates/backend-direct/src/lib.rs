@@ -36,6 +36,7 @@ mod judge;
 mod key;
 mod launch;
 mod look_ahead;
+mod mutex;
 mod options;
 mod pool;
 mod roots;

@@ -3,11 +3,11 @@
 //! A build through `cubuild launch` is hundreds of processes. They share this record through a file
 //! in the local cache, so that a dead server costs all of them together one wait and one warning.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 /// A time since 1970, or a span of time.
 pub(crate) type Milliseconds = u64;
@@ -23,6 +23,9 @@ const QUIET_TIME: Milliseconds = 10 * MINUTE;
 
 /// Delay is forgiven at one part in so many of the time that passes.
 const FORGIVEN_SHARE: u64 = 10;
+
+/// How long a process waits for the lock on the file.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The record, in a file that all processes share.
 pub(crate) struct Health {
@@ -73,8 +76,12 @@ impl Health {
         self.file.parent().map_or(Ok(()), fs::create_dir_all)?;
         let file =
             File::options().read(true).write(true).create(true).truncate(false).open(&self.file)?;
-        // Where the file system has no locks, the worst outcome is a second warning.
-        drop(file.lock());
+        // The lock's holder may have been stopped. Without the lock, the worst is a second warning.
+        let start = Instant::now();
+        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE
+        {
+            std::thread::sleep(Duration::from_millis(1));
+        }
         Ok(file)
     }
 }

@@ -2,11 +2,13 @@
 //!
 //! An entry is a list of parts. A list of candidates lies under its step's key. A footprint and a
 //! result each lie under the digest of their contents, which is their address.
+//!
+//! Raise `RULES` in `key.rs` when any type in an entry changes. Otherwise, versions that share a
+//! remote cache would take each other's entries for damaged.
 
 use cubuild_os::{Digest, Hasher};
 
-use crate::footprint::{Fact, Group};
-use crate::freshness::{LIBRARY_PATH, PROGRAM_PATH};
+use crate::footprint::{Fact, Group, LIBRARY_PATH, PROGRAM_PATH};
 use crate::roots::RootSet;
 use crate::step::Summary;
 

@@ -9,8 +9,8 @@ use super::entries::{self, Candidate, Heading};
 use super::local::Local;
 use super::remote_store::{RemoteStore, Repetition};
 use super::uploads::{Upload, Uploads};
-use crate::files::lock;
 use crate::footprint::Group;
+use crate::mutex::lock;
 
 /// What builds have taken from a remote cache and given to it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -14,8 +14,8 @@ use tempfile::TempDir;
 
 use super::entries::{self, Candidate, Heading, result_address};
 use super::{Cache, RemoteStore, Repetition, Unavailable};
-use crate::files::lock;
 use crate::footprint::{Fact, Footprint, Usage};
+use crate::mutex::lock;
 use crate::{Direct, RemoteStats};
 
 type Parts = Vec<Vec<u8>>;

@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 use super::entries::{self, Candidate, Listing};
 use super::local::Local;
 use super::remote_store::{RemoteStore, Unavailable};
-use crate::files::lock;
+use crate::mutex::lock;
 
 const MOST_THREADS: usize = 8;
 

@@ -166,6 +166,22 @@ fn a_directory_is_written_only_on_request_and_also_from_the_local_cache() {
 }
 
 #[test]
+fn under_verify_a_compile_uploads_its_phases_only_once_it_has_passed() {
+    let share = Sandbox::named("share");
+    let files = [("src/k.cu", "__global__ void k() {}\nint main() { asm(\"wrong\"); }\n")];
+    let new_user = || user(share.root.to_str().unwrap(), MANIFEST, &files);
+    let writer = new_user().with(WRITE, "1");
+    writer.cubuild("build --arch 80 --verify").status(1).has("`wrong'");
+    assert_eq!(share.sh("ls").stdout, "");
+
+    writer.edit("src/k.cu", "wrong", "nop");
+    writer.cubuild("build --arch 80 --verify").ok().has("verified");
+    let reader = new_user();
+    reader.edit("src/k.cu", "wrong\");", "nop\"); /* A comment. */");
+    reader.cubuild("build --arch 80 --explain").ok().has("no compiler had new input");
+}
+
+#[test]
 fn launch_has_finished_its_uploads_when_it_ends() {
     let project = user("", "", &[("k.cu", KERNEL.trim_start_matches("#include \"../n.h\""))]);
     let project = project.with(ADDRESS, project.outside("share")).with("CUBUILD_EXPLAIN", "1");
