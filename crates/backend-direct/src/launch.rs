@@ -171,7 +171,7 @@ impl Direct {
         let all: Vec<usize> = (0..graph.actions.len()).collect();
         let result = execute(&Machine::new(graph, &options, &files), &all, &mut state, hooks);
         drop(options);
-        self.cache.iter().for_each(|cache| cache.settle());
+        self.cache.iter().for_each(|cache| cache.settle(&self.cancel, events));
 
         let mut launched = Launched::default();
         let mut printed = vec![String::new(); all.len()];

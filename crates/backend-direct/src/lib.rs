@@ -37,6 +37,7 @@ mod judge;
 mod key;
 mod launch;
 mod look_ahead;
+mod mutex;
 mod options;
 mod pool;
 mod roots;
@@ -47,7 +48,9 @@ mod task;
 mod worker;
 
 pub use build::discovered_inputs;
-pub use cache::{Cache, CacheStats};
+pub use cache::{Cache, CacheStats, RemoteStats};
+#[doc(hidden)]
+pub use cache::{RemoteStore, Repetition, Unavailable};
 #[doc(hidden)]
 pub use expand::flag_with_side_files;
 #[doc(hidden)]
