@@ -36,6 +36,8 @@ pub struct Launched {
     pub status: i32,
     /// How many came whole from the cache.
     pub hits: u64,
+    /// How many of those came from the remote cache.
+    pub remote_hits: u64,
     /// How many were compiled, with success or not.
     pub misses: u64,
     /// How long the processes of the hits had once run.
@@ -173,7 +175,8 @@ impl Direct {
         drop(options);
         self.cache.iter().for_each(|cache| cache.settle(&self.cancel, events));
 
-        let mut launched = Launched::default();
+        let remote_hits = self.remote_stats().map_or(0, |stats| stats.compiles as u64);
+        let mut launched = Launched { remote_hits, ..Launched::default() };
         let mut printed = vec![String::new(); all.len()];
         for event in heard {
             let Event::Finished { action, outcome, output } = event else {

@@ -60,7 +60,10 @@ fn with_toolkit(session: &Session, exec: &Exec) -> Result<Environment, Error> {
 
 fn summary(tally: &Tally) -> String {
     let (hits, compiles) = (tally.hits, tally.hits + tally.misses);
-    let found = format!("{hits} of {compiles} compiles were cache hits");
+    let mut found = format!("{hits} of {compiles} compiles were cache hits");
+    if tally.remote_hits > 0 {
+        found += &format!(" ({} remote)", tally.remote_hits);
+    }
     let compiled = match (compiles, hits) {
         (0, _) => "nothing was compiled".to_owned(),
         (_, 0) => found,

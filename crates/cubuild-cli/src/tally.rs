@@ -24,6 +24,8 @@ const OTHER_REASON: &str = "for other reasons";
 #[serde(default)]
 pub(crate) struct Tally {
     pub(crate) hits: u64,
+    /// How many of the hits came from the remote cache.
+    pub(crate) remote_hits: u64,
     pub(crate) misses: u64,
     saved_seconds: f64,
     /// How many commands ran as they were, by the reason for that.
@@ -32,8 +34,14 @@ pub(crate) struct Tally {
 
 impl From<&Launched> for Tally {
     fn from(launched: &Launched) -> Self {
-        let (hits, misses) = (launched.hits, launched.misses);
-        Self { hits, misses, saved_seconds: launched.saved.as_secs_f64(), ..Self::default() }
+        let (hits, remote_hits, misses) = (launched.hits, launched.remote_hits, launched.misses);
+        Self {
+            hits,
+            remote_hits,
+            misses,
+            saved_seconds: launched.saved.as_secs_f64(),
+            ..Self::default()
+        }
     }
 }
 
@@ -67,6 +75,7 @@ impl Tally {
         cubuild_os::lock_patiently(|| file.try_lock())?;
         let mut sum = Self::in_file(&file);
         sum.hits = sum.hits.saturating_add(self.hits);
+        sum.remote_hits = sum.remote_hits.saturating_add(self.remote_hits);
         sum.misses = sum.misses.saturating_add(self.misses);
         sum.saved_seconds += self.saved_seconds;
         for (reason, count) in &self.passed_through {

@@ -95,7 +95,8 @@ pub(crate) fn cache(session: &Session, command: CacheCommand) -> Result<(), Erro
             let tally =
                 Tally::path(&session.env).map(|path| Tally::read(&path)).unwrap_or_default();
             say!("launched compiles: {}", tally.hits.saturating_add(tally.misses));
-            say!("hits: {}\ntime saved: {}", tally.hits, tally.saved());
+            say!("hits: {}\nremote hits: {}", tally.hits, tally.remote_hits);
+            say!("compiler time saved: {}", tally.saved());
             say!("passed through: {}", tally.passed_count());
             tally.reasons().iter().for_each(|reason| say!("  {reason}"));
         }

@@ -25,7 +25,7 @@ fn a_makefile_builds_with_the_wheels_and_leaves_them_as_they_are() {
 
     project
         .cubuild("cache stats")
-        .has("launched compiles: 4\nhits: 2\ntime saved: ")
+        .has("launched compiles: 4\nhits: 2\nremote hits: 0\ncompiler time saved: ")
         .has("passed through: 1\n  1 × it compiles nothing");
     project.cubuild("cache clean").ok();
     project.cubuild("cache stats").has("launched compiles: 0");
@@ -93,4 +93,19 @@ fn device_lto_links_with_the_wheels_and_passes_verification() {
         );
     }
     project.sh("ls -A").lacks(".cubuild");
+}
+
+#[test]
+fn a_colleague_with_another_checkout_and_toolkit_compiles_nothing() {
+    let first = Sandbox::new("", &FILES);
+    first.write("Makefile", "all: ; nvcc -c $(CURDIR)/main.cu && g++ -c $(CURDIR)/extra.cpp\n");
+    let first = first.with("CUBUILD_REMOTE_CACHE", first.outside("team"));
+    first.sh("mkdir ../team && cp -r . ../theirs").ok();
+    first.with("CUBUILD_REMOTE_WRITE", "1").cubuild("exec make").ok().has("0 of 2 compiles");
+    let colleague = (first.sibling("theirs"))
+        .with("HOME", first.outside("their home"))
+        .with("CUBUILD_CACHE_DIR", first.outside("their cache"))
+        .with("CUDA_HOME", first.copy_of_the_toolkit());
+    colleague.cubuild("exec make").ok().has("2 of 2 compiles were cache hits (2 remote)");
+    assert_eq!(device_code(&colleague.path("main.o")), device_code(&first.path("main.o")));
 }

@@ -129,6 +129,8 @@ fn a_result_serves_other_directories_unless_their_paths_are_in_it() {
     miss(&second, &build("b1", "nvcc -lineinfo", "k.cu")).status(3);
     second.write("b2/config.h", "#define N 4\n");
     miss(&second, &build("b2", "nvcc", "k.cu")).status(4);
+    second.edit("k.cu", "int main", "// Only a comment is new.\nint main");
+    miss(&second, &build("b1", "nvcc", "k.cu")).status(3).has("no compiler had new input");
 
     for (compiler, source) in [("nvcc", "file.cu"), ("g++", "file.cpp")] {
         for project in [&first, &longer] {

@@ -8,7 +8,7 @@ use nvcc_phases::{Driver, Invocation, PathUse};
 
 use super::context::{Built, Context};
 use super::layers::measurements::Measurements;
-use super::layers::portable::Exposure;
+use super::layers::portable::{Exposure, IdSource};
 use super::layers::whole_file::WholeFile;
 use super::layers::{precompiled_header, verify};
 use super::placement::{
@@ -39,7 +39,8 @@ struct Attempt {
     moves: Vec<Move>,
     /// How far paths may have reached the output. Without an answer it is not to be cached.
     exposure: Option<Exposure>,
-    id_by_contents: Option<String>,
+    /// It is empty unless the compile was split.
+    module_id: String,
 }
 
 pub(super) async fn expand<'a>(
@@ -50,19 +51,12 @@ pub(super) async fn expand<'a>(
     let compile = Compile::read(context, hints).await;
     let in_place_flag = flag_that_needs_place(&compile.host_flags);
     let runs_planned_nvcc = hints.nvcc && compile.invocation.is_none();
-    let whole_file =
-        match context.request.switches.cache && !compile.has_launcher && !runs_planned_nvcc {
-            true => {
-                WholeFile::new(
-                    context,
-                    compile.invocation.as_ref(),
-                    &compile.host_flags,
-                    compile.format,
-                )
-                .await
-            }
-            false => None,
-        };
+    let may_cache = context.request.switches.cache && !compile.has_launcher && !runs_planned_nvcc;
+    let (invocation, host_flags) = (compile.invocation.as_ref(), &compile.host_flags);
+    let whole_file = match may_cache {
+        true => WholeFile::new(context, invocation, host_flags, compile.format).await,
+        false => None,
+    };
     if let Some(whole_file) =
         whole_file.as_ref().filter(|_| !(context.request.switches.verify && hints.nvcc))
         && let Some(outcome) = whole_file.restore().await
@@ -80,10 +74,14 @@ pub(super) async fn expand<'a>(
             "it names files after its output, so it runs again in place, and is not cached",
         );
         attempt = compile.attempt(Placement::InPlace, None, measurements).await?;
-    } else if let Some((whole_file, exposure)) = whole_file.zip(attempt.exposure)
-        && attempt.moves == whole_file.moves()
-    {
-        whole_file.store(&attempt.outcome, exposure, attempt.id_by_contents.as_deref()).await;
+    } else if let Some((whole_file, exposure)) = whole_file.zip(attempt.exposure) {
+        if attempt.moves == whole_file.moves() {
+            whole_file.store(&attempt.outcome, exposure, &attempt.module_id).await;
+        }
+        if let Err(why) = whole_file.take_over(&attempt.module_id).await {
+            context.explain(format!("it runs again with its own module id: {why}"));
+            attempt = compile.attempt(placement, None, measurements).await?;
+        }
     }
     let footprint = compile.with_options_files(&attempt.outcome).await;
     Ok(context.publish(attempt.moves, Outcome { footprint, ..attempt.outcome }, false).await)
@@ -164,13 +162,13 @@ impl<'c, 'a> Compile<'c, 'a> {
                 format: self.format,
                 use_cache: whole_file.is_some(),
                 placement,
-                by_contents: whole_file.is_some_and(WholeFile::wants_id_by_contents),
+                id_source: whole_file.map_or(IdSource::Own, WholeFile::id_source),
             };
             match split::expand(split, measurements).await? {
-                SplitOutcome::Built { outcome, exposure, id_by_contents } => {
+                SplitOutcome::Built { outcome, exposure, module_id } => {
                     let moves = if from == to { Vec::new() } else { vec![Move { from, to }] };
                     let (outcome, exposure) = (*outcome, Some(exposure));
-                    return Ok(Attempt { outcome, moves, exposure, id_by_contents });
+                    return Ok(Attempt { outcome, moves, exposure, module_id });
                 }
                 SplitOutcome::Declined(why) => context.explain(format!("nvcc runs whole: {why}")),
             }
@@ -209,7 +207,7 @@ impl<'c, 'a> Compile<'c, 'a> {
             names_working_dir: paths != PathUse::None,
             in_code: None,
         });
-        Ok(Attempt { outcome, moves, exposure, id_by_contents: None })
+        Ok(Attempt { outcome, moves, exposure, module_id: String::new() })
     }
 
     /// The footprint of an outcome, and of the options files. A key holds those spelled out instead.

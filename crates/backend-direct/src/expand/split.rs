@@ -14,7 +14,7 @@ use nvcc_phases::{Device, Invocation, PathUse, Phases, Tool};
 use super::context::Context;
 use super::coroutine::{both, until};
 use super::layers::measurements::Measurements;
-use super::layers::portable::{self, Exposure};
+use super::layers::portable::{self, Exposure, IdSource};
 use super::layers::shared_cicc::compile_devices;
 use super::layers::{device_cut_off, host_half, verify};
 use super::phases::{Account, Entry, PhaseFailed, Pipeline, list, list_phases};
@@ -30,14 +30,13 @@ pub(super) struct Split<'c, 'a> {
     pub(super) format: Format,
     pub(super) use_cache: bool,
     pub(super) placement: Placement,
-    /// Whether its module id is to derive from its contents.
-    pub(super) by_contents: bool,
+    pub(super) id_source: IdSource,
 }
 
 pub(super) enum SplitOutcome {
     /// The output is written. Its summary names the roots that its device code holds too, and its
-    /// duration is that of all phases. The module id is given if it derives from the contents.
-    Built { outcome: Box<Outcome>, exposure: Exposure, id_by_contents: Option<String> },
+    /// duration is that of all phases.
+    Built { outcome: Box<Outcome>, exposure: Exposure, module_id: String },
     /// nvcc must run whole, for this reason.
     Declined(String),
 }
@@ -99,19 +98,16 @@ pub(super) async fn expand(
         names_working_dir: phases.host_keeps_lines().is_some() || phases.path_use() == PathUse::Any,
         in_code: Some(account.roots_in_code),
     };
-    let id_by_contents = split.by_contents.then(|| phases.module_id.clone());
-    Ok(SplitOutcome::Built { outcome, exposure, id_by_contents })
+    Ok(SplitOutcome::Built { outcome, exposure, module_id: phases.module_id.clone() })
 }
 
 /// Lists the phases, and gives them their module id.
 async fn ask_for_phases(split: &Split<'_, '_>) -> Result<(Phases, Outcome), String> {
     let Split { context, hints, invocation, .. } = *split;
     let (mut phases, outcome) = list_phases(context, hints, invocation).await?;
-    if split.by_contents {
-        let identity = portable::identity_by_contents(context, hints, &phases).await;
-        let identity = identity.ok_or("its preprocessor failed")?;
-        phases.module_id = nvcc_phases::module_id(&identity, invocation.source());
-    }
+    let identity = portable::identity(context, hints, &phases, split.id_source).await;
+    let identity = identity.ok_or("its preprocessor failed")?;
+    phases.module_id = nvcc_phases::module_id(&identity, invocation.source());
     context.write(&phases.module_id_file, &phases.module_id).await;
     Ok((phases, outcome))
 }

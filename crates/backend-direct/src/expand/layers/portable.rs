@@ -9,13 +9,15 @@
 //! code which was read. With such information, or with a built-in that tells a file's name, every
 //! root counts that holds such code. The host's debug information names the working directory too.
 //!
-//! **The module id.** It derives from the absolute paths of the source and the output, so that no
-//! two objects of a program share one. A hit has the id of another place, which goes on using it.
-//! So the names in the object's host half get this place's id, and nothing else of it is seen by a
-//! linker. That does not do for relocatable device code, whose names are compressed. Such a result
-//! serves elsewhere only if its id derives from its contents as well, so that no other code ever
-//! has it, and if two copies of it could not be linked anyway. The id of a first build is made so.
-//! After an edit the id is the place's again, since phases are cached by it.
+//! **The module id.** An object's own derives from the absolute paths of its source and its output,
+//! so that no two objects of a program share one. But results are cached by their id. So a compile is
+//! done with one that is the same in every checkout, and the names in the object's host half get the
+//! own id afterwards. Nothing else of the id is seen by a linker.
+//!
+//! That does not do for relocatable device code, whose names are compressed. Such a result serves
+//! elsewhere only if its id derives from its contents as well as its place, so that no other code
+//! ever has it, and if two copies of it could not be linked anyway. The id of a first build is made
+//! so. After an edit it is the object's own, so that the next edit finds the phases of this one.
 
 use std::sync::Arc;
 
@@ -51,6 +53,17 @@ pub(in crate::expand) enum Transfer {
     /// Its module id must derive from its contents.
     ByContents,
     Impossible,
+}
+
+/// What a compile's module id derives from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::expand) enum IdSource {
+    /// The identity of its object.
+    Own,
+    /// The source's place in its checkout.
+    Relative,
+    /// Its identity and its contents.
+    Contents,
 }
 
 impl Transfer {
@@ -126,10 +139,26 @@ async fn preprocess_host_source(context: &Context<'_>) -> Option<Outcome> {
     context.run(step).await.into_result().ok()
 }
 
-/// An identity that derives from all that the source includes, as well as from its place.
-///
-/// There is none if the preprocessor fails, which the compile itself will then report.
-pub(in crate::expand) async fn identity_by_contents(
+/// The text from which the module id is to derive. There is none if the preprocessor has failed.
+pub(in crate::expand) async fn identity(
+    context: &Context<'_>,
+    hints: &CompileHints,
+    phases: &Phases,
+    source: IdSource,
+) -> Option<String> {
+    match source {
+        IdSource::Own => Some(hints.identity.clone()),
+        IdSource::Contents => identity_by_contents(context, hints, phases).await,
+        IdSource::Relative => {
+            let path = context.layout.absolute(&hints.source);
+            let top = context.request.launching.and_then(|own| own.source_root.as_deref());
+            let inside = path.strip_prefix(top.unwrap_or(context.layout.root()));
+            Some(inside.unwrap_or(&path).to_owned())
+        }
+    }
+}
+
+async fn identity_by_contents(
     context: &Context<'_>,
     hints: &CompileHints,
     phases: &Phases,

@@ -10,7 +10,7 @@ use std::time::Duration;
 use cuda_model::CompileHints;
 use nvcc_phases::{Device, Invocation, PathUse};
 
-use super::portable::{self, Exposure, Transfer};
+use super::portable::{self, Exposure, IdSource, Transfer};
 use crate::expand::context::Context;
 use crate::expand::phases::{list, list_phases};
 use crate::expand::placement::{Placement, aside_path, flag_that_needs_place, planned_step};
@@ -33,7 +33,6 @@ pub(in crate::expand) struct WholeFile<'c, 'a> {
 
 /// What is stored with a result about its making.
 struct Origin {
-    /// The module id that follows from the object's identity.
     module_id: String,
     /// How long its processes ran.
     millis: u64,
@@ -94,11 +93,25 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         Some(Self { context, hints, own, anywhere, transfer, maps_root })
     }
 
-    /// Whether the module id is to derive from the contents, so that the result can serve elsewhere.
-    pub(in crate::expand) fn wants_id_by_contents(&self) -> bool {
-        let launching = self.context.request.launching;
-        self.transfer == Transfer::ByContents
-            && launching.is_some_and(|own| own.is_first_build[self.context.request.index])
+    /// What the module id must derive from, so that the result can serve elsewhere.
+    pub(in crate::expand) fn id_source(&self) -> IdSource {
+        let request = &self.context.request;
+        let is_first_build = request.launching.is_some_and(|own| own.is_first_build[request.index]);
+        match self.transfer {
+            Transfer::AsItIs | Transfer::Renamed => IdSource::Relative,
+            Transfer::ByContents if is_first_build => IdSource::Contents,
+            Transfer::ByContents | Transfer::Impossible => IdSource::Own,
+        }
+    }
+
+    /// Makes an output that was compiled with `module_id` fit to be linked in this place.
+    pub(in crate::expand) async fn take_over(&self, module_id: &str) -> Result<(), String> {
+        if self.transfer != Transfer::Renamed {
+            return Ok(());
+        }
+        let own = nvcc_phases::module_id(&self.hints.identity, self.hints.source.as_str());
+        let renamed = self.context.rename_module(self.output(), [module_id.to_owned(), own]).await;
+        renamed.map_err(|why| why.to_string())
     }
 
     /// What puts a restored or a newly built output into its place.
@@ -123,19 +136,16 @@ impl<'c, 'a> WholeFile<'c, 'a> {
     async fn restore_from(&self, step: &Arc<Step<'a>>) -> Result<Outcome, String> {
         let outcome = self.context.restore(step).await?;
         let origin: Origin = borsh::from_slice(&outcome.note).map_err(|why| why.to_string())?;
-        if self.transfer == Transfer::Renamed && origin.module_id != self.module_id() {
-            let ids = [origin.module_id, self.module_id()];
-            self.context.rename_module(self.output(), ids).await.map_err(|why| why.to_string())?;
-        }
+        self.take_over(&origin.module_id).await?;
         Ok(Outcome { duration: Duration::from_millis(origin.millis), ..outcome })
     }
 
-    /// Stores the result. `id_by_contents` is its module id, if that is not its identity's.
+    /// Stores the result of a compile with this module id.
     pub(in crate::expand) async fn store(
         &self,
         outcome: &Outcome,
         exposure: Exposure,
-        id_by_contents: Option<&str>,
+        module_id: &str,
     ) {
         let context = self.context;
         if let Some(cause) = outcome.footprint.why_not_cached() {
@@ -152,15 +162,15 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         if exposure.paths != PathUse::None {
             ties |= RootSet::of(&[Root::Toolkit, Root::HostCompiler]);
         }
-        let serves_anywhere = match (self.transfer, id_by_contents) {
-            (Transfer::AsItIs | Transfer::Renamed, _) => true,
-            (Transfer::ByContents, Some(id)) => context.is_exclusive(self.output(), id).await,
-            _ => false,
+        let serves_anywhere = match self.id_source() {
+            IdSource::Relative => true,
+            IdSource::Contents => context.is_exclusive(self.output(), module_id).await,
+            IdSource::Own => false,
         };
         let step = if serves_anywhere { &self.anywhere } else { &self.own }.clone();
         let millis = outcome.duration.as_millis() as u64;
         let note =
-            borsh::to_vec(&Origin { module_id: self.module_id(), millis }).unwrap_or_default();
+            borsh::to_vec(&Origin { module_id: module_id.to_owned(), millis }).unwrap_or_default();
         let outcome = Outcome { note, footprint, ..outcome.clone() };
         context.store(Storage { step, outcome, ties, replaces: false }).await;
     }
@@ -184,10 +194,6 @@ impl<'c, 'a> WholeFile<'c, 'a> {
 
     fn output(&self) -> &str {
         &self.own.outputs[0].path
-    }
-
-    fn module_id(&self) -> String {
-        nvcc_phases::module_id(&self.hints.identity, self.hints.source.as_str())
     }
 }
 
