@@ -190,7 +190,7 @@ pub(crate) struct Summary {
     pub(crate) loose_digest: Option<Digest>,
     /// The roots whose paths it holds.
     pub(crate) roots: RootSet,
-    /// For source, those that it holds outside its line markers.
+    /// For source, those that its code holds or can learn.
     pub(crate) roots_in_code: RootSet,
     /// Whether it has names that are made from positions in the source.
     pub(crate) shows_positions: bool,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use cuda_arch::Arch;
 use cuda_arch::escape::{self, Shell};
 use cuda_arch::nvcc::{self, Argument, Artifact, Handling, Value};
 
@@ -85,6 +86,16 @@ impl Invocation {
     /// Whether nvcc chooses its architectures by the GPUs of this machine.
     pub fn is_native(&self) -> bool {
         self.value("-arch") == Some("native")
+    }
+
+    /// The same compile with machine code for these architectures, in place of `-arch`.
+    #[must_use]
+    pub fn with_machine_code(&self, architectures: impl IntoIterator<Item = Arch>) -> Self {
+        let option = |arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}");
+        let mut options = self.options.clone();
+        options.retain(|option| option.name() != "-arch");
+        options.extend(nvcc::parse(&architectures.into_iter().map(option).collect::<Vec<_>>()));
+        Self { options, ..self.clone() }
     }
 
     /// The same compile with another output.

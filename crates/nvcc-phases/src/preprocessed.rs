@@ -5,6 +5,9 @@ use memchr::memmem;
 
 use crate::markers::{Kind, Marker, lines};
 
+/// How `assert` ends in C++ since glibc 2.38. There the built-in means just what `__FILE__` would.
+const ASSERT: &[u8] = b"__builtin_FILE (), __builtin_LINE (), __extension__ __PRETTY_FUNCTION__)";
+
 /// The summary of one preprocessed file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -13,13 +16,13 @@ pub struct Preprocessed {
     pub exact: Digest,
     /// The digest of the code without line numbers and file names. There is none if the code can see them.
     pub loose: Option<Digest>,
-    /// Whether the code can learn the path of a source file.
+    /// Whether the code can learn the path of any file that a line marker names.
     pub sees_file: bool,
     /// Whether it prints a macro that holds architectures, as it does under `-dD` or `-g3`.
     pub names_arch_macro: bool,
     /// The headers that were read, as the preprocessor named them.
     pub headers: Vec<String>,
-    /// The code without its line markers. A path in it has come from `__FILE__` or from a define.
+    /// The code without its line markers. A path in it has come from `__FILE__`, `assert` or a define.
     pub code: Vec<u8>,
 }
 
@@ -29,6 +32,8 @@ impl Preprocessed {
         let mut headers = Vec::new();
         let mut code = Vec::with_capacity(text.len());
         let (mut system, mut noted) = ("", "");
+        let (assert, mut file) = (memmem::Finder::new(ASSERT), None);
+        let has_assert = assert.find(text).is_some();
         for line in lines(text) {
             // What seems to be a raw string may be none, and no header must be missed.
             let entered =
@@ -36,7 +41,7 @@ impl Preprocessed {
             headers.extend(entered.map(|marker| marker.path()));
             match line.kind {
                 // Being a system header decides over warnings, and so over -Werror.
-                Kind::Marker(marker) => system = marker.system_flags(),
+                Kind::Marker(marker) => (system, file) = (marker.system_flags(), Some(marker)),
                 Kind::Blank | Kind::Number => {}
                 Kind::Code | Kind::Quoted => {
                     if system != noted {
@@ -44,17 +49,23 @@ impl Preprocessed {
                         noted = system;
                     }
                     code.extend_from_slice(line.bytes);
+                    if has_assert && assert.find(line.bytes).is_some() {
+                        code.extend(file.iter().flat_map(|file| file.path().into_bytes()));
+                    }
                 }
             }
         }
         let built_ins: Vec<usize> = memmem::find_iter(&code, b"__builtin_").collect();
-        let uses = |names: [&str; 2]| {
-            built_ins
-                .iter()
-                .any(|at| names.iter().any(|name| code[*at..].starts_with(name.as_bytes())))
+        let rests = || built_ins.iter().map(|at| &code[*at..]);
+        let is_any = |rest: &[u8], names: [&str; 2]| {
+            names.iter().any(|name| rest.starts_with(name.as_bytes()))
         };
-        let sees_file = uses(["__builtin_FILE", "__builtin_source_location"]);
-        let sees_lines = sees_file || uses(["__builtin_LINE", "__builtin_COLUMN"]);
+        let sees_file = rests().any(|rest| {
+            is_any(rest, ["__builtin_FILE", "__builtin_source_location"])
+                && !rest.starts_with(ASSERT)
+        });
+        let sees_lines =
+            sees_file || rests().any(|rest| is_any(rest, ["__builtin_LINE", "__builtin_COLUMN"]));
         Self {
             exact: Digest::of(text),
             loose: (!sees_lines).then(|| Digest::of(&code)),
@@ -103,6 +114,21 @@ impl Preprocessed {
 #[cfg(test)]
 mod tests {
     use super::Preprocessed;
+
+    #[test]
+    fn an_assert_names_its_own_file_and_no_other() {
+        let assert = format!("__assert_fail (\"x\", {});", str::from_utf8(super::ASSERT).unwrap());
+        let read = |line: &str| {
+            Preprocessed::read(
+                format!("# 1 \"/p/k.cu\"\nint k;\n# 1 \"/t/a.h\" 1\n{line}\n").as_bytes(),
+            )
+        };
+        let text = read(&assert);
+        let code = String::from_utf8(text.code).unwrap();
+        assert!(code.contains("/t/a.h") && !code.contains("/p/k.cu"));
+        assert_eq!((text.sees_file, text.loose), (false, None));
+        assert!(read("void f(const char *file = __builtin_FILE());").sees_file);
+    }
 
     #[test]
     fn host_code_is_the_same_whatever_the_device_code_in_it() {

@@ -189,13 +189,33 @@ fn native_is_cached_by_the_gpus_that_it_stands_for() {
     let project = project(&[("k.cu", "__global__ void k() {}\n")]);
     let project = project.with_path(project.copy_of_the_toolkit().join("bin"));
     project.script("../toolkit/bin/__nvcc_device_query", "printf %s $GPUS");
-    for flag in ["-arch=native", "-arch native"] {
-        let line = |gpus: &str| format!("GPUS={gpus} $L nvcc {flag} -c k.cu");
-        for gpus in ["80", "90"] {
-            miss(&project, &line(gpus)).ok();
-            assert_eq!(images(&project.path("k.o")), format!("sm_{gpus}"));
+    let line = |flag: &str, gpus: &str| format!("GPUS={gpus} $L nvcc {flag} -c k.cu");
+    for (gpus, code) in [("80", "sm_80"), ("80,90", "sm_80 sm_90")] {
+        miss(&project, &line("-arch native", gpus)).ok();
+        assert_eq!(images(&project.path("k.o")), code);
+    }
+    hit(&project, &line("-arch=native", "80")).ok();
+    assert_eq!(images(&project.path("k.o")), "sm_80");
+}
+
+/// The first is glibc's `assert` from 2.38 on, and the second is how `source_location` works.
+#[test]
+fn built_ins_that_tell_a_files_name_tie_a_result_only_where_they_can_tell_the_checkout() {
+    let assert = "int size(const char *file, int, const char *) { return __builtin_strlen(file); }\n\
+        int main() { return size(__builtin_FILE (), __builtin_LINE (), __extension__ __PRETTY_FUNCTION__); }\n";
+    let default = "constexpr int size(const char *file = __builtin_FILE()) { return *file ? 1 + size(file + 1) : 0; }\n\
+        int main() { constexpr int n = size(); return n; }\n";
+    for source in [assert, default] {
+        let first = project(&[("k.cu", source)]);
+        let second = first.sibling("another one");
+        second.write("k.cu", source);
+        for compiler in ["nvcc -Xcompiler -O2", "g++ -O2 -x c++"] {
+            for project in [&first, &second] {
+                let length = project.path("k.cu").as_os_str().len() as i32;
+                miss(project, &format!("$L {compiler} \"$PWD/k.cu\" && ./a.out")).status(length);
+            }
+            miss(&first, &format!("$L {compiler} k.cu && ./a.out")).status(4);
+            hit(&second, &format!("$L {compiler} k.cu && ./a.out")).status(4);
         }
-        hit(&project, &line("80")).ok();
-        assert_eq!(images(&project.path("k.o")), "sm_80");
     }
 }

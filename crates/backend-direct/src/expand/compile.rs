@@ -11,6 +11,7 @@ use super::layers::measurements::Measurements;
 use super::layers::portable::{Exposure, IdSource};
 use super::layers::whole_file::WholeFile;
 use super::layers::{precompiled_header, verify};
+use super::phases::list_phases;
 use super::placement::{
     Placement, aside_path, flag_that_needs_place, format_of_compile, planned_step,
 };
@@ -54,7 +55,7 @@ pub(super) async fn expand<'a>(
     let may_cache = context.request.switches.cache && !compile.has_launcher && !runs_planned_nvcc;
     let (invocation, host_flags) = (compile.invocation.as_ref(), &compile.host_flags);
     let whole_file = match may_cache {
-        true => WholeFile::new(context, invocation, host_flags, compile.format).await,
+        true => WholeFile::new(context, invocation, host_flags, compile.format),
         false => None,
     };
     if let Some(whole_file) =
@@ -111,7 +112,10 @@ impl<'c, 'a> Compile<'c, 'a> {
         }
         let may_split = context.request.switches.split && !compile.has_launcher;
         match compile.parse(&action.args[compiler_at..]).await {
-            Ok(invocation) => {
+            Ok(mut invocation) => {
+                if may_split && invocation.is_native() {
+                    invocation = compile.spelled_out(&invocation).await.unwrap_or(invocation);
+                }
                 compile.host_flags = invocation.host_args();
                 compile.format = format_of_compile(context, Some(invocation.artifact()));
                 compile.invocation = may_split.then_some(invocation);
@@ -120,6 +124,17 @@ impl<'c, 'a> Compile<'c, 'a> {
             Err(_) => {}
         }
         compile
+    }
+
+    /// A command with the architectures that `-arch=native` stands for, if it has the very same phases.
+    /// Unlike that option, it means the same on every machine, and so can be cached.
+    async fn spelled_out(&self, native: &Invocation) -> Option<Invocation> {
+        let (phases, _) = list_phases(self.context, self.hints, native).await.ok()?;
+        let spelled = native.with_machine_code(phases.devices.iter().map(|device| device.arch));
+        let (mut its_phases, _) = list_phases(self.context, self.hints, &spelled).await.ok()?;
+        // To ask for the GPUs, nvcc puts its own directory on `PATH` once more.
+        its_phases.env.clone_from(&phases.env);
+        (its_phases == phases).then_some(spelled)
     }
 
     /// Parses nvcc's command. Each options file that it names is read, and the parse begun anew.
@@ -204,6 +219,7 @@ impl<'c, 'a> Compile<'c, 'a> {
         let paths = self.host_flags.iter().map(|flag| PathUse::of_host_flag(flag)).max();
         let exposure = paths.filter(|_| !self.hints.nvcc).map(|paths| Exposure {
             paths,
+            sees_paths: false,
             names_working_dir: paths != PathUse::None,
             in_code: None,
         });

@@ -94,7 +94,8 @@ pub(super) async fn expand(
     // The fatbin is compressed, so the object itself would not show these.
     outcome.summaries[0].roots |= in_device_code;
     let exposure = Exposure {
-        paths: if account.sees_paths { PathUse::Any } else { phases.path_use() },
+        paths: phases.path_use(),
+        sees_paths: account.sees_paths,
         names_working_dir: phases.host_keeps_lines().is_some() || phases.path_use() == PathUse::Any,
         in_code: Some(account.roots_in_code),
     };

@@ -280,7 +280,7 @@ pub(super) fn summarize(
         digest: text.exact,
         loose_digest: text.loose,
         roots,
-        roots_in_code: place.roots.mentioned_in(&text.code),
+        roots_in_code: if text.sees_file { roots } else { place.roots.mentioned_in(&text.code) },
         shows_positions: true,
         sees_paths: text.sees_file,
         names_arch_macro: text.names_arch_macro,

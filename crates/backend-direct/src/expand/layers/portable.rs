@@ -3,11 +3,11 @@
 //! A planned compile has a name that is the same in every checkout, and flags that keep paths out of
 //! its object. A launched one has neither, so both must be dealt with here.
 //!
-//! **Paths.** A result is tied to each root whose path may have reached it. Without debug or line
-//! information, a path gets in through `__FILE__` and its kin alone, and the preprocessed text shows
-//! which did. For a host compile that text is made only if the command spells out a root that holds
-//! code which was read. With such information, or with a built-in that tells a file's name, every
-//! root counts that holds such code. The host's debug information names the working directory too.
+//! **Paths.** A result is tied to each root whose path may have reached it. That takes a file with code
+//! in that root. Debug and line information then name the root, and the host's names the working
+//! directory too. Without them a path gets in through `__FILE__` and its kin alone, spelled as the
+//! preprocessor has it, so the preprocessed text shows which can. For a host compile that text is
+//! made only if the command spells such a root out. A path in a define is part of the key.
 //!
 //! **The module id.** An object's own derives from the absolute paths of its source and its output,
 //! so that no two objects of a program share one. But results are cached by their id. So a compile is
@@ -36,10 +36,13 @@ use crate::step::{Format, HeaderList, Outcome, Output, Role, Step};
 /// What a compile has shown of the ways by which paths get into its output.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::expand) struct Exposure {
+    /// What its flags let in.
     pub(in crate::expand) paths: PathUse,
+    /// Whether its code is known to have a built-in that tells a file's name.
+    pub(in crate::expand) sees_paths: bool,
     /// Whether the output may name the working directory although no file in it was read.
     pub(in crate::expand) names_working_dir: bool,
-    /// The roots whose paths stand in the preprocessed code, if that has been seen.
+    /// The roots whose paths the preprocessed code holds or can learn, if that has been seen.
     pub(in crate::expand) in_code: Option<RootSet>,
 }
 
@@ -92,17 +95,15 @@ pub(super) async fn ties(
     exposure: Exposure,
     known: RootSet,
 ) -> RootSet {
-    let own = RootSet::of(&[Root::Checkout, Root::Sources]);
-    if exposure.paths != PathUse::None {
-        let roots = context.find_roots_of_code(footprint).await;
-        return if exposure.names_working_dir {
-            roots | RootSet::of(&[Root::Checkout])
-        } else {
-            roots
-        };
+    let with_code = context.find_roots_of_code(footprint).await;
+    if exposure.names_working_dir {
+        return with_code | RootSet::of(&[Root::Checkout]);
     }
-    if let Some(roots) = exposure.in_code {
-        return roots & own;
+    if exposure.paths != PathUse::None {
+        return with_code;
+    }
+    if let Some(in_code) = exposure.in_code {
+        return with_code & in_code;
     }
     let dirs = [
         (Root::Checkout, Some(context.layout.root())),
@@ -110,18 +111,13 @@ pub(super) async fn ties(
     ];
     let is_spelled = |dir: &str| context.action.args.iter().any(|word| word.contains(dir));
     let spelled = dirs.into_iter().filter(|(_, dir)| dir.is_some_and(is_spelled));
-    let spelled = RootSet::of(&spelled.map(|(root, _)| root).collect::<Vec<_>>());
-    let suspects = context.find_roots_of_code(footprint).await & spelled;
+    let suspects = with_code & RootSet::of(&spelled.map(|(root, _)| root).collect::<Vec<_>>());
     if suspects & known == suspects {
         return suspects;
     }
-    match preprocess_host_source(context).await {
-        Some(text) if !text.summary(0).sees_paths => {
-            *footprint = context.join(vec![footprint.clone(), text.footprint.clone()]).await;
-            text.summary(0).roots_in_code & own
-        }
-        _ => suspects,
-    }
+    let Some(text) = preprocess_host_source(context).await else { return suspects };
+    *footprint = context.join(vec![footprint.clone(), text.footprint.clone()]).await;
+    suspects & text.summary(0).roots_in_code
 }
 
 /// Runs the preprocessor of a compile by GCC or clang once more, to see its text.

@@ -8,11 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cuda_model::CompileHints;
-use nvcc_phases::{Device, Invocation, PathUse};
+use nvcc_phases::{Invocation, PathUse};
 
 use super::portable::{self, Exposure, IdSource, Transfer};
 use crate::expand::context::Context;
-use crate::expand::phases::{list, list_phases};
 use crate::expand::placement::{Placement, aside_path, flag_that_needs_place, planned_step};
 use crate::roots::{Root, RootSet, is_within};
 use crate::step::{Format, Outcome, Output, Step};
@@ -42,7 +41,7 @@ cubuild_os::stored!(Origin { module_id, millis });
 
 impl<'c, 'a> WholeFile<'c, 'a> {
     /// There is none if a flag rules the cache out, for the compile's phases too.
-    pub(in crate::expand) async fn new(
+    pub(in crate::expand) fn new(
         context: &'c Context<'a>,
         invocation: Option<&Invocation>,
         host_flags: &[String],
@@ -52,16 +51,14 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         let is_planned = |file: &str| {
             action.write_files.iter().any(|(path, _)| context.layout.argument(path) == file)
         };
-        let is_native = invocation.is_some_and(Invocation::is_native);
-        let names_gpus =
-            |flag: &str| is_native && ["-arch=native", "--gpu-architecture=native"].contains(&flag);
         // The first two give results that depend on this machine. A response file may hold any flag.
         let forbids = |flag: &&String| {
-            (flag.ends_with("=native") && !names_gpus(flag))
+            (flag.ends_with("=native") || *flag == "native")
                 || flag.starts_with("-ftime-")
                 || flag.strip_prefix('@').is_some_and(|file| !is_planned(file))
         };
-        let all_flags = action.args.iter().chain(host_flags);
+        let args = invocation.map_or_else(|| action.args.clone(), |own| own.args(&[]));
+        let all_flags = args.iter().chain(host_flags);
         if let Some(flag) = all_flags.clone().find(forbids).or(flag_that_needs_place(host_flags)) {
             context.explain(format!("not cached, because of `{flag}`"));
             return None;
@@ -76,9 +73,6 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         if let Some(invocation) = invocation {
             (step.args, step.texts) = (invocation.words_for_key().into(), Vec::new());
             step.settings.push(hints.share_ptx.to_string().into());
-            if is_native {
-                step.settings.push(native_architectures(context, hints, invocation).await?.into());
-            }
         }
         let mut own = step.clone();
         own.settings.extend(invocation.map(|_| hints.identity.as_str().into()));
@@ -157,9 +151,9 @@ impl<'c, 'a> WholeFile<'c, 'a> {
             Some(launching) => {
                 portable::ties(context, launching, &mut footprint, exposure, ties).await
             }
-            None => self.ties_of_planned(outcome, exposure.paths),
+            None => self.ties_of_planned(outcome, exposure),
         };
-        if exposure.paths != PathUse::None {
+        if exposure.paths != PathUse::None || exposure.sees_paths {
             ties |= RootSet::of(&[Root::Toolkit, Root::HostCompiler]);
         }
         let serves_anywhere = match self.id_source() {
@@ -175,10 +169,13 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         context.store(Storage { step, outcome, ties, replaces: false }).await;
     }
 
-    /// The project's roots that a planned compile's result is tied to, given how far `paths` reach.
-    fn ties_of_planned(&self, outcome: &Outcome, paths: PathUse) -> RootSet {
+    /// The project's roots that a planned compile's result is tied to.
+    fn ties_of_planned(&self, outcome: &Outcome, exposure: Exposure) -> RootSet {
+        let paths = if exposure.sees_paths { PathUse::Any } else { exposure.paths };
         let harmless = if self.hints.relative_debug_paths { PathUse::Debug } else { PathUse::None };
-        let mut ties = RootSet::default();
+        // No flag makes cicc's path in an `assert` relative.
+        let own = RootSet::of(&[Root::Checkout, Root::Build]);
+        let mut ties = exposure.in_code.unwrap_or_default() & own;
         // Code may compute with `__FILE__`, and leave no path in the object to be found.
         if paths > harmless || !self.maps_root {
             ties |= RootSet::of(&[Root::Checkout]);
@@ -195,18 +192,4 @@ impl<'c, 'a> WholeFile<'c, 'a> {
     fn output(&self) -> &str {
         &self.own.outputs[0].path
     }
-}
-
-/// What `-arch=native` means on this machine, as nvcc's dry run tells. Without an answer nothing is cached.
-async fn native_architectures(
-    context: &Context<'_>,
-    hints: &CompileHints,
-    invocation: &Invocation,
-) -> Option<String> {
-    let (phases, _) = list_phases(context, hints, invocation).await.ok()?;
-    let of_device = |device: &Device| {
-        let real = device.ptxas.iter().filter_map(|phase| phase.arch);
-        list([device.arch].into_iter().chain(real)) + ";"
-    };
-    Some(phases.devices.iter().map(of_device).chain([phases.warnings.clone()]).collect())
 }
