@@ -50,6 +50,8 @@ pub(crate) enum Fact {
     OnSearchPath { found: Option<String> },
     /// What the step found is not known, for this cause. Such a fact never holds.
     Unknown { cause: String },
+    /// The compiler of a launch has named this header by a relative path. Such a fact always holds.
+    NamedRelative,
 }
 
 /// What a step did with a file's contents, from the least telling use to the most.
@@ -76,6 +78,7 @@ cubuild_os::stored!(enum Fact {
     7 => Twin { other, same_time, same_file },
     8 => OnSearchPath { found },
     9 => Unknown { cause },
+    10 => NamedRelative,
 });
 
 impl Footprint {
@@ -156,6 +159,11 @@ impl Group {
             .iter()
             .filter(move |(_, fact)| is_listed(fact))
             .map(|(name, _)| self.path_of(name))
+    }
+
+    pub(crate) fn files_named_relative(&self) -> impl Iterator<Item = String> + '_ {
+        let named = self.facts.iter().filter(|(_, fact)| *fact == Fact::NamedRelative);
+        named.map(|(name, _)| self.path_of(name))
     }
 
     /// The cause of the first fact that is not known.

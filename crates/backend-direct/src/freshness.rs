@@ -62,6 +62,7 @@ impl World<'_> {
                 .is_some_and(|(own, its)| twinship(own, other, its) == *fact),
             Fact::OnSearchPath { found } => self.search(dir.path, name) == *found,
             Fact::Unknown { .. } => false,
+            Fact::NamedRelative => true,
         }
     }
 

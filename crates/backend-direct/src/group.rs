@@ -4,12 +4,15 @@
 //! `cubuild exec` while its command runs. The last to leave ends the group's fork servers, and removes
 //! the directory. If it is killed instead, the servers notice that nobody holds the lock.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use cubuild_observe::{Observer, Server};
-use cubuild_os::{Hasher, Ledger, Participant, Stamp, lock_patiently, open_lock, path_text};
-use cuda_model::Environment;
+use cubuild_os::{
+    Digest, Hasher, Ledger, Participant, Stamp, lock_patiently, open_lock, path_text,
+};
+use cuda_model::{Cancel, Environment};
 
 /// Raise this whenever a ledger comes to hold something else.
 const FORMAT: &str = "cubuild launches 1";
@@ -44,6 +47,15 @@ impl LaunchGroup {
 
     pub(crate) fn ledger(&self, name: &str) -> Option<Ledger> {
         Ledger::open(&self.dir.join(name)).ok()
+    }
+
+    /// Waits until no other launch is making the file with this absolute path, and takes it over.
+    pub(crate) fn lock_output(&self, path: &str, cancel: &Cancel) -> Option<File> {
+        let lock = open_lock(&self.dir.join(Digest::of(path.as_bytes()).to_string())).ok()?;
+        while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && !cancel.is_cancelled() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Some(lock)
     }
 
     /// The directory of the group's precompiled headers.

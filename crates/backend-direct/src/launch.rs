@@ -1,9 +1,12 @@
 //! The compiles of one raw command through the engine, for build systems that are not cubuild.
 
+use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cubuild_os::path_text;
 use cuda_model::{
     Action, ActionGraph, ActionKind, BuildError, CompileHints, Dependencies, Event, FilePath,
     Language, Outcome,
@@ -42,6 +45,24 @@ pub struct Launched {
     pub misses: u64,
     /// How long the processes of the hits had once run.
     pub saved: Duration,
+    /// Whether a dependency file is missing, because it is not known which headers were read.
+    pub lacks_depfile: bool,
+}
+
+/// A launch's place in its group, and its sole right to its private directories, until this is dropped.
+#[derive(Debug)]
+pub struct Reservation<'a> {
+    launch: &'a Launch,
+    _locks: Vec<File>,
+    group: Option<Arc<LaunchGroup>>,
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        if let Some(link) = &self.launch.line.link {
+            drop(std::fs::remove_dir_all(self.launch.path(&link.objects_dir)));
+        }
+    }
 }
 
 impl Launch {
@@ -67,18 +88,11 @@ impl Launch {
         self.line.link.as_ref().map(|link| &link.args[..])
     }
 
-    /// Removes the objects that were made for that command alone.
-    pub fn remove_objects(&self) {
-        if let Some(link) = &self.line.link {
-            drop(std::fs::remove_dir_all(self.path(&link.objects_dir)));
-        }
-    }
-
     fn path(&self, path: &str) -> std::path::PathBuf {
         Path::new(self.graph.layout.root()).join(path)
     }
 
-    fn launching(&self, group: Option<LaunchGroup>) -> Launching {
+    fn launching(&self, group: Option<Arc<LaunchGroup>>) -> Launching {
         let is_first_build = |compile: &SourceCompile| {
             !self
                 .path(self.line.link.as_ref().map_or(&compile.output, |link| &link.output))
@@ -87,38 +101,40 @@ impl Launch {
         Launching {
             source_root: self.source_root.clone(),
             is_first_build: self.line.compiles.iter().map(is_first_build).collect(),
-            group: group.map(Arc::new),
+            group,
         }
     }
 
     /// Writes the dependency file of the compile with this number, if the command asks for one.
-    fn write_depfile(&self, index: usize, state: &State) -> Result<(), BuildError> {
+    /// The answer is false if that cannot be done.
+    fn write_depfile(&self, index: usize, state: &State) -> Result<bool, BuildError> {
         let (compile, action) = (&self.line.compiles[index], &self.graph.actions[index]);
-        let Some(depfile) = &compile.depfile else { return Ok(()) };
-        let layout = &self.graph.layout;
-        let (source, root) = (layout.absolute(&action.inputs[0]), layout.root());
-        // Make knows a generated header by one spelling, which is most likely that of the command.
-        let absolute_dirs: Vec<&str> = (compile.args[1..].iter())
-            .filter_map(|word| Some(&word[word.find(root)?..]))
-            .map(|path| path.strip_suffix(action.inputs[0].file_name()).unwrap_or(path))
-            .map(|dir| dir.trim_end_matches('"'))
-            .collect();
-        let as_the_command_names_it = |path: String| {
-            let relative = path.strip_prefix(root).and_then(|rest| rest.strip_prefix('/'));
-            let is_spelled_out = absolute_dirs.iter().any(|dir| path.starts_with(dir));
-            relative.filter(|_| !is_spelled_out).unwrap_or(&path).to_owned()
-        };
-        let read = state.footprint(action).flat_map(Group::files_listed);
-        let headers = read.filter(|path| *path != source).map(as_the_command_names_it);
-        let all: Vec<String> = [compile.source.clone()].into_iter().chain(headers).collect();
+        let Some(depfile) = &compile.depfile else { return Ok(true) };
+        let groups = || state.footprint(action);
+        // Make knows a generated header by one spelling, so each is named as the compiler named it.
+        let relative: BTreeSet<String> = groups().flat_map(Group::files_named_relative).collect();
+        let prefix = format!("{}/", self.graph.layout.root());
+        let source = path_text(self.path(&compile.source)).replace("/./", "/");
+        let mut files = vec![compile.source.clone()];
+        for path in groups().flat_map(Group::files_listed).filter(|path| *path != source) {
+            if path == self.graph.layout.root() {
+                return Ok(false);
+            }
+            let short = path.strip_prefix(&prefix).filter(|_| relative.contains(&path));
+            files.push(short.unwrap_or(&path).to_owned());
+        }
         let path = self.path(depfile.path());
-        std::fs::write(&path, depfile.text(&all)).map_err(BuildError::io("write", &path))
+        std::fs::write(&path, depfile.text(&files)).map_err(BuildError::io("write", &path))?;
+        Ok(true)
     }
 }
 
 fn action_of(compile: &SourceCompile, graph: &ActionGraph) -> Action {
     let [source, object] = [&compile.source, &compile.output].map(|path| FilePath::new(path));
-    let identity = [&object, &source].map(|path| graph.layout.absolute(path)).join("\n");
+    // One source may be compiled to one place twice, with other defines, and both objects be kept.
+    let paths = [&object, &source].map(|path| graph.layout.absolute(path));
+    let identity =
+        [&paths[..], &nvcc_phases::flags_for_host_source(&compile.args[1..])].concat().join("\n");
     let output = graph.layout.argument(&object);
     // The command's own dependency file is written afterwards, from the footprint.
     let depfile = format!("{}/headers.d", work_dir(&output));
@@ -146,17 +162,35 @@ fn work_dir(output: &str) -> String {
 }
 
 impl Direct {
+    /// Joins the user's other launches, and waits for those that write the same outputs.
+    #[doc(hidden)]
+    pub fn reserve<'a>(&self, launch: &'a Launch) -> Result<Reservation<'a>, BuildError> {
+        let (group, layout) = (LaunchGroup::join(&self.env).map(Arc::new), &launch.graph.layout);
+        let outputs: BTreeSet<String> = match &launch.line.link {
+            Some(link) => [layout.absolute(&FilePath::new(&link.output))].into(),
+            None => {
+                launch.graph.actions.iter().map(|own| layout.absolute(&own.outputs[0])).collect()
+            }
+        };
+        let lock = |output| group.as_ref()?.lock_output(output, &self.cancel);
+        let locks = outputs.iter().map(String::as_str).filter_map(lock).collect();
+        match self.cancel.is_cancelled() {
+            true => Err(BuildError::Cancelled),
+            false => Ok(Reservation { launch, _locks: locks, group }),
+        }
+    }
+
     /// Does the compiles of a command as its compiler would. No state is kept but the cache.
     ///
     /// It shares job slots, memory, fork servers and precompiled headers with the user's other launches.
     #[doc(hidden)]
     pub fn launch(
         &self,
-        launch: &Launch,
+        reservation: &Reservation<'_>,
         events: &mut dyn FnMut(Event),
     ) -> Result<Launched, BuildError> {
-        let graph = &launch.graph;
-        let launching = launch.launching(LaunchGroup::join(&self.env));
+        let (launch, graph) = (reservation.launch, &reservation.launch.graph);
+        let launching = launch.launching(reservation.group.clone());
         // Without a pool or a jobserver, the build system counts this process as one job.
         let is_alone = launching.group.is_none() && self.jobserver.is_none();
         let jobs = if is_alone { Some(1) } else { self.jobs };
@@ -172,7 +206,6 @@ impl Direct {
         };
         let all: Vec<usize> = (0..graph.actions.len()).collect();
         let result = execute(&Machine::new(graph, &options, &files), &all, &mut state, hooks);
-        drop(options);
         self.cache.iter().for_each(|cache| cache.settle(&self.cancel, events));
 
         let remote_hits = self.remote_stats().map_or(0, |stats| stats.compiles as u64);
@@ -192,7 +225,7 @@ impl Direct {
                 launched.misses += 1;
             }
             if record.is_some() {
-                launch.write_depfile(action, &state)?;
+                launched.lacks_depfile |= !launch.write_depfile(action, &state)?;
             }
         }
         launched.printed = printed.concat();

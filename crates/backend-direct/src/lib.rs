@@ -59,7 +59,7 @@ pub use group::LaunchGroup;
 #[doc(no_inline)]
 pub use jobserver::Client as Jobserver;
 #[doc(hidden)]
-pub use launch::{Launch, Launched};
+pub use launch::{Launch, Launched, Reservation};
 #[doc(hidden)]
 pub use look_ahead::LookAhead;
 pub use options::Direct;

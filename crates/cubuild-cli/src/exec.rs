@@ -47,8 +47,9 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
 /// The session's variables, with those that lead the command to a toolkit.
 fn with_toolkit(session: &Session, exec: &Exec) -> Result<Environment, Error> {
     let query = Query::new(session.env.clone()).allow_unsupported_host();
-    match given(query, exec.cuda.as_deref().map(Into::into), Query::cuda).find() {
-        Ok(found) => Ok(found.for_other_tools(&session.env, exec.cuda.is_some())?),
+    let found = given(query, exec.cuda.as_deref().map(Into::into), Query::cuda).find();
+    match found.and_then(|found| found.for_other_tools(&session.env, exec.cuda.is_some())) {
+        Ok(env) => Ok(env),
         Err(error) if exec.cuda.is_some() => Err(error.into()),
         // The command may well know of a toolkit, or bring its own.
         Err(error) => {

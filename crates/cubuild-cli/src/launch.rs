@@ -32,17 +32,15 @@ pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Erro
             "a path is not UTF-8",
         );
     };
-    match config.launch(&args, &dir) {
-        Ok(launch) => {
-            let status = compile_and_link(session, &config, &launch, &dir);
-            launch.remove_objects();
-            status
-        }
-        Err(why) => {
-            let (args, env) = config.mended(&args, &dir).unwrap_or((args, session.env.clone()));
-            pass_through(session, foreground::command(&args, &env), &why)
-        }
-    }
+    let why = match config.launch(&args, &dir) {
+        Ok(launch) => match compile_and_link(session, &config, &launch, &dir)? {
+            Some(status) => return Ok(status),
+            None => "its headers could not be listed".to_owned(),
+        },
+        Err(why) => why,
+    };
+    let (args, env) = config.mended(&args, &dir).unwrap_or((args, session.env.clone()));
+    pass_through(session, foreground::command(&args, &env), &why)
 }
 
 fn pass_through(session: &Session, mut command: Command, why: &str) -> Result<u8, Error> {
@@ -54,12 +52,13 @@ fn pass_through(session: &Session, mut command: Command, why: &str) -> Result<u8
         .map_err(|error| BuildError::io("run", command.get_program())(error).into())
 }
 
+/// The command's status. There is none if it must be run again as it is.
 fn compile_and_link(
     session: &Session,
     config: &Config,
     launch: &Launch,
     dir: &Path,
-) -> Result<u8, Error> {
+) -> Result<Option<u8>, Error> {
     let verify = session.env.get(VERIFY_VARIABLE).is_some_and(|value| value != "0");
     let direct = config.direct()?.cancel(session.cancel_on_signal()).verify(verify);
     let direct = given(direct, session.jobserver.clone(), Direct::jobserver);
@@ -69,13 +68,18 @@ fn compile_and_link(
         Event::Notice(text) => tell!("cubuild: {text}"),
         _ => {}
     };
-    let launched = direct.launch(launch, &mut events)?;
+    let reservation = direct.reserve(launch)?;
+    let launched = direct.launch(&reservation, &mut events)?;
+    if launched.lacks_depfile {
+        return Ok(None);
+    }
     Tally::from(&launched).record(&session.env);
     drop(std::io::stderr().write_all(launched.printed.as_bytes()));
     match config.link_of(launch, dir).filter(|_| launched.status == 0) {
         Some((args, env)) => foreground::run(&mut foreground::command(&args, &env))
+            .map(Some)
             .map_err(|error| BuildError::io("run", &args[0])(error).into()),
-        None => Ok(u8::try_from(launched.status).unwrap_or(1)),
+        None => Ok(Some(u8::try_from(launched.status).unwrap_or(1))),
     }
 }
 

@@ -18,11 +18,16 @@ static bool is_word(const char *part, const char *word) {
   return rest && (!*rest || *rest == '-');
 }
 
-/* This is the test of `Driver::of`: the last part of the name that is no version decides. */
+/* This is the test of `Driver::of`: the last part of the name that is no version decides, and only
+ * the name of a platform may stand before it. */
 static bool is_compiler(const char *name) {
   const char *last = name;
-  for (const char *at = name; *at; at++)
+  bool has_platform = false;
+  for (const char *at = name; *at; at++) {
     if (*at == '-' && !(at[1] >= '0' && at[1] <= '9')) last = at + 1;
+    if (after(at, "-linux-")) has_platform = true;
+  }
+  if (last != name && !has_platform) return false;
   return equal(name, "nvcc") || is_word(last, "gcc") || is_word(last, "g++") ||
          is_word(last, "cc") || is_word(last, "c++") || is_word(last, "clang") ||
          is_word(last, "clang++");
@@ -40,13 +45,13 @@ __attribute__((constructor)) static void intercept(int count, char **arguments, 
   const char *executed = (const char *)getauxval(AT_EXECFN);
   if (!gnu_get_libc_version || !executed || !is_compiler(name_of(executed)) || count < 1) return;
   const char *launcher = launcher_in(variables);
-  /* For a script this is the interpreter, and the compiler that the script runs has its own turn. */
-  struct stat own, named;
-  if (!launcher || syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/exe", &own, 0) != 0 ||
-      syscall(SYS_newfstatat, AT_FDCWD, executed, &named, 0) != 0 || own.st_ino != named.st_ino)
-    return;
-  /* A path without a slash is relative to the working directory, and must not be searched for. */
+  /* Behind a script or a link to ccache, the real compiler has its own turn. */
   char path[PATH_MAX + 3];
+  long length = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, PATH_MAX);
+  if (!launcher || length <= 0) return;
+  path[length] = 0;
+  if (!is_compiler(name_of(path))) return;
+  /* A path without a slash is relative to the working directory, and must not be searched for. */
   if (length_of(executed) > PATH_MAX) return;
   append(append(path, name_of(executed) == executed ? "./" : ""), executed);
   const char *command[count + 4];

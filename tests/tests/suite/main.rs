@@ -21,6 +21,7 @@ mod languages;
 mod launch;
 mod launch_commands;
 mod launch_group;
+mod launch_oddities;
 mod leftovers;
 mod linking;
 mod manifests;

@@ -8,7 +8,7 @@ use nvcc_phases::{Driver, Invocation, PathUse};
 
 use super::context::{Built, Context};
 use super::layers::measurements::Measurements;
-use super::layers::portable::{Exposure, IdSource};
+use super::layers::portable::{Exposure, IdSource, Transfer};
 use super::layers::whole_file::WholeFile;
 use super::layers::{precompiled_header, verify};
 use super::phases::list_phases;
@@ -40,8 +40,8 @@ struct Attempt {
     moves: Vec<Move>,
     /// How far paths may have reached the output. Without an answer it is not to be cached.
     exposure: Option<Exposure>,
-    /// It is empty unless the compile was split.
-    module_id: String,
+    /// There is none unless the compile was split.
+    module_id: Option<String>,
 }
 
 pub(super) async fn expand<'a>(
@@ -69,19 +69,29 @@ pub(super) async fn expand<'a>(
     }
 
     let placement = if in_place_flag.is_some() { Placement::InPlace } else { Placement::Aside };
-    let mut attempt = compile.attempt(placement, whole_file.as_ref(), measurements).await?;
+    let transfer = Transfer::of(context, invocation, host_flags);
+    let attempt_with = async |placement, use_cache, id_source| {
+        compile.attempt(placement, use_cache, id_source, measurements).await
+    };
+    let id_source = transfer.id_source(context);
+    let mut attempt = attempt_with(placement, whole_file.is_some(), id_source).await?;
     if attempt.outcome.depends_on_output_path && placement == Placement::Aside {
         context.explain(
             "it names files after its output, so it runs again in place, and is not cached",
         );
-        attempt = compile.attempt(Placement::InPlace, None, measurements).await?;
-    } else if let Some((whole_file, exposure)) = whole_file.zip(attempt.exposure) {
-        if attempt.moves == whole_file.moves() {
-            whole_file.store(&attempt.outcome, exposure, &attempt.module_id).await;
-        }
-        if let Err(why) = whole_file.take_over(&attempt.module_id).await {
+        attempt = attempt_with(Placement::InPlace, false, id_source).await?;
+    } else if let Some((whole_file, exposure)) = whole_file.zip(attempt.exposure)
+        && attempt.moves == whole_file.moves()
+    {
+        whole_file
+            .store(&attempt.outcome, exposure, attempt.module_id.as_deref().unwrap_or_default())
+            .await;
+    }
+    if let Some((module_id, invocation)) = attempt.module_id.as_ref().zip(invocation) {
+        let object = attempt.moves.first().map_or(invocation.output(), |own| &own.from);
+        if let Err(why) = transfer.take_over(context, object, &attempt.outcome, module_id).await {
             context.explain(format!("it runs again with its own module id: {why}"));
-            attempt = compile.attempt(placement, None, measurements).await?;
+            attempt = attempt_with(Placement::InPlace, false, IdSource::Own).await?;
         }
     }
     let footprint = compile.with_options_files(&attempt.outcome).await;
@@ -161,7 +171,8 @@ impl<'c, 'a> Compile<'c, 'a> {
     async fn attempt(
         &self,
         placement: Placement,
-        whole_file: Option<&WholeFile<'_, 'a>>,
+        use_cache: bool,
+        id_source: IdSource,
         measurements: &Measurements,
     ) -> Result<Attempt, Failure> {
         let context = self.context;
@@ -175,15 +186,15 @@ impl<'c, 'a> Compile<'c, 'a> {
                 hints: self.hints,
                 invocation: &invocation,
                 format: self.format,
-                use_cache: whole_file.is_some(),
+                use_cache,
                 placement,
-                id_source: whole_file.map_or(IdSource::Own, WholeFile::id_source),
+                id_source,
             };
             match split::expand(split, measurements).await? {
                 SplitOutcome::Built { outcome, exposure, module_id } => {
                     let moves = if from == to { Vec::new() } else { vec![Move { from, to }] };
                     let (outcome, exposure) = (*outcome, Some(exposure));
-                    return Ok(Attempt { outcome, moves, exposure, module_id });
+                    return Ok(Attempt { outcome, moves, exposure, module_id: Some(module_id) });
                 }
                 SplitOutcome::Declined(why) => context.explain(format!("nvcc runs whole: {why}")),
             }
@@ -223,7 +234,7 @@ impl<'c, 'a> Compile<'c, 'a> {
             names_working_dir: paths != PathUse::None,
             in_code: None,
         });
-        Ok(Attempt { outcome, moves, exposure, module_id: String::new() })
+        Ok(Attempt { outcome, moves, exposure, module_id: None })
     }
 
     /// The footprint of an outcome, and of the options files. A key holds those spelled out instead.

@@ -57,6 +57,7 @@ pub(super) fn format_of_compile(context: &Context<'_>, artifact: Option<Artifact
     let extension = context.action.outputs[0].file_name().rsplit('.').next();
     match (artifact, extension) {
         _ if context.request.graph.platform.is_windows() => Format::Linked,
+        (None, _) if context.request.launching.is_some() => Format::Object,
         (Some(Artifact::Ptx), _) | (None, Some("ptx")) => Format::Ptx,
         (Some(Artifact::Fatbin), _) | (None, Some("fatbin")) => Format::Fatbin,
         _ => Format::Object,

@@ -31,6 +31,8 @@ pub(super) struct Observation<'a> {
     pub(super) declared: &'a [(String, Option<Stamp>)],
     /// The absolute paths of the headers that the step itself has listed, unless it has failed to.
     pub(super) headers: Option<Vec<String>>,
+    /// Those of them that it has named by relative paths, if a dependency file may have to do so too.
+    pub(super) relative: Vec<String>,
     /// What the fork server had done, if the step was forked from one.
     pub(super) inherited: Option<&'a Label>,
 }
@@ -52,6 +54,8 @@ impl Observation<'_> {
             self.add_unobserved(&mut facts);
         }
         self.add_searches(&mut facts);
+        let relative = self.relative.iter().filter(|path| !self.writes.is_output(path));
+        facts.extend(relative.map(|path| (path.clone(), Fact::NamedRelative)));
         for group in self.inherited.iter().flat_map(|label| &label.groups) {
             facts
                 .extend(group.facts.iter().map(|(name, fact)| (group.path_of(name), fact.clone())));

@@ -96,11 +96,14 @@ fn run_and_check(
     }
     outcome.depends_on_output_path |=
         step.outputs.iter().any(|output| has_side_files(place, output));
+    let is_launched = place.machine.options.launching.is_some();
+    let relative = headers.iter().flatten().filter(|path| is_launched && !path.starts_with('/'));
+    let relative = relative.map(|path| place.path(path)).collect();
     let headers = headers.map(|paths| paths.iter().map(|path| place.path(path)).collect());
     let (report, writes, declared) = (&report, &writes, &declared);
     let inherited = warm_run.and_then(WarmRun::inherited);
     let observation =
-        Observation { place, step, report, writes, start, declared, headers, inherited };
+        Observation { place, step, report, writes, start, declared, headers, relative, inherited };
     outcome.footprint = Arc::new(observation.footprint());
     Ok(outcome)
 }

@@ -7,7 +7,8 @@ use cuda_arch::nvcc::{self, Argument};
 use cuda_model::Environment;
 use nvcc_phases::Driver;
 
-use super::{NVCC_FLAG_VARIABLES, find_toolchain};
+use super::find_toolchain;
+use super::variables::NVCC_FLAG_VARIABLES;
 use crate::config::Config;
 
 /// A program's arguments, with all of its variables.

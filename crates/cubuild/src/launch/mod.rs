@@ -1,26 +1,24 @@
 //! The fast path as a compiler launcher: a raw command, with the tools behind it looked up.
 
 mod link;
+mod variables;
 
 use std::path::{Path, PathBuf};
 
 use backend_direct::Launch;
 use cubuild_os::{FileKind, Process, Stamp, path_text};
 use cuda_model::{ActionGraph, Environment, FilePath, Layout, Platform};
-use cuda_toolchain::internal::EnvFlags;
 use cuda_toolchain::{Found, Query, Selection};
 use nvcc_phases::{CommandLine, Driver};
 
+use self::variables::{NVCC_FLAG_VARIABLES, Program};
 use crate::config::Config;
-
-/// nvcc adds the flags in these variables before and behind its arguments.
-const NVCC_FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
-
-/// The variables that tools read by themselves, but only when they link.
-const LINK_VARIABLES: [&str; 3] = ["LIBRARY_PATH", "LD_RUN_PATH", "NVLINK_FLAGS"];
 
 /// With these GCC writes a dependency file that no option has asked for.
 const DEPFILE_VARIABLES: [&str; 2] = ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"];
+
+/// The names of private directories are made from that of the output, and have 255 bytes at most.
+const LONGEST_OUTPUT_NAME: usize = 200;
 
 /// A directory with one of these is the top of a checkout.
 const REPOSITORY_MARKS: [&str; 3] = [".git", ".hg", ".jj"];
@@ -41,6 +39,10 @@ impl Config {
         let driver = driver.ok_or("the program is not nvcc, GCC or clang on Linux")?;
         let dir = dir.canonicalize().map_err(|error| error.to_string())?;
         let program = Process::locate(name, &dir, env).ok_or("the program is missing")?;
+        let kind = Program::at(&program);
+        if kind == Program::Other {
+            return Err("the program only goes by the name of a compiler".to_owned());
+        }
         let [prepend, append] = flags_in_variables(driver, env)?;
         let args = [&[path_text(&program)], &prepend[..], rest, &append].concat();
         let mut read = |file: &str| std::fs::read_to_string(dir.join(file)).ok();
@@ -53,14 +55,17 @@ impl Config {
         let source = layout.absolute(&FilePath::new(&line.compiles[0].source));
         let source_root =
             Some(top_of_sources(Path::new(&source))).filter(|top| !top.starts_with(&dir));
+        let mut has_wrapper = kind == Program::Script;
         let graph = match driver {
             Driver::Nvcc => {
                 let found = find_toolchain(&line.compiles[0].args, &dir, env)?;
+                has_wrapper |= Program::at(found.toolchain.host.cxx.as_ref()) != Program::Compiler;
                 ActionGraph::for_toolchain(layout, &found.toolchain)
             }
             Driver::Gcc | Driver::Clang => graph_for_host_compiler(&program, layout, env),
         };
-        Ok(Launch::new(line, graph, source_root.map(path_text), variables(driver, env, &dir)))
+        let variables = variables::pinned(driver, has_wrapper, env, &dir)?;
+        Ok(Launch::new(line, graph, source_root.map(path_text), variables))
     }
 }
 
@@ -98,6 +103,9 @@ fn check_files(line: &CommandLine, dir: &Path) -> Result<(), String> {
     for output in outputs.into_iter().map(|output| dir.join(output)) {
         if !output.parent().is_some_and(|parent| parent.is_dir() && is_plain(parent)) {
             return Err("the output's directory is missing".to_owned());
+        }
+        if output.file_name().is_none_or(|name| name.len() > LONGEST_OUTPUT_NAME) {
+            return Err("the output's name is very long".to_owned());
         }
         let is_source = sources.iter().any(|source| real(source) == real(&output));
         if is_source || Stamp::of_link(&output).is_some_and(|stamp| stamp.kind != FileKind::File) {
@@ -145,20 +153,4 @@ fn graph_for_host_compiler(program: &Path, layout: Layout, env: &Environment) ->
     let bin = program.parent().filter(|dir| dir.ends_with("bin"));
     graph.host_root = bin.and_then(Path::parent).map(path_text);
     graph
-}
-
-/// The variables that the compiles are pinned to.
-fn variables(driver: Driver, env: &Environment, dir: &Path) -> Vec<(String, Option<String>)> {
-    let of_nvcc = ["NVCC_CCBIN"].into_iter().filter(|_| driver == Driver::Nvcc);
-    let read = EnvFlags::tool_variables().iter().copied().chain(of_nvcc);
-    let value = |name: &str| env.get(name).filter(|_| !LINK_VARIABLES.contains(&name));
-    // Debug information names the working directory as this variable does, if it leads there.
-    let other_spelling = env.get("PWD").filter(|spelled| {
-        Path::new(spelled) != dir && Path::new(spelled).canonicalize().is_ok_and(|real| real == dir)
-    });
-    (read.map(|name| (name, value(name))))
-        .chain(NVCC_FLAG_VARIABLES.map(|name| (name, None)))
-        .chain(other_spelling.map(|spelled| ("PWD", Some(spelled))))
-        .map(|(name, value)| (name.to_owned(), value.map(str::to_owned)))
-        .collect()
 }

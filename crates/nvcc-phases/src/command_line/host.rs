@@ -52,7 +52,7 @@ const FOR_LINK: [&str; 7] = ["-l", "-L", "-Wl,", "-Xlinker", "-shared", "-rdynam
 const NO_PLAIN_COMPILE: [&str; 8] = ["-E", "-S", "-M", "-MM", "-MG", "-v", "-###", "-fsyntax-only"];
 
 /// The same for the options that start so, and those that write files or read options of their own.
-const NO_PLAIN_COMPILE_STARTS: [&str; 18] = [
+const NO_PLAIN_COMPILE_STARTS: [&str; 17] = [
     "-print-",
     "--print-",
     "-dump",
@@ -67,7 +67,6 @@ const NO_PLAIN_COMPILE_STARTS: [&str; 18] = [
     "-fmodule",
     "-fdeps-",
     "-MJ",
-    "-Wp,-M",
     "-Xpreprocessor",
     "-aux-info",
     "-wrapper",

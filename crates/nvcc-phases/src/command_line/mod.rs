@@ -14,6 +14,9 @@ use std::path::Path;
 pub use self::depfile::Depfile;
 use crate::Decline;
 
+/// How the paths start that lead to the open files of whichever process uses them.
+const STREAMS: [&str; 3] = ["/dev/std", "/dev/fd/", "/proc/self/"];
+
 /// A program that runs compilers and the linker.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Driver {
@@ -104,7 +107,12 @@ impl Driver {
     pub fn of(program: &str) -> Option<Self> {
         let name = program.rsplit('/').next()?;
         let is_version = |part: &&str| part.starts_with(|c: char| c.is_ascii_digit());
-        match name.rsplit('-').find(|part| !is_version(part))? {
+        let last = name.rsplit('-').find(|part| !is_version(part))?;
+        // Only the name of a platform may stand before it.
+        if name.split('-').next() != Some(last) && !name.contains("-linux-") {
+            return None;
+        }
+        match last {
             "nvcc" if name == "nvcc" => Some(Self::Nvcc),
             "gcc" | "g++" | "cc" | "c++" => Some(Self::Gcc),
             "clang" | "clang++" => Some(Self::Clang),
@@ -130,6 +138,7 @@ impl CommandLine {
         if whole.sources().next().is_none() {
             return Err(Decline::new("it compiles nothing"));
         }
+        whole.check_words()?;
         let mut endings = whole.roles().filter_map(|role| match role {
             Role::StopsAt(extension) => Some(*extension),
             _ => None,
@@ -158,6 +167,24 @@ struct Whole<'a> {
 impl Whole<'_> {
     fn roles(&self) -> impl DoubleEndedIterator<Item = &Role> {
         self.arguments.iter().map(|argument| &argument.role)
+    }
+
+    /// Refuses options that would mean something else in a compile that the engine runs.
+    fn check_words(&self) -> Result<(), Decline> {
+        for Argument { words, role } in &self.arguments {
+            let is_handed_on = ["-Wp,", "-Xcompiler", "--compiler-options"]
+                .iter()
+                .any(|option| words[0].starts_with(option));
+            let mut parts = words.iter().flat_map(|word| word.split([',', ' ', '=', '"', '\'']));
+            if is_handed_on && parts.any(|part| part.starts_with("-M")) {
+                return Err(Decline::new("it has its preprocessor write a dependency file"));
+            }
+            let names_stream = |word: &String| STREAMS.iter().any(|path| word.contains(path));
+            if *role != Role::ForLink && words.iter().any(names_stream) {
+                return Err(Decline::new("it names one of its own streams"));
+            }
+        }
+        Ok(())
     }
 
     /// Each source, with its place among the arguments.

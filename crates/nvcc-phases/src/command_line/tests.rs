@@ -26,6 +26,7 @@ fn drivers_are_known_by_their_names() {
         ("gcc-ar", None),
         ("clang-tidy-22", None),
         ("cicc", None),
+        ("count-cc", None),
     ] {
         assert_eq!(Driver::of(name), driver, "{name}");
     }
@@ -81,7 +82,9 @@ fn what_is_not_understood_is_declined() {
         ("gcc -c a.S", "compiles nothing"),
         ("gcc -c -x c-header a.h", "language"),
         ("gcc --new value a.c", "not understood"),
-        ("gcc -Wp,-MD,a.d -c a.c", "has `-Wp`"),
+        ("gcc -Wp,-DX,-MD,a.d -c a.c", "its preprocessor write"),
+        ("nvcc -Xcompiler -MMD,-MP -c a.cpp", "its preprocessor write"),
+        ("gcc -include /dev/stdin -c a.c", "its own streams"),
         ("gcc -c a.c -MF a.d", "asks for none"),
         ("gcc @missing -c a.c", "response file"),
     ] {

@@ -9,15 +9,15 @@
 //! preprocessor has it, so the preprocessed text shows which can. For a host compile that text is
 //! made only if the command spells such a root out. A path in a define is part of the key.
 //!
-//! **The module id.** An object's own derives from the absolute paths of its source and its output,
-//! so that no two objects of a program share one. But results are cached by their id. So a compile is
-//! done with one that is the same in every checkout, and the names in the object's host half get the
-//! own id afterwards. Nothing else of the id is seen by a linker.
+//! **The module id.** No two objects of a program may share one, but results are cached by theirs.
+//! So a compile is done with an id that is the same in every checkout. The names in the object's host
+//! half then get one that derives from its identity and its bytes, and a linker sees nothing else of
+//! the id. The identity has the absolute paths of the source and the output, and the defines.
 //!
 //! That does not do for relocatable device code, whose names are compressed. Such a result serves
 //! elsewhere only if its id derives from its contents as well as its place, so that no other code
 //! ever has it, and if two copies of it could not be linked anyway. The id of a first build is made
-//! so. After an edit it is the object's own, so that the next edit finds the phases of this one.
+//! so. After an edit it is the identity's, so that the next edit finds the phases of this one.
 
 use std::sync::Arc;
 
@@ -70,18 +70,51 @@ pub(in crate::expand) enum IdSource {
 }
 
 impl Transfer {
-    pub(in crate::expand) fn of(invocation: Option<&Invocation>, host_flags: &[String]) -> Self {
+    pub(in crate::expand) fn of(
+        context: &Context<'_>,
+        invocation: Option<&Invocation>,
+        host_flags: &[String],
+    ) -> Self {
+        if context.request.launching.is_none() {
+            return Self::Impossible;
+        }
         let Some(invocation) = invocation else { return Self::AsItIs };
         match (invocation.artifact() == Artifact::Object, invocation.is_separable()) {
             // The host's LTO keeps its names in a format of its own.
-            (true, _) if host_flags.iter().any(|flag| flag.starts_with("-flto")) => {
-                Self::Impossible
+            (true, false) if !host_flags.iter().any(|flag| flag.starts_with("-flto")) => {
+                Self::Renamed
             }
-            (true, false) => Self::Renamed,
-            (true, true) => Self::ByContents,
+            (true, _) => Self::ByContents,
             (false, false) => Self::AsItIs,
             (false, true) => Self::Impossible,
         }
+    }
+
+    pub(in crate::expand) fn id_source(self, context: &Context<'_>) -> IdSource {
+        let request = &context.request;
+        let is_first_build = request.launching.is_some_and(|own| own.is_first_build[request.index]);
+        match self {
+            Self::AsItIs | Self::Renamed => IdSource::Relative,
+            Self::ByContents if is_first_build => IdSource::Contents,
+            Self::ByContents | Self::Impossible => IdSource::Own,
+        }
+    }
+
+    /// Makes the `object` of an `outcome`, which was compiled with `module_id`, fit to be linked here.
+    pub(in crate::expand) async fn take_over(
+        self,
+        context: &Context<'_>,
+        object: &str,
+        outcome: &Outcome,
+        module_id: &str,
+    ) -> Result<(), String> {
+        let Some(hints) = context.action.compile.as_ref().filter(|_| self == Self::Renamed) else {
+            return Ok(());
+        };
+        let identity = format!("{}\n{}", hints.identity, outcome.summary(0).digest);
+        let own = nvcc_phases::module_id(&identity, hints.source.as_str());
+        let renamed = context.rename_module(object, [module_id.to_owned(), own]).await;
+        renamed.map_err(|why| why.to_string())
     }
 }
 

@@ -16,7 +16,7 @@ use crate::expand::coroutine::until;
 use crate::expand::headers::Choice;
 use crate::expand::phases::Pipeline;
 use crate::footprint::Footprint;
-use crate::step::{Format, Outcome, Output, Role, Step};
+use crate::step::{Format, HeaderList, Outcome, Output, Role, Step};
 
 /// A compile that may have a head in common with others.
 struct Candidate<'c, 'a> {
@@ -161,10 +161,18 @@ impl<'c, 'a> Candidate<'c, 'a> {
     /// Runs the host compiler on a head, and returns the footprint of that.
     async fn run_in_silence(
         &self,
-        args: Vec<String>,
+        mut args: Vec<String>,
         output: &str,
     ) -> Result<Arc<Footprint>, String> {
+        // The users of a precompiled header do not list the files in it.
+        let mut header_list = HeaderList::None;
+        if self.context.request.launching.is_some() {
+            let depfile = self.context.private("head.d");
+            args.extend(["-MD", "-MF", &depfile].map(str::to_owned));
+            header_list = HeaderList::File(depfile);
+        }
         let step = Step {
+            header_list,
             phase_env: self.step.phase_env.clone(),
             outputs: vec![Output::new(output, Format::Any)],
             ..Step::new(Role::Precompile, args, self.context.action)

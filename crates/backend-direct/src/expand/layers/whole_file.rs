@@ -28,6 +28,8 @@ pub(in crate::expand) struct WholeFile<'c, 'a> {
     transfer: Transfer,
     /// Whether `__FILE__` is relative to the project's root.
     maps_root: bool,
+    /// The roots of whose paths a prefix map replaces only the start.
+    partly_mapped: RootSet,
 }
 
 /// What is stored with a result about its making.
@@ -77,35 +79,12 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         let mut own = step.clone();
         own.settings.extend(invocation.map(|_| hints.identity.as_str().into()));
         step.settings.push("launched".into());
-        let transfer = match context.request.launching {
-            Some(_) => Transfer::of(invocation, host_flags),
-            None => Transfer::Impossible,
-        };
+        let transfer = Transfer::of(context, invocation, host_flags);
         let maps_root =
             host_flags.contains(&format!("-fmacro-prefix-map={}/=", context.layout.root()));
         let (own, anywhere) = (Arc::new(own), Arc::new(step));
-        Some(Self { context, hints, own, anywhere, transfer, maps_root })
-    }
-
-    /// What the module id must derive from, so that the result can serve elsewhere.
-    pub(in crate::expand) fn id_source(&self) -> IdSource {
-        let request = &self.context.request;
-        let is_first_build = request.launching.is_some_and(|own| own.is_first_build[request.index]);
-        match self.transfer {
-            Transfer::AsItIs | Transfer::Renamed => IdSource::Relative,
-            Transfer::ByContents if is_first_build => IdSource::Contents,
-            Transfer::ByContents | Transfer::Impossible => IdSource::Own,
-        }
-    }
-
-    /// Makes an output that was compiled with `module_id` fit to be linked in this place.
-    pub(in crate::expand) async fn take_over(&self, module_id: &str) -> Result<(), String> {
-        if self.transfer != Transfer::Renamed {
-            return Ok(());
-        }
-        let own = nvcc_phases::module_id(&self.hints.identity, self.hints.source.as_str());
-        let renamed = self.context.rename_module(self.output(), [module_id.to_owned(), own]).await;
-        renamed.map_err(|why| why.to_string())
+        let partly_mapped = partly_mapped_roots(context, host_flags);
+        Some(Self { context, hints, own, anywhere, transfer, maps_root, partly_mapped })
     }
 
     /// What puts a restored or a newly built output into its place.
@@ -130,7 +109,7 @@ impl<'c, 'a> WholeFile<'c, 'a> {
     async fn restore_from(&self, step: &Arc<Step<'a>>) -> Result<Outcome, String> {
         let outcome = self.context.restore(step).await?;
         let origin: Origin = borsh::from_slice(&outcome.note).map_err(|why| why.to_string())?;
-        self.take_over(&origin.module_id).await?;
+        self.transfer.take_over(self.context, self.output(), &outcome, &origin.module_id).await?;
         Ok(Outcome { duration: Duration::from_millis(origin.millis), ..outcome })
     }
 
@@ -145,7 +124,7 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         if let Some(cause) = outcome.footprint.why_not_cached() {
             return context.explain(format!("not cached: {cause}"));
         }
-        let mut ties = outcome.summary(0).roots;
+        let mut ties = outcome.summary(0).roots | self.partly_mapped;
         let mut footprint = outcome.footprint.clone();
         ties |= match context.request.launching {
             Some(launching) => {
@@ -156,7 +135,7 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         if exposure.paths != PathUse::None || exposure.sees_paths {
             ties |= RootSet::of(&[Root::Toolkit, Root::HostCompiler]);
         }
-        let serves_anywhere = match self.id_source() {
+        let serves_anywhere = match self.transfer.id_source(context) {
             IdSource::Relative => true,
             IdSource::Contents => context.is_exclusive(self.output(), module_id).await,
             IdSource::Own => false,
@@ -192,4 +171,19 @@ impl<'c, 'a> WholeFile<'c, 'a> {
     fn output(&self) -> &str {
         &self.own.outputs[0].path
     }
+}
+
+/// The rest of such a root's path may be in the result, where no search for the whole path finds it.
+fn partly_mapped_roots(context: &Context<'_>, host_flags: &[String]) -> RootSet {
+    let maps =
+        host_flags.iter().filter_map(|flag| flag.split_once("prefix-map=")?.1.split('=').next());
+    let starts: Vec<&str> = maps.collect();
+    let dirs = [
+        (Root::Checkout, Some(context.layout.root())),
+        (Root::Sources, context.request.launching.and_then(|own| own.source_root.as_deref())),
+    ];
+    let is_partly_mapped =
+        |dir: &str| starts.iter().any(|start| dir.starts_with(start) && dir != *start);
+    let roots = dirs.into_iter().filter(|(_, dir)| dir.is_some_and(is_partly_mapped));
+    RootSet::of(&roots.map(|(root, _)| root).collect::<Vec<_>>())
 }
