@@ -67,6 +67,9 @@ pub(crate) enum Command {
     New {
         /// The folder
         name: PathBuf,
+        /// What kind of project it is
+        #[arg(long, value_enum, default_value_t)]
+        template: Template,
     },
     /// Delete what was built, in every profile or in that of --profile
     Clean {
@@ -148,6 +151,19 @@ pub(crate) enum BackendName {
     Make,
 }
 
+#[derive(ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Template {
+    /// A program that runs one kernel
+    #[default]
+    Program,
+    /// A Python package with an extension module
+    #[value(alias = "python-module")]
+    Python,
+    /// A Python package with a PyTorch operator
+    #[value(alias = "torch-operator")]
+    Torch,
+}
+
 #[derive(ValueEnum, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Generator {
     Ninja,
@@ -207,6 +223,12 @@ pub(crate) struct Options {
     /// Where to build [default: build in the project]
     #[arg(long, value_name = "DIR")]
     pub(crate) build_dir: Option<PathBuf>,
+    /// Keep this machine's directories out of __FILE__ and of the host's debug information
+    #[arg(long)]
+    pub(crate) hide_paths: bool,
+    /// Link this target a second time, into relinked/TARGET, with this run path
+    #[arg(long, value_name = "TARGET=DIR:DIR")]
+    pub(crate) relink: Vec<String>,
     /// How many compilers run at once [default: one for each core]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) jobs: Option<u16>,
@@ -292,10 +314,13 @@ impl Options {
             ("compile-commands", self.compile_commands.clone()),
         ];
         let sets = self.set.iter().map(|pair| ("set", Some(pair.clone())));
+        let relinks = self.relink.iter().map(|pair| ("relink", Some(pair.clone())));
         single
             .into_iter()
             .chain(sets)
+            .chain(relinks)
             .filter_map(|(name, value)| Some(format!("--{name}={}", value?)))
+            .chain(self.hide_paths.then(|| "--hide-paths".to_owned()))
             .collect()
     }
 }

@@ -74,7 +74,7 @@ fn dispatch(command: Command, session: &Session) -> Result<u8, Error> {
         Command::Install { prefix, options } => build::install(session, &options, &prefix)?,
         Command::Generate { what, options } => generate::generate(session, &options, &what)?,
         Command::Plan { options } => export::print_plan(&session.load(&options)?.1.plan()?),
-        Command::New { name } => new::new(&name)?,
+        Command::New { name, template } => new::new(&name, template)?,
         Command::Clean { options } => build::clean(session, &options)?,
         Command::Doctor { options } => return doctor::doctor(session, &options),
         Command::Inspect { file } => inspect::inspect(&file)?,

@@ -58,7 +58,7 @@ impl Session {
 
     pub(crate) fn load(&self, options: &Options) -> Result<(Config, Loaded), Error> {
         let config = self.config(options)?;
-        let loaded = load(&config, &self.manifest()?)?;
+        let loaded = load(&config, &self.manifest()?, options)?;
         Ok((config, loaded))
     }
 
@@ -69,7 +69,7 @@ impl Session {
             let cache = if options.no_cache { None } else { config.cache()? };
             self.look_ahead.set(config.look_ahead(&manifest, cache));
         }
-        let loaded = load(&config, &manifest)?;
+        let loaded = load(&config, &manifest, options)?;
         Ok((config, loaded))
     }
 
@@ -149,10 +149,20 @@ impl Session {
     }
 }
 
-/// Only `install` asks what a target's users must link.
-fn load(config: &Config, manifest: &Manifest) -> Result<Loaded, Error> {
+fn load(config: &Config, manifest: &Manifest, options: &Options) -> Result<Loaded, Error> {
     let mut loaded = config.load(manifest)?;
+    // Only `install` asks what a target's users must link.
     loaded.options.describe_links = false;
+    loaded.options.hide_paths = options.hide_paths;
+    for pair in &options.relink {
+        let (target, run_path) = pair.split_once('=').ok_or_else(|| {
+            Error::Request(format!(
+                "--relink takes TARGET=DIR:DIR; write `--relink '{pair}=$ORIGIN'`"
+            ))
+        })?;
+        let dirs = run_path.split(':').filter(|dir| !dir.is_empty()).map(str::to_owned);
+        loaded.options.relink.insert(target.to_owned(), dirs.collect());
+    }
     Ok(loaded)
 }
 

@@ -81,6 +81,8 @@ impl Candidate {
             "Library/bin",
             "nvidia/cu*/bin",
             "lib/python*/site-packages/nvidia/cu*/bin",
+            "lib64/python*/site-packages/nvidia/cu*/bin",
+            "lib/python*/dist-packages/nvidia/cu*/bin",
             "Lib/site-packages/nvidia/cu*/bin",
         ];
         let inside = bins.iter().flat_map(|bin| expand(&self.path, &format!("{bin}/{name}")));
@@ -139,6 +141,10 @@ pub(crate) fn discovered(env: &Environment) -> Vec<Candidate> {
         );
     };
     let variable = |name: &str| env.get_os(name).map(PathBuf::from);
+    // pip puts a program into the `bin` of the environment that also gets NVIDIA's wheels.
+    let program = std::env::current_exe().ok();
+    let own = program.and_then(|program| Some(program.parent()?.parent()?.to_owned()));
+    add("the environment that holds this program", own, ".");
     add("the active virtual environment", variable("VIRTUAL_ENV"), ".");
     add("the active conda environment", variable("CONDA_PREFIX"), ".");
     // Tests of discovery put a whole machine into a directory.

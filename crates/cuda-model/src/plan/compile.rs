@@ -84,11 +84,9 @@ impl Planner<'_> {
             let flags = clang_architectures(&architectures, mode);
             args.extend(self.checked(flags).unwrap_or_default());
         }
-        let debug_paths = source
-            .settings
-            .relative_debug_paths
-            .filter(|on| *on)
-            .and_then(|_| self.debug_paths_flag());
+        let relative = source.settings.relative_debug_paths == Some(true)
+            || (self.options.hide_paths && source.settings.debug == Some(true));
+        let debug_paths = self.debug_paths_flag().filter(|_| relative);
         args.extend(debug_paths.clone().and_then(|flag| match nvcc {
             true => self.checked(escape::host_flag(&flag, self.toolchain.platform.shell())),
             false => Some(flag),

@@ -185,7 +185,9 @@ impl Planner<'_> {
                     .chain([&index])
                     .any(|node| self.planned[*node].settings.pic == Some(false));
             action.args.extend(position_dependent.then(|| "-no-pie".to_owned()));
-            action.args.extend(self.gnu_link_args(objects, line, &real));
+            self.relink(index, &action, objects, line);
+            let run_path = self.run_path(line, &real);
+            action.args.extend(self.gnu_link_args(objects, line, &real, &run_path));
         }
         product.artifacts.extend_from_slice(&action.outputs);
         self.shorten(&mut action, 1);

@@ -11,6 +11,7 @@ impl Planner<'_> {
         objects: &[FilePath],
         line: &LinkLine,
         output: &FilePath,
+        run_path: &[String],
     ) -> Vec<String> {
         // Options such as --as-needed act on what follows them, and libraries on what precedes them.
         let (late, early): (Vec<_>, Vec<_>) = split_link_flags(&line.usage.flags.link);
@@ -33,19 +34,24 @@ impl Planner<'_> {
             LinkItem::Name(name) => format!("-l{name}"),
             LinkItem::Dir(dir) => format!("-L{dir}"),
         }));
-        let dirs = line.runtime_dirs.iter().map(|dir| match dir {
-            FilePath::Build(_) => from_origin(&parent(output), dir),
-            _ => self.layout.absolute(dir),
-        });
-        let stubs = |dir: &String| dir.ends_with("/stubs");
-        for dir in unique(line.usage.rpath.iter().cloned().chain(dirs.filter(|dir| !stubs(dir)))) {
+        for dir in run_path {
             args.extend(if dir.contains(',') {
-                strings(["-Xlinker", "-rpath", "-Xlinker", &dir]).to_vec()
+                strings(["-Xlinker", "-rpath", "-Xlinker", dir]).to_vec()
             } else {
                 vec![format!("-Wl,-rpath,{dir}")]
             });
         }
         args
+    }
+
+    /// The run path with which `output` finds its libraries from its place in the build directory.
+    pub(super) fn run_path(&self, line: &LinkLine, output: &FilePath) -> Vec<String> {
+        let dirs = line.runtime_dirs.iter().map(|dir| match dir {
+            FilePath::Build(_) => from_origin(&parent(output), dir),
+            _ => self.layout.absolute(dir),
+        });
+        let dirs = dirs.filter(|dir| !dir.ends_with("/stubs"));
+        unique(line.usage.rpath.iter().cloned().chain(dirs))
     }
 
     pub(super) fn msvc_link_args(

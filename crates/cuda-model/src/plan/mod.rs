@@ -7,6 +7,7 @@ mod deps;
 mod device;
 mod device_link;
 mod files;
+mod hidden_paths;
 mod inherited;
 mod link;
 mod link_architectures;
@@ -18,6 +19,7 @@ mod lookups;
 mod outside_libraries;
 mod preprocessor;
 mod recipe;
+mod relink;
 mod sources;
 mod standard;
 mod user_flags;
@@ -65,6 +67,14 @@ pub struct PlanOptions {
     pub describe_links: bool,
     /// The words of the options files that flags for nvcc name, by their paths as written.
     pub options_files: BTreeMap<String, Vec<String>>,
+    /// Whether the toolkit's, the build's and outside headers' directories are kept out of
+    /// `__FILE__` and of the host's debug information, as the project's root always is of the first.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub hide_paths: bool,
+    /// Targets that are linked a second time, into `relinked/NAME`, each with its run path there.
+    /// That replaces the entries which lead to this machine's directories.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub relink: BTreeMap<String, Vec<String>>,
 }
 
 impl PlanOptions {
@@ -81,6 +91,8 @@ impl PlanOptions {
             export_device_links: false,
             describe_links: true,
             options_files: BTreeMap::new(),
+            hide_paths: false,
+            relink: BTreeMap::new(),
         }
     }
 
@@ -122,6 +134,7 @@ pub fn plan(
             problem.target.get_or_insert_with(|| nodes[index].name.to_owned());
         }
     }
+    planner.check_relinks();
     let Planner { mut graph, mut problems, .. } = planner;
     files::require_built_inputs(&mut graph.actions);
     if problems.is_empty() {
@@ -184,6 +197,8 @@ struct Planned {
     archived_code: Vec<Rc<Relocatable>>,
     /// The file that dependents link.
     library: Option<FilePath>,
+    /// Its second link, with another run path.
+    relinked: Option<FilePath>,
     /// The files that must exist for it to be used.
     outputs: Vec<FilePath>,
     /// Whether it has or depends on CUDA code.
@@ -282,6 +297,7 @@ impl<'a> Planner<'a> {
         self.describe_usage(index, &mut product);
 
         let mut outputs = product.artifacts.clone();
+        outputs.extend(self.planned[index].relinked.clone());
         outputs.extend_from_slice(&self.planned[index].generated);
         outputs.extend(self.made_first(index));
         // A program that it only runs or loads is built with it, and so is what an interface stands for.

@@ -133,7 +133,7 @@ impl Planner<'_> {
         toolkit_dirs.finish(self.toolchain, has_system_dirs && !self.msvc());
 
         let mut tail = Vec::new();
-        if let Some(flag) = self.file_macro_flag() {
+        for flag in self.path_flags(&preprocessor, options.debug) {
             tail.push(escape::host_flag(&flag, shell)?);
         }
         for text in &preprocessor.macros {
@@ -211,10 +211,10 @@ impl Planner<'_> {
 
         let (mut preprocessor, other_flags) = Preprocessor::new(usage, &own, self.layout);
         preprocessor.finish(self.toolchain, uses_cuda);
+        let mut tail = self.path_flags(&preprocessor, options.debug);
         let Preprocessor { macros, dirs, system_dirs, forced } = preprocessor;
         let (system, force) =
             if self.msvc() { ("/external:I", "/FI") } else { ("-isystem", "-include") };
-        let mut tail: Vec<String> = self.file_macro_flag().into_iter().collect();
         tail.extend(macros.iter().map(|text| match text {
             Macro::Define(text) => format!("-D{text}"),
             Macro::Undefine(name) => format!("-U{name}"),
@@ -231,14 +231,6 @@ impl Planner<'_> {
             named_files: files::read_by_compiler(&own, self.layout),
             ..Recipe::default()
         })
-    }
-
-    /// Makes `__FILE__` relative to the root, so that objects do not depend on the checkout's path.
-    fn file_macro_flag(&self) -> Option<String> {
-        let (host, root) = (&self.toolchain.host, self.layout.root());
-        let old = host.version != Version::default() && host.version.major() < 10;
-        (!self.msvc() && !old && !root.contains('=') && root != "/")
-            .then(|| format!("-fmacro-prefix-map={root}/="))
     }
 }
 

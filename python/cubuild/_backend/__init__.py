@@ -1,0 +1,1 @@
+"""The parts of the build backend, whose hooks are in `cubuild.build`."""

@@ -1,0 +1,102 @@
+"""Runs the `cubuild` program for a project, with the interpreter and the toolkit of this build."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from importlib.metadata import distributions
+from pathlib import Path
+
+from cubuild import program
+
+from .editable_loader import BUILDING
+from .messages import BuildError, suggestion
+from .metadata import stable_abi
+from .plan import Plan
+from .project import MANIFEST, Project
+from .settings import Settings
+
+
+class Builder:
+    def __init__(self, project: Project, settings: Settings, *, editable: bool) -> None:
+        if sys.platform != "linux":
+            raise BuildError("cubuild builds wheels on Linux only")
+        self.project = project
+        self.settings = settings
+        self._options = [f"--python={sys.executable}", *settings.options]
+        # Each interpreter, and each kind of install, compiles with other flags.
+        folder = sysconfig.get_config_var("SOABI") + ("-editable" if editable else "")
+        if "build-dir" not in settings.given:
+            self._options.append(f"--build-dir=build/{folder}")
+        if not editable:
+            self._options.append("--hide-paths")
+
+    def build_modules(self) -> Plan:
+        """Build the target of each module, and return the plan that says where they are."""
+        plan = Plan.parse(self._run("plan", []))
+        self._check_targets(plan)
+        self._run("build", list(self.project.modules.values()), show=True)
+        return plan
+
+    def relink(self, plan: Plan, run_paths: dict[str, list[str]]) -> dict[str, Path]:
+        """Link targets again with these run paths, and return the new file of each."""
+        options = [f"--relink={target}={':'.join(dirs)}" for target, dirs in run_paths.items()]
+        self._run("build", [*options, *run_paths])
+        return {target: plan.build_dir / "relinked" / target for target in run_paths}
+
+    def _check_targets(self, plan: Plan) -> None:
+        modules = [target.name for target in plan.targets.values() if target.kind == "module"]
+        problems = []
+        for module, name in self.project.modules.items():
+            start = f"pyproject.toml: `{module}` names the target `{name}`"
+            if name not in plan.targets:
+                problems.append(
+                    f"{start}, but {MANIFEST} has no such module, or has disabled it; "
+                    f"{suggestion(name, modules)}"
+                )
+            elif name not in modules:
+                kind = plan.targets[name].kind
+                problems.append(f'{start}, whose kind is `{kind}`; write `kind = "module"`')
+        if problems:
+            raise BuildError(*problems)
+
+    def _run(self, command: str, arguments: list[str], *, show: bool = False) -> str:
+        """Return the program's output. Without `show`, its messages are shown only if it fails."""
+        result = subprocess.run(
+            [program(), command, *self._options, *arguments],
+            cwd=self.project.root,
+            env=self._environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=None if show else subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+        if result.returncode != 0:
+            print(result.stderr or "", end="", file=sys.stderr)
+            raise BuildError(f"`cubuild {command}` failed with status {result.returncode}")
+        return result.stdout
+
+    def _environment(self) -> dict[str, str]:
+        variables = {**os.environ, BUILDING: "1"}
+        # A toolkit that was installed for this build comes before the one that the machine has.
+        first = [str(nvcc.parent) for nvcc in _installed_compilers()]
+        variables["PATH"] = os.pathsep.join([*first, *os.get_exec_path()])
+        if minor := stable_abi(self.project):
+            for name in ("CPPFLAGS", "CUDAFLAGS"):
+                variables[name] = f"{variables.get(name, '')} -DPy_LIMITED_API=0x03{minor:02X}0000"
+        return variables
+
+
+def _installed_compilers() -> list[Path]:
+    """Return each nvcc that NVIDIA's wheels have put where this interpreter finds packages."""
+    files = [file for wheel in distributions(name="nvidia-cuda-nvcc") for file in wheel.files or []]
+    return [Path(file.locate()) for file in files if file.name == "nvcc"]
+
+
+def site_dirs() -> list[Path]:
+    """Return the folders that hold installed packages, the deepest first."""
+    folders = {Path(entry).resolve() for entry in sys.path if entry}
+    found = [folder for folder in folders if any(folder.glob("*.dist-info"))]
+    return sorted(found, key=lambda folder: (-len(folder.parts), folder))

@@ -1,0 +1,56 @@
+"""The config settings of pip, build and uv, as options of the `cubuild` program."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .messages import BuildError, suggestion
+
+ConfigSettings = Mapping[str, str | list[str]]
+
+# Each of these is the program's option of the same name.
+WITH_VALUE = ("arch", "build-dir", "cuda", "cuda-compiler", "host-compiler", "jobs", "profile")
+SWITCHES = ("explain", "keep-going", "keep-warm", "no-cache", "no-split", "verbose", "verify")
+
+TRUTH = {"": True, "1": True, "true": True, "0": False, "false": False}
+
+
+@dataclass(frozen=True)
+class Settings:
+    given: ConfigSettings
+    options: list[str]
+    rebuild: bool
+    """Whether an editable install looks for changed sources when a module is imported."""
+
+    @classmethod
+    def read(cls, given: ConfigSettings | None) -> "Settings":
+        options: list[str] = []
+        rebuild = True
+        for key, value in (given or {}).items():
+            values = [value] if isinstance(value, str) else value
+            if key == "set":
+                options.extend(f"--set={pair}" for pair in values)
+            elif key.startswith("set."):
+                options.append(f"--set={key.removeprefix('set.')}={_only(key, values)}")
+            elif key in WITH_VALUE:
+                options.append(f"--{key}={_only(key, values)}")
+            elif key in SWITCHES:
+                options.extend([f"--{key}"] if _is_on(key, values) else [])
+            elif key == "rebuild":
+                rebuild = _is_on(key, values)
+            else:
+                fix = suggestion(key, [*WITH_VALUE, *SWITCHES, "rebuild", "set.NAME"])
+                raise BuildError(f"cubuild has no config setting `{key}`; {fix}")
+        return cls(given or {}, options, rebuild)
+
+
+def _only(key: str, values: list[str]) -> str:
+    if len(set(values)) != 1:
+        raise BuildError(f"the config setting `{key}` has the values {values}; give it one")
+    return values[0]
+
+
+def _is_on(key: str, values: list[str]) -> bool:
+    text = _only(key, values)
+    if text.lower() not in TRUTH:
+        raise BuildError(f"the config setting `{key}` is `{text}`; write `true` or `false`")
+    return TRUTH[text.lower()]
