@@ -4,6 +4,7 @@
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 const SOURCES: [&str; 9] = [
     "forward.c",
@@ -17,10 +18,13 @@ const SOURCES: [&str; 9] = [
     "server.c",
 ];
 
-/// The library links no C library, so that it loads under whichever one a tool uses. The flags
-/// that begin with `-fno` undo what `CFLAGS` or a distribution's defaults may have asked for.
-const FLAGS: &str = "-std=gnu11 -O2 -s -shared -fPIC -nostdlib -fvisibility=hidden -fno-builtin \
-    -fno-stack-protector -fno-sanitize=all -fno-lto -U_FORTIFY_SOURCE -Wl,--hash-style=gnu";
+/// The flags that begin with `-fno` undo what `CFLAGS` or a distribution's defaults may have asked for.
+const FLAGS: &str = "-std=gnu11 -O2 -fPIC -fvisibility=hidden -fno-builtin -fno-stack-protector \
+    -fno-sanitize=all -fno-lto -U_FORTIFY_SOURCE";
+
+/// The library links no C library, so that it loads under whichever one a tool uses. The link is a
+/// step of its own, since `zig cc` also drops the C library's headers for `-nostdlib`.
+const LINK_FLAGS: &str = "-s -shared -nostdlib -Wl,--hash-style=gnu";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=library");
@@ -44,9 +48,21 @@ fn compile(library: &Path, processor: &str) -> Result<(), Box<dyn Error>> {
     if processor == "aarch64" {
         build.flag_if_supported("-mno-outline-atomics");
     }
-    let mut command = build.debug(false).try_get_compiler()?.to_command();
-    command.args(FLAGS.split_whitespace()).arg("-o").arg(library);
-    let output = command.args(SOURCES.map(|name| Path::new("library").join(name))).output()?;
+    let compiler = build.debug(false).try_get_compiler()?;
+    let command = |output: &Path| {
+        let mut command = compiler.to_command();
+        command.args(FLAGS.split_whitespace()).arg("-o").arg(output);
+        command
+    };
+    let objects = SOURCES.map(|name| library.with_file_name(name).with_extension("o"));
+    for (name, object) in SOURCES.iter().zip(&objects) {
+        run(command(object).arg("-c").arg(Path::new("library").join(name)))?;
+    }
+    run(command(library).args(LINK_FLAGS.split_whitespace()).args(objects))
+}
+
+fn run(command: &mut Command) -> Result<(), Box<dyn Error>> {
+    let output = command.output()?;
     if output.status.success() {
         return Ok(());
     }

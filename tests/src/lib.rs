@@ -5,6 +5,7 @@
 mod device_code;
 mod model;
 mod program;
+pub mod python;
 mod sandbox;
 pub mod tools;
 mod waiting;

@@ -120,6 +120,17 @@ pub fn pip_for(requirement: &str, options: &[&str]) -> PathBuf {
     )
 }
 
+/// A directory with the wheels that these requirements need, for pip's `--find-links`.
+pub fn wheelhouse(requirements: &[String]) -> PathBuf {
+    let mut hasher = std::hash::DefaultHasher::new();
+    std::hash::Hash::hash(requirements, &mut hasher);
+    once(&format!("wheels-{:x}", std::hash::Hasher::finish(&hasher)), "pip", |dir| {
+        let mut pip = Command::new("python3");
+        pip.args(["-m", "pip", "download", "--quiet", "--dest"]).arg(dir).args(requirements);
+        pip
+    })
+}
+
 /// The prefix of an environment with these packages of conda-forge.
 pub fn conda(name: &str, packages: &[&str]) -> PathBuf {
     once(name, "conda-forge", |dir| {

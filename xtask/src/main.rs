@@ -10,8 +10,11 @@ mod fuzz;
 mod lint_c;
 mod matrix;
 mod package;
+mod python;
 mod soak;
 mod torch;
+mod types;
+mod wheel;
 mod windows;
 
 use std::path::PathBuf;
@@ -31,11 +34,14 @@ const USAGE: &str = "usage: cargo xtask TASK
   torch [REQUIREMENT…]            build and load the torch example with torch 2.11 and the newest
   cluster                         compile through a real sccache-dist cluster on loopback (as root)
   package                         package the crates, install them outside the checkout, and use them
+  wheel                           write the manylinux wheel of cubuild into target/wheels
+  python [CHECK…]                 use that wheel as users do: glibc, frontends, interpreters, torch,
+                                  source
   fuzz [SECONDS [TARGET…]]        fuzz each parser, for 180 seconds unless told
   api [--accept]                  check that the public names are those on record, or add to them
   check-windows                   check that the crates compile for MSVC
   lint-c                          run clang-tidy on the C sources
-  types                           check the types of the Python sources";
+  types                           lint the Python sources, and check their types";
 
 type Outcome = Result<(), String>;
 
@@ -51,11 +57,13 @@ fn main() -> ExitCode {
         Some(("torch", rest)) => torch::run(rest),
         Some(("cluster", [])) => cluster::run(),
         Some(("package", [])) => package::run(),
+        Some(("wheel", [])) => wheel::build().map(drop),
+        Some(("python", rest)) => python::run(rest),
         Some(("check-windows", [])) => windows::run(),
         Some(("fuzz", rest)) => fuzz::run(rest),
         Some(("api", [])) => api::run(false),
         Some(("api", [flag])) if flag == "--accept" => api::run(true),
-        Some(("types", [])) => types(),
+        Some(("types", [])) => types::run(),
         _ => Err(USAGE.to_owned()),
     };
     outcome.map_or_else(
@@ -86,17 +94,6 @@ fn test(args: &[String]) -> Outcome {
         tools::program(name);
     }
     run(cargo().args(["test", "--workspace", "--no-fail-fast"]).args(args))
-}
-
-fn types() -> Outcome {
-    let mypy = tools::pip("mypy==1.*");
-    ["python-module", "torch-operator"].iter().try_for_each(|example| {
-        let script = repository().join("examples").join(example).join("check.py");
-        run(Command::new("python3")
-            .args(["-m", "mypy", "--strict", "--cache-dir=/dev/null"])
-            .arg(script)
-            .env("PYTHONPATH", &mypy))
-    })
 }
 
 fn run(command: &mut Command) -> Outcome {

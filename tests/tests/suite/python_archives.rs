@@ -1,0 +1,182 @@
+//! What the build backend puts into wheels and source distributions.
+
+use cubuild_tests::{Run, Sandbox, tools};
+
+const PYPROJECT: &str = r#"
+[project]
+name = "Deep.Sum"
+dynamic = ["version"]
+readme = "README.md"
+license = "MIT"
+license-files = ["legal/*"]
+scripts = { deep-sum = "deep_sum:main" }
+entry-points = { "deep.plugins" = { sum = "deep_sum" } }
+
+[tool.cubuild]
+include = ["deep_sum/made.txt"]
+exclude = ["notes/"]
+wheel-exclude = ["*.cu"]
+modules = { "deep_sum.ops._core" = "core" }
+"#;
+
+const MANIFEST: &str = r#"
+[project]
+version = "1.2"
+architectures = "80-real"
+
+[options]
+number = 1
+
+[target.core]
+kind = "module"
+sources = "deep_sum/core.cu"
+defines = "NUMBER=${option.number}"
+system-include-dirs = "${env.SITE}/other/include"
+libs = ["${env.SITE}/other/lib/libother.so", "vendor/libvendor.so"]
+rpath = ["/nowhere/lib", "$ORIGIN/plugins"]
+deps = ["python", "helper", "cuda::curand"]
+data = ["table.bin", "${target.tool.file}"]
+
+[target.helper]
+kind = "shared"
+sources = "helper.c"
+version = "2.1"
+
+[target.tool]
+kind = "executable"
+sources = "tool.c"
+deps = "helper"
+
+[target.unused]
+kind = "executable"
+sources = "broken.c"
+"#;
+
+const CORE: &str = r#"
+#include <Python.h>
+#include <curand.h>
+#include <other/api.h>
+extern "C" int helper(), vendor();
+__global__ void kernel(const char **file) { *file = file_of_other(); }
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_core", nullptr, -1};
+PyMODINIT_FUNC PyInit__core() {
+  PyObject *module = PyModule_Create(&definition);
+  int version = 0;
+  curandGetVersion(&version);
+  PyModule_AddIntConstant(module, "total", NUMBER + helper() + other() + vendor());
+  PyModule_AddStringConstant(module, "file", file_of_other());
+  return module;
+}
+"#;
+
+/// A package that uses a library of its own, a copied one, another package's, and NVIDIA's.
+fn project() -> Sandbox {
+    let header = "extern \"C\" int other();\n__host__ __device__ inline const char *file_of_other() { return __FILE__; }\n";
+    let files = [
+        ("pyproject.toml", PYPROJECT),
+        ("README.md", "Sums, in depth.\n"),
+        ("legal/MIT.txt", "The licence.\n"),
+        (".gitignore", "*.txt\n*.log\n"),
+        (".env", "SECRET=1\n"),
+        ("notes/plan.md", ""),
+        (
+            "deep_sum/__init__.py",
+            "def main():\n    from .ops import _core\n    print(_core.total, _core.file)\n",
+        ),
+        ("deep_sum/.gitignore", "!kept.log\n"),
+        ("deep_sum/core.cu", CORE),
+        ("deep_sum/made.txt", ""),
+        ("deep_sum/kept.log", ""),
+        ("deep_sum/dropped.log", ""),
+        ("table.bin", "1"),
+        ("helper.c", "int helper(void) { return 20; }\n"),
+        ("tool.c", "int helper(void);\nint main(void) { return helper(); }\n"),
+        ("broken.c", "#error no module needs this\n"),
+        ("../site/other/include/other/api.h", header),
+        ("../site/other-1.dist-info/METADATA", "Name: other\nVersion: 1\n"),
+    ];
+    let project = Sandbox::new(MANIFEST, &files).with_backend();
+    for (name, dir, value) in [("other", "../site/other/lib", 300), ("vendor", "vendor", 4000)] {
+        let compile = format!("gcc -xc - -shared -Wl,-soname,lib{name}.so -o {dir}/lib{name}.so");
+        project
+            .sh(&format!("mkdir -p {dir} && echo 'int {name}() {{ return {value}; }}' | {compile}"))
+            .ok();
+    }
+    with_site(&project, "site")
+}
+
+/// The project with its dependency installed in this folder.
+fn with_site(project: &Sandbox, site: &str) -> Sandbox {
+    let paths = std::env::join_paths([project.outside("backend"), project.outside(site)]).unwrap();
+    project.with("PYTHONPATH", paths).with("SITE", project.outside(site))
+}
+
+fn written(run: Run) -> String {
+    format!("dist/{}", run.ok().stdout.trim())
+}
+
+#[test]
+fn a_wheel_finds_its_libraries_anywhere_and_holds_no_path_of_this_machine() {
+    let project = project();
+    project.write("deep_sum/ops/_core.abi3.so", "left by another tool");
+    let built = project.hook("build_wheel", "{'set.number': '5'}");
+    let wheel = written(built.has("add `nvidia-curand` to").lacks("holds the path"));
+    assert!(wheel.starts_with("dist/deep_sum-1.2-cp3") && !wheel.contains("abi3"), "{wheel}");
+
+    let listing = project.sh(&format!("$PYTHON -m zipfile -e {wheel} ../files && cd ../files && find . -type f | sed 's/cpython-.*so/SUFFIX/' | LC_ALL=C sort && cat */METADATA */entry_points.txt"));
+    insta::assert_snapshot!(listing.ok().stdout);
+    project
+        .sh("readelf -d ../files/deep_sum/ops/_core.*")
+        .has("[$ORIGIN/../../deep_sum.libs:$ORIGIN/../../other/lib:$ORIGIN/../../nvidia/cu13/lib:$ORIGIN/plugins]");
+    let (scratch, toolkit) = (project.outside(""), tools::cuda13());
+    project
+        .sh(&format!("grep -rlF -e '{}' -e '{}' ../files", scratch.display(), toolkit.display()))
+        .status(1);
+
+    // The other packages are installed in another place than they were for the build.
+    let place =
+        format!("cp -r ../site/other ../user && ln -s '{}/..' ../user/nvidia", toolkit.display());
+    project.sh(&format!("$PYTHON -m pip install --target ../user {wheel} && {place} && rm -r ../site build vendor")).ok();
+    let user = project.sibling("user").with("PYTHONPATH", project.outside("user"));
+    user.sh("bin/deep-sum").ok().has("4325 other/api.h");
+    user.sh("deep_sum/ops/tool").status(20);
+}
+
+#[test]
+fn a_source_distribution_gives_the_same_wheel_in_another_place() {
+    let project = project();
+    project.sh("mkdir -p env build && touch env/pyvenv.cfg env/file build/file").ok();
+    let sdist = written(project.with("CUDA_HOME", "/no/toolkit").hook("build_sdist", "None"));
+    insta::assert_snapshot!(project.sh(&format!("tar -tzf {sdist}")).ok().stdout);
+    let wheel = written(project.hook("build_wheel", "None"));
+
+    let other = project.sibling("a much longer name");
+    other
+        .sh(&format!(
+            "tar -xzmf ../project/{sdist} --strip-components=1 && mv ../site ../another-site"
+        ))
+        .ok();
+    let other = with_site(&other, "another-site");
+    assert_eq!(written(other.hook("build_sdist", "None")), sdist);
+    assert_eq!(written(other.hook("build_wheel", "{'no-cache': 'true'}")), wheel);
+    for archive in [&sdist, &wheel] {
+        assert!(project.bytes(archive) == other.bytes(archive), "{archive} differs");
+    }
+
+    let folder = written(project.hook("prepare_metadata_for_build_wheel", "None"));
+    project.sh(&format!("$PYTHON -m zipfile -e {wheel} ../files && diff -r -x RECORD {folder} ../files/*.dist-info")).ok();
+}
+
+#[test]
+fn an_editable_install_finds_libraries_and_packages_that_hold_only_modules() {
+    let project = project();
+    let wheel =
+        written(project.hook("build_editable", "{'rebuild': 'false', 'set': ['number=7']}"));
+    let nvidia = format!("ln -s '{}/..' ../site/nvidia", tools::cuda13().display());
+    project
+        .sh(&format!("$PYTHON -m pip install --target ../site {wheel} && {nvidia} && rm -r build"))
+        .ok();
+    project.edit("helper.c", "20", "30");
+    let start = "import site; site.addsitedir(\"../site\"); import deep_sum; deep_sum.main()";
+    project.sibling("elsewhere").sh(&format!("$PYTHON -c '{start}'")).ok().has("4327");
+}
