@@ -26,7 +26,7 @@ pub(crate) fn build() -> Result<PathBuf, String> {
         maturin.env_remove(name);
     }
     crate::run(&mut maturin)?;
-    check_observer(&build_dir)?;
+    check_preloaded_libraries(&build_dir)?;
 
     let built = files_in(&fresh).pop().ok_or("maturin has written no wheel")?;
     let wheel = wheels.join(built.file_name().unwrap_or_default());
@@ -51,15 +51,16 @@ fn hidden_paths() -> Result<String, String> {
     Ok(flags.join("\x1f"))
 }
 
-/// A build goes on without the observer's library if that does not compile. A wheel must not.
-fn check_observer(build_dir: &Path) -> crate::Outcome {
+/// A build leaves a preloaded library empty if it does not compile. A wheel must not lack one.
+fn check_preloaded_libraries(build_dir: &Path) -> crate::Outcome {
     let triple = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
     let scripts = files_in(&build_dir.join(triple).join("release/build"));
-    let libraries = scripts.iter().filter_map(|dir| dir.join("out/observer.so").metadata().ok());
-    match libraries.map(|library| library.len()).min() {
+    let outputs = scripts.iter().flat_map(|dir| files_in(&dir.join("out")));
+    let libraries = outputs.filter(|path| path.extension() == Some("so".as_ref()));
+    match libraries.filter_map(|path| Some(path.metadata().ok()?.len())).min() {
         Some(1..) => Ok(()),
         _ => Err(format!(
-            "the observer's library was not built, so this cubuild would cache nothing; \
+            "a library of cubuild-observe was not built; \
              see the warning above, and remove {}",
             build_dir.display()
         )),

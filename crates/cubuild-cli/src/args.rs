@@ -63,6 +63,13 @@ pub(crate) enum Command {
         #[command(flatten)]
         options: Options,
     },
+    /// List the files that the last build of targets read, or of all of them
+    Inputs {
+        /// The targets
+        targets: Vec<String>,
+        #[command(flatten)]
+        options: Options,
+    },
     /// Start a project in a new folder
     New {
         /// The folder
@@ -279,6 +286,7 @@ impl Command {
             | Self::Install { options, .. }
             | Self::Generate { options, .. }
             | Self::Plan { options }
+            | Self::Inputs { options, .. }
             | Self::Clean { options }
             | Self::Doctor { options } => Some(options),
             _ => None,

@@ -22,6 +22,7 @@ mod doctor;
 mod editors;
 mod export;
 mod generate;
+mod inputs;
 mod inspect;
 mod launch;
 mod new;
@@ -74,6 +75,7 @@ fn dispatch(command: Command, session: &Session) -> Result<u8, Error> {
         Command::Install { prefix, options } => build::install(session, &options, &prefix)?,
         Command::Generate { what, options } => generate::generate(session, &options, &what)?,
         Command::Plan { options } => export::print_plan(&session.load(&options)?.1.plan()?),
+        Command::Inputs { targets, options } => inputs::inputs(session, &options, &targets)?,
         Command::New { name, template } => new::new(&name, template)?,
         Command::Clean { options } => build::clean(session, &options)?,
         Command::Doctor { options } => return doctor::doctor(session, &options),

@@ -23,7 +23,7 @@ class Builder:
             raise BuildError("cubuild builds wheels on Linux only")
         self.project = project
         self.settings = settings
-        self._options = [f"--python={sys.executable}", *settings.options]
+        self._options = [f"--python={sys.executable}", "--compile-commands=none", *settings.options]
         # Each interpreter, and each kind of install, compiles with other flags.
         folder = sysconfig.get_config_var("SOABI") + ("-editable" if editable else "")
         if "build-dir" not in settings.given:
@@ -37,6 +37,11 @@ class Builder:
         self._check_targets(plan)
         self._run("build", list(self.project.modules.values()), show=True)
         return plan
+
+    def inputs(self) -> list[Path]:
+        """Return the files that the modules were made from, the manifests among them."""
+        lines = self._run("inputs", list(self.project.modules.values()), show=True).splitlines()
+        return [Path(line).resolve() for line in lines]
 
     def relink(self, plan: Plan, run_paths: dict[str, list[str]]) -> dict[str, Path]:
         """Link targets again with these run paths, and return the new file of each."""

@@ -14,7 +14,7 @@ from .editable_loader import RECORD, digest
 from .messages import reporting_errors
 from .metadata import module_path
 from .plan import Plan
-from .project import MANIFEST, Project
+from .project import Project
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ KEPT_VARIABLES = (
     *("CUBUILD_LIBRARY_PATH", "CUDNN_ROOT", "NCCL_ROOT", "PKG_CONFIG_PATH"),
 )
 
+SYSTEM_FOLDERS = [Path(name) for name in ("/dev", "/etc", "/proc", "/sys", "/usr")]
+
 
 def editable_files(builder: Builder) -> Contents:
     """Return the binaries, their loader, and the `.pth` file that leads to the Python sources."""
@@ -42,7 +44,7 @@ def editable_files(builder: Builder) -> Contents:
         "backend": __file__,
         "settings": dict(builder.settings.given),
         "variables": {name: os.environ.get(name) for name in KEPT_VARIABLES},
-        "sources": {str(path): digest(path) for path in _own_sources(project, plan)},
+        "sources": {str(path): digest(path) for path in _own_sources(builder, plan)},
     }
     lines = list(dict.fromkeys(str(package.parent) for package in project.packages))
     lines.append(f"import {loader}; {loader}.install({list(project.modules)!r})")
@@ -64,15 +66,12 @@ def rebuild(record_file: str) -> None:
     print(json.dumps(files))
 
 
-def _own_sources(project: Project, plan: Plan) -> list[Path]:
-    """Return the files that the user may edit, of those that the modules are made from."""
-    root = project.root
-    compiler = plan.host_compiler.parent.parent
-    installed = [Path("/usr"), Path(sys.base_prefix), compiler, plan.toolkit, plan.build_dir]
-    installed = [folder.resolve() for folder in [*installed, *site_dirs()]]
+def _own_sources(builder: Builder, plan: Plan) -> list[Path]:
+    """Return the files that the user may edit, of those that the modules were made from."""
+    root = builder.project.root
+    prefixes = [Path(sys.base_prefix), plan.host_compiler.parent.parent, plan.toolkit]
+    installed = [folder.resolve() for folder in [*prefixes, *site_dirs(), *SYSTEM_FOLDERS]]
     installed = [folder for folder in installed if not root.is_relative_to(folder)]
-    sources = {(root / path).resolve() for path in plan.sources(list(project.modules.values()))}
-    own = {path for path in sources if not any(folder in path.parents for folder in installed)}
-    # A manifest that the project includes lies above the sources that it names.
-    folders = {root, *(folder for path in own for folder in path.parents if root in folder.parents)}
-    return sorted({*own, *(folder / MANIFEST for folder in folders)})
+    return [
+        path for path in builder.inputs() if not any(folder in path.parents for folder in installed)
+    ]

@@ -56,7 +56,8 @@ const CORE: &str = r#"
 #include <Python.h>
 #include <curand.h>
 #include <other/api.h>
-extern "C" int helper(), vendor();
+extern "C" int helper();
+extern "C" int vendor();
 __global__ void kernel(const char **file) { *file = file_of_other(); }
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_core", nullptr, -1};
 PyMODINIT_FUNC PyInit__core() {

@@ -32,7 +32,10 @@ fn each_mistake_in_pyproject_is_named() {
         ("version = '1'", "verison = '1'"),
         ("version = '1'", "dynamic = ['version']"),
         ("version = '1'", "version = '1'\ndynamic = ['readme']"),
-        ("version = '1'", "version = '1'\nreadme = '../project/core.c.md'"),
+        (
+            "version = '1'",
+            "version = '1'\nreadme.file = '../project/core.c'\nreadme.content-type = 'text/plain'",
+        ),
         ("[build-system]", "[build-system]\nrequire = []"),
         ("modules", "module"),
         (table, "[tool.cubuild]\nabi3 = true\nexclude = 3"),

@@ -1,4 +1,4 @@
-//! `--relink` and `--hide-paths`, with which a packager gets binaries that name no local directory.
+//! What a packager needs of the command line: `--relink`, `--hide-paths` and `inputs`.
 
 use cubuild_tests::{Sandbox, tools};
 
@@ -46,6 +46,17 @@ fn a_second_link_names_no_directory_of_this_machine() {
             "{backend}"
         );
     }
+}
+
+#[test]
+fn the_inputs_of_a_target_are_the_files_that_its_build_read() {
+    let project = project();
+    project.cubuild("build").ok();
+    let listed = project.scrub(&project.cubuild("inputs archive").ok().stdout);
+    let own: Vec<&str> = listed.lines().filter(|line| line.starts_with('[')).collect();
+    assert_eq!(own, ["[temp]/outside/deep/where.h", "[root]/cubuild.toml", "[root]/main.cpp"]);
+    project.cubuild("inputs").ok().has("k.cu").lacks("build/release");
+    project.cubuild("inputs absent").status(2).has("absent");
 }
 
 #[test]
