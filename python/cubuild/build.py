@@ -59,11 +59,11 @@ def build_wheel(
     project = Project.read(Path.cwd())
     builder = Builder(project, Settings.read(config_settings), editable=False)
     packaged = package_files(project)
-    plan = builder.build_modules()
-    binaries = build_binaries(builder, plan, packaged)
-    warn_of_local_paths(project, plan, binaries)
     path = Path(wheel_directory, wheel_name(project))
-    write_wheel(path, {**packaged, **binaries, **dist_info(project)}, project.dist_info)
+    with builder.built_modules() as plan:
+        binaries = build_binaries(builder, plan, packaged)
+        warn_of_local_paths(project, plan, binaries)
+        write_wheel(path, {**packaged, **binaries, **dist_info(project)}, project.dist_info)
     return path.name
 
 
@@ -77,7 +77,9 @@ def build_editable(
     project = Project.read(Path.cwd())
     builder = Builder(project, Settings.read(config_settings), editable=True)
     path = Path(wheel_directory, wheel_name(project))
-    write_wheel(path, {**editable_files(builder), **dist_info(project)}, project.dist_info)
+    with builder.built_modules() as plan:
+        files = editable_files(builder, plan)
+        write_wheel(path, {**files, **dist_info(project)}, project.dist_info)
     return path.name
 
 

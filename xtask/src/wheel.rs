@@ -51,19 +51,24 @@ fn hidden_paths() -> Result<String, String> {
     Ok(flags.join("\x1f"))
 }
 
-/// A build leaves a preloaded library empty if it does not compile. A wheel must not lack one.
+/// A build goes on with an empty preloaded library if that does not compile. A wheel must not.
 fn check_preloaded_libraries(build_dir: &Path) -> crate::Outcome {
-    let triple = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
-    let scripts = files_in(&build_dir.join(triple).join("release/build"));
-    let outputs = scripts.iter().flat_map(|dir| files_in(&dir.join("out")));
-    let libraries = outputs.filter(|path| path.extension() == Some("so".as_ref()));
-    match libraries.filter_map(|path| Some(path.metadata().ok()?.len())).min() {
-        Some(1..) => Ok(()),
-        _ => Err(format!(
-            "a library of cubuild-observe was not built; \
-             see the warning above, and remove {}",
-            build_dir.display()
-        )),
+    let release = build_dir.join(format!("{}-unknown-linux-gnu/release", std::env::consts::ARCH));
+    let program = std::fs::read(release.join("cubuild")).map_err(|error| error.to_string())?;
+    let is_embedded = |path: &PathBuf| {
+        let library = std::fs::read(path).unwrap_or_default();
+        !library.is_empty() && program.windows(library.len()).any(|part| part == library)
+    };
+    // Builds with other flags have left their libraries here too, under the same names.
+    let scripts = files_in(&release.join("build"));
+    let mut libraries: Vec<_> = scripts.iter().flat_map(|dir| files_in(&dir.join("out"))).collect();
+    libraries.retain(|path| path.extension() == Some("so".as_ref()));
+    let (embedded, others): (Vec<_>, Vec<_>) = libraries.into_iter().partition(is_embedded);
+    let is_missing =
+        |path: &&PathBuf| embedded.iter().all(|own| own.file_name() != path.file_name());
+    match others.iter().find(is_missing) {
+        Some(path) => Err(format!("the program lacks {}; see the warning above", path.display())),
+        None => Ok(()),
     }
 }
 

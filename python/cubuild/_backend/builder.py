@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -31,12 +33,22 @@ class Builder:
         if not editable:
             self._options.append("--hide-paths")
 
-    def build_modules(self) -> Plan:
-        """Build the target of each module, and return the plan that says where they are."""
+    @contextmanager
+    def built_modules(self) -> Iterator[Plan]:
+        """Build the target of each module, and give the plan that says where they are.
+
+        Until the block ends, a build with other settings waits, since it would replace the files.
+        """
+        import fcntl  # Windows lacks it, and can still make a source distribution.
+
         plan = Plan.parse(self._run("plan", []))
         self._check_targets(plan)
-        self._run("build", list(self.project.modules.values()), show=True)
-        return plan
+        state = plan.build_dir / ".cubuild"
+        state.mkdir(parents=True, exist_ok=True)
+        with (state / "wheel-lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self._run("build", list(self.project.modules.values()), show=True)
+            yield plan
 
     def inputs(self) -> list[Path]:
         """Return the files that the modules were made from, the manifests among them."""

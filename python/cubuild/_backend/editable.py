@@ -32,11 +32,10 @@ KEPT_VARIABLES = (
 SYSTEM_FOLDERS = [Path(name) for name in ("/dev", "/etc", "/proc", "/sys", "/usr")]
 
 
-def editable_files(builder: Builder) -> Contents:
+def editable_files(builder: Builder, plan: Plan) -> Contents:
     """Return the binaries, their loader, and the `.pth` file that leads to the Python sources."""
     project = builder.project
     loader = f"_{project.name}_editable"
-    plan = builder.build_modules()
     record: Record = {
         "root": str(project.root),
         "modules": {module: module_path(project, module) for module in project.modules},
@@ -61,8 +60,9 @@ def rebuild(record_file: str) -> None:
     """Bring the modules up to date, and print the file of each as JSON."""
     record: Record = json.loads(Path(record_file).read_bytes())
     project = Project.read(Path(record["root"]))
-    plan = Builder(project, Settings.read(record["settings"]), editable=True).build_modules()
-    files = {module: str(plan.targets[name].path) for module, name in project.modules.items()}
+    builder = Builder(project, Settings.read(record["settings"]), editable=True)
+    with builder.built_modules() as plan:
+        files = {module: str(plan.targets[name].path) for module, name in project.modules.items()}
     print(json.dumps(files))
 
 

@@ -201,7 +201,7 @@ class _Table:
             path = root / text
             if not is_below(path, root):
                 self.problem("packages", f"has `{text}`; name a path below the project's folder")
-            elif not (path.is_dir() or (path.is_file() and path.suffix == ".py")):
+            elif not (path.is_dir() or (path.is_file() and path.suffix in (".py", ".pyi"))):
                 self.problem("packages", f"has `{text}`, which is no folder and no `.py` file")
             elif packages.setdefault(path.name, path) != path:
                 self.problem("packages", f"has two named `{path.name}`; keep one of them")

@@ -169,6 +169,19 @@ fn a_source_distribution_gives_the_same_wheel_in_another_place() {
 }
 
 #[test]
+fn builds_at_the_same_time_each_get_their_own_settings() {
+    let manifest = "[options]\nn = 0\n[target.m]\nkind = 'module'\nsources = 'm.c'\ndefines = 'N=${option.n}'\n";
+    let pyproject = "project = { name = 'm', version = '1' }\ntool.cubuild.modules.m = 'm'\n";
+    let files = [("pyproject.toml", pyproject), ("m.c", "int n(void) { return N; }\n")];
+    let project = Sandbox::new(manifest, &files).with_backend();
+    let build = r#"$PYTHON -c "import cubuild.build as b; b.build_wheel('$n', {'set.n': '$n'})""#;
+    project.sh(&format!("for n in 1 2 3; do {build} & done; wait")).ok();
+    let call = "$PYTHON -c 'import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).n())' $n/m.*.so";
+    let each = format!("for n in 1 2 3; do $PYTHON -m zipfile -e $n/*.whl $n && {call}; done");
+    assert_eq!(project.sh(&each).ok().stdout, "1\n2\n3\n");
+}
+
+#[test]
 fn an_editable_install_finds_libraries_and_packages_that_hold_only_modules() {
     let project = project();
     let wheel =
