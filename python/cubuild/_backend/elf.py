@@ -18,7 +18,7 @@ class Needs:
             section = ELFFile(file).get_section_by_name(".dynamic")
             tags = list(section.iter_tags()) if isinstance(section, DynamicSection) else []
         libraries = [tag.needed for tag in tags if hasattr(tag, "needed")]
-        lists = [getattr(tag, "runpath", None) or getattr(tag, "rpath", "") for tag in tags]
+        lists = [getattr(tag, name, "") for name in ("runpath", "rpath") for tag in tags]
         origin = str(path.resolve().parent)
         text = ":".join(lists).replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
         return cls(libraries, [Path(folder).resolve() for folder in text.split(":") if folder])
