@@ -36,7 +36,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "my_package._core", null
 
 PyMODINIT_FUNC PyInit__core() {
   const char *release = C10_STRINGIZE(TORCH_VERSION_MAJOR) "." C10_STRINGIZE(TORCH_VERSION_MINOR);
-  PyObject *module = PyModule_Create(&definition);
-  if (module && PyModule_AddStringConstant(module, "TORCH_RELEASE", release) < 0) Py_CLEAR(module);
-  return module;
+  PyObject *core = PyModule_Create(&definition);
+  if (core && PyModule_AddStringConstant(core, "TORCH_RELEASE", release) < 0) Py_CLEAR(core);
+  return core;
 }
