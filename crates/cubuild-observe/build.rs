@@ -1,4 +1,4 @@
-//! Compiles the library that is preloaded into watched processes. The crate embeds its bytes.
+//! Compiles the libraries that are preloaded into other programs. The crate embeds their bytes.
 
 #![allow(clippy::print_stdout)]
 
@@ -6,7 +6,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const SOURCES: [&str; 9] = [
+const OBSERVER_SOURCES: [&str; 9] = [
     "forward.c",
     "log.c",
     "reads.c",
@@ -28,22 +28,30 @@ const LINK_FLAGS: &str = "-s -shared -nostdlib -Wl,--hash-style=gnu";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=library");
-    let library = PathBuf::from(std::env::var("OUT_DIR")?).join("observer.so");
+    build(
+        "observer.so",
+        &OBSERVER_SOURCES,
+        "cubuild will not observe its tools, and so cache nothing",
+    )?;
+    build("interceptor.so", &["intercept.c"], "`cubuild exec` will not work")
+}
+
+/// Writes the library `name`. If it cannot be compiled it is empty, and a warning tells of the `loss`.
+fn build(name: &str, sources: &[&str], loss: &str) -> Result<(), Box<dyn Error>> {
+    let library = PathBuf::from(std::env::var("OUT_DIR")?).join(name);
     std::fs::write(&library, b"")?;
     let target = |name: &str| std::env::var(format!("CARGO_CFG_TARGET_{name}"));
     if target("OS")? == "linux"
         && target("POINTER_WIDTH")? == "64"
-        && let Err(error) = compile(&library, &target("ARCH")?)
+        && let Err(error) = compile(&library, sources, &target("ARCH")?)
     {
-        println!(
-            "cargo::warning=cubuild will not observe its tools, and so cache nothing: {error}"
-        );
+        println!("cargo::warning={loss}: {error}");
         std::fs::write(&library, b"")?;
     }
     Ok(())
 }
 
-fn compile(library: &Path, processor: &str) -> Result<(), Box<dyn Error>> {
+fn compile(library: &Path, sources: &[&str], processor: &str) -> Result<(), Box<dyn Error>> {
     let mut build = cc::Build::new();
     if processor == "aarch64" {
         build.flag_if_supported("-mno-outline-atomics");
@@ -54,8 +62,9 @@ fn compile(library: &Path, processor: &str) -> Result<(), Box<dyn Error>> {
         command.args(FLAGS.split_whitespace()).arg("-o").arg(output);
         command
     };
-    let objects = SOURCES.map(|name| library.with_file_name(name).with_extension("o"));
-    for (name, object) in SOURCES.iter().zip(&objects) {
+    let objects: Vec<PathBuf> =
+        sources.iter().map(|name| library.with_file_name(name).with_extension("o")).collect();
+    for (name, object) in sources.iter().zip(&objects) {
         run(command(object).arg("-c").arg(Path::new("library").join(name)))?;
     }
     run(command(library).args(LINK_FLAGS.split_whitespace()).args(objects))

@@ -18,6 +18,8 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("binary") => |bytes| drop(cubuild::toolchain::inspect(bytes)),
         Ok("output") => backend_direct::fuzzing::output,
         Ok("manifest") => manifest,
+        Ok("remote-file") => cubuild_remote::fuzz,
+        Ok("remote-entry") => backend_direct::fuzzing::remote_entry,
         other => panic!("FUZZ_TARGET names no target: {other:?}"),
     });
 
@@ -85,8 +87,11 @@ fn command(bytes: &[u8]) {
     let args: Vec<String> = String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect();
     // Each options file holds its own name, which may be more options.
     let parse = |args: &[String]| Invocation::parse(args, &mut |name| Some(name.to_owned()));
+    for driver in [nvcc_phases::Driver::Nvcc, nvcc_phases::Driver::Gcc] {
+        drop(nvcc_phases::CommandLine::parse(driver, &args, &mut |name| Some(name.to_owned())));
+    }
     let Ok(invocation) = parse(&args) else { return };
-    drop((invocation.host_args(), invocation.dry_run("work"), invocation.depfile(&args)));
+    drop((invocation.host_args(), invocation.dry_run("work")));
     let again = parse(&invocation.args(&[])).map(|again| again.words_for_key());
     assert_eq!(again, Ok(invocation.words_for_key()));
 }

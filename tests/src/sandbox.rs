@@ -49,10 +49,16 @@ impl Sandbox {
             "XDG_CONFIG_HOME",
             "DESTDIR",
             "CUBUILD_CACHE_SIZE",
+            "CUBUILD_REMOTE_CACHE",
+            "CUBUILD_REMOTE_WRITE",
+            "CUBUILD_REMOTE_TOKEN",
+            "CUBUILD_REMOTE_TIMEOUT",
             "CUBUILD_OBSERVE",
             "CUBUILD_KEEP_WARM",
             "CUBUILD_WITHOUT",
             "CUBUILD_EAGER",
+            "CUBUILD_JOBS",
+            "CUBUILD_VERIFY",
         ];
         let env = VARIABLES
             .iter()

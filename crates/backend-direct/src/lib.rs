@@ -32,10 +32,12 @@ mod freshness;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod group;
 mod judge;
 mod key;
 mod launch;
 mod look_ahead;
+mod mutex;
 mod options;
 mod pool;
 mod roots;
@@ -46,12 +48,18 @@ mod task;
 mod worker;
 
 pub use build::discovered_inputs;
-pub use cache::{Cache, CacheStats};
+pub use cache::{Cache, CacheStats, RemoteStats};
+#[doc(hidden)]
+pub use cache::{RemoteStore, Repetition, Unavailable};
+#[doc(hidden)]
+pub use expand::flag_with_side_files;
+#[doc(hidden)]
+pub use group::LaunchGroup;
 /// A source of job tokens that is shared with Make or Cargo.
 #[doc(no_inline)]
 pub use jobserver::Client as Jobserver;
 #[doc(hidden)]
-pub use launch::Launch;
+pub use launch::{Launch, Launched};
 #[doc(hidden)]
 pub use look_ahead::LookAhead;
 pub use options::Direct;

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cuda_arch::Arch;
-use nvcc_phases::{Device, Phase, Phases, Tool};
+use cuda_model::CompileHints;
+use nvcc_phases::{Device, Invocation, Phase, Phases, Tool};
 
 use super::context::Context;
 use crate::footprint::Footprint;
+use crate::roots::RootSet;
 use crate::shortcut::Shortcut;
 use crate::step::{
     Format, HeaderList, Outcome, Output, Role, Step, Summary, Variables, declared_inputs,
@@ -37,6 +39,8 @@ pub(super) struct Account {
     pub(super) last: Option<Outcome>,
     /// Whether something was seen that ties the object to this checkout.
     pub(super) sees_paths: bool,
+    /// The roots whose paths stand in the preprocessed code.
+    pub(super) roots_in_code: RootSet,
     /// Whether a preprocessor has given another text than the one that was known for it.
     pub(super) text_changed: bool,
     /// The runs of cicc whose results could serve again after an edit, each with its architecture.
@@ -165,12 +169,35 @@ impl<'c, 'a> Pipeline<'c, 'a> {
             duration: outcome.duration,
         });
         if phase.tool == Tool::Preprocess {
-            account.sees_paths |= outcome.summaries.iter().any(|text| text.sees_paths);
+            for text in &outcome.summaries {
+                account.sees_paths |= text.sees_paths;
+                account.roots_in_code |= text.roots_in_code;
+            }
         }
         if phase.outputs.contains(&self.output.path) {
             account.last = Some(outcome.clone());
         }
     }
+}
+
+/// The phases and the outcome of the dry run that has listed them, or why there are none.
+pub(super) async fn list_phases(
+    context: &Context<'_>,
+    hints: &CompileHints,
+    invocation: &Invocation,
+) -> Result<(Phases, Outcome), String> {
+    if context.request.graph.platform.is_windows() {
+        return Err("its phases are not split on Windows".to_owned());
+    }
+    let work = &context.request.work;
+    let args = invocation.dry_run(work).map_err(|why| why.to_string())?;
+    let outcome = context.run(Step::new(Role::DryRun, args, context.action)).await;
+    if !outcome.succeeded() {
+        return Err("its dry run failed".to_owned());
+    }
+    let phases =
+        Phases::parse(&outcome.printed, invocation, work, &hints.identity, hints.source.as_str());
+    Ok((phases.map_err(|why| why.to_string())?, outcome))
 }
 
 /// Architectures as `--explain` lists them.

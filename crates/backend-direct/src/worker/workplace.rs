@@ -10,6 +10,7 @@ use cuda_model::{Action, ActionGraph, BuildError};
 use memchr::memmem::Finder;
 
 use super::scans::Scans;
+use crate::cache::Listing;
 use crate::files::{Files, lock};
 use crate::freshness::World;
 use crate::options::Direct;
@@ -38,12 +39,15 @@ pub(crate) struct Workplace<'a> {
     /// Finds the last component of that directory, which no other has.
     work_name: Finder<'static>,
     pub(super) roots: Roots,
+    /// The results of its phases that are in the cache, and that other machines could use.
+    pub(super) phase_results: Mutex<Vec<Listing>>,
 }
 
 impl<'a> Machine<'a> {
     pub(crate) fn new(graph: &'a ActionGraph, options: &'a Direct, files: &'a Files) -> Self {
         let (scans, observer, survivors) = Default::default();
-        let (roots, nonce) = (Roots::of(graph), RandomState::new().hash_one(()));
+        let (roots, nonce) =
+            (Roots::of(graph, options.source_root()), RandomState::new().hash_one(()));
         Self { graph, options, files, roots, scans, nonce, observer, survivors }
     }
 
@@ -69,7 +73,7 @@ impl<'a> Workplace<'a> {
     pub(crate) fn new(machine: &'a Machine<'a>, action: &'a Action, work: String) -> Self {
         let work_name = Finder::new(work.rsplit('/').next().unwrap_or(&work)).into_owned();
         let roots = machine.roots.with_work(&work, &machine.graph.layout);
-        Self { machine, action, work, work_name, roots }
+        Self { machine, action, work, work_name, roots, phase_results: Mutex::default() }
     }
 
     pub(super) fn cwd(&self) -> &'a str {
@@ -89,7 +93,8 @@ impl<'a> Workplace<'a> {
     /// Whether a header is the project's own, and not part of a package that is installed in it.
     pub(super) fn is_own_header(&self, path: &str) -> bool {
         let (graph, path) = (self.machine.graph, self.path(path));
-        [self.cwd(), graph.layout.build_dir()].iter().any(|dir| is_within(&path, dir))
+        let own = [self.cwd(), graph.layout.build_dir()];
+        own.into_iter().chain(self.machine.options.source_root()).any(|dir| is_within(&path, dir))
             && !graph.toolkit_root.as_ref().is_some_and(|toolkit| is_within(&path, toolkit))
             && !path.contains("/site-packages/")
     }
