@@ -51,7 +51,7 @@ class Builder:
             yield plan
 
     def inputs(self) -> list[Path]:
-        """Return the files that the modules were made from, the manifests among them."""
+        """Return the files that the modules were made from, and the folders that globs listed."""
         lines = self._run("inputs", list(self.project.modules.values()), show=True).splitlines()
         return [Path(line).resolve() for line in lines]
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 RECORD = "record.json"
 FOLDER = os.path.dirname(__file__)
+SOURCE_SUFFIXES = (".cu", ".c", ".cc", ".cpp", ".cxx", ".C", ".s", ".S")
 
 # The backend sets this, since a command of the build may import the package that is being built.
 BUILDING = "CUBUILD_BUILDING_MODULES"
@@ -49,8 +50,12 @@ def install(modules: list[str]) -> None:
 
 
 def digest(path: str | os.PathLike[str]) -> str | None:
+    """Return what changes when a file is edited, or when a folder gains or loses a source."""
     import hashlib
 
+    if os.path.isdir(path):
+        names = [name for name in os.listdir(path) if not name.startswith(".")]
+        return "/".join(sorted(name for name in names if name.endswith(SOURCE_SUFFIXES)))
     if not os.path.isfile(path):
         return None
     with open(path, "rb") as file:

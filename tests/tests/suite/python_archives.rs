@@ -169,6 +169,19 @@ fn a_source_distribution_gives_the_same_wheel_in_another_place() {
 }
 
 #[test]
+fn a_library_of_another_toolkit_is_looked_for_in_the_wheels_of_that_version() {
+    let manifest = "[target.m]\nkind = 'module'\nsources = 'm.c'\ndeps = 'cuda::cudart'\n";
+    let pyproject = "project = { name = 'm', version = '1' }\ntool.cubuild.modules.m = 'm'\n";
+    let source = "#include <cuda_runtime_api.h>\nint m(void) { return cudaGetLastError(); }\n";
+    let project = Sandbox::new(manifest, &[("pyproject.toml", pyproject), ("m.c", source)]);
+    let project = project.with_backend().with("CUDA_HOME", tools::cuda12());
+    let wheel = written(project.hook("build_wheel", "None").has("`nvidia-cuda-runtime-cu12`"));
+    project
+        .sh(&format!("$PYTHON -m zipfile -e {wheel} files && readelf -d files/m.*.so"))
+        .has("[$ORIGIN/nvidia/cuda_runtime/lib]");
+}
+
+#[test]
 fn builds_at_the_same_time_each_get_their_own_settings() {
     let manifest = "[options]\nn = 0\n[target.m]\nkind = 'module'\nsources = 'm.c'\ndefines = 'N=${option.n}'\n";
     let pyproject = "project = { name = 'm', version = '1' }\ntool.cubuild.modules.m = 'm'\n";

@@ -75,6 +75,10 @@ fn an_isolated_build_takes_its_own_toolkit_and_leaves_no_stale_module() {
 
     machine.sh("rm -r gpu-squares/build").ok();
     python(&machine, "print(it.gpu_count())").ok().has("0");
+    machine.write("gpu-squares/csrc/new.cu", "");
+    python(&machine, "").status(1).has("csrc has changed");
+    machine.sh("mv gpu-squares/csrc/new.cu gpu-squares/csrc/notes.txt").ok();
+    python(&machine, "").ok();
     machine.edit("gpu-squares/csrc/a header.h", "1", "2");
     python(&machine, "").status(1).has("is out of date, since").has("a header.h has changed");
 
