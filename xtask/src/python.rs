@@ -150,7 +150,7 @@ fn source(machine: &Sandbox) {
     let with_rust = machine.with("PATH", std::env::var_os("PATH").unwrap_or_default());
     let url = format!("git+file://{}", repository().display());
     machine.sh("pip uninstall --yes cubuild").ok();
-    with_rust.sh(&format!("../venv/bin/pip install --no-cache-dir 'cubuild[cuda] @ {url}'")).ok();
+    with_rust.sh(&format!("../venv/bin/pip install --no-cache-dir '{url}'")).ok();
     machine.sh("cubuild new --template python squares").ok();
     machine.sh("pip install --no-build-isolation ./squares && python -c 'import squares'").ok();
 }

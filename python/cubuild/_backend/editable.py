@@ -45,13 +45,13 @@ def editable_files(builder: Builder, plan: Plan) -> Contents:
         "variables": {name: os.environ.get(name) for name in KEPT_VARIABLES},
         "sources": {str(path): digest(path) for path in _own_sources(builder, plan)},
     }
-    lines = list(dict.fromkeys(str(package.parent) for package in project.packages))
+    lines = list(dict.fromkeys(_path_line(package.parent) for package in project.packages))
     lines.append(f"import {loader}; {loader}.install({list(project.modules)!r})")
     return {
         **build_binaries(builder, plan, {}, f"{loader}/"),
         f"{loader}/__init__.py": Path(editable_loader.__file__),
         f"{loader}/{RECORD}": json.dumps(record, indent=1).encode(),
-        f"{loader}.pth": os.fsencode("".join(f"{line}\n" for line in lines)),
+        f"{loader}.pth": "".join(f"{line}\n" for line in lines).encode(),
     }
 
 
@@ -64,6 +64,15 @@ def rebuild(record_file: str) -> None:
     with builder.built_modules() as plan:
         files = {module: str(plan.targets[name].path) for module, name in project.modules.items()}
     print(json.dumps(files))
+
+
+def _path_line(folder: Path) -> str:
+    """Return the line of a `.pth` file that adds a folder to `sys.path`."""
+    # Editors and type checkers understand a plain path. But Python reads the file in the locale's
+    # encoding, and does not start at all if that fails.
+    if str(folder).isascii():
+        return str(folder)
+    return f"import os, sys; sys.path.append(os.fsdecode({bytes(folder)!r}))"
 
 
 def _own_sources(builder: Builder, plan: Plan) -> list[Path]:

@@ -196,7 +196,8 @@ fn builds_at_the_same_time_each_get_their_own_settings() {
 
 #[test]
 fn an_editable_install_finds_libraries_and_packages_that_hold_only_modules() {
-    let project = project();
+    let project = project().sibling("größe");
+    project.sh("cp -r ../project/. .").ok();
     let wheel =
         written(project.hook("build_editable", "{'rebuild': 'false', 'set': ['number=7']}"));
     let nvidia = format!("ln -s '{}/..' ../site/nvidia", tools::cuda13().display());
@@ -205,5 +206,5 @@ fn an_editable_install_finds_libraries_and_packages_that_hold_only_modules() {
         .ok();
     project.edit("helper.c", "20", "30");
     let start = "import site; site.addsitedir(\"../site\"); import deep_sum; deep_sum.main()";
-    project.sibling("elsewhere").sh(&format!("$PYTHON -c '{start}'")).ok().has("4327");
+    project.sibling("elsewhere").sh(&format!("LC_ALL=C $PYTHON -c '{start}'")).ok().has("4327");
 }
