@@ -132,11 +132,10 @@ fn interpreters(machine: &Sandbox) {
     install("new", "old-wheel");
 }
 
-/// An operator that is built in isolation finds the torch that is installed with it.
+/// pip gives an isolated build the newest torch with its toolkit, and the wheel finds that torch.
 fn torch(machine: &Sandbox) {
     machine.sh("cubuild new --template torch ops").ok();
-    machine.edit("ops/pyproject.toml", "\"torch\"]", "\"torch==2.11.*\"]");
-    machine.sh("uv build --wheel -o out ops").ok().lacks("warning: ops/");
+    machine.sh("pip wheel -v --no-deps -w out ./ops").ok().lacks("warning: ops/");
     machine.sh("uv venv user && uv pip install -p user out/*.whl").ok();
     let module = "user/lib/*/site-packages/ops/_core.abi3.so";
     machine.sh(&format!("ldd {module}")).ok().has("torch/lib/libc10.so").lacks("not found");

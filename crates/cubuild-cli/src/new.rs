@@ -82,7 +82,7 @@ pub(crate) fn new(dir: &Path, template: Template) -> Result<(), Error> {
             format!("install it with `pip install --no-build-isolation -e {for_pip}`")
         }
         Template::Torch => format!(
-            "install torch, and then this with `pip install --no-build-isolation -e {for_pip}`"
+            "run `pip install torch 'cubuild[cuda]'`, and then `pip install --no-build-isolation -e {for_pip}`"
         ),
     };
     tell!("created {}; {next}", dir.display());
