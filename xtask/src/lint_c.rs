@@ -1,4 +1,4 @@
-//! `lint-c`: clang's warnings and its static analyser on the library that observes tools.
+//! `lint-c`: clang's warnings and its static analyser on the preloaded libraries.
 
 use std::process::Command;
 
