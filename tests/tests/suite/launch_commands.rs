@@ -7,7 +7,7 @@ use cubuild_tests::{Run, Sandbox, device_code, images, program, tools};
 const KERNEL: &str = "#include \"n.h\"\n__global__ void k(int *p) { *p = N; }\nint host();\nint main() { return N + host(); }\n";
 
 /// A project in which `L` stands for `cubuild launch`, and plain nvcc can link.
-fn project(files: &[(&str, &str)]) -> Sandbox {
+pub(crate) fn project(files: &[(&str, &str)]) -> Sandbox {
     Sandbox::new("", files)
         .with_path(tools::cuda13().join("bin"))
         .with("LIBRARY_PATH", tools::cuda13().join("lib"))

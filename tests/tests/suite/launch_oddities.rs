@@ -1,12 +1,9 @@
 //! Commands and set-ups that are rare, and that a launcher gets wrong unless it takes care.
 
-use cubuild_tests::{Sandbox, program, tools};
+use cubuild_tests::Sandbox;
 
 fn project(files: &[(&str, &str)]) -> Sandbox {
-    Sandbox::new("", files)
-        .with_path(tools::cuda13().join("bin"))
-        .with("LIBRARY_PATH", tools::cuda13().join("lib"))
-        .with("L", format!("{} launch", program().display()))
+    crate::launch_commands::project(files).with("CUBUILD_EXPLAIN", "")
 }
 
 #[test]

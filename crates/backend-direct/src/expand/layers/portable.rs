@@ -29,7 +29,6 @@ use nvcc_phases::{Driver, Invocation, PathUse, Phases, Tool};
 use crate::expand::context::Context;
 use crate::expand::phases::Pipeline;
 use crate::footprint::Footprint;
-use crate::options::Launching;
 use crate::roots::{Root, RootSet};
 use crate::step::{Format, HeaderList, Outcome, Output, Role, Step};
 
@@ -123,7 +122,6 @@ impl Transfer {
 /// It is tied to those in `known` anyway. What else the answer rests on is added to `footprint`.
 pub(super) async fn ties(
     context: &Context<'_>,
-    launching: &Launching,
     footprint: &mut Arc<Footprint>,
     exposure: Exposure,
     known: RootSet,
@@ -138,19 +136,22 @@ pub(super) async fn ties(
     if let Some(in_code) = exposure.in_code {
         return with_code & in_code;
     }
-    let dirs = [
-        (Root::Checkout, Some(context.layout.root())),
-        (Root::Sources, launching.source_root.as_deref()),
-    ];
     let is_spelled = |dir: &str| context.action.args.iter().any(|word| word.contains(dir));
-    let spelled = dirs.into_iter().filter(|(_, dir)| dir.is_some_and(is_spelled));
-    let suspects = with_code & RootSet::of(&spelled.map(|(root, _)| root).collect::<Vec<_>>());
+    let suspects = with_code & users_roots(context, is_spelled);
     if suspects & known == suspects {
         return suspects;
     }
     let Some(text) = preprocess_host_source(context).await else { return suspects };
     *footprint = context.join(vec![footprint.clone(), text.footprint.clone()]).await;
     suspects & text.summary(0).roots_in_code
+}
+
+/// Those roots of the user's own files whose paths pass `test`.
+pub(super) fn users_roots(context: &Context<'_>, test: impl Fn(&str) -> bool) -> RootSet {
+    let sources = context.request.launching.and_then(|own| own.source_root.as_deref());
+    let dirs = [(Root::Checkout, Some(context.layout.root())), (Root::Sources, sources)];
+    let roots = dirs.into_iter().filter(|(_, dir)| dir.is_some_and(&test));
+    RootSet::of(&roots.map(|(root, _)| root).collect::<Vec<_>>())
 }
 
 /// Runs the preprocessor of a compile by GCC or clang once more, to see its text.

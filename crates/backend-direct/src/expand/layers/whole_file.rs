@@ -127,9 +127,7 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         let mut ties = outcome.summary(0).roots | self.partly_mapped;
         let mut footprint = outcome.footprint.clone();
         ties |= match context.request.launching {
-            Some(launching) => {
-                portable::ties(context, launching, &mut footprint, exposure, ties).await
-            }
+            Some(_) => portable::ties(context, &mut footprint, exposure, ties).await,
             None => self.ties_of_planned(outcome, exposure),
         };
         if exposure.paths != PathUse::None || exposure.sees_paths {
@@ -178,12 +176,7 @@ fn partly_mapped_roots(context: &Context<'_>, host_flags: &[String]) -> RootSet 
     let maps =
         host_flags.iter().filter_map(|flag| flag.split_once("prefix-map=")?.1.split('=').next());
     let starts: Vec<&str> = maps.collect();
-    let dirs = [
-        (Root::Checkout, Some(context.layout.root())),
-        (Root::Sources, context.request.launching.and_then(|own| own.source_root.as_deref())),
-    ];
-    let is_partly_mapped =
-        |dir: &str| starts.iter().any(|start| dir.starts_with(start) && dir != *start);
-    let roots = dirs.into_iter().filter(|(_, dir)| dir.is_some_and(is_partly_mapped));
-    RootSet::of(&roots.map(|(root, _)| root).collect::<Vec<_>>())
+    portable::users_roots(context, |dir| {
+        starts.iter().any(|start| dir.starts_with(start) && dir != *start)
+    })
 }
