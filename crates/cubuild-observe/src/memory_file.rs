@@ -19,7 +19,13 @@ pub fn memory_file() -> io::Result<File> {
 /// The path by which another process of this user can open `file`, while this one holds it open.
 #[cfg(target_os = "linux")]
 pub fn shared_path(file: &impl std::os::fd::AsRawFd) -> io::Result<String> {
-    Ok(format!("/proc/{}/fd/{}", std::fs::read_link("/proc/self")?.display(), file.as_raw_fd()))
+    Ok(format!("{}/{}", descriptors_dir()?, file.as_raw_fd()))
+}
+
+/// This process's directory of open files, such as `/proc/123/fd`.
+#[cfg(target_os = "linux")]
+pub(crate) fn descriptors_dir() -> io::Result<String> {
+    Ok(format!("/proc/{}/fd", std::fs::read_link("/proc/self")?.display()))
 }
 
 /// This system has none.

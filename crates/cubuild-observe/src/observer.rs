@@ -11,7 +11,7 @@ use cubuild_os::{Digest, Tether};
 use cuda_model::Environment;
 
 use crate::log::{self, Header};
-use crate::memory_file::memory_file;
+use crate::memory_file::{descriptors_dir, memory_file};
 use crate::report::{Daemons, LOG_VARIABLE, Report, users_preload, with_preload};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/observer.so"));
@@ -22,7 +22,7 @@ const LOG_SIZE: u64 = 128 << 20;
 /// Watches the steps of one build. Dropping it kills the processes that have left their groups.
 #[derive(Debug)]
 pub struct Observer {
-    /// This process's directory of open files, such as `/proc/123/fd`.
+    /// The directory through which watched processes reach this one's files.
     descriptors: String,
     library: File,
     /// A pipe that nothing is written to. Its closing is the signal.
@@ -51,7 +51,7 @@ impl Observer {
         }
         let mut library = memory_file()?;
         library.write_all(LIBRARY)?;
-        let descriptors = format!("/proc/{}/fd", std::fs::read_link("/proc/self")?.display());
+        let descriptors = descriptors_dir()?;
         let lifeline = if pipes_signal_only_last_close() { Some(io::pipe()?.1) } else { None };
         let observer = Self { descriptors, library, lifeline, log_size };
         File::open(observer.path_of(&observer.library))?;

@@ -74,8 +74,7 @@ impl Health {
 
     fn open(&self) -> io::Result<File> {
         self.file.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let file =
-            File::options().read(true).write(true).create(true).truncate(false).open(&self.file)?;
+        let file = cubuild_os::open_lock(&self.file)?;
         // The lock's holder may have been stopped. Without the lock, the worst is a second warning.
         let start = Instant::now();
         while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE

@@ -72,11 +72,6 @@ impl Invocation {
         self.artifact
     }
 
-    /// The host compiler that the command names.
-    pub fn host_compiler(&self) -> Option<&str> {
-        self.value("-ccbin")
-    }
-
     /// Whether its device code is relocatable, and so goes through a device link.
     pub fn is_separable(&self) -> bool {
         ["-dc", "-ewp", "-dlto", "-lto"].iter().any(|name| self.has(name))

@@ -87,12 +87,7 @@ impl Local {
     pub(super) fn settle(&self) {
         let written = self.written.swap(0, Ordering::Relaxed);
         let update = || -> io::Result<()> {
-            let mut file = File::options()
-                .read(true)
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(self.dir.join(SIZE_FILE))?;
+            let mut file = cubuild_os::open_lock(&self.dir.join(SIZE_FILE))?;
             drop(file.lock());
             let counted = io::read_to_string(&file).ok().and_then(|text| text.parse::<u64>().ok());
             let size = counted
