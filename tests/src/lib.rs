@@ -3,6 +3,7 @@
 #![allow(clippy::print_stderr)]
 
 mod device_code;
+mod file_server;
 mod model;
 mod program;
 pub mod python;
@@ -13,6 +14,7 @@ mod waiting;
 use std::path::Path;
 
 pub use device_code::{device_code, images};
+pub use file_server::{FileServer, WebRequest};
 pub use model::Soak;
 pub use program::{cargo, program, use_release_build};
 pub use sandbox::{Run, Sandbox};

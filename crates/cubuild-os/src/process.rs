@@ -1,7 +1,7 @@
 //! Running one program: an explicit environment, collected output, cancellation and peak memory.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -24,6 +24,7 @@ pub struct Process {
     command: Command,
     stdout: Option<File>,
     cancel: Cancel,
+    carriage_return_ends_line: bool,
 }
 
 /// How a program ended.
@@ -73,6 +74,22 @@ impl Process {
         self
     }
 
+    /// Lets a carriage return end a line too, for a program that redraws a line of progress.
+    #[must_use]
+    pub fn redrawn_lines(mut self) -> Self {
+        self.carriage_return_ends_line = true;
+        self
+    }
+
+    /// Takes the terminal away from the program, so that a question to the user fails at once.
+    ///
+    /// The program's group is in the background, where reading the terminal would stop it for good.
+    #[must_use]
+    pub fn without_terminal(mut self) -> Self {
+        leave_terminal(&mut self.command);
+        self
+    }
+
     /// Runs it to its end, and then ends whatever it has left running.
     pub fn run(self) -> io::Result<Exit> {
         self.stream(&mut |_| {})
@@ -89,7 +106,7 @@ impl Process {
         tether: &mut Tether,
         each_line: &mut dyn FnMut(&str),
     ) -> io::Result<Exit> {
-        let Self { mut command, stdout, cancel } = self;
+        let Self { mut command, stdout, cancel, carriage_return_ends_line } = self;
         let (reader, writer) = io::pipe()?;
         let stdout =
             stdout.map_or_else(|| writer.try_clone().map(Stdio::from), |file| Ok(file.into()))?;
@@ -101,6 +118,10 @@ impl Process {
         // The reader is not waited for, since a process that has escaped may hold the pipe open.
         let (sender, lines) = mpsc::channel();
         std::thread::Builder::new().spawn(move || {
+            let reader: Box<dyn Read> = match carriage_return_ends_line {
+                true => Box::new(ReturnsAsLineEnds(reader)),
+                false => Box::new(reader),
+            };
             let mut all = BufReader::new(reader).split(b'\n').map_while(Result::ok);
             all.try_for_each(|line| sender.send(line))
         })?;
@@ -153,7 +174,7 @@ impl Process {
 
 impl From<Command> for Process {
     fn from(command: Command) -> Self {
-        Self { command, stdout: None, cancel: Cancel::default() }
+        Self { command, stdout: None, cancel: Cancel::default(), carriage_return_ends_line: false }
     }
 }
 
@@ -171,6 +192,40 @@ impl Exit {
         }
         status.code().unwrap_or(1)
     }
+}
+
+/// Turns each carriage return that it reads into a line feed.
+struct ReturnsAsLineEnds(io::PipeReader);
+
+impl Read for ReturnsAsLineEnds {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        buffer[..count].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        Ok(count)
+    }
+}
+
+/// A new session would do this too, but would take the program out of its tether's group.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn leave_terminal(command: &mut Command) {
+    // SAFETY: the closure makes three system calls, which are all allowed between fork and exec.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            let terminal = libc::open(c"/dev/tty".as_ptr(), libc::O_RDONLY);
+            if terminal >= 0 {
+                libc::ioctl(terminal, libc::TIOCNOTTY as _);
+                libc::close(terminal);
+            }
+            Ok(())
+        })
+    };
+}
+
+#[cfg(windows)]
+fn leave_terminal(command: &mut Command) {
+    let flag = windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
+    std::os::windows::process::CommandExt::creation_flags(command, flag);
 }
 
 /// Sends a signal to a child that has not been waited for.

@@ -3,9 +3,12 @@
 //! This crate moves bytes, bounds every wait, and keeps credentials out of every message. What the
 //! bytes mean is the engine's business. Programs get it through the feature `remote` of `cubuild`,
 //! and its own names may change in any release.
+//!
+//! As cubuild's only HTTP client, it also downloads the archives that projects depend on.
 
 mod client;
 mod directory;
+mod download;
 mod health;
 mod http;
 mod pieces;
@@ -13,7 +16,9 @@ mod remote_cache;
 mod s3;
 mod server;
 mod settings;
+mod transport;
 
+pub use download::{Download, DownloadError};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use pieces::fuzz;

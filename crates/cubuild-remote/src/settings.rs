@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use cuda_model::Environment;
 use percent_encoding::percent_decode_str;
 use rusty_s3::{Bucket, Credentials, UrlStyle};
@@ -15,6 +14,7 @@ use crate::directory::Directory;
 use crate::http::Http;
 use crate::s3::S3;
 use crate::server::Server;
+use crate::transport::{basic_authorization, has_credentials};
 
 const ADDRESS: &str = "CUBUILD_REMOTE_CACHE";
 const WRITE: &str = "CUBUILD_REMOTE_WRITE";
@@ -92,10 +92,6 @@ fn client(url: &Url, env: &Environment, timeout: Duration) -> Result<Client, Wro
     Client::new(url, env, timeout).map_err(|name| wrong(name, "give a URL like `http://HOST:PORT`"))
 }
 
-fn has_credentials(url: &Url) -> bool {
-    !url.username().is_empty() || url.password().is_some()
-}
-
 fn http(
     url: Url,
     env: &Environment,
@@ -103,11 +99,7 @@ fn http(
 ) -> Result<(String, Arc<dyn Server>), WrongVariable> {
     let authorization = match (env.get(TOKEN).map(str::trim), has_credentials(&url)) {
         (None, false) => None,
-        (None, true) => {
-            let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-            let pair: Vec<u8> = percent_decode_str(&pair).collect();
-            Some(format!("Basic {}", BASE64_STANDARD.encode(pair)))
-        }
+        (None, true) => Some(basic_authorization(&url)),
         (Some(token), false) if token.bytes().all(|byte| byte.is_ascii_graphic()) => {
             Some(format!("Bearer {token}"))
         }

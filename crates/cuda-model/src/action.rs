@@ -39,6 +39,16 @@ pub struct Action {
     pub dependencies: Dependencies,
     /// What a backend may use to do a compile faster, or ignore.
     pub compile: Option<CompileHints>,
+    /// Whether it runs in every build. What depends on it runs only if an output has changed.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub always: bool,
+    /// Whether it is part of a check, so that a failure of its program is a result too.
+    ///
+    /// The backend writes its output: the program's status on one line, and then what it printed.
+    /// Only the direct backend is given such actions.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub asks: bool,
 }
 
 /// What sort of step an action is.
@@ -116,6 +126,8 @@ impl Action {
             write_files: Vec::new(),
             dependencies: Dependencies::None,
             compile: None,
+            always: false,
+            asks: false,
         }
     }
 }

@@ -130,7 +130,8 @@ macro_rules! declare_settings {
 
         impl Settings {
             /// Lays the settings of a narrower level over these.
-            pub(crate) fn merge(&mut self, narrower: &Settings) {
+            #[doc(hidden)]
+            pub fn merge(&mut self, narrower: &Settings) {
                 $(if narrower.$field.is_some() {
                     self.$field.clone_from(&narrower.$field);
                 })*
@@ -221,7 +222,8 @@ macro_rules! declare_usage {
 
         impl Usage {
             /// Adds all of `other` to this.
-            pub(crate) fn extend(&mut self, other: &Usage) {
+            #[doc(hidden)]
+            pub fn extend(&mut self, other: &Usage) {
                 $(self.$list.add_up(&other.$list);)*
                 self.flags.add_up(&other.flags);
                 $(self.$minimum.add_up(&other.$minimum);)*

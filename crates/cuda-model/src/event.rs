@@ -87,6 +87,8 @@ pub enum Reason {
     Uncertain(String),
     /// It is to be compared with plain nvcc.
     Verify,
+    /// It runs in every build.
+    Always,
 }
 
 /// The run of one process.
@@ -119,6 +121,7 @@ impl fmt::Display for Reason {
             Self::OutputChanged(path) => write!(f, "its output {path} changed or is gone"),
             Self::Uncertain(cause) => f.write_str(cause),
             Self::Verify => f.write_str("it is to be verified"),
+            Self::Always => f.write_str("it runs in every build"),
         }
     }
 }

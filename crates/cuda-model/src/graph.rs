@@ -90,7 +90,7 @@ impl ActionGraph {
         let host_dir = host.cxx.rsplit_once('/').map(|(dir, _)| dir);
         Self {
             tools: toolchain.cuda_tools(),
-            toolkit_root: Some(toolkit.root.clone()),
+            toolkit_root: Some(toolkit.root.clone()).filter(|root| !root.is_empty()),
             host_root: host_dir.map(|dir| dir.strip_suffix("/bin").unwrap_or(dir).to_owned()),
             include_path: [&toolkit.include_dirs[..], &host.include_dirs].concat(),
             ..Self::new(layout, toolchain.platform.clone())

@@ -21,12 +21,16 @@
 
 mod action;
 mod backend;
+mod check;
+mod command;
 mod declare;
 mod environment;
 mod error;
 mod event;
 mod graph;
+mod instances;
 mod link_flags;
+mod names;
 mod path;
 mod plan;
 mod platform;
@@ -34,6 +38,7 @@ mod product;
 mod project;
 mod settings;
 mod target;
+mod template;
 mod toolchain;
 
 /// For cubuild's other crates. It may change in any release.
@@ -42,25 +47,33 @@ pub mod internal {
     pub use crate::declare::{Form, SettingKey};
     pub use crate::error::{near_miss, nearest};
     pub use crate::link_flags::{LinkerState, self_contained_words};
+    pub use crate::names::{dependency_of, local_name, name_fault, qualified};
     pub use crate::path::is_absolute;
-    pub use crate::plan::{Lookups, dependency_problems, options_files, unique};
+    pub use crate::plan::{
+        Lookups, PlannedChecks, dependency_problems, needed_names, options_files, plan_checks,
+        project_of_checks, unique,
+    };
     pub use crate::product::identifier;
     pub use crate::settings::{SETTING_KEYS, USAGE_KEYS};
 }
 
 pub use action::{Action, ActionKind, CompileHints, Dependencies};
 pub use backend::{Backend, BuildError, Cancel, Failure, Summary};
+pub use check::{Check, Question};
+pub use command::Command;
 pub use environment::Environment;
 pub use error::{PlanError, Problem};
 pub use event::{Event, Outcome, Reason, Span};
 pub use graph::{ActionGraph, Goal, NoticeKind};
+pub use instances::{Instance, Matrix};
 pub use path::{FilePath, Layout};
 pub use plan::{PlanOptions, plan};
 pub use platform::Platform;
 pub use product::{DeviceFile, Product, SourceReport};
-pub use project::{Command, Profile, Project};
+pub use project::{Profile, Project};
 pub use settings::{Language, Runtime, Settings, Usage};
 pub use target::{FileSettings, Target, TargetKind};
+pub use template::{Template, TemplateError};
 pub use toolchain::{
     CudaCompiler, HostCompiler, Library, LibraryFile, LinkItem, Toolchain, Toolkit,
 };

@@ -47,6 +47,9 @@ pub struct Product {
     pub args: Vec<String>,
     /// The directory in which it is run.
     pub working_dir: Option<FilePath>,
+    /// The name under which it is built and tested together with other targets.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub group: Option<String>,
 }
 
 /// One file of device code.
@@ -62,6 +65,9 @@ pub struct DeviceFile {
     pub arch: Option<Arch>,
     /// An identifier for it, unique in its target, such as `saxpy_sm_80`.
     pub symbol: String,
+    /// The values of its instance as a part of an identifier, such as `float_64`.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub instance: Option<String>,
 }
 
 /// What one CUDA source is built for.
@@ -77,14 +83,20 @@ pub struct SourceReport {
     pub restricted: bool,
     /// Whether it is left out, because it serves no requested architecture.
     pub omitted: bool,
+    /// The values of its instance as a part of an identifier, such as `float_64`.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub instance: Option<String>,
 }
 
 impl SourceReport {
-    /// The path without its extension as an identifier, such as `src_hopper_gemm`.
-    pub(crate) fn symbol(&self) -> String {
-        let path = self.path.as_str();
+    /// The path below `root` without its extension as an identifier, such as `src_hopper_gemm`.
+    pub(crate) fn symbol(&self, root: Option<&FilePath>) -> String {
+        let below_root = root.and_then(|root| self.path.as_str().strip_prefix(root.as_str()));
+        let path = below_root.filter(|rest| rest.starts_with('/')).unwrap_or(self.path.as_str());
+        let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+        let label = self.instance.iter().flat_map(|label| ["_", label]);
         identifier(
-            path.rsplit_once('.').map_or(path, |(stem, _)| stem).trim_start_matches(['.', '/']),
+            &[stem.trim_start_matches(['.', '/'])].into_iter().chain(label).collect::<String>(),
         )
     }
 }

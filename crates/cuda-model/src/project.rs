@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cuda_arch::{OptLevel, VersionReq};
 
 use crate::internal::near_miss;
-use crate::{FilePath, Problem, Settings, Target, Usage};
+use crate::{Command, FilePath, Language, Problem, Settings, Target, Usage};
 
 /// All that there is to build.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -26,6 +26,12 @@ pub struct Project {
     pub targets: Vec<Target>,
     /// The commands that generate sources and headers.
     pub commands: Vec<Command>,
+    /// The other source trees that it uses, each with its directory.
+    ///
+    /// Their targets and commands stand among its own, named as `geometry::mesh`. Those get the
+    /// profile and the architectures, but no other setting of the project.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub dependencies: BTreeMap<String, FilePath>,
 }
 
 /// A named set of settings.
@@ -39,25 +45,6 @@ pub struct Profile {
     pub settings: Settings,
 }
 
-/// A program that is run to generate files.
-///
-/// A target that lists its name in `deps` has [`dir`](Self::dir) on its include path.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[non_exhaustive]
-pub struct Command {
-    /// The name by which targets depend on it.
-    pub name: String,
-    /// The program and its arguments. No shell reads them. It runs in the project's root.
-    pub args: Vec<String>,
-    /// The files whose change makes it run again. Outputs of the build among them are built first.
-    pub inputs: Vec<FilePath>,
-    /// The files that it writes, relative to [`dir`](Self::dir).
-    pub outputs: Vec<String>,
-    /// The output, among `outputs` or not, that receives what the program prints.
-    pub stdout: Option<String>,
-}
-
 impl Project {
     /// An empty project.
     pub fn new(name: impl Into<String>) -> Self {
@@ -68,6 +55,22 @@ impl Project {
     #[must_use]
     pub fn target(mut self, target: Target) -> Self {
         self.targets.push(target);
+        self
+    }
+
+    /// Adds a copy of `target` for each of `files`, named after that file and with it as one more source.
+    ///
+    /// The name of `target` becomes their [`group`](Target::group).
+    #[must_use]
+    pub fn each(
+        mut self,
+        target: &Target,
+        files: impl IntoIterator<Item = impl Into<FilePath>>,
+    ) -> Self {
+        for file in files.into_iter().map(Into::into) {
+            let (name, group) = (file.stem().to_owned(), Some(target.name.clone()));
+            self.targets.push(Target { name, group, ..target.clone() }.sources([file]));
+        }
         self
     }
 
@@ -100,6 +103,19 @@ impl Project {
             .collect()
     }
 
+    /// Whether it has a CUDA source, or uses a library of the toolkit.
+    #[doc(hidden)]
+    pub fn needs_toolkit(&self) -> bool {
+        let mut sources = self.targets.iter().flat_map(Target::all_sources);
+        let is_of_toolkit = |name: &str| {
+            name == "torch"
+                || name.get(..6).is_some_and(|start| start.eq_ignore_ascii_case("cuda::"))
+        };
+        sources.any(|path| Language::of(path) == Some(Language::Cuda))
+            || self.all_settings().any(|settings| settings.language == Some(Language::Cuda))
+            || self.external_deps().into_iter().any(is_of_toolkit)
+    }
+
     /// Every list of directories, defines, flags and dependencies that the project has, in any profile.
     #[doc(hidden)]
     pub fn all_usage(&self) -> impl Iterator<Item = &Usage> {
@@ -110,12 +126,10 @@ impl Project {
 
     /// Every level of settings that the project has, in any profile.
     fn all_settings(&self) -> impl Iterator<Item = &Settings> {
-        let files =
-            self.targets.iter().flat_map(|target| &target.files).map(|files| &files.settings);
         std::iter::once(&self.settings)
             .chain(self.profiles.values().map(|profile| &profile.settings))
             .chain(self.targets.iter().map(|target| &target.settings))
-            .chain(files)
+            .chain(self.targets.iter().flat_map(Target::narrower_settings))
     }
 
     /// The names of the targets, then of the commands.
@@ -126,6 +140,32 @@ impl Project {
 
     /// What every target starts from in a profile: its defaults, the project's settings, its own.
     pub(crate) fn base_settings(&self, profile: &str) -> Result<Settings, Problem> {
+        self.settings_in(profile, &self.settings)
+    }
+
+    /// The same for the targets of dependencies. Of the project's settings they get only those
+    /// which say what kind of build this is, or on which all parts of a program must agree.
+    pub(crate) fn base_of_dependencies(&self, profile: &str) -> Result<Settings, Problem> {
+        let own = &self.settings;
+        let shared = Settings {
+            architectures: own.architectures.clone(),
+            device_debug: own.device_debug,
+            lineinfo: own.lineinfo,
+            debug: own.debug,
+            relative_debug_paths: own.relative_debug_paths,
+            opt_level: own.opt_level,
+            assertions: own.assertions,
+            share_ptx: own.share_ptx,
+            runtime: own.runtime,
+            msvc_runtime: own.msvc_runtime,
+            ..Settings::default()
+        };
+        let mut base = self.settings_in(profile, &shared)?;
+        base.usage.deps.clear();
+        Ok(base)
+    }
+
+    fn settings_in(&self, profile: &str, of_project: &Settings) -> Result<Settings, Problem> {
         let mut chain = Vec::new();
         let mut name = profile;
         let mut base = Settings::default();
@@ -158,35 +198,8 @@ impl Project {
                 }
             }
         }
-        base.merge(&self.settings);
+        base.merge(of_project);
         chain.iter().rev().for_each(|profile| base.merge(&profile.settings));
         Ok(base)
-    }
-}
-
-impl Command {
-    /// A command without inputs or outputs.
-    pub fn new(name: impl Into<String>, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self {
-            name: name.into(),
-            args: args.into_iter().map(Into::into).collect(),
-            ..Self::default()
-        }
-    }
-
-    /// The directory that holds its outputs.
-    pub fn dir(&self) -> FilePath {
-        FilePath::build(&format!("gen/{}", self.name))
-    }
-
-    /// The path of one output, for use as a source.
-    pub fn output(&self, name: &str) -> FilePath {
-        FilePath::build(&format!("{}/{name}", self.dir()))
-    }
-
-    /// The path of every output.
-    pub fn all_outputs(&self) -> Vec<FilePath> {
-        let printed = self.stdout.iter().filter(|name| !self.outputs.contains(name));
-        self.outputs.iter().chain(printed).map(|name| self.output(name)).collect()
     }
 }

@@ -65,7 +65,7 @@ declare_usage! {
         "lib-dirs" => lib_dirs: FilePath = Paths;
         /// More directories for the run path, as written.
         "rpath" => rpath: String = Texts;
-        /// Targets, commands, `cuda::NAME`, `pkg::NAME`, `openmp`, `threads`, `python` or `torch`.
+        /// Targets, commands, `DEPENDENCY::NAME`, `cuda::NAME`, `pkg::NAME`, `openmp`, `threads`, `mpi`, `python` or `torch`.
         "deps" => deps: String = Texts;
     }
     flags {

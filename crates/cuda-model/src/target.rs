@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use cuda_arch::Version;
 
-use crate::{FilePath, Platform, Settings, Usage};
+use crate::names::{dependency_of, folder_name, local_name};
+use crate::{FilePath, Instance, Platform, Settings, Usage};
 
 /// One thing to build.
 #[derive(Debug, Clone, PartialEq)]
@@ -47,6 +48,15 @@ pub struct Target {
     pub args: Vec<String>,
     /// The directory in which the executable is run.
     pub working_dir: Option<FilePath>,
+    /// Sources that are compiled several times, each time with other defines.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub instances: Vec<Instance>,
+    /// A name under which it is built and tested together with other targets.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub group: Option<String>,
+    /// The files of its public include directories that are installed. By default, all headers are.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub install_headers: Option<Vec<FilePath>>,
 }
 
 /// What a target makes.
@@ -72,6 +82,8 @@ pub enum TargetKind {
     Cubin,
     /// One file with all architectures for each source.
     Fatbin,
+    /// Programs for OptiX in its intermediate form, one file for each source and architecture.
+    OptixIr,
 }
 
 /// Settings for some sources of a target.
@@ -119,6 +131,9 @@ impl Target {
             build_after: Vec::new(),
             args: Vec::new(),
             working_dir: None,
+            instances: Vec::new(),
+            group: None,
+            install_headers: None,
         }
     }
 
@@ -140,10 +155,31 @@ impl Target {
     appenders! {
         /// Adds sources.
         sources: FilePath => sources;
+        /// Adds instances, as a [`Matrix`](crate::Matrix) makes them.
+        instances: Instance => instances;
         /// Adds include directories that dependents get too.
         public_include_dirs: FilePath => public.include_dirs;
         /// Adds dependencies that dependents get too.
         public_deps: String => public.deps;
+    }
+
+    /// Has dependents compiled with this standard of C++ at least, and the target too.
+    #[must_use]
+    pub fn public_std(mut self, standard: cuda_arch::Standard) -> Self {
+        self.public.min_std = Some(standard);
+        self
+    }
+
+    /// Installs only these files of its public include directories.
+    #[must_use]
+    pub fn install_headers(mut self, files: impl IntoIterator<Item = impl Into<FilePath>>) -> Self {
+        self.install_headers.get_or_insert_default().extend(files.into_iter().map(Into::into));
+        self
+    }
+
+    /// The dependency that it belongs to, unless it is the project's own.
+    pub fn dependency(&self) -> Option<&str> {
+        dependency_of(&self.name)
     }
 
     /// Changes any setting.
@@ -179,18 +215,39 @@ impl Target {
             (TargetKind::Module, true) => ("lib", "", ".dll"),
             _ => return None,
         };
-        let dir = self.output_dir.as_deref().unwrap_or(dir);
         let suffix = self.output_suffix.as_deref().unwrap_or(suffix);
+        // Two projects may use one name. Only a library that is loaded by its name must keep it.
+        let (dir, prefix) = match (self.dependency(), self.kind, self.output_dir.as_deref()) {
+            (Some(dependency), TargetKind::Static, _) => {
+                (dir.to_owned(), format!("{prefix}{dependency}-"))
+            }
+            (Some(dependency), TargetKind::Executable, own) => {
+                (format!("deps/{dependency}/{}", own.unwrap_or(dir)), prefix.to_owned())
+            }
+            (.., own) => (own.unwrap_or(dir).to_owned(), prefix.to_owned()),
+        };
         Some(FilePath::build(&format!("./{dir}/{prefix}{}{suffix}", self.base_name())))
     }
 
     /// The directory of its PTX, cubins or fatbins.
     pub fn device_dir(&self) -> FilePath {
-        FilePath::build(&format!("device/{}", self.name))
+        FilePath::build(&format!("device/{}", folder_name(&self.name)))
     }
 
     pub(crate) fn base_name(&self) -> &str {
-        self.output_name.as_deref().unwrap_or(&self.name)
+        self.output_name.as_deref().unwrap_or(local_name(&self.name))
+    }
+
+    /// Its sources, and those of its instances.
+    #[doc(hidden)]
+    pub fn all_sources(&self) -> impl Iterator<Item = &FilePath> {
+        self.sources.iter().chain(self.instances.iter().map(|instance| &instance.source))
+    }
+
+    /// The settings of its `files` entries and of its instances.
+    pub(crate) fn narrower_settings(&self) -> impl Iterator<Item = &Settings> {
+        let of_instances = self.instances.iter().map(|instance| &instance.settings);
+        self.files.iter().map(|files| &files.settings).chain(of_instances)
     }
 
     /// The suffixes of a versioned shared library's file and of its soname.
@@ -207,7 +264,7 @@ impl Target {
 }
 
 impl TargetKind {
-    /// Every kind.
+    /// Every kind but [`OptixIr`](Self::OptixIr). [`all`](Self::all) has that too.
     pub const ALL: [Self; 9] = [
         Self::Executable,
         Self::Static,
@@ -219,6 +276,11 @@ impl TargetKind {
         Self::Cubin,
         Self::Fatbin,
     ];
+
+    /// Every kind.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().chain([Self::OptixIr])
+    }
 
     /// The name in a manifest.
     pub fn name(self) -> &'static str {
@@ -232,7 +294,14 @@ impl TargetKind {
             Self::Ptx => "ptx",
             Self::Cubin => "cubin",
             Self::Fatbin => "fatbin",
+            Self::OptixIr => "optix-ir",
         }
+    }
+
+    /// Whether its outputs are for virtual architectures, and so named as `compute_80`.
+    #[doc(hidden)]
+    pub fn is_virtual(self) -> bool {
+        matches!(self, Self::Ptx | Self::OptixIr)
     }
 
     /// Whether the linker makes it.
@@ -242,6 +311,6 @@ impl TargetKind {
 
     /// Whether it is device code alone.
     pub fn is_device(self) -> bool {
-        matches!(self, Self::Ptx | Self::Cubin | Self::Fatbin)
+        matches!(self, Self::Ptx | Self::Cubin | Self::Fatbin | Self::OptixIr)
     }
 }

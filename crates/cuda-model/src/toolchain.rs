@@ -223,7 +223,7 @@ impl Toolchain {
     /// The programs that a run of nvcc may use.
     pub(crate) fn cuda_tools(&self) -> Vec<String> {
         let own = [&self.toolkit.nvcc].into_iter().chain(&self.toolkit.helpers);
-        own.cloned().chain(self.host_tools()).collect()
+        own.filter(|tool| !tool.is_empty()).cloned().chain(self.host_tools()).collect()
     }
 }
 

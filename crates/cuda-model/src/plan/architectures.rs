@@ -3,11 +3,13 @@
 use cuda_arch::{ArchSet, Emit, Gpus, Request};
 
 use super::Planner;
-use crate::{FilePath, NoticeKind, Problem, Settings, SourceReport};
+use super::sources::Source;
+use crate::{Instance, NoticeKind, Problem, Settings, SourceReport};
 
 impl Planner<'_> {
-    /// What `path` is built for under `settings`.
-    pub(super) fn architectures(&mut self, path: &FilePath, settings: &Settings) -> SourceReport {
+    /// What a source of the target `index` is built for.
+    pub(super) fn architectures(&mut self, index: usize, source: &Source<'_>) -> SourceReport {
+        let settings = &*source.settings;
         let requested = self.requested(settings);
         let mut architectures = requested.clone();
         if let Some(supports) = &settings.supports {
@@ -23,9 +25,11 @@ impl Planner<'_> {
                 self.toolchain.toolkit.support.check(architectures.iter().map(|(arch, _)| arch));
             self.checked(check);
         }
-        let report = SourceReport { path: path.clone(), architectures, restricted, omitted };
+        let (path, instance) = (source.path.clone(), source.instance.map(Instance::label));
+        let report = SourceReport { path, architectures, restricted, omitted, instance };
+        let path = source.description();
         if let Some(supports) = settings.supports.as_ref().filter(|_| omitted) {
-            let define = omitted_define(&report);
+            let define = self.omitted_define(index, &report);
             self.graph.notify(NoticeKind::Chosen, format!("{path} is left out: it supports {supports}, and the build is for {requested} ({define} is defined)"));
         } else if restricted {
             self.graph.notify(
@@ -97,9 +101,12 @@ impl Planner<'_> {
         }
         Some(resolved.set)
     }
-}
 
-/// The macro that tells a program of a source that was left out.
-pub(super) fn omitted_define(report: &SourceReport) -> String {
-    format!("CUBUILD_OMITTED_{}", report.symbol().to_ascii_uppercase())
+    /// The macro that tells a program of a source that was left out. A dependency knows it by
+    /// the name that it has when that is built alone.
+    pub(super) fn omitted_define(&self, index: usize, report: &SourceReport) -> String {
+        let dependency = self.project.targets[index].dependency();
+        let root = dependency.and_then(|name| self.project.dependencies.get(name));
+        format!("CUBUILD_OMITTED_{}", report.symbol(root).to_ascii_uppercase())
+    }
 }

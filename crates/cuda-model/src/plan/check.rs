@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::{ActionGraph, FilePath, Problem, Project, Target, TargetKind};
+use crate::names::{dependency_of, local_name, name_fault};
+use crate::{ActionGraph, FilePath, Instance, Problem, Project, Target, TargetKind};
 
 /// Far above real use, and low enough for a quick answer.
 const MAX_TARGETS: usize = 100_000;
@@ -19,7 +20,10 @@ pub(super) fn project(project: &Project) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut seen = BTreeSet::new();
     for name in project.names() {
-        problems.extend(name_problem("name", name).map(|problem| problem.under("name")));
+        let is_qualified =
+            dependency_of(name).is_some_and(|own| project.dependencies.contains_key(own));
+        let local = if is_qualified { local_name(name) } else { name };
+        problems.extend(name_problem("name", local).map(|problem| problem.under("name")));
         if RESERVED.contains(&name) {
             problems.push(
                 Problem::about(
@@ -39,6 +43,10 @@ pub(super) fn project(project: &Project) -> Vec<Problem> {
             );
         }
     }
+    problems.extend(group_problems(project));
+    problems.extend(
+        project.dependencies.keys().filter_map(|name| name_problem("name of a dependency", name)),
+    );
     problems.extend(
         project
             .profiles
@@ -54,13 +62,20 @@ pub(super) fn project(project: &Project) -> Vec<Problem> {
     }
     for command in &project.commands {
         let mut own: Vec<Problem> =
-            command.outputs.iter().chain(&command.stdout).filter_map(|path| inside(path)).collect();
-        if command.args.is_empty() || command.all_outputs().is_empty() {
+            command.output_names().filter_map(|path| inside(path)).collect();
+        let has_files = !command.texts.is_empty() || !command.copies.is_empty();
+        if command.folder {
+            own.push(Problem::new("a command with `folder` must be run before the plan is made; use `cubuild::Loaded::plan`"));
+        } else if command.args.is_empty() != command.written().next().is_none()
+            || (command.args.is_empty() && !has_files)
+        {
             own.push(Problem::new("a command needs `run` and `outputs`"));
         }
         problems.extend(own.into_iter().map(|problem| problem.within(&command.name)));
     }
-    for define in project.all_usage().flat_map(|usage| &usage.defines) {
+    let instances = project.targets.iter().flat_map(|target| &target.instances);
+    let of_instances: BTreeSet<String> = instances.flat_map(Instance::defines).collect();
+    for define in project.all_usage().flat_map(|usage| &usage.defines).chain(&of_instances) {
         let name = define.split(['=', '(']).next().unwrap_or_default();
         if name.is_empty()
             || name.starts_with(|c: char| c.is_ascii_digit())
@@ -77,6 +92,24 @@ pub(super) fn project(project: &Project) -> Vec<Problem> {
         }
     }
     problems
+}
+
+/// A group is a goal, so its name is no other's. One of its own targets may have it.
+fn group_problems(project: &Project) -> Vec<Problem> {
+    let groups: BTreeSet<&str> =
+        project.targets.iter().filter_map(|target| target.group.as_deref()).collect();
+    let outsiders =
+        project.targets.iter().filter(|target| target.group.as_ref() != Some(&target.name));
+    let commands = project.commands.iter().map(|command| command.name.as_str());
+    let others = outsiders.map(|target| target.name.as_str()).chain(commands).chain(RESERVED);
+    let taken = others.filter(|name| groups.contains(name)).map(|name| {
+        Problem::about(
+            name,
+            format!("the name `{name}` of a group of targets is taken; rename one"),
+        )
+    });
+    let invalid = groups.iter().filter_map(|name| name_problem("name", local_name(name)));
+    taken.chain(invalid).map(|problem| problem.under("name")).collect()
 }
 
 fn target_problems(target: &Target) -> Vec<Problem> {
@@ -98,7 +131,23 @@ fn target_problems(target: &Target) -> Vec<Problem> {
         let message = format!("`{key}` is for a whole target; move it out of the `files` entry");
         problems.push(Problem::new(message).under(&format!("files.{key}")));
     }
+    for key in target.instances.iter().flat_map(|instance| instance.settings.whole_target_keys()) {
+        let message = format!("`{key}` is for a whole target; move it out of `instances`");
+        problems.push(Problem::new(message).under(key));
+    }
+    let mut instances = BTreeSet::new();
+    for instance in &target.instances {
+        if !instances.insert((&instance.source, BTreeSet::from_iter(&instance.values))) {
+            let message = format!(
+                "`{}` has the instance `{}` twice; remove one",
+                instance.source,
+                instance.description()
+            );
+            problems.push(Problem::new(message).under("instances"));
+        }
+    }
     let misplaced = [
+        ("instances", !target.instances.is_empty(), target.kind != TargetKind::Interface),
         ("test", target.test, target.kind == TargetKind::Executable),
         ("args", !target.args.is_empty(), target.kind == TargetKind::Executable),
         ("whole-archive", target.whole_archive, target.kind == TargetKind::Static),
@@ -119,13 +168,7 @@ fn target_problems(target: &Target) -> Vec<Problem> {
 }
 
 fn name_problem(what: &str, name: &str) -> Option<Problem> {
-    // Some systems write an accent as a character of its own.
-    let allowed =
-        |c: char| c.is_alphanumeric() || "_-.+".contains(c) || ('\u{300}'..='\u{36f}').contains(&c);
-    (name.is_empty() || name.len() > 200 || name.starts_with(['.', '-']) || !name.chars().all(allowed)).then(|| {
-        let shown = name.escape_debug();
-        Problem::about(name, format!("`{shown}` is no valid {what}; use letters, digits and `_-.+`, and start with none of `.-`"))
-    })
+    name_fault(what, name).map(|message| Problem::about(name, message))
 }
 
 /// A problem unless `path` stays below the directory that it is relative to.
@@ -142,6 +185,7 @@ fn inside(path: &str) -> Option<Problem> {
 pub(super) fn graph(graph: &ActionGraph) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut makers: HashMap<&FilePath, &str> = HashMap::with_capacity(graph.actions.len());
+    makers.extend(graph.files.iter().map(|(path, _)| (path, "a template")));
     for action in &graph.actions {
         for input in action.inputs.iter().filter(|path| matches!(path, FilePath::Build(_))) {
             if !makers.contains_key(input) {

@@ -22,10 +22,11 @@ pub(super) enum Mode {
 
 impl Planner<'_> {
     /// Plans an object for each source.
-    pub(super) fn objects(&mut self, index: usize, sources: &[Source]) {
+    pub(super) fn objects(&mut self, index: usize, sources: &[Source<'_>]) {
         let mut recipes = self.recipes(index);
         for source in sources.iter().filter(|source| !source.omitted()) {
-            let name = files::object_name(&source.path) + self.object_suffix();
+            let instance = source.instance.map(files::instance_suffix).unwrap_or_default();
+            let name = files::object_name(&source.path) + &instance + self.object_suffix();
             let path = self.intermediate(index, &name);
             let architectures = source.report.as_ref().map(|report| report.architectures.clone());
             self.compile(
@@ -51,7 +52,7 @@ impl Planner<'_> {
     pub(super) fn compile(
         &mut self,
         recipes: &mut Recipes,
-        source: &Source,
+        source: &Source<'_>,
         architectures: ArchSet,
         mode: Mode,
         output: FilePath,
@@ -138,9 +139,9 @@ impl Planner<'_> {
 
         let name = self.nodes[recipes.index].name;
         let description = match mode {
-            Mode::Object => format!("compile {} ({name})", source.path),
+            Mode::Object => format!("compile {} ({name})", source.description()),
             Mode::Device(_) => {
-                format!("compile {} to {} ({name})", source.path, output.file_name())
+                format!("compile {} to {} ({name})", source.description(), output.file_name())
             }
         };
         let identity = format!("{}/{output}", self.project.name);
@@ -193,6 +194,11 @@ fn clang_architectures(architectures: &ArchSet, mode: Mode) -> Result<Vec<String
         Mode::Device(TargetKind::Fatbin) => {
             return Err(Problem::new(
                 "clang cannot write a fatbin by itself; use the kind `cubin` or `ptx`, or build with nvcc",
+            ));
+        }
+        Mode::Device(TargetKind::OptixIr) => {
+            return Err(Problem::new(
+                "clang cannot write OptiX IR; use the kind `ptx`, or build with nvcc",
             ));
         }
         Mode::Device(_) => flags.push("--cuda-device-only".to_owned()),

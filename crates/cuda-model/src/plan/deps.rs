@@ -1,17 +1,21 @@
 //! Dependencies by name, resolved to a graph that is walked without recursion.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use cuda_arch::Flags;
 
-use super::files::{named_in, read_by_compiler};
+use super::files::{named_by, named_in, read_by_compiler};
 use crate::internal::near_miss;
+use crate::names::name_of_folder;
 use crate::{
-    FilePath, Layout, Library, Problem, Project, Settings, Target, TargetKind, Toolchain, Usage,
+    FilePath, Layout, Library, Platform, Problem, Project, Settings, Target, TargetKind, Toolchain,
+    Usage,
 };
 
 /// The longest chain of dependencies. The work for a chain can grow with its square.
 const MAX_DEPTH: usize = 2_000;
+
+type Libraries = BTreeMap<String, Result<Library, String>>;
 
 /// A target or, after the targets, a command.
 pub(super) struct Node<'a> {
@@ -48,6 +52,11 @@ impl Node<'_> {
         self.target.map(|target| target.kind)
     }
 
+    /// The nodes that must be planned before it.
+    fn prerequisites(&self) -> impl Iterator<Item = usize> {
+        self.edges.iter().filter_map(|edge| edge.dep.node()).chain(self.makers.iter().copied())
+    }
+
     /// Whether depending on it puts something on a link line.
     pub(super) fn is_linkable(&self) -> bool {
         matches!(
@@ -75,31 +84,77 @@ pub(super) fn resolve<'a>(
     layout: &Layout,
     problems: &mut Vec<Problem>,
 ) -> (Vec<Node<'a>>, Vec<usize>) {
+    let nodes = nodes(project, base, &toolchain.platform, &toolchain.libraries, layout, problems);
+    let names: HashSet<&str> = project.names().collect();
+    let order = if nodes.len() == names.len() { sort(&nodes) } else { Ok(Vec::new()) };
+    let order = order.unwrap_or_else(|problem| {
+        problems.push(problem);
+        Vec::new()
+    });
+    (nodes, order)
+}
+
+/// The names of the targets and commands that are wanted, and of all that those need.
+pub fn needed_names(
+    project: &Project,
+    profile: &str,
+    platform: &Platform,
+    layout: &Layout,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> HashSet<String> {
+    let (base, libraries) = (project.base_settings(profile).unwrap_or_default(), BTreeMap::new());
+    let nodes = nodes(project, &base, platform, &libraries, layout, &mut Vec::new());
+    let mut open: Vec<&Node<'_>> = nodes.iter().filter(|node| is_wanted(node.name)).collect();
+    let mut needed = HashSet::new();
+    while let Some(node) = open.pop() {
+        if needed.insert(node.name.to_owned()) {
+            open.extend(node.prerequisites().map(|index| &nodes[index]));
+        }
+    }
+    needed
+}
+
+fn nodes<'a>(
+    project: &'a Project,
+    base: &Settings,
+    platform: &Platform,
+    libraries: &'a Libraries,
+    layout: &Layout,
+    problems: &mut Vec<Problem>,
+) -> Vec<Node<'a>> {
     let indices: HashMap<&str, usize> =
         project.names().enumerate().map(|(index, name)| (name, index)).collect();
     let mut made: HashMap<FilePath, usize> = HashMap::new();
     for (index, target) in project.targets.iter().enumerate() {
-        made.extend(target.output(&toolchain.platform).map(|output| (output, index)));
+        made.extend(target.output(platform).map(|output| (output, index)));
     }
     for (index, command) in project.commands.iter().enumerate() {
         made.extend(
             command.all_outputs().into_iter().map(|output| (output, project.targets.len() + index)),
         );
     }
+    // The target or the command whose folder below `top` holds `path`.
+    let owner = |path: &FilePath, top: &str| {
+        let FilePath::Build(relative) = path else { return None };
+        let folder = relative.strip_prefix(top)?.split('/').next()?;
+        indices.get(name_of_folder(folder).as_str()).copied()
+    };
+    // A folder's files are not known yet, and what includes them may name only the folder.
+    let maker_of_folder =
+        |path: &FilePath| owner(path, "gen/").filter(|index| *index >= project.targets.len());
     let makers = |paths: &mut dyn Iterator<Item = &FilePath>| {
-        let maker = |path: FilePath| match &path {
-            FilePath::Build(relative) => made.get(&path).copied().or_else(|| {
-                indices.get(relative.strip_prefix("device/")?.split('/').next()?).copied()
-            }),
-            _ => None,
+        let maker = |path: FilePath| {
+            let of_folders = || owner(&path, "device/").or_else(|| maker_of_folder(&path));
+            made.get(&path).copied().or_else(of_folders)
         };
         super::unique(paths.map(|path| layout.classify(path)).filter_map(maker))
     };
 
     let mut nodes = Vec::new();
     for target in &project.targets {
-        let files = target.files.iter().flat_map(|files| &files.settings.usage.deps);
-        let common = base.usage.deps.iter().filter(|name| **name != target.name);
+        let files = target.narrower_settings().flat_map(|settings| &settings.usage.deps);
+        let common = base.usage.deps.iter();
+        let common = common.filter(|name| **name != target.name && target.dependency().is_none());
         // An interface has nothing of its own that a private dependency could be for.
         let interface = target.kind == TargetKind::Interface;
         let private = target
@@ -111,14 +166,22 @@ pub(super) fn resolve<'a>(
             .chain(files.chain(common).map(|name| (name, false)));
         let mut edges = Vec::new();
         for (name, public) in target.public.deps.iter().map(|name| (name, true)).chain(private) {
-            match find(name, &indices, project, toolchain) {
+            match find(name, &indices, project, libraries) {
                 Ok(dep) => edges.push(Edge { dep, public }),
                 Err(message) => {
                     problems.push(Problem::about(name, message).under("deps").within(&target.name))
                 }
             }
         }
-        let mut makers = makers(&mut target.sources.iter().chain(&target.data));
+        let mut makers = makers(&mut target.all_sources().chain(&target.data));
+        let usages = [&target.settings.usage, &target.public].into_iter();
+        let dirs = usages.flat_map(|own| own.include_dirs.iter().chain(&own.system_include_dirs));
+        let of_dirs = dirs.filter_map(|dir| maker_of_folder(&layout.classify(dir)));
+        // Such a command would otherwise be dropped as unused, or not be run in time.
+        makers.extend(of_dirs.filter(|index| {
+            let command = &project.commands[index - project.targets.len()];
+            target.dependency().is_some() || command.folder
+        }));
         for name in target.build_after.iter().filter(|name| **name != target.name) {
             match indices.get(name.as_str()) {
                 Some(index) => makers.push(*index),
@@ -131,25 +194,13 @@ pub(super) fn resolve<'a>(
         nodes.push(Node { name: &target.name, target: Some(target), edges, makers });
     }
     for command in &project.commands {
-        let named = named_in(&command.args, layout);
-        let of_dirs =
-            named.iter().filter(|path| matches!(path, FilePath::Build(_))).filter_map(|path| {
-                indices.get(path.as_str().strip_prefix("gen/")?.split('/').next()?).copied()
-            });
+        let named = named_by(command, layout);
         let mut makers = makers(&mut command.inputs.iter().chain(&named));
-        makers.extend(of_dirs);
         makers.retain(|maker| *maker != nodes.len());
         nodes.push(Node { name: &command.name, target: None, edges: Vec::new(), makers });
     }
     add_makers_of_flags(&mut nodes, base, &made, layout);
-    let order = if nodes.len() == indices.len() { sort(&nodes) } else { Ok(Vec::new()) };
-    (
-        nodes,
-        order.unwrap_or_else(|problem| {
-            problems.push(problem);
-            Vec::new()
-        }),
-    )
+    nodes
 }
 
 /// A file that a flag names, such as a linker's script, must be made before it is read.
@@ -171,12 +222,10 @@ fn add_makers_of_flags(
     let mut of_links = vec![Vec::new(); nodes.len()];
     for (index, node) in nodes.iter_mut().enumerate() {
         let Some(target) = node.target else { continue };
-        let usages = target
-            .files
-            .iter()
-            .map(|files| &files.settings.usage)
+        let usages = (target.narrower_settings().map(|settings| &settings.usage))
             .chain([&target.settings.usage, &target.public]);
-        for [compiled, linked] in usages.map(of_usage).chain([common.clone()]) {
+        let common = target.dependency().is_none().then(|| common.clone());
+        for [compiled, linked] in usages.map(of_usage).chain(common) {
             node.makers.extend(compiled.into_iter().filter(|maker| *maker != index));
             of_links[index].extend(linked);
         }
@@ -206,16 +255,17 @@ fn find<'a>(
     name: &str,
     indices: &HashMap<&str, usize>,
     project: &Project,
-    toolchain: &'a Toolchain,
+    libraries: &'a Libraries,
 ) -> Result<Dep<'a>, String> {
     if let Some(index) = indices.get(name) {
         return Ok(Dep::Node(*index));
     }
-    match toolchain.libraries.get_key_value(name) {
+    match libraries.get_key_value(name) {
         Some((name, Ok(library))) => Ok(Dep::Library(name, library)),
         Some((_, Err(why))) => Err(why.clone()),
         None => {
-            let known = project.names().chain(["openmp", "threads"]);
+            let known = project.names().chain(libraries.keys().map(String::as_str));
+            let known = known.chain(["openmp", "threads", "mpi"]);
             let fix = near_miss(name, known).unwrap_or_else(|| {
                 format!("write `cuda::{name}` for a library of the toolkit, `pkg::{name}` for pkg-config, or put it in `libs`")
             });
@@ -225,10 +275,7 @@ fn find<'a>(
 }
 
 fn sort(nodes: &[Node<'_>]) -> Result<Vec<usize>, Problem> {
-    let children = |index: usize| {
-        let node = &nodes[index];
-        node.edges.iter().filter_map(|edge| edge.dep.node()).chain(node.makers.iter().copied())
-    };
+    let children = |index: usize| nodes[index].prerequisites();
     let mut order = Vec::with_capacity(nodes.len());
     let mut depth: Vec<Option<usize>> = vec![None; nodes.len()];
     let mut open = vec![false; nodes.len()];

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Planner, strings, unique};
-use crate::{Action, ActionKind, Command, FilePath, Layout, Product};
+use crate::names::name_of_folder;
+use crate::{Action, ActionKind, Command, FilePath, Instance, Layout, Product};
 
 /// Options whose value is a file that the tool writes, or no file at all.
 const NOT_READ: [&str; 14] = [
@@ -24,46 +25,11 @@ const NOT_READ: [&str; 14] = [
 ];
 
 impl<'a> Planner<'a> {
-    pub(super) fn command(&mut self, index: usize) {
-        let command = self.command_of(index);
-        let outputs = command.all_outputs();
-        let Some(first) = outputs.first() else { return };
-        let mut action = Action::new(
-            ActionKind::Generate,
-            format!("generate {}", command.name),
-            command.args.clone(),
-            first.clone(),
-        );
-        // A program of the project may load any of the files that are built with it.
-        let targets =
-            self.nodes[index].makers.iter().filter(|maker| self.nodes[**maker].target.is_some());
-        let of_targets = targets.flat_map(|maker| self.planned[*maker].outputs.clone());
-        let declared = command.inputs.iter().flat_map(|path| self.files_at(path));
-        action.inputs = unique(declared.chain(of_targets));
-        // A script or a tool on the command line is an input, declared or not.
-        let own_dir = format!("{}/", command.dir());
-        let own = |path: &FilePath| {
-            matches!(path, FilePath::Build(_)) && format!("{path}/").starts_with(&own_dir)
-        };
-        action.optional_inputs = unique(
-            named_in(&command.args, self.layout).iter().flat_map(|path| self.files_at(path)),
-        );
-        let declared: BTreeSet<&FilePath> = action.inputs.iter().collect();
-        action.optional_inputs.retain(|path| !own(path) && !declared.contains(path));
-        action.order_only = self.made_first(index);
-        action.stdout = command.stdout.as_ref().map(|name| command.output(name));
-        action.outputs.clone_from(&outputs);
-        self.graph.actions.push(action);
-        self.planned[index].exports.include_dirs.push(command.dir());
-        self.planned[index].generated.clone_from(&outputs);
-        self.pass_on(index);
-        self.finish(index, outputs);
-    }
-
     /// The file at `path`, or all the outputs if that is the directory of a command or of device code.
-    fn files_at(&self, path: &FilePath) -> Vec<FilePath> {
+    pub(super) fn files_at(&self, path: &FilePath) -> Vec<FilePath> {
         let path = self.layout.classify(path);
-        let owner = path.as_str().split_once('/').and_then(|(_, name)| self.indices.get(name));
+        let folder = path.as_str().split_once('/').map(|(_, folder)| name_of_folder(folder));
+        let owner = folder.and_then(|name| self.indices.get(name.as_str()));
         let Some(&owner) = owner.filter(|_| matches!(path, FilePath::Build(_))) else {
             return vec![path];
         };
@@ -80,7 +46,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn command_of(&self, index: usize) -> &'a Command {
+    pub(super) fn command_of(&self, index: usize) -> &'a Command {
         &self.project.commands[index - self.project.targets.len()]
     }
 
@@ -128,13 +94,14 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Makes an input of each optional one that an earlier action writes, so that it is waited for.
-pub(super) fn require_built_inputs(actions: &mut [Action]) {
+/// Makes an input of each optional one that is among `texts` or that an earlier action writes,
+/// so that it is waited for.
+pub(super) fn require_built_inputs(actions: &mut [Action], texts: &[(FilePath, String)]) {
     let is_built = |path: &FilePath| matches!(path, FilePath::Build(_));
     if !actions.iter().flat_map(|action| &action.optional_inputs).any(is_built) {
         return;
     }
-    let mut written = BTreeSet::new();
+    let mut written: BTreeSet<FilePath> = texts.iter().map(|(path, _)| path.clone()).collect();
     for action in actions {
         for path in action.optional_inputs.extract_if(.., |path| written.contains(path)) {
             if !action.inputs.contains(&path) {
@@ -159,6 +126,11 @@ pub(super) fn object_name(source: &FilePath) -> String {
     }
 }
 
+/// What tells the object of an instance from the others of its source.
+pub(super) fn instance_suffix(instance: &Instance) -> String {
+    format!(".{:.60}.{:08x}", instance.label(), fnv(instance.description().bytes()) >> 32)
+}
+
 /// A hash that stays the same in every release, as names of outputs must.
 fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
     bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
@@ -179,6 +151,14 @@ pub(super) fn read_by_compiler<'a>(
         flags.into_iter().filter(|flag| !is_define(std::mem::replace(&mut previous, flag), flag)),
         layout,
     )
+}
+
+/// The files that a command's arguments may name for reading.
+pub(super) fn named_by(command: &Command, layout: &Layout) -> Vec<FilePath> {
+    let Some(dir) = &command.working_dir else { return named_in(&command.args, layout) };
+    let from_there = Layout::new(&layout.absolute(dir), layout.build_dir());
+    let paths = named_in(&command.args, &from_there).into_iter();
+    paths.map(|path| layout.classify(&FilePath::new(&from_there.absolute(&path)))).collect()
 }
 
 /// The files that arguments may name for reading, such as a linker's version script.

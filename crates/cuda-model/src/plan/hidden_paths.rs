@@ -33,7 +33,8 @@ impl Planner<'_> {
             replacements.push(Replacement { dir: self.layout.build_dir(), text: "build/" });
             replacements.push(Replacement { dir: &self.toolchain.toolkit.root, text: "cuda/" });
         }
-        replacements.retain(|Replacement { dir, .. }| !dir.contains('=') && *dir != "/");
+        replacements
+            .retain(|Replacement { dir, .. }| !dir.contains('=') && !["", "/"].contains(dir));
         // Of the flags that match a path, the last one counts.
         replacements.sort_by_key(|replacement| replacement.dir.len());
         let mut flags = Vec::new();

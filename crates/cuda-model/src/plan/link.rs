@@ -137,7 +137,8 @@ impl Planner<'_> {
         let (target, host) = (&self.project.targets[index], &self.toolchain.host);
         if objects.is_empty() && line.own.is_empty() {
             let message = "there is nothing to link: the target has no source that supports a requested architecture";
-            let reported = target.sources.is_empty() && self.nodes[index].edges.is_empty();
+            let reported =
+                target.all_sources().next().is_none() && self.nodes[index].edges.is_empty();
             return self
                 .problems
                 .extend((!reported).then(|| Problem::new(message).under("sources")));

@@ -77,7 +77,7 @@ impl<'a> Planner<'a> {
         let target = &self.project.targets[index];
         let mut parts = Parts { runtime: target.settings.runtime, ..Parts::default() };
         parts.add(&self.planned[index].settings.usage);
-        target.files.iter().for_each(|files| parts.add(&files.settings.usage));
+        target.narrower_settings().for_each(|settings| parts.add(&settings.usage));
         self.gather(linked, &mut parts);
         parts.add(&Usage { flags: self.options.flags.clone(), ..Usage::default() });
         parts.nvcc_flags = unique(parts.nvcc_flags);

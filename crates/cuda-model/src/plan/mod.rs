@@ -2,6 +2,8 @@
 
 mod architectures;
 mod check;
+mod checks;
+mod commands;
 mod compile;
 mod deps;
 mod device;
@@ -31,11 +33,14 @@ use std::sync::Arc;
 
 use cuda_arch::{ArchSet, Flags, Request};
 
+pub use self::checks::{PlannedChecks, plan_checks, project_of_checks};
+pub use self::deps::needed_names;
 use self::deps::{Dep, Node};
 use self::device_link::Relocatable;
 use self::inherited::Inherited;
 pub use self::lookups::{Lookups, options_files};
 use self::user_flags::UserFlags;
+use crate::names::folder_name;
 use crate::{
     Action, ActionGraph, ActionKind, FilePath, Goal, Layout, LinkItem, PlanError, Problem, Product,
     Project, Settings, TargetKind, Toolchain, Usage,
@@ -101,12 +106,15 @@ impl PlanOptions {
         let base = project.base_settings(&self.profile).unwrap_or_default();
         let common =
             self.architectures.as_ref().map(|(request, _)| request).or(base.architectures.as_ref());
-        project.targets.iter().filter(|target| !target.sources.is_empty()).any(|target| {
-            let mut files =
-                target.files.iter().filter_map(|files| files.settings.architectures.as_ref());
-            let own = target.settings.architectures.as_ref().or(common);
-            own.is_none_or(Request::needs_gpus) || files.any(Request::needs_gpus)
-        })
+        project.targets.iter().filter(|target| target.all_sources().next().is_some()).any(
+            |target| {
+                let mut files = target
+                    .narrower_settings()
+                    .filter_map(|settings| settings.architectures.as_ref());
+                let own = target.settings.architectures.as_ref().or(common);
+                own.is_none_or(Request::needs_gpus) || files.any(Request::needs_gpus)
+            },
+        )
     }
 }
 
@@ -117,13 +125,15 @@ pub fn plan(
     options: &PlanOptions,
 ) -> Result<ActionGraph, PlanError> {
     let mut base = project.base_settings(&options.profile)?;
+    let mut base_of_dependencies = project.base_of_dependencies(&options.profile)?;
     if let Some((request, _)) = &options.architectures {
         base.architectures = Some(request.clone());
+        base_of_dependencies.architectures = Some(request.clone());
     }
     let mut problems = check::project(project);
     let (nodes, order) = deps::resolve(project, &base, toolchain, &options.layout, &mut problems);
     let mut planner = Planner::new(project, toolchain, options, base, &nodes);
-    planner.problems = problems;
+    (planner.problems, planner.base_of_dependencies) = (problems, base_of_dependencies);
     for index in order {
         let known = planner.problems.len();
         match project.targets.get(index) {
@@ -135,8 +145,9 @@ pub fn plan(
         }
     }
     planner.check_relinks();
+    planner.groups();
     let Planner { mut graph, mut problems, .. } = planner;
-    files::require_built_inputs(&mut graph.actions);
+    files::require_built_inputs(&mut graph.actions, &graph.files);
     if problems.is_empty() {
         problems = check::graph(&graph);
     }
@@ -163,6 +174,7 @@ struct Planner<'a> {
     options: &'a PlanOptions,
     layout: &'a Layout,
     base: Settings,
+    base_of_dependencies: Settings,
     nodes: &'a [Node<'a>],
     /// The index of each node by its name.
     indices: HashMap<&'a str, usize>,
@@ -235,6 +247,7 @@ impl<'a> Planner<'a> {
             options,
             layout: &options.layout,
             base,
+            base_of_dependencies: Settings::default(),
             nodes,
             indices: nodes.iter().enumerate().map(|(index, node)| (node.name, index)).collect(),
             planned: vec![Planned::default(); nodes.len()],
@@ -250,7 +263,10 @@ impl<'a> Planner<'a> {
 
     fn target(&mut self, index: usize) {
         let target = &self.project.targets[index];
-        let mut settings = self.base.clone();
+        let mut settings = match target.dependency() {
+            Some(_) => self.base_of_dependencies.clone(),
+            None => self.base.clone(),
+        };
         settings.merge(&target.settings);
         settings.usage.extend(&target.public);
         self.planned[index].settings = settings;
@@ -285,6 +301,7 @@ impl<'a> Planner<'a> {
             test: target.test,
             args: target.args.clone(),
             working_dir: target.working_dir.clone(),
+            group: target.group.clone(),
         };
         if target.kind.is_device() {
             self.device_files(index, &sources, &mut product);
@@ -309,6 +326,20 @@ impl<'a> Planner<'a> {
         self.finish(index, unique(outputs));
         self.planned[index].product = Some(self.graph.products.len());
         self.graph.products.push(product);
+    }
+
+    /// Adds a goal for each group of targets. One of them may have the group's name, and then stands for all.
+    fn groups(&mut self) {
+        let mut groups: BTreeMap<&str, Vec<FilePath>> = BTreeMap::new();
+        for (target, planned) in self.project.targets.iter().zip(&self.planned) {
+            if let Some(group) = &target.group {
+                groups.entry(group).or_default().extend_from_slice(&planned.outputs);
+            }
+        }
+        self.graph.goals.retain(|goal| !groups.contains_key(goal.name.as_str()));
+        for (name, outputs) in groups {
+            self.graph.goals.push(Goal { name: name.to_owned(), outputs: unique(outputs) });
+        }
     }
 
     /// The product of a target that has been planned.
@@ -359,7 +390,7 @@ impl<'a> Planner<'a> {
 
     /// The path of a target's intermediate file.
     fn intermediate(&self, index: usize, name: &str) -> FilePath {
-        FilePath::Build(format!("obj/{}/{name}", self.nodes[index].name))
+        FilePath::Build(format!("obj/{}/{name}", folder_name(self.nodes[index].name)))
     }
 
     fn object_suffix(&self) -> &'static str {

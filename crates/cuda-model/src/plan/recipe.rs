@@ -40,7 +40,11 @@ impl Planner<'_> {
         Recipes { index, inherited: self.inherited(index), known: HashMap::new() }
     }
 
-    pub(super) fn recipe(&mut self, recipes: &mut Recipes, source: &Source) -> Option<Rc<Recipe>> {
+    pub(super) fn recipe(
+        &mut self,
+        recipes: &mut Recipes,
+        source: &Source<'_>,
+    ) -> Option<Rc<Recipe>> {
         let (settings, language) = (&*source.settings, source.language);
         let key = (Rc::as_ptr(&source.settings), language);
         if let Some(recipe) = recipes.known.get(&key) {

@@ -5,6 +5,7 @@
 
 use super::link_line::LinkLine;
 use super::{Planner, unique};
+use crate::names::folder_name;
 use crate::{Action, FilePath, Problem};
 
 impl Planner<'_> {
@@ -20,7 +21,7 @@ impl Planner<'_> {
         let Some(given) = self.options.relink.get(name) else { return };
         let own = line.usage.rpath.iter().filter(|dir| dir.starts_with('$'));
         let run_path = unique(given.iter().chain(own).cloned());
-        let output = FilePath::build(&format!("relinked/{name}"));
+        let output = FilePath::build(&format!("relinked/{}", folder_name(name)));
 
         let mut action = start.clone();
         action.description = format!("link {output}");

@@ -1,0 +1,24 @@
+//! Turns a git revision or an archive into a local directory that never changes.
+//!
+//! Trees are kept in a store that all of a user's projects share, named by their commit or hash.
+//! A project's `cubuild.lock` says which commit each branch or tag meant when it was fetched.
+//!
+//! It is an inner part of cubuild, and no interface for other programs.
+
+mod address;
+#[cfg(feature = "archives")]
+mod archive;
+mod error;
+mod fetcher;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
+mod git;
+mod job;
+mod lock_file;
+mod pin;
+mod request;
+mod store;
+
+pub use error::Error;
+pub use fetcher::Fetcher;
+pub use request::{Options, Progress, Source, Update};

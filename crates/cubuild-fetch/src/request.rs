@@ -1,0 +1,91 @@
+//! What a caller asks for, and what it is told meanwhile.
+
+use cuda_model::Cancel;
+
+/// Where a tree comes from. A `url` may be a path, and a relative one starts at the lock file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Source {
+    /// A commit of a git repository, with its submodules.
+    Git {
+        /// Any address that git understands.
+        url: String,
+        /// A full or short commit, a tag or a branch.
+        rev: String,
+    },
+    /// The contents of a tar or zip file.
+    Archive {
+        /// An `http`, `https` or `file` URL, or a path.
+        url: String,
+        /// The SHA-256 of the file, in hexadecimal digits of either case.
+        sha256: String,
+    },
+}
+
+/// What a fetch is doing. A tree that is pinned and in the store gives none of these.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// The work on a dependency begins.
+    Started {
+        /// The dependency.
+        name: String,
+        /// Its address, with any credentials removed.
+        url: String,
+    },
+    /// More of an archive has arrived.
+    Received {
+        /// The dependency.
+        name: String,
+        /// The number of bytes so far.
+        bytes: u64,
+        /// The size of the archive, if it is known.
+        total: Option<u64>,
+    },
+    /// A line of git's own progress, or the news that another build is being waited for.
+    Message {
+        /// The dependency.
+        name: String,
+        /// The line. It takes the place of the one before.
+        text: String,
+    },
+    /// The tree is in the store. A fetch that fails ends with its error instead.
+    Finished {
+        /// The dependency.
+        name: String,
+    },
+}
+
+/// What a fetcher may do.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// Whether only the store may be used.
+    pub offline: bool,
+    /// Whether any change to the lock file is an error.
+    pub locked: bool,
+    /// Which branches and tags are looked up again.
+    pub update: Update,
+    /// Stops a fetch from another thread.
+    pub cancel: Cancel,
+}
+
+/// The dependencies that leave their pinned commit for the one that their `rev` means now.
+#[derive(Debug, Clone, Default)]
+pub enum Update {
+    /// All stay where they are pinned.
+    #[default]
+    None,
+    /// Every dependency is looked up again.
+    All,
+    /// The dependencies with these names are looked up again.
+    Only(Vec<String>),
+}
+
+impl Update {
+    pub(crate) fn covers(&self, name: &str) -> bool {
+        match self {
+            Self::None => false,
+            Self::All => true,
+            Self::Only(names) => names.iter().any(|given| given == name),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The commands that answer checks. Each check is planned as a small target of its own.
+
+use std::collections::HashMap;
+
+use cuda_arch::HostFamily;
+
+use super::{PlanOptions, plan};
+use crate::{
+    ActionGraph, ActionKind, Check, Command, FilePath, Language, PlanError, Project, Question,
+    Target, TargetKind, Toolchain,
+};
+
+/// How the flags start that only a linker can judge.
+const LINKER_FLAGS: [&str; 4] = ["-Wl,", "-fuse-ld=", "-static", "-rdynamic"];
+
+/// The actions of some checks.
+#[derive(Debug)]
+pub struct PlannedChecks {
+    /// Its goals are the checks. Each of its actions that [asks](crate::Action::asks) must succeed for a yes.
+    pub graph: ActionGraph,
+    /// For each check, the outputs of those actions, in the order in which they run.
+    pub answers: Vec<Vec<FilePath>>,
+}
+
+/// The project in which `checks` are targets. It has the settings and the dependencies of `project`.
+pub fn project_of_checks(project: &Project, checks: &[Check], toolchain: &Toolchain) -> Project {
+    let mut own = project.clone();
+    own.targets.retain(|target| target.dependency().is_some());
+    own.commands.retain(|command| crate::internal::dependency_of(&command.name).is_some());
+    let levels = own.profiles.values_mut().map(|profile| &mut profile.settings);
+    // They may name the project's targets, which a check comes before.
+    levels.chain([&mut own.settings]).for_each(|settings| settings.usage.deps.clear());
+    for check in checks {
+        let (source, target) = target_of(check, toolchain);
+        own.commands.push(source);
+        own.targets.push(target);
+    }
+    own
+}
+
+/// Plans the project that [`project_of_checks`] has made.
+pub fn plan_checks(
+    project: &Project,
+    checks: &[Check],
+    toolchain: &Toolchain,
+    options: &PlanOptions,
+) -> Result<PlannedChecks, PlanError> {
+    let mut graph = plan(project, toolchain, options)?;
+    let mut answers = Vec::new();
+    let mut replaced: HashMap<FilePath, FilePath> = HashMap::new();
+    for Check { name, .. } in checks {
+        let objects = format!("obj/{name}/");
+        let program = graph.product(name).and_then(|product| product.file.clone());
+        let mut own = Vec::new();
+        for action in &mut graph.actions {
+            let output = action.outputs[0].clone();
+            if !output.as_str().starts_with(&objects) && Some(&output) != program.as_ref() {
+                continue;
+            }
+            // An object may be missing now, so it is its answer that a link waits for.
+            for input in &mut action.inputs {
+                if let Some(answer) = replaced.get(input) {
+                    action.optional_inputs.push(std::mem::replace(input, answer.clone()));
+                }
+            }
+            let answer = output.with_suffix(".answer");
+            (action.kind, action.compile, action.asks) = (ActionKind::Compile, None, true);
+            action.outputs = vec![answer.clone()];
+            own.push(answer.clone());
+            replaced.insert(output, answer);
+        }
+        let goals = graph.goals.iter_mut().filter(|goal| goal.name == *name);
+        goals.for_each(|goal| goal.outputs.clone_from(&own));
+        answers.push(own);
+    }
+    Ok(PlannedChecks { graph, answers })
+}
+
+fn target_of(check: &Check, toolchain: &Toolchain) -> (Command, Target) {
+    let language = check.language();
+    let mut target = Target::new(&check.name, TargetKind::Object);
+    target.settings.clone_from(&check.settings);
+    target.settings.language = Some(language);
+    let usage = &mut target.settings.usage;
+    let toolkit_dirs = toolchain.toolkit.include_dirs.iter().map(|dir| FilePath::new(dir));
+    usage.system_include_dirs.extend(toolkit_dirs.filter(|_| language != Language::Cuda));
+
+    let main = "int main(void) { return 0; }\n";
+    let code = match &check.question {
+        Question::Compiles(code) => format!("{code}\n"),
+        Question::Links(code) => {
+            target.kind = TargetKind::Executable;
+            let mut words = code.split(|c: char| !c.is_alphanumeric() && c != '_');
+            format!("{code}\n{}", if words.any(|word| word == "main") { "" } else { main })
+        }
+        Question::Header(name) => {
+            format!("#include <{}>\n{main}", name.trim_matches(['<', '>', '"']))
+        }
+        Question::Flag(flag) if LINKER_FLAGS.iter().any(|start| flag.starts_with(start)) => {
+            target.kind = TargetKind::Executable;
+            usage.flags.link.extend([flag.clone(), "-Wl,--fatal-warnings".to_owned()]);
+            main.to_owned()
+        }
+        Question::Flag(flag) => {
+            let flags = match language {
+                Language::Cuda => &mut usage.flags.cuda,
+                Language::Cxx => &mut usage.flags.cxx,
+                Language::C | Language::Assembly => &mut usage.flags.c,
+            };
+            flags.extend(strict(flag, language, toolchain.host.family));
+            if language == Language::Assembly { String::new() } else { main.to_owned() }
+        }
+    };
+    let file = match language {
+        Language::Cuda => "check.cu",
+        Language::Cxx => "check.cpp",
+        Language::C => "check.c",
+        Language::Assembly => "check.S",
+    };
+    let source = Command::text(format!("{}.source", check.name), file, code);
+    target.sources.push(source.output(file));
+    (source, target)
+}
+
+/// `flag`, with what makes the compiler fail where it would only warn of it, or say nothing.
+fn strict(flag: &str, language: Language, family: HostFamily) -> Vec<String> {
+    match (language, family) {
+        (Language::Cuda, _) => vec![flag.to_owned()],
+        (_, HostFamily::Msvc) => vec![flag.to_owned(), "/options:strict".to_owned()],
+        _ => {
+            // GCC takes any `-Wno-NAME` in silence, until it has another warning to give.
+            let positive = flag.strip_prefix("-Wno-").map(|name| format!("-W{name}"));
+            vec![positive.unwrap_or_else(|| flag.to_owned()), "-Werror".to_owned()]
+        }
+    }
+}
