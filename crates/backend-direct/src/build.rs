@@ -105,6 +105,18 @@ pub fn discovered_inputs(graph: &ActionGraph) -> Option<BTreeSet<String>> {
     Some(paths)
 }
 
+/// The absolute paths at which the last build of `graph` looked for a file in vain.
+#[doc(hidden)]
+pub fn absent_inputs(graph: &ActionGraph) -> BTreeSet<String> {
+    let (state, _) = State::load(graph.layout.build_dir());
+    let groups = graph.actions.iter().flat_map(|action| state.footprint(action));
+    let absent = groups.flat_map(|group| {
+        let names = group.facts.iter().filter(|(_, fact)| *fact == Fact::Absent);
+        names.map(|(name, _)| group.path_of(name))
+    });
+    absent.collect()
+}
+
 /// An action's private directory has the same name in every build, since commands hold that name.
 fn work_dir(graph: &ActionGraph, action: &Action) -> String {
     let output = action.outputs.first().map_or("", FilePath::as_str);

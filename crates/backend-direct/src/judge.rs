@@ -102,7 +102,8 @@ impl<'a> Judge<'a> {
         let reason = (key.difference(&record.key))
             .or_else(|| self.changed_input(action, record, state))
             .or_else(|| self.changed_output(action, record))
-            .or(is_verified.then_some(Reason::Verify));
+            .or(is_verified.then_some(Reason::Verify))
+            .or(action.always.then_some(Reason::Always));
         Verdict { key, reason }
     }
 

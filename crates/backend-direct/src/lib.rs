@@ -47,6 +47,8 @@ mod step;
 mod task;
 mod worker;
 
+#[doc(hidden)]
+pub use build::absent_inputs;
 pub use build::discovered_inputs;
 pub use cache::{Cache, CacheStats, RemoteStats};
 #[doc(hidden)]

@@ -57,6 +57,8 @@ pub(crate) struct Step<'a> {
     pub(crate) header_list: HeaderList,
     /// Whether it runs a compiler launcher, whose server may outlive the build.
     pub(crate) allows_daemons: bool,
+    /// Whether it answers a check, so that a failure of its program is a result too.
+    pub(crate) asks: bool,
     /// The fork server that it starts, if its role is to warm up, or else that it is forked from.
     pub(crate) warm: Option<Arc<Warm>>,
 }
@@ -138,6 +140,7 @@ pub(crate) enum Format {
     /// PTX in whose line information the project's root is to be replaced by `.`.
     RelativePtx,
     Fatbin,
+    OptixIr,
 }
 
 /// Where a step itself lists the headers that it read. That is used if it could not be watched.
@@ -232,6 +235,7 @@ impl<'a> Step<'a> {
             stdout: None,
             header_list: HeaderList::None,
             allows_daemons: false,
+            asks: false,
             warm: None,
         }
     }
@@ -245,6 +249,7 @@ impl<'a> Step<'a> {
         let text_of = |(path, text): &'a (_, String)| (layout.argument(path), text.into());
         Self {
             declared: declared_inputs(action, layout),
+            asks: action.asks,
             texts: action.write_files.iter().map(text_of).collect(),
             outputs: action
                 .outputs

@@ -59,9 +59,7 @@ pub fn render(
 
     file.text += "\n";
     let producers = graph.producers();
-    for goal in
-        graph.goals.iter().filter(|goal| !producers.contains_key(&FilePath::build(&goal.name)))
-    {
+    for goal in graph.goals.iter().filter(|goal| Shell::has_name(&goal.name, &producers)) {
         file.text +=
             &format!(".PHONY: {0}\n{0}:{1}\n", goal.name, file.paths.files(&goal.outputs)?);
     }
@@ -173,7 +171,9 @@ impl File<'_> {
         );
         if action.kind == ActionKind::Generate {
             // An output that the command gave an old time would stay out of date for ever.
-            self.text += &format!("\t@touch -c {}\n", recipe(&files));
+            if !action.always {
+                self.text += &format!("\t@touch -c {}\n", recipe(&files));
+            }
             self.text += &format!("{}:{outputs} ;\n", self.paths.aliases(action)?.trim_start());
         }
         let mut evidence = vec![self.paths.files(&[marker])?];
@@ -185,7 +185,10 @@ impl File<'_> {
         }
         let if_missing =
             |file: &String| format!(" $(if $(wildcard{file}),,{STATE_DIR}/commands/always)");
-        let always: String = evidence.iter().map(if_missing).collect();
+        let always: String = match action.always {
+            true => format!(" {STATE_DIR}/commands/always"),
+            false => evidence.iter().map(if_missing).collect(),
+        };
         self.text += &format!("{}:{always}\n", outputs.trim_start());
         Ok(())
     }

@@ -55,9 +55,7 @@ pub fn render(
 
     file.text += "\n";
     let producers = graph.producers();
-    for goal in
-        graph.goals.iter().filter(|goal| !producers.contains_key(&FilePath::build(&goal.name)))
-    {
+    for goal in graph.goals.iter().filter(|goal| Shell::has_name(&goal.name, &producers)) {
         file.text += &format!("build {}: phony{}\n", goal.name, file.paths.files(&goal.outputs)?);
     }
     let outputs: Vec<FilePath> =
@@ -132,7 +130,11 @@ impl File<'_> {
         exists: &dyn Fn(&str) -> bool,
     ) -> Result<(), BuildError> {
         let shell = self.shell;
-        let implicit = self.paths.implicit(action, exists)?;
+        let mut implicit = self.paths.implicit(action, exists)?;
+        if action.always {
+            // No file has this name, so it is always out of date.
+            implicit += &self.paths.removable([format!("{STATE_DIR}/always")])?;
+        }
         let order = if action.order_only.is_empty() {
             String::new()
         } else {

@@ -1,5 +1,6 @@
 //! The one place where an argument array becomes a shell string.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -76,7 +77,32 @@ impl<'a> Shell<'a> {
         if let Some(output) = &action.stdout {
             line += &format!(" > {}", self.file(&self.graph.layout.argument(output))?);
         }
+        if action.always { self.keeping_times(action, line) } else { Ok(line) }
+    }
+
+    /// `line`, such that an output which comes out the same is the old file, with its old time.
+    fn keeping_times(&self, action: &Action, mut line: String) -> Result<String, BuildError> {
+        let marker = self.marker(action, &|_| false);
+        for (number, output) in action.outputs.iter().enumerate() {
+            let previous = marker.with_suffix(&format!(".previous{number}"));
+            let new = self.file(&self.graph.layout.argument(output))?;
+            let old = self.file(&self.graph.layout.argument(&previous))?;
+            line = match self.windows {
+                true => format!(
+                    "(if exist {new} move /y {new} {old} > nul) && {line} && (fc /b {old} {new} > nul 2> nul && move /y {old} {new} > nul || type nul)"
+                ),
+                false => format!(
+                    "(test ! -e {new} || mv -f {new} {old}) && {line} && if cmp -s {old} {new}; then mv -f {old} {new}; else touch -c {new}; fi"
+                ),
+            };
+        }
         Ok(line)
+    }
+
+    /// Whether the build tool knows a goal by its name. It cannot where an output has that name,
+    /// and Make takes no colon, which a dependency's targets have.
+    pub fn has_name(goal: &str, producers: &HashMap<&FilePath, usize>) -> bool {
+        !goal.contains(':') && !producers.contains_key(&FilePath::build(goal))
     }
 
     /// The command that deletes an action's outputs, to run after its setup.

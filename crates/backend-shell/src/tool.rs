@@ -6,7 +6,7 @@ use std::path::Path;
 use cubuild_os::{BuildLock, Ending, Process, Tether};
 use cuda_model::{ActionGraph, BuildError, Cancel, Environment, Event, Failure, FilePath, Summary};
 
-use crate::Regenerate;
+use crate::{Regenerate, Shell};
 
 /// How a generator's files are made, and how its tool runs.
 #[derive(Debug, Clone, Default)]
@@ -89,10 +89,9 @@ impl ToolOptions {
         let mut wanted = Vec::new();
         for name in goals {
             let outputs = graph.goal(name)?.outputs.iter().map(FilePath::to_string);
-            // Where an output has the goal's name, the tool knows that name for this one file.
-            match producers.contains_key(&FilePath::build(name)) {
-                true => wanted.extend(outputs),
-                false => wanted.push(name.clone()),
+            match Shell::has_name(name, &producers) {
+                true => wanted.push(name.clone()),
+                false => wanted.extend(outputs),
             }
         }
         let missing = || {

@@ -10,7 +10,7 @@ use super::context::{Built, Context};
 use super::layers::measurements::Measurements;
 use super::layers::portable::{Exposure, IdSource, Transfer};
 use super::layers::whole_file::WholeFile;
-use super::layers::{precompiled_header, verify};
+use super::layers::{native_processor, precompiled_header, verify};
 use super::phases::list_phases;
 use super::placement::{
     Placement, aside_path, flag_that_needs_place, format_of_compile, planned_step,
@@ -55,7 +55,12 @@ pub(super) async fn expand<'a>(
     let may_cache = context.request.switches.cache && !compile.has_launcher && !runs_planned_nvcc;
     let (invocation, host_flags) = (compile.invocation.as_ref(), &compile.host_flags);
     let whole_file = match may_cache {
-        true => WholeFile::new(context, invocation, host_flags, compile.format),
+        true => {
+            let spelled_out = invocation.map(|own| own.args(&[]));
+            let command = spelled_out.as_deref().unwrap_or(&context.action.args);
+            native_processor::resolve(context, command, host_flags).await;
+            WholeFile::new(context, invocation, host_flags, compile.format)
+        }
         false => None,
     };
     if let Some(whole_file) =

@@ -1,6 +1,6 @@
 //! All that an expansion knows, and its only way to have anything done: asking the executor.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -108,6 +108,8 @@ pub(super) struct Context<'a> {
     pub(super) member: Member,
     /// Its part in the account of precompiled headers.
     pub(super) sharer: Sharer,
+    /// What `-march=native` means here, if the action has it. Every key in the cache gets it.
+    pub(super) processor: OnceCell<Digest>,
     pub(super) asked: RefCell<Vec<(TaskId, Task<'a>)>>,
     pub(super) answers: RefCell<FxHashMap<TaskId, Answer>>,
     pub(super) events: RefCell<Vec<Event>>,
@@ -142,6 +144,7 @@ impl<'a> Context<'a> {
             has_news,
             member,
             sharer,
+            processor: OnceCell::new(),
             asked,
             answers,
             events,
@@ -203,13 +206,21 @@ impl<'a> Context<'a> {
     }
 
     pub(super) async fn restore(&self, step: &Arc<Step<'a>>) -> Result<Outcome, String> {
-        ask!(self, Task::Restore(step.clone()), Answer::Restored(result) => result)
+        ask!(self, Task::Restore(self.for_cache(step)), Answer::Restored(result) => result)
     }
 
     pub(super) async fn store(&self, storage: Storage<'a>) {
         if storage.outcome.footprint.why_not_cached().is_none() {
-            self.ask(Task::Store(storage)).await;
+            self.ask(Task::Store(Storage { step: self.for_cache(&storage.step), ..storage })).await;
         }
+    }
+
+    fn for_cache(&self, step: &Arc<Step<'a>>) -> Arc<Step<'a>> {
+        let mut step = step.clone();
+        if let Some(processor) = self.processor.get() {
+            Arc::make_mut(&mut step).settings.push(processor.to_string().into());
+        }
+        step
     }
 
     pub(super) async fn join(&self, mut parts: Vec<Arc<Footprint>>) -> Arc<Footprint> {

@@ -60,6 +60,7 @@ pub(super) fn format_of_compile(context: &Context<'_>, artifact: Option<Artifact
         (None, _) if context.request.launching.is_some() => Format::Object,
         (Some(Artifact::Ptx), _) | (None, Some("ptx")) => Format::Ptx,
         (Some(Artifact::Fatbin), _) | (None, Some("fatbin")) => Format::Fatbin,
+        (_, Some("optixir")) => Format::OptixIr,
         _ => Format::Object,
     }
 }

@@ -72,6 +72,13 @@ fn run_and_check(
     let (printed, mut headers) = printed_and_headers(place, step, &exit);
     let mut outcome =
         Outcome { code: exit.code, printed, duration, peak_memory, ..Outcome::default() };
+    if step.asks && is_an_answer(&exit) {
+        let answer = format!("{}\n{}", exit.code, std::mem::take(&mut outcome.printed));
+        place.write(&step.outputs[0].path, answer.as_bytes())?;
+        // A tool that has failed does not say which files it looked for.
+        headers = headers.filter(|_| exit.success());
+        outcome.code = 0;
+    }
     if !outcome.succeeded() {
         return Ok(outcome);
     }
@@ -106,6 +113,23 @@ fn run_and_check(
         Observation { place, step, report, writes, start, declared, headers, relative, inherited };
     outcome.footprint = Arc::new(observation.footprint());
     Ok(outcome)
+}
+
+/// Whether a check's program has judged its input. One that was killed, or had no room, has not.
+fn is_an_answer(exit: &Exit) -> bool {
+    const MISHAPS: [&str; 8] = [
+        "internal compiler error",
+        "terminated program",
+        "died due to signal",
+        "terminated with signal",
+        "unable to execute command",
+        "No space left on device",
+        "Cannot allocate memory",
+        "out of memory",
+    ];
+    // Shells report a program that cannot be run, and one that a signal has ended, in this range.
+    let was_cut_short = (126..160).contains(&exit.code);
+    exit.success() || !(was_cut_short || MISHAPS.iter().any(|text| exit.output.contains(text)))
 }
 
 fn set_up(place: &Workplace<'_>, step: &Step<'_>) -> Result<(), BuildError> {

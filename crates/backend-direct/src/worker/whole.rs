@@ -11,6 +11,7 @@ use crate::step::Format;
 
 const ARCHIVE: &[u8] = b"!<arch>\n";
 const BITCODE: &[u8] = b"BC\xc0\xde";
+const OPTIX_IR: &[u8] = b"\xed\x43\x4e\x7f";
 const FATBIN: &[u8] = b"\x50\xed\x55\xba";
 
 /// Whether `file` holds all that its own headers, or its syntax, say it must. Only headers are read.
@@ -31,6 +32,8 @@ pub(crate) fn is_whole(file: impl Read + Seek, format: Format) -> bool {
         // A linker can be told to write any format. Its header comes last, and is zeros until then.
         Format::Linked => head.len() >= ARCHIVE.len() && head.iter().any(|byte| *byte != 0),
         Format::Fatbin => end_of_fatbin(head).is_some_and(|end| end <= length),
+        // Nothing but its start is known of this format.
+        Format::OptixIr => head.starts_with(OPTIX_IR),
         Format::Ptx | Format::RelativePtx => file.read_bytes_at(0, length).is_ok_and(is_whole_ptx),
     }
 }

@@ -160,7 +160,7 @@ impl<'a> Planner<'a> {
                     parts.add(&dep.public);
                     if dep.kind != TargetKind::Shared {
                         parts.add(&dep.settings.usage);
-                        dep.files.iter().for_each(|files| parts.add(&files.settings.usage));
+                        dep.narrower_settings().for_each(|own| parts.add(&own.usage));
                         parts.runtime = parts.runtime.or(dep.settings.runtime);
                     }
                 }

@@ -7,6 +7,7 @@ pub(super) mod host_half;
 mod known_text;
 mod late_collection;
 pub(super) mod measurements;
+pub(super) mod native_processor;
 mod phase_cache;
 pub(super) mod portable;
 pub(super) mod precompiled_header;

@@ -10,6 +10,7 @@ use std::time::Duration;
 use cuda_model::CompileHints;
 use nvcc_phases::{Invocation, PathUse};
 
+use super::native_processor;
 use super::portable::{self, Exposure, IdSource, Transfer};
 use crate::expand::context::Context;
 use crate::expand::placement::{Placement, aside_path, flag_that_needs_place, planned_step};
@@ -53,9 +54,11 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         let is_planned = |file: &str| {
             action.write_files.iter().any(|(path, _)| context.layout.argument(path) == file)
         };
+        let is_resolved =
+            |flag: &str| context.processor.get().is_some() && native_processor::ends_in_flag(flag);
         // The first two give results that depend on this machine. A response file may hold any flag.
         let forbids = |flag: &&String| {
-            (flag.ends_with("=native") || *flag == "native")
+            ((flag.ends_with("=native") || *flag == "native") && !is_resolved(flag))
                 || flag.starts_with("-ftime-")
                 || flag.strip_prefix('@').is_some_and(|file| !is_planned(file))
         };
