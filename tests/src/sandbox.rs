@@ -59,6 +59,9 @@ impl Sandbox {
             "CUBUILD_EAGER",
             "CUBUILD_JOBS",
             "CUBUILD_VERIFY",
+            "CUBUILD_OFFLINE",
+            "CUBUILD_OVERRIDE",
+            "CARGO_NET_OFFLINE",
         ];
         let env = VARIABLES
             .iter()

@@ -50,6 +50,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         options: Options,
     },
+    /// Download every remote dependency, and pin it in cubuild.lock
+    Fetch {
+        /// Look up the branches and tags of these dependencies again, or of all
+        #[arg(long, value_name = "NAME", num_args = 0..)]
+        update: Option<Vec<String>>,
+        #[command(flatten)]
+        options: Options,
+    },
     /// Write files for Ninja, Make or an editor
     Generate {
         /// What to write files for
@@ -248,9 +256,18 @@ pub(crate) struct Options {
     /// The interpreter for the dependencies `python` and `torch`
     #[arg(long, value_name = "PATH")]
     pub(crate) python: Option<String>,
-    /// Set an option of the manifest
+    /// Set an option of the manifest, or as DEPENDENCY::NAME one of a dependency
     #[arg(long, value_name = "NAME=VALUE")]
     pub(crate) set: Vec<String>,
+    /// Take a dependency from this folder
+    #[arg(long = "override", value_name = "NAME=DIR")]
+    pub(crate) overrides: Vec<String>,
+    /// Fail if a dependency would have to be downloaded
+    #[arg(long)]
+    pub(crate) offline: bool,
+    /// Fail if cubuild.lock would have to change
+    #[arg(long)]
+    pub(crate) locked: bool,
     /// Where to build [default: build in the project]
     #[arg(long, value_name = "DIR")]
     pub(crate) build_dir: Option<PathBuf>,
@@ -308,6 +325,7 @@ impl Command {
             | Self::Run { options, .. }
             | Self::Test { options, .. }
             | Self::Install { options, .. }
+            | Self::Fetch { options, .. }
             | Self::Generate { options, .. }
             | Self::Plan { options }
             | Self::Inputs { options, .. }
@@ -347,12 +365,22 @@ impl Options {
         ];
         let sets = self.set.iter().map(|pair| ("set", Some(pair.clone())));
         let relinks = self.relink.iter().map(|pair| ("relink", Some(pair.clone())));
+        let overrides = self.overrides.iter().map(|pair| {
+            (
+                "override",
+                pair.split_once('=')
+                    .map(|(name, dir)| format!("{name}={}", absolute(dir.as_ref()))),
+            )
+        });
+        let switches =
+            [("hide-paths", self.hide_paths), ("offline", self.offline), ("locked", self.locked)];
         single
             .into_iter()
+            .chain(overrides)
             .chain(sets)
             .chain(relinks)
             .filter_map(|(name, value)| Some(format!("--{name}={}", value?)))
-            .chain(self.hide_paths.then(|| "--hide-paths".to_owned()))
+            .chain(switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| format!("--{name}")))
             .collect()
     }
 }

@@ -1,5 +1,7 @@
 //! `generate`, and the command with which generated files bring themselves up to date.
 
+use std::path::Path;
+
 use backend_make::Make;
 use backend_ninja::{Ninja, Regenerate, ToolOptions};
 use cubuild::{Error, Plan};
@@ -17,7 +19,7 @@ pub(crate) fn generate(
     crate::report::introduce(&plan, options);
     plan.prepare()?;
     let in_build_dir =
-        |name: &str| vec![(std::path::Path::new(plan.graph.layout.build_dir()).join(name), true)];
+        |name: &str| vec![(Path::new(plan.graph.layout.build_dir()).join(name), true)];
     let build: Vec<String> =
         ["build".to_owned()].into_iter().chain(options.planning_args()).collect();
     for generator in what {
@@ -59,7 +61,7 @@ pub(crate) fn tool_options(
     let regenerate = std::env::current_exe().ok().map(|program| {
         // The shell that runs Ninja or Make may lead to other tools than this one did.
         let (loaded, mut same) = (&plan.loaded, options.clone());
-        same.cuda = Some(loaded.found.toolchain.toolkit.nvcc.clone());
+        same.cuda = loaded.found.has_toolkit().then(|| loaded.found.toolchain.toolkit.nvcc.clone());
         if session.env.get("CXX").is_none() {
             same.host_compiler = Some(loaded.found.toolchain.host.cxx.clone());
         }
@@ -69,10 +71,7 @@ pub(crate) fn tool_options(
         let args = [cubuild_os::path_text(program), "generate".to_owned(), generator.to_owned()]
             .into_iter()
             .chain(same.planning_args());
-        let mut regenerate = Regenerate::new(
-            args.collect(),
-            loaded.watched.files.iter().chain(&loaded.watched.dirs).cloned().collect(),
-        );
+        let mut regenerate = Regenerate::new(args.collect(), inputs_of_plan(session, plan));
         regenerate.env = loaded.variables();
         regenerate
     });
@@ -86,4 +85,23 @@ pub(crate) fn tool_options(
         regenerate,
         ToolOptions::regenerate,
     )
+}
+
+/// The files and directories whose change calls for a new plan.
+fn inputs_of_plan(session: &Session, plan: &Plan) -> Vec<String> {
+    let (watched, layout) = (&plan.loaded.watched, &plan.graph.layout);
+    // These change all the time, and nobody puts a header there for a check to find.
+    let temporary = ["/", "/tmp", "/proc", "/dev"].into_iter().chain(session.env.get("TMPDIR"));
+    let temporary: Vec<&Path> = temporary.map(Path::new).collect();
+    let of_absent = watched.dirs_of_absent().into_iter().filter(|dir| {
+        let dir = Path::new(dir);
+        dir == Path::new(layout.root())
+            || !(temporary.contains(&dir) || dir.starts_with(plan.top_build_dir()))
+    });
+    // Only a new plan writes a filled template again.
+    let filled = plan.loaded.project.commands.iter().flat_map(|command| {
+        command.texts.iter().map(|(name, _)| layout.absolute(&command.output(name)))
+    });
+    let inputs = watched.files.iter().chain(&watched.dirs).cloned().chain(of_absent).chain(filled);
+    cubuild::model::internal::unique(inputs)
 }

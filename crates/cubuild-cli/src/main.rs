@@ -22,11 +22,13 @@ mod doctor;
 mod editors;
 mod exec;
 mod export;
+mod fetch;
 mod foreground;
 mod generate;
 mod inputs;
 mod inspect;
 mod launch;
+mod loading;
 mod new;
 mod ranking;
 mod report;
@@ -76,6 +78,7 @@ fn dispatch(command: Command, session: &Session) -> Result<u8, Error> {
             return run::test(session, &options, &targets, &args);
         }
         Command::Install { prefix, options } => build::install(session, &options, &prefix)?,
+        Command::Fetch { update, options } => fetch::fetch(session, &options, update)?,
         Command::Generate { what, options } => generate::generate(session, &options, &what)?,
         Command::Plan { options } => export::print_plan(&session.load(&options)?.1.plan()?),
         Command::Inputs { targets, options } => inputs::inputs(session, &options, &targets)?,

@@ -27,11 +27,13 @@ pub(crate) struct Report<'a> {
 pub(crate) fn introduce(plan: &Plan, options: &Options) {
     let found = &plan.loaded.found;
     let (toolkit, host) = (&found.toolchain.toolkit, &found.toolchain.host);
+    let cuda = match found.has_toolkit() {
+        true => format!("CUDA {} in {} (from {})", toolkit.version(), toolkit.root, found.origin),
+        false => "no CUDA toolkit was found, and the project needs none; building".to_owned(),
+    };
     let tools = format!(
-        "CUDA {} in {} (from {}), with {} {}",
-        toolkit.version(),
-        toolkit.root,
-        found.origin,
+        "{cuda}{} with {} {}",
+        if found.has_toolkit() { "," } else { "" },
         host.cxx,
         host.version
     );

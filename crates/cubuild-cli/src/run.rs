@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::process::Command;
 
+use cubuild::model::internal::dependency_of;
 use cubuild::model::{BuildError, Product, TargetKind};
 use cubuild::{Error, Plan};
 use cubuild_os::Exit;
@@ -27,7 +28,9 @@ pub(crate) fn run(
         .graph
         .products
         .iter()
-        .filter(|product| product.kind == TargetKind::Executable)
+        .filter(|product| {
+            product.kind == TargetKind::Executable && dependency_of(&product.name).is_none()
+        })
         .collect();
     let plain: Vec<&Product> = programs.iter().copied().filter(|product| !product.test).collect();
     let product = match (target, &plain[..], &programs[..]) {
@@ -63,7 +66,9 @@ pub(crate) fn test(
     let plan = loaded.plan()?;
     let tests: Vec<&Product> = match names {
         [] => plan.graph.products.iter().filter(|product| product.test).collect(),
-        _ => names.iter().map(|name| program(&plan, name)).collect::<Result<_, _>>()?,
+        _ => {
+            names.iter().map(|name| programs(&plan, name)).collect::<Result<Vec<_>, _>>()?.concat()
+        }
     };
     if tests.is_empty() {
         return Err(Error::Request(
@@ -118,10 +123,28 @@ pub(crate) fn test(
     Ok(u8::from(failed > 0))
 }
 
+/// The programs that a table with `each` has made, or else the one of this name.
+fn programs<'a>(plan: &'a Plan, name: &str) -> Result<Vec<&'a Product>, Error> {
+    let members =
+        plan.graph.products.iter().filter(|product| product.group.as_deref() == Some(name));
+    match members.map(|member| program(plan, &member.name)).collect::<Result<Vec<_>, _>>()? {
+        none if none.is_empty() => Ok(vec![program(plan, name)?]),
+        members => Ok(members),
+    }
+}
+
 fn program<'a>(plan: &'a Plan, name: &str) -> Result<&'a Product, Error> {
     plan.goal(name)?;
     let product = plan.graph.product(name).filter(|product| product.kind == TargetKind::Executable);
     product.ok_or_else(|| {
+        if let Some(member) =
+            plan.graph.products.iter().find(|own| own.group.as_deref() == Some(name))
+        {
+            return Error::Request(format!(
+                "`{name}` stands for several targets; name one, such as `{}`",
+                member.name
+            ));
+        }
         Error::Request(format!(
             "`{name}` is no executable, so it cannot be run; use `cubuild build {name}`"
         ))

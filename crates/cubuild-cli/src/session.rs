@@ -14,6 +14,7 @@ use cubuild_observe::Interceptor;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::args::{BackendName, Options};
+use crate::loading::Loading;
 
 pub(crate) struct Session {
     pub(crate) env: Environment,
@@ -91,6 +92,18 @@ impl Session {
             })?;
             config = config.set(name, value);
         }
+        for pair in &options.overrides {
+            let (name, dir) = pair.split_once('=').ok_or_else(|| {
+                Error::Request(format!(
+                    "--override takes NAME=DIR; write `--override {pair}=../{pair}`"
+                ))
+            })?;
+            config = config.override_dependency(name, dir);
+        }
+        let loading = Loading::new(options);
+        config = (config.offline(options.offline).locked(options.locked))
+            .early_limits(options.jobs.map(usize::from), self.jobserver.clone(), options.no_cache)
+            .listen(move |event| loading.show(event));
         config = given(
             config,
             options.launcher.as_deref().map(|line| self.launcher(line)).transpose()?,

@@ -1,6 +1,11 @@
 //! What a caller asks for, and what it is told meanwhile.
 
+use std::fmt;
+use std::path::Path;
+
 use cuda_model::Cancel;
+
+use crate::address::Address;
 
 /// Where a tree comes from. A `url` may be a path, and a relative one starts at the lock file.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,6 +24,17 @@ pub enum Source {
         /// The SHA-256 of the file, in hexadecimal digits of either case.
         sha256: String,
     },
+}
+
+/// It is shown without credentials.
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |url| Address::new(url, Path::new(""));
+        match self {
+            Self::Git { url, rev } => write!(f, "`{rev}` of {}", shown(url)),
+            Self::Archive { url, sha256 } => write!(f, "{} with the SHA-256 {sha256}", shown(url)),
+        }
+    }
 }
 
 /// What a fetch is doing. A tree that is pinned and in the store gives none of these.
@@ -70,6 +86,7 @@ pub struct Options {
 
 /// The dependencies that leave their pinned commit for the one that their `rev` means now.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub enum Update {
     /// All stay where they are pinned.
     #[default]

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use cubuild_os::{BuildLock, STATE_DIR};
 use cuda_model::{Cancel, Event};
 
+use crate::early::EARLY_DIR;
 use crate::error::Error;
 use crate::outputs::{
     BUILD_FILES, Journal, LIST, folders_of, is_generated, lies_inside, remove_output,
@@ -38,7 +39,10 @@ pub fn clean(
     let below = |dir: &Path| -> Vec<PathBuf> {
         fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
     };
-    let is_profile = |dir: &PathBuf| dir.join(LIST).is_file() && !dir.join(STATE_DIR).is_symlink();
+    let is_profile = |dir: &PathBuf| {
+        (dir.join(LIST).is_file() || dir.join(EARLY_DIR).is_dir())
+            && !dir.join(STATE_DIR).is_symlink()
+    };
     let dirs = below(top).into_iter().flat_map(|dir| {
         if is_profile(&dir) {
             vec![dir]

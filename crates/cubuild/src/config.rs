@@ -1,21 +1,23 @@
 //! The choices that are the user's and not the project's: toolkit, profile, options, directories.
 
+use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use backend_direct::{Cache, Direct, LookAhead};
-use cuda_arch::{Request, VersionReq};
-use cuda_model::{Environment, Layout, PlanOptions, Project};
+use cuda_arch::Request;
+use cuda_model::{Cancel, Environment, Layout, PlanOptions};
+use cuda_toolchain::Query;
 use cuda_toolchain::internal::EnvFlags;
-use cuda_toolchain::{Found, Query};
 
+use crate::backend;
 use crate::compile_commands::CompileCommands;
+use crate::dependency::Dependency;
+use crate::early::Early;
 use crate::error::Error;
-use crate::manifest::{Context, Evaluated, Manifest};
-use crate::plan::Loaded;
-use crate::remote;
-use crate::watched::Watched;
-
-const ANY_HOST: &str = "-allow-unsupported-compiler";
+use crate::events::{Listener, LoadEvent};
+use crate::manifest::Manifest;
+use crate::trees::TreeChoices;
 
 /// How a project is to be built.
 #[derive(Debug, Clone)]
@@ -27,6 +29,9 @@ pub struct Config {
     pub(crate) build_dir: Option<PathBuf>,
     pub(crate) launcher: Vec<String>,
     pub(crate) compile_commands: CompileCommands,
+    pub(crate) dependencies: Vec<Dependency>,
+    pub(crate) trees: TreeChoices,
+    pub(crate) early: Early,
 }
 
 impl Config {
@@ -41,6 +46,9 @@ impl Config {
             build_dir,
             launcher,
             compile_commands,
+            dependencies: Vec::new(),
+            trees: TreeChoices::default(),
+            early: Early::default(),
         }
     }
 
@@ -65,7 +73,7 @@ impl Config {
         self
     }
 
-    /// Sets an option of the manifest.
+    /// Sets an option of the manifest, or as `DEPENDENCY::NAME` one of a dependency.
     #[must_use]
     pub fn set(mut self, option: &str, value: impl ToString) -> Self {
         self.set.push((option.to_owned(), value.to_string()));
@@ -93,56 +101,79 @@ impl Config {
         self
     }
 
+    /// Adds a dependency to the manifest or the project that is loaded.
+    #[must_use]
+    pub fn dependency(mut self, dependency: Dependency) -> Self {
+        self.dependencies.push(dependency);
+        self
+    }
+
+    /// Takes a dependency from a folder, whatever the manifests say. Its pin stays as it is.
+    #[must_use]
+    pub fn override_dependency(mut self, name: &str, dir: impl Into<PathBuf>) -> Self {
+        self.trees.overrides.push((name.to_owned(), dir.into()));
+        self
+    }
+
+    /// Makes it an error if a dependency would have to be downloaded.
+    #[must_use]
+    pub fn offline(mut self, on: bool) -> Self {
+        self.trees.offline = on;
+        self
+    }
+
+    /// Makes it an error if `cubuild.lock` would have to change.
+    #[must_use]
+    pub fn locked(mut self, on: bool) -> Self {
+        self.trees.locked = on;
+        self
+    }
+
+    /// Calls `listener` with what happens while a project is loaded and planned.
+    #[must_use]
+    pub fn listen(
+        mut self,
+        listener: impl Fn(LoadEvent) + Send + Sync + RefUnwindSafe + 'static,
+    ) -> Self {
+        self.early.listener = Listener(Some(Arc::new(listener)));
+        self
+    }
+
+    /// Lets another thread stop a fetch, the checks, or a command with `folder`.
+    #[must_use]
+    pub fn cancel(mut self, cancel: Cancel) -> Self {
+        self.early.cancel = cancel;
+        self
+    }
+
+    /// Gives checks and commands with `folder` the limits that the build will have.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn early_limits(
+        mut self,
+        jobs: Option<usize>,
+        jobserver: Option<jobserver::Client>,
+        without_cache: bool,
+    ) -> Self {
+        self.early = Early { jobs, jobserver, without_cache, ..self.early };
+        self
+    }
+
     /// The environment, and the toolchain that is wanted.
     pub fn query(&self) -> &Query {
         &self.query
     }
 
-    /// Finds the toolchain for a manifest, and evaluates the manifest for it.
-    pub fn load(&self, manifest: &Manifest) -> Result<Loaded, Error> {
-        let found = self.find(manifest.requirement(), manifest.mentions(ANY_HOST));
-        let (top, options) = self.plan_options(manifest.root())?;
-        // A wrong manifest is reported first, since it may be why no toolkit fits.
-        let Evaluated { project, watched, origins } =
-            manifest.evaluate(&self.context(&options.layout, &top, found.as_ref().ok()))?;
-        Ok(Loaded { watched, origins: Some(origins), ..self.loaded(project, found?, options, top) })
-    }
-
-    /// Finds the toolchain for a project that was made in Rust, with paths relative to `root`.
-    pub fn load_project(&self, project: Project, root: &Path) -> Result<Loaded, Error> {
-        let any_host = project
-            .all_usage()
-            .flat_map(|usage| &usage.flags.cuda)
-            .any(|flag| flag.ends_with(ANY_HOST));
-        let found = self.find(project.cuda.clone(), any_host)?;
-        let (top, options) =
-            self.plan_options(&root.canonicalize().map_err(Error::io("find", root))?)?;
-        Ok(self.loaded(project, found, options, top))
-    }
-
     /// The direct backend with the user's cache, and with the remote cache that
     /// `CUBUILD_REMOTE_CACHE` names. That needs the feature `remote`; without it, builds give a notice.
     pub fn direct(&self) -> Result<Direct, Error> {
-        let remote = remote::store(self.query.env())?;
-        let cache = self.cache()?.map(|local| remote.into_iter().fold(local, Cache::with_remote));
-        Ok(cache.into_iter().fold(self.direct_without_cache()?, Direct::cache))
+        backend::with_cache(self.query.env())
     }
 
     /// The direct backend without a cache, and with the choices that variables make.
     #[doc(hidden)]
     pub fn direct_without_cache(&self) -> Result<Direct, Error> {
-        let env = self.query.env();
-        let is_on = |name| env.get(name).is_some_and(|value| !["", "0"].contains(&value));
-        let direct = Direct::new(env.clone())
-            .observe(env.get("CUBUILD_OBSERVE") != Some("0"))
-            .keep_warm(is_on("CUBUILD_KEEP_WARM"))
-            .eager(is_on("CUBUILD_EAGER"));
-        let names = env.get("CUBUILD_WITHOUT").unwrap_or_default().split([',', ' ']);
-        let wrong =
-            |error| Error::Request(format!("the variable CUBUILD_WITHOUT is wrong: {error}"));
-        names
-            .filter(|name| !name.is_empty())
-            .try_fold(direct, |direct, name| Ok(direct.without(name.parse().map_err(wrong)?)))
+        backend::without_cache(self.query.env())
     }
 
     /// Begins to look at the files of a manifest's last build, for [`Direct::look_ahead`].
@@ -154,68 +185,12 @@ impl Config {
 
     /// The user's local cache, bounded by `CUBUILD_CACHE_SIZE`. There is none without a home directory.
     pub fn cache(&self) -> Result<Option<Cache>, Error> {
-        let cache = cuda_toolchain::cache_dir(self.query.env()).map(Cache::new);
-        let Some(text) = self.query.env().get("CUBUILD_CACHE_SIZE") else { return Ok(cache) };
-        let wrong = || {
-            Error::Request(format!(
-                "the variable CUBUILD_CACHE_SIZE is wrong: write `{text}` like `500M` or `20G`"
-            ))
-        };
-        let upper = text.trim().to_ascii_uppercase();
-        let digits = upper.trim_end_matches(['I', 'B']);
-        let power =
-            "KMGT".find(digits.chars().next_back().ok_or_else(wrong)?).map_or(0, |at| at + 1);
-        let number: f64 = digits[..digits.len() - power.min(1)]
-            .trim()
-            .parse()
-            .ok()
-            .filter(|number| *number > 0.0)
-            .ok_or_else(wrong)?;
-        Ok(cache.map(|cache| cache.limit((number * 1024_f64.powi(power as i32)) as u64)))
+        backend::local_cache(self.query.env())
     }
 
     /// The directory that holds the profiles of a project in `root`. It need not exist.
     pub fn top_build_dir(&self, root: &Path) -> PathBuf {
         resolve(&self.build_dir.clone().unwrap_or_else(|| root.join("build")))
-    }
-
-    /// What a manifest is evaluated against.
-    pub(crate) fn context<'a>(
-        &'a self,
-        layout: &'a Layout,
-        top: &'a Path,
-        found: Option<&'a Found>,
-    ) -> Context<'a> {
-        Context {
-            profile: &self.profile,
-            set: &self.set,
-            env: self.query.env(),
-            layout,
-            top,
-            found,
-        }
-    }
-
-    fn loaded(&self, project: Project, found: Found, options: PlanOptions, top: PathBuf) -> Loaded {
-        Loaded {
-            project,
-            found,
-            options,
-            watched: Watched::default(),
-            env: self.query.env().clone(),
-            top,
-            compile_commands: self.compile_commands,
-            origins: None,
-        }
-    }
-
-    fn find(
-        &self,
-        versions: Option<VersionReq>,
-        any_host: bool,
-    ) -> Result<Found, cuda_toolchain::Error> {
-        let query = versions.into_iter().fold(self.query.clone(), Query::requirement);
-        if any_host { query.allow_unsupported_host() } else { query }.find()
     }
 
     pub(crate) fn plan_options(&self, root: &Path) -> Result<(PathBuf, PlanOptions), Error> {

@@ -14,19 +14,28 @@
 //! ```
 
 mod advice;
+mod backend;
 pub mod cargo;
+mod checks;
 mod clean;
 mod compile_commands;
 mod config;
+mod dependency;
+mod early;
 mod error;
+mod events;
+mod folders;
 mod globs;
 mod install;
 mod launch;
+mod load;
 mod manifest;
 mod outputs;
+mod packages;
 mod plan;
 mod remote;
 mod surroundings;
+mod trees;
 mod watched;
 
 pub use backend_direct as direct;
@@ -39,7 +48,10 @@ pub use clean::TIMING_FILES;
 pub use clean::{Cleaned, clean};
 pub use compile_commands::CompileCommands;
 pub use config::{Config, inherited_jobserver};
+pub use cubuild_fetch::Update;
+pub use dependency::Dependency;
 pub use error::Error;
+pub use events::{FetchProgress, LoadEvent};
 pub use manifest::Manifest;
 pub use plan::{Loaded, Plan};
 pub use watched::Watched;

@@ -1,19 +1,23 @@
 //! A project with its toolchain, and the plan that comes of the two.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use cuda_model::internal::{dependency_of, needed_names};
 use cuda_model::{
-    ActionGraph, Backend, Environment, Event, Goal, PlanOptions, Product, Project, Summary,
-    TargetKind,
+    ActionGraph, Backend, Environment, Event, Goal, PlanError, PlanOptions, Product, Project,
+    Summary, TargetKind,
 };
 use cuda_toolchain::Found;
 use cuda_toolchain::internal::{EnvFlags, VARIABLES};
 
 use crate::compile_commands::{CompileCommands, Database};
+use crate::early::{self, Early};
 use crate::error::Error;
 use crate::manifest::Origins;
 use crate::outputs::Outputs;
+use crate::packages::{self, Package};
 use crate::surroundings;
 use crate::watched::Watched;
 
@@ -21,7 +25,8 @@ use crate::watched::Watched;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Loaded {
-    /// The project, with globs, conditions and variables resolved.
+    /// The project, with globs, conditions and variables resolved. It has all targets of its
+    /// dependencies, until the plan drops those that nothing needs.
     pub project: Project,
     /// The toolchain, and how it was chosen.
     pub found: Found,
@@ -34,7 +39,15 @@ pub struct Loaded {
     pub(crate) top: PathBuf,
     pub(crate) compile_commands: CompileCommands,
     /// Where the project's values stand in its manifest, if it has one.
-    pub(crate) origins: Option<Origins>,
+    pub(crate) origins: Option<Arc<Origins>>,
+    /// The error to give if the project turns out to need the toolkit that was not found.
+    pub(crate) why_no_toolkit: Option<String>,
+    pub(crate) packages: Vec<Package>,
+    /// What the bare name of each dependency stands for in `deps`.
+    pub(crate) aliases: BTreeMap<String, Vec<String>>,
+    pub(crate) early: Early,
+    /// How many batches of checks have been answered. Each has a build directory of its own.
+    pub(crate) batches: usize,
 }
 
 /// The actions of a project, ready for a backend.
@@ -50,6 +63,27 @@ pub struct Plan {
 impl Loaded {
     /// Finds the libraries that the project names, and the GPUs if it needs them, and plans it.
     pub fn plan(mut self) -> Result<Plan, Error> {
+        self.run_folders()?;
+        self.prepare(&|name| dependency_of(name).is_none())?;
+        let mut graph = cuda_model::plan(&self.project, &self.found.toolchain, &self.options)
+            .map_err(|error| self.locate(error))?;
+        surroundings::check_inputs_are_no_outputs(&graph)?;
+        graph.notices.splice(0..0, self.found.notices.iter().cloned());
+        Ok(Plan { graph, loaded: self })
+    }
+
+    /// Whether a dependency is there. One that is optional, or has a condition, may not be.
+    pub fn has_dependency(&self, name: &str) -> bool {
+        self.aliases.contains_key(name) || self.project.dependencies.contains_key(name)
+    }
+
+    /// Drops all that the wanted targets and commands do not need, and finds what the rest names.
+    pub(crate) fn prepare(&mut self, is_wanted: &dyn Fn(&str) -> bool) -> Result<(), Error> {
+        self.apply_aliases();
+        self.keep_needed(is_wanted)?;
+        if let Some(why) = self.why_no_toolkit.clone().filter(|_| self.project.needs_toolkit()) {
+            return Err(cuda_toolchain::Error::Toolkit(why).into());
+        }
         let deps = self.project.external_deps();
         if deps.contains("torch") && self.options.architectures.is_none() {
             let name = "TORCH_CUDA_ARCH_LIST";
@@ -60,19 +94,67 @@ impl Loaded {
         if self.project.targets.iter().any(|target| has_host_code(target.kind)) {
             self.found.check_host_code()?;
         }
-        self.found.find_libraries(deps);
+        self.found.find_libraries(deps.iter().copied());
+        packages::find_targets(&self.packages, &deps, &mut self.found, &mut self.watched);
         surroundings::look_up(&self.project, &mut self.found, &mut self.options, &mut self.watched);
-        if self.options.needs_gpus(&self.project) {
+        if self.found.has_toolkit() && self.options.needs_gpus(&self.project) {
             self.found.probe_gpus();
         }
-        let mut graph = cuda_model::plan(&self.project, &self.found.toolchain, &self.options)
-            .map_err(|error| match &self.origins {
-                Some(origins) => origins.locate(&error),
-                None => error.into(),
-            })?;
-        surroundings::check_inputs_are_no_outputs(&graph)?;
-        graph.notices.splice(0..0, self.found.notices.iter().cloned());
-        Ok(Plan { graph, loaded: self })
+        Ok(())
+    }
+
+    /// Resolves the bare names of dependencies, which targets that were added in Rust may have.
+    pub(crate) fn apply_aliases(&mut self) {
+        if self.aliases.is_empty() {
+            return;
+        }
+        let external: BTreeSet<String> =
+            self.project.external_deps().into_iter().map(str::to_owned).collect();
+        let meaning = |name: String| match self.aliases.get(&name) {
+            Some(names) if !names.is_empty() && external.contains(&name) => names.clone(),
+            _ => vec![name],
+        };
+        for usage in self.project.all_usage_mut() {
+            usage.deps = std::mem::take(&mut usage.deps).into_iter().flat_map(meaning).collect();
+        }
+    }
+
+    /// The names of the wanted targets and commands, and of all that those need.
+    pub(crate) fn needed(&self, is_wanted: &dyn Fn(&str) -> bool) -> HashSet<String> {
+        let (options, platform) = (&self.options, &self.found.toolchain.platform);
+        needed_names(&self.project, &options.profile, platform, &options.layout, is_wanted)
+    }
+
+    pub(crate) fn keep_needed(&mut self, is_wanted: &dyn Fn(&str) -> bool) -> Result<(), Error> {
+        let commands = self.project.commands.iter().map(|command| &command.name);
+        let mut names = self.project.targets.iter().map(|target| &target.name).chain(commands);
+        if names.all(|name| is_wanted(name)) && self.project.dependencies.is_empty() {
+            return Ok(());
+        }
+        let mut needed = self.needed(is_wanted);
+        self.project.targets.retain(|target| needed.contains(&target.name));
+        self.project.commands.retain(|command| needed.contains(&command.name));
+        needed.extend(self.project.targets.iter().filter_map(|target| target.group.clone()));
+        self.origins
+            .iter()
+            .try_for_each(|origins| origins.check_needed(|name| needed.contains(name)))
+    }
+
+    /// The same toolchain with `project`, in the directory of the early build `name`.
+    pub(crate) fn for_early_build(&self, name: &str, mut project: Project) -> Self {
+        let mut options = self.options.clone();
+        options.layout = early::move_into(name, &options.layout, &mut project);
+        options.relink.clear();
+        // A launcher's server would read files unseen.
+        options.launcher.clear();
+        Self { project, options, watched: Watched::default(), ..self.clone() }
+    }
+
+    pub(crate) fn locate(&self, error: PlanError) -> Error {
+        match &self.origins {
+            Some(origins) => origins.locate(&error),
+            None => error.into(),
+        }
     }
 
     /// The variables that decide what the plan is, with their values.
@@ -111,7 +193,10 @@ impl Plan {
     /// The goal of a target or a command.
     pub fn goal(&self, name: &str) -> Result<&Goal, Error> {
         self.graph.goal(name).map_err(|error| match &self.loaded.origins {
-            Some(origins) if origins.has_target(name) => Error::Request(format!(
+            Some(origins) if origins.has(name) && dependency_of(name).is_some() => Error::Request(format!(
+                "`{name}` is disabled, or nothing in the project needs it; add it to the `deps` of a target"
+            )),
+            Some(origins) if origins.has(name) => Error::Request(format!(
                 "the target `{name}` is disabled; see its `enabled`, and set the option with `--set`"
             )),
             _ => error.into(),

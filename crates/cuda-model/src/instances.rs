@@ -56,7 +56,8 @@ impl Instance {
     }
 
     /// Its values as a part of an identifier, such as `float_64`.
-    pub(crate) fn label(&self) -> String {
+    #[doc(hidden)]
+    pub fn label(&self) -> String {
         let words = self.values.iter().flat_map(|(_, value)| {
             value.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|w| !w.is_empty())
         });

@@ -50,8 +50,8 @@ pub mod internal {
     pub use crate::names::{dependency_of, local_name, name_fault, qualified};
     pub use crate::path::is_absolute;
     pub use crate::plan::{
-        Lookups, PlannedChecks, dependency_problems, needed_names, options_files, plan_checks,
-        project_of_checks, unique,
+        Lookups, PlannedChecks, check_target, dependency_problems, needed_names, options_files,
+        plan_checks, project_of_checks, unique,
     };
     pub use crate::product::identifier;
     pub use crate::settings::{SETTING_KEYS, USAGE_KEYS};

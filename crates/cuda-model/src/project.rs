@@ -124,6 +124,19 @@ impl Project {
             .chain(self.targets.iter().map(|target| &target.public))
     }
 
+    /// The same lists, to be changed.
+    #[doc(hidden)]
+    pub fn all_usage_mut(&mut self) -> impl Iterator<Item = &mut Usage> {
+        let of_targets = self.targets.iter_mut().flat_map(|target| {
+            let files = target.files.iter_mut().map(|files| &mut files.settings);
+            let instances = target.instances.iter_mut().map(|instance| &mut instance.settings);
+            let levels = files.chain(instances).chain([&mut target.settings]);
+            levels.map(|settings| &mut settings.usage).chain([&mut target.public])
+        });
+        let profiles = self.profiles.values_mut().map(|profile| &mut profile.settings.usage);
+        of_targets.chain(profiles).chain([&mut self.settings.usage])
+    }
+
     /// Every level of settings that the project has, in any profile.
     fn all_settings(&self) -> impl Iterator<Item = &Settings> {
         std::iter::once(&self.settings)

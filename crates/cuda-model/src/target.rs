@@ -244,6 +244,13 @@ impl Target {
         self.sources.iter().chain(self.instances.iter().map(|instance| &instance.source))
     }
 
+    /// Every list of directories, defines, flags and dependencies that it has.
+    #[doc(hidden)]
+    pub fn all_usage(&self) -> impl Iterator<Item = &Usage> {
+        let levels = self.narrower_settings().chain([&self.settings]);
+        levels.map(|settings| &settings.usage).chain([&self.public])
+    }
+
     /// The settings of its `files` entries and of its instances.
     pub(crate) fn narrower_settings(&self) -> impl Iterator<Item = &Settings> {
         let of_instances = self.instances.iter().map(|instance| &instance.settings);

@@ -14,8 +14,10 @@
 
 mod candidates;
 mod catalog;
+mod cmake;
 mod dirs;
 mod error;
+mod flag_words;
 mod for_other_tools;
 mod gpus;
 mod host;
@@ -25,11 +27,13 @@ mod inspect;
 mod install;
 mod libraries;
 mod library_files;
+mod mpi;
 mod msvc;
 mod nvcc;
 mod pkg_config;
 mod probe;
 mod python;
+mod python_package;
 mod query;
 mod toolkit;
 mod variables;
@@ -45,11 +49,13 @@ pub mod internal {
 }
 
 pub use candidates::{Candidate, Selection};
+pub use cmake::{CmakePackage, CmakeRequest};
 pub use dirs::{cache_dir, save_default, saved_default};
 pub use error::Error;
 pub use gpus::Driver;
 pub use inspect::{Image, ImageKind, inspect};
 pub use install::Install;
 pub use python::Python;
+pub use python_package::PythonPackage;
 pub use query::{Found, Query};
 pub use toolkit::ArmFlavor;

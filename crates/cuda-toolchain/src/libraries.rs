@@ -52,6 +52,7 @@ impl Found {
             Some((space, rest)) if space == "cuda" => return Some(self.of_toolkit(rest)),
             Some((space, rest)) if space == "pkg" => return Some(self.of_pkg_config(rest)),
             _ if name == "python" => return Some(self.python().map(|python| python.library(msvc))),
+            _ if name == "mpi" => return Some(self.mpi()),
             _ if name == "torch" => return Some(self.torch()),
             _ if name == "openmp" && msvc => library.compile_flags.push("/openmp".to_owned()),
             _ if name == "threads" && msvc => {}
@@ -65,6 +66,25 @@ impl Found {
         Some(Ok(library))
     }
 
+    /// Where the user has installed packages: `CMAKE_PREFIX_PATH`, then the active environments,
+    /// which are of no use to a cross build.
+    pub(crate) fn prefixes(&self) -> Vec<PathBuf> {
+        let env = &self.prober.env;
+        // CMake's own lists have semicolons, and many write the variable so.
+        let given = path_list(env, "CMAKE_PREFIX_PATH").into_iter().flat_map(|entry| {
+            cubuild_os::path_text(entry).split(';').map(PathBuf::from).collect::<Vec<_>>()
+        });
+        let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter(|_| !self.cross);
+        let active = active.filter_map(|name| env.get_os(name)).flat_map(|prefix| {
+            let prefix = Path::new(prefix);
+            // Wheels put their packages among Python's, and conda on Windows in `Library`.
+            let inner = ["Library", "lib/python3*/site-packages", "Lib/site-packages"];
+            let inner = inner.into_iter().flat_map(|pattern| expand(prefix, pattern));
+            [prefix.to_owned()].into_iter().chain(inner).collect::<Vec<_>>()
+        });
+        unique(given.chain(active).flat_map(std::path::absolute))
+    }
+
     fn of_toolkit(&self, name: &str) -> Result<Library, String> {
         let Some((entry, static_form)) = catalog::lookup(name) else {
             let fix =
@@ -74,6 +94,9 @@ impl Found {
                 fix.as_deref().unwrap_or("`cubuild doctor` lists them")
             ));
         };
+        if !self.has_toolkit() {
+            return Err(format!("`cuda::{name}` needs a CUDA toolkit, and none was found"));
+        }
         let (mut library, is_archive) =
             self.locate(entry, static_form).map_err(|tried| self.missing(name, entry, &tried))?;
         let own = entry.deps.split_whitespace().map(|dep| match static_form {

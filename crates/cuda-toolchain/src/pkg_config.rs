@@ -4,43 +4,17 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 use cubuild_os::Process;
-use cuda_model::internal::self_contained_words;
-use cuda_model::{Library, LinkItem};
+use cuda_model::Library;
 
 use crate::Found;
 use crate::dirs::path_list;
+use crate::flag_words::{add_compile_words, add_link_words};
 
 impl Found {
     pub(crate) fn of_pkg_config(&self, package: &str) -> Result<Library, String> {
         let mut library = Library::default();
-        let mut words = self.ask_pkg_config("--cflags", package)?.into_iter();
-        while let Some(word) = words.next() {
-            let option = ["-I", "-isystem", "-D"].into_iter().find(|start| word.starts_with(start));
-            let Some(option) = option else {
-                // The word after an option such as `-Xpreprocessor` is for another tool.
-                let value = if word.starts_with("-X") { words.next() } else { None };
-                library.compile_flags.extend([word].into_iter().chain(value));
-                continue;
-            };
-            let value = match &word[option.len()..] {
-                "" => words.next(),
-                joined => Some(joined.to_owned()),
-            };
-            let list =
-                if option == "-D" { &mut library.defines } else { &mut library.include_dirs };
-            list.extend(value);
-        }
-        for word in self_contained_words(&self.ask_pkg_config("--libs", package)?) {
-            library.runtime_dirs.extend(word.strip_prefix("-L").map(str::to_owned));
-            library.link.push(match (word.strip_prefix("-L"), word.strip_prefix("-l")) {
-                (Some(dir), _) => LinkItem::Dir(dir.to_owned()),
-                (_, Some(name)) => LinkItem::Name(name.to_owned()),
-                _ if Path::new(&word).is_absolute() && Path::new(&word).is_file() => {
-                    LinkItem::File(word)
-                }
-                _ => LinkItem::Flag(word),
-            });
-        }
+        add_compile_words(&mut library, self.ask_pkg_config("--cflags", package)?);
+        add_link_words(&mut library, &self.ask_pkg_config("--libs", package)?);
         Ok(library)
     }
 
@@ -55,6 +29,14 @@ impl Found {
                 env = env.with(name, list);
             }
         }
+        let multiarch = format!("lib/{}-linux-gnu", self.toolchain.platform.cpu());
+        let of_prefixes = self.prefixes().into_iter().flat_map(|prefix| {
+            [&multiarch, "lib64", "lib", "share"].map(|dir| prefix.join(dir).join("pkgconfig"))
+        });
+        let dirs = path_list(&env, "PKG_CONFIG_PATH").into_iter();
+        if let Ok(list) = std::env::join_paths(dirs.chain(of_prefixes.filter(|dir| dir.is_dir()))) {
+            env = env.with("PKG_CONFIG_PATH", list);
+        }
         let program = env.get("PKG_CONFIG").unwrap_or("pkg-config");
         let run = || {
             let (mut file, mut answer) = (cubuild_os::scratch_file()?, Vec::new());
@@ -64,7 +46,9 @@ impl Found {
             file.read_to_end(&mut answer).map(|_| (exit, answer))
         };
         let missing = |why: String| {
-            format!("`pkg::{package}` was not found: {why}; install it, or set PKG_CONFIG_PATH")
+            format!(
+                "`pkg::{package}` was not found: {why}; install it, or set PKG_CONFIG_PATH or CMAKE_PREFIX_PATH"
+            )
         };
         let (exit, answer) =
             run().map_err(|error| missing(format!("cannot run `{program}`: {error}")))?;

@@ -46,9 +46,20 @@ impl Prober {
         for name in ["PATH", "PYTHONPATH", "CUDA_VISIBLE_DEVICES"] {
             key.all(self.env.get(name));
         }
+        let program = [args[0].to_owned()];
+        self.remembered(key, |answer| [&watched(answer)[..], &program].concat(), || self.run(args))
+    }
+
+    /// What `ask` answers, kept under `key` until a file changes that `watched` finds in the answer.
+    pub(crate) fn remembered(
+        &self,
+        key: Hasher,
+        watched: impl Fn(&str) -> Vec<String>,
+        ask: impl FnOnce() -> Result<String, String>,
+    ) -> Result<String, String> {
         let file = self.cache.as_ref().map(|dir| dir.join(key.finish().to_string()));
         let seal = |answer: &str| {
-            let stamps = Stamp::digest_all(watched(answer).into_iter().chain([args[0].to_owned()]));
+            let stamps = Stamp::digest_all(watched(answer));
             Hasher::default().add(stamps).add(answer).finish().to_string()
         };
         if let Some(text) = file.as_ref().and_then(|file| std::fs::read_to_string(file).ok())
@@ -57,7 +68,7 @@ impl Prober {
         {
             return Ok(answer.to_owned());
         }
-        let answer = self.run(args)?;
+        let answer = ask()?;
         if let Some(file) = file {
             // Without a writable cache the next build asks again.
             drop(cubuild_os::write_atomically(

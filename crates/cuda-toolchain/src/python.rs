@@ -39,7 +39,7 @@ for name in ('COMPILER_TYPE', 'STDLIB', 'BUILD_ABI'):
     if value: print('=PYBIND11_%s=\"%s\"' % (name, value))";
 
 /// The lines that the script printed, without any warning that an import added.
-fn answers(output: &str) -> Vec<String> {
+pub(crate) fn answers(output: &str) -> Vec<String> {
     output.lines().filter_map(|line| line.strip_prefix('=')).map(cubuild_os::path_text).collect()
 }
 
@@ -59,18 +59,22 @@ impl Found {
         self.interpreter.get_or_init(|| self.ask_python()).clone()
     }
 
-    fn ask_python(&self) -> Result<Python, String> {
+    pub(crate) fn python_program(&self) -> Result<String, String> {
         let named = self.python.as_deref().or(self.prober.env.get("PYTHON"));
         let found = named.map_or_else(
             || self.prober.locate("python3").or_else(|| self.prober.locate("python")),
             |name| self.prober.locate(name),
         );
-        let program = found.ok_or_else(|| {
+        found.ok_or_else(|| {
             format!(
                 "there is no interpreter `{}`; name one with `--python`",
                 named.unwrap_or("python3")
             )
-        })?;
+        })
+    }
+
+    fn ask_python(&self) -> Result<Python, String> {
+        let program = self.python_program()?;
         // Not kept between builds: a version manager's shim stays the same while the interpreter behind it changes.
         let Ok([executable, module_suffix, include_dir, import_library]) =
             <[String; 4]>::try_from(answers(&self.prober.run(&[&program, "-c", ASK_PYTHON])?))

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use cuda_arch::{Version, VersionReq};
+use cuda_arch::{Arch, Support, Version, VersionReq};
 use cuda_model::{CudaCompiler, Environment, Platform, Toolchain, Toolkit};
 
 use crate::candidates::{Source, discovered, from_variables};
@@ -66,6 +66,11 @@ type Examined = (Candidate, Result<Toolkit, String>);
 const OLDEST: Version = Version::new(11, 8, 0);
 
 impl Found {
+    /// Whether there is a toolkit. Only [`Query::find_without_toolkit`] gives a toolchain without one.
+    pub fn has_toolkit(&self) -> bool {
+        !self.toolchain.toolkit.nvcc.is_empty()
+    }
+
     /// Refuses a target whose C library the toolkit is not made for. Device code alone suits any.
     #[doc(hidden)]
     pub fn check_host_code(&self) -> Result<(), Error> {
@@ -197,26 +202,49 @@ impl Query {
             notices.extend(objections.first().map(|objection| {
                 format!("the host compiler is `{}`, because {objection}", host.cxx)
             }));
-            let mut toolchain =
-                Toolchain::new(self.cross().cloned().unwrap_or(platform), toolkit, host);
-            toolchain.env = [variables::pinned(&self.env), env].concat();
-            toolchain.cuda_compiler =
-                if self.clang() { CudaCompiler::Clang } else { CudaCompiler::Nvcc };
-            let (cross, python) = (self.cross().is_some(), self.python.clone());
             return Ok(Found {
-                toolchain,
                 origin: candidate.origin,
                 named: matches!(candidate.source, Source::Named | Source::Overruled),
-                target: self.target.clone(),
                 skipped,
                 notices,
-                cross,
-                prober: prober.clone(),
-                python,
-                interpreter: Arc::default(),
+                ..self.found(&prober, toolkit, (host, platform, env))
             });
         }
         Err(self.no_host(&objections))
+    }
+
+    /// The host compiler alone, for a project without CUDA code on a machine where `find` fails.
+    ///
+    /// There is none if the user or the project has asked for a toolkit, whose fault then counts.
+    pub fn find_without_toolkit(&self) -> Option<Found> {
+        let is_named = self.candidates().iter().any(|own| own.source == Source::Named);
+        if is_named || self.cuda != Selection::Auto || self.requirement.is_some() {
+            return None;
+        }
+        let prober = Prober::new(&self.env);
+        let host = self.hosts(&prober, &EnvFlags::read(&self.env).ok()?).ok()?.next()?.ok()?;
+        let nothing = Support::new(Version::default(), [], Arch::new(75));
+        Some(self.found(&prober, Toolkit::new("", "", nothing), host))
+    }
+
+    fn found(&self, prober: &Prober, toolkit: Toolkit, (host, platform, env): Host) -> Found {
+        let mut toolchain =
+            Toolchain::new(self.cross().cloned().unwrap_or(platform), toolkit, host);
+        toolchain.env = [variables::pinned(&self.env), env].concat();
+        toolchain.cuda_compiler =
+            if self.clang() { CudaCompiler::Clang } else { CudaCompiler::Nvcc };
+        Found {
+            toolchain,
+            origin: String::new(),
+            named: false,
+            target: self.target.clone(),
+            skipped: Vec::new(),
+            notices: Vec::new(),
+            cross: self.cross().is_some(),
+            prober: prober.clone(),
+            python: self.python.clone(),
+            interpreter: Arc::default(),
+        }
     }
 
     /// Every place that holds an nvcc or was named as one, in search order, with its toolkit or its fault.

@@ -8,7 +8,7 @@ use cuda_model::Environment;
 use crate::Error;
 
 /// The variables that decide what is built, `PATH` and [`EnvFlags::tool_variables`] aside.
-pub const VARIABLES: [&str; 29] = [
+pub const VARIABLES: [&str; 33] = [
     "CUDACXX",
     "CUDA_PATH",
     "CUDA_HOME",
@@ -35,6 +35,10 @@ pub const VARIABLES: [&str; 29] = [
     "PKG_CONFIG_PATH",
     "PKG_CONFIG_LIBDIR",
     "PKG_CONFIG_SYSROOT_DIR",
+    "CMAKE",
+    "CMAKE_PREFIX_PATH",
+    "MPICXX",
+    "MPI_HOME",
     "PYTHON",
     "TORCH_CUDA_ARCH_LIST",
     "CUDA_VISIBLE_DEVICES",

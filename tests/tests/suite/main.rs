@@ -2,9 +2,11 @@
 
 mod build_scripts;
 mod cache;
+mod checks;
 mod command_line;
 mod commands;
 mod conformance;
+mod dependencies;
 mod editors;
 mod edits;
 mod embedding;
@@ -12,11 +14,15 @@ mod examples;
 mod exec;
 mod fast_path;
 mod faults;
+mod fetching;
 mod flags;
 mod freshness;
 mod generated_files;
+mod generators;
 mod inspect;
 mod install;
+mod installed_packages;
+mod instances;
 mod languages;
 mod launch;
 mod launch_commands;

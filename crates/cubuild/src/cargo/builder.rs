@@ -4,14 +4,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cuda_arch::Standard;
-use cuda_model::{Environment, FilePath, Project, TargetKind};
+use cuda_model::internal::near_miss;
+use cuda_model::{Check, Environment, FilePath, Project, Target, TargetKind};
 
 use crate::config::Config;
+use crate::dependency::Dependency;
 use crate::error::Error;
 use crate::manifest::Manifest;
 use crate::plan::Plan;
 
 pub(super) type Choice = Arc<dyn Fn(Config) -> Config>;
+pub(super) type Consequence = Arc<dyn Fn(&mut Project, bool)>;
 pub(super) type Amendment = Arc<dyn Fn(&mut Project) -> Result<(), Error>>;
 
 /// What a build script builds. Settings apply to every target, and paths are relative to the
@@ -23,7 +26,9 @@ pub struct Build {
     pub(super) manifest: Option<Manifest>,
     /// The targets that the builder adds, with their patterns.
     pub(super) targets: Vec<(String, TargetKind, Vec<String>)>,
+    pub(super) excluded: Vec<String>,
     pub(super) amendments: Vec<Amendment>,
+    pub(super) checks: Vec<(Check, Consequence)>,
     pub(super) configure: Vec<Choice>,
     pub(super) compile_commands: Option<PathBuf>,
     pub(super) env: Option<Environment>,
@@ -47,7 +52,9 @@ impl Build {
             name: name.to_owned(),
             manifest,
             targets,
+            excluded: Vec::new(),
             amendments,
+            checks: Vec::new(),
             configure,
             compile_commands,
             env,
@@ -78,6 +85,50 @@ impl Build {
     /// Embeds machine code for each source and architecture in the module `name`.
     pub fn cubin(self, name: &str, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.target(name, TargetKind::Cubin, patterns)
+    }
+
+    /// Embeds OptiX IR for each source and architecture in the module `name`.
+    pub fn optix_ir(
+        self,
+        name: &str,
+        patterns: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.target(name, TargetKind::OptixIr, patterns)
+    }
+
+    /// Leaves the sources that these paths or globs match out of every target.
+    pub fn exclude(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.excluded.extend(patterns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Changes one target, as in `.for_target("gemm", |gemm| gemm.cuda_flags(["-maxrregcount=64"]))`.
+    pub fn for_target(self, name: &str, change: impl Fn(Target) -> Target + 'static) -> Self {
+        let name = name.to_owned();
+        self.try_amend(move |project| {
+            let Some(target) = project.target_mut(&name) else {
+                let names = || project.targets.iter().map(|target| target.name.as_str());
+                let fix = near_miss(&name, names()).unwrap_or_else(|| {
+                    format!("there are {}", names().collect::<Vec<_>>().join(", "))
+                });
+                return Err(Error::Request(format!(
+                    "there is no target `{name}` to change; {fix}"
+                )));
+            };
+            *target = change(target.clone());
+            Ok(())
+        })
+    }
+
+    /// Adds a dependency, which [`deps`](Self::deps) can then name.
+    pub fn dependency(self, dependency: Dependency) -> Self {
+        self.configure(move |config| config.dependency(dependency.clone()))
+    }
+
+    /// Asks a check, and changes the project by its answer. On docs.rs neither happens.
+    pub fn check(mut self, check: Check, change: impl Fn(&mut Project, bool) + 'static) -> Self {
+        self.checks.push((check, Arc::new(change)));
+        self
     }
 
     /// Sets the architectures, such as `"80;90"`. `CUDAARCHS` and `CUDA_COMPUTE_CAP` replace them.

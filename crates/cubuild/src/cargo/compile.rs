@@ -1,10 +1,11 @@
 //! A build script's build: from what the builder has gathered to what Cargo is told.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use cubuild_os::Digest;
 use cuda_arch::ArchSet;
-use cuda_model::{Event, FilePath, NoticeKind, Outcome, Project, Target, TargetKind};
+use cuda_model::{Check, Event, FilePath, NoticeKind, Outcome, Project, Target, TargetKind};
 
 use super::builder::{Build, Built};
 use super::directives::Directives;
@@ -62,13 +63,13 @@ impl Build {
         let package = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]
             .map(|name| cargo.env.get(name).unwrap_or("crate"));
         loaded.project.name = format!("{}-{}", package.join("-"), loaded.project.name);
+        loaded.apply_aliases();
         let archive = host::gather_libraries(&mut loaded.project);
         let plan = loaded.plan()?;
-        let wanted = plan
-            .graph
-            .products
-            .iter()
-            .filter(|product| product.kind.is_device() || product.kind == TargetKind::Shared);
+        let wanted =
+            plan.graph.products.iter().filter(|product| {
+                module::is_embedded(product) || product.kind == TargetKind::Shared
+            });
         let goals: Vec<String> =
             wanted.map(|product| product.name.clone()).chain(archive.clone()).collect();
         if goals.is_empty() {
@@ -122,10 +123,10 @@ impl Build {
     }
 
     fn config(&self, cargo: &Cargo) -> Result<Config, Error> {
-        Ok(self
-            .configure
-            .iter()
-            .fold(cargo.config(&self.dir_name())?, |config, change| change(config)))
+        Ok(self.configure.iter().fold(
+            cargo.config(&self.dir_name())?.early_limits(Some(cargo.jobs()), None, false),
+            |config, change| change(config),
+        ))
     }
 
     fn load(&self, cargo: &Cargo) -> Result<Loaded, Error> {
@@ -149,21 +150,23 @@ impl Build {
             }
         };
         cargo.apply_profile(&mut loaded.project, &config.profile);
+        let checks: Vec<Check> = self.checks.iter().map(|(check, _)| check.clone()).collect();
+        let answers = if checks.is_empty() { Vec::new() } else { loaded.check(&checks)? };
+        for ((_, change), holds) in self.checks.iter().zip(answers) {
+            change(&mut loaded.project, holds);
+        }
         Ok(loaded)
     }
 
     fn project_without_toolkit(&self, cargo: &Cargo) -> Result<(Project, Watched), Error> {
         let config = self.config(cargo)?;
-        let (top, options) = config.plan_options(
+        let (_, options) = config.plan_options(
             self.manifest.as_ref().map_or(&cargo.crate_dir, |manifest| manifest.root()),
         )?;
-        let context = config.context(&options.layout, &top, None);
-        let evaluated =
-            self.manifest.as_ref().map(|manifest| manifest.evaluate(&context)).transpose()?;
-        let (mut project, mut watched) = evaluated.map_or_else(
-            || (Project::new(&self.name), Watched::default()),
-            |own| (own.project, own.watched),
-        );
+        let (mut project, mut watched) = match &self.manifest {
+            Some(manifest) => config.evaluate_alone(manifest)?,
+            None => (Project::new(&self.name), Watched::default()),
+        };
         self.complete(&mut project, &options.layout, cargo, &mut watched)?;
         Ok((project, watched))
     }
@@ -194,6 +197,16 @@ impl Build {
             match project.target_mut(name).filter(|target| target.kind == *kind) {
                 Some(target) => target.sources.extend(sources),
                 None => project.targets.push(Target::new(name, *kind).sources(sources)),
+            }
+        }
+        for pattern in &self.excluded {
+            let glob = Glob::new(&FilePath::new("."), pattern, layout).map_err(Error::Request)?;
+            for target in project.targets.iter_mut().filter(|target| target.dependency().is_none())
+            {
+                let listed = target.all_sources().cloned().collect();
+                let excluded: BTreeSet<&FilePath> = glob.select(&listed).collect();
+                target.sources.retain(|path| !excluded.contains(path));
+                target.instances.retain(|instance| !excluded.contains(&instance.source));
             }
         }
         self.amendments.iter().try_for_each(|amend| amend(project))

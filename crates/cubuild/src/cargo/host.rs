@@ -118,7 +118,8 @@ pub(super) fn gather_libraries(project: &mut Project) -> Option<String> {
             TargetKind::Static | TargetKind::Object | TargetKind::Shared | TargetKind::Interface
         )
     };
-    let libraries: Vec<&Target> = project.targets.iter().filter(is_library).collect();
+    let own = project.targets.iter().filter(|target| target.dependency().is_none());
+    let libraries: Vec<&Target> = own.filter(is_library).collect();
     let used: HashSet<&String> = libraries
         .iter()
         .flat_map(|other| other.settings.usage.deps.iter().chain(&other.public.deps))

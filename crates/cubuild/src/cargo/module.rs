@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cuda_arch::ArchSet;
-use cuda_model::internal::identifier;
-use cuda_model::{FilePath, Language, Product, Project, TargetKind};
+use cuda_model::internal::{dependency_of, identifier};
+use cuda_model::{FilePath, Language, Product, Project, Target, TargetKind};
 
 use super::directives::Directives;
 use crate::error::Error;
@@ -46,6 +46,11 @@ pub(super) fn all_architectures(products: &[Product]) -> ArchSet {
         .collect()
 }
 
+/// Whether a product is device code that the crate gets as a module. A dependency's is its own affair.
+pub(super) fn is_embedded(product: &Product) -> bool {
+    product.kind.is_device() && dependency_of(&product.name).is_none()
+}
+
 pub(super) fn is_written(out_dir: &Path, build: &str) -> bool {
     parts().contains_key(&(out_dir.to_owned(), build.to_owned()))
 }
@@ -82,9 +87,10 @@ pub(super) fn of_plan(plan: &Plan, directives: &mut Directives) -> Part {
     let built: BTreeSet<String> =
         sources.filter(|source| !source.omitted).map(|source| source.path.to_string()).collect();
     cfgs(&plan.loaded.project, &names(&architectures), &built, directives);
-    let modules = graph.products.iter().filter(|product| product.kind.is_device()).map(|product| {
+    let modules = graph.products.iter().filter(|product| is_embedded(product)).map(|product| {
         let items = product.device_files.iter().map(|file| {
-            item(&file.source, product.kind, file.arch, Some(graph.layout.absolute(&file.path)))
+            let path = Some(graph.layout.absolute(&file.path));
+            item(&stem(&file.source, file.instance.as_deref()), product.kind, file.arch, path)
         });
         (product.name.as_str(), product.kind, items.collect())
     });
@@ -115,12 +121,19 @@ pub(super) fn placeholders(project: &Project, directives: &mut Directives) -> Pa
             archs =
                 vec![Some(everything.default_arch()).filter(|_| target.kind != TargetKind::Fatbin)];
         }
-        let sources = target.sources.iter().filter(|path| !path.as_str().ends_with('h'));
+        let is_plain = |path: &&FilePath| {
+            !path.as_str().ends_with('h') && target.instances.iter().all(|own| own.source != **path)
+        };
+        let plain = target.sources.iter().filter(is_plain).map(|path| stem(path, None));
+        let stems: Vec<String> = plain
+            .chain(target.instances.iter().map(|own| stem(&own.source, Some(&own.label()))))
+            .collect();
         (
             target.name.as_str(),
             target.kind,
-            sources
-                .flat_map(|source| archs.iter().map(|arch| item(source, target.kind, *arch, None)))
+            stems
+                .iter()
+                .flat_map(|stem| archs.iter().map(|arch| item(stem, target.kind, *arch, None)))
                 .collect(),
         )
     });
@@ -128,7 +141,7 @@ pub(super) fn placeholders(project: &Project, directives: &mut Directives) -> Pa
 }
 
 fn cuda_sources(project: &Project) -> BTreeSet<String> {
-    let sources = project.targets.iter().flat_map(|target| &target.sources);
+    let sources = project.targets.iter().flat_map(Target::all_sources);
     sources.filter(|path| Language::of(path).is_some()).map(FilePath::to_string).collect()
 }
 
@@ -148,15 +161,15 @@ fn cfgs(
     built.iter().for_each(|path| directives.add("rustc-cfg", format!("cuda_file={path:?}")));
 }
 
-fn item(
-    source: &FilePath,
-    kind: TargetKind,
-    arch: Option<cuda_arch::Arch>,
-    path: Option<String>,
-) -> Item {
-    let prefix = if kind == TargetKind::Ptx { "COMPUTE" } else { "SM" };
+/// A source's stem, followed by the values of its instance.
+fn stem(source: &FilePath, instance: Option<&str>) -> String {
+    [source.stem()].into_iter().chain(instance).collect::<Vec<_>>().join("_")
+}
+
+fn item(stem: &str, kind: TargetKind, arch: Option<cuda_arch::Arch>, path: Option<String>) -> Item {
+    let prefix = if kind.is_virtual() { "COMPUTE" } else { "SM" };
     let arch = arch.map(|arch| (format!("{prefix}_{arch}").to_ascii_uppercase(), arch.to_string()));
-    Item { stem: identifier(source.stem()).to_ascii_uppercase(), arch, path }
+    Item { stem: identifier(stem).to_ascii_uppercase(), arch, path }
 }
 
 fn module((target, kind, items): (&str, TargetKind, Vec<Item>)) -> String {

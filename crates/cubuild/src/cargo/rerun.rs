@@ -31,7 +31,8 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
     files.extend(linked.filter_map(|item| {
         if let LinkItem::File(path) = item { Some(path.clone()) } else { None }
     }));
-    match backend_direct::discovered_inputs(graph) {
+    let runs_always = graph.actions.iter().any(|action| action.always);
+    match backend_direct::discovered_inputs(graph).filter(|_| !runs_always) {
         Some(headers) => files.extend(headers),
         None => directives.rerun_if_changed(&format!("{}/.always", graph.layout.build_dir())),
     }
@@ -58,8 +59,21 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
     let beside = sources.filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned()));
     // A folder of Rust sources changes with every edit, and the script itself may write to it.
     let beside = BTreeSet::from_iter(beside).into_iter().filter(|dir| !holds_rust(dir));
-    let dirs: BTreeSet<String> =
-        loaded.watched.dirs.iter().cloned().chain(includes).chain(beside).collect();
+    // Of the folders in which a condition or a check has missed a file, the system's are too large.
+    let of_absent = loaded
+        .watched
+        .dirs_of_absent()
+        .into_iter()
+        .filter(|dir| Path::new(dir).starts_with(graph.layout.root()) && !holds_rust(dir));
+    let dirs: BTreeSet<String> = loaded
+        .watched
+        .dirs
+        .iter()
+        .cloned()
+        .chain(includes)
+        .chain(beside)
+        .chain(of_absent)
+        .collect();
     for dir in dirs.into_iter().filter(|dir| !graph.include_path.contains(dir)) {
         // Cargo looks at all below a folder, and the build itself changes what holds OUT_DIR.
         if Path::new(&dir).canonicalize().is_ok_and(|real| {

@@ -75,7 +75,10 @@ fn target(package: &Package<'_>, library: &Product) -> String {
     };
     link.retain(|word| Some(word) != location.as_ref());
     // CMake adds no run path for a directory that is in the compiler's LIBRARY_PATH.
-    let outside = library.runtime_dirs.iter().filter(|dir| !is_own(dir) && !package.is_windows());
+    let outside = library
+        .runtime_dirs
+        .iter()
+        .filter(|dir| !is_own(package.plan, dir) && !package.is_windows());
     link.extend(outside.map(|dir| format!("-Wl,-rpath,{dir}")));
     properties.extend(location.map(|path| ("IMPORTED_LOCATION", list([path]))));
     properties.push(("INTERFACE_LINK_LIBRARIES", list(link)));

@@ -11,7 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_model::{FilePath, LinkItem, Product, TargetKind};
+use cuda_model::internal::dependency_of;
+use cuda_model::{FilePath, LinkItem, Product, Target, TargetKind};
 
 use self::packages::is_own;
 use crate::error::Error;
@@ -23,17 +24,37 @@ const HEADERS: [&str; 11] =
 
 impl Plan {
     /// The names of the targets that [`install`](Self::install) takes: all but tests, objects and those that opt out.
+    /// Of a dependency it takes the libraries that those need.
     pub fn installed_targets(&self) -> Vec<String> {
         self.installed().map(|product| product.name.clone()).collect()
     }
 
     fn installed(&self) -> impl Iterator<Item = &Product> {
-        let withheld: BTreeSet<&str> = self
-            .loaded
-            .project
-            .targets
-            .iter()
-            .filter(|target| !target.install)
+        let own = self.own_installed();
+        let of_dependencies = self.graph.products.iter().filter(move |product| {
+            let file =
+                self.path_of(product).map(|path| LinkItem::File(cubuild_os::path_text(path)));
+            // A program holds all of an archive that it needs, and a library's users link it themselves.
+            let needs = |user: &Product| match product.kind {
+                TargetKind::Shared => {
+                    user.runtime_dirs.iter().any(|dir| matches!(dir, FilePath::Build(_)))
+                }
+                _ => {
+                    !user.kind.is_linked()
+                        && file.as_ref().is_some_and(|file| user.link.contains(file))
+                }
+            };
+            dependency_of(&product.name).is_some()
+                && matches!(product.kind, TargetKind::Static | TargetKind::Shared)
+                && self.own_installed().any(needs)
+        });
+        own.chain(of_dependencies)
+    }
+
+    fn own_installed(&self) -> impl Iterator<Item = &Product> {
+        let targets = self.loaded.project.targets.iter();
+        let withheld: BTreeSet<&str> = targets
+            .filter(|target| !target.install || target.dependency().is_some())
             .map(|target| target.name.as_str())
             .collect();
         self.graph.products.iter().filter(move |product| {
@@ -43,10 +64,39 @@ impl Plan {
         })
     }
 
+    /// Whether a header of the include directory `dir` is left out by the `install-headers` of all
+    /// targets that have this directory.
+    fn withholds(&self, dir: &FilePath, header: &str) -> bool {
+        let (layout, targets) = (&self.graph.layout, self.loaded.project.targets.iter());
+        let has_dir = |target: &&Target| {
+            let own = (target.kind == TargetKind::Interface).then_some(&target.settings.usage);
+            own.into_iter().chain([&target.public]).any(|usage| usage.include_dirs.contains(dir))
+        };
+        let path = layout.classify(&crate::globs::join(dir, header));
+        let mut lists =
+            targets.filter(has_dir).map(|target| target.install_headers.as_ref()).peekable();
+        lists.peek().is_some() && lists.all(|list| list.is_some_and(|files| !files.contains(&path)))
+    }
+
+    /// The files below `dir` that some target's `install-headers` names, whatever their extension.
+    fn chosen_headers(&self, dir: &str) -> Vec<String> {
+        let chosen = self
+            .loaded
+            .project
+            .targets
+            .iter()
+            .flat_map(|target| target.install_headers.iter().flatten());
+        let below = |file| {
+            Some(self.graph.layout.absolute(file).strip_prefix(dir)?.strip_prefix('/')?.to_owned())
+        };
+        chosen.filter_map(below).collect()
+    }
+
     /// Refuses to leave out a library that an installed target loads, or that its users link.
     fn check_withheld(&self) -> Result<(), Error> {
         let (layout, platform) = (&self.graph.layout, &self.graph.platform);
-        for target in self.loaded.project.targets.iter().filter(|target| !target.install) {
+        let own = self.loaded.project.targets.iter().filter(|target| target.dependency().is_none());
+        for target in own.filter(|target| !target.install) {
             let Some(file) =
                 target.output(platform).map(|file| LinkItem::File(layout.absolute(&file)))
             else {
@@ -94,18 +144,20 @@ impl Plan {
                 };
                 add(format!("{shared}{file}"), layout.absolute(file))?;
             }
-            for dir in product
-                .include_dirs
-                .iter()
-                .filter(|dir| is_own(dir) && product.kind != TargetKind::Executable)
-            {
-                let dir = layout.absolute(dir);
-                headers(&dir, self, prefix)?.into_iter().try_for_each(|header| {
-                    add(format!("include/{header}"), format!("{dir}/{header}"))
-                })?;
-            }
             for (name, dll) in self.dlls(product) {
                 add(format!("bin/{name}"), dll)?;
+            }
+        }
+        let with_headers =
+            self.own_installed().filter(|product| product.kind != TargetKind::Executable);
+        let dirs: BTreeSet<&FilePath> =
+            with_headers.flat_map(|product| &product.include_dirs).collect();
+        for dir in dirs.into_iter().filter(|dir| is_own(self, dir)) {
+            let absolute = layout.absolute(dir);
+            let all =
+                headers(&absolute, self, prefix)?.into_iter().chain(self.chosen_headers(&absolute));
+            for header in all.filter(|header| !self.withholds(dir, header)) {
+                add(format!("include/{header}"), format!("{absolute}/{header}"))?;
             }
         }
         let mut installed = Vec::new();
@@ -125,7 +177,8 @@ impl Plan {
         let is_library = |product: &&Product| {
             matches!(product.kind, TargetKind::Static | TargetKind::Shared | TargetKind::Interface)
         };
-        let package = packages::Package::new(self, self.installed().filter(is_library).collect());
+        let package =
+            packages::Package::new(self, self.own_installed().filter(is_library).collect());
         for (to, text) in pkg_config::files(&package).into_iter().chain(cmake::files(&package)) {
             let to = prefix.join(to);
             cubuild_os::write_if_changed(&to, text.as_bytes())

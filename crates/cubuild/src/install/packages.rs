@@ -1,6 +1,7 @@
 //! What the package files of pkg-config and of CMake both say of an installed library.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use cuda_model::internal::LinkerState;
 use cuda_model::{FilePath, LinkItem, Product, TargetKind};
@@ -20,9 +21,12 @@ pub(super) struct Package<'a> {
     whole_archives: HashSet<String>,
 }
 
-/// Whether a directory's headers are the project's to install.
-pub(super) fn is_own(dir: &FilePath) -> bool {
-    !matches!(dir, FilePath::External(_))
+/// Whether a directory's headers are the project's to install. Those of a dependency's tree are,
+/// since the project's own include them. An installed package has its own already.
+pub(super) fn is_own(plan: &Plan, dir: &FilePath) -> bool {
+    let trees = plan.loaded.project.dependencies.values();
+    let is_in = |tree: &FilePath| Path::new(dir.as_str()).starts_with(tree.as_str());
+    !matches!(dir, FilePath::External(_)) || trees.into_iter().any(is_in)
 }
 
 impl<'a> Package<'a> {
@@ -53,11 +57,15 @@ impl<'a> Package<'a> {
     }
 
     pub(super) fn include_dirs(&self, library: &Product) -> Vec<String> {
-        let own = library.include_dirs.iter().any(is_own).then(|| format!("{PREFIX}/include"));
+        let own = library
+            .include_dirs
+            .iter()
+            .any(|dir| is_own(self.plan, dir))
+            .then(|| format!("{PREFIX}/include"));
         let others = library
             .include_dirs
             .iter()
-            .filter(|dir| !is_own(dir))
+            .filter(|dir| !is_own(self.plan, dir))
             .chain(&library.system_include_dirs);
         let others = others
             .map(|dir| self.plan.graph.layout.absolute(dir))

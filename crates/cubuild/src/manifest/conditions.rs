@@ -1,11 +1,15 @@
 //! `when` blocks, and the conditions under their `if`.
 
+use std::path::Path;
+
 use cuda_arch::{HostFamily, VersionReq};
+use cuda_model::FilePath;
 use cuda_model::internal::near_miss;
 
 use super::evaluator::Evaluator;
 use super::option_value::OptionValue;
 use super::tree::Node;
+use crate::globs::join;
 
 impl<'a> Evaluator<'a> {
     /// `table` itself, and then its `when` blocks whose conditions hold.
@@ -20,8 +24,13 @@ impl<'a> Evaluator<'a> {
             .collect()
     }
 
+    /// A condition that rests on something which is not known yet does not hold, even under `not`.
+    pub(super) fn holds(&mut self, condition: &Node) -> bool {
+        self.if_known(|own| own.all_hold(condition)).unwrap_or(false)
+    }
+
     /// Every part is evaluated, so that a slip shows on any machine.
-    fn holds(&mut self, condition: &Node) -> bool {
+    fn all_hold(&mut self, condition: &Node) -> bool {
         let toolchain = self.context.found.map(|found| &found.toolchain);
         let mut all = true;
         for (key, node) in condition.entries() {
@@ -55,16 +64,27 @@ impl<'a> Evaluator<'a> {
                         .flat_map(Node::entries)
                         .map(|(key, _)| key.name());
                     let known: Vec<&str> = ["release", "debug"].into_iter().chain(own).collect();
-                    self.any_is(node, "profile", &known, Some(self.context.profile))
+                    self.any_is(node, "profile", &known, Some(&self.owner.profile.clone()))
                 }
                 "cuda" => self
                     .parsed(node, str::parse::<VersionReq>)
+                    .zip(self.context.found.filter(|found| found.has_toolkit()))
+                    .is_some_and(|(wanted, own)| wanted.matches(own.toolchain.toolkit.version())),
+                "host-compiler-version" => self
+                    .parsed(node, str::parse::<VersionReq>)
                     .zip(toolchain)
-                    .is_some_and(|(wanted, own)| wanted.matches(own.toolkit.version())),
+                    .is_some_and(|(wanted, own)| wanted.matches(own.host.version)),
+                "check" => self.each(node, |own, text| negated(text, |name| own.answer(name))),
+                "dependency" => {
+                    self.each(node, |own, text| negated(text, |name| own.has_dependency(name)))
+                }
+                "file" => node.items().iter().fold(true, |all, item| self.file_holds(item) & all),
+                "each" => self.each_file_matches(node),
+                "main" => self.boolean(node) == Some(self.owner.name.is_none()),
                 "option" => self.each(node, Self::option_holds),
                 "library" => self.each(node, Self::library_holds),
-                "any" => node.items().iter().fold(false, |any, item| self.holds(item) | any),
-                "not" => !self.holds(node),
+                "any" => node.items().iter().fold(false, |any, item| self.all_hold(item) | any),
+                "not" => !self.all_hold(node),
                 _ => false,
             };
         }
@@ -78,30 +98,48 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    fn each(&mut self, node: &Node, holds: fn(&Self, &str) -> Result<bool, String>) -> bool {
+    fn each(&mut self, node: &Node, holds: fn(&mut Self, &str) -> Result<bool, String>) -> bool {
         node.items().iter().fold(true, |all, item| {
-            self.check(item, holds(self, item.name().trim())).unwrap_or(false) & all
+            let result = holds(self, item.name().trim());
+            self.check(item, result).unwrap_or(false) & all
         })
     }
 
-    fn option_holds(&self, text: &str) -> Result<bool, String> {
+    fn option_holds(&mut self, text: &str) -> Result<bool, String> {
         if let Some((name, wanted)) = text.split_once('=') {
             let option = self.option(name.trim_end_matches('!').trim())?;
             let wanted = option
                 .like(wanted.trim_start_matches('=').trim())
                 .map_err(|why| format!("this never holds for the option: {why}"))?;
-            return Ok((wanted == *option) != name.ends_with('!'));
+            return Ok((wanted == option) != name.ends_with('!'));
         }
         let name = text.trim_start_matches('!');
         match self.option(name)? {
-            OptionValue::Bool(on) => Ok(*on != text.starts_with('!')),
+            OptionValue::Bool(on) => Ok(on != text.starts_with('!')),
             _ => {
                 Err(format!("the option `{name}` is no boolean; compare it, as in `{name}=VALUE`"))
             }
         }
     }
 
-    fn library_holds(&self, text: &str) -> Result<bool, String> {
+    fn file_holds(&mut self, node: &Node) -> bool {
+        let Some(text) = self.text(node) else { return false };
+        let layout = self.context.layout;
+        let path = layout.classify(&join(&self.dir(node), text.trim_start_matches('!')));
+        if matches!(path, FilePath::Build(_)) {
+            self.error(
+                node,
+                "a condition cannot ask for a file of the build; ask for what makes it",
+            );
+            return false;
+        }
+        let (absolute, watched) = (layout.absolute(&path), &mut self.assembly.watched);
+        let exists = Path::new(&absolute).exists();
+        if exists { &mut watched.files } else { &mut watched.absent }.insert(absolute);
+        exists != text.starts_with('!')
+    }
+
+    fn library_holds(&mut self, text: &str) -> Result<bool, String> {
         let (name, Some(found)) = (text.trim_start_matches('!'), self.context.found) else {
             return Ok(false);
         };
@@ -114,9 +152,14 @@ impl<'a> Evaluator<'a> {
                 Err(format!(
                     "`{name}` is no library's name; {}",
                     fix.as_deref()
-                        .unwrap_or("write `cuda::NAME`, `pkg::NAME`, `python` or `torch`")
+                        .unwrap_or("write `cuda::NAME`, `pkg::NAME`, `mpi`, `python` or `torch`")
                 ))
             }
         }
     }
+}
+
+/// The answer for a name, or with `!` before it the opposite.
+fn negated(text: &str, answer: impl FnOnce(&str) -> Result<bool, String>) -> Result<bool, String> {
+    Ok(answer(text.trim_start_matches('!').trim())? != text.starts_with('!'))
 }

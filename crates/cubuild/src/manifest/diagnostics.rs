@@ -1,5 +1,7 @@
 //! Faults of a manifest, shown with a caret.
 
+use std::sync::Arc;
+
 use annotate_snippets::{Level, Renderer, Snippet};
 
 use super::tree::{File, Node, Place};
@@ -23,7 +25,7 @@ impl Diagnostic {
 }
 
 /// All diagnostics in the order of their places. The first lacks its `error:`, as any error's text does.
-pub(super) fn render(mut diagnostics: Vec<Diagnostic>, files: &[File]) -> String {
+pub(super) fn render(mut diagnostics: Vec<Diagnostic>, files: &[Arc<File>]) -> String {
     diagnostics.sort_by_key(|diagnostic| {
         (
             diagnostic.place.as_ref().map(|(file, span)| (*file, span.start)),
@@ -43,9 +45,9 @@ pub(super) fn render(mut diagnostics: Vec<Diagnostic>, files: &[File]) -> String
     parts.join("\n\n").trim_start_matches("error: ").to_owned()
 }
 
-fn render_one(Diagnostic { place, message }: &Diagnostic, files: &[File]) -> String {
+fn render_one(Diagnostic { place, message }: &Diagnostic, files: &[Arc<File>]) -> String {
     let Some((file, span)) = place else { return format!("error: {message}") };
-    let File { path, text, .. } = &files[*file];
+    let File { path, text, .. } = &*files[*file];
     let start =
         (0..=span.start.min(text.len())).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0);
     let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);

@@ -21,7 +21,9 @@ const MAX_FILES: usize = 10_000;
 pub struct Manifest {
     root: PathBuf,
     /// The main one first.
-    pub(super) files: Arc<[File]>,
+    pub(super) files: Vec<Arc<File>>,
+    /// The number of the main file among those of all manifests that are evaluated together.
+    pub(super) first: usize,
     pub(super) watched: Watched,
 }
 
@@ -31,11 +33,18 @@ impl Manifest {
 
     /// Reads the manifest at `path`, or in the directory `path`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = if path.as_ref().is_dir() {
-            path.as_ref().join(Self::FILE_NAME)
-        } else {
-            path.as_ref().to_owned()
-        };
+        let (manifest, diagnostics) = Self::parse(path.as_ref(), 0, None)?;
+        if diagnostics.is_empty() { Ok(manifest) } else { Err(manifest.report(diagnostics)) }
+    }
+
+    /// The manifest with the faults of its syntax. For a dependency, `within` has the layout of the
+    /// main project, and the manifest's path as that project names it.
+    pub(super) fn parse(
+        path: &Path,
+        first: usize,
+        within: Option<(&Layout, FilePath)>,
+    ) -> Result<(Self, Vec<Diagnostic>), Error> {
+        let path = if path.is_dir() { path.join(Self::FILE_NAME) } else { path.to_owned() };
         let missing = |error| Error::Request(format!("cannot read `{}`: {error}", path.display()));
         let dir = std::path::absolute(&path)
             .map_err(missing)?
@@ -44,13 +53,13 @@ impl Manifest {
             .canonicalize()
             .map_err(missing)?;
         let text = cubuild_os::path_text(&dir);
-        let layout = Layout::new(&text, &format!("{text}/build/.none"));
+        let own_layout = Layout::new(&text, &format!("{text}/build/.none"));
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let (layout, main) = within.unwrap_or((&own_layout, FilePath::Source(name)));
 
         let (mut files, mut diagnostics, mut watched) =
             (Vec::new(), Vec::new(), Watched::default());
-        let mut open = vec![FilePath::Source(
-            path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        )];
+        let mut open = vec![main];
         let mut seen = std::collections::BTreeSet::new();
         while let Some(path) = open.pop() {
             let absolute = layout.absolute(&path);
@@ -63,7 +72,7 @@ impl Manifest {
                 )));
             }
             let text = read_text(&absolute)?;
-            let (tree, errors) = tree::parse(&text, files.len());
+            let (tree, errors) = tree::parse(&text, first + files.len());
             diagnostics.extend(
                 errors
                     .into_iter()
@@ -86,10 +95,10 @@ impl Manifest {
                         } else {
                             format!("{text}/{}", Self::FILE_NAME)
                         };
-                        Glob::new(&file.dir(), &whole, &layout)
+                        Glob::new(&file.dir(), &whole, layout)
                     });
                 match glob.map(|glob| {
-                    glob.expand(&layout, &dir.join("build"), &Default::default(), &mut watched.dirs)
+                    glob.expand(layout, &dir.join("build"), &Default::default(), &mut watched.dirs)
                 }) {
                     Ok(paths) if paths.is_empty() => diagnostics.push(Diagnostic::at(
                         node,
@@ -100,10 +109,39 @@ impl Manifest {
                 }
             }
             open.extend(included.into_iter().rev());
-            files.push(file);
+            files.push(Arc::new(file));
         }
-        let manifest = Self { root: dir, files: files.into(), watched };
-        if diagnostics.is_empty() { Ok(manifest) } else { Err(manifest.report(diagnostics)) }
+        Ok((Self { root: dir, files, first, watched }, diagnostics))
+    }
+
+    /// A manifest without a file, for a project in `root` that was made in Rust.
+    pub(crate) fn empty(root: &Path) -> Self {
+        Self { root: root.to_owned(), files: Vec::new(), first: 0, watched: Watched::default() }
+    }
+
+    /// The manifest, as if it included one more with this text. Messages call that one `name`.
+    pub(crate) fn including(mut self, name: &str, text: String) -> Result<Self, Error> {
+        let (tree, errors) = tree::parse(&text, self.files.len());
+        self.files.push(Arc::new(File { path: FilePath::Source(name.to_owned()), text, tree }));
+        let diagnostics: Vec<Diagnostic> = (errors.into_iter())
+            .map(|(place, message)| Diagnostic { place: Some(place), message })
+            .collect();
+        if diagnostics.is_empty() { Ok(self) } else { Err(self.report(diagnostics)) }
+    }
+
+    /// The file in which `node` stands.
+    pub(super) fn file_of(&self, node: &Node) -> &File {
+        &self.files[node.place.0 - self.first]
+    }
+
+    /// The entries of all its tables of one kind, such as `target`, in the order written.
+    pub(super) fn named(&self, kind: &'static str) -> impl Iterator<Item = &(Node, Node)> {
+        self.files.iter().filter_map(move |file| file.tree.get(kind)).flat_map(Node::entries)
+    }
+
+    /// A value of `[project]`.
+    pub(super) fn project_value(&self, key: &str) -> Option<&Node> {
+        self.files[0].tree.get("project")?.get(key)
     }
 
     /// The manifest of the project that `dir` lies in. One that is only included does not count.
@@ -140,11 +178,11 @@ impl Manifest {
     }
 
     pub(crate) fn path(&self) -> PathBuf {
-        self.root.join(self.files[0].path.as_str())
+        self.root.join(self.files[0].path.file_name())
     }
 
     pub(crate) fn requirement(&self) -> Option<VersionReq> {
-        self.files[0].tree.get("project")?.get("cuda")?.scalar()?.parse().ok()
+        self.project_value("cuda")?.scalar()?.parse().ok()
     }
 
     pub(crate) fn mentions(&self, flag: &str) -> bool {
@@ -157,7 +195,7 @@ impl Manifest {
         })
     }
 
-    pub(super) fn report(&self, diagnostics: Vec<Diagnostic>) -> Error {
+    fn report(&self, diagnostics: Vec<Diagnostic>) -> Error {
         Error::Manifest(diagnostics::render(diagnostics, &self.files))
     }
 }

@@ -1,9 +1,6 @@
 //! Every key of the manifest. The check for unknown keys and the JSON Schema both come from here.
 
-use cuda_model::internal::{Form, SETTING_KEYS, SettingKey, USAGE_KEYS, nearest};
-
-use super::diagnostics::Diagnostic;
-use super::tree::{Node, Value};
+use cuda_model::internal::{Form, SETTING_KEYS, SettingKey, USAGE_KEYS};
 
 /// A kind of table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,6 +17,12 @@ pub(super) enum Scope {
     TargetWhen,
     Condition,
     Option,
+    Dependency,
+    Check,
+    Instances,
+    Case,
+    /// A template's value that is read from a file.
+    FileValue,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -36,6 +39,16 @@ pub(super) enum Shape {
     Named(Scope),
     /// A string, a number or a boolean.
     Scalar,
+    /// A list of those, or one.
+    Scalars,
+    /// One of those, or a [`Scope::FileValue`].
+    ScalarOrFile,
+    /// A table whose keys are the user's own.
+    Map(&'static Shape),
+    /// An array of such tables.
+    Maps(&'static Shape),
+    /// `false`, or a string.
+    TextOrFalse,
 }
 
 /// A key that some table takes.
@@ -49,7 +62,7 @@ pub(super) struct Key {
 /// A key as the tables below list it. Settings are not listed here: the model declares them.
 type Row = (&'static str, Shape, &'static str);
 
-pub(super) const SCOPES: [Scope; 11] = [
+pub(super) const SCOPES: [Scope; 16] = [
     Scope::Top,
     Scope::Project,
     Scope::Profile,
@@ -61,12 +74,30 @@ pub(super) const SCOPES: [Scope; 11] = [
     Scope::TargetWhen,
     Scope::Condition,
     Scope::Option,
+    Scope::Dependency,
+    Scope::Check,
+    Scope::Instances,
+    Scope::Case,
+    Scope::FileValue,
 ];
 
-const KINDS: &[&str] =
-    &["executable", "static", "shared", "module", "object", "interface", "ptx", "cubin", "fatbin"];
+pub(super) const KINDS: &[&str] = &[
+    "executable",
+    "static",
+    "shared",
+    "module",
+    "object",
+    "interface",
+    "ptx",
+    "cubin",
+    "fatbin",
+    "optix-ir",
+];
 
-use Shape::{Bool, Choice, Named, Scalar, Table, Tables, Text, Texts};
+use Shape::{
+    Bool, Choice, Map, Maps, Named, Scalar, ScalarOrFile, Scalars, Table, Tables, Text,
+    TextOrFalse, Texts,
+};
 
 #[rustfmt::skip]
 const TOP: &[Row] = &[
@@ -75,7 +106,60 @@ const TOP: &[Row] = &[
     ("profile", Named(Scope::Profile), "Additions to release and debug, and further profiles."),
     ("command", Named(Scope::Command), "Commands that generate sources and headers."),
     ("options", Named(Scope::Option), "Options with their defaults, for --set."),
+    ("dependency", Named(Scope::Dependency), "Other projects, source trees and installed packages."),
+    ("check", Named(Scope::Check), "Questions to the compiler, whose answer is yes or no."),
     INCLUDE,
+];
+
+const PUBLIC_STD: Row = ("std", Text, "The earliest standard of C++ for it and its dependents.");
+
+#[rustfmt::skip]
+const DEPENDENCY: &[Row] = &[
+    ("path", Text, "A folder on this machine."),
+    ("git", Text, "The address of a git repository."),
+    ("rev", Text, "Its commit, tag or branch."),
+    ("url", Text, "The address of an archive."),
+    ("sha256", Text, "The archive's SHA-256."),
+    ("python", Text, "An installed Python package that has headers."),
+    ("cmake", Text, "An installed CMake package. With a source too, that is used if the package is missing."),
+    ("version", Text, "The CMake package's version, as find_package takes it."),
+    ("components", Texts, "The components that the CMake package must have."),
+    ("variables", Map(&Scalar), "Variables that CMake gets before it looks."),
+    ("optional", Bool, "A package or a folder that is missing is no error."),
+    ("options", Map(&Scalar), "Values for the options of its manifest."),
+    ("manifest", TextOrFalse, "The path of its manifest within the tree, or false to use none."),
+    ("target", Named(Scope::Target), "The targets of a tree without a manifest."),
+    ("override", Bool, "All other manifests that name this dependency get this one."),
+    ("if", Table(Scope::Condition), "What must hold for it to be used."),
+    PUBLIC_STD,
+];
+
+#[rustfmt::skip]
+const COMMAND: &[Row] = &[
+    ("run", Texts, "The program and its arguments. No shell reads them."),
+    ("inputs", Texts, "The files whose change runs it again, as paths or globs."),
+    ("outputs", Texts, "The files that it writes, relative to ${out-dir}."),
+    ("stdout", Text, "The output that receives what it prints."),
+    ("always", Bool, "It runs in every build. An output that stays the same rebuilds nothing."),
+    ("folder", Bool, "Its outputs are whatever it writes into ${out-dir}."),
+    ("template", Texts, "Files with @NAME@ and #cmakedefine to fill in, in place of a program."),
+    ("values", Map(&ScalarOrFile), "The values for the templates."),
+];
+
+#[rustfmt::skip]
+const CHECK: &[Row] = &[
+    ("compiles", Text, "Code that must compile."),
+    ("links", Text, "Code that must compile and link."),
+    ("header", Text, "A header that must be there to include."),
+    ("flag", Text, "A flag that the compiler must accept."),
+];
+
+#[rustfmt::skip]
+const INSTANCES: &[Row] = &[
+    ("source", Texts, "The sources to compile once for each combination."),
+    ("matrix", Map(&Scalars), "Macros, each with the values that it takes."),
+    ("except", Maps(&Scalars), "Combinations to leave out."),
+    ("cases", Tables(Scope::Case), "Settings for some of the combinations."),
 ];
 
 const INCLUDE: Row = ("include", Texts, "More manifests, as paths or globs.");
@@ -84,6 +168,8 @@ const INCLUDE: Row = ("include", Texts, "More manifests, as paths or globs.");
 const TARGET: &[Row] = &[
     ("kind", Choice(KINDS), "What the target makes."),
     ("sources", Texts, "The files to compile, as paths or globs."),
+    ("each", Texts, "Makes one such target of each of these files."),
+    ("instances", Tables(Scope::Instances), "Sources that are compiled for a matrix of defines."),
     ("exclude", Texts, "Sources to leave out."),
     ("public", Table(Scope::Public), "What the target and its dependents both use."),
     ("files", Tables(Scope::Files), "Settings for some of the sources."),
@@ -96,6 +182,7 @@ const TARGET: &[Row] = &[
     ("whole-archive", Bool, "Dependents link every object of this static library."),
     ("test", Bool, "The executable is a test."),
     ("install", Bool, "Whether cubuild install takes the target."),
+    ("install-headers", Texts, "The public headers that are installed, as paths or globs."),
     ("data", Texts, "Files to place beside the output."),
     ("args", Texts, "Arguments for run and test."),
     ("working-dir", Text, "The directory for run and test."),
@@ -106,20 +193,18 @@ const CONDITION: &[Row] = &[
     ("os", Texts, "linux or windows."),
     ("processor", Texts, "x86_64 or aarch64."),
     ("host-compiler", Texts, "gcc, clang or msvc."),
+    ("host-compiler-version", Text, "The host compiler's version, such as >=12."),
     ("cuda", Text, "The toolkit's version, such as >=12.8."),
     ("profile", Texts, "The profile's name."),
     ("option", Texts, "NAME, !NAME, NAME=VALUE or NAME!=VALUE. All must hold."),
     ("library", Texts, "A library that is found, or with ! one that is not. All must hold."),
+    ("check", Texts, "A check whose answer is yes, or with ! no. All must hold."),
+    ("file", Texts, "A file or folder that exists, or with ! one that does not. All must hold."),
+    ("dependency", Texts, "A dependency that is there, or with ! one that is not. All must hold."),
+    ("each", Texts, "The file of an `each` target is one of these paths or globs."),
+    ("main", Bool, "Whether this project is the one being built, and not a dependency."),
     ("any", Tables(Scope::Condition), "Conditions of which one must hold."),
     ("not", Table(Scope::Condition), "A condition that must not hold."),
-];
-
-/// Names that other build tools use, with the key that does their work here.
-#[rustfmt::skip]
-const ELSEWHERE: [(&str, &str); 14] = [
-    ("type", "kind"), ("srcs", "sources"), ("src", "sources"), ("arch", "architectures"), ("archs", "architectures"),
-    ("cuda-architectures", "architectures"), ("dependencies", "deps"), ("includes", "include-dirs"), ("rdc", "separable"),
-    ("flags", "cuda-flags"), ("nvcc-flags", "cuda-flags"), ("package", "project"), ("cpu", "processor"), ("links", "libs"),
 ];
 
 impl<T> From<&SettingKey<T>> for Key {
@@ -152,16 +237,16 @@ impl Scope {
             Self::Profile => &[&[("inherits", Text, "The profile that this one starts from."), WHEN]],
             Self::Target => &[TARGET, &[("when", Tables(Scope::TargetWhen), "Sources and settings under a condition.")]],
             Self::Files => &[&[("match", Texts, "The sources, as paths or globs.")]],
-            Self::Public => &[],
+            Self::Public => &[&[PUBLIC_STD]],
+            Self::Dependency => &[DEPENDENCY],
+            Self::Check => &[CHECK],
+            Self::Instances => &[INSTANCES],
+            Self::Case => &[&[("match", Map(&Scalars), "The values that a combination must have.")]],
+            Self::FileValue => &[&[("file", Text, "The file whose text is the value.")]],
             Self::When => &[&[IF, ERROR]],
             Self::TargetWhen => &[&[IF, ERROR], TARGET],
             Self::Condition => &[CONDITION],
-            Self::Command => &[&[
-                ("run", Texts, "The program and its arguments. No shell reads them."),
-                ("inputs", Texts, "The files whose change runs it again, as paths or globs."),
-                ("outputs", Texts, "The files that it writes, relative to ${out-dir}."),
-                ("stdout", Text, "The output that receives what it prints."),
-            ]],
+            Self::Command => &[COMMAND],
             Self::Option => &[&[
                 ("default", Scalar, "The value unless --set gives another. It fixes the type."),
                 ("values", Texts, "The values that are allowed."),
@@ -177,26 +262,31 @@ impl Scope {
                 | Self::Files
                 | Self::When
                 | Self::TargetWhen
+                | Self::Check
+                | Self::Instances
+                | Self::Case
         );
         let settings = if has_settings { SETTING_KEYS } else { &[] };
-        let usage = if has_settings || self == Self::Public { USAGE_KEYS } else { &[] };
+        let has_usage = has_settings || matches!(self, Self::Public | Self::Dependency);
+        let usage = if has_usage { USAGE_KEYS } else { &[] };
         (listed.map(|&(name, shape, description)| Key { name, shape, description }))
             .chain(settings.iter().map(Key::from))
             .chain(usage.iter().map(Key::from))
     }
 
-    fn required(self) -> &'static [&'static str] {
+    pub(super) fn required(self) -> &'static [&'static str] {
         match self {
             Self::Target => &["kind"],
-            Self::Files => &["match"],
+            Self::Files | Self::Case => &["match"],
+            Self::Instances => &["source", "matrix"],
+            Self::FileValue => &["file"],
             Self::When | Self::TargetWhen => &["if"],
-            Self::Command => &["run"],
             Self::Option => &["default"],
             _ => &[],
         }
     }
 
-    fn place(self) -> &'static str {
+    pub(super) fn place(self) -> &'static str {
         match self {
             Self::Top => "at the top of the file",
             Self::Project => "in [project]",
@@ -208,93 +298,11 @@ impl Scope {
             Self::When | Self::TargetWhen => "in a `when` block",
             Self::Condition => "in an `if`",
             Self::Option => "in an option",
+            Self::Dependency => "in a dependency",
+            Self::Check => "in a check",
+            Self::Instances => "in an `instances` entry",
+            Self::Case => "in a `cases` entry",
+            Self::FileValue => "in a template's value",
         }
-    }
-}
-
-/// Checks the keys and the shapes of values, also under conditions that do not hold.
-pub(super) fn check(table: &Node, scope: Scope, diagnostics: &mut Vec<Diagnostic>) {
-    if !matches!(table.value, Value::Table(_)) {
-        return diagnostics.push(Diagnostic::at(
-            table,
-            "expected a table, as `[target.NAME]` or `{ key = value }` makes one",
-        ));
-    }
-    let mut meant = Vec::new();
-    for (key, value) in table.entries() {
-        let name = key.name();
-        let Some(Key { shape, .. }) = scope.keys().find(|known| known.name == name) else {
-            let guess = likely_meant(name, scope);
-            let fix = guess.map_or_else(
-                || where_it_belongs(name, scope),
-                |guess| format!("did you mean `{guess}`?"),
-            );
-            diagnostics.push(Diagnostic::at(
-                key,
-                format!("unknown key `{name}` {}; {fix}", scope.place()),
-            ));
-            meant.extend(guess);
-            continue;
-        };
-        match shape {
-            Table(inner) => check(value, inner, diagnostics),
-            Tables(inner) => value.items().iter().for_each(|item| check(item, inner, diagnostics)),
-            Named(inner) if matches!(value.value, Value::Table(_)) => {
-                let tables = value.entries().iter().filter(|(_, entry)| {
-                    inner != Scope::Option
-                        || matches!(entry.value, Value::Table(_) | Value::List(_))
-                });
-                tables.for_each(|(_, entry)| check(entry, inner, diagnostics));
-            }
-            Named(_) => diagnostics.push(Diagnostic::at(
-                key,
-                format!("expected tables by name, as in `[{name}.NAME]`"),
-            )),
-            Bool if matches!(&value.value, Value::Text(text) if text.contains("${")) => {}
-            Bool if !matches!(value.value, Value::Bool(_)) => diagnostics.push(Diagnostic::at(
-                value,
-                format!("`{name}` is `true` or `false`, without quotes"),
-            )),
-            Text | Choice(_) if value.scalar().is_none() => {
-                diagnostics.push(Diagnostic::at(value, format!("`{name}` is one string")))
-            }
-            Texts => {
-                let wrong = value.items().iter().filter(|item| item.scalar().is_none());
-                diagnostics
-                    .extend(wrong.map(|item| {
-                        Diagnostic::at(item, format!("`{name}` is a list of strings"))
-                    }));
-            }
-            _ => {}
-        }
-    }
-    for name in
-        scope.required().iter().filter(|name| table.get(name).is_none() && !meant.contains(name))
-    {
-        let example =
-            if *name == "kind" { format!(", one of {}", KINDS.join(", ")) } else { String::new() };
-        diagnostics.push(Diagnostic::at(table, format!("`{name}` is missing; add it{example}")));
-    }
-}
-
-/// The key that an unknown one is another tool's name for, or a slip for.
-fn likely_meant(name: &str, scope: Scope) -> Option<&'static str> {
-    let names = || scope.keys().map(|key| key.name);
-    let foreign = ELSEWHERE.iter().find(|(theirs, ours)| {
-        *theirs == name.replace('_', "-") && names().any(|known| known == *ours)
-    });
-    foreign.map(|(_, ours)| *ours).or_else(|| nearest(name, names()))
-}
-
-fn where_it_belongs(name: &str, scope: Scope) -> String {
-    let names: Vec<&str> = scope.keys().map(|key| key.name).collect();
-    // The nearest table that takes it is the likeliest.
-    let outer = matches!(scope, Scope::Public | Scope::Files).then_some(&Scope::Target);
-    let mut scopes = outer.into_iter().chain(&SCOPES);
-    match scopes.find(|other| other.keys().any(|key| key.name == name)) {
-        Some(Scope::Target) if outer.is_some() => "it belongs on the target itself".to_owned(),
-        Some(home) => format!("it belongs {}", home.place()),
-        None if names.len() <= 16 => format!("expected one of {}", names.join(", ")),
-        None => "`cubuild schema` lists the keys".to_owned(),
     }
 }

@@ -2,16 +2,17 @@
 
 use cuda_model::internal::near_miss;
 
-use super::diagnostics::Diagnostic;
+use super::assembly::UnknownOption;
 use super::evaluator::Evaluator;
 use super::option_value::OptionValue;
 use super::tree::{Node, Value};
 
-impl<'a> Evaluator<'a> {
-    pub(super) fn read_options(&mut self, entries: impl Iterator<Item = &'a (Node, Node)>) {
-        let set = self.context.set;
-        for (key, node) in entries {
+impl Evaluator<'_> {
+    pub(super) fn read_options(&mut self) {
+        let set = self.owner.set.clone();
+        for (key, node) in self.manifest.named("options") {
             let name = key.name();
+            let (unknowns, answers_read) = (self.assembly.unknowns, self.answers_read);
             let Some(default) = self.default(
                 node.get("default").unwrap_or(node),
                 set.iter().any(|(own, _)| own == name),
@@ -26,10 +27,14 @@ impl<'a> Evaluator<'a> {
                     value.map_err(|why| format!("the option `{name}` cannot be set so: {why}")),
                 )
             });
+            let is_known = self.assembly.unknowns == unknowns;
+            if self.answers_read != answers_read {
+                self.options_from_checks.insert(name, is_known);
+            }
             let value = given.unwrap_or(default);
             let allowed: Vec<&str> =
                 node.get("values").into_iter().flat_map(Node::items).map(Node::name).collect();
-            if !allowed.is_empty() && !allowed.contains(&value.text().as_str()) {
+            if is_known && !allowed.is_empty() && !allowed.contains(&value.text().as_str()) {
                 self.error(
                     key,
                     format!(
@@ -43,20 +48,28 @@ impl<'a> Evaluator<'a> {
                 self.error(key, format!("another manifest has an option `{name}` too; rename one"));
             }
         }
-        let unknown = set
-            .iter()
-            .filter_map(|(name, _)| self.option(name).err())
-            .map(|message| Diagnostic { place: None, message });
-        self.diagnostics.extend(unknown.collect::<Vec<_>>());
+        for (name, _) in set {
+            if let Err(message) = self.option(&name) {
+                let dependency = self.owner.name.clone();
+                self.assembly.unknown_options.push(UnknownOption { dependency, name, message });
+            }
+        }
     }
 
-    /// A default may use variables. One that is just an earlier option takes its type too.
+    /// A default may use variables. One that is just an earlier option, or a check, takes its type too.
     fn default(&mut self, node: &Node, replaced: bool) -> Option<OptionValue> {
         let Value::Text(text) = &node.value else { return OptionValue::of(node) };
-        let other = text
-            .strip_prefix("${option.")
-            .and_then(|rest| self.options.get(rest.strip_suffix('}')?));
-        other.cloned().or_else(|| {
+        let only = |start: &str| {
+            text.strip_prefix(start)?.strip_suffix('}').filter(|name| !name.contains('}'))
+        };
+        if only("${check.").is_some() {
+            return Some(OptionValue::Bool(!replaced && self.boolean(node) == Some(true)));
+        }
+        let other = only("${option.").and_then(|name| match replaced {
+            true => self.options.get(name).cloned(),
+            false => self.option(name).ok(),
+        });
+        other.or_else(|| {
             Some(OptionValue::Text(if replaced {
                 String::new()
             } else {
@@ -65,8 +78,12 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    pub(super) fn option(&self, name: &str) -> Result<&OptionValue, String> {
-        self.options.get(name).ok_or_else(|| {
+    pub(super) fn option(&mut self, name: &str) -> Result<OptionValue, String> {
+        if let Some(is_known) = self.options_from_checks.get(name).copied() {
+            self.answers_read += 1;
+            self.assembly.unknowns += usize::from(!is_known || self.is_for_checks);
+        }
+        self.options.get(name).cloned().ok_or_else(|| {
             let fix = near_miss(name, self.options.keys().copied())
                 .unwrap_or_else(|| "declare it under `[options]`".to_owned());
             format!("there is no option `{name}`; {fix}")

@@ -1,66 +1,90 @@
-//! From the trees of a manifest to a project.
+//! From the trees of one manifest to a project.
 
-use cuda_model::{Profile, Project};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use cuda_model::internal::local_name;
+use cuda_model::{Profile, Project, Target};
 
 use super::diagnostics::Diagnostic;
-use super::document::Manifest;
-use super::evaluator::{Context, Evaluator};
-use super::keys::{self, Scope};
-use super::origins::Origins;
+use super::evaluator::{Declared, Evaluator, Reach, Within};
+use super::keys::Scope;
+use super::shapes;
 use super::tree::Node;
-use crate::error::Error;
-use crate::watched::Watched;
-
-/// What a manifest comes to for one toolchain and profile.
-pub(crate) struct Evaluated {
-    pub(crate) project: Project,
-    pub(crate) watched: Watched,
-    pub(crate) origins: Origins,
-}
-
-impl Manifest {
-    pub(crate) fn evaluate(&self, context: &Context<'_>) -> Result<Evaluated, Error> {
-        let mut evaluator = Evaluator::new(self, context);
-        let project = evaluator.project();
-        if !evaluator.diagnostics.is_empty() {
-            return Err(self.report(evaluator.diagnostics));
-        }
-        let origins = Origins::new(self.clone(), evaluator.values);
-        Ok(Evaluated { project, watched: evaluator.watched, origins })
-    }
-}
 
 impl<'a> Evaluator<'a> {
-    fn project(&mut self) -> Project {
-        let files = &self.manifest.files;
-        files.iter().for_each(|file| keys::check(&file.tree, Scope::Top, &mut self.diagnostics));
-        let named = |kind: &'static str| {
-            files.iter().filter_map(move |file| file.tree.get(kind)).flat_map(Node::entries)
-        };
-        for (key, _) in files[1..]
-            .iter()
-            .flat_map(|file| file.tree.entries())
-            .filter(|(key, _)| matches!(key.name(), "project" | "profile"))
-        {
-            self.error(key, format!("`{}` belongs in the main manifest, whose settings an included one inherits; move it there", key.name()));
+    /// This manifest's own targets and commands. Those of its dependencies go to the assembly.
+    pub(super) fn project(&mut self) -> Project {
+        let manifest = self.manifest;
+        self.check_shapes();
+        self.read_options();
+        self.read_dependencies();
+        if self.context.reach == Reach::Declared {
+            return Project::default();
         }
-        self.read_options(named("options"));
-        for (key, table) in named("target") {
-            if self.targets.insert(key.name(), table).is_some() {
-                self.error(
-                    key,
-                    format!("another manifest has a target `{}` too; rename one", key.name()),
+        let mut commands: Vec<_> = manifest
+            .named("command")
+            .map(|(key, table)| self.command_outputs(key, table))
+            .collect();
+        let described = self.declare_described_targets();
+        let own: Vec<Rc<Declared<'a>>> = (manifest.named("target"))
+            .flat_map(|(key, table)| self.declare_targets(key, table, Within::default()))
+            .collect();
+
+        let mut project = self.head();
+        for (command, (key, table)) in commands.iter_mut().zip(manifest.named("command")) {
+            self.command_inputs(key, table, command);
+        }
+        project.commands = commands;
+        project.targets = own.iter().filter_map(|declared| self.target(declared)).collect();
+        self.describe_trees(&described);
+        self.ask_checks();
+        self.check_deps(&project, &own);
+
+        let has_nothing =
+            manifest.named("target").chain(manifest.named("command")).next().is_none();
+        // A project that was made in Rust has no file, and its targets come later.
+        let is_written = self.owner.name.is_none() && !manifest.watched.files.is_empty();
+        if has_nothing && is_written && self.is_faultless() {
+            let message =
+                "the manifest has no target; add a `[target.NAME]` table with `kind` and `sources`"
+                    .to_owned();
+            self.assembly.diagnostics.push(Diagnostic { place: None, message });
+        }
+        project
+    }
+
+    fn is_faultless(&self) -> bool {
+        self.assembly.diagnostics.is_empty() && self.assembly.certain.is_empty()
+    }
+
+    fn check_shapes(&mut self) {
+        let (files, faults) = (&self.manifest.files, &mut self.assembly.certain);
+        files.iter().for_each(|file| shapes::check(&file.tree, Scope::Top, faults));
+        let included = files[1..].iter().flat_map(|file| file.tree.entries());
+        for (key, _) in included.filter(|(key, _)| matches!(key.name(), "project" | "profile")) {
+            faults.push(Diagnostic::at(key, format!("`{}` belongs in the main manifest, whose settings an included one inherits; move it there", key.name())));
+        }
+        for kind in ["dependency", "check"] {
+            let mut seen = BTreeSet::new();
+            for (key, _) in self.manifest.named(kind).filter(|(key, _)| !seen.insert(key.name())) {
+                let message = format!(
+                    "another manifest has a {kind} `{}` too; remove or rename one",
+                    key.name()
                 );
+                faults.push(Diagnostic::at(key, message));
             }
         }
-        self.commands = named("command").map(|(key, table)| (key.name(), table)).collect();
+    }
 
+    /// The project with its name, its settings and its profiles, and nothing to build.
+    pub(super) fn head(&mut self) -> Project {
         let folder = self.manifest.root().file_name().unwrap_or_default().to_string_lossy();
         let mut project = Project::new(
             folder.replace(|c: char| !c.is_alphanumeric(), "_")
                 + if folder.is_empty() { "project" } else { "" },
         );
-        if let Some(table) = files[0].tree.get("project") {
+        if let Some(table) = self.manifest.files[0].tree.get("project") {
             project.name =
                 table.get("name").and_then(|node| self.text(node)).unwrap_or(project.name);
             project.version = table.get("version").and_then(|node| self.text(node));
@@ -70,7 +94,7 @@ impl<'a> Evaluator<'a> {
                 .into_iter()
                 .for_each(|block| self.settings(block, &mut project.settings));
         }
-        for (key, table) in named("profile") {
+        for (key, table) in self.manifest.named("profile") {
             let mut profile = Profile::default();
             profile.inherits = table.get("inherits").and_then(|node| self.text(node));
             self.blocks(table)
@@ -78,57 +102,58 @@ impl<'a> Evaluator<'a> {
                 .for_each(|block| self.settings(block, &mut profile.settings));
             project.profiles.insert(key.name().to_owned(), profile);
         }
-
-        project.commands =
-            named("command").map(|(key, table)| self.command_outputs(key.name(), table)).collect();
-        self.generated =
-            project.commands.iter().flat_map(|command| command.all_outputs()).collect();
-        for (command, (key, table)) in project.commands.iter_mut().zip(named("command")) {
-            self.command_inputs(key.name(), table, command);
-        }
-        project.targets =
-            named("target").filter_map(|(key, table)| self.target(key.name(), table)).collect();
-        self.check_deps(&project);
-        if self.targets.is_empty() && self.commands.is_empty() && self.diagnostics.is_empty() {
-            let message =
-                "the manifest has no target; add a `[target.NAME]` table with `kind` and `sources`"
-                    .to_owned();
-            self.diagnostics.push(Diagnostic { place: None, message });
-        }
         project
     }
 
     /// Dependencies on disabled targets are known here alone. If there are faults anyway, the
     /// planner will not run, so its word on the other names is added to them.
-    fn check_deps(&mut self, project: &Project) {
-        let external = project.external_deps();
-        for name in
-            external.iter().filter(|name| self.targets.contains_key(**name)).collect::<Vec<_>>()
-        {
-            let message = format!(
-                "the target `{name}` is disabled; put this dependency under the same condition"
-            );
-            self.diagnostics
-                .extend(self.mention_of(name).map(|node| Diagnostic::at(node, message)));
+    fn check_deps(&mut self, project: &Project, declared: &[Rc<Declared<'a>>]) {
+        if project.targets.len() < declared.len() {
+            self.check_disabled(project, declared);
         }
-        let Some(found) = self.context.found.filter(|_| !self.diagnostics.is_empty()) else {
+        let is_whole = self.owner.name.is_none() && self.dependencies.is_empty();
+        let Some(found) = self.context.found.filter(|_| is_whole && !self.is_faultless()) else {
             return;
         };
         let mut found = found.clone();
-        found.find_libraries(external);
+        found.find_libraries(project.external_deps());
         for problem in cuda_model::internal::dependency_problems(
             project,
             &found.toolchain,
             self.context.layout,
         ) {
             let name = problem.value.as_deref().filter(|name| {
-                !self.targets.contains_key(name)
+                !self.targets.contains_key(*name)
                     || project.targets.iter().any(|target| target.name == *name)
             });
-            self.diagnostics.extend(
-                name.and_then(|name| self.mention_of(name))
-                    .map(|node| Diagnostic::at(node, &problem.message)),
-            );
+            if let Some(node) = name.and_then(|name| self.mention_of(name)) {
+                self.error(node, &problem.message);
+            }
+        }
+    }
+
+    fn check_disabled(&mut self, project: &Project, declared: &[Rc<Declared<'a>>]) {
+        let mut disabled: BTreeSet<&str> = declared.iter().map(|own| own.name.as_str()).collect();
+        for target in &project.targets {
+            disabled.remove(target.name.as_str());
+        }
+        let common: Vec<&String> = (project.profiles.values().map(|profile| &profile.settings))
+            .chain([&project.settings])
+            .flat_map(|settings| &settings.usage.deps)
+            .collect();
+        for target in &project.targets {
+            let deps = Target::all_usage(target).flat_map(|usage| &usage.deps);
+            for name in
+                deps.chain(common.iter().copied()).filter(|name| disabled.contains(name.as_str()))
+            {
+                let name = local_name(name);
+                let message = format!(
+                    "the target `{name}` is disabled; put this dependency under the same condition"
+                );
+                if let Some(node) = self.mention_of(name) {
+                    self.faults_of(&target.name, |own| own.error(node, message));
+                }
+            }
         }
     }
 

@@ -50,6 +50,18 @@ fn forms(shape: Shape, any_of: &mut Array<'_>) {
         Shape::Table(scope) => {
             any_of.object().string("$ref", &format!("#/definitions/{scope:?}"));
         }
+        Shape::TextOrFalse => of_types(&["string", "boolean"]),
+        Shape::Scalars => one_or_many(Shape::Scalar, any_of),
+        Shape::ScalarOrFile => {
+            forms(Shape::Scalar, any_of);
+            forms(Shape::Table(Scope::FileValue), any_of);
+        }
+        Shape::Map(inner) => {
+            let mut map = any_of.object();
+            let mut entry = map.string("type", "object").object("additionalProperties");
+            forms(*inner, &mut entry.array("anyOf"));
+        }
+        Shape::Maps(inner) => one_or_many(Shape::Map(inner), any_of),
         Shape::Texts => one_or_many(Shape::Text, any_of),
         Shape::Tables(scope) => one_or_many(Shape::Table(scope), any_of),
         Shape::Named(scope) => {

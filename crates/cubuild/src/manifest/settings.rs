@@ -1,9 +1,11 @@
 //! The keys that a project, a profile, a target and a `files` entry all take.
 
+use cuda_arch::Standard;
 use cuda_model::internal::{Form, SETTING_KEYS, SettingKey, USAGE_KEYS};
 use cuda_model::{Settings, Usage};
 
 use super::evaluator::Evaluator;
+use super::flag_paths::anchor_paths;
 use super::tree::Node;
 use crate::globs::join;
 
@@ -24,10 +26,22 @@ impl Evaluator<'_> {
         self.read_keys(table, USAGE_KEYS, usage);
     }
 
+    /// Usage requirements for dependents, where `std` is a minimum.
+    pub(super) fn public_usage(&mut self, table: &Node, usage: &mut Usage) {
+        self.usage(table, usage);
+        if let Some(standard) = table.get("std").and_then(|node| self.parsed(node, Standard::cxx)) {
+            usage.min_std = Some(usage.min_std.map_or(standard, |own| own.at_least(standard)));
+        }
+    }
+
     fn read_keys<T: Default>(&mut self, table: &Node, keys: &[SettingKey<T>], into: &mut T) {
         for (name, node) in table.entries() {
-            if let Some(key) = keys.iter().find(|key| key.name == name.name()) {
-                self.read_value(node, &key.form, into);
+            match keys.iter().find(|key| key.name == name.name()) {
+                Some(SettingKey { name: "deps", form: Form::Texts(list), .. }) => {
+                    list(into).extend(self.dep_names(node));
+                }
+                Some(key) => drop(self.read_value(node, &key.form, into)),
+                None => {}
             }
         }
     }
@@ -86,6 +100,11 @@ impl Evaluator<'_> {
                 );
             }
         }
-        self.texts(node)
+        // A flag may belong to its neighbour, so none is of use while one is not known.
+        let mut flags = self.if_known(|own| own.texts(node)).unwrap_or_default();
+        if let Some(root) = self.foreign_root() {
+            anchor_paths(&mut flags, &self.context.layout.absolute(&root));
+        }
+        flags
     }
 }

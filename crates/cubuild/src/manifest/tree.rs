@@ -105,6 +105,11 @@ impl Node {
         }
     }
 
+    /// The key of this table that has this name.
+    pub(super) fn key(&self, name: &str) -> Option<&Node> {
+        self.entries().iter().map(|(key, _)| key).find(|key| key.name() == name)
+    }
+
     /// The text of a key.
     pub(super) fn name(&self) -> &str {
         self.scalar().unwrap_or_default()

@@ -10,11 +10,38 @@ use super::tree::{Node, Value};
 use crate::globs::{Glob, is_pattern, join};
 
 impl Evaluator<'_> {
+    /// There is none if it is wrong, or rests on something that is not known yet.
     pub(super) fn text(&mut self, node: &Node) -> Option<String> {
-        let expanded = self.expand(node.scalar()?, node);
+        let written = node.scalar()?;
+        let expanded = self.if_known(|own| own.expand(written, node))?;
         let text = self.check(node, expanded)?;
-        self.values.push((node.place.clone(), text.clone()));
+        self.note_value(node, text.clone());
         Some(text)
+    }
+
+    /// Like `text`, with the given words for `false` and `true`.
+    pub(super) fn scalar(&mut self, node: &Node, booleans: [&str; 2]) -> Option<String> {
+        match node.value {
+            Value::Bool(on) => Some(booleans[usize::from(on)].to_owned()),
+            _ => self.text(node),
+        }
+    }
+
+    /// The value of a key that is `true` or `false`, or else `false`.
+    pub(super) fn is_on(&mut self, table: &Node, key: &str) -> bool {
+        table.get(key).and_then(|node| self.boolean(node)).unwrap_or(false)
+    }
+
+    /// The entries of a table like `{ NAME = VALUE }`, with a pair for each value of a list.
+    pub(super) fn pairs(&mut self, table: Option<&Node>) -> Vec<(String, String)> {
+        let entries = table.into_iter().flat_map(Node::entries);
+        let items =
+            entries.flat_map(|(key, list)| list.items().iter().map(move |item| (key, item)));
+        items
+            .filter_map(|(key, item)| {
+                Some((key.name().to_owned(), self.scalar(item, ["false", "true"])?))
+            })
+            .collect()
     }
 
     pub(super) fn texts(&mut self, node: &Node) -> Vec<String> {
@@ -38,7 +65,7 @@ impl Evaluator<'_> {
         }
         let whole = words.join(";");
         self.check(node, store(into, &whole))?;
-        self.values.push((node.place.clone(), whole));
+        self.note_value(node, whole);
         Some(())
     }
 
@@ -88,14 +115,17 @@ impl Evaluator<'_> {
 
     /// The directory to which the paths in `node` are relative.
     pub(super) fn dir(&self, node: &Node) -> FilePath {
-        self.manifest.files[node.place.0].dir()
+        match &self.within.tree {
+            Some(tree) => tree.dir.clone(),
+            None => self.manifest.file_of(node).dir(),
+        }
     }
 
     pub(super) fn path(&mut self, node: &Node) -> Option<FilePath> {
         let text = self.path_text(node)?;
         let path = self.context.layout.classify(&join(&self.dir(node), &text));
         if path.as_str() != text {
-            self.values.push((node.place.clone(), path.to_string()));
+            self.note_value(node, path.to_string());
         }
         Some(path)
     }
@@ -131,13 +161,17 @@ impl Evaluator<'_> {
             let found = glob.expand(
                 self.context.layout,
                 self.context.top,
-                &self.generated,
-                &mut self.watched.dirs,
+                &self.assembly.generated,
+                &mut self.assembly.watched.dirs,
             );
             match path {
                 _ if !found.is_empty() => files.extend(found),
                 // The planner knows which of the targets' outputs exist.
                 FilePath::Build(_) if !is_pattern(path.as_str()) => files.push(path),
+                // The pattern itself shows that its user waits for that folder.
+                FilePath::Build(_) if self.assembly.is_in_unfilled_folder(&path) => {
+                    files.push(path)
+                }
                 _ => {
                     let why = self.why_missing(&path);
                     self.error(item, why);
@@ -147,7 +181,7 @@ impl Evaluator<'_> {
         files
     }
 
-    fn why_missing(&self, path: &FilePath) -> String {
+    pub(super) fn why_missing(&self, path: &FilePath) -> String {
         let absolute = self.context.layout.absolute(path);
         let absolute = Path::new(&absolute);
         if absolute.is_dir() {

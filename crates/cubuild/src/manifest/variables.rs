@@ -1,16 +1,16 @@
 //! `${…}` in a string. A value stays one argument, and is not expanded again.
 
-use cuda_model::internal::near_miss;
-use cuda_model::{Command, FilePath, Platform, TargetKind};
+use cuda_model::internal::{dependency_of, near_miss};
+use cuda_model::{Command, FilePath, Platform, Target, TargetKind};
 
-use super::evaluator::Evaluator;
+use super::evaluator::{Declared, Evaluator, missing};
 use super::tree::Node;
 use crate::globs::is_pattern;
 
 /// Defaults that each use the one before twice would otherwise fill the memory.
 const MAX_EXPANDED: usize = 1 << 20;
 
-const FIXED: [&str; 9] = [
+const FIXED: [&str; 12] = [
     "project.version",
     "build-dir",
     "source-dir",
@@ -20,9 +20,12 @@ const FIXED: [&str; 9] = [
     "cuda.include",
     "python.executable",
     "python.module-suffix",
+    "each.stem",
+    "each.dir",
+    "each.folder",
 ];
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
     pub(super) fn expand(&mut self, text: &str, node: &Node) -> Result<String, String> {
         let (mut expanded, mut rest) = (String::new(), text);
         while let Some((before, after)) = rest.split_once("${") {
@@ -50,26 +53,51 @@ impl Evaluator<'_> {
         let (layout, toolkit) =
             (self.context.layout, self.context.found.map(|found| &found.toolchain.toolkit));
         let command_dir =
-            |name: &str| layout.absolute(&Command::new(name, Vec::<String>::new()).dir());
+            |name: String| layout.absolute(&Command::new(name, Vec::<String>::new()).dir());
         let (space, rest) = name.split_once('.').unwrap_or((name, ""));
         match (space, rest) {
             ("build-dir", "") => Ok(layout.build_dir().to_owned()),
-            ("source-dir", "") => Ok(layout.absolute(&self.dir(node))),
+            ("source-dir", "") => Ok(layout.absolute(&self.manifest.file_of(node).dir())),
             ("profile", "") => Ok(self.context.profile.to_owned()),
-            ("out-dir", "") => self.command.map(command_dir).ok_or_else(|| {
-                "`${out-dir}` is for commands; elsewhere write `${command.NAME.dir}`".to_owned()
-            }),
+            ("out-dir", "") => {
+                self.command.map(|name| command_dir(self.global(name))).ok_or_else(|| {
+                    "`${out-dir}` is for commands; elsewhere write `${command.NAME.dir}`".to_owned()
+                })
+            }
             ("project", "version") => {
-                let version = self.manifest.files[0]
-                    .tree
-                    .get("project")
-                    .and_then(|table| table.get("version")?.scalar());
+                let version = self.manifest.project_value("version").and_then(Node::scalar);
                 match version {
                     Some(text) if !text.contains("${project") => self.expand(text, node),
                     _ => Err("the project has no version; set `version` in `[project]`".to_owned()),
                 }
             }
             ("option", _) => self.option(rest).map(|option| option.text()),
+            ("check", _) => self.answer(rest).map(|holds| u8::from(holds).to_string()),
+            ("dependency", _) if rest.ends_with(".dir") => {
+                let dir = self.dependency_dir(&rest[..rest.len() - ".dir".len()])?;
+                Ok(dir.map(|dir| layout.absolute(&dir)).unwrap_or_default())
+            }
+            ("each", "stem" | "dir" | "folder") => {
+                let file =
+                    self.within.each.as_ref().ok_or("`${each.…}` is for a target with `each`")?;
+                let path = layout.absolute(file);
+                let dir = path.rsplit_once('/').map_or("", |(dir, _)| dir);
+                Ok(match rest {
+                    "stem" => file.stem(),
+                    "dir" => dir,
+                    _ => dir.rsplit('/').next().unwrap_or(dir),
+                }
+                .to_owned())
+            }
+            // Checks come before anything is built.
+            ("command" | "target", _) if self.is_for_checks => Ok(self.unknown()),
+            ("cuda", "root" | "include")
+                if self.context.found.is_some_and(|own| !own.has_toolkit()) =>
+            {
+                Err(format!(
+                    "`${{{name}}}` needs a CUDA toolkit, and none was found; `cubuild doctor` says why"
+                ))
+            }
             ("env", _) => {
                 let (variable, default) = rest
                     .split_once(":-")
@@ -79,7 +107,7 @@ impl Evaluator<'_> {
                 {
                     return Err(format!("`{variable}` is no name of an environment variable"));
                 }
-                self.watched.variables.insert(variable.to_owned());
+                self.assembly.watched.variables.insert(variable.to_owned());
                 let value = self.context.env.get(variable).or(default).map(str::to_owned);
                 value.ok_or_else(|| format!("the variable {variable} is not set; set it, or give a default, as in `${{env.{variable}:-value}}`"))
             }
@@ -93,17 +121,16 @@ impl Evaluator<'_> {
                 Ok(if rest == "executable" { python.executable } else { python.module_suffix })
             }
             ("command", _) if rest.ends_with(".dir") => {
-                let command = rest.trim_end_matches(".dir");
-                self.commands
-                    .get(command)
-                    .map(|_| command_dir(command))
-                    .ok_or_else(|| missing("command", command, self.commands.keys().copied()))
+                self.command_name(&rest[..rest.len() - ".dir".len()]).map(command_dir)
             }
             ("target", _) if rest.ends_with(".file") => {
-                let target = rest.trim_end_matches(".file");
-                let file = self.target_file(target)?;
-                self.mentioned.push((target.to_owned(), file.clone()));
-                Ok(layout.absolute(&file))
+                let Some((target, file)) = self.target_file(&rest[..rest.len() - ".file".len()])?
+                else {
+                    return Ok(String::new());
+                };
+                let absolute = layout.absolute(&file);
+                self.mentioned.push((target, file));
+                Ok(absolute)
             }
             _ => {
                 let fix = near_miss(name, FIXED).or_else(|| {
@@ -111,7 +138,7 @@ impl Evaluator<'_> {
                         .contains_key(name)
                         .then(|| format!("did you mean `option.{name}`?"))
                 });
-                let others = "there are option.NAME, env.NAME, target.NAME.file, command.NAME.dir";
+                let others = "there are option.NAME, check.NAME, env.NAME, target.NAME.file, command.NAME.dir, dependency.NAME.dir";
                 let fix = fix.unwrap_or_else(|| {
                     format!("{others}, {}. Write `$${{` for a literal `${{`", FIXED.join(", "))
                 });
@@ -120,47 +147,48 @@ impl Evaluator<'_> {
         }
     }
 
-    /// A target's program or library. For device code: its one fatbin, or else their directory.
-    fn target_file(&mut self, name: &str) -> Result<FilePath, String> {
-        let (&name, &table) = self
-            .targets
-            .get_key_value(name)
-            .ok_or_else(|| missing("target", name, self.targets.keys().copied()))?;
-        if !self.naming.is_empty() {
+    /// A target's name in the whole project, with its program or library. For device code, that is
+    /// its one fatbin, or else their directory.
+    fn target_file(&mut self, name: &str) -> Result<Option<(String, FilePath)>, String> {
+        if self.is_naming {
             return Err("the name of an output cannot depend on a target's file".to_owned());
         }
-        self.naming.push(name);
-        let blocks = self.blocks(table);
-        let target = self.named_target(name, &blocks);
-        self.naming.pop();
-        let target = target.ok_or_else(|| {
-            format!("the target `{name}` is disabled; put this under the same condition")
-        })?;
-        let sources: Vec<&str> = blocks
-            .iter()
-            .filter_map(|block| block.get("sources"))
-            .flat_map(Node::items)
-            .map(Node::name)
-            .collect();
+        let target = match self.declared_target(name) {
+            Some(declared) => self.outline(&declared).ok_or_else(|| {
+                format!("the target `{name}` is disabled; put this under the same condition")
+            })?,
+            None if self.dependencies.contains_key(dependency_of(name).unwrap_or_default()) => {
+                let Some(global) = self.of_dependency(name)?.pop() else { return Ok(None) };
+                let found = self.assembly.targets.iter().find(|target| target.name == global);
+                found.cloned().ok_or_else(|| format!("`{name}` is no target that makes a file"))?
+            }
+            None => return Err(missing("target", name, self.targets.keys().map(String::as_str))),
+        };
         let platform = self
             .context
             .found
             .map_or_else(|| Platform::new("linux"), |found| found.toolchain.platform.clone());
-        match (target.kind, &sources[..]) {
-            (TargetKind::Fatbin, [only]) if !is_pattern(only) => Ok(target
-                .device_dir()
-                .with_suffix(&format!("/{}.fatbin", FilePath::new(only).stem()))),
-            (kind, _) if kind.is_device() => Ok(target.device_dir()),
+        let file = match (target.kind, &target.sources[..]) {
+            (TargetKind::Fatbin, [only]) if !is_pattern(only.as_str()) => {
+                target.device_dir().with_suffix(&format!("/{}.fatbin", only.stem()))
+            }
+            (kind, _) if kind.is_device() => target.device_dir(),
             (kind, _) => target.output(&platform).ok_or_else(|| {
                 format!("a target of kind `{}` makes no file of its own", kind.name())
-            }),
-        }
+            })?,
+        };
+        Ok(Some((target.name, file)))
     }
-}
 
-fn missing<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
-    format!(
-        "there is no {what} `{name}`; {}",
-        near_miss(name, known).unwrap_or_else(|| format!("add a `[{what}.{name}]` table"))
-    )
+    /// A target with what decides the name of its output, and with its sources as they are written.
+    fn outline(&mut self, declared: &Declared<'a>) -> Option<Target> {
+        let outer = std::mem::replace(&mut self.within, declared.within.clone());
+        self.is_naming = true;
+        let blocks = self.blocks(declared.table);
+        let target = self.named_target(&declared.name, &blocks);
+        self.is_naming = false;
+        let own_file = std::mem::replace(&mut self.within, outer).each;
+        let written = blocks.iter().filter_map(|block| block.get("sources")).flat_map(Node::items);
+        Some(target?.sources(own_file).sources(written.map(Node::name)))
+    }
 }

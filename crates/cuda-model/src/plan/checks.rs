@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use cuda_arch::HostFamily;
 
 use super::{PlanOptions, plan};
+use crate::names::folder_name;
 use crate::{
     ActionGraph, ActionKind, Check, Command, FilePath, Language, PlanError, Project, Question,
     Target, TargetKind, Toolchain,
@@ -20,6 +21,11 @@ pub struct PlannedChecks {
     pub graph: ActionGraph,
     /// For each check, the outputs of those actions, in the order in which they run.
     pub answers: Vec<Vec<FilePath>>,
+}
+
+/// The name of the target that answers the check `name`. A dependency's check stays that dependency's.
+pub fn check_target(name: &str) -> String {
+    format!("{name}+check")
 }
 
 /// The project in which `checks` are targets. It has the settings and the dependencies of `project`.
@@ -48,8 +54,8 @@ pub fn plan_checks(
     let mut graph = plan(project, toolchain, options)?;
     let mut answers = Vec::new();
     let mut replaced: HashMap<FilePath, FilePath> = HashMap::new();
-    for Check { name, .. } in checks {
-        let objects = format!("obj/{name}/");
+    for name in checks.iter().map(|check| check_target(&check.name)) {
+        let (name, objects) = (&name, format!("obj/{}/", folder_name(&name)));
         let program = graph.product(name).and_then(|product| product.file.clone());
         let mut own = Vec::new();
         for action in &mut graph.actions {
@@ -78,7 +84,7 @@ pub fn plan_checks(
 
 fn target_of(check: &Check, toolchain: &Toolchain) -> (Command, Target) {
     let language = check.language();
-    let mut target = Target::new(&check.name, TargetKind::Object);
+    let mut target = Target::new(check_target(&check.name), TargetKind::Object);
     target.settings.clone_from(&check.settings);
     target.settings.language = Some(language);
     let usage = &mut target.settings.usage;
@@ -117,7 +123,7 @@ fn target_of(check: &Check, toolchain: &Toolchain) -> (Command, Target) {
         Language::C => "check.c",
         Language::Assembly => "check.S",
     };
-    let source = Command::text(format!("{}.source", check.name), file, code);
+    let source = Command::text(format!("{}+source", target.name), file, code);
     target.sources.push(source.output(file));
     (source, target)
 }

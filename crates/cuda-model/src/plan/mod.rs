@@ -33,7 +33,7 @@ use std::sync::Arc;
 
 use cuda_arch::{ArchSet, Flags, Request};
 
-pub use self::checks::{PlannedChecks, plan_checks, project_of_checks};
+pub use self::checks::{PlannedChecks, check_target, plan_checks, project_of_checks};
 pub use self::deps::needed_names;
 use self::deps::{Dep, Node};
 use self::device_link::Relocatable;

@@ -1,0 +1,107 @@
+//! The small builds that come before a plan: checks, and commands with `folder`.
+//!
+//! The direct backend runs them, whichever backend builds the project, so they are repeated just when
+//! something that they read has changed. Each has a build directory of its own inside the profile's.
+
+use std::path::{Path, PathBuf};
+
+use backend_direct::Direct;
+use cubuild_os::BuildLock;
+use cuda_model::{ActionGraph, Backend, Cancel, Environment, Event, Layout, Project};
+
+use crate::error::Error;
+use crate::events::{Listener, LoadEvent};
+use crate::watched::Watched;
+
+/// Holds those build directories. It is relative to the profile's.
+pub(crate) const EARLY_DIR: &str = ".cubuild/early";
+
+/// How they are run.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Early {
+    pub(crate) jobs: Option<usize>,
+    pub(crate) jobserver: Option<jobserver::Client>,
+    pub(crate) without_cache: bool,
+    pub(crate) cancel: Cancel,
+    pub(crate) listener: Listener,
+}
+
+impl Early {
+    /// Keeps other builds away from the early work in `layout`, also while its results are read.
+    ///
+    /// The profile's own lock would not do: Ninja and Make plan anew while their caller holds that.
+    pub(crate) fn lock(&self, layout: &Layout) -> Result<BuildLock, Error> {
+        Ok(BuildLock::acquire(&dir(layout), &self.cancel, &mut |event| self.pass_on(event))?)
+    }
+
+    /// Builds `graph`, calls `started` with each action that runs, and notes what they all have read.
+    pub(crate) fn run(
+        &self,
+        graph: &ActionGraph,
+        env: &Environment,
+        watched: &mut Watched,
+        started: &mut dyn FnMut(usize),
+    ) -> Result<(), Error> {
+        let direct = match self.without_cache {
+            true => crate::backend::without_cache(env)?,
+            false => crate::backend::with_cache(env)?,
+        };
+        let direct = self.jobs.into_iter().fold(direct.cancel(self.cancel.clone()), Direct::jobs);
+        let direct = self.jobserver.iter().cloned().fold(direct, Direct::jobserver);
+        let mut on_event = |event| match event {
+            Event::Started { action, .. } => started(action),
+            other => self.pass_on(other),
+        };
+        direct.build(graph, &[], &mut on_event).map_err(crate::advice::advise)?;
+
+        let layout = &graph.layout;
+        let is_outside = |path: &String| !Path::new(path).starts_with(layout.build_dir());
+        let declared = graph
+            .actions
+            .iter()
+            .flat_map(|action| &action.inputs)
+            .map(|path| layout.absolute(path));
+        let read = backend_direct::discovered_inputs(graph).unwrap_or_default();
+        watched
+            .files
+            .extend(declared.chain(read).chain(graph.tools.iter().cloned()).filter(is_outside));
+        watched.absent.extend(backend_direct::absent_inputs(graph).into_iter().filter(is_outside));
+        Ok(())
+    }
+
+    fn pass_on(&self, event: Event) {
+        match event {
+            Event::Finished { output, .. } if !output.is_empty() => {
+                self.listener.tell(LoadEvent::Output(output))
+            }
+            Event::Notice(text) => self.listener.tell(LoadEvent::Notice(text)),
+            _ => {}
+        }
+    }
+}
+
+fn dir(layout: &Layout) -> PathBuf {
+    Path::new(layout.build_dir()).join(EARLY_DIR)
+}
+
+/// The layout of the early build `name`. The paths into the build directory in `project` move there.
+pub(crate) fn move_into(name: &str, layout: &Layout, project: &mut Project) -> Layout {
+    let own = Layout::new(layout.root(), &cubuild_os::path_text(dir(layout).join(name)));
+    let (from, to) = (format!("{}/", layout.build_dir()), format!("{}/", own.build_dir()));
+    let moved = |text: &mut String| *text = text.replace(&from, &to);
+    project.commands.iter_mut().flat_map(|command| &mut command.args).for_each(moved);
+    for usage in project.all_usage_mut() {
+        let flags = &mut usage.flags;
+        let lists = [
+            &mut flags.cuda,
+            &mut flags.host,
+            &mut flags.cxx,
+            &mut flags.c,
+            &mut flags.link,
+            &mut usage.defines,
+            &mut usage.libs,
+        ];
+        lists.into_iter().flatten().for_each(moved);
+    }
+    own
+}

@@ -1,0 +1,65 @@
+//! `[[target.NAME.instances]]`: a matrix of defines over some sources.
+
+use cuda_model::{Instance, Matrix, Settings};
+
+use super::evaluator::Evaluator;
+use super::tree::Node;
+
+impl Evaluator<'_> {
+    pub(super) fn instances(&mut self, entry: &Node) -> Vec<Instance> {
+        let sources = entry.get("source").map(|node| self.files(node)).unwrap_or_default();
+        let matrix =
+            self.if_known(|own| own.matrix(entry)).filter(|_| entry.get("matrix").is_some());
+        let combinations = match matrix.map(|matrix| matrix.instances()) {
+            Some(Ok(combinations)) => combinations,
+            Some(Err(error)) => {
+                for problem in error.problems() {
+                    let table =
+                        problem.key.as_deref().and_then(|key| entry.get(key)).unwrap_or(entry);
+                    let value = table.find(&|node| {
+                        node.scalar().is_some() && node.scalar() == problem.value.as_deref()
+                    });
+                    self.error(value.unwrap_or(table), &problem.message);
+                }
+                return Vec::new();
+            }
+            None => return Vec::new(),
+        };
+        if sources.len() * combinations.len() > Matrix::MAX_COMBINATIONS {
+            self.error(entry.get("source").unwrap_or(entry), format!(
+                "{} sources in {} combinations are more than the limit of {} instances; narrow the pattern, or leave out values",
+                sources.len(), combinations.len(), Matrix::MAX_COMBINATIONS
+            ));
+            return Vec::new();
+        }
+        let mut instances = Vec::new();
+        for source in sources {
+            instances.extend(combinations.iter().cloned().map(|mut instance| {
+                instance.source = source.clone();
+                instance
+            }));
+        }
+        instances
+    }
+
+    /// The matrix of an entry, over no source in particular.
+    fn matrix(&mut self, entry: &Node) -> Matrix {
+        let mut matrix = Matrix::new(".");
+        for (name, list) in entry.get("matrix").into_iter().flat_map(Node::entries) {
+            let values =
+                list.items().iter().filter_map(|item| self.scalar(item, ["false", "true"]));
+            matrix = matrix.axis(name.name(), values.collect::<Vec<_>>());
+        }
+        for exception in entry.get("except").into_iter().flat_map(Node::items) {
+            matrix = matrix.except(self.pairs(Some(exception)));
+        }
+        // The entry's own settings are a case that matches every combination.
+        for case in [entry].into_iter().chain(entry.get("cases").into_iter().flat_map(Node::items))
+        {
+            let mut settings = Settings::default();
+            self.settings(case, &mut settings);
+            matrix = matrix.case(self.pairs(case.get("match")), |own| *own = settings);
+        }
+        matrix
+    }
+}

@@ -1,0 +1,128 @@
+//! Where the trees of remote dependencies come from: the store, their servers, or a local override.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use cubuild_fetch::{Fetcher, Options, Source, Update};
+use cubuild_os::path_text;
+use cuda_model::internal::near_miss;
+use cuda_model::{Cancel, Environment};
+
+use crate::error::Error;
+use crate::events::{Listener, LoadEvent};
+use crate::watched::Watched;
+
+const LOCK_FILE: &str = "cubuild.lock";
+const OVERRIDE: &str = "CUBUILD_OVERRIDE";
+
+/// What the user has said about dependencies.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct TreeChoices {
+    pub(crate) offline: bool,
+    pub(crate) locked: bool,
+    pub(crate) update: Update,
+    pub(crate) overrides: Vec<(String, PathBuf)>,
+}
+
+pub(crate) struct Trees {
+    fetcher: Fetcher,
+    lock: PathBuf,
+    listener: Listener,
+    /// The absolute path of each override.
+    overrides: BTreeMap<String, String>,
+    /// The dependencies that the user has named, which must exist.
+    named: Vec<String>,
+    /// What has been asked for and given.
+    watched: Watched,
+}
+
+impl Trees {
+    /// It touches no file.
+    pub(crate) fn new(
+        root: &Path,
+        choices: &TreeChoices,
+        env: &Environment,
+        listener: &Listener,
+        cancel: &Cancel,
+    ) -> Result<Self, Error> {
+        let mut overrides = BTreeMap::new();
+        for entry in env.get_os(OVERRIDE).into_iter().flat_map(std::env::split_paths).map(path_text)
+        {
+            let (name, dir) = entry.split_once('=').ok_or_else(|| {
+                Error::Request(format!(
+                    "the variable {OVERRIDE} is wrong: write `{entry}` like `NAME=DIR`"
+                ))
+            })?;
+            overrides.insert(name.to_owned(), path_text(root.join(dir)));
+        }
+        for (name, dir) in &choices.overrides {
+            overrides.insert(
+                name.clone(),
+                path_text(std::path::absolute(dir).map_err(Error::io("find", dir))?),
+            );
+        }
+        let mut named: Vec<String> =
+            choices.overrides.iter().map(|(name, _)| name.clone()).collect();
+        if let Update::Only(names) = &choices.update {
+            named.extend_from_slice(names);
+        }
+        let is_on = |name| env.get(name).is_some_and(|value| !["", "0", "false"].contains(&value));
+        let options = Options {
+            offline: choices.offline || is_on("CUBUILD_OFFLINE") || is_on("CARGO_NET_OFFLINE"),
+            locked: choices.locked,
+            update: choices.update.clone(),
+            cancel: cancel.clone(),
+        };
+        let lock = root.join(LOCK_FILE);
+        let fetcher =
+            Fetcher::new(env.clone(), cuda_toolchain::cache_dir(env), lock.clone(), options);
+        Ok(Self {
+            fetcher,
+            lock,
+            listener: listener.clone(),
+            overrides,
+            named,
+            watched: Watched::default(),
+        })
+    }
+
+    /// The folder that the user has put in the place of a dependency.
+    pub(crate) fn replacement(&mut self, name: &str) -> Option<String> {
+        self.watched.variables.insert(OVERRIDE.to_owned());
+        self.overrides.get(name).cloned()
+    }
+
+    pub(crate) fn fetch(
+        &mut self,
+        name: &str,
+        source: &Source,
+    ) -> Result<PathBuf, cubuild_fetch::Error> {
+        let listener = &self.listener;
+        let dir = self
+            .fetcher
+            .tree(name, source, &mut |progress| listener.tell(LoadEvent::Fetch(progress)))?;
+        self.watched.files.insert(path_text(&self.lock));
+        // A tree never changes, but the user may delete the store.
+        self.watched.dirs.insert(path_text(&dir));
+        self.watched.variables.extend(["CUBUILD_OFFLINE", "CUBUILD_CACHE_DIR"].map(str::to_owned));
+        Ok(dir)
+    }
+
+    /// Brings the lock file up to date. If `declared` is not complete, no pin is dropped.
+    pub(crate) fn finish(
+        mut self,
+        declared: &BTreeSet<String>,
+        is_complete: bool,
+    ) -> Result<Watched, Error> {
+        if let Some(name) = self.named.iter().find(|name| !declared.contains(*name)) {
+            let fix = near_miss(name, declared.iter().map(String::as_str));
+            let fix =
+                fix.unwrap_or_else(|| "give the name of a `[dependency.NAME]` table".to_owned());
+            return Err(Error::Request(format!("there is no dependency `{name}`; {fix}")));
+        }
+        let keeps = |name: &str| declared.contains(name);
+        let saved = self.fetcher.save(if is_complete { Some(&keeps) } else { None });
+        saved.map_err(|error| Error::Request(error.to_string()))?;
+        Ok(self.watched)
+    }
+}

@@ -1,0 +1,98 @@
+//! What CMake has said of a package, as lines of a key and a value, and the libraries that follow.
+
+use std::path::Path;
+
+use cuda_arch::Standard;
+use cuda_model::internal::unique;
+use cuda_model::{Library, LinkItem, Toolchain};
+
+use crate::flag_words::add_link_words;
+
+/// The name in `question.cmake` of the target that brings nothing.
+const NOTHING: &str = "nothing";
+
+pub(super) struct Answer<'a>(pub(super) &'a str);
+
+impl<'a> Answer<'a> {
+    pub(super) fn all(&self, key: &str) -> Vec<&'a str> {
+        let values = self.0.lines().filter_map(|line| line.strip_prefix(key)?.strip_prefix(' '));
+        values.collect()
+    }
+
+    pub(super) fn one(&self, key: &str) -> Option<&'a str> {
+        self.all(key).first().copied()
+    }
+
+    /// Each name that was asked for and is a target, with its meaning.
+    pub(super) fn libraries(&self, toolchain: &Toolchain) -> Vec<(String, Library)> {
+        let probes = self.all("probe").into_iter().filter_map(|line| line.split_once(' '));
+        let (nothing, others): (Vec<_>, Vec<_>) = probes.partition(|(_, name)| *name == NOTHING);
+        let Some((baseline, _)) = nothing.first() else { return Vec::new() };
+        let libraries = others
+            .into_iter()
+            .map(|(probe, name)| (name.to_owned(), self.library(probe, baseline, toolchain)));
+        libraries.collect()
+    }
+
+    /// The libraries that are linked by their paths.
+    pub(super) fn linked_files(&self) -> Vec<String> {
+        let probes = self.all("probe").into_iter().filter_map(|line| line.split(' ').next());
+        let words = probes.flat_map(|probe| self.words(&format!("{probe}.link")));
+        words.filter(|word| Path::new(word).is_absolute()).collect()
+    }
+
+    fn library(&self, probe: &str, baseline: &str, toolchain: &Toolchain) -> Library {
+        let in_both_languages = |key: &str| {
+            let values = ["CXX", "CUDA"].map(|own| self.all(&format!("{probe}.{own}.{key}")));
+            unique(values.into_iter().flatten().map(str::to_owned))
+        };
+        let added = |key: &str| {
+            let mut words = self.words(&format!("{probe}.{key}"));
+            for usual in self.words(&format!("{baseline}.{key}")) {
+                if let Some(at) = words.iter().position(|word| *word == usual) {
+                    words.remove(at);
+                }
+            }
+            let is_decided_here = ["-std=", "-std:", "/std:", "-fPIE", "-fPIC"];
+            words.retain(|word| !is_decided_here.iter().any(|start| word.starts_with(start)));
+            words
+        };
+        let mut library = Library::default();
+        library.include_dirs = in_both_languages("include");
+        library.defines = in_both_languages("define");
+        library.compile_flags = added("CXX.flags");
+        // The flags of C++ sources reach the host compiler behind nvcc as well.
+        library.cuda_flags = added("CUDA.flags");
+        library.cuda_flags.retain(|flag| !library.compile_flags.contains(flag));
+        let standards = in_both_languages("standard").into_iter();
+        let needed = standards.filter(|year| !["98", "03"].contains(&year.as_str()));
+        library.min_std =
+            needed.filter_map(|year| Standard::cxx(&year).ok()).reduce(Standard::at_least);
+
+        add_link_words(&mut library, &added("link"));
+        for item in &library.link {
+            let LinkItem::File(path) = item else { continue };
+            let Some((dir, name)) = path.rsplit_once('/') else { continue };
+            library.shared_runtime |= name.starts_with("libcudart.so");
+            if name.contains(".so") && !dir.ends_with("/stubs") {
+                library.runtime_dirs.push(dir.to_owned());
+            }
+        }
+        let is_searched_anyway = |dir: &String| {
+            ["/usr/lib", "/lib"].iter().any(|top| dir.starts_with(top))
+                && toolchain.host.lib_dirs.contains(dir)
+        };
+        library.runtime_dirs = unique(std::mem::take(&mut library.runtime_dirs));
+        library.runtime_dirs.retain(|dir| !is_searched_anyway(dir));
+        library
+    }
+
+    /// CMake gives pieces of command lines, which are quoted for the shell.
+    fn words(&self, key: &str) -> Vec<String> {
+        let split = |piece: &str| match cfg!(windows) {
+            true => shlex::split(&piece.replace('\\', "/")),
+            false => shlex::split(piece),
+        };
+        self.all(key).into_iter().filter_map(split).flatten().collect()
+    }
+}

@@ -1,0 +1,218 @@
+//! Remote dependencies: real git repositories, archives on loopback, and `cubuild.lock`.
+
+use std::io::Write;
+use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+
+use cubuild_tests::{FileServer, Run, Sandbox};
+
+const MAIN: &str =
+    "#include <cstdio>\n#include <lib.h>\nint main() { std::printf(\"value %d\\n\", VALUE); }\n";
+const LIBRARY: &str = "[target.lib]\nkind = 'interface'\ninclude-dirs = 'include'\n";
+const GIT: &str =
+    "git -c user.name=test -c user.email=test@localhost -c protocol.file.allow=always";
+
+fn user(source: &str) -> String {
+    format!(
+        "[target.app]\nkind = 'executable'\nsources = 'main.cpp'\ndeps = 'lib'\n[dependency.lib]\n{source}\n"
+    )
+}
+
+/// Commits all files of a repository with this value in its header, and returns the commit.
+fn commit(repository: &Sandbox, value: u32) -> String {
+    repository.write("include/lib.h", format!("#define VALUE {value}\n"));
+    let script = format!(
+        "git init -q -b main && git add -A && {GIT} commit -qm {value} && git rev-parse HEAD"
+    );
+    repository.sh(&script).ok().stdout.trim().to_owned()
+}
+
+fn repository(sandbox: &Sandbox, name: &str) -> (Sandbox, String) {
+    let repository = sandbox.sibling(name);
+    repository.write("cubuild.toml", LIBRARY);
+    let url = format!("file://{}", repository.root.display());
+    (repository, url)
+}
+
+/// Runs `script` in the folder `served`, and returns the SHA-256 of the file `name` that it has made.
+fn pack(sandbox: &Sandbox, name: &str, script: &str) -> String {
+    let served = sandbox.sibling("served");
+    served.write("lib-1.0/cubuild.toml", LIBRARY);
+    served.write("lib-1.0/include/lib.h", "#define VALUE 5\n");
+    served.sh(&format!("{script} && sha256sum {name}")).ok().stdout[..64].to_owned()
+}
+
+fn archive(server: &FileServer, name: &str, hash: &str) -> String {
+    user(&format!("url = '{}'\nsha256 = '{hash}'", server.url(name)))
+}
+
+#[test]
+fn a_branch_stays_pinned_until_it_is_updated() {
+    let sandbox = Sandbox::new("", &[("main.cpp", MAIN)]);
+    let (lib, url) = repository(&sandbox, "lib");
+    let first = commit(&lib, 1);
+    sandbox.write("cubuild.toml", user(&format!("git = '{url}'\nrev = 'main'")));
+    sandbox.cubuild("build --offline").status(2).has("--offline");
+    sandbox.cubuild("build --locked").status(2).has("--locked");
+    sandbox.cubuild("run").ok().has("fetching lib from file://").has("value 1");
+    let lock = sandbox.read("cubuild.lock");
+    assert!(lock.contains(&first), "{lock}");
+
+    let second = commit(&lib, 2);
+    sandbox.cubuild("run --locked --offline").idle().lacks("fetching").has("value 1");
+    // Another machine gets the pinned commit, although the branch has moved on.
+    let elsewhere = sandbox.with("CUBUILD_CACHE_DIR", sandbox.outside("other cache"));
+    elsewhere.cubuild("run --locked").ok().has("fetching").has("value 1");
+    sandbox.cubuild("run --override lib=../lib").ok().has("is overridden").has("value 2");
+    sandbox.with("CUBUILD_OVERRIDE", "lib=../lib").cubuild("run").idle().has("value 2");
+    assert_eq!(sandbox.read("cubuild.lock"), lock);
+
+    for (tool, value) in [("ninja", 2), ("make", 3)] {
+        sandbox.cubuild(&format!("build --backend {tool}")).ok();
+        if value == 3 {
+            commit(&lib, 3);
+        }
+        sandbox.cubuild("fetch --update lib").ok();
+        let by_hand = format!("{tool} -C build/release && build/release/bin/app");
+        sandbox.sh(&by_hand).ok().has(&format!("value {value}"));
+    }
+    sandbox.write("cubuild.toml", user(&format!("git = '../lib'\nrev = '{}'", &second[..10])));
+    sandbox.cubuild("run").ok().has("value 2");
+    sandbox.write("cubuild.toml", user(&format!("git = '{url}'\nrev = 'v9'")));
+    sandbox.cubuild("build").status(2).has("rev = 'v9'").has("^^^^");
+    sandbox.write("cubuild.toml", user("path = '../lib'"));
+    sandbox.cubuild("run").ok().has("value 3");
+    assert!(!sandbox.path("cubuild.lock").exists());
+}
+
+#[test]
+fn two_spellings_of_a_commit_are_one_version_and_two_commits_are_not() {
+    let sandbox = Sandbox::new("", &[("main.cpp", MAIN)]);
+    let (lib, url) = repository(&sandbox, "lib");
+    let first = commit(&lib, 1);
+    lib.sh(&format!("{GIT} tag -a v1 -m v1")).ok();
+    commit(&lib, 2);
+    let (middle, middle_url) = repository(&sandbox, "middle");
+    middle.write("cubuild.toml", format!("{LIBRARY}[dependency.lib]\ngit = '{url}'\nrev = 'v1'\n"));
+    commit(&middle, 0);
+    let both = |rest: &str| {
+        user(&format!(
+            "git = '{url}'\n{rest}\n[dependency.middle]\ngit = '{middle_url}'\nrev = 'main'"
+        ))
+    };
+    sandbox.write("cubuild.toml", both(&format!("rev = '{first}'")));
+    sandbox.cubuild("run").ok().has("value 1");
+    sandbox.cubuild("build --locked --offline").idle();
+    sandbox.write("cubuild.toml", both("rev = 'main'"));
+    sandbox
+        .cubuild("build")
+        .status(2)
+        .has("two versions of `lib`")
+        .has("override = true")
+        .has("^^^");
+    sandbox.write("cubuild.toml", both("rev = 'main'\noverride = true"));
+    sandbox.cubuild("run").ok().has("value 2");
+}
+
+#[test]
+fn submodules_come_along_and_fetch_needs_no_toolkit() {
+    let sandbox = Sandbox::new("", &[("main.cpp", MAIN)]);
+    let (inner, _) = repository(&sandbox, "inner");
+    commit(&inner, 7);
+    let (lib, url) = repository(&sandbox, "lib");
+    lib.write("cubuild.toml", LIBRARY.replace("'include'", "'inner/include'"));
+    lib.sh(&format!("git init -q -b main && {GIT} submodule -q add ../inner inner")).ok();
+    commit(&lib, 0);
+    let tables = format!(
+        "git = '{url}'\nrev = 'main'\n[dependency.other]\ngit = '../inner'\nrev = 'main'\nif.os = 'windows'"
+    );
+    sandbox.write("cubuild.toml", user(&tables));
+    sandbox.with("CUDA_HOME", "/nowhere").cubuild("fetch").ok().has("2 dependencies");
+    sandbox.sh("rm -rf ../lib ../inner").ok();
+    sandbox.cubuild("run --offline --locked").ok().has("value 7");
+}
+
+#[test]
+fn archives_of_every_usual_kind_are_downloaded_once() {
+    let sandbox = Sandbox::new("", &[("main.cpp", MAIN)]);
+    let server = FileServer::new(sandbox.outside("served"));
+    let scripts = [
+        ("lib.tar.gz", "tar -czf lib.tar.gz lib-1.0"),
+        ("flat.tar", "tar -cf flat.tar -C lib-1.0 ."),
+        ("lib.tar.xz", "python3 -m tarfile -c lib.tar.xz lib-1.0"),
+        ("lib.zip", "python3 -m zipfile -c lib.zip lib-1.0"),
+    ];
+    for (count, (name, script)) in scripts.into_iter().enumerate() {
+        sandbox.write("cubuild.toml", archive(&server, name, &pack(&sandbox, name, script)));
+        sandbox.cubuild("run").ok().has("value 5");
+        sandbox.cubuild("build").idle();
+        assert_eq!(server.requests(), count + 1);
+    }
+}
+
+#[test]
+fn a_wrong_or_escaping_archive_is_refused_and_leaves_nothing() {
+    let sandbox = Sandbox::new("", &[("main.cpp", MAIN)]);
+    let server = FileServer::new(sandbox.outside("served"));
+    let hash = pack(&sandbox, "lib.tgz", "tar -czf lib.tgz lib-1.0");
+    sandbox.write("cubuild.toml", archive(&server, "lib.tgz", &"0".repeat(64)));
+    sandbox.cubuild("build").status(2).has(&hash).has("sha256 = ").has("^^^");
+    sandbox.write("cubuild.toml", archive(&server, "gone.tgz", &hash));
+    sandbox.cubuild("build").status(2).has("404").has("url = ");
+
+    let outside = sandbox.outside("escaped").display().to_string();
+    let entries = [
+        "file('lib/../../../../../escaped')".to_owned(),
+        format!("file('{outside}')"),
+        format!("link('lib/out', '{}'); file('lib/out/escaped')", sandbox.outside("").display()),
+        "link('lib/out', '../../../../..'); file('lib/out/escaped')".to_owned(),
+    ];
+    for entries in entries {
+        let script = format!(
+            "python3 -c \"import tarfile\nt = tarfile.open('bad.tar', 'w')\ndef file(name): t.addfile(tarfile.TarInfo(name))\n\
+             def link(name, to): i = tarfile.TarInfo(name); i.type = tarfile.SYMTYPE; i.linkname = to; t.addfile(i)\n{entries}\nt.close()\""
+        );
+        sandbox.write(
+            "cubuild.toml",
+            archive(&server, "bad.tar", &pack(&sandbox, "bad.tar", &script)),
+        );
+        sandbox.cubuild("build").status(2).has("bad.tar").has("^^^");
+    }
+    assert_eq!(sandbox.sh("find .. -name escaped; find ../cache/sources-1 -name '*.h'").stdout, "");
+    assert!(!sandbox.path("cubuild.lock").exists());
+}
+
+#[test]
+fn a_fetch_survives_a_kill_and_another_build() {
+    let sandbox = Sandbox::new("", &[("main.cpp", MAIN)]);
+    let hash = pack(&sandbox, "lib.tar", "tar -cf lib.tar lib-1.0");
+    let bytes = std::fs::read(sandbox.outside("served/lib.tar")).unwrap();
+    let (stalls, (halfway, is_halfway)) = (Arc::new(AtomicBool::new(true)), mpsc::channel());
+    let server = FileServer::answering(move |_, stream| {
+        if !stalls.swap(false, Ordering::SeqCst) {
+            return FileServer::reply(stream, "200 OK", &bytes);
+        }
+        write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", bytes.len())?;
+        stream.write_all(&bytes[..bytes.len() / 2])?;
+        halfway.send(()).unwrap();
+        std::io::copy(stream, &mut std::io::sink()).map(drop)
+    });
+    let manifest = archive(&server, "lib.tar", &hash);
+    sandbox.write("cubuild.toml", &manifest);
+    let mut killed = sandbox.cubuild_command("build").stderr(Stdio::null()).spawn().unwrap();
+    is_halfway.recv().unwrap();
+
+    let others = ["second", "third"].map(|name| {
+        let other = sandbox.sibling(name);
+        other.fill(&manifest, &[("main.cpp", MAIN)]);
+        other.cubuild_command("run").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    });
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    for other in others {
+        Run::from(other.wait_with_output().unwrap()).ok().has("value 5");
+    }
+    sandbox.cubuild("run").ok().has("value 5");
+    assert_eq!(server.requests(), 2);
+}
