@@ -1,6 +1,6 @@
 //! Where the trees of remote dependencies come from: the store, their servers, or a local override.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use cubuild_fetch::{Fetcher, Options, Source, Update};
@@ -111,16 +111,16 @@ impl Trees {
     /// Brings the lock file up to date. If `declared` is not complete, no pin is dropped.
     pub(crate) fn finish(
         mut self,
-        declared: &BTreeSet<String>,
+        declared: &BTreeMap<String, bool>,
         is_complete: bool,
     ) -> Result<Watched, Error> {
-        if let Some(name) = self.named.iter().find(|name| !declared.contains(*name)) {
-            let fix = near_miss(name, declared.iter().map(String::as_str));
+        if let Some(name) = self.named.iter().find(|name| !declared.contains_key(*name)) {
+            let fix = near_miss(name, declared.keys().map(String::as_str));
             let fix =
                 fix.unwrap_or_else(|| "give the name of a `[dependency.NAME]` table".to_owned());
             return Err(Error::Request(format!("there is no dependency `{name}`; {fix}")));
         }
-        let keeps = |name: &str| declared.contains(name);
+        let keeps = |name: &str| declared.get(name) == Some(&true);
         let saved = self.fetcher.save(if is_complete { Some(&keeps) } else { None });
         saved.map_err(|error| Error::Request(error.to_string()))?;
         Ok(self.watched)

@@ -16,7 +16,7 @@ sources = ["main.cpp", "attention.cu"]
 source = "attention.cu"
 matrix = { DTYPE = ["float", "unsigned int"], HEAD = [64, 128, 256] }
 except = [{ DTYPE = "unsigned int", HEAD = [128, 256] }]
-cases = [{ match = { HEAD = 256 }, supports = ["90+"] }]
+cases = [{ match = { HEAD = 256 }, supports = [">=90"] }]
 "#;
 
 const ATTENTION: &str = "#include <cstdio>\n#define TEXT(x) #x\n#define NAME(x) TEXT(x)\n\
@@ -42,15 +42,14 @@ fn a_matrix_compiles_one_source_for_each_combination() {
 #[test]
 fn instances_share_the_front_end_of_headers_that_do_not_use_their_defines() {
     let manifest = "[target.k]\nkind = 'static'\narchitectures = '80'\n\
-        instances = [{ source = 'k.cu', matrix = { HEAD = [1, 2, 3, 4] } }]\n";
+        instances = [{ source = 'k.cu', matrix = { HEAD = [1, 2, 3] } }]\n";
     let source = "#include <vector>\n#include <cuda_fp16.h>\n#include \"sized.h\"\ntemplate __global__ void k<HEAD>(half*);\n";
     let header = "template <int N> __global__ void k(half* x) { *x = N + HEAD; }\n";
     let sandbox =
         Sandbox::new(manifest, &[("k.cu", source), ("sized.h", header)]).with("CUBUILD_EAGER", "1");
     let run = sandbox.cubuild("build --explain --verify").ok();
-    println!("{}", run.text);
     let forked = run.text.lines().filter(|line| line.contains("cicc") && line.contains("warm"));
-    assert!(forked.count() >= 3, "{}", run.text);
+    assert_eq!(forked.count(), 3, "{}", run.text);
 }
 
 #[test]

@@ -28,8 +28,8 @@ pub(super) struct Assembly {
 
     pub(super) requests: OptionRequests,
     pub(super) unknown_options: Vec<UnknownOption>,
-    /// The names under which the lock file may pin a dependency.
-    pub(super) pin_names: BTreeSet<String>,
+    /// The names of all dependencies, used or not, each with whether the lock file may pin it.
+    pub(super) declared: BTreeMap<String, bool>,
     /// Whether a dependency was passed over or replaced, so that its own are not known.
     pub(super) is_partial: bool,
 

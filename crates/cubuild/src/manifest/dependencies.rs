@@ -51,7 +51,10 @@ impl<'a> Evaluator<'a> {
 
     fn link(&mut self, key: &'a Node, table: &'a Node) -> Link {
         let (name, known) = (key.name(), self.assembly.diagnostics.len());
-        self.assembly.pin_names.extend([name.to_owned(), self.global(name)]);
+        let is_remote = table.get("git").or(table.get("url")).is_some();
+        for own in [name.to_owned(), self.global(name)] {
+            *self.assembly.declared.entry(own).or_default() |= is_remote;
+        }
         self.check_declaration(key, table);
         let taken = || format!("`{name}::` starts the names of libraries; rename the dependency");
         let is_reserved = RESERVED.iter().any(|own| own.eq_ignore_ascii_case(name));
@@ -196,7 +199,6 @@ impl<'a> Evaluator<'a> {
                 Err(_) => {}
             }
         }
-        let source = declaration.tree.as_ref().map(Tree::to_string).unwrap_or_default();
         let (dir, headers) = match (&declaration.tree, self.context.found) {
             (Some(Tree::Folder(path)), _) => {
                 (self.folder(path).map_err(|why| Lack::Missing(at("path"), why))?, None)
@@ -208,6 +210,10 @@ impl<'a> Evaluator<'a> {
                 (FilePath::new(&package.dir), package.include_dir.as_deref().map(FilePath::new))
             }
             _ => return Err(Lack::Missing(key, "it is an installed package".to_owned())),
+        };
+        let source = match &declaration.tree {
+            Some(Tree::Folder(_)) | None => Tree::Folder(dir.clone()).to_string(),
+            Some(tree) => tree.to_string(),
         };
         self.tree_at(declaration, dir, headers, source)
     }

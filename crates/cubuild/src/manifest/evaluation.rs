@@ -1,6 +1,6 @@
 //! One evaluation of a project's manifest and of its dependencies, and what must happen next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use cuda_model::Project;
 
@@ -25,8 +25,8 @@ pub(crate) struct Evaluated {
     /// What the bare name of each of the main manifest's dependencies stands for.
     pub(crate) aliases: BTreeMap<String, Vec<String>>,
     pub(crate) notices: Vec<String>,
-    /// The names under which the lock file may pin a dependency.
-    pub(crate) declared: BTreeSet<String>,
+    /// The names of all dependencies, used or not, each with whether the lock file may pin it.
+    pub(crate) declared: BTreeMap<String, bool>,
     /// Whether every dependency has been seen, so that no other name can be pinned.
     pub(crate) is_complete: bool,
     /// What is wrong with the project. That counts only if the next evaluation needs nothing.
@@ -74,7 +74,7 @@ impl Manifest {
             aliases,
             next,
             faults: (!faults.is_empty()).then(|| assembly.origins.report(faults)),
-            declared: assembly.pin_names,
+            declared: assembly.declared,
             is_complete: !assembly.is_partial,
             watched: assembly.watched,
             origins: assembly.origins,

@@ -9,7 +9,7 @@ impl Evaluator<'_> {
     pub(super) fn instances(&mut self, entry: &Node) -> Vec<Instance> {
         let sources = entry.get("source").map(|node| self.files(node)).unwrap_or_default();
         let matrix =
-            self.if_known(|own| own.matrix(entry)).filter(|_| entry.get("matrix").is_some());
+            self.if_known(|own| own.matrix(entry)).filter(|_| self.assembly.certain.is_empty());
         let combinations = match matrix.map(|matrix| matrix.instances()) {
             Some(Ok(combinations)) => combinations,
             Some(Err(error)) => {
@@ -46,6 +46,15 @@ impl Evaluator<'_> {
     fn matrix(&mut self, entry: &Node) -> Matrix {
         let mut matrix = Matrix::new(".");
         for (name, list) in entry.get("matrix").into_iter().flat_map(Node::entries) {
+            let macro_name = name.name();
+            if macro_name.starts_with(|c: char| c.is_ascii_digit())
+                || !macro_name.chars().all(|c| c.is_alphanumeric() || c == '_')
+            {
+                self.error(
+                    name,
+                    format!("`{macro_name}` is no name of a macro; use letters, digits and `_`"),
+                );
+            }
             let values =
                 list.items().iter().filter_map(|item| self.scalar(item, ["false", "true"]));
             matrix = matrix.axis(name.name(), values.collect::<Vec<_>>());

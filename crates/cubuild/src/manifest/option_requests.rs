@@ -35,7 +35,7 @@ impl OptionRequests {
         of_user: &[(String, String)],
     ) -> Vec<(String, String)> {
         let mut own: Vec<&Request> =
-            earlier.0.iter().chain(&self.0).filter(|own| own.dependency == dependency).collect();
+            self.0.iter().chain(&earlier.0).filter(|own| own.dependency == dependency).collect();
         own.sort_by_key(|request| request.asker.is_none());
         let requested = own.into_iter().map(|own| (own.option.as_str(), &own.value));
         let given =
