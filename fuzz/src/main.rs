@@ -18,6 +18,12 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("binary") => |bytes| drop(cubuild::toolchain::inspect(bytes)),
         Ok("output") => backend_direct::fuzzing::output,
         Ok("manifest") => manifest,
+        Ok("template") => |bytes| {
+            let template = cubuild::model::Template::default().value("A", "@A@").value("B", 0);
+            drop(template.fill(&String::from_utf8_lossy(bytes)));
+        },
+        Ok("lock-file") => cubuild_fetch::fuzzing::lock_file,
+        Ok("archive") => cubuild_fetch::fuzzing::archive,
         Ok("remote-file") => cubuild_remote::fuzz,
         Ok("remote-entry") => backend_direct::fuzzing::remote_entry,
         other => panic!("FUZZ_TARGET names no target: {other:?}"),
@@ -113,10 +119,9 @@ fn source(bytes: &[u8]) {
 fn manifest(bytes: &[u8]) {
     // These would read outside the directory, or start other programs.
     let text = String::from_utf8_lossy(bytes);
-    if ["/", "\\", "..", "pkg", "python", "torch", "env", "cuda."]
-        .iter()
-        .any(|word| text.to_lowercase().contains(word))
-    {
+    let outside = ["/", "\\", "..", "env", "cuda."];
+    let programs = ["pkg", "python", "torch", "mpi", "cmake", "git", "url", "check", "folder"];
+    if (outside.iter().chain(&programs)).any(|word| text.to_lowercase().contains(word)) {
         return;
     }
     std::fs::write("cubuild.toml", bytes).unwrap();

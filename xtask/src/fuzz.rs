@@ -4,7 +4,7 @@ use cubuild_tests::{Sandbox, repository, tools};
 
 use crate::{Outcome, cargo};
 
-const TARGETS: [&str; 11] = [
+const TARGETS: [&str; 14] = [
     "architectures",
     "depfile",
     "dry-run",
@@ -14,6 +14,9 @@ const TARGETS: [&str; 11] = [
     "binary",
     "output",
     "manifest",
+    "template",
+    "lock-file",
+    "archive",
     "remote-file",
     "remote-entry",
 ];
@@ -38,6 +41,10 @@ for file in work/*80.cudafe1.gpu work/*80.ptx work/*.cpp4.ii "$CUDA_HOME/include
 printf '#if __has_include(H) /* a */\n#define H <a.h>\n#include "b.h"\nasm(".incbin \\"c\\""); R"x(\n)x"' > source/a
 cp ../share/* remote-file
 for file in ../cache/compiles-2/*/*; do tail -c +49 $file > remote-entry/${file##*/}; done
+printf '#cmakedefine A @A@ ${B}\r\n# cmakedefine01 B' > template/a
+printf 'version = 1\n[dependency.a]\ngit = "x"\nrev = "v"\ncommit = "%040d"\n' 0 > lock-file/a
+mkdir -p tree/a && cp k.c tree/a && ln -s a/k.c tree/link
+tar -cf archive/a tree && tar -czf archive/b tree && python3 -m zipfile -c archive/c tree
 cp cubuild.toml manifest/a"#;
 
 const MANIFEST: &str = r#"[project]
@@ -54,6 +61,20 @@ exclude = "k.cu"
 public = { deps = "c", defines = ["A=${build-dir}"] }
 files = [{ match = "k.c", supports = ">=80" }]
 when = [{ if = { option = "n=2", not = { os = "windows" } }, separable = true, output-name = "x" }]
+instances = [{ source = "k.c", matrix = { M = [1, 2], T = "x" }, except = { M = 2 } }]
+[command.t]
+text = "@V@"
+values.V = true
+outputs = "t.h"
+[target.e]
+kind = "object"
+each = "*.c"
+output-name = "e_${each.stem}"
+deps = ["c", "d"]
+[dependency.d]
+path = "."
+manifest = false
+include-dirs = "."
 [profile.p]
 inherits = "debug"
 "#;

@@ -297,3 +297,50 @@ cubuild::cargo::Build::new("b").sources(["cuda/b.cu"]).separable(true).compile()
     );
     assert_eq!(cargo(&project, "run").ok().stdout, "2");
 }
+
+#[test]
+fn the_builder_has_exclusions_flags_for_one_target_dependencies_and_checks() {
+    let script = r#"use cubuild::model::{Check, Matrix, Question};
+        let instances = Matrix::new("cuda/scale.cu").axis("N", [1, 2]).instances()?;
+        cubuild::cargo::Build::new("lib")
+            .sources(["cuda/*.cpp"])
+            .ptx("loaded", ["cuda/scale.cu"])
+            .exclude(["cuda/broken*"])
+            .architectures("80")
+            .dependency(cubuild::Dependency::new("base").path("base"))
+            .for_target("lib", |lib| lib.deps(["base"]).cxx_flags(["-DOWN=10"]))
+            .for_target("loaded", move |loaded| loaded.instances(instances.clone()))
+            .check(Check::new("extra", Question::Header("extra.h".into())).configure(|own| own.usage.include_dirs.push("include".into())), |project, holds| {
+                project.settings.usage.defines.push(format!("EXTRA={}", u8::from(holds)))
+            })
+            .compile()?;"#;
+    let main = r#"include!(concat!(env!("OUT_DIR"), "/cubuild.rs"));
+        unsafe extern "C" { safe fn value() -> i32; }
+        fn main() { print!("{} {}", value(), loaded::SCALE_1 != loaded::SCALE_2); }"#;
+    let project = package(
+        "described",
+        script,
+        &[
+            ("src/main.rs", main),
+            (
+                "cuda/value.cpp",
+                "int base();\nextern \"C\" int value() { return base() + OWN + EXTRA; }\n",
+            ),
+            ("cuda/broken.cpp", "#error\n"),
+            (
+                "cuda/scale.cu",
+                "#ifdef OWN\n#error\n#endif\n__global__ void scale(int* x) { *x = N; }\n",
+            ),
+            ("include/other.h", ""),
+            (
+                "base/cubuild.toml",
+                "[target.base]\nkind = 'static'\nsources = 'base.cpp'\n[target.unused]\nkind = 'shared'\nsources = 'gone.cpp'\n",
+            ),
+            ("base/base.cpp", "int base() { return 100; }\n"),
+        ],
+    );
+    assert_eq!(cargo(&project, "run").ok().stdout, "110 true");
+    cargo(&project, "build").ok().lacks("Compiling");
+    project.write("include/extra.h", "");
+    assert_eq!(cargo(&project, "run").ok().stdout, "111 true");
+}

@@ -56,6 +56,11 @@ fn hopper() {
 }
 
 #[test]
+fn tiles() {
+    check("tiles", &[("bin/tiles", "sm_80 sm_90 compute_80 compute_90")]);
+}
+
+#[test]
 fn embedded() {
     check("embedded", &[("device/kernels/scale.fatbin", "sm_80 sm_90 compute_90")]);
 }

@@ -30,6 +30,11 @@ fn a_template_is_filled_as_cmake_fills_it() {
         sandbox.read("cmake.h")
     );
 
+    let inline = "[command.inline]\ntext = '${profile} @X@'\nvalues.X = 1\noutputs = 'a/b.h'\n";
+    sandbox.write("cubuild.toml", [manifest, inline].concat());
+    sandbox.cubuild("build").ok();
+    assert_eq!(sandbox.read("build/release/gen/inline/a/b.h"), "release 1");
+
     sandbox.edit("cubuild.toml", "TILE =", "TILES =");
     sandbox
         .cubuild("build")

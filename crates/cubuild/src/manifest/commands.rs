@@ -6,7 +6,12 @@ use super::evaluator::Evaluator;
 use super::tree::Node;
 
 /// Pairs of keys that make no sense together, each with the fix.
-const EXCLUSIVE: [(&str, &[&str], &str); 2] = [
+const EXCLUSIVE: [(&str, &[&str], &str); 3] = [
+    (
+        "text",
+        &["template", "run", "inputs", "stdout", "always", "folder"],
+        "make it a command of its own",
+    ),
     ("template", &["run", "inputs", "stdout", "always", "folder"], "make it a command of its own"),
     ("folder", &["outputs", "stdout", "always"], "remove one of the two"),
 ];
@@ -37,7 +42,7 @@ impl<'a> Evaluator<'a> {
                 );
             }
         }
-        if let Some(key) = table.key("values").filter(|_| table.get("template").is_none()) {
+        if let Some(key) = table.key("values").filter(|_| templates_of(table).is_none()) {
             self.error(key, "`values` is for a `template`; add one, or remove this");
         }
         if let Some(filled) = self.context.answers.folders.get(name) {
@@ -48,8 +53,8 @@ impl<'a> Evaluator<'a> {
         let outputs = table.get("outputs").map(|node| self.texts(node)).unwrap_or_default();
         command.outputs = outputs.into_iter().map(relative).collect();
         command.stdout = table.get("stdout").and_then(|node| self.text(node)).map(relative);
-        if let Some(templates) = table.get("template") {
-            self.name_filled_files(templates, &mut command);
+        if templates_of(table).is_some() {
+            self.name_filled_files(table, &mut command);
         }
         command
     }
@@ -57,8 +62,8 @@ impl<'a> Evaluator<'a> {
     pub(super) fn command_inputs(&mut self, key: &'a Node, table: &Node, command: &mut Command) {
         self.command = Some(key.name());
         self.mentioned.clear();
-        self.faults_of(&command.name.clone(), |own| match table.get("template") {
-            Some(templates) => own.fill_templates(templates, table.get("values"), command),
+        self.faults_of(&command.name.clone(), |own| match templates_of(table) {
+            Some(templates) => own.fill_templates(templates, table, command),
             None if own.context.answers.folders.contains_key(&command.name) => {
                 own.read_inputs(table, &mut command.clone());
             }
@@ -84,4 +89,9 @@ impl<'a> Evaluator<'a> {
         }
         command.inputs.extend(self.mentioned.drain(..).map(|(_, file)| file));
     }
+}
+
+/// The value that has a command's templates, as files or as text.
+fn templates_of(table: &Node) -> Option<&Node> {
+    table.get("text").or(table.get("template"))
 }

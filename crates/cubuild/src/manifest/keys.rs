@@ -143,6 +143,7 @@ const COMMAND: &[Row] = &[
     ("always", Bool, "It runs in every build. An output that stays the same rebuilds nothing."),
     ("folder", Bool, "Its outputs are whatever it writes into ${out-dir}."),
     ("template", Texts, "Files with @NAME@ and #cmakedefine to fill in, in place of a program."),
+    ("text", Text, "A template that is written here, for the one file of `outputs`."),
     ("values", Map(&ScalarOrFile), "The values for the templates."),
 ];
 

@@ -81,8 +81,9 @@ pub(super) fn check(table: &Node, scope: Scope, diagnostics: &mut Vec<Diagnostic
             _ => {}
         }
     }
-    let has_a_task =
-        ["run", "template"].iter().any(|name| table.get(name).is_some() || meant.contains(name));
+    let has_a_task = ["run", "template", "text"]
+        .iter()
+        .any(|name| table.get(name).is_some() || meant.contains(name));
     if scope == Scope::Command && !has_a_task {
         diagnostics.push(Diagnostic::at(table, "`run` is missing; add it, or `template`"));
     }

@@ -1,4 +1,4 @@
-//! Commands with `template`, whose outputs are filled in as the manifest is evaluated.
+//! Commands with `template` or `text`, whose outputs are filled in as the manifest is evaluated.
 
 use cuda_model::{Command, FilePath, Template};
 
@@ -7,10 +7,13 @@ use super::tree::Node;
 
 impl Evaluator<'_> {
     /// Gives `command` an empty text for each template, named as in `outputs` or without its `.in`.
-    pub(super) fn name_filled_files(&mut self, templates: &Node, command: &mut Command) {
-        let files = self.files(templates);
+    pub(super) fn name_filled_files(&mut self, table: &Node, command: &mut Command) {
+        let templates = table.get("template").unwrap_or(table);
+        let files = table.get("template").map(|node| self.files(node)).unwrap_or_default();
         let mut names = std::mem::take(&mut command.outputs);
-        if names.is_empty() {
+        if let Some(key) = table.key("text").filter(|_| names.len() != 1) {
+            self.error(key, "`text` is for one file; name it, as in `outputs = [\"config.h\"]`");
+        } else if names.is_empty() {
             let without_suffix = |name: &str| match name.strip_suffix(".in") {
                 Some(rest) => rest.to_owned(),
                 None => name.replacen(".in.", ".", 1),
@@ -25,16 +28,19 @@ impl Evaluator<'_> {
         command.texts = names.into_iter().map(|name| (name, String::new())).collect();
     }
 
-    pub(super) fn fill_templates(
-        &mut self,
-        templates: &Node,
-        values: Option<&Node>,
-        command: &mut Command,
-    ) {
-        let Some(Some(template)) = self.if_known(|own| own.template(values)) else { return };
+    pub(super) fn fill_templates(&mut self, templates: &Node, table: &Node, command: &mut Command) {
+        let Some(Some(template)) = self.if_known(|own| own.template(table.get("values"))) else {
+            return;
+        };
+        let texts: Vec<(String, Option<String>)> = match table.get("text") {
+            Some(node) => vec![("text".to_owned(), self.text(node))],
+            None => (self.files(templates).iter())
+                .map(|file| (file.to_string(), self.file_text(templates, file)))
+                .collect(),
+        };
         let mut all_texts = String::new();
-        for (file, (_, output)) in self.files(templates).iter().zip(&mut command.texts) {
-            let Some(text) = self.file_text(templates, file) else { return };
+        for ((file, text), (_, output)) in texts.into_iter().zip(&mut command.texts) {
+            let Some(text) = text else { return };
             let filled = template.fill(&text).map_err(|error| format!("in `{file}`, {error}"));
             *output = self.check(templates, filled).unwrap_or_default();
             all_texts += &(text + "\n");
