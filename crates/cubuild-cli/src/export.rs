@@ -50,6 +50,7 @@ pub(crate) fn print_plan(plan: &Plan) {
                 "order_only": paths(&action.order_only),
                 "outputs": paths(&action.outputs),
                 "delete_first": action.delete_first,
+                "always": action.always,
                 "stdout": action.stdout.as_ref().map(|path| graph.layout.absolute(path)),
                 "write_files": texts(&action.write_files),
                 "dependencies": match &action.dependencies {

@@ -162,3 +162,24 @@ fn many_processes_share_one_cache() {
     assert!((1..4).all(|index| project.bytes(&format!("b{index}/release/lib/libk.a"))
         == project.bytes("b0/release/lib/libk.a")));
 }
+
+#[test]
+fn the_native_processor_is_cached_by_what_it_stands_for() {
+    let manifest = "[target.k]\nkind = 'static'\nsources = ['k.cu', 'h.cpp']\narchitectures = '80'\ncompile-flags = '-march=native'\n";
+    let sandbox = Sandbox::new(
+        manifest,
+        &[("k.cu", "int k() { return 1; }\n"), ("h.cpp", "int h() { return 2; }\n")],
+    );
+    // It stands for a compiler on another processor, of which it reads nothing from a file.
+    let body = r#"for word; do shift; [ "$word" = -march=native ] && word=-march=$PROCESSOR; set -- "$@" "$word"; done; exec /usr/bin/g++ "$@""#;
+    let build = format!("build --host-compiler {}", sandbox.script("../bin/g++", body));
+    let hits = |processor: &str| {
+        sandbox.cubuild("clean").ok();
+        let run = sandbox.with("PROCESSOR", processor).cubuild(&build).ok();
+        run.steps()
+            .iter()
+            .filter(|step| step.starts_with("compile") && step.ends_with("(from the cache)"))
+            .count()
+    };
+    assert_eq!(["haswell", "haswell", "skylake", "haswell"].map(hits), [0, 2, 0, 2]);
+}
