@@ -7,7 +7,7 @@ use cubuild::toolchain::{Found, Query};
 use cubuild::{CompileCommands, Config, Error};
 use cubuild_remote::RemoteCache;
 
-use crate::args::Options;
+use crate::options::Options;
 use crate::session::{Session, given};
 
 pub(crate) fn doctor(session: &Session, options: &Options) -> Result<u8, Error> {

@@ -2,7 +2,7 @@
 
 use cubuild::{Error, Update};
 
-use crate::args::Options;
+use crate::options::Options;
 use crate::session::Session;
 
 pub(crate) fn fetch(

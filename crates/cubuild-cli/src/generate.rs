@@ -6,8 +6,9 @@ use backend_make::Make;
 use backend_ninja::{Ninja, Regenerate, ToolOptions};
 use cubuild::{Error, Plan};
 
-use crate::args::{Generator, Options};
+use crate::args::Generator;
 use crate::editors;
+use crate::options::Options;
 use crate::session::{Session, given};
 
 pub(crate) fn generate(
@@ -15,7 +16,7 @@ pub(crate) fn generate(
     options: &Options,
     what: &[Generator],
 ) -> Result<(), Error> {
-    let plan = session.load(options)?.1.plan()?;
+    let plan = crate::budgets::into_actions(session.load(options)?.1.plan()?);
     crate::report::introduce(&plan, options);
     plan.prepare()?;
     let in_build_dir =
@@ -58,24 +59,28 @@ pub(crate) fn tool_options(
     plan: &Plan,
     generator: &str,
 ) -> ToolOptions {
-    let regenerate = std::env::current_exe().ok().map(|program| {
-        // The shell that runs Ninja or Make may lead to other tools than this one did.
-        let (loaded, mut same) = (&plan.loaded, options.clone());
-        same.cuda = loaded.found.has_toolkit().then(|| loaded.found.toolchain.toolkit.nvcc.clone());
-        if session.env.get("CXX").is_none() {
-            same.host_compiler = Some(loaded.found.toolchain.host.cxx.clone());
-        }
-        same.launcher = shlex::try_join(loaded.options.launcher.iter().map(String::as_str))
-            .ok()
-            .filter(|line| !line.is_empty());
-        let args = [cubuild_os::path_text(program), "generate".to_owned(), generator.to_owned()]
-            .into_iter()
-            .chain(same.planning_args());
-        let mut regenerate = Regenerate::new(args.collect(), inputs_of_plan(session, plan));
-        regenerate.env = loaded.variables();
-        regenerate
-    });
-    let tool = ToolOptions::new(session.env.clone())
+    let regenerate =
+        std::env::current_exe().ok().filter(|_| options.single_file.is_none()).map(|program| {
+            // The shell that runs Ninja or Make may lead to other tools than this one did.
+            let (loaded, mut same) = (&plan.loaded, options.clone());
+            same.cuda =
+                loaded.found.has_toolkit().then(|| loaded.found.toolchain.toolkit.nvcc.clone());
+            if session.env.get("CXX").is_none() {
+                same.host_compiler = Some(loaded.found.toolchain.host.cxx.clone());
+            }
+            same.launcher = shlex::try_join(loaded.options.launcher.iter().map(String::as_str))
+                .ok()
+                .filter(|line| !line.is_empty());
+            let args =
+                [&cubuild_os::path_text(program), "generate", generator, "--ignore-configured"]
+                    .map(str::to_owned)
+                    .into_iter()
+                    .chain(same.planning_args());
+            let mut regenerate = Regenerate::new(args.collect(), inputs_of_plan(session, plan));
+            regenerate.env = loaded.variables();
+            regenerate
+        });
+    let tool = ToolOptions::new(session.build_env(options))
         .keep_going(options.keep_going)
         .verbose(options.verbose)
         .explain(options.explain)

@@ -8,8 +8,8 @@ use cubuild::{FetchProgress, LoadEvent};
 use indicatif::{HumanBytes, ProgressBar};
 use serde_json::json;
 
-use crate::args::Options;
 use crate::export::tagged;
+use crate::options::Options;
 
 pub(crate) struct Loading {
     json: bool,

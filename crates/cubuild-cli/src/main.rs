@@ -17,7 +17,9 @@ macro_rules! tell {
 }
 
 mod args;
+mod budgets;
 mod build;
+mod configure;
 mod doctor;
 mod editors;
 mod exec;
@@ -25,26 +27,40 @@ mod export;
 mod fetch;
 mod foreground;
 mod generate;
+mod history;
 mod inputs;
 mod inspect;
+mod invocation;
+mod kernels;
+mod last_build;
 mod launch;
 mod loading;
 mod new;
+mod options;
 mod ranking;
 mod report;
 mod run;
+mod sanitizers;
 mod session;
+mod setting;
+mod single_file;
 mod tally;
+mod testing;
 mod timings;
 mod toolkit;
+mod watch;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use cubuild::Error;
 
-use crate::args::{Cli, Command, Options};
+use crate::args::{Cli, Command};
 use crate::session::Session;
+
+/// The commands that `watch` can repeat. The first is its default.
+const REPEATABLE: [&str; 5] = ["build", "run", "test", "kernels", "asm"];
 
 /// Planning and checking a large project is mostly small allocations on two threads. glibc's
 /// allocator is slower at that, and keeps each large buffer that a worker has once used.
@@ -53,9 +69,9 @@ use crate::session::Session;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let mut command = Cli::parse().command;
     let session = Session::new();
-    let json = command.options().is_some_and(Options::json);
+    let json = command.options_mut().is_some_and(|options| options.json());
     ExitCode::from(dispatch(command, &session).unwrap_or_else(|error| {
         report::error(&error, json);
         session.signal_status().unwrap_or(error.exit_status())
@@ -63,24 +79,31 @@ fn main() -> ExitCode {
 }
 
 /// Does the command, and returns the exit status.
-fn dispatch(command: Command, session: &Session) -> Result<u8, Error> {
-    if let Some(dir) = command.options().and_then(|options| options.directory.as_ref()) {
-        std::env::set_current_dir(dir).map_err(|error| {
-            Error::Request(format!("-C cannot enter `{}`: {error}", dir.display()))
-        })?;
+fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
+    if let Some(text) = setting::settle(&mut command, session)? {
+        let is_plan = matches!(command, Command::Plan { .. });
+        match command.options_mut().is_some_and(|options| options.json()) && !is_plan {
+            true => say!("{}", export::tagged("notice", serde_json::json!({ "text": text }))),
+            false => tell!("note: {text}"),
+        }
     }
     match command {
         Command::Build { targets, options } => build::build(session, &options, &targets)?,
-        Command::Run { target, args, options } => {
-            return run::run(session, &options, target.as_deref(), &args);
+        Command::Run { target, args, runner, options } => {
+            return run::run(session, &options, target.as_deref(), &args, &runner);
         }
-        Command::Test { targets, args, options } => {
-            return run::test(session, &options, &targets, &args);
-        }
+        Command::Test(given) => return testing::test(session, &given),
+        Command::Watch { command } => return watch(session, command),
+        Command::Kernels(given) => kernels::kernels(session, &given)?,
+        Command::Asm(given) => kernels::asm::asm(session, &given)?,
+        Command::Configure(given) => configure::configure(session, &given)?,
+        Command::CheckBudget(given) => budgets::check(given)?,
         Command::Install { prefix, options } => build::install(session, &options, &prefix)?,
         Command::Fetch { update, options } => fetch::fetch(session, &options, update)?,
         Command::Generate { what, options } => generate::generate(session, &options, &what)?,
-        Command::Plan { options } => export::print_plan(&session.load(&options)?.1.plan()?),
+        Command::Plan { options } => {
+            export::print_plan(&budgets::into_actions(session.load(&options)?.1.plan()?))
+        }
         Command::Inputs { targets, options } => inputs::inputs(session, &options, &targets)?,
         Command::New { name, template } => new::new(&name, template)?,
         Command::Clean { options } => build::clean(session, &options)?,
@@ -101,4 +124,20 @@ fn dispatch(command: Command, session: &Session) -> Result<u8, Error> {
         }
     }
     Ok(0)
+}
+
+/// Reads the command that is to be repeated, so that a mistake in it is reported once.
+fn watch(session: &Session, mut args: Vec<OsString>) -> Result<u8, Error> {
+    // Options may stand before the command's name too, as in `watch -C DIR run`.
+    let own = args.iter().take_while(|arg| *arg != "--");
+    let name = own.into_iter().position(|arg| REPEATABLE.iter().any(|name| arg == name));
+    let is_value = |at: &usize| {
+        *at > 0 && ["--build-dir", "-C", "--profile"].iter().any(|option| args[at - 1] == *option)
+    };
+    let name = name.filter(|at| !is_value(at)).map_or(REPEATABLE[0].into(), |at| args.remove(at));
+    args.insert(0, name);
+    let mut command = Cli::parse_from([OsString::from("cubuild")].iter().chain(&args)).command;
+    let start = std::env::current_dir().unwrap_or_default();
+    setting::settle(&mut command, session)?;
+    watch::watch(session, &args, &command.options_mut().cloned().unwrap_or_default(), &start)
 }

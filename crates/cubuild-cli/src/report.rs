@@ -10,7 +10,7 @@ use cubuild_os::Process;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use crate::args::Options;
+use crate::options::Options;
 use crate::ranking::Record;
 
 pub(crate) struct Report<'a> {

@@ -1,7 +1,7 @@
 //! What this process was given: its environment, its jobserver and its signals.
 
 use std::cell::Cell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
@@ -9,12 +9,13 @@ use std::time::Instant;
 use cubuild::direct::{Direct, LookAhead};
 use cubuild::model::{Cancel, CudaCompiler, Environment, Platform};
 use cubuild::toolchain::Query;
-use cubuild::{CompileCommands, Config, Error, Loaded, Manifest};
+use cubuild::{CompileCommands, Config, Error, Loaded, Manifest, Plan};
 use cubuild_observe::Interceptor;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::args::{BackendName, Options};
 use crate::loading::Loading;
+use crate::options::{BackendName, Options};
+use crate::sanitizers::Sanitizers;
 
 pub(crate) struct Session {
     pub(crate) env: Environment,
@@ -59,25 +60,65 @@ impl Session {
         Manifest::find(Path::new("."))
     }
 
+    /// The project's root. A manifest that is broken still has one.
+    pub(crate) fn root(&self) -> Result<PathBuf, Error> {
+        self.manifest().map(|manifest| manifest.root().to_owned()).or_else(|error| {
+            let start = std::env::current_dir().unwrap_or_default();
+            start
+                .ancestors()
+                .find(|dir| dir.join(Manifest::FILE_NAME).is_file())
+                .map(Path::to_owned)
+                .ok_or(error)
+        })
+    }
+
     pub(crate) fn load(&self, options: &Options) -> Result<(Config, Loaded), Error> {
-        let config = self.config(options)?;
-        let loaded = load(&config, &self.manifest()?, options)?;
-        Ok((config, loaded))
+        self.load_for(options, false)
     }
 
     /// Like `load`, for a command that will build. Another core meanwhile looks at the last build's files.
     pub(crate) fn load_to_build(&self, options: &Options) -> Result<(Config, Loaded), Error> {
-        let (config, manifest) = (self.config(options)?, self.manifest()?);
-        if options.backend == BackendName::Direct {
-            let cache = if options.no_cache { None } else { config.cache()? };
-            self.look_ahead.set(config.look_ahead(&manifest, cache));
-        }
-        let loaded = load(&config, &manifest, options)?;
-        Ok((config, loaded))
+        self.load_for(options, options.backend() == BackendName::Direct)
+    }
+
+    /// The plan of a command that will build, with the project's budgets among its actions.
+    pub(crate) fn plan_to_build(&self, options: &Options) -> Result<(Config, Plan), Error> {
+        let (config, loaded) = self.load_to_build(options)?;
+        Ok((config, crate::budgets::into_actions(loaded.plan()?)))
+    }
+
+    fn load_for(&self, options: &Options, looks_ahead: bool) -> Result<(Config, Loaded), Error> {
+        let config = self.config(options)?;
+        let (config, loaded) = match &options.single_file {
+            Some(file) => file.load(config, &options.deps, options.build_dir.is_some())?,
+            None if !options.deps.is_empty() => {
+                return Err(Error::Request(
+                    "--dep is for a single source; in a project, write `deps` in the manifest"
+                        .to_owned(),
+                ));
+            }
+            None => {
+                let manifest = self.manifest()?;
+                if looks_ahead {
+                    let cache = if options.no_cache { None } else { config.cache()? };
+                    self.look_ahead.set(config.look_ahead(&manifest, cache));
+                }
+                let loaded = config.load(&manifest)?;
+                (config, loaded)
+            }
+        };
+        Ok((config, adjusted(loaded, options)?))
+    }
+
+    /// The variables of the build's tools.
+    pub(crate) fn build_env(&self, options: &Options) -> Environment {
+        Sanitizers::new(&options.sanitize).unwrap_or_default().for_build(self.env.clone())
     }
 
     pub(crate) fn config(&self, options: &Options) -> Result<Config, Error> {
-        let mut config = Config::new(self.env.clone());
+        let variant = Sanitizers::new(&options.sanitize)?.variant();
+        let mut config =
+            given(Config::new(self.build_env(options)), variant.as_deref(), Config::variant);
         config = given(config, options.profile.as_ref(), Config::profile);
         config = given(config, options.build_dir.as_ref(), Config::build_dir);
         if let Some(list) = &options.arch {
@@ -112,6 +153,7 @@ impl Session {
         config = config.compile_commands(match options.compile_commands.as_deref() {
             Some("exact") => CompileCommands::Exact,
             Some("none") => CompileCommands::None,
+            None if variant.is_some() => CompileCommands::None,
             _ => CompileCommands::Clangd,
         });
         let arm = options.arm.as_deref().map(str::parse).transpose()?;
@@ -164,8 +206,10 @@ impl Session {
     }
 }
 
-fn load(config: &Config, manifest: &Manifest, options: &Options) -> Result<Loaded, Error> {
-    let mut loaded = config.load(manifest)?;
+/// `loaded` with the options that change its plan.
+fn adjusted(mut loaded: Loaded, options: &Options) -> Result<Loaded, Error> {
+    Sanitizers::new(&options.sanitize)?.instrument(&mut loaded)?;
+    loaded.options.keep = options.keep;
     // Only `install` asks what a target's users must link.
     loaded.options.describe_links = false;
     loaded.options.hide_paths = options.hide_paths;

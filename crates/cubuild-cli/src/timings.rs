@@ -166,6 +166,6 @@ fn html(graph: &ActionGraph, spans: &[&Span], ranking: &Ranking) -> String {
     page
 }
 
-fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

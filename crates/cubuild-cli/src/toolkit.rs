@@ -106,6 +106,9 @@ pub(crate) fn cache(session: &Session, command: CacheCommand) -> Result<(), Erro
         CacheCommand::Clean => {
             let (stats, cache) = find()?;
             cache.clean().map_err(BuildError::io("empty", cache.dir()))?;
+            crate::single_file::directory(&session.env)
+                .iter()
+                .for_each(|dir| drop(std::fs::remove_dir_all(dir)));
             if let Some(path) = Tally::path(&session.env) {
                 cubuild_os::remove_file(&path).map_err(BuildError::io("remove", &path))?;
             }

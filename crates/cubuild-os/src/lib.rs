@@ -9,6 +9,7 @@
 //! ```
 
 mod build_dir;
+mod descendants;
 mod digest;
 mod files;
 mod ledger;
@@ -19,6 +20,7 @@ mod stored;
 mod tether;
 
 pub use build_dir::{BuildLock, OWNER_DIR, STATE_DIR};
+pub use descendants::{Strays, end_with_parent};
 pub use digest::{Digest, Hasher};
 pub use files::{
     create_private_dir, new_file_beside, path_text, remove_file, user, which, write_atomically,

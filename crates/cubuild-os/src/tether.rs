@@ -71,7 +71,8 @@ mod system {
             self.signal(0)
         }
 
-        pub(crate) fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
+        /// Starts a process that is tied to this one.
+        pub fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
             let child = command.process_group(self.group).spawn();
             self.reap_founder();
             child
@@ -171,7 +172,8 @@ mod system {
             counts.ActiveProcesses > 0
         }
 
-        pub(crate) fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
+        /// Starts a process that is tied to this one.
+        pub fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
             let child = command.spawn()?;
             // SAFETY: both handles are open.
             unsafe { AssignProcessToJobObject(self.0.as_raw_handle(), child.as_raw_handle()) };
@@ -208,7 +210,8 @@ mod system {
             false
         }
 
-        pub(crate) fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
+        /// Starts a process that is tied to this one.
+        pub fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
             command.spawn()
         }
 

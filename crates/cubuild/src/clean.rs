@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cubuild_os::{BuildLock, STATE_DIR};
+use cuda_model::internal::KEEP_MARKER;
 use cuda_model::{Cancel, Event};
 
 use crate::early::EARLY_DIR;
@@ -18,6 +19,9 @@ const NINJA_LOGS: [&str; 2] = [".ninja_log", ".ninja_deps"];
 
 /// The HTML report and the Chrome trace of a build, relative to the directory of its profile.
 pub const TIMING_FILES: [&str; 2] = ["cubuild-timings.html", "cubuild-trace.json"];
+
+/// The page with the figures of kernels, likewise.
+pub const KERNELS_PAGE: &str = "cubuild-kernels.html";
 
 /// What [`clean`] did.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -53,7 +57,7 @@ pub fn clean(
         }
     });
     let (chosen, others): (Vec<PathBuf>, Vec<PathBuf>) =
-        dirs.filter(is_profile).partition(|dir| profile.is_none_or(|name| dir.ends_with(name)));
+        dirs.filter(is_profile).partition(|dir| profile.is_none_or(|name| is_of(dir, name)));
 
     let mut cleaned = Cleaned::default();
     let database = top.join("compile_commands.json");
@@ -75,6 +79,12 @@ pub fn clean(
     Ok(cleaned)
 }
 
+/// Whether `dir` is a profile's own directory, or that of a variant such as `release+address`.
+fn is_of(dir: &Path, profile: &str) -> bool {
+    let name = dir.file_name().unwrap_or_default().to_string_lossy();
+    name.strip_prefix(profile).is_some_and(|rest| rest.is_empty() || rest.starts_with('+'))
+}
+
 fn clean_profile(dir: &Path) -> Result<usize, Error> {
     let (list, journal) =
         (fs::read_to_string(dir.join(LIST)).unwrap_or_default(), Journal::read(dir));
@@ -90,6 +100,7 @@ fn clean_profile(dir: &Path) -> Result<usize, Error> {
         .chain(logs)
         .chain(generated)
         .chain(TIMING_FILES)
+        .chain([KERNELS_PAGE])
         .collect();
     let (mut removed, mut parents) = (0, BTreeSet::new());
     for relative in own.into_iter().map(Path::new) {
@@ -98,6 +109,12 @@ fn clean_profile(dir: &Path) -> Result<usize, Error> {
         }
         parents.extend(folders_of(dir, relative));
         removed += usize::from(remove_output(dir, relative)?);
+        if let Some(kept) = relative
+            .parent()
+            .filter(|_| relative.starts_with("keep") && relative.ends_with(KEEP_MARKER))
+        {
+            drop(fs::remove_dir_all(dir.join(kept)));
+        }
         let beside =
             |suffix: &str| PathBuf::from(format!("{}{suffix}", dir.join(relative).display()));
         // A killed build of the first release may have left the last two.

@@ -32,6 +32,7 @@ pub struct Config {
     pub(crate) dependencies: Vec<Dependency>,
     pub(crate) trees: TreeChoices,
     pub(crate) early: Early,
+    variant: Option<String>,
 }
 
 impl Config {
@@ -49,6 +50,7 @@ impl Config {
             dependencies: Vec::new(),
             trees: TreeChoices::default(),
             early: Early::default(),
+            variant: None,
         }
     }
 
@@ -84,6 +86,14 @@ impl Config {
     #[must_use]
     pub fn build_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.build_dir = Some(dir.into());
+        self
+    }
+
+    /// Builds in `PROFILE+NAME`, so that a build with other flags leaves the profile's own alone.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn variant(mut self, name: &str) -> Self {
+        self.variant = Some(name.to_owned());
         self
     }
 
@@ -203,7 +213,11 @@ impl Config {
                 )));
             }
         }
-        let build = resolve(&top.join(triple.unwrap_or_default()).join(&self.profile));
+        let name = self
+            .variant
+            .iter()
+            .fold(self.profile.clone(), |name, variant| format!("{name}+{variant}"));
+        let build = resolve(&top.join(triple.unwrap_or_default()).join(name));
         let text = |path: &Path| match path.to_str() {
             Some(_) => Ok(cubuild_os::path_text(path)),
             None => Err(Error::Request(format!(

@@ -23,6 +23,9 @@ pub enum Error {
     /// The build failed.
     #[error(transparent)]
     Build(#[from] BuildError),
+    /// Kernels are over their budget. Each line names one.
+    #[error("{0}")]
+    Budget(String),
 }
 
 impl Error {
@@ -30,7 +33,7 @@ impl Error {
     pub fn exit_status(&self) -> u8 {
         match self {
             Self::Build(BuildError::Cancelled) => 130,
-            Self::Build(BuildError::Failed(_) | BuildError::Io { .. }) => 1,
+            Self::Build(BuildError::Failed(_) | BuildError::Io { .. }) | Self::Budget(_) => 1,
             Self::Toolchain(
                 cuda_toolchain::Error::Install(_) | cuda_toolchain::Error::Io { .. },
             ) => 1,

@@ -9,7 +9,6 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use cubuild_os::path_text;
-use cuda_model::internal::dependency_of;
 use cuda_model::{Command, FilePath};
 
 use crate::error::Error;
@@ -28,7 +27,7 @@ impl Loaded {
     ///
     /// [`plan`](Self::plan) does this itself. Call it first to make sources of those files.
     pub fn run_folders(&mut self) -> Result<(), Error> {
-        self.run_folders_for(&|name| dependency_of(name).is_none())
+        self.run_folders_for(&self.wanted())
     }
 
     pub(crate) fn run_folders_for(

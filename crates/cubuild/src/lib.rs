@@ -15,6 +15,7 @@
 
 mod advice;
 mod backend;
+mod budgets;
 pub mod cargo;
 mod checks;
 mod clean;
@@ -44,15 +45,17 @@ pub use cuda_model as model;
 pub use cuda_toolchain as toolchain;
 
 #[doc(hidden)]
-pub use clean::TIMING_FILES;
+pub use budgets::{BudgetCheck, budget_checks};
 pub use clean::{Cleaned, clean};
+#[doc(hidden)]
+pub use clean::{KERNELS_PAGE, TIMING_FILES};
 pub use compile_commands::CompileCommands;
 pub use config::{Config, inherited_jobserver};
 pub use cubuild_fetch::Update;
 pub use dependency::Dependency;
 pub use error::Error;
 pub use events::{FetchProgress, LoadEvent};
-pub use manifest::Manifest;
+pub use manifest::{Manifest, ManifestOption};
 pub use plan::{Loaded, Plan};
 pub use watched::Watched;
 

@@ -110,6 +110,7 @@ impl Config {
             found,
             options,
             watched: Watched::default(),
+            manifest_options: Vec::new(),
             env: self.query.env().clone(),
             top,
             compile_commands: self.compile_commands,
@@ -152,8 +153,9 @@ impl Config {
                 Next::Nothing => {
                     evaluated.faults.map_or(Ok(()), Err)?;
                     // The commands of a project that was made in Rust are its maker's to run.
+                    let is_planned = loaded.wanted();
                     let is_wanted = |name: &str| {
-                        dependency_of(name).is_none()
+                        is_planned(name)
                             && own.is_none_or(|own| {
                                 own.commands.iter().all(|command| command.name != name)
                             })
@@ -165,6 +167,7 @@ impl Config {
                         answers.folders.insert(filled.name.clone(), filled);
                         continue;
                     }
+                    loaded.manifest_options = evaluated.options;
                     loaded.watched.extend(&evaluated.watched);
                     loaded.watched.extend(
                         &trees.into_inner().finish(&evaluated.declared, evaluated.is_complete)?,

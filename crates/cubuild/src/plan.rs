@@ -15,7 +15,7 @@ use cuda_toolchain::internal::{EnvFlags, VARIABLES};
 use crate::compile_commands::{CompileCommands, Database};
 use crate::early::{self, Early};
 use crate::error::Error;
-use crate::manifest::Origins;
+use crate::manifest::{ManifestOption, Origins};
 use crate::outputs::Outputs;
 use crate::packages::{self, Package};
 use crate::surroundings;
@@ -34,6 +34,8 @@ pub struct Loaded {
     pub options: PlanOptions,
     /// What the project was read from.
     pub watched: Watched,
+    /// The options that its manifest and those of its dependencies have.
+    pub manifest_options: Vec<ManifestOption>,
     pub(crate) env: Environment,
     /// The directory that holds the profiles.
     pub(crate) top: PathBuf,
@@ -64,7 +66,7 @@ impl Loaded {
     /// Finds the libraries that the project names, and the GPUs if it needs them, and plans it.
     pub fn plan(mut self) -> Result<Plan, Error> {
         self.run_folders()?;
-        self.prepare(&|name| dependency_of(name).is_none())?;
+        self.prepare(&self.wanted())?;
         let mut graph = cuda_model::plan(&self.project, &self.found.toolchain, &self.options)
             .map_err(|error| self.locate(error))?;
         surroundings::check_inputs_are_no_outputs(&graph)?;
@@ -75,6 +77,13 @@ impl Loaded {
     /// Whether a dependency is there. One that is optional, or has a condition, may not be.
     pub fn has_dependency(&self, name: &str) -> bool {
         self.aliases.contains_key(name) || self.project.dependencies.contains_key(name)
+    }
+
+    /// Tells the targets and commands that a plan is for: the project's own, and those of its tests.
+    pub(crate) fn wanted(&self) -> impl Fn(&str) -> bool + use<> {
+        let of_tests: HashSet<String> =
+            self.project.tests.iter().flat_map(|test| test.needs.clone()).collect();
+        move |name| dependency_of(name).is_none() || of_tests.contains(name)
     }
 
     /// Drops all that the wanted targets and commands do not need, and finds what the rest names.
@@ -145,6 +154,7 @@ impl Loaded {
         let mut options = self.options.clone();
         options.layout = early::move_into(name, &options.layout, &mut project);
         options.relink.clear();
+        options.keep = false;
         // A launcher's server would read files unseen.
         options.launcher.clear();
         Self { project, options, watched: Watched::default(), ..self.clone() }
@@ -187,7 +197,9 @@ impl Plan {
             events(event);
         });
         outputs.end_writing(matches!(result, Ok(Summary { ran: 0, .. })));
-        Ok(result.map_err(crate::advice::advise)?)
+        let summary = result.map_err(crate::advice::advise)?;
+        crate::budgets::check_built(&self.loaded.project, &self.graph, goals, events)?;
+        Ok(summary)
     }
 
     /// The goal of a target or a command.
@@ -201,6 +213,13 @@ impl Plan {
             )),
             _ => error.into(),
         })
+    }
+
+    /// Whether the manifest has such a target or command, which this plan leaves out.
+    #[doc(hidden)]
+    pub fn is_disabled(&self, name: &str) -> bool {
+        self.graph.goal(name).is_err()
+            && self.loaded.origins.as_ref().is_some_and(|origins| origins.has(name))
     }
 
     /// Brings the compilation database up to date, notes what `clean` may delete, and removes the

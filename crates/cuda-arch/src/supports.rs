@@ -38,6 +38,11 @@ impl Supports {
             .collect()
     }
 
+    /// Whether an entry covers `arch`.
+    pub fn includes(&self, arch: Arch) -> bool {
+        self.serve(arch, Variant::Generic).is_some()
+    }
+
     fn serve(&self, arch: Arch, unsuffixed: Variant) -> Option<Arch> {
         let variant = self
             .spans

@@ -62,6 +62,13 @@ pub struct Goal {
     pub outputs: Vec<FilePath>,
 }
 
+impl Goal {
+    /// A name for these files.
+    pub fn new(name: impl Into<String>, outputs: Vec<FilePath>) -> Self {
+        Self { name: name.into(), outputs }
+    }
+}
+
 impl ActionGraph {
     /// A graph without actions.
     pub fn new(layout: Layout, platform: Platform) -> Self {

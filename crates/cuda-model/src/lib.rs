@@ -21,6 +21,7 @@
 
 mod action;
 mod backend;
+mod budget;
 mod check;
 mod command;
 mod declare;
@@ -39,6 +40,7 @@ mod project;
 mod settings;
 mod target;
 mod template;
+mod testing;
 mod toolchain;
 
 /// For cubuild's other crates. It may change in any release.
@@ -50,8 +52,8 @@ pub mod internal {
     pub use crate::names::{dependency_of, local_name, name_fault, qualified};
     pub use crate::path::is_absolute;
     pub use crate::plan::{
-        Lookups, PlannedChecks, check_target, dependency_problems, needed_names, options_files,
-        plan_checks, project_of_checks, unique,
+        KEEP_MARKER, Lookups, PlannedChecks, check_target, dependency_problems, needed_names,
+        options_files, plan_checks, project_of_checks, unique,
     };
     pub use crate::product::identifier;
     pub use crate::settings::{SETTING_KEYS, USAGE_KEYS};
@@ -59,6 +61,7 @@ pub mod internal {
 
 pub use action::{Action, ActionKind, CompileHints, Dependencies};
 pub use backend::{Backend, BuildError, Cancel, Failure, Summary};
+pub use budget::Budget;
 pub use check::{Check, Question};
 pub use command::Command;
 pub use environment::Environment;
@@ -74,6 +77,7 @@ pub use project::{Profile, Project};
 pub use settings::{Language, Runtime, Settings, Usage};
 pub use target::{FileSettings, Target, TargetKind};
 pub use template::{Template, TemplateError};
+pub use testing::{Test, TestSettings};
 pub use toolchain::{
     CudaCompiler, HostCompiler, Library, LibraryFile, LinkItem, Toolchain, Toolkit,
 };

@@ -52,6 +52,22 @@ pub struct Product {
     pub group: Option<String>,
 }
 
+impl Product {
+    /// Its files that can hold device code: its program or library, its objects, or its device files.
+    #[doc(hidden)]
+    pub fn code_files(&self) -> Vec<FilePath> {
+        let is_object =
+            |path: &&FilePath| self.kind == TargetKind::Object && path.as_str().starts_with("obj/");
+        let objects = self.artifacts.iter().filter(is_object);
+        self.file
+            .iter()
+            .chain(objects)
+            .chain(self.device_files.iter().map(|file| &file.path))
+            .cloned()
+            .collect()
+    }
+}
+
 /// One file of device code.
 #[derive(Debug, Clone, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cuda_arch::{OptLevel, VersionReq};
 
 use crate::internal::near_miss;
-use crate::{Command, FilePath, Language, Problem, Settings, Target, Usage};
+use crate::{Budget, Command, FilePath, Language, Problem, Settings, Target, Test, Usage};
 
 /// All that there is to build.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -32,6 +32,12 @@ pub struct Project {
     /// profile and the architectures, but no other setting of the project.
     #[cfg_attr(feature = "serde", serde(default))]
     pub dependencies: BTreeMap<String, FilePath>,
+    /// The tests that are commands. Targets can be tests too.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub tests: Vec<Test>,
+    /// Limits on the kernels of every target of its own.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub budgets: Vec<Budget>,
 }
 
 /// A named set of settings.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cuda_arch::Version;
 
 use crate::names::{dependency_of, folder_name, local_name};
-use crate::{FilePath, Instance, Platform, Settings, Usage};
+use crate::{Budget, FilePath, Instance, Platform, Settings, TestSettings, Usage};
 
 /// One thing to build.
 #[derive(Debug, Clone, PartialEq)]
@@ -57,6 +57,12 @@ pub struct Target {
     /// The files of its public include directories that are installed. By default, all headers are.
     #[cfg_attr(feature = "serde", serde(default))]
     pub install_headers: Option<Vec<FilePath>>,
+    /// How it is run and judged, if it is a test.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub test_settings: TestSettings,
+    /// Limits on the kernels in its output.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub budgets: Vec<Budget>,
 }
 
 /// What a target makes.
@@ -134,6 +140,8 @@ impl Target {
             instances: Vec::new(),
             group: None,
             install_headers: None,
+            test_settings: TestSettings::default(),
+            budgets: Vec::new(),
         }
     }
 
@@ -174,6 +182,13 @@ impl Target {
     #[must_use]
     pub fn install_headers(mut self, files: impl IntoIterator<Item = impl Into<FilePath>>) -> Self {
         self.install_headers.get_or_insert_default().extend(files.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds limits on the kernels in its output.
+    #[must_use]
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.budgets.push(budget);
         self
     }
 

@@ -30,6 +30,28 @@ pub enum ImageKind {
     Lto,
 }
 
+/// An image with its bytes.
+#[derive(Debug, Clone, Copy)]
+pub struct StoredImage<'a> {
+    /// What it is.
+    pub image: Image,
+    /// Its bytes in the binary.
+    pub bytes: &'a [u8],
+    /// How those are to be read.
+    pub packing: Packing,
+}
+
+/// How an image is compressed, with its size once it is unpacked.
+#[derive(Debug, Clone, Copy)]
+pub enum Packing {
+    /// Not at all.
+    Plain,
+    /// As one block of LZ4.
+    Lz4(usize),
+    /// By zstd.
+    Zstd(usize),
+}
+
 const FATBIN_MAGIC: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
 
 /// The machine of an ELF file that is a cubin.
@@ -52,11 +74,23 @@ pub fn inspect(bytes: &[u8]) -> Vec<BTreeSet<Image>> {
     with_device_links(bytes).unwrap_or_else(|| fatbins(bytes).map(|(_, images)| images).collect())
 }
 
+/// Every image in a binary, as it is stored there.
+pub fn stored_images(bytes: &[u8]) -> Vec<StoredImage<'_>> {
+    match cubin(bytes).or_else(|| ptx(bytes)) {
+        Some(image) => vec![StoredImage { image, bytes, packing: Packing::Plain }],
+        None => stored_fatbins(bytes).flat_map(|(_, images)| images).collect(),
+    }
+}
+
 /// Each fatbin in `bytes`, with its offset.
-fn fatbins(bytes: &[u8]) -> impl Iterator<Item = (usize, Images)> {
+fn stored_fatbins(bytes: &[u8]) -> impl Iterator<Item = (usize, Vec<StoredImage<'_>>)> {
     memmem::find_iter(bytes, &FATBIN_MAGIC)
         .filter_map(|at| Some((at, fatbin(&bytes[at..])?)))
         .filter(|(_, images)| !images.is_empty())
+}
+
+fn fatbins(bytes: &[u8]) -> impl Iterator<Item = (usize, Images)> {
+    stored_fatbins(bytes).map(|(at, stored)| (at, stored.iter().map(|own| own.image).collect()))
 }
 
 /// The modules of a program or shared library, if it holds a device link.
@@ -121,9 +155,9 @@ fn number(bytes: &[u8], at: usize, size: usize) -> Option<usize> {
     Some(bytes.get(at..)?.get(..size)?.iter().rfold(0, |sum, byte| sum << 8 | usize::from(*byte)))
 }
 
-fn fatbin(bytes: &[u8]) -> Option<BTreeSet<Image>> {
+fn fatbin(bytes: &[u8]) -> Option<Vec<StoredImage<'_>>> {
     let mut rest = bytes.get(16..)?.get(..number(bytes, 8, 8)?)?;
-    let mut images = BTreeSet::new();
+    let mut images = Vec::new();
     while !rest.is_empty() {
         let variant = match number(rest, 40, 8)? >> 20 & 3 {
             1 => Variant::Specific,
@@ -137,12 +171,22 @@ fn fatbin(bytes: &[u8]) -> Option<BTreeSet<Image>> {
             _ => None,
         };
         let arch = Arch::new(u16::try_from(number(rest, 28, 4)?).ok()?).with_variant(variant);
-        images.extend(kind.zip(arch).map(|(kind, arch)| Image { kind, arch }));
-        rest = rest.get(
-            number(rest, 4, 4)
-                .filter(|header| *header >= 48)?
-                .checked_add(number(rest, 8, 8)?)?..,
-        )?;
+        let header = number(rest, 4, 4).filter(|header| *header >= 48)?;
+        let (payload, after) = rest.get(header..)?.split_at_checked(number(rest, 8, 8)?)?;
+        let packing = match (number(rest, 40, 8)?, number(rest, 56, 8)) {
+            (flags, Some(size)) if flags & 0x2000 != 0 => Packing::Lz4(size),
+            (flags, Some(size)) if flags & 0x8000 != 0 => Packing::Zstd(size),
+            _ => Packing::Plain,
+        };
+        // A packed image is padded, and has its exact size beside that.
+        let exact = number(rest, 16, 4).filter(|_| !matches!(packing, Packing::Plain));
+        let bytes = exact.and_then(|size| payload.get(..size)).unwrap_or(payload);
+        images.extend(kind.zip(arch).map(|(kind, arch)| StoredImage {
+            image: Image { kind, arch },
+            bytes,
+            packing,
+        }));
+        rest = after;
     }
     Some(images)
 }

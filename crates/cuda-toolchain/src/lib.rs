@@ -19,6 +19,7 @@ mod dirs;
 mod error;
 mod flag_words;
 mod for_other_tools;
+mod gpu_tools;
 mod gpus;
 mod host;
 mod host_choice;
@@ -43,7 +44,7 @@ mod variables;
 pub mod internal {
     pub use crate::dirs::default_file;
     pub use crate::gpus::parse_gpus;
-    pub use crate::inspect::runnable;
+    pub use crate::inspect::{Packing, StoredImage, runnable, stored_images};
     pub use crate::toolkit::survey;
     pub use crate::variables::{EnvFlags, VARIABLES};
 }

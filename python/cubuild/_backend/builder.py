@@ -26,6 +26,8 @@ class Builder:
         self.project = project
         self.settings = settings
         self._options = [f"--python={sys.executable}", "--compile-commands=none", *settings.options]
+        # What a developer has configured, such as their own GPU, must not decide what a wheel is.
+        self._options.append("--ignore-configured")
         # Each interpreter, and each kind of install, compiles with other flags.
         folder = sysconfig.get_config_var("SOABI") + ("-editable" if editable else "")
         if "build-dir" not in settings.given:

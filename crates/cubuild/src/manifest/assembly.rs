@@ -7,6 +7,7 @@ use cuda_model::{Command, FilePath, Target};
 use super::answers::Unanswered;
 use super::diagnostics::Diagnostic;
 use super::option_requests::OptionRequests;
+use super::option_value::ManifestOption;
 use super::origins::Origins;
 use crate::packages::Package;
 use crate::watched::Watched;
@@ -26,6 +27,7 @@ pub(super) struct Assembly {
     /// The directories of the commands with `folder` that have not been run.
     pub(super) unfilled_folders: Vec<FilePath>,
 
+    pub(super) options: Vec<ManifestOption>,
     pub(super) requests: OptionRequests,
     pub(super) unknown_options: Vec<UnknownOption>,
     /// The names of all dependencies, used or not, each with whether the lock file may pin it.

@@ -10,6 +10,7 @@ use super::diagnostics::Diagnostic;
 use super::document::Manifest;
 use super::evaluator::{Context, Evaluator, Owner, Reach};
 use super::option_requests::{OptionRequests, option_of};
+use super::option_value::ManifestOption;
 use super::origins::Origins;
 use crate::error::Error;
 use crate::packages::Package;
@@ -24,6 +25,7 @@ pub(crate) struct Evaluated {
     pub(crate) packages: Vec<Package>,
     /// What the bare name of each of the main manifest's dependencies stands for.
     pub(crate) aliases: BTreeMap<String, Vec<String>>,
+    pub(crate) options: Vec<ManifestOption>,
     pub(crate) notices: Vec<String>,
     /// The names of all dependencies, used or not, each with whether the lock file may pin it.
     pub(crate) declared: BTreeMap<String, bool>,
@@ -79,6 +81,7 @@ impl Manifest {
             watched: assembly.watched,
             origins: assembly.origins,
             packages: assembly.packages,
+            options: assembly.options,
             notices: assembly.notices,
         })
     }

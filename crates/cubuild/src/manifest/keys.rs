@@ -12,7 +12,7 @@ pub(super) enum Scope {
     Files,
     Public,
     Command,
-    /// `when` in a project or a profile.
+    /// `when` in a profile.
     When,
     TargetWhen,
     Condition,
@@ -23,6 +23,11 @@ pub(super) enum Scope {
     Case,
     /// A template's value that is read from a file.
     FileValue,
+    /// `when` in a project, which unlike a profile can have budgets.
+    ProjectWhen,
+    Test,
+    TestWhen,
+    Budget,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -49,6 +54,8 @@ pub(super) enum Shape {
     Maps(&'static Shape),
     /// `false`, or a string.
     TextOrFalse,
+    /// Lists of strings, in a list or in a table by name.
+    Lists,
 }
 
 /// A key that some table takes.
@@ -60,9 +67,9 @@ pub(super) struct Key {
 }
 
 /// A key as the tables below list it. Settings are not listed here: the model declares them.
-type Row = (&'static str, Shape, &'static str);
+pub(super) type Row = (&'static str, Shape, &'static str);
 
-pub(super) const SCOPES: [Scope; 16] = [
+pub(super) const SCOPES: [Scope; 20] = [
     Scope::Top,
     Scope::Project,
     Scope::Profile,
@@ -79,6 +86,10 @@ pub(super) const SCOPES: [Scope; 16] = [
     Scope::Instances,
     Scope::Case,
     Scope::FileValue,
+    Scope::ProjectWhen,
+    Scope::Test,
+    Scope::TestWhen,
+    Scope::Budget,
 ];
 
 pub(super) const KINDS: &[&str] = &[
@@ -107,8 +118,40 @@ const TOP: &[Row] = &[
     ("command", Named(Scope::Command), "Commands that generate sources and headers."),
     ("options", Named(Scope::Option), "Options with their defaults, for --set."),
     ("dependency", Named(Scope::Dependency), "Other projects, source trees and installed packages."),
+    ("test", Named(Scope::Test), "Tests that are any command."),
     ("check", Named(Scope::Check), "Questions to the compiler, whose answer is yes or no."),
     INCLUDE,
+];
+
+const BUDGET: Row = ("budget", Tables(Scope::Budget), "Limits on kernels, which fail the build.");
+
+#[rustfmt::skip]
+const LIMITS: &[Row] = &[
+    ("kernels", Texts, "Patterns for the names of the kernels that it is for."),
+    ("architectures", Texts, "The architectures that it is for, such as >=90."),
+    ("registers", Text, "The most registers of a thread."),
+    ("spill-bytes", Text, "The most bytes that are spilled. With 0 there may be none."),
+    ("stack-bytes", Text, "The largest stack of a thread."),
+    ("shared-bytes", Text, "The most static shared memory of a block."),
+];
+
+#[rustfmt::skip]
+const TEST: &[Row] = &[
+    ("run", Texts, "The program and its arguments. No shell reads them."),
+    ("deps", Texts, "Targets and commands to build first, besides those whose files it names."),
+    ("working-dir", Text, "The directory in which it runs."),
+    ("enabled", Bool, "Whether the test exists."),
+];
+
+#[rustfmt::skip]
+pub(super) const TEST_SETTINGS: &[Row] = &[
+    ("timeout", Text, "The seconds after which the test fails, and all its processes end."),
+    ("env", Map(&Scalar), "Variables that the test gets."),
+    ("labels", Texts, "Words by which cubuild test --label chooses it."),
+    ("pass-regex", Texts, "The test's output must match one of these. Its status then does not count."),
+    ("fail-regex", Texts, "The test's output must match none of these."),
+    ("gpus", Text, "How many GPUs the test needs for itself, or its share of one."),
+    ("cases", Shape::Lists, "Lists of arguments, each of which makes a test."),
 ];
 
 const PUBLIC_STD: Row = ("std", Text, "The earliest standard of C++ for it and its dependents.");
@@ -185,6 +228,7 @@ const TARGET: &[Row] = &[
     ("install", Bool, "Whether cubuild install takes the target."),
     ("install-headers", Texts, "The public headers that are installed, as paths or globs."),
     ("data", Texts, "Files to place beside the output."),
+    BUDGET,
     ("args", Texts, "Arguments for run and test."),
     ("working-dir", Text, "The directory for run and test."),
 ];
@@ -233,10 +277,11 @@ impl Scope {
                 ("version", Text, "The version of the installed package."),
                 ("cuda", Text, "The toolkits that may build it, such as 12.6, 12.x or >=12.4."),
                 INCLUDE,
-                WHEN,
+                BUDGET,
+                ("when", Tables(Scope::ProjectWhen), "Settings under a condition."),
             ]],
             Self::Profile => &[&[("inherits", Text, "The profile that this one starts from."), WHEN]],
-            Self::Target => &[TARGET, &[("when", Tables(Scope::TargetWhen), "Sources and settings under a condition.")]],
+            Self::Target => &[TARGET, TEST_SETTINGS, &[("when", Tables(Scope::TargetWhen), "Sources and settings under a condition.")]],
             Self::Files => &[&[("match", Texts, "The sources, as paths or globs.")]],
             Self::Public => &[&[PUBLIC_STD]],
             Self::Dependency => &[DEPENDENCY],
@@ -245,7 +290,11 @@ impl Scope {
             Self::Case => &[&[("match", Map(&Scalars), "The values that a combination must have.")]],
             Self::FileValue => &[&[("file", Text, "The file whose text is the value.")]],
             Self::When => &[&[IF, ERROR]],
-            Self::TargetWhen => &[&[IF, ERROR], TARGET],
+            Self::ProjectWhen => &[&[IF, ERROR, BUDGET]],
+            Self::TargetWhen => &[&[IF, ERROR], TARGET, TEST_SETTINGS],
+            Self::Test => &[TEST, TEST_SETTINGS, &[("when", Tables(Scope::TestWhen), "Keys under a condition.")]],
+            Self::TestWhen => &[&[IF], TEST, TEST_SETTINGS],
+            Self::Budget => &[LIMITS],
             Self::Condition => &[CONDITION],
             Self::Command => &[COMMAND],
             Self::Option => &[&[
@@ -262,6 +311,7 @@ impl Scope {
                 | Self::Target
                 | Self::Files
                 | Self::When
+                | Self::ProjectWhen
                 | Self::TargetWhen
                 | Self::Check
                 | Self::Instances
@@ -281,7 +331,8 @@ impl Scope {
             Self::Files | Self::Case => &["match"],
             Self::Instances => &["source", "matrix"],
             Self::FileValue => &["file"],
-            Self::When | Self::TargetWhen => &["if"],
+            Self::When | Self::ProjectWhen | Self::TargetWhen | Self::TestWhen => &["if"],
+            Self::Test => &["run"],
             Self::Option => &["default"],
             _ => &[],
         }
@@ -296,7 +347,11 @@ impl Scope {
             Self::Files => "in a `files` entry",
             Self::Public => "in `public`",
             Self::Command => "in a command",
-            Self::When | Self::TargetWhen => "in a `when` block",
+            Self::When | Self::ProjectWhen | Self::TargetWhen | Self::TestWhen => {
+                "in a `when` block"
+            }
+            Self::Test => "in a test",
+            Self::Budget => "in a budget",
             Self::Condition => "in an `if`",
             Self::Option => "in an option",
             Self::Dependency => "in a dependency",

@@ -5,6 +5,7 @@
 
 mod answers;
 mod assembly;
+mod budgets;
 mod checks;
 mod commands;
 mod conditions;
@@ -30,6 +31,7 @@ mod shapes;
 mod subprojects;
 mod targets;
 mod templates;
+mod testing;
 mod tree;
 mod values;
 mod variables;
@@ -38,4 +40,5 @@ pub(crate) use self::answers::Answers;
 pub use self::document::Manifest;
 pub(crate) use self::evaluation::{Evaluated, Next};
 pub(crate) use self::evaluator::{Context, Reach};
+pub use self::option_value::ManifestOption;
 pub(crate) use self::origins::Origins;

@@ -2,6 +2,22 @@
 
 use super::tree::{Node, Value};
 
+/// An option that a manifest declares.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ManifestOption {
+    /// Its name, as [`Config::set`](crate::Config::set) takes it.
+    pub name: String,
+    /// The value that it has.
+    pub value: String,
+    /// Its default, as the manifest has it.
+    pub default: String,
+    /// The values that are allowed, if they are listed.
+    pub allowed: Vec<String>,
+    /// What it is for.
+    pub description: String,
+}
+
 /// The value of an option.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum OptionValue {
@@ -35,6 +51,11 @@ impl OptionValue {
             Self::Text(_) => (Some(Self::Text(text.to_owned())), "text"),
         };
         value.ok_or_else(|| format!("it takes {expected}, not `{text}`"))
+    }
+
+    /// The value as a user would write it.
+    pub(super) fn written(&self) -> String {
+        if let Self::Bool(on) = self { on.to_string() } else { self.text() }
     }
 
     /// A boolean is 1 or 0, which `#if` understands in C and in C++.

@@ -4,7 +4,7 @@ use cuda_model::internal::near_miss;
 
 use super::assembly::UnknownOption;
 use super::evaluator::Evaluator;
-use super::option_value::OptionValue;
+use super::option_value::{ManifestOption, OptionValue};
 use super::tree::{Node, Value};
 
 impl Evaluator<'_> {
@@ -44,6 +44,15 @@ impl Evaluator<'_> {
                     ),
                 );
             }
+            self.assembly.options.push(ManifestOption {
+                name: self.global(name),
+                value: value.written(),
+                default: OptionValue::of(node.get("default").unwrap_or(node))
+                    .map(|own| own.written())
+                    .unwrap_or_default(),
+                allowed: allowed.into_iter().map(str::to_owned).collect(),
+                description: node.get("description").map_or("", Node::name).to_owned(),
+            });
             if self.options.insert(name, value).is_some() {
                 self.error(key, format!("another manifest has an option `{name}` too; rename one"));
             }

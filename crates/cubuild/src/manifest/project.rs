@@ -38,11 +38,16 @@ impl<'a> Evaluator<'a> {
         project.commands = commands;
         project.targets = own.iter().filter_map(|declared| self.target(declared)).collect();
         self.describe_trees(&described);
+        project.tests = self.tests(&project.targets);
         self.ask_checks();
         self.check_deps(&project, &own);
 
-        let has_nothing =
-            manifest.named("target").chain(manifest.named("command")).next().is_none();
+        let has_nothing = manifest
+            .named("target")
+            .chain(manifest.named("command"))
+            .chain(manifest.named("test"))
+            .next()
+            .is_none();
         // A project that was made in Rust has no file, and its targets come later.
         let is_written = self.owner.name.is_none() && !manifest.watched.files.is_empty();
         if has_nothing && is_written && self.is_faultless() {
@@ -90,9 +95,9 @@ impl<'a> Evaluator<'a> {
             project.version = table.get("version").and_then(|node| self.text(node));
             project.cuda =
                 table.get("cuda").and_then(|node| self.check(node, node.scalar()?.parse()));
-            self.blocks(table)
-                .into_iter()
-                .for_each(|block| self.settings(block, &mut project.settings));
+            let blocks = self.blocks(table);
+            blocks.iter().for_each(|block| self.settings(block, &mut project.settings));
+            project.budgets = self.budgets(&blocks);
         }
         for (key, table) in self.manifest.named("profile") {
             let mut profile = Profile::default();

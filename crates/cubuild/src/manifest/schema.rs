@@ -51,6 +51,13 @@ fn forms(shape: Shape, any_of: &mut Array<'_>) {
             any_of.object().string("$ref", &format!("#/definitions/{scope:?}"));
         }
         Shape::TextOrFalse => of_types(&["string", "boolean"]),
+        Shape::Lists => {
+            forms(Shape::Map(&Shape::Texts), any_of);
+            forms(
+                Shape::Texts,
+                &mut any_of.object().string("type", "array").object("items").array("anyOf"),
+            );
+        }
         Shape::Scalars => one_or_many(Shape::Scalar, any_of),
         Shape::ScalarOrFile => {
             forms(Shape::Scalar, any_of);

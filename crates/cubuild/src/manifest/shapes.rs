@@ -9,11 +9,12 @@ use super::tree::{Node, Value};
 
 /// Names that other build tools use, with the key that does their work here.
 #[rustfmt::skip]
-const ELSEWHERE: [(&str, &str); 20] = [
+const ELSEWHERE: [(&str, &str); 24] = [
     ("type", "kind"), ("srcs", "sources"), ("src", "sources"), ("arch", "architectures"), ("archs", "architectures"),
     ("cuda-architectures", "architectures"), ("dependencies", "deps"), ("includes", "include-dirs"), ("rdc", "separable"),
     ("flags", "cuda-flags"), ("nvcc-flags", "cuda-flags"), ("package", "project"), ("cpu", "processor"), ("links", "libs"),
     ("tag", "rev"), ("branch", "rev"), ("commit", "rev"), ("hash", "sha256"), ("foreach", "each"), ("dependencies", "dependency"),
+    ("spills", "spill-bytes"), ("max-registers", "registers"), ("match", "kernels"), ("environment", "env"),
 ];
 
 /// Checks the keys and the shapes of values, also under conditions that do not hold.
@@ -73,6 +74,18 @@ pub(super) fn check(table: &Node, scope: Scope, diagnostics: &mut Vec<Diagnostic
                 if value.scalar().is_none() && !matches!(value.value, Value::Bool(false)) =>
             {
                 diagnostics.push(Diagnostic::at(value, format!("`{name}` is a path, or `false`")))
+            }
+            Shape::Lists => {
+                let lists: Vec<&Node> = match &value.value {
+                    Value::Table(entries) => entries.iter().map(|(_, list)| list).collect(),
+                    _ => value.items().iter().collect(),
+                };
+                let wrong =
+                    lists.into_iter().flat_map(Node::items).filter(|item| item.scalar().is_none());
+                let message = format!(
+                    "`{name}` has lists of strings, as in `[[\"-n\", \"1\"], [\"-n\", \"2\"]]`"
+                );
+                diagnostics.extend(wrong.map(|item| Diagnostic::at(item, &message)));
             }
             Map(inner) => check_map(name, value, *inner, diagnostics),
             Maps(inner) => {

@@ -72,6 +72,8 @@ impl<'a> Evaluator<'a> {
         target.working_dir = last("working-dir").and_then(|node| self.path(node));
         target.data = all("data").flat_map(|node| self.files(node)).collect();
         target.args = all("args").flat_map(|node| self.texts(node)).collect();
+        target.budgets = self.budgets(&blocks);
+        self.test_settings_of(&mut target, table, &blocks);
         target.build_after = self.mentioned.drain(..).map(|(name, _)| name).collect();
         Some(target)
     }

@@ -11,6 +11,7 @@ mod device_link;
 mod files;
 mod hidden_paths;
 mod inherited;
+mod keep;
 mod link;
 mod link_architectures;
 mod link_args;
@@ -38,6 +39,7 @@ pub use self::deps::needed_names;
 use self::deps::{Dep, Node};
 use self::device_link::Relocatable;
 use self::inherited::Inherited;
+pub use self::keep::KEEP_MARKER;
 pub use self::lookups::{Lookups, options_files};
 use self::user_flags::UserFlags;
 use crate::names::folder_name;
@@ -80,6 +82,9 @@ pub struct PlanOptions {
     /// That replaces the entries which lead to this machine's directories.
     #[cfg_attr(feature = "serde", serde(default))]
     pub relink: BTreeMap<String, Vec<String>>,
+    /// Whether nvcc keeps its intermediate files, below `keep` in the build directory.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub keep: bool,
 }
 
 impl PlanOptions {
@@ -98,6 +103,7 @@ impl PlanOptions {
             options_files: BTreeMap::new(),
             hide_paths: false,
             relink: BTreeMap::new(),
+            keep: false,
         }
     }
 
@@ -147,6 +153,7 @@ pub fn plan(
     planner.check_relinks();
     planner.groups();
     let Planner { mut graph, mut problems, .. } = planner;
+    keep::redirect(&mut graph, &toolchain.toolkit.nvcc, options.keep);
     files::require_built_inputs(&mut graph.actions, &graph.files);
     if problems.is_empty() {
         problems = check::graph(&graph);

@@ -1,0 +1,79 @@
+//! The outputs that the last build has replaced, for `kernels` and `asm` to compare with.
+//!
+//! After a build, each output with device code gets a second name below `latest`. That costs no space
+//! until a later build replaces the output, and the old file then moves to `before`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use cubuild::Plan;
+use cubuild::model::{FilePath, Product};
+use cubuild_os::{Digest, Stamp};
+
+const LATEST: &str = ".cubuild/history/latest";
+const BEFORE: &str = ".cubuild/history/before";
+
+/// The products that can have kernels: those with CUDA sources, and all that may have linked such.
+pub(crate) fn with_kernels(plan: &Plan) -> impl Iterator<Item = &Product> {
+    let products = &plan.graph.products;
+    let has_cuda = products.iter().any(|product| !product.sources.is_empty());
+    products.iter().filter(move |product| {
+        !product.sources.is_empty() || (has_cuda && product.kind.is_linked())
+    })
+}
+
+/// Notes the outputs of a build. Whatever fails here only leaves less to compare with.
+pub(crate) fn record(plan: &Plan) {
+    let mut has_begun = false;
+    for product in with_kernels(plan) {
+        for file in product.code_files() {
+            // Under Ninja and Make, nvcc writes such a file anew in place.
+            let is_copied = product.file.is_none();
+            let Ok(output) = Path::new(&plan.graph.layout.absolute(&file)).canonicalize() else {
+                continue;
+            };
+            let (latest, before) = (place(plan, LATEST, &file), place(plan, BEFORE, &file));
+            if is_same(&output, &latest, is_copied) {
+                continue;
+            }
+            if latest.exists() {
+                if !std::mem::replace(&mut has_begun, true) {
+                    drop(fs::remove_dir_all(Path::new(plan.graph.layout.build_dir()).join(BEFORE)));
+                }
+                drop(with_dir(&before).and_then(|()| fs::rename(&latest, &before)));
+            }
+            let second_name = || {
+                if is_copied {
+                    fs::copy(&output, &latest).map(drop)
+                } else {
+                    fs::hard_link(&output, &latest)
+                }
+            };
+            drop(with_dir(&latest).and_then(|()| second_name()));
+        }
+    }
+}
+
+/// What stood in the place of `file` before the last build that has replaced anything.
+pub(crate) fn before(plan: &Plan, file: &FilePath) -> Option<PathBuf> {
+    Some(place(plan, BEFORE, file)).filter(|path| path.is_file())
+}
+
+/// The names are no file's own, so that a search of the build directory for a library finds it once.
+fn place(plan: &Plan, dir: &str, file: &FilePath) -> PathBuf {
+    let name = format!("{:.20}", Digest::of(file.as_str().as_bytes()).to_string());
+    Path::new(plan.graph.layout.build_dir()).join(dir).join(name)
+}
+
+fn is_same(output: &Path, latest: &Path, is_copied: bool) -> bool {
+    let identity = |path: &Path| Stamp::of(path).map(|own| (own.size, own.modified, own.inode));
+    match is_copied {
+        true => Digest::of_file(latest)
+            .is_ok_and(|own| Digest::of_file(output).is_ok_and(|other| own == other)),
+        false => identity(output) == identity(latest),
+    }
+}
+
+fn with_dir(path: &Path) -> std::io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}

@@ -1,0 +1,117 @@
+//! One kernel as every form of the report has it.
+
+use cuda_kernels::{Launch, Occupancy};
+use serde_json::{Value, json};
+
+use super::changes::{Change, Figures};
+use super::survey::Entry;
+
+pub(super) struct Row {
+    pub(super) entry: Entry,
+    pub(super) figures: Figures,
+    pub(super) change: Change,
+    pub(super) launch: Launch,
+    pub(super) occupancy: Option<Occupancy>,
+}
+
+/// All that is shown.
+pub(super) struct Report {
+    pub(super) rows: Vec<Row>,
+    /// The kernels that were there before.
+    pub(super) gone: Vec<Figures>,
+    /// What the changes are measured from, as in "the build before".
+    pub(super) reference: Option<String>,
+}
+
+impl Row {
+    /// Its name without the return type that every kernel has.
+    pub(super) fn name(&self) -> &str {
+        self.figures.name.strip_prefix("void ").unwrap_or(&self.figures.name)
+    }
+
+    /// Each figure as text, with how much it has grown.
+    pub(super) fn cells(&self) -> [(String, i128); 6] {
+        let now = self.figures.numbers();
+        let then = if let Change::From(earlier) = &self.change { earlier.numbers() } else { now };
+        std::array::from_fn(|column| {
+            let is_open = Figures::TITLES[column] == "stack" && self.entry.kernel.stack_is_open;
+            (
+                format!("{}{}", if is_open { ">=" } else { "" }, now[column]),
+                i128::from(now[column]) - i128::from(then[column]),
+            )
+        })
+    }
+
+    pub(super) fn percent(&self) -> String {
+        self.occupancy
+            .as_ref()
+            .map_or("?".to_owned(), |own| format!("{:.0}%", 100.0 * own.fraction))
+    }
+
+    /// What keeps the occupancy down. Where it is full, nothing does.
+    pub(super) fn limits(&self) -> Vec<&'static str> {
+        let below_full = self.occupancy.iter().filter(|own| own.fraction < 1.0);
+        below_full.flat_map(|own| &own.limits).map(|limit| limit.name()).collect()
+    }
+
+    pub(super) fn remarks(&self) -> Vec<&'static str> {
+        let all = [
+            (self.change == Change::New, "new"),
+            (self.entry.kernel.is_relocatable, "before its device link"),
+        ];
+        all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text).collect()
+    }
+
+    pub(super) fn json(&self) -> Value {
+        let (kernel, occupancy) = (&self.entry.kernel, self.occupancy.as_ref());
+        let (change, before) = match &self.change {
+            Change::None => (None, None),
+            Change::New => (Some("new"), None),
+            Change::From(earlier) => (Some("changed"), Some(earlier)),
+        };
+        json!({
+            "name": kernel.name,
+            "symbol": kernel.symbol,
+            "architecture": self.figures.architecture,
+            "targets": self.entry.owners,
+            "path": self.entry.path.to_string_lossy(),
+            "registers": kernel.registers,
+            "spill_bytes": kernel.spill_bytes,
+            "spill_load_bytes": kernel.spill_load_bytes,
+            "stack_bytes": kernel.stack_bytes,
+            "stack_is_open": kernel.stack_is_open,
+            "shared_bytes": kernel.shared_bytes,
+            "constant_bytes": kernel.constant_bytes,
+            "module_constant_bytes": kernel.module_constant_bytes,
+            "code_bytes": kernel.code_bytes,
+            "relocatable": kernel.is_relocatable,
+            "block_size": self.launch.block_size,
+            "blocks": occupancy.map(|own| own.blocks),
+            "occupancy": occupancy.map(|own| own.fraction),
+            "limits": self.limits(),
+            "change": change,
+            "before": before,
+        })
+    }
+}
+
+impl Report {
+    /// One sentence on all of it.
+    pub(super) fn summary(&self) -> String {
+        let count = |holds: fn(&Row) -> bool| self.rows.iter().filter(|row| holds(row)).count();
+        let (all, spilling) = (self.rows.len(), count(|row| row.figures.spill_bytes > 0));
+        let mut text =
+            format!("{all} kernel{}, {spilling} with spills", if all == 1 { "" } else { "s" });
+        if let Some(reference) = &self.reference {
+            let (changed, new) = (
+                count(|row| matches!(row.change, Change::From(_))),
+                count(|row| row.change == Change::New),
+            );
+            text += &format!(
+                "; since {reference}: {changed} changed, {new} new, {} gone",
+                self.gone.len()
+            );
+        }
+        text
+    }
+}

@@ -1,0 +1,86 @@
+//! The budgets of a project, and checking them once a build has ended.
+
+use cuda_model::{ActionGraph, Budget, Event, FilePath, Product, Project};
+
+use crate::error::Error;
+
+/// One budget, with the files whose kernels it is for.
+#[derive(Debug, Clone)]
+pub struct BudgetCheck {
+    /// The target.
+    pub target: String,
+    /// Its outputs that can have device code.
+    pub files: Vec<FilePath>,
+    /// The budget.
+    pub budget: Budget,
+    /// Whether it is the target's own, so that it is a slip if it covers no kernel.
+    pub is_own: bool,
+}
+
+/// Every budget of the project's own targets. A dependency's were made for other architectures.
+pub fn budget_checks(project: &Project, graph: &ActionGraph) -> Vec<BudgetCheck> {
+    let mut checks = Vec::new();
+    for target in project.targets.iter().filter(|target| target.dependency().is_none()) {
+        let own = target.budgets.iter().map(|budget| (budget, true));
+        for (budget, is_own) in own.chain(project.budgets.iter().map(|budget| (budget, false))) {
+            let files = graph.product(&target.name).map(Product::code_files).unwrap_or_default();
+            if !files.is_empty() {
+                checks.push(BudgetCheck {
+                    target: target.name.clone(),
+                    files,
+                    budget: budget.clone(),
+                    is_own,
+                });
+            }
+        }
+    }
+    checks
+}
+
+/// Checks the budgets of all that `goals` have built.
+pub(crate) fn check_built(
+    project: &Project,
+    graph: &ActionGraph,
+    goals: &[String],
+    events: &mut dyn FnMut(Event),
+) -> Result<(), Error> {
+    for check in budget_checks(project, graph) {
+        let needed = graph.needed_for(goals)?;
+        if needed.iter().any(|index| graph.actions[*index].outputs.contains(&check.files[0])) {
+            let paths: Vec<String> =
+                check.files.iter().map(|file| graph.layout.absolute(file)).collect();
+            check.run(&paths)?.into_iter().map(Event::Notice).for_each(&mut *events);
+        }
+    }
+    Ok(())
+}
+
+impl BudgetCheck {
+    /// Reads the kernels of the files at `paths`. It fails if one is over the budget, and may give a warning.
+    #[cfg(feature = "budgets")]
+    pub fn run(&self, paths: &[String]) -> Result<Option<String>, Error> {
+        let mut kernels = Vec::new();
+        for path in paths {
+            let bytes = std::fs::read(path).map_err(Error::io("read", path))?;
+            let read = cuda_kernels::kernels(&bytes);
+            kernels.extend(
+                read.map_err(|why| Error::Request(format!("cannot read `{path}`: {why}")))?,
+            );
+        }
+        let (audit, target) = (cuda_kernels::audit(&kernels, &self.budget), &self.target);
+        if !audit.excesses.is_empty() {
+            return Err(Error::Budget(audit.excesses.join("\n")));
+        }
+        Ok((self.is_own && audit.covered == 0).then(|| {
+            format!("a budget of `{target}` covers no kernel; `cubuild kernels --of {target}` lists those that have machine code there")
+        }))
+    }
+
+    #[cfg(not(feature = "budgets"))]
+    fn run(&self, _: &[String]) -> Result<Option<String>, Error> {
+        Err(Error::Request(format!(
+            "`{}` has a budget, which cannot be checked; turn on the feature `budgets` of the crate cubuild",
+            self.target
+        )))
+    }
+}

@@ -1,0 +1,22 @@
+//! The kernels of a CUDA binary, with the resources that each uses.
+//!
+//! Every figure is read from the machine code's own records. So no tool is run, nothing is compiled
+//! again, and a binary from elsewhere tells as much as one that cubuild has built.
+//!
+//! It is an inner part of cubuild, and no interface for other programs.
+
+mod binary;
+mod budget;
+mod cubin;
+mod kernel;
+mod listing;
+mod names;
+mod occupancy;
+mod spills;
+
+pub use binary::{Damaged, cubin_of, kernels, ptx_texts};
+pub use budget::{Audit, audit};
+pub use kernel::Kernel;
+pub use listing::{Line, entry_named, ptx_listing, sass_listing};
+pub use names::{matches_glob, short_name};
+pub use occupancy::{Launch, Limit, Occupancy};

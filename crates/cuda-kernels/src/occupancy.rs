@@ -1,0 +1,134 @@
+//! Theoretical occupancy: how many blocks of a kernel one multiprocessor can hold at once.
+
+use crate::kernel::Kernel;
+
+const WARP: u64 = 32;
+const MAX_BLOCK: u32 = 1024;
+const REGISTERS: u64 = 64 << 10;
+/// A warp gets its registers in such portions.
+const REGISTER_PORTION: u64 = 256;
+
+/// How a kernel is launched.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Launch {
+    /// The threads of a block.
+    pub block_size: u32,
+    /// The dynamic shared memory of a block, in bytes.
+    pub dynamic_shared: u64,
+}
+
+/// What keeps a multiprocessor from holding more blocks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    /// It has no room for more warps.
+    Warps,
+    /// Its registers.
+    Registers,
+    /// Its shared memory.
+    Shared,
+    /// Its barriers.
+    Barriers,
+    /// It can hold no more blocks, however small.
+    Blocks,
+    /// The block is larger than the kernel's launch bounds, or than any block may be.
+    Bounds,
+}
+
+/// The result for one kernel and one launch.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Occupancy {
+    /// The blocks on a multiprocessor. With none, the launch fails.
+    pub blocks: u32,
+    /// Their share of its warps, between 0 and 1.
+    pub fraction: f64,
+    /// Each resource that allows no more.
+    pub limits: Vec<Limit>,
+}
+
+/// What the multiprocessors of one architecture have.
+struct Multiprocessor {
+    warps: u64,
+    blocks: u64,
+    shared_kib: u64,
+    barriers: u64,
+}
+
+impl Multiprocessor {
+    fn of(number: u16) -> Option<Self> {
+        let (warps, blocks, shared_kib, barriers) = match number {
+            50 | 53 | 60 | 62 => (64, 32, 64, 64),
+            52 | 61 | 70 | 72 => (64, 32, 96, 64),
+            75 => (32, 16, 64, 32),
+            80 => (64, 32, 164, 64),
+            86 | 88 => (48, 16, 100, 16),
+            87 => (48, 16, 164, 16),
+            89 | 120 | 121 => (48, 24, 100, 24),
+            90 | 100 | 103 => (64, 32, 228, 64),
+            101 | 110 => (48, 24, 228, 24),
+            _ => return None,
+        };
+        Some(Self { warps, blocks, shared_kib, barriers })
+    }
+}
+
+impl Limit {
+    /// Its name in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Warps => "warps",
+            Self::Registers => "registers",
+            Self::Shared => "shared memory",
+            Self::Barriers => "barriers",
+            Self::Blocks => "blocks",
+            Self::Bounds => "launch bounds",
+        }
+    }
+}
+
+impl Kernel {
+    /// Its occupancy, if its architecture is known here. All shared memory that a block can ask for counts as granted.
+    pub fn occupancy(&self, launch: Launch) -> Option<Occupancy> {
+        let number = self.arch.number();
+        let own = Multiprocessor::of(number)?;
+        let warps = u64::from(launch.block_size).div_ceil(WARP).max(1);
+        let fits = launch.block_size <= self.max_threads.unwrap_or(MAX_BLOCK).min(MAX_BLOCK);
+        let by_limit = [
+            (Limit::Bounds, (!fits).then_some(0)),
+            (Limit::Registers, self.blocks_by_registers(warps)),
+            (Limit::Shared, self.blocks_by_shared(&own, launch.dynamic_shared)),
+            (
+                Limit::Barriers,
+                own.barriers.checked_div(self.barriers.into()).filter(|count| *count < own.blocks),
+            ),
+            (Limit::Blocks, Some(own.blocks)),
+            (Limit::Warps, Some(own.warps / warps)),
+        ];
+        let blocks = by_limit.iter().filter_map(|(_, count)| *count).min()?;
+        let limits =
+            by_limit.iter().filter(|(_, count)| *count == Some(blocks)).map(|(limit, _)| *limit);
+        Some(Occupancy {
+            blocks: blocks as u32,
+            fraction: (blocks * warps) as f64 / own.warps as f64,
+            limits: limits.collect(),
+        })
+    }
+
+    /// The registers are divided among the warp schedulers, and a warp has all of its own in one.
+    fn blocks_by_registers(&self, warps: u64) -> Option<u64> {
+        let schedulers = if self.arch.number() == 60 { 2 } else { 4 };
+        let for_a_block =
+            if matches!(self.arch.number(), 53 | 62) { REGISTERS / 2 } else { REGISTERS };
+        let of_warp = (u64::from(self.registers) * WARP).next_multiple_of(REGISTER_PORTION);
+        let held = (REGISTERS / schedulers).checked_div(of_warp)? * schedulers;
+        Some(if of_warp * warps.next_multiple_of(4) > for_a_block { 0 } else { held / warps })
+    }
+
+    fn blocks_by_shared(&self, own: &Multiprocessor, dynamic: u64) -> Option<u64> {
+        let (reserved, portion) = if self.arch.number() >= 80 { (1024, 128) } else { (0, 256) };
+        let wanted = self.shared_bytes.saturating_add(dynamic).min(1 << 32);
+        if self.arch.number() < 70 && wanted > 48 << 10 {
+            return Some(0);
+        }
+        (own.shared_kib << 10).checked_div((wanted + reserved).next_multiple_of(portion))
+    }
+}
