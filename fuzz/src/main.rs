@@ -16,6 +16,7 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("state") => backend_direct::fuzzing::state,
         Ok("source") => source,
         Ok("binary") => |bytes| drop(cubuild::toolchain::inspect(bytes)),
+        Ok("kernels") => kernels,
         Ok("output") => backend_direct::fuzzing::output,
         Ok("manifest") => manifest,
         Ok("template") => |bytes| {
@@ -86,6 +87,18 @@ fn dry_run(bytes: &[u8]) {
         ));
         ArchUses::of_command(device).alike(device, &phases.devices[0]);
     }
+}
+
+/// A binary, or what nvdisasm has printed.
+fn kernels(bytes: &[u8]) {
+    for kernel in cuda_kernels::kernels(bytes).unwrap_or_default() {
+        let occupancy =
+            kernel.occupancy(cuda_kernels::Launch { block_size: 100, dynamic_shared: 0 });
+        assert!(occupancy.is_none_or(|own| own.fraction <= 1.0) && kernel.matches("*"));
+    }
+    cuda_kernels::ptx_texts(bytes)
+        .for_each(|(_, text)| drop(cuda_kernels::ptx_listing(&text, "_Z1kPf")));
+    drop(cuda_kernels::sass_listing(&String::from_utf8_lossy(bytes), "_Z1kPf"));
 }
 
 /// One argument a line.

@@ -2,6 +2,7 @@
 
 #![allow(clippy::print_stderr)]
 
+mod background;
 mod device_code;
 mod file_server;
 mod model;
@@ -13,6 +14,7 @@ mod waiting;
 
 use std::path::Path;
 
+pub use background::Background;
 pub use device_code::{device_code, images};
 pub use file_server::{FileServer, WebRequest};
 pub use model::Soak;

@@ -4,7 +4,7 @@ use cubuild_tests::{Sandbox, repository, tools};
 
 use crate::{Outcome, cargo};
 
-const TARGETS: [&str; 14] = [
+const TARGETS: [&str; 15] = [
     "architectures",
     "depfile",
     "dry-run",
@@ -12,6 +12,7 @@ const TARGETS: [&str; 14] = [
     "state",
     "source",
     "binary",
+    "kernels",
     "output",
     "manifest",
     "template",
@@ -36,6 +37,8 @@ nvcc $flags -MD -MP -MF work/k.d
 head -c 600 work/k.d > depfile/a
 tail -c +33 build/release/.cubuild/state > state/a
 cp work/*.fatbin work/*.cubin work/*.ptx binary
+cp binary/* kernels && nvdisasm -c -g work/*80*.cubin > kernels/text
+nvcc -fatbin -rdc=true k.cu -o kernels/packed
 cp binary/* build/release/lib/libk.a output
 for file in work/*80.cudafe1.gpu work/*80.ptx work/*.cpp4.ii "$CUDA_HOME/include/crt/sm_80_rt.h"; do tail -c 3000 "$file" > "source/${file##*/}"; done
 printf '#if __has_include(H) /* a */\n#define H <a.h>\n#include "b.h"\nasm(".incbin \\"c\\""); R"x(\n)x"' > source/a
@@ -71,6 +74,11 @@ kind = "object"
 each = "*.c"
 output-name = "e_${each.stem}"
 deps = ["c", "d"]
+[test.u]
+run = "${target.k.file}"
+cases = { a = ["b"] }
+gpus = 0.5
+pass-regex = "a+"
 [dependency.d]
 path = "."
 manifest = false

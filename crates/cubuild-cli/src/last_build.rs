@@ -65,9 +65,9 @@ fn last(plan: &Plan) -> Option<(PathBuf, Choices)> {
     };
     // The profiles of a cross build lie in the directory of their platform.
     let dirs = below(plan.top_build_dir()).into_iter().flat_map(|dir| {
-        match dir.join(cubuild_os::STATE_DIR).is_dir() {
-            true => vec![dir],
-            false => below(&dir),
+        match dir.file_name().is_some_and(|name| name.to_string_lossy().contains("-linux-")) {
+            true => below(&dir),
+            false => vec![dir],
         }
     });
     let files = dirs

@@ -25,7 +25,7 @@ pub fn audit(kernels: &[Kernel], budget: &Budget) -> Audit {
         audit.covered += 1;
         let figures = [
             (kernel.registers.into(), budget.registers, "uses", "registers"),
-            (kernel.spill_bytes, budget.spill_bytes, "spills", "bytes"),
+            (kernel.spill_bytes + kernel.called_spill_bytes, budget.spill_bytes, "spills", "bytes"),
             (kernel.stack_bytes, budget.stack_bytes, "has", "bytes of stack"),
             (kernel.shared_bytes, budget.shared_bytes, "has", "bytes of shared memory"),
         ];

@@ -61,6 +61,14 @@ pub(crate) fn kernels(bytes: &[u8], arch: Arch, image: usize) -> Option<Vec<Kern
     };
     let is_relocatable = header.e_type(LittleEndian) == ET_REL;
 
+    let mut inner_starts: HashMap<u16, u64> = HashMap::new();
+    for symbol in
+        symbols.iter().filter(|own| own.st_type() == STT_FUNC && own.st_value(LittleEndian) > 0)
+    {
+        let start = inner_starts.entry(symbol.st_shndx(LittleEndian)).or_insert(u64::MAX);
+        *start = symbol.st_value(LittleEndian).min(*start);
+    }
+
     let mut kernels = Vec::new();
     for (SymbolIndex(index), symbol) in symbols.enumerate() {
         if symbol.st_type() != STT_FUNC
@@ -78,12 +86,11 @@ pub(crate) fn kernels(bytes: &[u8], arch: Arch, image: usize) -> Option<Vec<Kern
                 .find(|(attribute, _)| *attribute == wanted)
                 .map(|(_, value)| value)
         };
-        let spills: Spills = cubin
-            .reached_from(number)
-            .into_iter()
-            .filter_map(name_of)
-            .map(|own| cubin.spills(&own))
-            .sum();
+        // In a whole program, the functions that a kernel calls follow its own code in its section.
+        let own_end = inner_starts.get(&symbol.st_shndx(LittleEndian)).copied().unwrap_or(u64::MAX);
+        let spills = cubin.spills(&name, own_end);
+        let reached = cubin.reached_from(number).into_iter().filter_map(name_of);
+        let with_callees: Spills = reached.map(|own| cubin.spills(&own, u64::MAX)).sum();
         let shared = cubin.section(".nv.shared", &name).map_or(0, size);
         let has_reserve = arch.number() >= 90 && !is_relocatable;
         let stack = figure(MIN_STACK_SIZE).filter(|size| *size != u32::MAX && !is_relocatable);
@@ -98,6 +105,7 @@ pub(crate) fn kernels(bytes: &[u8], arch: Arch, image: usize) -> Option<Vec<Kern
                 }),
             spill_bytes: spills.stores,
             spill_load_bytes: spills.loads,
+            called_spill_bytes: with_callees.stores.saturating_sub(spills.stores),
             stack_bytes: stack.or(figure(FRAME_SIZE)).unwrap_or(0).into(),
             stack_is_open: figure(MIN_STACK_SIZE) == Some(u32::MAX),
             shared_bytes: shared
@@ -163,7 +171,7 @@ impl<'a> Cubin<'a> {
         attributes(self.data(".nv.info", function))
     }
 
-    /// A function and all that it calls. In a whole program those are part of its own code.
+    /// A function and all that it calls.
     fn reached_from(&self, function: u32) -> BTreeSet<u32> {
         let (mut reached, mut open) = (BTreeSet::new(), vec![function]);
         while let Some(next) = open.pop() {
@@ -174,10 +182,12 @@ impl<'a> Cubin<'a> {
         reached
     }
 
-    fn spills(&self, function: &str) -> Spills {
+    /// The spills in a function's section, before the offset `end`.
+    fn spills(&self, function: &str, end: u64) -> Spills {
         let lists = self.attributes_of(function).filter(|(attribute, _)| *attribute == ANNOTATIONS);
         let annotations: Vec<u32> = lists.flat_map(|(_, value)| words(value)).collect();
-        Spills::count(&annotations, self.data(".text", function), self.arch)
+        let code = self.data(".text", function);
+        Spills::count(&annotations, code.get(..end as usize).unwrap_or(code), self.arch)
     }
 }
 

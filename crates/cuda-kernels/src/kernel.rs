@@ -16,10 +16,12 @@ pub struct Kernel {
     pub arch: Arch,
     /// The registers of each thread.
     pub registers: u32,
-    /// What it and the functions that it calls store on the stack for lack of registers.
+    /// What it stores on the stack for lack of registers.
     pub spill_bytes: u64,
-    /// What they load again.
+    /// What it loads again.
     pub spill_load_bytes: u64,
+    /// What the functions that it calls spill, apart from saving the registers of their callers.
+    pub called_spill_bytes: u64,
     /// The stack of each thread.
     pub stack_bytes: u64,
     /// Whether recursion or a call through a pointer may need more stack than that.

@@ -3,7 +3,6 @@
 use crate::kernel::Kernel;
 
 const WARP: u64 = 32;
-const MAX_BLOCK: u32 = 1024;
 const REGISTERS: u64 = 64 << 10;
 /// A warp gets its registers in such portions.
 const REGISTER_PORTION: u64 = 256;
@@ -30,8 +29,6 @@ pub enum Limit {
     Barriers,
     /// It can hold no more blocks, however small.
     Blocks,
-    /// The block is larger than the kernel's launch bounds, or than any block may be.
-    Bounds,
 }
 
 /// The result for one kernel and one launch.
@@ -50,21 +47,23 @@ struct Multiprocessor {
     warps: u64,
     blocks: u64,
     shared_kib: u64,
-    barriers: u64,
+    /// Before sm_90 they limit nothing.
+    barriers: Option<u64>,
 }
 
 impl Multiprocessor {
     fn of(number: u16) -> Option<Self> {
         let (warps, blocks, shared_kib, barriers) = match number {
-            50 | 53 | 60 | 62 => (64, 32, 64, 64),
-            52 | 61 | 70 | 72 => (64, 32, 96, 64),
-            75 => (32, 16, 64, 32),
-            80 => (64, 32, 164, 64),
-            86 | 88 => (48, 16, 100, 16),
-            87 => (48, 16, 164, 16),
-            89 | 120 | 121 => (48, 24, 100, 24),
-            90 | 100 | 103 => (64, 32, 228, 64),
-            101 | 110 => (48, 24, 228, 24),
+            50 | 53 | 60 | 62 => (64, 32, 64, None),
+            52 | 61 | 70 | 72 => (64, 32, 96, None),
+            75 => (32, 16, 64, None),
+            80 => (64, 32, 164, None),
+            86 | 88 => (48, 16, 100, None),
+            87 => (48, 16, 164, None),
+            89 => (48, 24, 100, None),
+            90 | 100 | 103 => (64, 32, 228, Some(64)),
+            101 | 110 => (48, 24, 228, Some(24)),
+            120 | 121 => (48, 24, 100, Some(24)),
             _ => return None,
         };
         Some(Self { warps, blocks, shared_kib, barriers })
@@ -80,25 +79,25 @@ impl Limit {
             Self::Shared => "shared memory",
             Self::Barriers => "barriers",
             Self::Blocks => "blocks",
-            Self::Bounds => "launch bounds",
         }
     }
 }
 
 impl Kernel {
     /// Its occupancy, if its architecture is known here. All shared memory that a block can ask for counts as granted.
+    /// Like the runtime, it does not look at the kernel's launch bounds.
     pub fn occupancy(&self, launch: Launch) -> Option<Occupancy> {
         let number = self.arch.number();
         let own = Multiprocessor::of(number)?;
         let warps = u64::from(launch.block_size).div_ceil(WARP).max(1);
-        let fits = launch.block_size <= self.max_threads.unwrap_or(MAX_BLOCK).min(MAX_BLOCK);
         let by_limit = [
-            (Limit::Bounds, (!fits).then_some(0)),
             (Limit::Registers, self.blocks_by_registers(warps)),
             (Limit::Shared, self.blocks_by_shared(&own, launch.dynamic_shared)),
             (
                 Limit::Barriers,
-                own.barriers.checked_div(self.barriers.into()).filter(|count| *count < own.blocks),
+                own.barriers
+                    .and_then(|all| all.checked_div(self.barriers.into()))
+                    .filter(|count| *count < own.blocks),
             ),
             (Limit::Blocks, Some(own.blocks)),
             (Limit::Warps, Some(own.warps / warps)),

@@ -5,6 +5,7 @@ mod cache;
 mod checks;
 mod command_line;
 mod commands;
+mod configure;
 mod conformance;
 mod dependencies;
 mod editors;
@@ -23,6 +24,8 @@ mod inspect;
 mod install;
 mod installed_packages;
 mod instances;
+mod kernel_loop;
+mod kernels;
 mod languages;
 mod launch;
 mod launch_commands;
@@ -46,9 +49,11 @@ mod remote_cache;
 mod routing;
 mod scheduler;
 mod structure;
+mod test_runner;
 mod toolkits;
 mod users_files;
 mod warm;
+mod watch;
 
 const BACKENDS: [&str; 3] = ["direct", "ninja", "make"];
 

@@ -154,14 +154,24 @@ fn every_manifest_in_the_docs_is_valid_and_every_key_is_documented() {
             paths
                 .for_each(|path| project.write_now(&path.replace("**/", "").replace('*', "x"), ""));
             project.write_now("cubuild.toml", block.replace("\"torch\"", "\"python\""));
-            project.cubuild("plan").ok();
+            // A dependency is not at hand, so its table is only read up to the fetch.
+            match block.contains("[dependency.") {
+                true => project
+                    .cubuild("plan --offline")
+                    .status(2)
+                    .lacks("unknown key")
+                    .lacks("needs `"),
+                false => project.cubuild("plan").ok(),
+            };
             checked += 1;
         }
     }
     assert!(checked >= 5);
     let schema: serde_json::Value =
         serde_json::from_str(&project.cubuild("schema").ok().stdout).unwrap();
-    let reference = std::fs::read_to_string(root.join("docs/manifest.md")).unwrap();
+    let reference = ["manifest", "dependencies", "kernels", "testing"]
+        .map(|page| std::fs::read_to_string(root.join(format!("docs/{page}.md"))).unwrap())
+        .concat();
     for key in schema["definitions"]
         .as_object()
         .unwrap()
@@ -170,7 +180,7 @@ fn every_manifest_in_the_docs_is_valid_and_every_key_is_documented() {
     {
         assert!(
             reference.contains(&format!("`{key}`")) || reference.contains(&format!("[{key}")),
-            "docs/manifest.md lacks `{key}`"
+            "the reference of the manifest lacks `{key}`"
         );
     }
 }

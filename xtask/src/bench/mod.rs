@@ -3,6 +3,7 @@
 mod cargo;
 mod contender;
 mod growth;
+mod inner_loop;
 mod kernels;
 mod real_code;
 mod scale;
@@ -16,7 +17,7 @@ use crate::Outcome;
 
 type Suite = fn();
 
-const SUITES: [(&str, Suite); 16] = [
+const SUITES: [(&str, Suite); 18] = [
     ("thrust", real_code::thrust),
     ("torch", real_code::torch),
     ("cutlass", real_code::cutlass),
@@ -32,6 +33,8 @@ const SUITES: [(&str, Suite); 16] = [
     ("generate", scale::generate),
     ("growth", growth::growth),
     ("no-op", scale::no_op),
+    ("watch", inner_loop::watch),
+    ("kernels", inner_loop::kernels),
     ("cargo", cargo::build_scripts),
 ];
 

@@ -121,8 +121,11 @@ fn curve(row: &Row) -> String {
         Some((block_size.min(1024) / 8, 26.0 - 24.0 * occupancy.fraction))
     };
     let Some((x, y)) = point(row.launch.block_size) else { return String::new() };
-    let points: String =
-        (32..=1024).step_by(32).filter_map(point).map(|(x, y)| format!("{x},{y:.0} ")).collect();
+    let points: String = (32..=row.entry.kernel.max_threads.unwrap_or(1024).min(1024))
+        .step_by(32)
+        .filter_map(point)
+        .map(|(x, y)| format!("{x},{y:.0} "))
+        .collect();
     format!(
         "<svg viewBox=\"0 0 132 28\"><polyline points=\"{points}\"/><circle cx=\"{x}\" cy=\"{y:.0}\" r=\"2.5\"/></svg>"
     )

@@ -54,12 +54,19 @@ impl Row {
         below_full.flat_map(|own| &own.limits).map(|limit| limit.name()).collect()
     }
 
-    pub(super) fn remarks(&self) -> Vec<&'static str> {
+    pub(super) fn remarks(&self) -> Vec<String> {
+        let kernel = &self.entry.kernel;
+        let in_callees = format!("its callees spill {} bytes", kernel.called_spill_bytes);
         let all = [
             (self.change == Change::New, "new"),
-            (self.entry.kernel.is_relocatable, "before its device link"),
+            (kernel.called_spill_bytes > 0, &in_callees),
+            (kernel.is_relocatable, "before its device link"),
+            (
+                kernel.max_threads.is_some_and(|most| self.launch.block_size > most),
+                "its launch bounds allow no such block",
+            ),
         ];
-        all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text).collect()
+        all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect()
     }
 
     pub(super) fn json(&self) -> Value {
@@ -78,6 +85,7 @@ impl Row {
             "registers": kernel.registers,
             "spill_bytes": kernel.spill_bytes,
             "spill_load_bytes": kernel.spill_load_bytes,
+            "called_spill_bytes": kernel.called_spill_bytes,
             "stack_bytes": kernel.stack_bytes,
             "stack_is_open": kernel.stack_is_open,
             "shared_bytes": kernel.shared_bytes,
@@ -85,6 +93,8 @@ impl Row {
             "module_constant_bytes": kernel.module_constant_bytes,
             "code_bytes": kernel.code_bytes,
             "relocatable": kernel.is_relocatable,
+            "barriers": kernel.barriers,
+            "max_threads": kernel.max_threads,
             "block_size": self.launch.block_size,
             "blocks": occupancy.map(|own| own.blocks),
             "occupancy": occupancy.map(|own| own.fraction),
@@ -99,7 +109,10 @@ impl Report {
     /// One sentence on all of it.
     pub(super) fn summary(&self) -> String {
         let count = |holds: fn(&Row) -> bool| self.rows.iter().filter(|row| holds(row)).count();
-        let (all, spilling) = (self.rows.len(), count(|row| row.figures.spill_bytes > 0));
+        let (all, spilling) = (
+            self.rows.len(),
+            count(|row| row.figures.spill_bytes + row.entry.kernel.called_spill_bytes > 0),
+        );
         let mut text =
             format!("{all} kernel{}, {spilling} with spills", if all == 1 { "" } else { "s" });
         if let Some(reference) = &self.reference {
