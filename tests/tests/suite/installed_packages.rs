@@ -100,6 +100,16 @@ fn cmake_says_what_a_target_means_and_is_asked_again_only_after_a_change() {
 }
 
 #[test]
+fn a_package_finds_the_toolkits_libraries_in_the_wheels_too() {
+    let config = "include(CMakeFindDependencyMacro)\nfind_dependency(CUDAToolkit)\nadd_library(Blas::Blas INTERFACE IMPORTED)\ntarget_link_libraries(Blas::Blas INTERFACE CUDA::cublas)\n";
+    let main = "#include <cstdio>\n#include <cublas_v2.h>\nint main() { std::puts(cublasGetStatusName(CUBLAS_STATUS_SUCCESS)); }\n";
+    let files = [("main.cpp", main), ("prefix/share/cmake/Blas/BlasConfig.cmake", config)];
+    let sandbox = project("'blas'", "[dependency.blas]\ncmake = 'Blas'\n", &files);
+    sandbox.with("CMAKE_PREFIX_PATH", "prefix").cubuild("run").ok().has("CUBLAS_STATUS_SUCCESS");
+    sandbox.sh("rm -r ../cache && build/release/bin/app").ok();
+}
+
+#[test]
 fn a_tree_stands_in_for_a_package_that_is_missing() {
     let tables = "[dependency.fmt]\ncmake = 'fmt'\nversion = '>=11, <12'\npath = 'vendor'\ninclude-dirs = '.'\n";
     let stand_in = "#include <cstdio>\n#define FMT_VERSION 0\nnamespace fmt { inline void print(const char*, int) { std::puts(\"vendored\"); } }\n";

@@ -49,7 +49,7 @@ fn bars(report: &Report, title: &str, figure: fn(&Row) -> u64) -> String {
     rows.sort_by_key(|row| std::cmp::Reverse(figure(row)));
     let label = |row: &Row| {
         format!(
-            "<small>sm_{}</small> <code>{}</code>",
+            "<small>sm_{}</small> <code title=\"{1}\">{1}</code>",
             row.figures.architecture,
             escape(row.name())
         )
@@ -65,7 +65,7 @@ fn occupancies(report: &Report) -> String {
         let fractions = report.rows.iter().filter_map(|row| Some(row.occupancy.as_ref()?.fraction));
         fractions.filter(|own| (own * 4.0).ceil() as u32 == quarter).count() as u64
     };
-    let labels = ["cannot be launched", "up to 25%", "up to 50%", "up to 75%", "up to 100%"];
+    let labels = ["cannot be launched", "up to 25%", "26% to 50%", "51% to 75%", "over 75%"];
     let counts: Vec<(String, u64)> = (0..5)
         .rev()
         .map(|quarter| (labels[quarter as usize].to_owned(), in_quarter(quarter)))

@@ -97,8 +97,9 @@ pub(crate) fn test(session: &Session, given: &Test) -> Result<u8, Error> {
     }
     let wrapper = Wrapper::new(&plan, &given.runner, options)?;
     let goals = unique(cases.iter().flat_map(|case| case.needs.clone()));
-    if !goals.is_empty() {
-        crate::build::execute(session, options, &config, &plan, &goals)?;
+    match goals.is_empty() {
+        true => crate::inputs::list_for_watch(&plan, options, &goals),
+        false => crate::build::execute(session, options, &config, &plan, &goals)?,
     }
 
     let (mut schedule, mut results) =

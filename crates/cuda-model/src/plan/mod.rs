@@ -285,7 +285,12 @@ impl<'a> Planner<'a> {
                 Dep::Node(other) => {
                     self.planned[other].uses_cuda && self.nodes[other].passes_usage()
                 }
-                Dep::Library(name, library) => name.starts_with("cuda::") || library.shared_runtime,
+                Dep::Library(name, library) => {
+                    let is_toolkits = |dir| self.toolchain.toolkit.include_dirs.contains(dir);
+                    name.starts_with("cuda::")
+                        || library.shared_runtime
+                        || library.include_dirs.iter().any(is_toolkits)
+                }
             });
         self.planned[index].uses_cuda = uses_cuda;
 

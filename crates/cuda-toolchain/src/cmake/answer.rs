@@ -1,6 +1,6 @@
 //! What CMake has said of a package, as lines of a key and a value, and the libraries that follow.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cuda_arch::Standard;
 use cuda_model::internal::unique;
@@ -69,7 +69,16 @@ impl<'a> Answer<'a> {
         library.min_std =
             needed.filter_map(|year| Standard::cxx(&year).ok()).reduce(Standard::at_least);
 
-        add_link_words(&mut library, &added("link"));
+        // A link that leads into the toolkit was made only for CMake to find.
+        let real = |word: String| {
+            let path =
+                Path::new(&word).canonicalize().ok().filter(|_| Path::new(&word).is_absolute());
+            let is_toolkits = |path: &PathBuf| {
+                toolchain.toolkit.lib_dirs.iter().any(|dir| path.parent() == Some(dir.as_ref()))
+            };
+            path.filter(is_toolkits).map_or(word, cubuild_os::path_text)
+        };
+        add_link_words(&mut library, &added("link").into_iter().map(real).collect::<Vec<_>>());
         for item in &library.link {
             let LinkItem::File(path) = item else { continue };
             let Some((dir, name)) = path.rsplit_once('/') else { continue };

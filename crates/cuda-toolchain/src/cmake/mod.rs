@@ -159,6 +159,13 @@ impl Found {
         let env = ["CMAKE_GENERATOR", "CMAKE_CONFIGURATION_TYPES", "CUDAARCHS", "MAKEFLAGS"]
             .iter()
             .fold(self.prober.env.changed(&self.toolchain.env), |env, name| env.without(name));
+        // CMake does not find the libraries of NVIDIA's wheels by itself, and many packages ask for them.
+        let env = self
+            .has_toolkit()
+            .then(|| self.for_other_tools(&env, true).ok())
+            .flatten()
+            .unwrap_or(env);
+        let mut misses = String::new();
         let configure = [&[cmake.to_owned(), "-S..".to_owned(), "-B.".to_owned()], args].concat();
         for command in [configure, [cmake, "-P", "../reply.cmake"].map(str::to_owned).to_vec()] {
             let exit = Process::new(&command, &build, &env).run().map_err(failed)?;
@@ -168,8 +175,12 @@ impl Found {
                 let said: String = said.take(12).map(|line| format!("\n    {line}")).collect();
                 return Err(format!("CMake has failed on the package:{said}"));
             }
+            // Find modules say only in this way what they lack.
+            let lacking =
+                exit.output.lines().filter_map(|line| line.strip_prefix("-- Could NOT find "));
+            misses.extend(lacking.map(|line| format!("missed {line}\n")));
         }
-        let text = std::fs::read_to_string(build.join("answer.txt")).map_err(failed)?;
+        let text = std::fs::read_to_string(build.join("answer.txt")).map_err(failed)? + &misses;
         let own = format!("file {}", path_text(source));
         Ok(text
             .lines()
@@ -198,7 +209,8 @@ impl Found {
         let searched = prefixes.flat_map(|prefix| below.iter().map(move |dir| prefix.join(dir)));
         // Configuration files take in whatever stands beside them.
         let of_package = answer.one("dir").map(PathBuf::from);
-        searched.chain(given).chain(of_package).map(path_text).collect()
+        let of_toolkit = self.toolchain.toolkit.lib_dirs.iter().map(PathBuf::from);
+        searched.chain(given).chain(of_package).chain(of_toolkit).map(path_text).collect()
     }
 }
 
@@ -229,7 +241,11 @@ fn not_found(request: &CmakeRequest, answer: &Answer<'_>) -> String {
         considered.iter().map(|line| format!("\n  It has passed over {line}")).collect();
     let said: String =
         answer.all("refusal").iter().map(|line| format!("\n  The package says: {line}")).collect();
+    let missed =
+        answer.all("missed").into_iter().filter(|line| !line.contains(&format!("{package}_DIR")));
+    let missed: String =
+        missed.map(|line| format!("\n  It could not find {}", line.trim())).collect();
     format!(
-        "CMake finds no package `{package}`{wanted}; install it, or put its prefix in CMAKE_PREFIX_PATH{seen}{said}"
+        "CMake finds no package `{package}`{wanted}; install it, or put its prefix in CMAKE_PREFIX_PATH{seen}{said}{missed}"
     )
 }
