@@ -8,7 +8,7 @@ use cubuild::{Error, Plan};
 
 use crate::args::Generator;
 use crate::editors;
-use crate::options::Options;
+use crate::options::{BackendName, Options};
 use crate::session::{Session, given};
 
 pub(crate) fn generate(
@@ -48,6 +48,20 @@ pub(crate) fn generate(
                 (false, true) => tell!("generated {}", path.display()),
                 (false, false) => tell!("kept your {}; delete it to get a new one", path.display()),
             }
+        }
+    }
+    Ok(())
+}
+
+/// Writes the files of the backend that the options name, if it has any.
+pub(crate) fn for_backend(session: &Session, options: &Options, plan: &Plan) -> Result<(), Error> {
+    match options.backend() {
+        BackendName::Direct => {}
+        BackendName::Ninja => {
+            Ninja::new(tool_options(session, options, plan, "ninja")).generate(&plan.graph)?
+        }
+        BackendName::Make => {
+            Make::new(tool_options(session, options, plan, "make")).generate(&plan.graph)?
         }
     }
     Ok(())

@@ -279,8 +279,8 @@ fn a_budget_fails_the_build_and_names_the_kernel() {
         sandbox.cubuild(&run).status(1).has(message).lacks("sm_80,");
         sandbox.cubuild(&run).status(1).has(message);
     }
+    sandbox.cubuild("kernels tile --backend make").ok().has("800");
     assert_ne!(sandbox.sh("make -C build/release").has(message).status, 0);
-    sandbox.cubuild("kernels tile").ok().has("800");
 
     let config = cubuild::Config::new(sandbox.env.clone());
     let plan =

@@ -10,7 +10,7 @@ use cubuild::{Error, Plan};
 use cuda_kernels::Kernel;
 
 use crate::history;
-use crate::options::Options;
+use crate::options::{BackendName, Options};
 use crate::session::Session;
 use crate::single_file::is_source;
 
@@ -74,8 +74,14 @@ impl Subject {
         }
         let (config, loaded) = session.load_to_build(options)?;
         let mut plan = loaded.plan()?;
-        crate::budgets::take(&mut plan);
-        crate::build::execute(session, options, &config, &plan, &self.of)?;
+        let with_budgets = (options.backend() != BackendName::Direct).then(|| plan.clone());
+        let has_budgets = !crate::budgets::take(&mut plan).is_empty();
+        let built = crate::build::execute(session, options, &config, &plan, &self.of);
+        // Whoever runs Ninja or Make by hand next must still have them checked.
+        if let Some(whole) = with_budgets.filter(|_| has_budgets) {
+            crate::generate::for_backend(session, options, &crate::budgets::into_actions(whole))?;
+        }
+        built?;
         history::record(&plan);
 
         let (mut now, mut then) = (Vec::new(), Vec::new());
