@@ -52,7 +52,11 @@ fn tests_are_chosen_by_globs_labels_and_earlier_failures() {
 
     sandbox.cubuild("test small").compiled(&["unit.cpp"]).has("1 passed");
     sandbox.cubuild("test bench -- 0").ok().has("test bench: passed");
-    sandbox.cubuild("test --repeat 2").status(1).has("the failures: unit/two\n4 passed, 2 failed");
+    sandbox
+        .cubuild("test --repeat 2")
+        .status(1)
+        .has("the failures: unit/two\n")
+        .has("4 passed, 2 failed");
     sandbox.cubuild("test small").ok();
     sandbox
         .with("SECOND", "0")

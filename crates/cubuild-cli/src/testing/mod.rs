@@ -139,7 +139,7 @@ pub(crate) fn test(session: &Session, given: &Test) -> Result<u8, Error> {
     let failures = unique(with(Outcome::Failed));
     if !options.json() {
         if !failures.is_empty() && cases.len() > 1 {
-            say!("the failures: {}", failures.join(", "));
+            tell!("the failures: {}", failures.join(", "));
         }
         let [passed, failed, skipped] =
             [Outcome::Passed, Outcome::Failed, Outcome::Skipped].map(|own| with(own).count());
@@ -230,7 +230,7 @@ fn show(attempt: &Attempt<'_>, verdict: &Verdict, options: &Options, shows_all: 
     }
     let remarks = [
         (tries > 1, format!("in try {tries}")),
-        (time.as_secs() >= 1, format!("({:.1} s)", time.as_secs_f64())),
+        (options.verbose && time.as_secs() >= 1, format!("({:.1} s)", time.as_secs_f64())),
     ];
     let remarks = remarks.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text);
     let words: Vec<String> = [outcome.name().to_owned(), reason.clone()]
