@@ -44,8 +44,12 @@ pub(crate) fn check_built(
     goals: &[String],
     events: &mut dyn FnMut(Event),
 ) -> Result<(), Error> {
-    for check in budget_checks(project, graph) {
-        let needed = graph.needed_for(goals)?;
+    let checks = budget_checks(project, graph);
+    if checks.is_empty() {
+        return Ok(());
+    }
+    let needed = graph.needed_for(goals)?;
+    for check in checks {
         if needed.iter().any(|index| graph.actions[*index].outputs.contains(&check.files[0])) {
             let paths: Vec<String> =
                 check.files.iter().map(|file| graph.layout.absolute(file)).collect();

@@ -134,7 +134,7 @@ impl Loaded {
         needed_names(&self.project, &options.profile, platform, &options.layout, is_wanted)
     }
 
-    pub(crate) fn keep_needed(&mut self, is_wanted: &dyn Fn(&str) -> bool) -> Result<(), Error> {
+    fn keep_needed(&mut self, is_wanted: &dyn Fn(&str) -> bool) -> Result<(), Error> {
         let commands = self.project.commands.iter().map(|command| &command.name);
         let mut names = self.project.targets.iter().map(|target| &target.name).chain(commands);
         if names.all(|name| is_wanted(name)) && self.project.dependencies.is_empty() {
