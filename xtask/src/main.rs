@@ -11,6 +11,7 @@ mod lint_c;
 mod matrix;
 mod package;
 mod python;
+mod record;
 mod soak;
 mod torch;
 mod types;
@@ -33,6 +34,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   matrix [TOOLKIT…]               build the examples on every backend with old and new toolkits
   torch [REQUIREMENT…]            build and load the torch example with torch 2.11 and the newest
   cluster                         compile through a real sccache-dist cluster on loopback (as root)
+  record                          record the conformance suite's results on this machine's GPU
   package                         package the crates, install them outside the checkout, and use them
   wheel                           write the manylinux wheel of cubuild into target/wheels
   python [CHECK…]                 use that wheel as users do: glibc, frontends, interpreters, torch,
@@ -56,6 +58,7 @@ fn main() -> ExitCode {
         Some(("matrix", rest)) => matrix::run(rest),
         Some(("torch", rest)) => torch::run(rest),
         Some(("cluster", [])) => cluster::run(),
+        Some(("record", [])) => record::run(),
         Some(("package", [])) => package::run(),
         Some(("wheel", [])) => wheel::build().map(drop),
         Some(("python", rest)) => python::run(rest),
