@@ -95,7 +95,7 @@ pub(crate) fn execute(
     if result.as_ref().is_ok_and(|summary| summary.ran > 0) {
         crate::history::record(plan);
     }
-    if result.is_ok() && options.sanitize.is_empty() {
+    if result.is_ok() && options.sanitize.is_empty() && !options.emulate {
         crate::last_build::record(plan);
     }
     report.finish(result.as_ref().ok(), goals)?;
@@ -103,6 +103,7 @@ pub(crate) fn execute(
 }
 
 pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Result<(), Error> {
+    options.refuse_emulation("install")?;
     let (config, mut loaded) = session.load_to_build(options)?;
     (loaded.options.export_device_links, loaded.options.describe_links) = (true, true);
     let plan = crate::budgets::into_actions(loaded.plan()?);

@@ -36,7 +36,8 @@ pub(crate) fn doctor(session: &Session, options: &Options) -> Result<u8, Error> 
     say!(
         "  {}",
         driver.as_ref().map_or(
-            "no driver was found: programs build here, but run no kernel".to_owned(),
+            "no driver was found: programs build here, but run kernels only with --emulate"
+                .to_owned(),
             |driver| format!("driver {}, for CUDA up to {}", driver.version, driver.cuda.release())
         )
     );
@@ -69,6 +70,12 @@ pub(crate) fn doctor(session: &Session, options: &Options) -> Result<u8, Error> 
         .into_iter()
         .partition(|name| found.library(name).is_some_and(|library| library.is_ok()));
     say!("\nLibraries, as cuda::NAME\n{}\n{}", wrap("found:", &present), wrap("absent:", &absent));
+
+    say!("\nKernels on the CPU, with --emulate");
+    match found.llvm() {
+        Ok(llvm) => say!("  {} {}", llvm.clang.cxx, llvm.clang.version),
+        Err(error) => say!("  {error}"),
+    }
 
     say!("\nRemote cache");
     problems.extend(remote_cache(session).err());

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use clap::Args;
+use cubuild::arch::Gpus;
 use cubuild::model::{Environment, Product};
 use cubuild::{Error, Plan};
 
@@ -16,6 +17,9 @@ pub(crate) struct RunnerOption {
     /// Start the program through this command, such as ncu or "mpirun -n 2"
     #[arg(long, value_name = "COMMAND")]
     runner: Option<String>,
+    /// With --emulate, shuffle the order of threads and blocks by this number
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
 }
 
 /// A command that is ready to start.
@@ -33,6 +37,7 @@ pub(crate) struct Wrapper {
     /// compute-sanitizer with its arguments.
     checker: Vec<String>,
     pub(crate) sanitizers: Sanitizers,
+    seed: Option<u64>,
 }
 
 impl Invocation {
@@ -67,6 +72,9 @@ impl Wrapper {
     /// Finds the programs, so that one that is missing is reported before anything is built.
     pub(crate) fn new(plan: &Plan, given: &RunnerOption, options: &Options) -> Result<Self, Error> {
         let (found, sanitizers) = (&plan.loaded.found, Sanitizers::new(&options.sanitize)?);
+        if given.seed.is_some() && !options.emulate {
+            return Err(Error::Request("--seed is for emulated kernels; add --emulate".to_owned()));
+        }
         let line = given.runner.as_deref().unwrap_or_default();
         let open = || Error::Request(format!("a quote in --runner `{line}` is not closed"));
         let mut runner = shlex::split(line).ok_or_else(open)?;
@@ -96,7 +104,7 @@ impl Wrapper {
             ];
             checker.extend(settings.map(str::to_owned));
         }
-        Ok(Self { runner, checker, sanitizers })
+        Ok(Self { runner, checker, sanitizers, seed: given.seed })
     }
 
     pub(crate) fn has_runner(&self) -> bool {
@@ -106,6 +114,25 @@ impl Wrapper {
     pub(crate) fn wrap(&self, mut invocation: Invocation) -> Invocation {
         invocation.args.splice(0..0, self.runner.iter().chain(&self.checker).map(OsString::from));
         invocation.env = self.sanitizers.for_run(invocation.env);
+        if let Some(seed) = self.seed {
+            invocation.env = invocation.env.with("CUBUILD_EMULATE_SEED", seed.to_string());
+        }
         invocation
+    }
+}
+
+/// Points to `--emulate` if the project has kernels, and this machine has no GPU for them.
+pub(crate) fn suggest_emulation(plan: &Plan, options: &Options, command: &str) {
+    let found = &plan.loaded.found;
+    let has_kernels = plan.graph.products.iter().any(|product| !product.sources.is_empty());
+    if options.emulate || options.json() || found.cross || !has_kernels {
+        return;
+    }
+    let mut found = found.clone();
+    if found.toolchain.gpus == Gpus::default() {
+        found.probe_gpus();
+    }
+    if !matches!(found.toolchain.gpus, Gpus::Found(_)) {
+        tell!("note: no GPU was found; `cubuild {command} --emulate` runs kernels on the CPU");
     }
 }

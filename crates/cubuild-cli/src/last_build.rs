@@ -55,22 +55,8 @@ fn choices(plan: &Plan) -> Choices {
 }
 
 fn last(plan: &Plan) -> Option<(PathBuf, Choices)> {
-    let below = |dir: &Path| {
-        std::fs::read_dir(dir)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect::<Vec<_>>()
-    };
-    // The profiles of a cross build lie in the directory of their platform.
-    let dirs = below(plan.top_build_dir()).into_iter().flat_map(|dir| {
-        match dir.file_name().is_some_and(|name| name.to_string_lossy().contains("-linux-")) {
-            true => below(&dir),
-            false => vec![dir],
-        }
-    });
-    let files = dirs
+    let files = cubuild::profile_dirs(plan.top_build_dir())
+        .into_iter()
         .map(|dir| dir.join(FILE))
         .filter_map(|path| Some((cubuild_os::Stamp::of(&path)?.modified, path)));
     let (_, path) = files.max()?;

@@ -94,8 +94,14 @@ fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
         }
         Command::Test(given) => return testing::test(session, &given),
         Command::Watch { command } => return watch(session, command),
-        Command::Kernels(given) => kernels::kernels(session, &given)?,
-        Command::Asm(given) => kernels::asm::asm(session, &given)?,
+        Command::Kernels(given) => {
+            given.options.refuse_emulation("kernels")?;
+            kernels::kernels(session, &given)?
+        }
+        Command::Asm(given) => {
+            given.options.refuse_emulation("asm")?;
+            kernels::asm::asm(session, &given)?
+        }
         Command::Configure(given) => configure::configure(session, &given)?,
         Command::CheckBudget(given) => budgets::check(given)?,
         Command::Install { prefix, options } => build::install(session, &options, &prefix)?,

@@ -78,6 +78,9 @@ pub(crate) struct Options {
     /// A library for a single source, such as cuda::cublas
     #[arg(long = "dep", value_name = "NAME")]
     pub(crate) deps: Vec<String>,
+    /// Run kernels on the CPU, so that no GPU is needed. The build has a directory of its own
+    #[arg(long)]
+    pub(crate) emulate: bool,
     /// Look for errors at run time. The build has a directory of its own
     #[arg(long, value_enum, value_name = "NAMES", value_delimiter = ',')]
     pub(crate) sanitize: Vec<Sanitizer>,
@@ -145,6 +148,16 @@ impl Options {
         self.message_format == MessageFormat::Json
     }
 
+    /// Refuses `--emulate` for a command that is about code for a GPU.
+    pub(crate) fn refuse_emulation(&self, command: &str) -> Result<(), cubuild::Error> {
+        if !self.emulate {
+            return Ok(());
+        }
+        Err(cubuild::Error::Request(format!(
+            "`{command}` needs a build for a GPU; leave out --emulate, or if it is remembered, add --ignore-configured"
+        )))
+    }
+
     pub(crate) fn backend(&self) -> BackendName {
         self.backend.unwrap_or_default()
     }
@@ -170,6 +183,7 @@ impl Options {
             python: self.python.or(other.python),
             set: by_name(self.set, other.set),
             overrides: by_name(self.overrides, other.overrides),
+            emulate: self.emulate || other.emulate,
             offline: self.offline || other.offline,
             locked: self.locked || other.locked,
             build_dir: self.build_dir.or(other.build_dir),
@@ -248,8 +262,12 @@ impl Options {
                     .map(|(name, dir)| format!("{name}={}", absolute(dir.as_ref()))),
             )
         });
-        let switches =
-            [("hide-paths", self.hide_paths), ("offline", self.offline), ("locked", self.locked)];
+        let switches = [
+            ("emulate", self.emulate),
+            ("hide-paths", self.hide_paths),
+            ("offline", self.offline),
+            ("locked", self.locked),
+        ];
         single
             .into_iter()
             .chain(overrides)

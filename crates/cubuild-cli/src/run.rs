@@ -8,7 +8,7 @@ use cubuild::{Error, Plan};
 
 use crate::build::execute;
 use crate::foreground::hand_over;
-use crate::invocation::{Invocation, RunnerOption, Wrapper};
+use crate::invocation::{Invocation, RunnerOption, Wrapper, suggest_emulation};
 use crate::options::Options;
 use crate::session::Session;
 
@@ -47,6 +47,9 @@ pub(crate) fn run(
     };
     let wrapper = Wrapper::new(&plan, runner, options)?;
     execute(session, options, &config, &plan, std::slice::from_ref(&product.name))?;
+    if !wrapper.has_runner() {
+        suggest_emulation(&plan, options, "run");
+    }
     let mut command = wrapper.wrap(Invocation::of(&plan, product, &session.env)?).command();
     command.args(args);
     hand_over(&mut command)

@@ -17,7 +17,7 @@ pub(crate) enum Sanitizer {
     Initcheck,
     /// Wrong uses of barriers
     Synccheck,
-    /// Memory errors in host code
+    /// Memory errors in host code, and with --emulate in kernels too
     Address,
     /// Undefined behaviour in host code
     Undefined,

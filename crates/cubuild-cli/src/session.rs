@@ -116,9 +116,17 @@ impl Session {
     }
 
     pub(crate) fn config(&self, options: &Options) -> Result<Config, Error> {
-        let variant = Sanitizers::new(&options.sanitize)?.variant();
+        let sanitizers = Sanitizers::new(&options.sanitize)?;
+        if let Some(tool) = sanitizers.device.filter(|_| options.emulate) {
+            return Err(Error::Request(format!(
+                "{} needs a GPU; with --emulate, `--sanitize address` checks the accesses of kernels, and --seed brings out races",
+                tool.name()
+            )));
+        }
+        let variant = sanitizers.variant();
         let mut config =
             given(Config::new(self.build_env(options)), variant.as_deref(), Config::variant);
+        config = config.emulate(options.emulate);
         config = given(config, options.profile.as_ref(), Config::profile);
         config = given(config, options.build_dir.as_ref(), Config::build_dir);
         if let Some(list) = &options.arch {
@@ -153,7 +161,7 @@ impl Session {
         config = config.compile_commands(match options.compile_commands.as_deref() {
             Some("exact") => CompileCommands::Exact,
             Some("none") => CompileCommands::None,
-            None if variant.is_some() => CompileCommands::None,
+            None if variant.is_some() || options.emulate => CompileCommands::None,
             _ => CompileCommands::Clangd,
         });
         let arm = options.arm.as_deref().map(str::parse).transpose()?;

@@ -9,6 +9,7 @@ use cuda_model::internal::KEEP_MARKER;
 use cuda_model::{Cancel, Event};
 
 use crate::early::EARLY_DIR;
+use crate::emulation::EMULATED_DIR;
 use crate::error::Error;
 use crate::outputs::{
     BUILD_FILES, Journal, LIST, folders_of, is_generated, lies_inside, remove_output,
@@ -40,24 +41,8 @@ pub fn clean(
     cancel: &Cancel,
     events: &mut dyn FnMut(Event),
 ) -> Result<Cleaned, Error> {
-    let below = |dir: &Path| -> Vec<PathBuf> {
-        fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
-    };
-    let is_profile = |dir: &PathBuf| {
-        (dir.join(LIST).is_file() || dir.join(EARLY_DIR).is_dir())
-            && !dir.join(STATE_DIR).is_symlink()
-    };
-    let dirs = below(top).into_iter().flat_map(|dir| {
-        if is_profile(&dir) {
-            vec![dir]
-        } else if dir.to_string_lossy().contains("-linux-") {
-            below(&dir)
-        } else {
-            Vec::new()
-        }
-    });
     let (chosen, others): (Vec<PathBuf>, Vec<PathBuf>) =
-        dirs.filter(is_profile).partition(|dir| profile.is_none_or(|name| is_of(dir, name)));
+        profile_dirs(top).into_iter().partition(|dir| profile.is_none_or(|name| is_of(dir, name)));
 
     let mut cleaned = Cleaned::default();
     let database = top.join("compile_commands.json");
@@ -77,6 +62,23 @@ pub fn clean(
         cleaned.kept.extend(dir.exists().then(|| dir.clone()));
     }
     Ok(cleaned)
+}
+
+/// The directories below `top` in which something has been built. Those of cross builds and of
+/// emulated ones lie one level deeper.
+pub fn profile_dirs(top: &Path) -> Vec<PathBuf> {
+    let below =
+        |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    let holds_profiles = |dir: &PathBuf| {
+        let name = dir.file_name().unwrap_or_default().to_string_lossy();
+        name == EMULATED_DIR || name.contains("-linux-")
+    };
+    let is_profile = |dir: &PathBuf| {
+        (dir.join(LIST).is_file() || dir.join(EARLY_DIR).is_dir())
+            && !dir.join(STATE_DIR).is_symlink()
+    };
+    let deeper = below(top).filter(holds_profiles).flat_map(|dir| below(&dir));
+    deeper.chain(below(top)).filter(is_profile).collect()
 }
 
 /// Whether `dir` is a profile's own directory, or that of a variant such as `release+address`.

@@ -14,6 +14,7 @@ use crate::backend;
 use crate::compile_commands::CompileCommands;
 use crate::dependency::Dependency;
 use crate::early::Early;
+use crate::emulation::EMULATED_DIR;
 use crate::error::Error;
 use crate::events::{Listener, LoadEvent};
 use crate::manifest::Manifest;
@@ -32,6 +33,7 @@ pub struct Config {
     pub(crate) dependencies: Vec<Dependency>,
     pub(crate) trees: TreeChoices,
     pub(crate) early: Early,
+    pub(crate) emulates: bool,
     variant: Option<String>,
 }
 
@@ -50,6 +52,7 @@ impl Config {
             dependencies: Vec::new(),
             trees: TreeChoices::default(),
             early: Early::default(),
+            emulates: false,
             variant: None,
         }
     }
@@ -86,6 +89,15 @@ impl Config {
     #[must_use]
     pub fn build_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.build_dir = Some(dir.into());
+        self
+    }
+
+    /// Builds programs whose kernels run on the CPU, in `emulated` below the build directory.
+    ///
+    /// That needs the feature `emulate`, and clang 22 with LLVM's headers.
+    #[must_use]
+    pub fn emulate(mut self, on: bool) -> Self {
+        self.emulates = on;
         self
     }
 
@@ -217,7 +229,8 @@ impl Config {
             .variant
             .iter()
             .fold(self.profile.clone(), |name, variant| format!("{name}+{variant}"));
-        let build = resolve(&top.join(triple.unwrap_or_default()).join(name));
+        let folder = if self.emulates { Some(EMULATED_DIR) } else { triple };
+        let build = resolve(&top.join(folder.unwrap_or_default()).join(name));
         let text = |path: &Path| match path.to_str() {
             Some(_) => Ok(cubuild_os::path_text(path)),
             None => Err(Error::Request(format!(

@@ -23,6 +23,7 @@ mod compile_commands;
 mod config;
 mod dependency;
 mod early;
+mod emulation;
 mod error;
 mod events;
 mod folders;
@@ -48,7 +49,7 @@ pub use cuda_toolchain as toolchain;
 pub use budgets::{BudgetCheck, budget_checks};
 pub use clean::{Cleaned, clean};
 #[doc(hidden)]
-pub use clean::{KERNELS_PAGE, TIMING_FILES};
+pub use clean::{KERNELS_PAGE, TIMING_FILES, profile_dirs};
 pub use compile_commands::CompileCommands;
 pub use config::{Config, inherited_jobserver};
 pub use cubuild_fetch::Update;

@@ -12,6 +12,7 @@ use cuda_toolchain::{Found, Query};
 
 use crate::config::Config;
 use crate::dependency;
+use crate::emulation::switch_to_emulator;
 use crate::error::Error;
 use crate::manifest::{Answers, Context, Evaluated, Manifest, Next, Reach};
 use crate::plan::Loaded;
@@ -97,7 +98,7 @@ impl Config {
         needs_toolkit: impl FnOnce() -> Result<bool, Error>,
     ) -> Result<Loaded, Error> {
         let (top, options) = self.plan_options(root)?;
-        let (found, why_no_toolkit) = match query.find() {
+        let (mut found, why_no_toolkit) = match query.find() {
             Ok(found) => (found, None),
             Err(error) if needs_toolkit()? => return Err(error.into()),
             Err(error) => match query.find_without_toolkit() {
@@ -105,11 +106,15 @@ impl Config {
                 None => return Err(error.into()),
             },
         };
+        let mut watched = Watched::default();
+        if self.emulates && found.has_toolkit() {
+            switch_to_emulator(&mut found, query.env(), &self.early, &mut watched)?;
+        }
         Ok(Loaded {
             project: Project::default(),
             found,
             options,
-            watched: Watched::default(),
+            watched,
             manifest_options: Vec::new(),
             env: self.query.env().clone(),
             top,

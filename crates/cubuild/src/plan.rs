@@ -67,6 +67,11 @@ impl Loaded {
     pub fn plan(mut self) -> Result<Plan, Error> {
         self.run_folders()?;
         self.prepare(&self.wanted())?;
+        // Budgets are for machine code, which an emulated build does not have.
+        if self.found.toolchain.emulator.is_some() {
+            self.project.budgets.clear();
+            self.project.targets.iter_mut().for_each(|target| target.budgets.clear());
+        }
         let mut graph = cuda_model::plan(&self.project, &self.found.toolchain, &self.options)
             .map_err(|error| self.locate(error))?;
         surroundings::check_inputs_are_no_outputs(&graph)?;

@@ -19,6 +19,7 @@ mod arch;
 mod error;
 pub mod escape;
 mod flags;
+mod multiprocessor;
 #[doc(hidden)]
 pub mod nvcc;
 mod options;
@@ -34,6 +35,8 @@ mod version;
 pub use arch::{Arch, Variant};
 pub use error::Error;
 pub use flags::Flags;
+#[doc(hidden)]
+pub use multiprocessor::Multiprocessor;
 pub use options::{DeviceCode, DeviceDebug, HostFamily, MsvcRuntime, OptLevel, Options};
 pub use request::Request;
 pub use resolve::{Gpus, Resolved, Support};

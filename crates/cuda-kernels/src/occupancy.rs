@@ -1,5 +1,7 @@
 //! Theoretical occupancy: how many blocks of a kernel one multiprocessor can hold at once.
 
+use cuda_arch::Multiprocessor;
+
 use crate::kernel::Kernel;
 
 const WARP: u64 = 32;
@@ -42,34 +44,6 @@ pub struct Occupancy {
     pub limits: Vec<Limit>,
 }
 
-/// What the multiprocessors of one architecture have.
-struct Multiprocessor {
-    warps: u64,
-    blocks: u64,
-    shared_kib: u64,
-    /// Before sm_90 they limit nothing.
-    barriers: Option<u64>,
-}
-
-impl Multiprocessor {
-    fn of(number: u16) -> Option<Self> {
-        let (warps, blocks, shared_kib, barriers) = match number {
-            50 | 53 | 60 | 62 => (64, 32, 64, None),
-            52 | 61 | 70 | 72 => (64, 32, 96, None),
-            75 => (32, 16, 64, None),
-            80 => (64, 32, 164, None),
-            86 | 88 => (48, 16, 100, None),
-            87 => (48, 16, 164, None),
-            89 => (48, 24, 100, None),
-            90 | 100 | 103 => (64, 32, 228, Some(64)),
-            101 | 110 => (48, 24, 228, Some(24)),
-            120 | 121 => (48, 24, 100, Some(24)),
-            _ => return None,
-        };
-        Some(Self { warps, blocks, shared_kib, barriers })
-    }
-}
-
 impl Limit {
     /// Its name in reports.
     pub fn name(self) -> &'static str {
@@ -87,8 +61,7 @@ impl Kernel {
     /// Its occupancy, if its architecture is known here. All shared memory that a block can ask for counts as granted.
     /// Like the runtime, it does not look at the kernel's launch bounds.
     pub fn occupancy(&self, launch: Launch) -> Option<Occupancy> {
-        let number = self.arch.number();
-        let own = Multiprocessor::of(number)?;
+        let own = Multiprocessor::of(self.arch)?;
         let warps = u64::from(launch.block_size).div_ceil(WARP).max(1);
         let by_limit = [
             (Limit::Registers, self.blocks_by_registers(warps)),

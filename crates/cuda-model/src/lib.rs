@@ -57,6 +57,7 @@ pub mod internal {
     };
     pub use crate::product::identifier;
     pub use crate::settings::{SETTING_KEYS, USAGE_KEYS};
+    pub use crate::toolchain::Emulator;
 }
 
 pub use action::{Action, ActionKind, CompileHints, Dependencies};

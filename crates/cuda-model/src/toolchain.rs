@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cuda_arch::{Gpus, HostFamily, Standard, Support, Version};
+use cuda_arch::{Arch, Gpus, HostFamily, Standard, Support, Version};
 
 use crate::Platform;
 use crate::path::is_absolute;
@@ -28,6 +28,31 @@ pub struct Toolchain {
     pub gpus: Gpus,
     /// Variables that every compile and link gets, or does without where the value is `None`.
     pub env: Vec<(String, Option<String>)>,
+    /// What runs kernels on the CPU, if they are to. `host` is then the clang that it was built for.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub emulator: Option<Emulator>,
+    /// The host compiler that nvcc is given, where that is not `host`.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub nvcc_host: Option<String>,
+}
+
+/// The built parts of the emulator.
+#[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Emulator {
+    /// The plugin for clang.
+    pub plugin: String,
+    /// The library that stands in for CUDA's runtime and driver.
+    pub runtime: String,
+    /// The headers that each CUDA source starts with.
+    pub include_dir: String,
+}
+
+impl Emulator {
+    /// The architecture of its device unless one is asked for. Later ones add what it mostly lacks.
+    pub const DEFAULT_DEVICE: Arch = Arch::new(80);
 }
 
 /// One CUDA toolkit.
@@ -162,7 +187,19 @@ impl Toolchain {
     /// A toolchain without libraries or GPUs.
     pub fn new(platform: Platform, toolkit: Toolkit, host: HostCompiler) -> Self {
         let (cuda_compiler, libraries, library_files, gpus, env) = Default::default();
-        Self { platform, toolkit, cuda_compiler, host, libraries, library_files, gpus, env }
+        let (emulator, nvcc_host) = Default::default();
+        Self {
+            platform,
+            toolkit,
+            cuda_compiler,
+            host,
+            libraries,
+            library_files,
+            gpus,
+            env,
+            emulator,
+            nvcc_host,
+        }
     }
 
     /// A toolkit as NVIDIA's installer lays it out, with its runtime and the usual host compiler.
@@ -223,6 +260,7 @@ impl Toolchain {
     /// The programs that a run of nvcc may use.
     pub(crate) fn cuda_tools(&self) -> Vec<String> {
         let own = [&self.toolkit.nvcc].into_iter().chain(&self.toolkit.helpers);
+        let own = own.chain(&self.nvcc_host).chain(self.emulator.iter().map(|own| &own.plugin));
         own.filter(|tool| !tool.is_empty()).cloned().chain(self.host_tools()).collect()
     }
 }

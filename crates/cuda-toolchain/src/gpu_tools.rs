@@ -37,6 +37,10 @@ impl Found {
 
     /// The GPUs that programs may use, as `CUDA_VISIBLE_DEVICES` would name each.
     pub fn visible_gpus(&self) -> Vec<String> {
+        // Each process has an emulated device of its own, so there are none to hand out.
+        if self.toolchain.emulator.is_some() {
+            return Vec::new();
+        }
         let given = self.prober.env.iter().find(|(name, _)| *name == "CUDA_VISIBLE_DEVICES");
         if let Some((_, list)) = given {
             // The driver stops at the first entry that is no GPU.

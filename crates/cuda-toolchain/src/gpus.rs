@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use cuda_arch::{Arch, Gpus, Version};
+use cuda_model::internal::Emulator;
 
 use crate::Found;
 use crate::dirs::expand;
@@ -21,6 +22,7 @@ impl Found {
     /// Looks for GPUs, and records the answer in the toolchain. A cross build never looks.
     pub fn probe_gpus(&mut self) {
         self.toolchain.gpus = match self.cross {
+            _ if self.toolchain.emulator.is_some() => Gpus::Found(vec![Emulator::DEFAULT_DEVICE]),
             true => Gpus::Absent("this is a cross build".to_owned()),
             false => self.gpus().map_or_else(Gpus::Absent, Gpus::Found),
         };

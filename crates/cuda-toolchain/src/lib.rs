@@ -28,6 +28,7 @@ mod inspect;
 mod install;
 mod libraries;
 mod library_files;
+mod llvm;
 mod mpi;
 mod msvc;
 mod nvcc;
@@ -45,6 +46,7 @@ pub mod internal {
     pub use crate::dirs::default_file;
     pub use crate::gpus::parse_gpus;
     pub use crate::inspect::{Packing, StoredImage, runnable, stored_images};
+    pub use crate::llvm::Llvm;
     pub use crate::toolkit::survey;
     pub use crate::variables::{EnvFlags, VARIABLES};
 }

@@ -15,6 +15,9 @@ const FROM_DRIVER: [&str; 2] = ["cuda_driver", "nvml"];
 /// These are no part of a toolkit release, and may be anywhere on the system.
 const SEPARATE: [&str; 5] = ["cuda_driver", "nvml", "OpenCL", "cudnn", "nccl"];
 
+/// The libraries that the emulator's runtime stands in for.
+const EMULATED: [&str; 3] = ["cudart", "cudadevrt", "cuda_driver"];
+
 impl Found {
     /// Looks for `names` and for the CUDA runtime, and records each result in the toolchain.
     ///
@@ -96,6 +99,17 @@ impl Found {
         };
         if !self.has_toolkit() {
             return Err(format!("`cuda::{name}` needs a CUDA toolkit, and none was found"));
+        }
+        if let Some(emulator) =
+            self.toolchain.emulator.as_ref().filter(|_| EMULATED.contains(&entry.name))
+        {
+            let mut library = Library::default();
+            library.include_dirs.clone_from(&self.toolchain.toolkit.include_dirs);
+            library.link.push(LinkItem::File(emulator.runtime.clone()));
+            library
+                .runtime_dirs
+                .extend(Path::new(&emulator.runtime).parent().map(cubuild_os::path_text));
+            return Ok(library);
         }
         let (mut library, is_archive) =
             self.locate(entry, static_form).map_err(|tried| self.missing(name, entry, &tried))?;

@@ -23,7 +23,7 @@ use self::gpus::Gpus;
 use self::schedule::{Attempt, Interrupted, Schedule};
 use self::verdict::{Outcome, Verdict};
 use crate::export::tagged;
-use crate::invocation::{RunnerOption, Wrapper};
+use crate::invocation::{RunnerOption, Wrapper, suggest_emulation};
 use crate::options::Options;
 use crate::session::Session;
 
@@ -143,6 +143,9 @@ pub(crate) fn test(session: &Session, given: &Test) -> Result<u8, Error> {
         }
         let [passed, failed, skipped] =
             [Outcome::Passed, Outcome::Failed, Outcome::Skipped].map(|own| with(own).count());
+        if failed + skipped > 0 && !wrapper.has_runner() {
+            suggest_emulation(&plan, options, "test");
+        }
         say!("{passed} passed, {failed} failed, {skipped} skipped");
     }
     Ok(u8::from(!failures.is_empty()))

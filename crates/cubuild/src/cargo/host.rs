@@ -13,7 +13,8 @@ use crate::config::Config;
 use crate::error::Error;
 
 /// The variables that only build scripts read.
-pub(super) const VARIABLES: [&str; 6] = [
+pub(super) const VARIABLES: [&str; 7] = [
+    "CUBUILD_EMULATE",
     "CUDA_COMPUTE_CAP",
     "CUBUILD_CUDA",
     "CUBUILD_LAUNCHER",
@@ -71,6 +72,7 @@ impl Cargo {
         let mut config = Config::new(env.clone());
         config.build_dir = Some(self.out_dir.join("cubuild").join(name));
         config.compile_commands = CompileCommands::None;
+        config.emulates = env.get("CUBUILD_EMULATE").is_some_and(|value| value != "0");
         config.profile = env.get("PROFILE").unwrap_or("release").to_owned();
         let query = config.query.cuda(env.get("CUBUILD_CUDA").map(Into::into).unwrap_or_default());
         let query = env.get("TARGET").map(Platform::new).into_iter().fold(query, Query::target);

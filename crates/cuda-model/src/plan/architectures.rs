@@ -4,6 +4,7 @@ use cuda_arch::{ArchSet, Emit, Gpus, Request};
 
 use super::Planner;
 use super::sources::Source;
+use crate::toolchain::Emulator;
 use crate::{Instance, NoticeKind, Problem, Settings, SourceReport};
 
 impl Planner<'_> {
@@ -24,6 +25,9 @@ impl Planner<'_> {
             let check =
                 self.toolchain.toolkit.support.check(architectures.iter().map(|(arch, _)| arch));
             self.checked(check);
+        }
+        if !omitted && self.emulator(index).is_some() {
+            architectures = self.emulated_architecture(index, &architectures);
         }
         let (path, instance) = (source.path.clone(), source.instance.map(Instance::label));
         let report = SourceReport { path, architectures, restricted, omitted, instance };
@@ -80,6 +84,9 @@ impl Planner<'_> {
                 }
                 None => (request, "as the project asks".to_owned()),
             },
+            (None, ..) if self.toolchain.emulator.is_some() => {
+                return Some([(Emulator::DEFAULT_DEVICE, Emit::Both)].into_iter().collect());
+            }
             (None, _, Gpus::Found(_)) => {
                 (&native, "none were asked for, so those of the local GPUs".to_owned())
             }

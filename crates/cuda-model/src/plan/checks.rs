@@ -51,7 +51,9 @@ pub fn plan_checks(
     toolchain: &Toolchain,
     options: &PlanOptions,
 ) -> Result<PlannedChecks, PlanError> {
-    let mut graph = plan(project, toolchain, options)?;
+    // nvcc answers for CUDA even under emulation, so that a project is configured as for a GPU.
+    let toolchain = Toolchain { emulator: None, ..toolchain.clone() };
+    let mut graph = plan(project, &toolchain, options)?;
     let mut answers = Vec::new();
     let mut replaced: HashMap<FilePath, FilePath> = HashMap::new();
     for name in checks.iter().map(|check| check_target(&check.name)) {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use cuda_arch::{ArchSet, DeviceCode, escape};
 
 use super::device_link::Relocatable;
+use super::emulation::Half;
 use super::recipe::Recipes;
 use super::sources::Source;
 use super::{Object, Planner, files, strings};
@@ -18,6 +19,7 @@ use crate::{
 pub(super) enum Mode {
     Object,
     Device(TargetKind),
+    Emulated(Half),
 }
 
 impl Planner<'_> {
@@ -29,13 +31,12 @@ impl Planner<'_> {
             let name = files::object_name(&source.path) + &instance + self.object_suffix();
             let path = self.intermediate(index, &name);
             let architectures = source.report.as_ref().map(|report| report.architectures.clone());
-            self.compile(
-                &mut recipes,
-                source,
-                architectures.clone().unwrap_or_default(),
-                Mode::Object,
-                path.clone(),
-            );
+            let all = architectures.clone().unwrap_or_default();
+            if source.language == Language::Cuda && self.emulator(index).is_some() {
+                self.compile_emulated(&mut recipes, source, &all, &path);
+            } else {
+                self.compile(&mut recipes, source, all, Mode::Object, path.clone());
+            }
             let relocatable = self.recipe(&mut recipes, source).zip(architectures).and_then(
                 |(recipe, architectures)| {
                     (recipe.code != DeviceCode::Whole).then(|| {
@@ -59,7 +60,8 @@ impl Planner<'_> {
     ) {
         let Some(recipe) = self.recipe(recipes, source) else { return };
         let cuda = source.language == Language::Cuda;
-        let nvcc = cuda && self.toolchain.cuda_compiler == CudaCompiler::Nvcc;
+        let is_emulated = matches!(mode, Mode::Emulated(_));
+        let nvcc = cuda && !is_emulated && self.toolchain.cuda_compiler == CudaCompiler::Nvcc;
         let (input, written) = (self.layout.absolute(&source.path), self.layout.argument(&output));
         let depfile = output.with_suffix(".d");
 
@@ -81,7 +83,7 @@ impl Planner<'_> {
             args.extend(
                 (lto && architectures.is_empty() && !has_codes).then(|| "-dlto".to_owned()),
             );
-        } else if cuda {
+        } else if cuda && !is_emulated {
             let flags = clang_architectures(&architectures, mode);
             args.extend(self.checked(flags).unwrap_or_default());
         }
@@ -93,6 +95,12 @@ impl Planner<'_> {
             false => Some(flag),
         }));
         args.extend_from_slice(&recipe.tail);
+        let mut inputs = vec![source.path.clone()];
+        if let Mode::Emulated(half) = mode {
+            let (flags, bitcode) = self.half_flags(half, &recipe, &architectures, &output);
+            args.extend(flags);
+            inputs.extend(bitcode);
+        }
         let named = tells_language(&source.path, source.language);
         let dependencies = if self.msvc() && !nvcc {
             let input =
@@ -139,7 +147,12 @@ impl Planner<'_> {
 
         let name = self.nodes[recipes.index].name;
         let description = match mode {
-            Mode::Object => format!("compile {} ({name})", source.description()),
+            Mode::Object | Mode::Emulated(Half::Host) => {
+                format!("compile {} ({name})", source.description())
+            }
+            Mode::Emulated(Half::Device) => {
+                format!("compile the kernels of {} ({name})", source.description())
+            }
             Mode::Device(_) => {
                 format!("compile {} to {} ({name})", source.description(), output.file_name())
             }
@@ -147,7 +160,7 @@ impl Planner<'_> {
         let identity = format!("{}/{output}", self.project.name);
         let mut action: Action =
             self.tool_action(ActionKind::Compile, description, args, output, cuda);
-        action.inputs = vec![source.path.clone()];
+        action.inputs = inputs;
         action.optional_inputs.clone_from(&recipe.named_files);
         action.order_only.clone_from(&recipes.inherited.generated);
         action.dependencies = dependencies;
@@ -202,7 +215,7 @@ fn clang_architectures(architectures: &ArchSet, mode: Mode) -> Result<Vec<String
             ));
         }
         Mode::Device(_) => flags.push("--cuda-device-only".to_owned()),
-        Mode::Object => {}
+        Mode::Object | Mode::Emulated(_) => {}
     }
     for (arch, emit) in architectures.iter() {
         if !emit.code() && mode == Mode::Object {

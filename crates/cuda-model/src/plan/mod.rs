@@ -8,6 +8,7 @@ mod compile;
 mod deps;
 mod device;
 mod device_link;
+mod emulation;
 mod files;
 mod hidden_paths;
 mod inherited;
@@ -319,6 +320,8 @@ impl<'a> Planner<'a> {
             self.device_files(index, &sources, &mut product);
         } else {
             self.objects(index, &sources);
+            self.choose_emulated_device(index, &sources);
+            self.warn_of_gpu_libraries(index);
             self.binary(index, &mut product);
         }
         self.data(index, &mut product);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use cuda_arch::{DeviceCode, DeviceDebug, Error, Options, Version, escape};
 
 use super::device_link::LinkFlags;
+use super::emulation::HalfFlags;
 use super::inherited::Inherited;
 use super::preprocessor::{Macro, Preprocessor};
 use super::sources::Source;
@@ -33,6 +34,8 @@ pub(super) struct Recipe {
     pub(super) code: DeviceCode,
     /// What the device link of its objects must be told.
     pub(super) link_flags: LinkFlags,
+    /// What the two compiles of an emulated source add.
+    pub(super) halves: HalfFlags,
 }
 
 impl Planner<'_> {
@@ -59,8 +62,16 @@ impl Planner<'_> {
         usage.flags.extend(&self.options.flags);
         let mut options = options(settings);
         options.standard = self.standard(settings, language, &mut usage);
-        let recipe = match (language, self.toolchain.cuda_compiler) {
-            (Language::Cuda, CudaCompiler::Nvcc) => {
+        let recipe = match (language, self.toolchain.cuda_compiler, self.emulator(recipes.index)) {
+            (Language::Cuda, ..) if self.user_flags(&usage.flags.cuda).asks_for_emulation() => {
+                Err(Problem::new(
+                    "nvcc has no `-deviceemu` any more; remove it, and use `cubuild run --emulate` or `cubuild test --emulate`",
+                ).under("cuda-flags"))
+            }
+            (Language::Cuda, _, Some(emulator)) => {
+                self.emulated_recipe(recipes.index, emulator, usage, options)
+            }
+            (Language::Cuda, CudaCompiler::Nvcc, _) => {
                 self.nvcc_recipe(usage, options).map_err(Problem::from)
             }
             _ => {
@@ -78,7 +89,7 @@ impl Planner<'_> {
         escape::check_path(&format!("{}/", self.layout.root()))?;
         let mut args = vec![toolkit.nvcc.clone()];
         args.extend_from_slice(&self.options.nvcc_prepend);
-        args.extend(strings(["-ccbin", &host.cxx]));
+        args.extend(strings(["-ccbin", self.toolchain.nvcc_host.as_ref().unwrap_or(&host.cxx)]));
         args.extend_from_slice(&toolkit.nvcc_flags);
         for flag in &host.flags {
             args.push(escape::host_flag(flag, self.toolchain.platform.shell())?);
@@ -172,10 +183,11 @@ impl Planner<'_> {
                 ..self.link_flags_of(&ptxas_flags, &flags.cuda)
             },
             named_files: files::read_by_compiler(named, self.layout),
+            halves: HalfFlags::default(),
         })
     }
 
-    fn host_recipe(
+    pub(super) fn host_recipe(
         &self,
         usage: &Usage,
         options: &Options,

@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 
 use cuda_arch::nvcc::{self, Argument, Handling, Steps};
-use cuda_arch::{DeviceCode, Standard};
+use cuda_arch::{Arch, DeviceCode, Standard};
 
-use crate::Runtime;
+use crate::{Problem, Runtime};
 
 /// Options files may name others, but not deeper than this.
 const DEEPEST_OPTIONS_FILE: usize = 8;
@@ -108,14 +108,60 @@ impl UserFlags {
         }
     }
 
+    /// Whether the option with this short name is among them.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|flag| flag.name() == name)
+    }
+
     pub(super) fn device_debug(&self) -> bool {
-        self.0.iter().any(|flag| flag.name() == "-G")
+        self.has("-G")
+    }
+
+    /// Whether they have the option by which the earliest releases of nvcc built kernels for the CPU.
+    pub(super) fn asks_for_emulation(&self) -> bool {
+        self.has("-deviceemu") || self.has("--device-emulation")
+    }
+
+    /// The architectures that they name, such as the two in `arch=compute_80,code=sm_86`.
+    pub(super) fn named_architectures(&self) -> Vec<Arch> {
+        let values = ARCHITECTURE_OPTIONS.iter().flat_map(|option| self.values(option));
+        values
+            .filter_map(|value| value.rsplit_once('_')?.1.trim_matches([']', '"']).parse().ok())
+            .collect()
+    }
+
+    /// The same flags for clang, as far as they say what a source means. Those that tune code for a
+    /// GPU, or that are for nvcc's own steps and messages, have no counterpart.
+    pub(super) fn for_clang(&self) -> Result<Vec<String>, Problem> {
+        let mut flags = Vec::new();
+        for flag in &self.0 {
+            match flag.name() {
+                name @ ("-D" | "-U" | "-I" | "-isystem" | "-include") => {
+                    flags.extend(
+                        flag.elements().into_iter().flat_map(|value| [name.to_owned(), value]),
+                    );
+                }
+                name @ ("-std" | "-stdlib" | "-ftemplate-depth") => {
+                    flags.push(format!("{name}={}", value(flag)))
+                }
+                "-O" => flags.push(format!("-O{}", value(flag))),
+                name @ ("-g" | "-w" | "-pg") => flags.push(name.to_owned()),
+                "-noeh" => flags.push("-fno-exceptions".to_owned()),
+                name if flag.option.is_none() && self.for_host_compiler(flag).is_empty() => {
+                    let message = format!(
+                        "`{name}` is no known option of nvcc, so it cannot be translated for `--emulate`; if it is for the host compiler, move it to `host-flags`"
+                    );
+                    return Err(Problem::about(name, message).under("cuda-flags"));
+                }
+                _ => flags.extend(self.for_host_compiler(flag)),
+            }
+        }
+        Ok(flags)
     }
 
     /// Whether they say how far host code is optimised.
     pub(super) fn sets_level(&self) -> bool {
-        self.0.iter().any(|flag| flag.name() == "-O")
-            || self.host_flags().any(|flag| is_level(&flag))
+        self.has("-O") || self.host_flags().any(|flag| is_level(&flag))
     }
 
     pub(super) fn standard(&self) -> Option<Standard> {

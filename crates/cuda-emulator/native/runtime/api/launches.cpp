@@ -1,0 +1,188 @@
+// Launching kernels, and their attributes and occupancy.
+#include <cstring>
+#include <vector>
+
+#include "../device.h"
+#include "../grid.h"
+#include "api.h"
+
+namespace emulator {
+namespace {
+
+// The emulator has no registers. With this many, they would not limit a kernel's occupancy either.
+constexpr int kReportedRegisters = 32;
+
+// CUDA 13 has another error for a launch whose sizes are out of range.
+constexpr cudaError_t kBadSizes =
+    CUDART_VERSION >= 13000 ? cudaErrorInvalidValue : cudaErrorInvalidConfiguration;
+
+struct Configuration {
+  dim3 grid_size;
+  dim3 block_size;
+  size_t shared_bytes;
+  cudaStream_t stream;
+};
+
+// What `<<<...>>>` has given. The arguments of one launch may make another.
+thread_local std::vector<Configuration> configurations;
+
+bool fits(dim3 size, const int (&largest)[3]) {
+  const auto within = [](unsigned value, unsigned limit) { return value >= 1 && value <= limit; };
+  return within(size.x, largest[0]) && within(size.y, largest[1]) && within(size.z, largest[2]);
+}
+
+template <typename Body>
+cudaError_t with_kernel(const void* handle, Body body) {
+  return with_device([&] {
+    Kernel* kernel = find_kernel(handle);
+    if (!kernel) refuse_if_prebuilt(handle);
+    if (!kernel) return cudaErrorInvalidDeviceFunction;
+    return kernel->runs_on_device() ? body(*kernel) : cudaErrorNoKernelImageForDevice;
+  });
+}
+
+cudaError_t check_launch(const Launch& launch) {
+  if (!fits(launch.grid_size, kLargestGrid) || !fits(launch.block_size, kLargestBlock) ||
+      launch.thread_count() > kMostThreadsInBlock) {
+    return kBadSizes;
+  }
+  if (launch.thread_count() > launch.kernel.thread_limit() ||
+      launch.dynamic_shared_bytes > launch.kernel.most_dynamic_shared()) {
+    return cudaErrorInvalidValue;
+  }
+  return require(!launch.is_cooperative || launch.block_count() <= launch.resident_blocks(),
+                 cudaErrorCooperativeLaunchTooLarge);
+}
+
+cudaError_t launch_kernel(const void* handle, const Configuration& given, void** arguments,
+                          bool is_cooperative) {
+  return with_kernel(handle, [&](const Kernel& kernel) {
+    if (!is_stream(given.stream)) return cudaErrorInvalidResourceHandle;
+    if (!arguments && kernel.record.parameter_count != 0) return cudaErrorInvalidValue;
+    Launch launch{kernel, given.grid_size, given.block_size, given.shared_bytes, is_cooperative,
+                  {}};
+    if (const cudaError_t error = check_launch(launch)) return error;
+    for (uint32_t index = 0; index < kernel.record.parameter_count; index++) {
+      const auto [offset, size] = kernel.record.parameters[index];
+      launch.parameters.resize(offset + size);
+      std::memcpy(launch.parameters.data() + offset, arguments[index], size);
+    }
+    // As on a GPU, the launch succeeds, and a fault shows in the calls after it.
+    if (const cudaError_t error = Grid::run(launch)) set_sticky_error(error);
+    return cudaSuccess;
+  });
+}
+
+// Whether a launch attribute asks for something other than speed, which the emulator lacks.
+bool asks_for_clusters(const cudaLaunchAttribute& attribute) {
+  const auto& size = attribute.val.clusterDim;
+  return attribute.id == cudaLaunchAttributeClusterDimension && size.x * size.y * size.z > 1;
+}
+
+bool is_hint(cudaLaunchAttributeID id) {
+  return id != cudaLaunchAttributeProgrammaticEvent && id <= cudaLaunchAttributePriority;
+}
+
+}  // namespace
+
+EXPORTED unsigned __cudaPushCallConfiguration(dim3 grid_size, dim3 block_size, size_t shared_bytes,
+                                              cudaStream_t stream) {
+  configurations.push_back({grid_size, block_size, shared_bytes, stream});
+  return 0;
+}
+
+EXPORTED cudaError_t __cudaPopCallConfiguration(dim3* grid_size, dim3* block_size,
+                                                size_t* shared_bytes, cudaStream_t* stream) {
+  if (configurations.empty()) return remember(cudaErrorMissingConfiguration);
+  const Configuration& last = configurations.back();
+  std::tie(*grid_size, *block_size, *shared_bytes, *stream) =
+      std::tie(last.grid_size, last.block_size, last.shared_bytes, last.stream);
+  configurations.pop_back();
+  return cudaSuccess;
+}
+
+EXPORTED cudaError_t cudaLaunchKernel(const void* handle, dim3 grid_size, dim3 block_size,
+                                      void** arguments, size_t shared_bytes, cudaStream_t stream) {
+  return launch_kernel(handle, {grid_size, block_size, shared_bytes, stream}, arguments, false);
+}
+
+EXPORTED cudaError_t cudaLaunchCooperativeKernel(const void* handle, dim3 grid_size,
+                                                 dim3 block_size, void** arguments,
+                                                 size_t shared_bytes, cudaStream_t stream) {
+  return launch_kernel(handle, {grid_size, block_size, shared_bytes, stream}, arguments, true);
+}
+
+EXPORTED cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* given, const void* handle,
+                                         void** arguments) {
+  if (!given) return remember(cudaErrorInvalidValue);
+  bool is_cooperative = false;
+  for (unsigned index = 0; index < given->numAttrs; index++) {
+    const cudaLaunchAttribute& attribute = given->attrs[index];
+    if (asks_for_clusters(attribute)) stop(nullptr, "a launch in clusters is not emulated");
+    if (!is_hint(attribute.id))
+      stop(nullptr, format("the launch attribute %d is not emulated", attribute.id));
+    if (attribute.id == cudaLaunchAttributeCooperative)
+      is_cooperative = attribute.val.cooperative != 0;
+  }
+  return launch_kernel(handle,
+                       {given->gridDim, given->blockDim, given->dynamicSmemBytes, given->stream},
+                       arguments, is_cooperative);
+}
+
+EXPORTED cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* handle) {
+  return with_kernel(handle, [&](const Kernel& kernel) {
+    cudaFuncAttributes result = {};
+    result.sharedSizeBytes = kernel.record.static_shared_bytes;
+    result.localSizeBytes = kernel.record.local_bytes;
+    result.maxThreadsPerBlock = static_cast<int>(kernel.thread_limit());
+    result.numRegs = kReportedRegisters;
+    result.ptxVersion = static_cast<int>(kernel.module.architecture);
+    result.binaryVersion = static_cast<int>(device().architecture);
+    result.maxDynamicSharedSizeBytes = static_cast<int>(kernel.most_dynamic_shared());
+    result.preferredShmemCarveout = kernel.preferred_carveout;
+    return give(attributes, result);
+  });
+}
+
+EXPORTED cudaError_t cudaFuncSetAttribute(const void* handle, cudaFuncAttribute attribute,
+                                          int value) {
+  return with_kernel(handle, [&](Kernel& kernel) {
+    if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
+      const bool has_room =
+          value >= 0 && kernel.record.static_shared_bytes + value <= device().shared_limit();
+      return has_room ? give(&kernel.dynamic_shared_limit, value) : cudaErrorInvalidValue;
+    }
+    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) {
+      return value >= -1 && value <= 100 ? give(&kernel.preferred_carveout, value)
+                                         : cudaErrorInvalidValue;
+    }
+    if (static_cast<unsigned>(attribute) >= cudaFuncAttributeMax) return cudaErrorInvalidValue;
+    stop(nullptr, format("the function attribute %d is not emulated", attribute));
+  });
+}
+
+EXPORTED cudaError_t cudaFuncSetCacheConfig(const void* handle, cudaFuncCache) {
+  return with_kernel(handle, [](const Kernel&) { return cudaSuccess; });
+}
+
+EXPORTED cudaError_t cudaFuncGetName(const char** name, const void* handle) {
+  return with_kernel(handle, [&](const Kernel& kernel) { return give(name, kernel.record.name); });
+}
+
+EXPORTED cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* count, const void* handle,
+                                                                   int threads,
+                                                                   size_t shared_bytes) {
+  return with_kernel(handle, [&](const Kernel& kernel) {
+    if (threads <= 0) return cudaErrorInvalidValue;
+    if (shared_bytes > kernel.most_dynamic_shared()) return give(count, 0);
+    return give(
+        count, device().resident_blocks(threads, kernel.record.static_shared_bytes + shared_bytes));
+  });
+}
+
+EXPORTED cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    int* count, const void* handle, int threads, size_t shared_bytes, unsigned) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(count, handle, threads, shared_bytes);
+}
+
+}  // namespace emulator

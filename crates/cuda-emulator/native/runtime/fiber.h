@@ -1,0 +1,31 @@
+// A stack on which the threads of a kernel run, and the switch from one to another.
+#pragma once
+
+#include <cstddef>
+
+namespace emulator {
+
+class Fiber {
+ public:
+  // Stands for the stack of the system's thread.
+  Fiber() = default;
+  Fiber(char* bottom, size_t size) : bottom_(bottom), size_(size) {}
+
+  // Makes the next switch to this fiber call `entry`, which must not return.
+  void restart(void (*entry)());
+
+  // Suspends this fiber, which must be the running one.
+  void switch_to(Fiber& next);
+
+  // The first thing that a restarted fiber does.
+  static void finish_first_switch();
+
+  const char* bottom() const { return bottom_; }
+
+ private:
+  void* stack_pointer_ = nullptr;
+  char* bottom_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace emulator

@@ -1,0 +1,106 @@
+// The functions of the C library that kernels have: printf, assert, malloc and free.
+#include <cstdio>
+#include <cstring>
+#include <string_view>
+
+#include "block.h"
+#include "context.h"
+#include "memory.h"
+#include "report.h"
+
+namespace emulator {
+namespace {
+
+// The arguments of printf lie in one buffer, each at a multiple of its size.
+class PrintedArguments {
+ public:
+  explicit PrintedArguments(const char* buffer) : buffer_(buffer) {}
+
+  template <typename Value>
+  Value take() {
+    Value value = {};
+    offset_ = (offset_ + sizeof value - 1) / sizeof value * sizeof value;
+    if (buffer_) std::memcpy(&value, buffer_ + offset_, sizeof value);
+    offset_ += sizeof value;
+    count_++;
+    return value;
+  }
+
+  int count() const { return count_; }
+
+ private:
+  const char* buffer_;
+  size_t offset_ = 0;
+  int count_ = 0;
+};
+
+// Formats one conversion such as `%8.3f`.
+std::string convert_argument(std::string conversion, PrintedArguments& arguments) {
+  for (size_t star = 0; (star = conversion.find('*')) != std::string::npos;) {
+    conversion.replace(star, 1, std::to_string(arguments.take<int>()));
+  }
+  const char* pattern = conversion.c_str();
+  const std::string_view letter = std::string_view(conversion).substr(conversion.size() - 1);
+  const auto is_one_of = [&](std::string_view letters) {
+    return letters.find(letter) != letters.npos;
+  };
+  if (is_one_of("fFeEgGaA")) {
+    // x86 gives NaN a sign where a GPU does not.
+    const double value = arguments.take<double>();
+    return format(pattern, value == value ? value : __builtin_fabs(value));
+  }
+  if (is_one_of("sp")) return format(pattern, arguments.take<const void*>());
+  if (!is_one_of("diouxXc")) return letter == "%" ? "%" : conversion;
+  const bool is_long = conversion.find_first_of("lzjt") != std::string::npos;
+  return is_long ? format(pattern, arguments.take<long long>())
+                 : format(pattern, arguments.take<int>());
+}
+
+}  // namespace
+
+// Unlike the host's printf, it returns the number of arguments.
+EXPORTED int cubuild_vprintf(const char* pattern, const char* buffer, const char* /*place*/) {
+  if (!pattern) return -1;
+  PrintedArguments arguments(buffer);
+  std::string text;
+  while (*pattern) {
+    size_t length = std::strcspn(pattern, "%");
+    if (length > 0) {
+      text.append(pattern, length);
+    } else {
+      length = 1 + std::strspn(pattern + 1, "#-+ 0123456789.*hlzjt");
+      length += pattern[length] != 0;
+      text += convert_argument(std::string(pattern, length), arguments);
+    }
+    pattern += length;
+  }
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  return arguments.count();
+}
+
+// The message has the form that CUDA gives it, since tests look for that.
+EXPORTED void cubuild_assertfail(const char* condition, const char* file, unsigned line,
+                                 const char* function, size_t /*character_size*/,
+                                 const char* /*place*/) {
+  Block& block = *Block::running();
+  if (block.grid().fail(cudaErrorAssert)) {
+    cubuild_report(
+        format("%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n", file,
+               line, function, blockIdx.x, blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y,
+               threadIdx.z, condition)
+            .c_str());
+  }
+  block.abandon();
+}
+
+EXPORTED void* cubuild_malloc(size_t size, const char* /*place*/) {
+  return size == 0 ? nullptr : allocate(size, MemoryKind::KernelHeap);
+}
+
+EXPORTED void cubuild_free(void* start, const char* place) {
+  if (!start || release(start, MemoryKind::KernelHeap)) return;
+  fault(cudaErrorLaunchFailure, place,
+        format("free of %p, which no kernel's malloc gave, or which is freed already", start));
+}
+
+}  // namespace emulator

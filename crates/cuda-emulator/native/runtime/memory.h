@@ -1,0 +1,61 @@
+// The memory that kernels may use. It is the process's own, so this keeps a list of what is what.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace emulator {
+
+enum class MemoryKind {
+  Device,      // From `cudaMalloc`.
+  Managed,     // From `cudaMallocManaged`.
+  Pinned,      // From `cudaMallocHost`.
+  KernelHeap,  // From `malloc` in a kernel.
+  Registered,  // The program's own, after `cudaHostRegister`.
+  Variable,
+  ConstantVariable,
+  ManagedVariable,
+  Function,
+};
+
+struct Region {
+  uintptr_t start = 0;
+  size_t size = 0;
+  MemoryKind kind = MemoryKind::Device;
+  unsigned flags = 0;
+
+  bool holds(const void* address, size_t bytes = 1) const {
+    const size_t offset = reinterpret_cast<uintptr_t>(address) - start;
+    return offset < size && bytes <= size - offset;
+  }
+};
+
+// Address space that takes up memory only where it is used.
+char* reserve_addresses(size_t size);
+
+// Gives null if the device has no such room.
+void* allocate(size_t size, MemoryKind kind, unsigned flags = 0);
+
+// Notes memory that the program has. It fails if a part of that is known already.
+bool add_region(const Region& region);
+
+// Frees or forgets the region that starts here, if it is of this kind.
+bool release(const void* start, MemoryKind kind);
+
+// Frees and forgets all but the variables and functions.
+void release_all();
+
+std::optional<Region> find_region(const void* address);
+
+// It changes whenever a region goes away.
+uint64_t release_count();
+
+// The part of the heap that has ever been in use. It is empty under AddressSanitizer, whose own
+// allocator is used instead, since that knows where each allocation was made and freed.
+Region heap_extent();
+
+size_t total_memory();
+size_t free_memory();
+
+}  // namespace emulator
