@@ -3,7 +3,7 @@
 use cubuild_tests::{Run, Sandbox, repository, tools};
 
 /// The examples' target directory is shared, so that the build-dependency is compiled once.
-fn cargo(project: &Sandbox, args: &str) -> Run {
+pub(crate) fn cargo(project: &Sandbox, args: &str) -> Run {
     let target = repository().join("examples/rust/target");
     Run::of(
         project
@@ -15,10 +15,20 @@ fn cargo(project: &Sandbox, args: &str) -> Run {
 }
 
 fn package(name: &str, script: &str, files: &[(&str, &str)]) -> Sandbox {
+    package_with(name, "", script, files)
+}
+
+/// A crate whose build script has cubuild with these features, which are written as in TOML.
+pub(crate) fn package_with(
+    name: &str,
+    features: &str,
+    script: &str,
+    files: &[(&str, &str)],
+) -> Sandbox {
     let project = Sandbox::named(name);
     let dependency = repository().join("crates/cubuild");
     files.iter().for_each(|(path, text)| project.write_now(path, text));
-    project.write("Cargo.toml", format!("[package]\nname = '{name}'\nedition = '2024'\n[build-dependencies]\ncubuild.path = '{}'\n[workspace]\n", dependency.display()));
+    project.write("Cargo.toml", format!("[package]\nname = '{name}'\nedition = '2024'\n[build-dependencies]\ncubuild = {{ path = '{}', features = [{features}] }}\n[workspace]\n", dependency.display()));
     project
         .write("Cargo.lock", std::fs::read(repository().join("examples/rust/Cargo.lock")).unwrap());
     project.write(

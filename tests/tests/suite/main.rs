@@ -11,6 +11,7 @@ mod dependencies;
 mod editors;
 mod edits;
 mod embedding;
+mod emulation;
 mod examples;
 mod exec;
 mod fast_path;

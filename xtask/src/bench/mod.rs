@@ -2,6 +2,7 @@
 
 mod cargo;
 mod contender;
+mod emulation;
 mod growth;
 mod inner_loop;
 mod kernels;
@@ -17,7 +18,7 @@ use crate::Outcome;
 
 type Suite = fn();
 
-const SUITES: [(&str, Suite); 18] = [
+const SUITES: [(&str, Suite); 19] = [
     ("thrust", real_code::thrust),
     ("torch", real_code::torch),
     ("cutlass", real_code::cutlass),
@@ -35,6 +36,7 @@ const SUITES: [(&str, Suite); 18] = [
     ("no-op", scale::no_op),
     ("watch", inner_loop::watch),
     ("kernels", inner_loop::kernels),
+    ("emulation", emulation::emulation),
     ("cargo", cargo::build_scripts),
 ];
 

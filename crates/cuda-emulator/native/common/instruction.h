@@ -27,7 +27,7 @@ namespace emulator {
   X(add) X(addc) X(sub) X(subc) X(madc) X(mul) X(min) X(max) X(div) X(rcp) X(sqrt)     \
   X(rsqrt) X(sin) X(cos) X(lg2) X(ex2) X(inc) X(dec) X(exch) X(cas) X(popc)            \
   X(and_) X(or_) X(xor_) X(up) X(down) X(bfly) X(all) X(any) X(uni)                    \
-  X(aligned) X(arrive) X(arrive_drop) X(red) X(noinc) X(parity) X(wait_all)            \
+  X(aligned) X(arrive) X(arrive_drop) X(red) X(noinc) X(parity) X(wait_all) X(ignore_src)\
   X(global) X(shared) X(local) X(a_) X(b_) X(col) X(second_col) X(trans) X(x2) X(x4)
 // clang-format on
 

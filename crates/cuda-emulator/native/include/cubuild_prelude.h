@@ -64,3 +64,7 @@ CUBUILD_STORE(__stcs)
 extern "C" __device__ float __nv_fast_tanhf(float value);
 static __device__ __forceinline__ float __tanhf(float value) { return __nv_fast_tanhf(value); }
 #endif
+
+// clang declares these, but does not define them.
+static __device__ __forceinline__ double nan(const char* tag) { return __nv_nan((const signed char*)tag); }
+static __device__ __forceinline__ float nanf(const char* tag) { return __nv_nanf((const signed char*)tag); }

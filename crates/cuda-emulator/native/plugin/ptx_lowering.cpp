@@ -267,9 +267,11 @@ class Lowering {
   }
 
   bool call_runtime(const Operation& operation, ArrayRef<Operand> operands) {
-    const Instruction& instruction = operation.instruction;
-    // Its last operand may be a predicate that says to skip the source, which is not implemented.
-    if (operation.name == "copy_async" && registers_.width(operands.back()) == 1) return false;
+    Instruction instruction = operation.instruction;
+    // Only the type of its register tells what the last operand of a copy means.
+    if (operation.name == "copy_async" && registers_.width(operands.back()) == 1) {
+      instruction.set(Modifier::ignore_src);
+    }
     bool is_shared = instruction.has(Modifier::shared);
     unsigned slot = kMostOutputs;
     for (const Operand& operand : operands.drop_front(operation.has_result ? 1 : 0)) {

@@ -12,18 +12,19 @@ namespace {
 
 using namespace llvm;
 
-bool is_in_library_header(const DILocation& location) {
+// How much a user wants to hear of a file. One of the toolkit tells more than one of clang's.
+int interest_in(const DILocation& location) {
   const std::string path = (location.getDirectory() + "/" + location.getFilename()).str();
   const StringRef view = path;
-  return view.contains(EMULATOR_TOOLKIT_HEADERS) || view.contains("/__clang_cuda_") ||
-         view.contains("/cubuild_prelude");
+  if (view.contains("/__clang_cuda_") || view.contains("/cubuild_prelude")) return 0;
+  return view.contains(EMULATOR_TOOLKIT_HEADERS) ? 1 : 2;
 }
 
 // A function such as `__shfl_sync` is inlined from a header, and the user wants the line that calls it.
 std::string describe_place(const llvm::Instruction& instruction) {
   const DILocation* location = instruction.getDebugLoc();
-  while (location && location->getInlinedAt() && is_in_library_header(*location)) {
-    location = location->getInlinedAt();
+  for (const DILocation* caller = location; caller; caller = caller->getInlinedAt()) {
+    if (interest_in(*caller) > interest_in(*location)) location = caller;
   }
   if (!location || location->getLine() == 0) return demangle(instruction.getFunction()->getName());
   return (location->getFilename() + ":" + Twine(location->getLine())).str();

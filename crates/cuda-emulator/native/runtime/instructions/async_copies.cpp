@@ -54,7 +54,8 @@ void Thread::complete_copies(uint32_t first_kept_group) {
 
 PTX(copy_async) {
   const auto size = static_cast<uint32_t>(operands.in[2]);
-  const uint32_t source_size = instruction.input_count == 4 ? operands.in[3] : size;
+  uint32_t source_size = instruction.input_count == 4 ? operands.in[3] : size;
+  if (instruction.has(Modifier::ignore_src)) source_size = operands.in[3] != 0 ? 0 : size;
   if (source_size > size) {
     stop(instruction.place,
          format("cp.async is to take %u bytes for a target of %u", source_size, size));

@@ -11,11 +11,6 @@ namespace {
 
 uint32_t word32(uint64_t word) { return static_cast<uint32_t>(word); }
 
-// A count of bits in an instruction with `clamp` or `wrap`.
-unsigned bit_count(const Instruction& instruction, uint64_t word) {
-  return instruction.has(Modifier::clamp) ? std::min(word32(word), 32u) : word & 31;
-}
-
 // Which of the eight source bytes becomes byte `place` in one of the named modes of `prmt`.
 std::optional<unsigned> byte_of_mode(const Instruction& instruction, unsigned selector,
                                      unsigned place) {

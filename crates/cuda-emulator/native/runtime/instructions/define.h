@@ -35,6 +35,18 @@ inline Wide saturated(Wide value, unsigned bits, bool has_sign) {
   return std::clamp(value, has_sign ? -greatest - 1 : Wide{0}, greatest);
 }
 
+inline Wide magnitude(Wide value) { return value < 0 ? -value : value; }
+
+// One of the values that share a register.
+inline Wide packed_element(uint64_t word, unsigned index, unsigned bits, Type type) {
+  return integer(word >> (index * bits), bits, is_signed(type));
+}
+
+// A count of bits in an instruction with `clamp` or `wrap`.
+inline unsigned bit_count(const Instruction& instruction, uint64_t word) {
+  return instruction.has(Modifier::clamp) ? std::min(static_cast<uint32_t>(word), 32u) : word & 31;
+}
+
 // The type of each half of a pair such as `f16x2`. Any other type stays.
 inline Type element_of(Type type) {
   switch (type) {

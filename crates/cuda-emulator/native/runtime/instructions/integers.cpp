@@ -5,8 +5,6 @@
 namespace emulator {
 namespace {
 
-Wide magnitude(Wide value) { return value < 0 ? -value : value; }
-
 // Adds or subtracts, with the thread's carry flag where the instruction says so.
 uint64_t add_with_carry(const Instruction& instruction, Type type, uint64_t left, uint64_t right) {
   const bool subtracts = instruction.has(Modifier::sub) || instruction.has(Modifier::subc);
@@ -21,29 +19,6 @@ uint64_t add_with_carry(const Instruction& instruction, Type type, uint64_t left
   const Wide sum = integer(left, bits, false) + (subtracts ? -change : change);
   if (instruction.has(Modifier::cc)) carry = sum >> bits != 0;
   return sum;
-}
-
-// One of the values that share a register.
-Wide packed_element(uint64_t word, unsigned index, unsigned bits, Type type) {
-  return integer(word >> (index * bits), bits, is_signed(type));
-}
-
-// An instruction such as `vadd4`. With `add`, the results are summed up with the third input.
-template <typename Compute>
-void for_each_packed(const Instruction& instruction, Operands& operands, unsigned count,
-                     Compute compute) {
-  const unsigned bits = 32 / count;
-  const Type* sources = instruction.types + (instruction.types[2] == Type::none ? 0 : 1);
-  const bool sums = instruction.has(Modifier::add);
-  uint64_t result = sums ? operands.in[2] : 0;
-  for (unsigned index = 0; index < count; index++) {
-    Wide value = compute(packed_element(operands.in[0], index, bits, sources[0]),
-                         packed_element(operands.in[1], index, bits, sources[1]));
-    if (instruction.has(Modifier::sat))
-      value = saturated(value, bits, is_signed(instruction.types[0]));
-    result += sums ? value : (value & low_mask(bits)) << (index * bits);
-  }
-  operands.out[0] = result;
 }
 
 }  // namespace
@@ -120,21 +95,5 @@ PTX(dot_product) {
   }
   operands.out[0] = sum;
 }
-
-#define PACKED_PTX(operation, result)                                                  \
-  PTX(operation##2) {                                                                  \
-    for_each_packed(instruction, operands, 2, [&](Wide a, Wide b) { return result; }); \
-  }                                                                                    \
-  PTX(operation##4) {                                                                  \
-    for_each_packed(instruction, operands, 4, [&](Wide a, Wide b) { return result; }); \
-  }
-
-PACKED_PTX(packed_add, a + b)
-PACKED_PTX(packed_subtract, a - b)
-PACKED_PTX(packed_average, (a + b + (a + b >= 0 ? 1 : 0)) >> 1)
-PACKED_PTX(packed_distance, magnitude(a - b))
-PACKED_PTX(packed_minimum, a < b ? a : b)
-PACKED_PTX(packed_maximum, a < b ? b : a)
-PACKED_PTX(packed_compare, compares(instruction, a, b))
 
 }  // namespace emulator

@@ -1,0 +1,225 @@
+//! What a GPU would fail on, or the emulator cannot do, is reported with its place.
+
+use cubuild_tests::{Run, Sandbox, tools};
+
+use super::program;
+
+/// The status of a program that has called `abort`, as `Run` has it.
+const ABORTED: i32 = -1;
+
+/// A program whose argument names the kernel to launch. Each kernel is one line, from line 3 on.
+fn kernels(more: &str, bodies: &[(&str, &str)]) -> Sandbox {
+    let definitions: String = bodies
+        .iter()
+        .map(|(name, body)| {
+            format!("__global__ void {name}(int* p, int* host) {{ int t = threadIdx.x; {body} }}\n")
+        })
+        .collect();
+    let launches: String = bodies
+        .iter()
+        .map(|(name, _)| {
+            format!("  if (!strcmp(words[1], \"{name}\")) {name}<<<2, 64, 256>>>(p, host);\n")
+        })
+        .collect();
+    let main = format!(
+        "int main(int, char** words) {{\n  int *p, host[64];\n  cudaMalloc(&p, 256);\n  cudaMemset(p, 0, 256);\n  \
+         if (!strcmp(words[1], \"freed\")) cudaFree(p);\n{launches}  puts(cudaGetErrorName(cudaDeviceSynchronize()));\n}}\n"
+    );
+    let head = "#include <cstdio>\n__device__ __noinline__ int deep(int n) { volatile int a[99]; a[n % 99] = n; return n ? deep(n - 1) + a[0] : 0; }\n";
+    program(more, &format!("{head}{definitions}{main}")).with("CUBUILD_EMULATE_CORES", "1")
+}
+
+#[test]
+fn bad_accesses_end_the_kernel_with_cudas_error() {
+    let project = kernels(
+        "",
+        &[
+            ("of_host", "if (t == 5) p[0] = host[t];"),
+            ("misaligned", "if (blockIdx.x == 1) ((int4*)(p + t % 2))[0] = make_int4(t, 2, 3, 4);"),
+            ("null", "*(int*)(size_t)p[0] = 1;"),
+            ("far", "p[1LL << 33] = 1;"),
+            ("no_function", "((void (*)())host)();"),
+            ("recursion", "p[0] = deep(100000 + t);"),
+            ("trap", "__trap();"),
+            (
+                "in_copy",
+                "__shared__ int s[64]; asm(\"cp.async.ca.shared.global [%0], [%1], 4;\" :: \"r\"((int)__cvta_generic_to_shared(s)), \"l\"(host));",
+            ),
+        ],
+    );
+    let run = |name: &str| project.cubuild(&format!("run --emulate -- {name}")).ok();
+    run("of_host")
+        .has("illegal read of 4 bytes")
+        .has("a host pointer")
+        .has("main.cu:3\n  in kernel of_host(int*, int*), block (0, 0, 0), thread (5, 0, 0)")
+        .has("cudaErrorIllegalAddress");
+    run("misaligned")
+        .has("misaligned write")
+        .has("main.cu:4\n  in kernel misaligned(int*, int*), block (1, 0, 0), thread (1, 0, 0)")
+        .has("cudaErrorMisalignedAddress");
+    run("null").has("a null pointer").has("cudaErrorIllegalAddress");
+    run("far").has("out of bounds").has("cudaErrorIllegalAddress");
+    run("no_function").has("which is no device function").has("cudaErrorInvalidPc");
+    run("recursion").has("more than 512 KiB of stack").has("in kernel recursion");
+    run("trap").has("main.cu:9").has("cudaErrorLaunchFailure");
+    run("in_copy").has("a host pointer").has("main.cu:10");
+}
+
+#[test]
+fn threads_that_would_hang_a_gpu_are_reported() {
+    let project = kernels(
+        "",
+        &[
+            ("shuffle", "if (t < 16) p[t] = __shfl_sync(~0u, t, 0);\n__syncthreads();"),
+            ("two_barriers", "if (t < 16) { p[0] = 1; __syncthreads(); p[2] = 1; }\nelse { atomicAdd(p, 2); __syncthreads(); atomicAdd(p, 2); }"),
+            ("early_end", "if (t >= 40) return; __syncthreads();"),
+            ("own_mask", "p[t] = __ballot_sync(1, t);"),
+            ("forever", "while (*(volatile int*)p == 0) {}"),
+        ],
+    )
+    .with("CUBUILD_EMULATE_PATIENCE", "1");
+    let run = |name: &str| project.cubuild(&format!("run --emulate -- {name}"));
+    run("shuffle")
+        .status(ABORTED)
+        .has("deadlock")
+        .has("thread (0, 0, 0) and 15 more wait for the lanes 0xffffffff, at main.cu:3")
+        .has("thread (16, 0, 0) and 47 more wait at barrier 0, at main.cu:4")
+        .has("in kernel shuffle(int*, int*), block (0, 0, 0)");
+    run("two_barriers")
+        .status(ABORTED)
+        .has("only some threads of a warp reach this barrier: thread (16, 0, 0) waits at another, at main.cu:6")
+        .has("main.cu:5\n  in kernel two_barriers");
+    // GPUs let this pass, so the program goes on.
+    let early = run("early_end").ok().has("cudaSuccess").has("thread (40, 0, 0)");
+    assert_eq!(early.text.matches("warning: only some threads reach this barrier").count(), 1);
+    run("own_mask").status(ABORTED).has("lane 1 takes part").has("main.cu:8");
+    run("forever").status(ABORTED).has("deadlock: for 1 s").has("main.cu:9\n  in kernel forever");
+}
+
+#[test]
+fn what_is_not_emulated_is_named() {
+    let source = r#"#include <cstdio>
+        #include <cublas_v2.h>
+        __global__ void sure(int* p) { asm volatile("wgmma.fence.sync.aligned;"); }
+        __global__ void maybe(int* p) { if (*p) asm("add.frob.s32 %0, %0, 1;" : "+r"(p[1])); }
+        __global__ void texel(float* p, cudaTextureObject_t t) { if (*p) *p = tex1Dfetch<float>(t, 0); }
+        int main(int, char** words) {
+          int* p;
+          cudaMallocManaged(&p, 8);
+          *p = words[1][0] != '-';
+          cudaGraph_t graph;
+          cublasHandle_t handle;
+          if (words[1][0] == 's') sure<<<1, 1>>>(p);
+          if (words[1][0] == 't') texel<<<1, 1>>>((float*)p, 0);
+          if (words[1][0] == 'g') cudaGraphCreate(&graph, 0);
+          if (words[1][0] == 'd') cuInit(0);
+          if (words[1][0] == 'b') cublasCreate(&handle);
+          maybe<<<1, 1>>>(p);
+          return cudaDeviceSynchronize();
+        }"#;
+    let project = program("deps = ['cuda::cublas', 'cuda::cuda_driver']\n", source);
+    project
+        .cubuild("build --emulate")
+        .ok()
+        .has("main.cu:3: the PTX `wgmma.fence.sync.aligned` is not emulated, so the kernel sure(int*) cannot run")
+        .has("`cuda::cublas` is not emulated")
+        .lacks("frob");
+    let run = |word: &str| project.cubuild(&format!("run --emulate -- {word}"));
+    run("-").ok();
+    for (word, what, line) in [
+        ("s", "the PTX `wgmma.fence.sync.aligned`", 3),
+        ("m", "the PTX `add.frob.s32`", 4),
+        ("t", "the PTX `tex.1d.v4.f32.s32", 5),
+        ("g", "cudaGraphCreate, of CUDA's runtime API, is not emulated", 14),
+        ("d", "cuInit, of CUDA's driver API, is not emulated", 15),
+        ("b", "cublasCreate_v2, of libcublas.so.13, is not emulated", 16),
+    ] {
+        run(word).status(ABORTED).has(what).has(&format!("main.cu:{line}\n"));
+    }
+}
+
+#[test]
+fn address_sanitizer_finds_overflows_in_every_kind_of_memory() {
+    let project = kernels(
+        "",
+        &[
+            ("global", "p[t + 1] = t;"),
+            ("shared", "__shared__ int s[64]; s[t + 1 + p[0]] = t; __syncthreads(); p[1] = s[t];"),
+            ("dynamic", "extern __shared__ int d[]; d[t + 1] = t;"),
+            (
+                "local",
+                "int own[8]; for (int i = 0; i <= t; i++) own[i] = p[i]; __syncwarp(); p[t] = own[p[0]];",
+            ),
+            ("freed", "p[t] = t;"),
+            (
+                "clean",
+                "__shared__ int s[64]; extern __shared__ int d[]; d[t] = s[t] = t; __syncthreads(); p[t] = s[63 - t] + d[t];",
+            ),
+        ],
+    );
+    let run = |name: &str| project.cubuild(&format!("run --emulate --sanitize address -- {name}"));
+    let finds = |name: &str, what: &str, line: u32| {
+        run(name)
+            .status(86)
+            .has(what)
+            .has(&format!("main.cu:{line}"))
+            .has(&format!("in kernel {name}(int*, int*), block (0, 0, 0)"))
+    };
+    finds("global", "heap-buffer-overflow", 3).has("thread (63, 0, 0)");
+    finds("shared", "outside the shared variable shared(int*, int*)::s, of 256 bytes", 4);
+    finds("dynamic", "outside the 256 bytes of dynamic shared memory", 5);
+    finds("local", "stack-buffer-overflow", 6).has("thread (8, 0, 0)");
+    finds("freed", "heap-use-after-free", 7);
+    assert_eq!(run("clean").ok().stdout, "cudaSuccess\n");
+    project.cubuild("run --emulate --sanitize memcheck").status(2).has("memcheck needs a GPU");
+}
+
+#[test]
+fn a_seed_brings_out_a_missing_barrier_and_gives_the_same_order_again() {
+    let source = r#"#include <cstdio>
+        __global__ void shift() {
+          __shared__ int s[64];
+          s[threadIdx.x] = 0;
+          __syncthreads();
+          s[threadIdx.x] = 1;
+          // The barrier is missing here.
+          if (threadIdx.x > 0 && s[threadIdx.x - 1] == 0) printf("%d.%d ", blockIdx.x, threadIdx.x);
+        }
+        int main() { shift<<<8, 64>>>(); return cudaDeviceSynchronize(); }"#;
+    let project = program("", source);
+    let stale = |options: &str| project.cubuild(&format!("run --emulate {options}")).ok().stdout;
+    assert_eq!(stale(""), "");
+    let first = stale("--seed 1");
+    assert!(!first.is_empty() && first == stale("--seed 1") && first != stale("--seed 2"));
+    let blocks: Vec<&str> = first.split_whitespace().map(|thread| &thread[..1]).collect();
+    assert!(!blocks.is_sorted(), "{first}");
+    project.cubuild("run --seed 1").status(2).has("add --emulate");
+    project
+        .with("CUBUILD_EMULATE_SEED", "one")
+        .cubuild("run --emulate")
+        .status(ABORTED)
+        .has("CUBUILD_EMULATE_SEED is `one`");
+}
+
+#[test]
+fn gdb_stops_in_one_thread_and_shows_its_variables() {
+    let source = "__global__ void k(int factor) {\n  __shared__ int tile[4];\n  int own = threadIdx.x * factor;\n  \
+        tile[threadIdx.x % 4] = own;\n  __syncthreads();\n  own++;\n}\nint main() { k<<<2, 8>>>(3); }\n";
+    let project = program("", source).with("CUBUILD_EMULATE_CORES", "1");
+    project.cubuild("build --emulate --profile debug").ok();
+    let commands = [
+        "break main",
+        "run",
+        "break main.cu:6 if threadIdx.x == 5 && blockIdx.x == 1",
+        "continue",
+        "info locals",
+        "print threadIdx",
+    ];
+    let mut gdb = project.command(tools::program("gdb"));
+    gdb.arg("--batch").args(commands.iter().flat_map(|command| ["-ex", command]));
+    Run::of(gdb.arg("build/emulated/debug/bin/app"))
+        .has("k (factor=3)")
+        .has("own = 15")
+        .has("tile = {12, 15, 18, 21}")
+        .has("{x = 5, y = 0, z = 0}");
+}

@@ -1,0 +1,20 @@
+//! Kernels on the CPU, with real clang.
+
+mod builds;
+mod findings;
+mod results;
+
+use cubuild_tests::{Sandbox, tools};
+
+const APP: &str = "[target.app]\nkind = 'executable'\nsources = '*.cu'\n";
+
+/// `project` with a cache that these tests share, so that the emulator is built once.
+fn sharing_the_emulator(project: Sandbox) -> Sandbox {
+    tools::llvm();
+    project.with("CUBUILD_CACHE_DIR", format!("{}/emulator-cache", env!("CARGO_TARGET_TMPDIR")))
+}
+
+/// A project that has one program of this source. `more` goes into the program's table.
+fn program(more: &str, source: &str) -> Sandbox {
+    sharing_the_emulator(Sandbox::new(&format!("{APP}{more}"), &[("main.cu", source)]))
+}

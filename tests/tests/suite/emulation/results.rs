@@ -1,0 +1,126 @@
+//! Emulated programs compute what a GPU does.
+
+use cubuild_tests::{Sandbox, repository, tools};
+
+use super::{program, sharing_the_emulator};
+
+#[test]
+fn the_conformance_suite_gives_what_a_gpu_has_recorded() {
+    let project = sharing_the_emulator(Sandbox::named("conformance"));
+    let suite = repository().join("tests/conformance");
+    project.sh(&format!("cp -r '{}/.' . && rm -rf build", suite.display())).ok();
+    let topics = project.sh("ls expected | wc -l").stdout;
+    let all_passed = format!("{} passed, 0 failed, 0 skipped", topics.trim());
+    project.cubuild("test --emulate").ok().has(&all_passed).lacks("warning");
+    project.cubuild("test --emulate --seed 1").ok().has(&all_passed);
+}
+
+#[test]
+fn the_examples_compute_their_answers() {
+    for name in ["saxpy", "libraries", "hopper", "tiles"] {
+        let project = sharing_the_emulator(Sandbox::example(name));
+        project.cubuild("run --emulate").ok().has(", correct").lacks("WRONG");
+    }
+    let module = sharing_the_emulator(Sandbox::example("python-module"));
+    module.cubuild("build --emulate").ok();
+    module.sh("python3 build/emulated/release/lib/check.py").ok().has("correct").lacks("WRONG");
+}
+
+#[test]
+fn a_new_project_is_told_of_emulation_and_then_has_its_answer() {
+    let home = sharing_the_emulator(Sandbox::named("home"));
+    home.cubuild("new hello").ok();
+    home.cubuild("run -C hello").ok().has("no GPU was found; `cubuild run --emulate`");
+    home.cubuild("run -C hello --emulate").ok().has("999 squared is 998001").lacks("no GPU");
+    home.cubuild("run hello/src/main.cu --emulate").ok().has("999 squared is 998001");
+}
+
+#[test]
+fn the_device_has_the_limits_of_the_chosen_architecture_even_for_host_code_alone() {
+    let source = r#"#include <cstdio>
+        #include <cuda_runtime.h>
+        int main() {
+          cudaDeviceProp p;
+          cudaGetDeviceProperties(&p, 0);
+          printf("%d.%d %zu %d", p.major, p.minor, p.sharedMemPerBlockOptin, p.maxThreadsPerMultiProcessor);
+        }"#;
+    let manifest =
+        "[target.query]\nkind = 'executable'\nsources = 'main.cpp'\ndeps = 'cuda::cudart'\n";
+    let project = sharing_the_emulator(Sandbox::new(manifest, &[("main.cpp", source)]));
+    let limits = |options: &str| project.cubuild(&format!("run --emulate {options}")).ok().stdout;
+    assert_eq!(limits(""), "8.0 166912 2048");
+    assert_eq!(limits("--arch native"), "8.0 166912 2048");
+    assert_eq!(limits("--arch 75,90"), "7.5 65536 1024");
+    assert_eq!(limits("--arch 90a"), "9.0 232448 2048");
+}
+
+#[test]
+fn a_kernel_for_a_newer_gpu_does_not_launch() {
+    let source = r#"#include <cstdio>
+        __global__ void k() {}
+        int main() { k<<<1, 1>>>(); printf("%s", cudaGetErrorName(cudaGetLastError())); }"#;
+    let project =
+        program("[[target.app.files]]\nmatch = 'main.cu'\narchitectures = '90'\n", source);
+    assert_eq!(project.cubuild("run --emulate").ok().stdout, "cudaErrorNoKernelImageForDevice");
+    assert_eq!(project.cubuild("run --emulate --arch 90").ok().stdout, "cudaSuccess");
+}
+
+#[test]
+fn flags_for_nvcc_keep_their_meaning() {
+    let source = r#"#include <cstdio>
+        __global__ void k(float tiny, float a) {
+          #ifdef __CUDA_ARCH__
+          printf("%d %d %d %d %d", __CUDA_ARCH__, OWN, OF_HOST, tiny * a != 0, a * a - (1 + 0x1p-11f) != 0);
+          #endif
+        }
+        int main() { k<<<1, 1>>>(1e-40f, 1 + 0x1p-12f); return cudaDeviceSynchronize(); }"#;
+    let usual =
+        "'-DOWN=1', '-Xcompiler=-DOF_HOST=2', '--expt-relaxed-constexpr', '-maxrregcount=32'";
+    let project = program(&format!("cuda-flags = [{usual}]\n"), source);
+    assert_eq!(project.cubuild("run --emulate").ok().stdout, "800 1 2 1 1");
+    project.edit("cubuild.toml", "32'", "32', '--use_fast_math', '-fmad=false', '-arch=sm_86'");
+    assert_eq!(project.cubuild("run --emulate").ok().stdout, "860 1 2 0 0");
+    project.edit("cubuild.toml", "-arch=sm_86", "--frobnicate");
+    project.cubuild("run --emulate").status(2).has("`--frobnicate` is no known option of nvcc");
+}
+
+#[test]
+fn threads_may_wait_for_each_other_as_on_a_gpu() {
+    let source = r#"#include <cstdio>
+        __managed__ int turn = 7, total, sum;
+        // Each block waits for the one after it.
+        __global__ void backwards() {
+          while (atomicAdd(&turn, 0) != blockIdx.x) {}
+          total = total * 10 + blockIdx.x;
+          atomicSub(&turn, 1);
+        }
+        // This is how a warp summed up before there was __syncwarp.
+        __global__ void in_step() {
+          __shared__ volatile int values[64];
+          values[threadIdx.x] = threadIdx.x;
+          __syncthreads();
+          if (threadIdx.x >= 32) return;
+          for (int step = 32; step > 0; step /= 2) values[threadIdx.x] += values[threadIdx.x + step];
+          if (threadIdx.x == 0) sum = values[0];
+        }
+        int main() {
+          backwards<<<8, 1>>>();
+          in_step<<<1, 64>>>();
+          cudaDeviceSynchronize();
+          printf("%d %d", total, sum);
+        }"#;
+    let project = program("", source);
+    for options in ["", "--seed 3", "--profile debug"] {
+        assert_eq!(
+            project.cubuild(&format!("run --emulate {options}")).ok().stdout,
+            "76543210 2016"
+        );
+    }
+}
+
+#[test]
+fn cuda_12_serves_too() {
+    let project =
+        sharing_the_emulator(Sandbox::example("libraries")).with("CUDA_HOME", tools::cuda12());
+    project.cubuild("run --emulate").ok().has("CUDA 12.6").has(", correct").lacks("WRONG");
+}
