@@ -29,7 +29,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   test [ARGS]                     run the tests; the arguments go to `cargo test`
   bench [SUITE…]                  compare with CMake and Ninja: thrust, torch, cutlass, slow, cold,
                                   heavy, edits, lineinfo, launch, observing, generate, growth,
-                                  no-op, cargo
+                                  no-op, cargo, emulation
   soak [STEPS [SEED]]             make random edits, and compare each build with one from scratch
   matrix [TOOLKIT…]               build the examples on every backend with old and new toolkits
   torch [REQUIREMENT…]            build and load the torch example with torch 2.11 and the newest
@@ -85,6 +85,7 @@ fn test(args: &[String]) -> Outcome {
     tools::oldest_rust();
     tools::nginx();
     tools::seaweedfs();
+    tools::llvm();
     for name in [
         "ninja",
         "make",
@@ -95,6 +96,7 @@ fn test(args: &[String]) -> Outcome {
         "aarch64-linux-gnu-g++",
         "qemu-aarch64",
         "sccache",
+        "gdb",
     ] {
         tools::program(name);
     }

@@ -10,8 +10,9 @@ use crate::{Error, Found, host};
 /// LLVM changes its interface in every release, and the emulator's plugin is written for this one.
 const MAJOR: u32 = 22;
 
-/// A header that only LLVM's development package has.
-const PLUGIN_HEADER: &str = "include/llvm/Plugins/PassPlugin.h";
+/// Headers that the emulator needs. Each comes in a package of its own.
+const HEADERS: [&str; 2] =
+    ["include/llvm/Plugins/PassPlugin.h", "lib/clang/22/include/sanitizer/asan_interface.h"];
 
 /// One installation of LLVM.
 #[derive(Debug, Clone)]
@@ -44,10 +45,10 @@ impl Found {
             }
             let program = Path::new(&clang.cxx).canonicalize().unwrap_or_default();
             let prefix = program.ancestors().nth(2).unwrap_or(&program);
-            if prefix.join(PLUGIN_HEADER).is_file() {
-                return Ok(Llvm { clang, prefix: cubuild_os::path_text(prefix) });
+            match HEADERS.iter().find(|header| !prefix.join(header).is_file()) {
+                None => return Ok(Llvm { clang, prefix: cubuild_os::path_text(prefix) }),
+                Some(header) => why = format!("`{}` has no `{header}`", prefix.display()),
             }
-            why = format!("`{}` has no `{PLUGIN_HEADER}`", prefix.display());
         }
         Err(Error::Host(format!(
             "emulation needs clang {MAJOR} with LLVM's headers, but {why}\n  \

@@ -203,7 +203,7 @@ __global__ void groups(Sheet sheet, const uint4* source) {
   const char* from = reinterpret_cast<const char*>(source);
   COPY(cg::memcpy_async(block, cells[0], source, sizeof cells[0]), cg::wait(block))
   COPY(cg::memcpy_async(block, cells[0], 50, source, 40), cg::wait(block))
-  COPY(cg::memcpy_async(block, to + 3, from + 1, 777), cg::wait(block))
+  COPY(cg::memcpy_async(block, to + 2, from + 1, 777), cg::wait(block))
   COPY(cg::memcpy_async(tile, cells[0] + start, source + 2 * start, 256), cg::wait_prior<0>(tile))
 }
 

@@ -1,41 +1,6 @@
-// Inline PTX: the instructions and modifiers that libraries write by hand. A case is named by its
-// code. The errors of approximate instructions are those of the PTX manual.
-#include "edges.cuh"
-
-using u16 = unsigned short;
-
-/// One statement, whose result is %0 and whose inputs follow the code.
-#define ASM(Type, constraint, format, tolerance, code, ...)      \
-  if (sheet.wants(code)) {                                       \
-    Type d;                                                      \
-    asm volatile(code : constraint(d) : __VA_ARGS__ : "memory"); \
-    sheet.put_bits(code, bits_of(d), format, tolerance);         \
-  }
-#define TO_B16(...) ASM(u16, "=h", {}, {}, __VA_ARGS__)
-#define TO_B32(...) ASM(unsigned, "=r", {}, {}, __VA_ARGS__)
-#define TO_B64(...) ASM(u64, "=l", {}, {}, __VA_ARGS__)
-#define TO_F32(...) ASM(float, "=f", format_of(d), {}, __VA_ARGS__)
-#define TO_F64(...) ASM(double, "=d", format_of(d), {}, __VA_ARGS__)
-#define TO_F16(...) ASM(u16, "=h", half_format(1), {}, __VA_ARGS__)
-#define TO_F16X2(...) ASM(unsigned, "=r", half_format(2), {}, __VA_ARGS__)
-#define TO_BF16(...) ASM(u16, "=h", bfloat16_format(1), {}, __VA_ARGS__)
-#define TO_BF16X2(...) ASM(unsigned, "=r", bfloat16_format(2), {}, __VA_ARGS__)
-
-/// One instruction on the inputs a, b and c, which are in registers of the given constraint.
-#define UNARY(TO, in, name) TO(name " %0, %1;", in(a))
-#define BINARY(TO, in, name) TO(name " %0, %1, %2;", in(a), in(b))
-#define TERNARY(TO, in, name) TO(name " %0, %1, %2, %3;", in(a), in(b), in(c))
-#define COMPARE(TO, in, name) \
-  TO("{.reg .pred p; setp." name " p, %1, %2; selp.u32 %0, 1, 0, p;}", in(a), in(b))
-
-#define SIGNS(FORM, TO, in, name, bits) \
-  FORM(TO, in, name ".s" bits)          \
-  FORM(TO, in, name ".u" bits)
-#define ROUNDINGS(FORM, TO, in, name, rest) \
-  FORM(TO, in, name ".rn" rest)             \
-  FORM(TO, in, name ".rz" rest)             \
-  FORM(TO, in, name ".rm" rest)             \
-  FORM(TO, in, name ".rp" rest)
+// Inline PTX: the instructions and modifiers that libraries write by hand. The errors of
+// approximate instructions are those of the PTX manual.
+#include "ptx.cuh"
 
 #define INTEGER_ARITHMETIC(TO, in, bits) \
   BINARY(TO, in, "add.s" bits)           \
@@ -99,6 +64,10 @@ __global__ void words(Sheet sheet) {
   TERNARY(TO_B32, "r", "dp2a.hi.u32.s32")
   TERNARY(TO_B32, "r", "vabsdiff4.u32.u32.u32.add")
   TERNARY(TO_B32, "r", "vadd.s32.s32.s32.sat.max")
+  BINARY(TO_B32, "r", "vsub.u32.u32.s32.sat")
+  TERNARY(TO_B32, "r", "vabsdiff.u32.s32.s32.add")
+  TERNARY(TO_B32, "r", "vmin.s32.s32.u32.min")
+  BINARY(TO_B32, "r", "vmax.u32.u32.u32")
   TERNARY(TO_B32, "r", "vshl.u32.u32.u32.clamp.add")
   TERNARY(TO_B32, "r", "vshr.u32.u32.u32.clamp.add")
   TO_B32("add.s32 %0, %1, -0x10;", "r"(a))
@@ -146,10 +115,6 @@ __global__ void longs(Sheet sheet) {
   TO_B64("{.reg .u64 t; mad.lo.cc.u64 t, %1, %2, %3; madc.hi.u64 %0, %1, %2, 0;}", "l"(a), "l"(b),
          "l"(c))
 }
-
-/// Statements with the inputs a, b and c as %1, %2 and %3, and with spare registers.
-#define BLOCK(code) \
-  TO_B32("{.reg .u32 t; .reg .pred p, q; " code "}", "r"(a), "r"(b), "r"(c))
 
 /// The carry flag outlives a statement, which libraries for long numbers rely on.
 __device__ unsigned carry_across_statements(unsigned a, unsigned b, unsigned c) {
@@ -417,6 +382,9 @@ __global__ void memory(Sheet sheet, const uint4* read_only) {
   GLOBAL("atom.global.cas.b32 t0, [%1+4], %2, %3; ld.volatile.global.u32 %0, [%1+4];")
   GLOBAL("red.relaxed.gpu.global.add.s32 [%1], %2; ld.volatile.global.u32 %0, [%1];")
   GLOBAL("mov.b64 w0, {%2, %3}; red.global.add.u64 [%1], w0; ld.volatile.global.u32 %0, [%1+4];")
+  SHARED("mbarrier.init.shared.b64 [%1], 5; mbarrier.arrive.noComplete.shared.b64 w0, [%1], 2; "
+         "mbarrier.arrive.noComplete.shared.b64 w0, [%1], 1; mbarrier.pending_count.b64 %0, w0; "
+         "mbarrier.inval.shared.b64 [%1];")
   SHARED("atom.shared.add.u32 %0, [%1], %2;")
   SHARED("red.shared.max.s32 [%1], %2; ld.volatile.shared.u32 %0, [%1];")
 }

@@ -65,6 +65,9 @@ __global__ void use_shared(unsigned char* out, int dynamic_bytes) {
 void devices() {
   int count = 0, device = -1, value = 0;
   size_t free_bytes = 0, total_bytes = 0, limit = 0;
+  unsigned flags = 0;
+  char bus[32] = "";
+  cudaFuncCache cache;
   cudaDeviceProp properties;
   CALL(cudaGetDeviceCount(&count));
   CALL(cudaSetDevice(0));
@@ -105,7 +108,16 @@ void devices() {
   CALL(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize));
   CHECK(limit);
   CALL(cudaDeviceSetCacheConfig(cudaFuncCachePreferShared));
+  CALL(cudaDeviceGetCacheConfig(&cache));
+  CHECK(int(cache));
   CALL(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync));
+  CALL(cudaGetDeviceFlags(&flags));
+  CHECK(flags);
+  CALL(cudaChooseDevice(&device, &properties));
+  CALL(cudaInitDevice(count, 0, 0));
+  CALL(cudaDeviceGetPCIBusId(bus, sizeof bus, 0));
+  CHECK(strlen(bus));
+  CALL(cudaCtxResetPersistingL2Cache());
 }
 
 void linear_memory() {
@@ -121,6 +133,7 @@ void linear_memory() {
   CALL(cudaMemset(second, 0x1ab, 16));
   CALL(cudaMemcpy(second + 1, first + 5, 7, on_device));
   CALL(cudaMemcpyPeer(second + 12, 0, first, 0, 2));
+  CALL(cudaMemcpyPeerAsync(second + 14, 0, first + 9, 0, 1));
   CALL(cudaMemcpy(copy.data(), second, 16, to_host));
   CALL(cudaMemcpy(copy.data(), source.data() + 9, 1, cudaMemcpyHostToHost));
   CHECK(copy);
@@ -241,7 +254,7 @@ void pooled_memory() {
   unsigned char* bytes = nullptr;
   cudaStream_t stream;
   cudaMemPool_t pool;
-  u64 threshold = 1 << 20;
+  u64 threshold = 1 << 20, kept = 0;
   MUST(cudaStreamCreate(&stream));
   CALL(cudaMallocAsync(&bytes, 8, stream));
   CALL(cudaMemsetAsync(bytes, 3, 8, stream));
@@ -255,6 +268,14 @@ void pooled_memory() {
   CALL(cudaStreamSynchronize(stream));
   CALL(cudaFree(bytes));
   CALL(cudaMemPoolTrimTo(pool, 0));
+  CALL(cudaDeviceGetMemPool(&pool, 0));
+  CALL(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept));
+  CHECK(kept);
+  cudaMemPoolProps wanted = {};
+  wanted.allocType = cudaMemAllocationTypePinned;
+  wanted.location = {cudaMemLocationTypeDevice, 0};
+  CALL(cudaMemPoolCreate(&pool, &wanted));
+  CALL(cudaMemPoolDestroy(pool));
   MUST(cudaStreamDestroy(stream));
 }
 
@@ -304,6 +325,18 @@ void streams() {
   CALL(cudaStreamCreateWithPriority(&urgent, cudaStreamDefault, greatest - 100));
   CALL(cudaStreamGetPriority(urgent, &priority));
   CHECK(least == 0 && priority == greatest);
+  u64 first_id = 0, second_id = 0;
+  int device = -1;
+  cudaStreamAttrValue given = {}, kept = {};
+  given.syncPolicy = cudaSyncPolicyYield;
+  CALL(cudaStreamGetId(first, &first_id));
+  CALL(cudaStreamGetId(second, &second_id));
+  CHECK(first_id != second_id);
+  CALL(cudaStreamGetDevice(first, &device));
+  CHECK(device);
+  CALL(cudaStreamSetAttribute(first, cudaStreamAttributeSynchronizationPolicy, &given));
+  CALL(cudaStreamGetAttribute(first, cudaStreamAttributeSynchronizationPolicy, &kept));
+  CHECK(int(kept.syncPolicy));
 
   // The work passes from a stream to the default one, back, and by an event to another.
   const auto add_one = [](void* byte) { ++*static_cast<unsigned char*>(byte); };
@@ -396,6 +429,9 @@ void functions() {
   CHECK(attributes.maxDynamicSharedSizeBytes);
   CHECK(attributes.ptxVersion);
   CALL(cudaFuncGetAttributes(&attributes, functions));
+  const char* name = "";
+  CALL(cudaFuncGetName(&name, bounded));
+  CHECK(name);
   LAUNCH(use_shared<<<1, 1, 47 * kib>>>(out.data, 47 * kib));
   LAUNCH(use_shared<<<1, 1, 47 * kib + 1>>>(out.data, 1));
   CALL(cudaFuncSetAttribute(use_shared, dynamic_limit, 90 * kib));

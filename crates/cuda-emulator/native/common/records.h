@@ -29,6 +29,8 @@ struct KernelRecord {
   uint32_t static_shared_bytes;
   uint32_t local_bytes;
   uint32_t max_threads;  // From its launch bounds. It is 0 without any.
+  // Whether no thread ever waits. `entry` then runs a whole block, and otherwise one thread.
+  uint32_t is_loop;
 };
 
 enum class VariableKind : uint32_t { Global, Constant, Managed, Function };
@@ -68,6 +70,9 @@ struct Context {
   uintptr_t heap_size;
   uintptr_t block_start;
   uintptr_t block_size;
+  // For a kernel that is a loop: the values that `threadIdx` takes in turn, of three words each.
+  const void* indices;
+  const void* indices_end;
 };
 
 }  // namespace emulator

@@ -13,6 +13,10 @@
 #define __nvvm_atom_cta_min_gen_ull __nvvm_atom_min_gen_ull
 #define __nvvm_atom_sys_min_gen_ull __nvvm_atom_min_gen_ull
 
+// clang reads intrinsics such as `__vimax3_u32` before these, and they would compare with signs.
+static inline __attribute__((device)) unsigned min(unsigned a, unsigned b);
+static inline __attribute__((device)) unsigned max(unsigned a, unsigned b);
+
 #include <__clang_cuda_runtime_wrapper.h>
 
 #include "cubuild_device.h"
@@ -66,5 +70,9 @@ static __device__ __forceinline__ float __tanhf(float value) { return __nv_fast_
 #endif
 
 // clang declares these, but does not define them.
-static __device__ __forceinline__ double nan(const char* tag) { return __nv_nan((const signed char*)tag); }
-static __device__ __forceinline__ float nanf(const char* tag) { return __nv_nanf((const signed char*)tag); }
+static __device__ __forceinline__ double nan(const char* tag) {
+  return __nv_nan((const signed char*)tag);
+}
+static __device__ __forceinline__ float nanf(const char* tag) {
+  return __nv_nanf((const signed char*)tag);
+}

@@ -3,6 +3,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/Support/KnownBits.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 
@@ -22,6 +23,27 @@ bool is_in_known_object(const Value* address) {
     const auto* parameter = dyn_cast<Argument>(object);
     return isa<AllocaInst, GlobalVariable>(object) || (parameter && parameter->hasByValAttr());
   });
+}
+
+// LLVM's own analysis stops at a cast between address spaces, which every shared variable is behind.
+Align known_alignment(Value* address, const DataLayout& layout) {
+  if (auto* cast = dyn_cast<AddrSpaceCastOperator>(address)) {
+    return known_alignment(cast->getPointerOperand(), layout);
+  }
+  auto* element = dyn_cast<GEPOperator>(address);
+  const unsigned bits = layout.getIndexTypeSizeInBits(address->getType());
+  SmallMapVector<Value*, APInt, 4> scaled_indices;
+  APInt constant(bits, 0);
+  if (!element || !element->collectOffset(layout, bits, scaled_indices, constant)) {
+    return getKnownAlignment(address, layout);
+  }
+  unsigned zeros =
+      std::min(Log2(known_alignment(element->getPointerOperand(), layout)), constant.countr_zero());
+  for (const auto& [index, scale] : scaled_indices) {
+    const unsigned of_index = computeKnownBits(index, layout).countMinTrailingZeros();
+    zeros = std::min(zeros, of_index + scale.countr_zero());
+  }
+  return Align(uint64_t{1} << zeros);
 }
 
 class AccessChecks {
@@ -64,7 +86,7 @@ class AccessChecks {
     Value* top = builder.CreatePtrToInt(builder.CreateStackSave(), builder.getInt64Ty());
     Value* overflows = builder.CreateICmpULT(top, context(builder, offsetof(Context, stack_limit)));
     enter_rare_case(builder, overflows);
-    runtime_.call(builder, "stack_overflow", runtime_.place(first));
+    runtime_.call(builder, "stack_overflow", runtime_.place(first))->setDoesNotReturn();
   }
 
  private:
@@ -96,7 +118,7 @@ class AccessChecks {
                      bool writes) {
     Value* pointer = access.getOperand(operand);
     const Align alignment = std::min(declared, Align(kWidestAccess));
-    const bool is_aligned = getKnownAlignment(pointer, access.getDataLayout()) >= alignment;
+    const bool is_aligned = known_alignment(pointer, access.getDataLayout()) >= alignment;
     const bool is_known = is_in_known_object(pointer);
     if (is_aligned && is_known) return;
 

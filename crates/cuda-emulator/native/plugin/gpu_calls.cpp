@@ -54,6 +54,18 @@ bool is_cudas_own(StringRef name) {
   return is_api || name.starts_with("__");
 }
 
+// A GPU's atomic sum in single precision flushes subnormal numbers, and LLVM's does not.
+void write_as_ptx(AtomicRMWInst& update) {
+  if (update.getOperation() != AtomicRMWInst::FAdd || !update.getType()->isFloatTy()) return;
+  Builder builder(&update);
+  Value* address = builder.CreateAddrSpaceCast(update.getPointerOperand(), builder.getPtrTy());
+  auto* type = FunctionType::get(update.getType(), {address->getType(), update.getType()}, false);
+  const char* text = update.use_empty() ? "red.add.f32 [$1], $2;" : "atom.add.f32 $0, [$1], $2;";
+  update.replaceAllUsesWith(builder.CreateCall(InlineAsm::get(type, text, "=f,l,f", true),
+                                               {address, update.getValOperand()}));
+  update.eraseFromParent();
+}
+
 class GpuCalls {
  public:
   explicit GpuCalls(RuntimeCalls& runtime) : runtime_(runtime) {}
@@ -117,6 +129,7 @@ class GpuCalls {
 }  // namespace
 
 void lower_gpu_calls(RuntimeCalls& runtime) {
+  for (AtomicRMWInst* update : all_of_kind<AtomicRMWInst>(runtime.module())) write_as_ptx(*update);
   std::vector<Function*> defined;
   for (Function& function : runtime.module()) {
     if (!function.isDeclaration()) defined.push_back(&function);

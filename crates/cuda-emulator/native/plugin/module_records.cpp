@@ -5,6 +5,8 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
+#include "thread_loops.h"
+
 namespace emulator {
 namespace {
 
@@ -132,13 +134,15 @@ Constant* ModuleRecords::kernel_record(const Kernel& kernel) {
     parameters.push_back(ConstantStruct::getAnon({word(offset), word(size)}));
     offset += size;
   }
-  builder.CreateCall(&function, arguments)
-      ->setAttributes(function.getAttributes().removeFnAttributes(module.getContext()));
+  CallInst* call = builder.CreateCall(&function, arguments);
+  call->setAttributes(function.getAttributes().removeFnAttributes(module.getContext()));
   builder.CreateRetVoid();
+  const bool is_loop = can_be_loop(function);
+  if (is_loop) repeat_for_each_thread(runtime_, *call);
   return ConstantStruct::getAnon({handle(function.getName()), runtime_.text(function.getName()),
                                   entry, table(parameters), word(parameters.size()),
                                   word(kernel.static_shared_bytes), word(kernel.local_bytes),
-                                  word(bound_on_threads(function))});
+                                  word(bound_on_threads(function)), word(is_loop)});
 }
 
 Constant* ModuleRecords::variable_record(GlobalObject& object, uint64_t size, VariableKind kind) {

@@ -20,6 +20,16 @@ ArrayRef<Operand> elements(const Operand& operand) {
   return operand.kind == Operand::Kind::List ? ArrayRef(operand.parts) : ArrayRef(operand);
 }
 
+// An access may have a policy for the cache as its last operand, which changes no result.
+Statement without_cache_policy(Statement statement) {
+  const StringRef word = ".L2::cache_hint";
+  const size_t place = statement.name.find(word);
+  if (place == std::string::npos || statement.operands.empty()) return statement;
+  statement.name.erase(place, word.size());
+  statement.operands.pop_back();
+  return statement;
+}
+
 // The translation is a function of its own until it is known to be whole.
 class Lowering {
  public:
@@ -129,7 +139,8 @@ class Lowering {
     builder_.SetInsertPoint(block);
   }
 
-  bool lower_instruction(const Statement& statement) {
+  bool lower_instruction(const Statement& written) {
+    const Statement statement = without_cache_policy(written);
     const std::optional<Operation> operation = find_operation(statement);
     if (!operation) return false;
     const ArrayRef<Operand> operands = statement.operands;
@@ -137,7 +148,8 @@ class Lowering {
     if (!operation->is_direct) return call_runtime(*operation, operands);
     if (name == "branch") return branch(statement);
     if (name == "fence") builder_.CreateFence(AtomicOrdering::SequentiallyConsistent);
-    if (name == "fence" || name == "hint") return true;
+    if (name == "cache_policy") registers_.write(operands[0], builder_.getInt64(0));
+    if (name == "fence" || name == "hint" || name == "cache_policy") return true;
     if (operands.size() != 2) return false;
     if (name == "move") return move(*operation, operands[0], operands[1]);
     if (name == "load") return load(*operation, operands[0], operands[1]);

@@ -63,11 +63,15 @@ CallInst* RuntimeCalls::call(Builder& builder, const Twine& name, ArrayRef<Value
   return call;
 }
 
-LoadInst* RuntimeCalls::load(Builder& builder, const Twine& name, size_t offset, llvm::Type* type) {
-  GlobalVariable* variable =
+Value* RuntimeCalls::variable(Builder& builder, const Twine& name) {
+  GlobalVariable* global =
       module_.getOrInsertGlobal(("cubuild_" + name).str(), ArrayType::get(builder.getInt8Ty(), 0));
-  variable->setThreadLocalMode(GlobalValue::InitialExecTLSModel);
-  Value* address = builder.CreateThreadLocalAddress(variable);
+  global->setThreadLocalMode(GlobalValue::InitialExecTLSModel);
+  return builder.CreateThreadLocalAddress(global);
+}
+
+LoadInst* RuntimeCalls::load(Builder& builder, const Twine& name, size_t offset, llvm::Type* type) {
+  Value* address = variable(builder, name);
   LoadInst* value =
       builder.CreateLoad(type, builder.CreateConstGEP1_64(builder.getInt8Ty(), address, offset));
   value->setNoSanitizeMetadata();

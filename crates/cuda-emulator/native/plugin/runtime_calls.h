@@ -29,7 +29,10 @@ class RuntimeCalls {
   llvm::CallInst* call(Builder& builder, const llvm::Twine& name,
                        llvm::ArrayRef<llvm::Value*> arguments, llvm::Type* result = nullptr);
 
-  // Loads a part of the thread-local variable `cubuild_<name>`.
+  // The address of the thread-local variable `cubuild_<name>`.
+  llvm::Value* variable(Builder& builder, const llvm::Twine& name);
+
+  // Loads a part of such a variable.
   llvm::LoadInst* load(Builder& builder, const llvm::Twine& name, size_t offset, llvm::Type* type);
 
   // The generic address of an offset in the block's shared memory.

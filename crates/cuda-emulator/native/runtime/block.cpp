@@ -62,11 +62,12 @@ bool Block::is_on_stack(const void* address) const {
 std::string Block::describe_position() const {
   return format("kernel %s, block (%u, %u, %u), thread (%u, %u, %u)",
                 grid_->launch().kernel.name().c_str(), blockIdx.x, blockIdx.y, blockIdx.z,
-                thread_->index.x, thread_->index.y, thread_->index.z);
+                threadIdx.x, threadIdx.y, threadIdx.z);
 }
 
 void Block::run_all(Grid& grid) {
   grid_ = &grid;
+  batch_ = {};
   prepare_launch();
   if (!begin_next_block()) return;
   running_ = this;
@@ -83,12 +84,19 @@ void Block::prepare_launch() {
   gridDim = launch.grid_size;
   std::copy(launch.parameters.begin(), launch.parameters.end(), memory_ + kSharedWindowBytes);
   const Region heap = heap_extent();
-  cubuild_context = {memory_,    0, heap.start, heap.size, reinterpret_cast<uintptr_t>(memory_),
-                     kBlockBytes};
+  cubuild_context = {.shared = memory_,
+                     .heap_start = heap.start,
+                     .heap_size = heap.size,
+                     .block_start = reinterpret_cast<uintptr_t>(memory_),
+                     .block_size = kBlockBytes,
+                     .indices = indices_.data(),
+                     .indices_end = indices_.data() + thread_count_};
   for (unsigned rank = 0; rank < thread_count_; rank++) {
     threads_[rank].rank = order_[rank] = rank;
-    threads_[rank].index = index_in(launch.block_size, rank);
+    threads_[rank].index = indices_[rank] = index_in(launch.block_size, rank);
   }
+  // The threads of a loop take their turns within what is one thread here.
+  if (launch.kernel.record.is_loop) thread_count_ = 1;
   if (sanitizer::is_present()) guard_shared_variables();
 }
 
@@ -106,7 +114,7 @@ void Block::guard_shared_variables() {
 }
 
 bool Block::begin_next_block() {
-  const std::optional<uint64_t> rank = grid_->take_block();
+  const std::optional<uint64_t> rank = grid_->take_block(batch_);
   if (!rank) return false;
   rank_ = *rank;
   blockIdx = index_in(grid_->launch().grid_size, rank_);
@@ -120,15 +128,18 @@ bool Block::begin_next_block() {
     random_.emplace(Random(Random(*seed).next() + grid_->number()).next() + rank_);
     std::iota(order_.begin(), order_.end(), 0);
     shuffle_order();
+    if (grid_->launch().kernel.record.is_loop) shuffle_indices();
   }
-  for (unsigned place = 0; place < thread_count_; place++) ready_.push_back(order_[place]);
+  ready_.assign(std::span(order_).first(thread_count_));
   return true;
 }
 
-void Block::shuffle_order() {
-  for (unsigned place = thread_count_ - 1; place > 0; place--) {
-    std::swap(order_[place], order_[random_->below(place + 1)]);
-  }
+void Block::shuffle_order() { random_->shuffle(std::span(order_).first(thread_count_)); }
+
+void Block::shuffle_indices() {
+  const std::span indices = std::span(indices_).first(grid_->launch().thread_count());
+  for (size_t rank = 0; rank < indices.size(); rank++) indices[rank] = threads_[rank].index;
+  random_->shuffle(indices);
 }
 
 // What every fiber does. It is switched to with a thread that has not started, and goes on with
@@ -146,11 +157,6 @@ void Block::run_threads() {
     block.idle_fibers_.push_back(block.fiber_);
     block.switch_to(next ? *next->fiber : block.launcher_);
   }
-}
-
-[[gnu::always_inline]] inline void Block::select(Thread& thread) {
-  thread_ = &thread;
-  threadIdx = thread.index;
 }
 
 // It is null when the grid has no more for this block to do.
@@ -177,16 +183,23 @@ void Block::run_threads() {
   if ((warp.meeting | warp.at_barrier | open_barriers_) != 0) recheck_after_exit(thread.warp());
 }
 
+// A fiber always starts anew. Its old frame may have been another system thread's, and hold the
+// addresses of that one's thread-local variables.
 Fiber& Block::take_fiber() {
-  std::vector<Fiber*>& spare = idle_fibers_.empty() ? dropped_fibers_ : idle_fibers_;
-  if (spare.empty()) {
+  if (idle_fibers_.empty()) {
     char* bottom = memory_ + kStacksOffset + fibers_.size() * kStackBytes;
-    spare.push_back(&fibers_.emplace_back(bottom, kStackBytes));
+    idle_fibers_.push_back(&fibers_.emplace_back(bottom, kStackBytes));
   }
-  Fiber& fiber = *spare.back();
-  spare.pop_back();
-  if (&spare == &dropped_fibers_) fiber.restart(run_threads);
+  Fiber& fiber = *idle_fibers_.back();
+  idle_fibers_.pop_back();
+  fiber.restart(run_threads);
   return fiber;
+}
+
+// Takes back the fiber of a thread that will never return.
+void Block::drop(Fiber& fiber) {
+  fiber.forget_frames();
+  idle_fibers_.push_back(&fiber);
 }
 
 [[gnu::always_inline]] inline void Block::switch_to(Fiber& fiber) {
@@ -199,6 +212,7 @@ void Block::suspend() {
   Thread* next = next_thread();
   if (!next) return switch_to(launcher_);
   select(*next);
+  if (const Fiber* after_next = threads_[ready_.front()].fiber) after_next->prefetch();
   if (next->fiber != fiber_) switch_to(next->fiber ? *next->fiber : take_fiber());
 }
 
@@ -213,7 +227,7 @@ void Block::exit_thread() {
   Thread* next = next_thread();
   if (next) select(*next);
   Fiber& successor = !next ? launcher_ : next->fiber ? *next->fiber : take_fiber();
-  dropped_fibers_.push_back(fiber_);
+  drop(*fiber_);
   switch_to(successor);
   __builtin_unreachable();
 }
@@ -221,7 +235,7 @@ void Block::exit_thread() {
 void Block::abandon() {
   note_progress();
   for (unsigned rank = 0; rank < thread_count_; rank++) {
-    if (threads_[rank].fiber) dropped_fibers_.push_back(threads_[rank].fiber);
+    if (threads_[rank].fiber) drop(*threads_[rank].fiber);
     threads_[rank] = {};
   }
   ready_.clear();

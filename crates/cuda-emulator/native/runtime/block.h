@@ -1,15 +1,18 @@
 // Runs blocks, one after another, on one thread of the system.
 //
 // The threads of a block take turns. Each runs until it ends or must wait, and only one that waits
-// keeps a stack of its own. So a kernel without barriers and warp operations is a plain loop.
+// keeps a stack of its own. Where the plugin sees that none can wait, it has made the kernel a loop.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "../common/records.h"
+#include "context.h"
 #include "grid.h"
 #include "random.h"
 #include "thread.h"
@@ -75,25 +78,36 @@ class Block {
     bool is_empty() const { return first_ == end_; }
     uint32_t size() const { return end_ - first_; }
     void clear() { first_ = end_ = 0; }
+    void assign(std::span<const uint16_t> ranks) {
+      first_ = 0;
+      end_ = std::ranges::copy(ranks, ranks_.begin()).out - ranks_.begin();
+    }
     void push_back(uint16_t rank) { ranks_[end_++ % kMostThreadsInBlock] = rank; }
     void push_front(uint16_t rank) { ranks_[--first_ % kMostThreadsInBlock] = rank; }
+    uint16_t front() const { return ranks_[first_ % kMostThreadsInBlock]; }
     uint16_t pop_front() { return ranks_[first_++ % kMostThreadsInBlock]; }
 
    private:
     uint32_t first_ = 0, end_ = 0;
-    std::array<uint16_t, kMostThreadsInBlock> ranks_;
+    std::array<uint16_t, kMostThreadsInBlock> ranks_ = {};
   };
+
+  void select(Thread& thread) {
+    thread_ = &thread;
+    threadIdx = thread.index;
+  }
 
   // In block.cpp.
   void prepare_launch();
   void guard_shared_variables();
   bool begin_next_block();
   void shuffle_order();
+  void shuffle_indices();
   static void run_threads();
-  void select(Thread& thread);
   Thread* next_thread();
   void end_thread();
   Fiber& take_fiber();
+  void drop(Fiber& fiber);
   void switch_to(Fiber& fiber);
   void suspend();
   void note_progress();
@@ -116,6 +130,7 @@ class Block {
   size_t guarded_variables_ = 0;
 
   Grid* grid_ = nullptr;
+  Grid::Batch batch_;
   void (*entry_)(const char*) = nullptr;
   unsigned thread_count_ = 0;
   uint64_t rank_ = 0;
@@ -125,12 +140,12 @@ class Block {
   Fiber* fiber_ = nullptr;
   Fiber launcher_;
   std::vector<Fiber> fibers_;
-  // Idle fibers are suspended in `run_threads`. Dropped ones must be restarted.
-  std::vector<Fiber*> idle_fibers_, dropped_fibers_;
+  std::vector<Fiber*> idle_fibers_;
 
   Queue ready_;
   // The order in which threads start, and go on after a barrier.
   std::array<uint16_t, kMostThreadsInBlock> order_;
+  std::array<uint3, kMostThreadsInBlock> indices_;
   std::array<Thread, kMostThreadsInBlock> threads_;
   std::array<Warp, kMostWarps> warps_;
   uint32_t living_warps_ = 0;

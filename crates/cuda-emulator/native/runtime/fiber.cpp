@@ -2,7 +2,8 @@
 
 #include "sanitizer.h"
 
-// `swapcontext` makes a system call, and takes ten times as long as this.
+// `swapcontext` makes a system call, and takes ten times as long as this. It ends in a jump, since
+// the processor would expect a `ret` to go where the suspended thread came from.
 extern "C" void emulator_switch_stacks(void** suspended, void* resumed);
 extern "C" void emulator_start_fiber();
 asm(R"(
@@ -14,7 +15,8 @@ emulator_switch_stacks:
   mov %rsp, (%rdi)
   mov %rsi, %rsp
   pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
-  ret
+  pop %rax
+  jmp *%rax
 emulator_start_fiber:
   .cfi_startproc
   .cfi_undefined rip
@@ -38,16 +40,20 @@ struct SavedRegisters {
 
 }  // namespace
 
+void Fiber::forget_frames() { sanitizer::allow(bottom_, size_); }
+
 void Fiber::restart(void (*entry)()) {
-  // The frames of a thread that never returned are still marked.
-  if (stack_pointer_) sanitizer::allow(bottom_, size_);
   auto* registers = reinterpret_cast<SavedRegisters*>(bottom_ + size_) - 1;
   *registers = {{}, entry, nullptr, emulator_start_fiber};
   stack_pointer_ = registers;
 }
 
-void Fiber::switch_to(Fiber& next) {
-  if (!sanitizer::is_present()) return emulator_switch_stacks(&stack_pointer_, next.stack_pointer_);
+[[gnu::always_inline]] inline void Fiber::switch_to(Fiber& next) {
+  if (sanitizer::is_present()) return switch_with_sanitizer(next);
+  emulator_switch_stacks(&stack_pointer_, next.stack_pointer_);
+}
+
+[[gnu::noinline]] void Fiber::switch_with_sanitizer(Fiber& next) {
   void* fake_stack = nullptr;
   fiber_left = this;
   __sanitizer_start_switch_fiber(&fake_stack, next.bottom_, next.size_);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 
 namespace emulator {
 
@@ -14,15 +15,26 @@ class Fiber {
   // Makes the next switch to this fiber call `entry`, which must not return.
   void restart(void (*entry)());
 
+  // Clears the marks that the sanitizer keeps for the variables on this stack.
+  void forget_frames();
+
   // Suspends this fiber, which must be the running one.
   void switch_to(Fiber& next);
 
   // The first thing that a restarted fiber does.
   static void finish_first_switch();
 
+  // Brings the top of a suspended stack into the processor's cache.
+  void prefetch() const {
+    for (const int line : {0, 1, 2})
+      __builtin_prefetch(static_cast<char*>(stack_pointer_) + 64 * line);
+  }
+
   const char* bottom() const { return bottom_; }
 
  private:
+  void switch_with_sanitizer(Fiber& next);
+
   void* stack_pointer_ = nullptr;
   char* bottom_ = nullptr;
   size_t size_ = 0;

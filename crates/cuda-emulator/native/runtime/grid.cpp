@@ -35,6 +35,14 @@ uint64_t shuffled(uint64_t index, uint64_t count, uint64_t wave, uint64_t seed) 
   return first + ((index - first) * stride + random.below(size)) % size;
 }
 
+// Short blocks are handed out several at a time, or the cores would mostly wait for the counter. A
+// block that may wait for another must not have that one behind it in its own batch.
+uint64_t batch_size_of(const Launch& launch) {
+  constexpr uint64_t kBatchesPerCore = 64;
+  if (!launch.kernel.record.is_loop) return 1;
+  return std::max<uint64_t>(1, launch.block_count() / (kBatchesPerCore * settings().cores));
+}
+
 }  // namespace
 
 // The system's threads that help the launching one. They are made as needed, and then kept.
@@ -116,6 +124,7 @@ Grid::Grid(const Launch& launch, uint64_t number)
     : launch_(launch),
       number_(number),
       block_count_(launch.block_count()),
+      batch_size_(batch_size_of(launch)),
       last_progress_(Clock::now()) {}
 
 cudaError_t Grid::run(const Launch& launch) {
@@ -147,9 +156,13 @@ void Grid::run_blocks() {
   workers_--;
 }
 
-std::optional<uint64_t> Grid::take_block() {
+std::optional<uint64_t> Grid::take_block(Batch& batch) {
   if (has_failed()) return std::nullopt;
-  const uint64_t index = next_block_.fetch_add(1, std::memory_order_relaxed);
+  if (batch.next == batch.end) {
+    batch.next = next_block_.fetch_add(batch_size_, std::memory_order_relaxed);
+    batch.end = batch.next + batch_size_;
+  }
+  const uint64_t index = batch.next++;
   if (index >= block_count_) return std::nullopt;
   const std::optional<uint64_t> seed = settings().seed;
   return seed ? shuffled(index, block_count_, launch_.resident_blocks(),

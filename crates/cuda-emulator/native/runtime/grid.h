@@ -41,7 +41,13 @@ class Grid {
   // The word on which cooperative groups build the grid's barrier. Other launches have none.
   void* barrier_workspace() const { return barrier_workspace_; }
 
-  std::optional<uint64_t> take_block();
+  // The blocks that one thread of the system has claimed, and not yet begun.
+  struct Batch {
+    uint64_t next = 0;
+    uint64_t end = 0;
+  };
+
+  std::optional<uint64_t> take_block(Batch& batch);
 
   // Notes a fault, and says whether it is the first.
   bool fail(cudaError_t error);
@@ -64,6 +70,7 @@ class Grid {
   const Launch& launch_;
   const uint64_t number_;
   const uint64_t block_count_;
+  const uint64_t batch_size_;
   void* barrier_workspace_ = nullptr;
   std::atomic<cudaError_t> error_ = cudaSuccess;
   // The system's threads that run blocks or have been called to.

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <utility>
 
 namespace emulator {
 
@@ -17,6 +19,13 @@ class Random {
   }
 
   uint64_t below(uint64_t limit) { return next() % limit; }
+
+  template <typename Value>
+  void shuffle(std::span<Value> values) {
+    for (size_t count = values.size(); count > 1; count--) {
+      std::swap(values[count - 1], values[below(count)]);
+    }
+  }
 
  private:
   uint64_t state_;

@@ -145,7 +145,7 @@ void Block::try_warp_arrival(unsigned warp) {
     if (other.instruction == &instruction && other.mask == first.mask) continue;
     if (other.mask != first.mask) return;
     if (instruction.has(Modifier::aligned) && !is_same_place(instruction, *other.instruction)) {
-      thread_ = &first;
+      select(first);
       stop(instruction.place,
            format("only some threads of a warp reach this barrier: thread (%u, %u, %u) waits at "
                   "another, at %s",
@@ -218,10 +218,11 @@ void Block::check_participants(const Barrier& barrier) {
   for (unsigned rank = 0; rank < thread_count_; rank++) {
     Thread& thread = threads_[rank];
     if ((warps_[thread.warp()].living & thread.lane_bit()) != 0) continue;
-    Thread* running = std::exchange(thread_, &thread);
+    Thread& running = *thread_;
+    select(thread);
     warn(barrier.instruction->place,
          "only some threads reach this barrier, and this one has ended without it");
-    thread_ = running;
+    select(running);
     return;
   }
 }
@@ -257,7 +258,7 @@ void Block::report_deadlock() {
     message += format("\n    thread (%u, %u, %u) and %u more wait %s", first->index.x,
                       first->index.y, first->index.z, size - 1, wait.c_str());
   }
-  thread_ = groups.front().first;
+  select(*groups.front().first);
   stop(thread_->instruction->place, message);
 }
 

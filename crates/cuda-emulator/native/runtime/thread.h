@@ -40,7 +40,8 @@ struct Poll {
 
 enum class Wait : uint8_t { None, Warp, Barrier, Convergence };
 
-struct Thread {
+// All that a switch needs is in the first line of the processor's cache.
+struct alignas(64) Thread {
   // It has none until it starts. Threads that never wait all use the same one in turn.
   Fiber* fiber = nullptr;
   uint3 index;
@@ -53,11 +54,12 @@ struct Thread {
   Operands* operands = nullptr;
   WarpOperation operation = nullptr;
   uint32_t mask = 0;  // At a barrier, this is the barrier's number.
-  const void* frame = nullptr;
 
   uint32_t poll_count = 0;
   uint32_t repeated_polls = 0;
   std::array<Poll, 4> polls = {};
+
+  const void* frame = nullptr;
 
   uint32_t copy_group = 0;
   std::vector<PendingCopy> copies;

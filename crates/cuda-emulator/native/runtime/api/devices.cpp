@@ -21,11 +21,15 @@ struct Preferences {
       {cudaLimitMaxL2FetchGranularity, 64}, {cudaLimitPersistingL2CacheSize, 0}};
 };
 
+Preferences& preferences() {
+  static Preferences& instance = *new Preferences;
+  return instance;
+}
+
 template <typename Body>
 cudaError_t with_preferences(Body body) {
-  static Preferences& preferences = *new Preferences;
-  const std::lock_guard lock(preferences.mutex);
-  return with_device([&] { return body(preferences); });
+  const std::lock_guard lock(preferences().mutex);
+  return with_device([&] { return body(preferences()); });
 }
 
 }  // namespace
@@ -100,8 +104,8 @@ EXPORTED cudaError_t cudaDeviceCanAccessPeer(int* can_access, int ordinal, int p
   return remember(ordinal == 0 && peer == 0 ? give(can_access, 0) : cudaErrorInvalidDevice);
 }
 
-EXPORTED cudaError_t cudaDeviceEnablePeerAccess(int, unsigned) {
-  return remember(cudaErrorInvalidDevice);
+EXPORTED cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned) {
+  return remember(peer == 0 ? cudaErrorPeerAccessUnsupported : cudaErrorInvalidDevice);
 }
 
 // These concern caches and profilers, which the device does not have.

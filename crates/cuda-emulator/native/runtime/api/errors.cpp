@@ -45,14 +45,8 @@ cudaError_t remember(cudaError_t error) {
   return error;
 }
 
-EXPORTED cudaError_t cudaGetLastError() {
-  const cudaError_t error = std::exchange(last_error, cudaSuccess);
-  return error != cudaSuccess ? error : sticky_error();
-}
-
-EXPORTED cudaError_t cudaPeekAtLastError() {
-  return last_error != cudaSuccess ? last_error : sticky_error();
-}
+EXPORTED cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+EXPORTED cudaError_t cudaPeekAtLastError() { return last_error; }
 EXPORTED const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
 EXPORTED const char* cudaGetErrorString(cudaError_t error) { return text_of(error).description; }
 

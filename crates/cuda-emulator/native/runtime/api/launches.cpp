@@ -12,9 +12,11 @@ namespace {
 // The emulator has no registers. With this many, they would not limit a kernel's occupancy either.
 constexpr int kReportedRegisters = 32;
 
-// CUDA 13 has another error for a launch whose sizes are out of range.
+// CUDA 13 has other errors for a launch whose sizes are out of range, and for what is no kernel.
 constexpr cudaError_t kBadSizes =
     CUDART_VERSION >= 13000 ? cudaErrorInvalidValue : cudaErrorInvalidConfiguration;
+constexpr cudaError_t kNoKernel =
+    CUDART_VERSION >= 13000 ? cudaErrorInvalidResourceHandle : cudaErrorInvalidDeviceFunction;
 
 struct Configuration {
   dim3 grid_size;
@@ -36,7 +38,7 @@ cudaError_t with_kernel(const void* handle, Body body) {
   return with_device([&] {
     Kernel* kernel = find_kernel(handle);
     if (!kernel) refuse_if_prebuilt(handle);
-    if (!kernel) return cudaErrorInvalidDeviceFunction;
+    if (!kernel) return kNoKernel;
     return kernel->runs_on_device() ? body(*kernel) : cudaErrorNoKernelImageForDevice;
   });
 }

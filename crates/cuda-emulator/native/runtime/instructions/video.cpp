@@ -26,7 +26,8 @@ void for_each_packed(const Instruction& instruction, Operands& operands, unsigne
 template <typename Compute>
 void for_whole_register(const Instruction& instruction, Operands& operands, Compute compute) {
   const Type* types = instruction.types;
-  Wide value = integer(compute(integer(operands.in[0], types[1]), integer(operands.in[1], types[2])), 34, true);
+  Wide value = integer(
+      compute(integer(operands.in[0], types[1]), integer(operands.in[1], types[2])), 34, true);
   if (instruction.has(Modifier::sat)) value = saturated(value, 32, is_signed(types[0]));
   const Wide third = integer(operands.in[2], types[0]);
   if (instruction.has(Modifier::add)) value += third;
@@ -53,8 +54,10 @@ PACKED_PTX(packed_minimum, a < b ? a : b)
 PACKED_PTX(packed_maximum, a < b ? b : a)
 PACKED_PTX(packed_compare, compares(instruction, a, b))
 
-#define VIDEO_PTX(operation, result) \
-  PTX(operation) { for_whole_register(instruction, operands, [&](Wide a, Wide b) { return result; }); }
+#define VIDEO_PTX(operation, result)                                                   \
+  PTX(operation) {                                                                     \
+    for_whole_register(instruction, operands, [&](Wide a, Wide b) { return result; }); \
+  }
 
 VIDEO_PTX(video_add, a + b)
 VIDEO_PTX(video_subtract, a - b)
