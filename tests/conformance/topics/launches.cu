@@ -37,7 +37,7 @@ __device__ unsigned rounds_until_all_are_zero(unsigned value) {
   return rounds;
 }
 
-__global__ void __launch_bounds__(1024) barriers(Sheet sheet) {
+__global__ void barriers(Sheet sheet) {
   const auto [a, b, c] = sheet.inputs();
   CASE(__syncthreads_count(a % 3));
   CASE(__syncthreads_count(0));

@@ -41,6 +41,20 @@ void describe_as_local(const GlobalVariable& variable, Builder& builder, Value* 
                       builder.GetInsertPoint());
 }
 
+// The debugger would otherwise list the variable a second time, as optimised out.
+void forget_as_global(const GlobalVariable& variable) {
+  SmallVector<DIGlobalVariableExpression*> descriptions;
+  variable.getDebugInfo(descriptions);
+  if (descriptions.empty()) return;
+  for (DICompileUnit* unit : variable.getParent()->debug_compile_units()) {
+    SmallVector<Metadata*> kept;
+    for (DIGlobalVariableExpression* global : unit->getGlobalVariables()) {
+      if (!is_contained(descriptions, global)) kept.push_back(global);
+    }
+    unit->replaceGlobalVariables(MDTuple::get(variable.getContext(), kept));
+  }
+}
+
 // `offset_word` holds the variable's offset. Dynamic shared memory has none.
 SharedPlace locate(RuntimeCalls& runtime, Function& function, GlobalVariable& variable,
                    GlobalVariable* offset_word) {
@@ -87,6 +101,7 @@ void move_into_window(RuntimeCalls& runtime, GlobalVariable& variable,
       use->set(place->second.in_window);
     }
   }
+  forget_as_global(variable);
   // No initial value can hold the address of a shared variable, so no use that matters is left.
   variable.replaceAllUsesWith(PoisonValue::get(variable.getType()));
   variable.eraseFromParent();

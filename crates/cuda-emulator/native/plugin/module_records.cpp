@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/DIBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
@@ -41,6 +42,19 @@ uint32_t bound_on_threads(const Function& kernel) {
     product *= text.getAsInteger(10, factor) ? 0 : factor;
   }
   return product;
+}
+
+// A kernel that is inlined keeps its lines only in a function that has debug information.
+void describe_entry(Function& entry, const Function& kernel, Builder& builder) {
+  const DISubprogram* own = kernel.getSubprogram();
+  if (!own) return;
+  DIBuilder debug(*entry.getParent(), true, own->getUnit());
+  DISubprogram* description = debug.createFunction(
+      own->getFile(), "cubuild_entry", "", own->getFile(), 0, debug.createSubroutineType({}), 0,
+      DINode::FlagArtificial, DISubprogram::SPFlagDefinition | DISubprogram::SPFlagLocalToUnit);
+  entry.setSubprogram(description);
+  debug.finalizeSubprogram(description);
+  builder.SetCurrentDebugLocation(DILocation::get(entry.getContext(), 0, 0, description));
 }
 
 }  // namespace
@@ -118,6 +132,7 @@ Constant* ModuleRecords::kernel_record(const Kernel& kernel) {
       Function::Create(FunctionType::get(builder.getVoidTy(), builder.getPtrTy(), false),
                        GlobalValue::InternalLinkage, "cubuild.entry", module);
   builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", entry));
+  describe_entry(*entry, function, builder);
   std::vector<Value*> arguments;
   std::vector<Constant*> parameters;
   uint32_t offset = 0;

@@ -16,6 +16,13 @@
 __thread uint3 threadIdx, blockIdx, blockDim, gridDim;
 __thread emulator::Context cubuild_context;
 
+#define EXPORT_VARIABLE(name) \
+  [[gnu::visibility("default"), gnu::alias(#name)]] extern __thread uint3 cubuild_##name
+EXPORT_VARIABLE(threadIdx);
+EXPORT_VARIABLE(blockIdx);
+EXPORT_VARIABLE(blockDim);
+EXPORT_VARIABLE(gridDim);
+
 namespace emulator {
 namespace {
 

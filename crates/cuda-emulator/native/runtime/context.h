@@ -1,15 +1,12 @@
-// The thread-local variables that translated code reads. A debugger knows four of them by CUDA's names.
+// The thread-local variables that translated code reads.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include "../common/records.h"
 
-#define KERNEL_VARIABLE \
-  [[gnu::visibility("default"), gnu::tls_model("initial-exec")]] extern __thread
+// A debugger finds these by CUDA's names. Translated code has them as `cubuild_threadIdx` and so on.
+[[gnu::tls_model("initial-exec")]] extern __thread uint3 threadIdx, blockIdx, blockDim, gridDim;
 
-KERNEL_VARIABLE uint3 threadIdx asm("cubuild_threadIdx");
-KERNEL_VARIABLE uint3 blockIdx asm("cubuild_blockIdx");
-KERNEL_VARIABLE uint3 blockDim asm("cubuild_blockDim");
-KERNEL_VARIABLE uint3 gridDim asm("cubuild_gridDim");
-KERNEL_VARIABLE emulator::Context cubuild_context;
+[[gnu::visibility("default"), gnu::tls_model("initial-exec")]]
+extern __thread emulator::Context cubuild_context;

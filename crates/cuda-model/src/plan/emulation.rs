@@ -83,6 +83,8 @@ impl<'a> Planner<'a> {
             "-fno-vectorize",
             "-fno-slp-vectorize",
             "-fno-lto",
+            // LLVM would assume that an unused allocation succeeds.
+            "-fno-builtin-malloc",
         ])
         .to_vec();
         if self.toolchain.cuda_compiler == CudaCompiler::Clang {

@@ -72,7 +72,7 @@ fn device_code_from_another_source_needs_separable() {
 #[test]
 fn checks_budgets_and_device_files_are_as_for_a_gpu() {
     let more = "budget = { registers = 1 }\n[[target.app.when]]\nif.check = 'by-nvcc'\ndefines = 'BY_NVCC=7'\n\
-        [check.by-nvcc]\ncompiles = 'int version = __CUDACC_VER_MAJOR__;'\n\
+        [check.by-nvcc]\ncompiles = 'int version = __CUDACC_VER_MAJOR__; __global__ void k() {}'\n\
         [target.code]\nkind = 'fatbin'\nsources = 'main.cu'\ndefines = 'BY_NVCC=0'\n";
     let project = program(more, "__global__ void k() {}\nint main() { return BY_NVCC; }\n");
     project.cubuild("build --emulate").ok();

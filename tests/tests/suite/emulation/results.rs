@@ -1,5 +1,7 @@
 //! Emulated programs compute what a GPU does.
 
+use std::collections::BTreeSet;
+
 use cubuild_tests::{Sandbox, repository, tools};
 
 use super::{program, sharing_the_emulator};
@@ -13,6 +15,17 @@ fn the_conformance_suite_gives_what_a_gpu_has_recorded() {
     let all_passed = format!("{} passed, 0 failed, 0 skipped", topics.trim());
     project.cubuild("test --emulate").ok().has(&all_passed).lacks("warning");
     project.cubuild("test --emulate --seed 1").ok().has(&all_passed);
+
+    // Each operation of PTX is a function of the runtime, which some topic must call.
+    let operations = |files: &str| -> BTreeSet<String> {
+        let symbols = project.sh(&format!("nm -D {files}")).ok().stdout;
+        let words = symbols.split_whitespace();
+        words.filter(|word| word.starts_with("cubuild_ptx_")).map(str::to_owned).collect()
+    };
+    let programs = "build/emulated/release/bin";
+    let supported = operations(&format!("$(ldd {programs}/ptx | grep -o '/.*/libcubuild.*.so')"));
+    assert!(!supported.is_empty());
+    assert_eq!(operations(&format!("{programs}/*")), supported);
 }
 
 #[test]
