@@ -4,6 +4,18 @@
 //! A project's `cubuild.lock` says which commit each branch or tag meant when it was fetched.
 //!
 //! It is an inner part of cubuild, and no interface for other programs.
+//!
+//! ```no_run
+//! use cubuild_fetch::{Fetcher, Options, Source};
+//!
+//! let env = std::env::vars_os().collect();
+//! let mut fetcher = Fetcher::new(env, Some("cache".into()), "cubuild.lock".into(), Options::default());
+//! let source = Source::Git { url: "../geometry".into(), rev: "main".into() };
+//! let tree = fetcher.tree("geometry", &source, &mut |_progress| {})?;
+//! fetcher.save(None)?;
+//! println!("the sources are in {}", tree.display());
+//! # Ok::<(), cubuild_fetch::Error>(())
+//! ```
 
 mod address;
 #[cfg(feature = "archives")]

@@ -5,6 +5,18 @@
 //! and its own names may change in any release.
 //!
 //! As cubuild's only HTTP client, it also downloads the archives that projects depend on.
+//!
+//! ```
+//! use cubuild_remote::RemoteCache;
+//! use cuda_model::{Cancel, Environment};
+//!
+//! let (shared, local) = (tempfile::tempdir()?, tempfile::tempdir()?);
+//! let env = Environment::default().with("CUBUILD_REMOTE_CACHE", shared.path()).with("CUBUILD_REMOTE_WRITE", "1");
+//! let cache = RemoteCache::from_env(&env, local.path())?.expect("the variable is set");
+//! // This uploads a trial entry, and reads it back.
+//! cache.check(&Cancel::default())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod client;
 mod directory;

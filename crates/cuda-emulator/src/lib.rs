@@ -5,6 +5,20 @@
 //! clang and toolkit, so this crate carries their sources, and describes the project that builds them.
 //!
 //! It is an inner part of cubuild, and no interface for other programs.
+//!
+//! ```
+//! use cuda_arch::{Arch, Version};
+//! use cuda_model::{Platform, Toolchain};
+//!
+//! let platform = Platform::new("x86_64-unknown-linux-gnu");
+//! let architectures = cuda_arch::Support::new(Version::new(13, 0, 88), [Arch::new(80)], Arch::new(80));
+//! let toolchain = Toolchain::classic(platform.clone(), "/usr/local/cuda", architectures);
+//! let emulator = cuda_emulator::Support { llvm_prefix: "/usr/lib/llvm-22", toolkit: &toolchain.toolkit };
+//!
+//! // The caller writes these files into a folder, and builds the project there.
+//! assert!(emulator.files().iter().any(|(path, _text)| path == "plugin.cpp"));
+//! assert!(emulator.project(&platform).targets.iter().any(|target| target.name == cuda_emulator::PLUGIN));
+//! ```
 
 mod overlay;
 

@@ -4,6 +4,17 @@
 //! again, and a binary from elsewhere tells as much as one that cubuild has built.
 //!
 //! It is an inner part of cubuild, and no interface for other programs.
+//!
+//! ```no_run
+//! use cuda_kernels::{Launch, kernels};
+//!
+//! let launch = Launch { block_size: 256, dynamic_shared: 0 };
+//! for kernel in kernels(&std::fs::read("build/release/bin/app")?)? {
+//!     let blocks = kernel.occupancy(launch).map(|occupancy| occupancy.blocks);
+//!     println!("{}: {} registers, {blocks:?} blocks at once", kernel.name, kernel.registers);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod binary;
 mod budget;
