@@ -106,8 +106,7 @@ class _Walk:
             )
         own = folder / ".gitignore"
         if own.is_file():
-            lines = own.read_text(encoding="utf-8", errors="replace").splitlines()
-            ignored = [*ignored, _Ignored(folder, _patterns(lines, f"`{own}`"))]
+            ignored = [*ignored, _Ignored(folder, _read_gitignore(own))]
         for path in folder.iterdir():
             if self._is_left_out(path, ignored):
                 continue
@@ -139,10 +138,24 @@ class _Walk:
         return bool(slash) and any((path / mark).exists() for mark in MARKS)
 
 
+def _read_gitignore(path: Path) -> GitIgnoreSpec:
+    """Read the file as git does, which skips a byte order mark and every malformed pattern."""
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    return GitIgnoreSpec.from_lines(line for line in lines if _is_pattern(line))
+
+
+def _is_pattern(line: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
 def _patterns(lines: list[str], origin: str) -> GitIgnoreSpec:
     try:
         return GitIgnoreSpec.from_lines(lines)
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise BuildError(f"{origin} has a wrong pattern: {error}") from error
 
 

@@ -3,11 +3,13 @@
 import keyword
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from packaging.utils import canonicalize_name
+from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 from pyproject_metadata import License, Readme, StandardMetadata, extras_build_system
 from pyproject_metadata.errors import ExceptionGroup
@@ -21,6 +23,10 @@ else:
 
 MANIFEST = "cubuild.toml"
 KEYS = ("abi3", "exclude", "include", "modules", "packages", "wheel-exclude")
+README_TYPES = ("text/markdown", "text/plain", "text/x-rst")
+
+ENTRY_POINT_NAME = re.compile(r"[^\s=\[]([^=\r\n]*[^\s=])?")
+ENTRY_POINT_VALUE = re.compile(r"\w+(\.\w+)*( *: *(?P<object>\w+(\.\w+)*))? *(\[.*\] *)?")
 
 
 @dataclass(frozen=True)
@@ -100,6 +106,10 @@ def _read_metadata(root: Path, document: dict[str, Any]) -> StandardMetadata:
         )
     except ExceptionGroup as group:
         raise BuildError(*(f"pyproject.toml: {error}" for error in group.exceptions)) from group
+    except UnicodeDecodeError as error:
+        raise BuildError(
+            "pyproject.toml: the file that `readme` or `license` names is not in UTF-8; convert it"
+        ) from error
     problems = [
         f"pyproject.toml: `[build-system]` has no key `{key}`; remove it"
         for key in sorted(extras_build_system(document))
@@ -109,11 +119,8 @@ def _read_metadata(root: Path, document: dict[str, Any]) -> StandardMetadata:
         for field in metadata.dynamic
         if field != "version"
     ]
-    problems += [
-        f"pyproject.toml: the entry points `{group}` belong in `[project.{table}]`; move them"
-        for group, table in (("console_scripts", "scripts"), ("gui_scripts", "gui-scripts"))
-        if group in metadata.entrypoints
-    ]
+    problems += _entry_point_problems(metadata)
+    problems += _field_problems(metadata)
     named = [metadata.readme, metadata.license]
     files = [item.file for item in named if isinstance(item, Readme | License) and item.file]
     problems += [
@@ -125,10 +132,61 @@ def _read_metadata(root: Path, document: dict[str, Any]) -> StandardMetadata:
         raise BuildError(*problems)
     if "version" in metadata.dynamic:
         metadata.version = _manifest_version(root)
+    if isinstance(metadata.license, str):
+        metadata.license = canonicalize_license_expression(metadata.license)
+    # The summary must be one line, however the string is wrapped in the TOML file.
+    if metadata.description:
+        metadata.description = " ".join(metadata.description.split())
     # A source distribution needs 2.2, from which on its metadata also holds for its wheels.
     if metadata.auto_metadata_version == "2.1":
         metadata.metadata_version = "2.2"
     return metadata
+
+
+def _entry_point_problems(metadata: StandardMetadata) -> Iterator[str]:
+    """Name the entry points that an installer would refuse, or that nobody could load."""
+    for group, table in (("console_scripts", "scripts"), ("gui_scripts", "gui-scripts")):
+        if group in metadata.entrypoints:
+            yield (
+                f"pyproject.toml: the entry points `{group}` belong in `[project.{table}]`; "
+                "move them"
+            )
+    scripts = [metadata.scripts, metadata.gui_scripts]
+    for entries in [*scripts, *metadata.entrypoints.values()]:
+        is_script = any(entries is table for table in scripts)
+        for name, value in entries.items():
+            if not ENTRY_POINT_NAME.fullmatch(name):
+                yield f"pyproject.toml: `{name}` cannot name an entry point; rename it"
+            match = ENTRY_POINT_VALUE.fullmatch(value)
+            if not match or (is_script and not match["object"]):
+                yield (
+                    f"pyproject.toml: the entry point `{name}` is `{value}`; "
+                    "write it like `package.module:function`"
+                )
+
+
+def _field_problems(metadata: StandardMetadata) -> Iterator[str]:
+    """Name the values that pyproject-metadata lets pass, and that core metadata does not allow."""
+    if isinstance(metadata.license, str):
+        try:
+            canonicalize_license_expression(metadata.license)
+        except InvalidLicenseExpression:
+            yield (
+                f"pyproject.toml: the license `{metadata.license}` is no SPDX expression; "
+                "write it like `Apache-2.0`, `MIT OR BSD-3-Clause` or `LicenseRef-Proprietary`"
+            )
+    for extra in metadata.optional_dependencies:
+        try:
+            canonicalize_name(extra, validate=True)
+        except InvalidName:
+            yield f"pyproject.toml: `{extra}` cannot name an extra; use letters, digits and `-`"
+    if metadata.readme:
+        content_type = metadata.readme.content_type.partition(";")[0].strip()
+        if content_type.lower() not in README_TYPES:
+            yield (
+                f"pyproject.toml: a readme cannot have the type `{content_type}`; "
+                f"{suggestion(content_type, README_TYPES)}"
+            )
 
 
 def _manifest_version(root: Path) -> Version:

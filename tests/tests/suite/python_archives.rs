@@ -7,7 +7,11 @@ const PYPROJECT: &str = r#"
 name = "Deep.Sum"
 dynamic = ["version"]
 readme = "README.md"
-license = "MIT"
+description = """
+Sums,
+in one line.
+"""
+license = "mit"
 license-files = ["legal/*"]
 scripts = { deep-sum = "deep_sum:main" }
 entry-points = { "deep.plugins" = { sum = "deep_sum" } }
@@ -77,7 +81,7 @@ fn project() -> Sandbox {
         ("pyproject.toml", PYPROJECT),
         ("README.md", "Sums, in depth.\n"),
         ("legal/MIT.txt", "The licence.\n"),
-        (".gitignore", "*.txt\n*.log\n"),
+        (".gitignore", "\u{feff}*.log\n*.txt\nmalformed\\\n"),
         (".env", "SECRET=1\n"),
         ("notes/plan.md", ""),
         (

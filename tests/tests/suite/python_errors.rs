@@ -36,6 +36,14 @@ fn each_mistake_in_pyproject_is_named() {
             "version = '1'",
             "version = '1'\nreadme.file = '../project/core.c'\nreadme.content-type = 'text/plain'",
         ),
+        (
+            "version = '1'",
+            "version = '1'\nlicense = 'Apache 2'\noptional-dependencies.'a b' = []\nreadme = { text = 'a', content-type = 'text/md' }",
+        ),
+        (
+            "version = '1'",
+            "version = '1'\nscripts.a = 'pack'\nentry-points.g = { 'b=' = 'pack', c = 'pack/c.py:main' }",
+        ),
         ("[build-system]", "[build-system]\nrequire = []"),
         ("modules", "module"),
         (table, "[tool.cubuild]\nabi3 = true\nexclude = 3"),
@@ -77,6 +85,11 @@ fn wrong_settings_files_and_sources_are_named() {
         refused(&project, "None").has(message);
         project.sh("rm -rf pack src/pack/odd src/pack/_core").ok();
     }
+
+    project.write("README.md", b"caf\xe9");
+    project.write("pyproject.toml", PYPROJECT.replace("[tool", "readme = 'README.md'\n[tool"));
+    refused(&project, "None").has("is not in UTF-8");
+    project.write("pyproject.toml", PYPROJECT);
 
     project.write("core.c", "#error not yet\n");
     refused(&project, "None").has("not yet").has("`cubuild build` failed with status 1");
