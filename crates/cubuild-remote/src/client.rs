@@ -10,7 +10,7 @@ use ureq::http::{Method, Request, StatusCode};
 use url::Url;
 
 use crate::server::Failure;
-use crate::transport::{Transport, failure_of};
+use crate::transport::{PROXY_PASSWORD, Transport, failure_of};
 
 /// Connections that are kept open for later requests.
 const MOST_IDLE_CONNECTIONS: usize = 32;
@@ -103,7 +103,8 @@ impl Reply {
         let text = format!("answered {request} with {}{advice}", self.status);
         match self.status.as_u16() {
             200..=299 => Ok(Some(self.body)),
-            404 if !is_upload => Ok(None),
+            404 | 410 if !is_upload => Ok(None),
+            407 => Err(Failure::Refused(format!("{text}; {PROXY_PASSWORD}"))),
             413 if is_upload => Err(Failure::TooLarge),
             408 | 429 | 500 | 502..=504 => Err(Failure::Passing(text)),
             _ => Err(Failure::Refused(text)),

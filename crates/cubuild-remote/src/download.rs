@@ -13,7 +13,9 @@ use ureq::http::{Response, header};
 use url::Url;
 
 use crate::server::Failure;
-use crate::transport::{Transport, basic_authorization, failure_of, has_credentials};
+use crate::transport::{
+    PROXY_PASSWORD, Transport, basic_authorization, failure_of, has_credentials,
+};
 
 /// A server that sends nothing for this long is given up.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -107,6 +109,7 @@ impl Download {
 fn advice(status: u16) -> &'static str {
     match status {
         401 | 403 => "check that you may read the file, and the password in its address",
+        407 => PROXY_PASSWORD,
         408 | 429 | 500..=599 => "try again later",
         _ => "check the address",
     }

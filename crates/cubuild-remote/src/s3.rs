@@ -11,15 +11,19 @@ use crate::server::{Failure, Server};
 const SIGNED_FOR: Duration = Duration::from_secs(15 * 60);
 
 /// The error codes of S3 that have a known cure. No other word of a reply is ever shown.
-const CURES: [(&str, &str); 7] = [
+const CURES: [(&str, &str); 8] = [
     ("NoSuchBucket", "create the bucket"),
     ("InvalidAccessKeyId", "check AWS_ACCESS_KEY_ID"),
     ("SignatureDoesNotMatch", "check AWS_SECRET_ACCESS_KEY"),
     ("ExpiredToken", "renew AWS_SESSION_TOKEN"),
+    ("InvalidToken", "check AWS_SESSION_TOKEN"),
     ("PermanentRedirect", "set AWS_REGION to the bucket's region"),
     ("AuthorizationQueryParametersError", "set AWS_REGION to the bucket's region"),
     ("AccessDenied", "reading needs s3:GetObject and s3:ListBucket, and writing s3:PutObject"),
 ];
+
+/// Where the clocks differ too much, the code is `AccessDenied`, and only the message tells why.
+const CLOCK_MESSAGES: [&str; 2] = ["Request has expired", "Request is not yet valid"];
 
 pub(crate) struct S3 {
     pub(crate) client: Client,
@@ -42,12 +46,20 @@ impl S3 {
         if reply.status.is_success() {
             return Ok(Some(reply.body));
         }
-        let text = String::from_utf8_lossy(&reply.body);
-        match CURES.iter().find(|(code, _)| text.contains(&format!("<Code>{code}</Code>"))) {
-            Some((code, cure)) => Err(Failure::Refused(format!("answered {code}; {cure}"))),
+        match known_refusal(&String::from_utf8_lossy(&reply.body)) {
+            Some(text) => Err(Failure::Refused(text)),
             None => reply.into_body(operation, ""),
         }
     }
+}
+
+/// The text for an error reply whose cure is known.
+fn known_refusal(body: &str) -> Option<String> {
+    let (code, cure) = CURES.iter().find(|(code, _)| body.contains(&format!("<Code>{code}<")))?;
+    if CLOCK_MESSAGES.iter().any(|message| body.contains(&format!("<Message>{message}<"))) {
+        return Some(format!("answered {code}; set this machine's clock to the right time"));
+    }
+    Some(format!("answered {code}; {cure}"))
 }
 
 impl Server for S3 {
@@ -61,5 +73,17 @@ impl Server for S3 {
 
     fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Failure> {
         self.request(Operation::Put(bytes), name).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_wrong_clock_is_told_from_a_missing_permission() {
+        for (message, cure) in [("Request has expired", "clock"), ("Access Denied", "s3:GetObject")]
+        {
+            let body = format!("<Code>AccessDenied</Code><Message>{message}</Message>");
+            assert!(super::known_refusal(&body).unwrap().contains(cure), "{message}");
+        }
     }
 }

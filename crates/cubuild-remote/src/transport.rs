@@ -1,5 +1,6 @@
 //! How a server is reached: the user's proxy and certificates, for the cache and for downloads.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,13 +11,17 @@ use percent_encoding::percent_decode_str;
 use ureq::config::ConfigBuilder;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
-use ureq::{Agent, Proxy};
+use ureq::{Agent, Proxy, ProxyProtocol};
 use url::{Host, Url};
 
 use crate::server::Failure;
 
+/// The advice for the status 407, which comes from the proxy and not from the server.
+pub(crate) const PROXY_PASSWORD: &str = "check the proxy's user and password in http_proxy";
+
 pub(crate) struct Transport {
-    is_https: bool,
+    /// Whether the server or the proxy is reached through TLS.
+    uses_tls: bool,
     proxy: Option<Proxy>,
     certificate_file: Option<PathBuf>,
     certificate_dir: Option<PathBuf>,
@@ -25,9 +30,11 @@ pub(crate) struct Transport {
 impl Transport {
     /// The way to the server of `url`. The error is the name of a variable that holds no proxy's URL.
     pub(crate) fn new(url: &Url, env: &Environment) -> Result<Self, &'static str> {
+        let proxy = proxy_for(url, env)?;
+        let proxy_protocol = proxy.as_ref().map(Proxy::protocol);
         Ok(Self {
-            is_https: url.scheme() == "https",
-            proxy: proxy_for(url, env)?,
+            uses_tls: url.scheme() == "https" || proxy_protocol == Some(ProxyProtocol::Https),
+            proxy,
             certificate_file: env.get_os("SSL_CERT_FILE").map(PathBuf::from),
             certificate_dir: env.get_os("SSL_CERT_DIR").map(PathBuf::from),
         })
@@ -52,7 +59,7 @@ impl Transport {
 
     fn root_certificates(&self) -> Vec<Certificate<'static>> {
         let loaded = match (self.certificate_file.as_deref(), self.certificate_dir.as_deref()) {
-            _ if !self.is_https => return Vec::new(),
+            _ if !self.uses_tls => return Vec::new(),
             (None, None) => rustls_native_certs::load_native_certs(),
             (file, dir) => rustls_native_certs::load_certs_from_paths(file, dir),
         };
@@ -99,22 +106,57 @@ fn proxy_for(url: &Url, env: &Environment) -> Result<Option<Proxy>, &'static str
         "https" => ["https_proxy", "HTTPS_PROXY"],
         _ => ["http_proxy", "HTTP_PROXY"],
     };
-    let is_loopback = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    let host = format!(".{}", url.host_str().unwrap_or_default());
-    let covers_host = |entry: &str| {
-        let domain = entry.trim_start_matches(['*', '.']).to_ascii_lowercase();
-        entry == "*" || host.ends_with(&format!(".{domain}"))
-    };
+    let is_loopback = url.host_str() == Some("localhost")
+        || ip_address(url).is_some_and(|address| address.is_loopback());
     let exceptions = env.get("no_proxy").or(env.get("NO_PROXY")).unwrap_or_default();
-    if is_loopback || exceptions.split(',').map(str::trim).any(covers_host) {
+    if is_loopback || exceptions.split(',').any(|entry| covers(entry.trim(), url)) {
         return Ok(None);
     }
     let given = names.into_iter().find_map(|name| Some((name, env.get(name)?)));
-    given.map(|(name, value)| Proxy::new(value).map_err(|_| name)).transpose()
+    // ureq also parses the URL of a SOCKS proxy, but is built without SOCKS and would panic on it.
+    let speaks_http =
+        |proxy: &Proxy| matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https);
+    given.map(|(name, value)| Proxy::new(value).ok().filter(speaks_http).ok_or(name)).transpose()
+}
+
+fn ip_address(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Ipv4(address) => Some(address.into()),
+        Host::Ipv6(address) => Some(address.into()),
+        Host::Domain(_) => None,
+    }
+}
+
+/// Whether an entry of `no_proxy` covers `url`.
+///
+/// An entry is `*`, a range like `10.0.0.0/8`, or an address or a domain with an optional port.
+fn covers(entry: &str, url: &Url) -> bool {
+    if let Some((network, prefix_length)) = entry.split_once('/') {
+        return match (ip_address(url), network.parse(), prefix_length.parse()) {
+            (Some(address), Ok(network), Ok(length)) => is_in_range(address, network, length),
+            _ => false,
+        };
+    }
+    if let Ok(address) = entry.parse::<IpAddr>() {
+        return ip_address(url) == Some(address);
+    }
+    let port = format!(":{}", url.port_or_known_default().unwrap_or_default());
+    let domain = entry.strip_suffix(&port).unwrap_or(entry).trim_start_matches(['*', '.']);
+    let host = format!(".{}", url.host_str().unwrap_or_default());
+    entry == "*" || host.ends_with(&format!(".{}", domain.to_ascii_lowercase()))
+}
+
+fn is_in_range(address: IpAddr, network: IpAddr, prefix_length: u32) -> bool {
+    let equal_bits = match (address, network) {
+        (IpAddr::V4(address), IpAddr::V4(network)) => {
+            (address.to_bits() ^ network.to_bits()).leading_zeros()
+        }
+        (IpAddr::V6(address), IpAddr::V6(network)) => {
+            (address.to_bits() ^ network.to_bits()).leading_zeros()
+        }
+        _ => return false,
+    };
+    equal_bits >= prefix_length
 }
 
 #[cfg(test)]
@@ -132,5 +174,31 @@ mod tests {
         for url in ["http://cache.test", "https://c.inner.test", "https://a", "https://127.0.0.1"] {
             assert_eq!(port(url), None, "{url}");
         }
+    }
+
+    #[test]
+    fn an_exception_may_be_a_range_of_addresses_or_have_a_port() {
+        for (entry, covered, other) in [
+            ("192.0.2.0/25", "http://192.0.2.127", "http://192.0.2.128"),
+            ("2001:db8::/48", "http://[2001:db8::1]", "http://[2001:db8:1::1]"),
+            ("2001:db8::1", "http://[2001:db8::1]:81", "http://[2001:db8::2]"),
+            ("[2001:db8::1]:81", "http://[2001:db8::1]:81", "http://[2001:db8::1]"),
+            ("Cache.test:443", "https://a.cache.test", "http://a.cache.test"),
+        ] {
+            let covers = |url: &str| super::covers(entry, &url.parse().unwrap());
+            assert!(covers(covered) && !covers(other), "{entry}");
+        }
+    }
+
+    #[test]
+    fn a_proxy_may_need_certificates_and_may_not_be_socks() {
+        let uses_tls = |proxy: &str| {
+            let env: Environment = [("http_proxy", proxy)].into_iter().collect();
+            let transport = super::Transport::new(&"http://cache.test".parse().unwrap(), &env);
+            transport.map(|transport| transport.uses_tls)
+        };
+        assert_eq!(uses_tls("proxy.test:3128"), Ok(false));
+        assert_eq!(uses_tls("https://proxy.test"), Ok(true));
+        assert_eq!(uses_tls("socks5h://proxy.test"), Err("http_proxy"));
     }
 }
