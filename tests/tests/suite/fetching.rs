@@ -116,6 +116,18 @@ fn two_spellings_of_a_commit_are_one_version_and_two_commits_are_not() {
 }
 
 #[test]
+fn a_short_commit_is_found_with_sha256_and_without_a_default_branch() {
+    let sandbox = Sandbox::new("", &[]);
+    let (lib, url) = repository(&sandbox, "lib");
+    lib.sh("git init -q -b main --object-format=sha256").ok();
+    let id = commit(&lib, 1);
+    lib.sh("git symbolic-ref HEAD refs/heads/unborn").ok();
+    sandbox.fill(&user(&format!("git = '{url}'\nrev = '{}'", &id[..10])), &[("main.cpp", MAIN)]);
+    sandbox.cubuild("fetch").ok();
+    assert!(id.len() == 64 && sandbox.read("cubuild.lock").contains(&id));
+}
+
+#[test]
 fn submodules_come_along_and_fetch_needs_no_toolkit() {
     let sandbox = Sandbox::new("", &[("main.cpp", MAIN)]);
     let (inner, _) = repository(&sandbox, "inner");
@@ -142,6 +154,7 @@ fn archives_of_every_usual_kind_are_downloaded_once() {
         ("flat.tar", "tar -cf flat.tar -C lib-1.0 ."),
         ("lib.tar.xz", "python3 -m tarfile -c lib.tar.xz lib-1.0"),
         ("lib.zip", "python3 -m zipfile -c lib.zip lib-1.0"),
+        ("mac.tar", "mkdir __MACOSX && touch ._lib-1.0 && tar -cf mac.tar __MACOSX ._lib* lib-1.0"),
     ];
     for (count, (name, script)) in scripts.into_iter().enumerate() {
         sandbox.write("cubuild.toml", archive(&server, name, &pack(&sandbox, name, script)));
@@ -160,6 +173,12 @@ fn a_wrong_or_escaping_archive_is_refused_and_leaves_nothing() {
     sandbox.cubuild("build").status(2).has(&hash).has("sha256 = ").has("^^^");
     sandbox.write("cubuild.toml", archive(&server, "gone.tgz", &hash));
     sandbox.cubuild("build").status(2).has("404").has("url = ");
+
+    let script = "python3 -c \"import tarfile\nt = tarfile.open('holes.tar', 'w')\n\
+        i = tarfile.TarInfo('a'); i.pax_headers = {'GNU.sparse.major': '1'}; t.addfile(i); t.close()\"";
+    let hash = pack(&sandbox, "holes.tar", script);
+    sandbox.write("cubuild.toml", archive(&server, "holes.tar", &hash));
+    sandbox.cubuild("build").status(2).has("`a` is a sparse file");
 
     let outside = sandbox.outside("escaped").display().to_string();
     let entries = [

@@ -115,7 +115,8 @@ impl<'a> Folder<'a> {
             }
             symlink(target, path).map_err(about(&name_of(path)))?;
         }
-        let top = fs::read_dir(self.root)?.take(2).collect::<io::Result<Vec<_>>>()?;
+        let mut top = fs::read_dir(self.root)?.collect::<io::Result<Vec<_>>>()?;
+        top.retain(|entry| !is_macos_metadata(&entry.file_name().to_string_lossy()));
         let tree = match &top[..] {
             [] => return Err(io::Error::other("it is empty")),
             [only] if only.file_type()?.is_dir() => only.path(),
@@ -168,6 +169,11 @@ impl<'a> Folder<'a> {
     fn check_cancelled(&self) -> io::Result<()> {
         if self.cancel.is_cancelled() { Err(io::Error::other("it was cancelled")) } else { Ok(()) }
     }
+}
+
+/// The archivers of macOS put these beside the folder that they are given.
+fn is_macos_metadata(name: &str) -> bool {
+    name == "__MACOSX" || name == ".DS_Store" || name.starts_with("._")
 }
 
 /// Where `way` leads from `place`. There is no answer if it leaves `tree`, or uses up its `hops`.

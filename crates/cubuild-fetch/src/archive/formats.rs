@@ -63,6 +63,7 @@ fn untar(reader: &mut dyn Read, folder: &mut Folder<'_>) -> io::Result<()> {
                 folder.add_directory(&name)?;
             }
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+                refuse_pax_sparse(&mut entry, &name)?;
                 let mode = entry.header().mode()?;
                 folder.add_file(&name, mode, size, &mut entry)?;
             }
@@ -76,6 +77,19 @@ fn untar(reader: &mut dyn Read, folder: &mut Folder<'_>) -> io::Result<()> {
             }
         }
         allowance.set(LONGEST_HEADERS);
+    }
+    Ok(())
+}
+
+/// The tar crate does not know how the pax format stores a file with holes. It would give the map of
+/// the holes as the file's contents, and under another name.
+fn refuse_pax_sparse(entry: &mut tar::Entry<'_, impl Read>, name: &Path) -> io::Result<()> {
+    let mut attributes = entry.pax_extensions()?.into_iter().flatten().flatten();
+    if attributes.any(|attribute| attribute.key_bytes().starts_with(b"GNU.sparse.")) {
+        let (name, fix) = (name.display(), "pack it again without `--sparse`");
+        return Err(io::Error::other(format!(
+            "`{name}` is a sparse file in the pax format; {fix}"
+        )));
     }
     Ok(())
 }

@@ -49,13 +49,15 @@ const STALL_LIMITS: [(&str, &str); 2] =
     [("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "60")];
 
 /// Every command gets these. Nothing may go on in the background, or write down an address.
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 8] = [
     "core.eol=lf",
     "core.fsmonitor=",
     "core.hooksPath=/dev/null",
     "core.logAllRefUpdates=false",
     "core.longpaths=true",
     "gc.auto=0",
+    // Git 3 makes SHA-256 the default, and such a repository cannot fetch from one with SHA-1.
+    "init.defaultObjectFormat=sha1",
     "maintenance.auto=false",
 ];
 

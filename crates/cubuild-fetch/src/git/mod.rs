@@ -77,7 +77,7 @@ pub(crate) fn fetch(
         return Err(Error::at(Key::Rev, message));
     }
     // No server completes a short commit, so the whole history must be searched here.
-    let format = refs.values().next().map_or("sha1", Commit::object_format);
+    let format = server::object_format(&git, refs, job)?;
     let history = History::fetch(&git, None, format, job)?;
     let commit = history.find(&git, rev, job)?.ok_or_else(|| {
         let fix = "check the digits, or give more of them";

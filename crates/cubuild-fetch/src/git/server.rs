@@ -20,8 +20,23 @@ pub(super) struct History {
 
 /// The server's `HEAD`, and those of its refs whose names end with `rev`.
 pub(super) fn list_refs(git: &Git<'_>, rev: &str, job: &mut Job<'_>) -> Result<Refs, Error> {
-    let peeled = format!("{rev}^{{}}");
-    let args = ["ls-remote", "--", git.address.with_credentials(), rev, &peeled, "HEAD"];
+    matching_refs(git, &[rev, &format!("{rev}^{{}}"), "HEAD"], job)
+}
+
+/// The hash function of the server's repository, of whose refs some may be `known` already.
+pub(super) fn object_format(
+    git: &Git<'_>,
+    known: Refs,
+    job: &mut Job<'_>,
+) -> Result<&'static str, Error> {
+    // A server lists no `HEAD` if its default branch does not exist.
+    let refs = if known.is_empty() { matching_refs(git, &[], job)? } else { known };
+    Ok(refs.values().next().map_or("sha1", Commit::object_format))
+}
+
+/// Without patterns, all refs are listed.
+fn matching_refs(git: &Git<'_>, patterns: &[&str], job: &mut Job<'_>) -> Result<Refs, Error> {
+    let args = [&["ls-remote", "--", git.address.with_credentials()], patterns].concat();
     let listing = git.remote(git.work, &args, job).map_err(|error| unreadable(git, error))?;
     let refs = listing.lines().filter_map(|line| {
         let (id, name) = line.split_once('\t')?;
@@ -45,7 +60,7 @@ pub(super) fn init(
 ) -> Result<(), Error> {
     let (dir, option) = (path_text(dir), format!("--object-format={format}"));
     let mut args = vec!["init", "--quiet", "--template=", &dir];
-    // Git before 2.29 has only SHA-1, and lacks the option.
+    // Git before 2.29 lacks the option, so SHA-1 is chosen by a setting that every command gets.
     if format != "sha1" {
         args.push(&option);
     }
