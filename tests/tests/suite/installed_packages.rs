@@ -62,7 +62,10 @@ target_include_directories(shapes_core INTERFACE "${prefix}/include")
 target_link_libraries(shapes_core INTERFACE "$<LINK_ONLY:Shapes::base>")
 target_compile_features(shapes_core INTERFACE cxx_std_20)
 target_compile_definitions(shapes_core INTERFACE "SIDES=$<IF:$<CONFIG:Debug>,3,${SHAPES_SIDES}>" "NAME=\"a b\"")
-target_compile_options(shapes_core INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>")
+target_compile_options(shapes_core INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-fno-ident>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:SHELL:-Xcompiler -fno-ident -Xcompiler -fPIC --extended-lambda>")
+target_precompile_headers(shapes_core INTERFACE <vector>)
+target_link_options(shapes_core INTERFACE "LINKER:-rpath,$ORIGIN/shapes")
 add_library(Shapes::core ALIAS shapes_core)
 if(NOT "${Shapes_FIND_COMPONENTS}" STREQUAL "round")
   set(Shapes_FOUND FALSE)
@@ -86,6 +89,7 @@ fn cmake_says_what_a_target_means_and_is_asked_again_only_after_a_change() {
     prefix.write("lib/cmake/Shapes/ShapesConfig.cmake", CONFIG);
     prefix.sh("echo 'int base() { return 10; }' | g++ -xc++ -c - -o base.o && ar rc lib/libbase.a base.o").ok();
     sandbox.cubuild("run").ok().has("a b 14");
+    sandbox.sh("readelf -d build/release/bin/app").has("$ORIGIN/shapes").lacks("$$");
     let asked = sandbox.read("../asked");
     sandbox.cubuild("build").idle();
     assert_eq!(sandbox.read("../asked"), asked);
@@ -97,6 +101,34 @@ fn cmake_says_what_a_target_means_and_is_asked_again_only_after_a_change() {
         "'square'",
     );
     sandbox.cubuild("build").status(2).has("The package says: only round shapes are installed");
+}
+
+#[test]
+fn an_old_package_is_its_variables_and_a_range_means_its_numbers() {
+    let config = "add_library(Needed::z INTERFACE IMPORTED)\nset(Old_LIBRARIES old)\n\
+        set(Old_LIBRARY_DIRS ${CMAKE_CURRENT_LIST_DIR})\nset(Old_DEFINITIONS \"-DA=1 -DB=2\" C=4)\n";
+    // It knows no ranges, and so looks only at their lower end.
+    let any_newer = "set(PACKAGE_VERSION 10.1)\n\
+        if(PACKAGE_FIND_VERSION VERSION_LESS_EQUAL 10.1)\nset(PACKAGE_VERSION_COMPATIBLE TRUE)\nendif()\n";
+    let files = [
+        ("main.c", "extern int old;\nint main(void) { return A + B + C + old; }\n"),
+        ("old/OldConfig.cmake", config),
+        ("old/OldConfigVersion.cmake", any_newer),
+    ];
+    let sandbox =
+        project("'old'", "[dependency.old]\ncmake = 'Old'\nversion = '>=9, <10'\n", &files)
+            .with("CMAKE_PREFIX_PATH", "old");
+    sandbox.sh("echo 'int old = 8;' | gcc -xc -c - -o old.o && ar rc old/libold.a old.o").ok();
+    sandbox.cubuild("build").status(2).has("version 10.1, which is outside the range");
+
+    sandbox.edit("cubuild.toml", "<10", "<12");
+    let same_major = "PACKAGE_FIND_VERSION_MAJOR EQUAL 10";
+    sandbox.edit(
+        "old/OldConfigVersion.cmake",
+        "PACKAGE_FIND_VERSION VERSION_LESS_EQUAL 10.1",
+        same_major,
+    );
+    sandbox.cubuild("run").status(15);
 }
 
 #[test]

@@ -53,17 +53,22 @@ impl<'a> Answer<'a> {
                     words.remove(at);
                 }
             }
-            let is_decided_here = ["-std=", "-std:", "/std:", "-fPIE", "-fPIC"];
-            words.retain(|word| !is_decided_here.iter().any(|start| word.starts_with(start)));
             words
+        };
+        let options = |key: &str| {
+            let mut options = with_their_values(added(key));
+            let is_decided_here = ["-std=", "-std:", "/std:", "-fPIE", "-fPIC"];
+            options.retain(|words| !is_decided_here.iter().any(|own| words[0].starts_with(own)));
+            options
         };
         let mut library = Library::default();
         library.include_dirs = in_both_languages("include");
         library.defines = in_both_languages("define");
-        library.compile_flags = added("CXX.flags");
+        let (for_cxx, mut for_cuda) = (options("CXX.flags"), options("CUDA.flags"));
         // The flags of C++ sources reach the host compiler behind nvcc as well.
-        library.cuda_flags = added("CUDA.flags");
-        library.cuda_flags.retain(|flag| !library.compile_flags.contains(flag));
+        for_cuda.retain(|option| !for_cxx.contains(option));
+        library.compile_flags = for_cxx.concat();
+        library.cuda_flags = for_cuda.concat();
         let standards = in_both_languages("standard").into_iter();
         let needed = standards.filter(|year| !["98", "03"].contains(&year.as_str()));
         library.min_std =
@@ -97,11 +102,35 @@ impl<'a> Answer<'a> {
     }
 
     /// CMake gives pieces of command lines, which are quoted for the shell.
+    ///
+    /// Each `$` in them is doubled too, as Make and Ninja need it.
     fn words(&self, key: &str) -> Vec<String> {
         let split = |piece: &str| match cfg!(windows) {
             true => shlex::split(&piece.replace('\\', "/")),
             false => shlex::split(piece),
         };
-        self.all(key).into_iter().filter_map(split).flatten().collect()
+        let pieces = self.all(key).into_iter().map(|piece| piece.replace("$$", "$"));
+        pieces.filter_map(|piece| split(&piece)).flatten().collect()
     }
+}
+
+/// Groups each option with its value, as in `-Xcompiler -fopenmp` and `-include a.h`, so that
+/// neither is dropped without the other.
+fn with_their_values(words: Vec<String>) -> Vec<Vec<String>> {
+    let mut options: Vec<Vec<String>> = Vec::new();
+    for word in words {
+        let is_option = word.starts_with('-') || (cfg!(windows) && word.starts_with('/'));
+        match options.last_mut() {
+            Some(last) if matches!(&last[..], [name] if !is_option || passes_on(name)) => {
+                last.push(word);
+            }
+            _ => options.push(vec![word]),
+        }
+    }
+    options
+}
+
+/// Whether this option hands the next word to another tool.
+fn passes_on(option: &str) -> bool {
+    (option.starts_with("-X") && !option.contains('=')) || option.ends_with("-options")
 }
