@@ -145,6 +145,37 @@ fn the_cmake_package_honours_version_ranges_and_passes_on_the_standard() {
 }
 
 #[test]
+fn the_cmake_package_quotes_its_flags_and_names_only_what_is_installed() {
+    let manifest = "[project]\nname = 'p'\n\
+        [target.go]\nkind = 'static'\nsources = 'go.c'\nwhole-archive = true\n\
+        link-flags = '-Wl,-rpath,$ORIGIN/a b'\npublic.include-dirs = 'no-headers'\n\
+        [target.two]\nkind = 'shared'\nsources = 'two.c'\nversion = '2.1'\n";
+    let files = [
+        ("go.c", "int go = 1;\n"),
+        ("two.c", "int two = 2;\n"),
+        ("no-headers/notes.txt", ""),
+        ("../user/main.c", "extern int go, two;\nint main(void) { return go + two; }\n"),
+    ];
+    let project = Sandbox::new(manifest, &files);
+    project.cubuild("install --prefix ../prefix").ok();
+    let user = project.sibling("user").with_path(tools::program("cmake").parent().unwrap());
+    user.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.21)\nproject(user C)\nfind_package(p REQUIRED)\n\
+         add_executable(app main.c)\ntarget_link_libraries(app p::go p::two)\n\
+         install(IMPORTED_RUNTIME_ARTIFACTS p::two DESTINATION lib)\n",
+    );
+    user.sh("mv ../prefix '../the prefix'").ok();
+    let user = user.with("CMAKE_PREFIX_PATH", project.outside("the prefix"));
+    for generator in ["Ninja", "Unix Makefiles"] {
+        user.sh(&format!("rm -rf b && cmake -B b -G '{generator}' && cmake --build b && b/app"))
+            .status(3);
+        user.sh("readelf -d b/app").has("$ORIGIN/a b").lacks("$$");
+    }
+    user.sh("cmake --install b --prefix out && test -f out/lib/libtwo.so.2").ok();
+}
+
+#[test]
 fn a_header_that_is_a_link_is_installed_with_its_text() {
     let manifest = "[target.api]\nkind = 'interface'\ninclude-dirs = 'include'\n";
     let project = Sandbox::new(manifest, &[("include/api.h.v2", "text"), ("elsewhere.h", "far")]);
