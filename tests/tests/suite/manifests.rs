@@ -143,7 +143,8 @@ fn every_manifest_in_the_docs_is_valid_and_every_key_is_documented() {
             .split("```toml\n")
             .skip(1)
             .map(|rest| rest.split("```").next().unwrap())
-            .filter(|block| block.contains("[target."))
+            // An addition is no manifest by itself. The tests in `manual.rs` build it in its place.
+            .filter(|block| block.contains("[target.") && !block.starts_with("# Add to "))
         {
             // Each quoted path of a source is made, with `x` for its wildcards.
             project.sh("rm -rf ./*").ok();

@@ -9,7 +9,7 @@ use cubuild_tests::{Sandbox, tools};
 const APP: &str = "[target.app]\nkind = 'executable'\nsources = '*.cu'\n";
 
 /// `project` with a cache that these tests share, so that the emulator is built once.
-fn sharing_the_emulator(project: Sandbox) -> Sandbox {
+pub(crate) fn sharing_the_emulator(project: Sandbox) -> Sandbox {
     tools::llvm();
     project.with("CUBUILD_CACHE_DIR", format!("{}/emulator-cache", env!("CARGO_TARGET_TMPDIR")))
 }
