@@ -36,7 +36,6 @@ mod linking;
 mod manifests;
 mod manual;
 mod model;
-mod msbuild;
 mod observing;
 mod outside_libraries;
 mod packagers;
