@@ -27,8 +27,13 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("archive") => cubuild_fetch::fuzzing::archive,
         Ok("remote-file") => cubuild_remote::fuzz,
         Ok("remote-entry") => backend_direct::fuzzing::remote_entry,
+        Ok("observer-log") => cubuild_observe::fuzz,
+        Ok("cmake-answer") => |bytes| cuda_toolchain::fuzz(bytes, &FOUND.toolchain),
         other => panic!("FUZZ_TARGET names no target: {other:?}"),
     });
+
+static FOUND: LazyLock<cuda_toolchain::Found> =
+    LazyLock::new(|| cuda_toolchain::Query::new(std::env::vars_os().collect()).find().unwrap());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
 

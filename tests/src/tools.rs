@@ -10,6 +10,9 @@ use cubuild::toolchain::Install;
 /// The release of NVIDIA's wheels that the tests are written against.
 pub const PINNED: &str = "13.0.2";
 
+/// The file that marks a tool as installed.
+const COMPLETE: &str = ".complete";
+
 fn environment() -> Environment {
     std::env::vars_os().collect()
 }
@@ -89,6 +92,9 @@ pub fn program(name: &str) -> PathBuf {
                 "clang++-22" => "clang-22",
                 "aarch64-linux-gnu-g++" => "g++-aarch64-linux-gnu",
                 "qemu-aarch64" => "qemu-user",
+                "x86_64-w64-mingw32-gcc" => "gcc-mingw-w64-x86-64",
+                "llvm-lib-22" => "llvm-22",
+                "wine" => "wine wine64",
                 "bwrap" => "bubblewrap",
                 same => same,
             };
@@ -99,7 +105,8 @@ pub fn program(name: &str) -> PathBuf {
 }
 
 /// What the emulator needs: clang 22, LLVM's headers, and the library of AddressSanitizer.
-pub fn llvm() {
+/// Returns their prefix.
+pub fn llvm() -> PathBuf {
     let clang = program("clang++-22").canonicalize().expect("it exists");
     let prefix = clang.ancestors().nth(2).expect("a prefix");
     let parts = [
@@ -109,6 +116,7 @@ pub fn llvm() {
     for (package, _) in parts.into_iter().filter(|(_, file)| !prefix.join(file).exists()) {
         apt(package);
     }
+    prefix.to_owned()
 }
 
 /// The distribution's nginx. Its package is unpacked, since installing it would start a server.
@@ -136,19 +144,25 @@ pub fn pip(requirement: &str) -> PathBuf {
 
 /// Like [`pip`], with options such as another platform.
 pub fn pip_for(requirement: &str, options: &[&str]) -> PathBuf {
-    once(
-        &[&[requirement], options].concat().concat().replace(".*", "").replace(['=', ':'], "-"),
-        "pip",
-        |dir| {
-            let mut pip = Command::new("python3");
-            pip.args(["-m", "pip", "install", "--quiet", "--target"])
-                .arg(dir)
-                .arg(requirement)
-                .args(options)
-                .env("PIP_ROOT_USER_ACTION", "ignore");
-            pip
-        },
-    )
+    let args = [&[requirement], options].concat();
+    pip_into(&args.concat().replace(".*", "").replace(['=', ':'], "-"), &args)
+}
+
+/// The directory of the wheels of CUDA 13.0 and of Ninja for Windows.
+pub fn for_windows() -> PathBuf {
+    let parts = ["cuda-nvcc", "cuda-crt", "nvvm", "cuda-runtime", "cuda-cccl"];
+    let parts = parts.map(|part| format!("nvidia-{part}==13.0.*"));
+    let others = ["ninja", "--platform", "win_amd64", "--only-binary=:all:"];
+    pip_into("windows-13.0", &parts.iter().map(String::as_str).chain(others).collect::<Vec<_>>())
+}
+
+fn pip_into(name: &str, args: &[&str]) -> PathBuf {
+    once(name, "pip", |dir| {
+        let mut pip = Command::new("python3");
+        pip.args(["-m", "pip", "install", "--quiet", "--target"]).arg(dir).args(args);
+        pip.env("PIP_ROOT_USER_ACTION", "ignore");
+        pip
+    })
 }
 
 /// A directory with the wheels that these requirements need, for pip's `--find-links`.
@@ -164,13 +178,13 @@ pub fn wheelhouse(requirements: &[String]) -> PathBuf {
 
 /// The prefix of an environment with these packages of conda-forge.
 pub fn conda(name: &str, packages: &[&str]) -> PathBuf {
+    let dir = tools_dir().join(name);
+    if dir.join(COMPLETE).exists() {
+        return dir;
+    }
+    let program = conda_program();
     once(name, "conda-forge", |dir| {
-        let works = |program: &&str| Command::new(program).arg("--version").output().is_ok();
-        let program = ["micromamba", "mamba", "conda"].into_iter().find(works);
-        let mut create = Command::new(
-            program
-                .expect("CUDA 12 comes from conda-forge: put micromamba, mamba or conda on PATH"),
-        );
+        let mut create = Command::new(&program);
         create
             .args([
                 "create",
@@ -185,6 +199,34 @@ pub fn conda(name: &str, packages: &[&str]) -> PathBuf {
             .args(packages);
         create
     })
+}
+
+/// The user's own program for conda's packages, which knows their mirrors, or else micromamba.
+fn conda_program() -> PathBuf {
+    let works = |program: &&str| Command::new(program).arg("--version").output().is_ok();
+    ["micromamba", "mamba", "conda"].into_iter().find(works).map_or_else(micromamba, PathBuf::from)
+}
+
+/// micromamba itself is a package of conda-forge. The library rattler, from pip, can install one.
+pub fn micromamba() -> PathBuf {
+    const SCRIPT: &str = "import asyncio, sys, rattler
+async def install():
+    system = rattler.VirtualPackage.detect()
+    packages = await rattler.solve(['conda-forge'], ['micromamba'], virtual_packages=system)
+    await rattler.install(packages, sys.argv[1], show_progress=False)
+asyncio.run(install())";
+    let library = pip("py-rattler==0.30.*");
+    let install = |dir: &Path| {
+        let mut python = Command::new("python3");
+        python.args(["-c", SCRIPT]).arg(dir).env("PYTHONPATH", library);
+        python
+    };
+    once("micromamba", "conda-forge", install).join("bin/micromamba")
+}
+
+/// The program of the .NET SDK, which has MSBuild.
+pub fn dotnet() -> PathBuf {
+    conda("dotnet-10", &["dotnet-sdk=10"]).join("lib/dotnet/dotnet")
 }
 
 fn apt(package: &str) {
@@ -217,7 +259,7 @@ fn lock() -> File {
 
 fn once(name: &str, source: &str, command: impl FnOnce(&Path) -> Command) -> PathBuf {
     let dir = tools_dir().join(name);
-    let done = dir.join(".complete");
+    let done = dir.join(COMPLETE);
     if !done.exists() {
         let _lock = lock();
         if !done.exists() {

@@ -1,21 +1,72 @@
-//! `lint-c`: clang's warnings and its static analyser on the preloaded libraries.
+//! `lint-c`: clang-tidy on the preloaded libraries, and on the emulator.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cubuild_tests::{repository, tools};
+use cubuild_tests::{Sandbox, repository, tools};
 
 use crate::Outcome;
 
+/// Of the checks for likely faults, these would flag what the emulator does on purpose: it takes
+/// CUDA's names and parameters, narrows the words of instructions, and joins its sources into one.
+const EMULATOR_CHECKS: &str = "bugprone-*,performance-*,-bugprone-easily-swappable-parameters,\
+    -bugprone-reserved-identifier,-bugprone-narrowing-conversions,-bugprone-suspicious-include,\
+    -bugprone-implicit-widening-of-multiplication-result,-performance-no-int-to-ptr,-performance-enum-size";
+
 pub(crate) fn run() -> Outcome {
-    let dir = repository().join("crates/cubuild-observe/library");
-    let entries = std::fs::read_dir(&dir).map_err(|error| error.to_string())?.flatten();
-    let sources =
-        entries.map(|entry| entry.path()).filter(|path| path.extension() == Some("c".as_ref()));
+    let libraries = entries(&repository().join("crates/cubuild-observe/library"))?;
+    let sources = libraries.iter().filter(|path| path.extension() == Some("c".as_ref()));
+    crate::run(tidy("clang-analyzer-*").args(sources).args([
+        "--",
+        "-std=gnu11",
+        "-Wall",
+        "-Wextra",
+    ]))?;
+    emulator()
+}
+
+/// Some of its sources are generated, so this reads them where a build has put them.
+fn emulator() -> Outcome {
+    let llvm = tools::llvm();
+    let project = Sandbox::new("[target.a]\nkind = 'object'\nsources = 'a.cu'\n", &[("a.cu", "")]);
+    project.cubuild("plan --emulate").ok();
+    let root =
+        entries(&project.outside("cache/emulator-1"))?.pop().ok_or("no emulator was built")?;
+    let mut tidy = tidy(EMULATOR_CHECKS);
+    tidy.args(["--header-filter=.*", "--exclude-header-filter=toolkit.inc"]);
+    tidy.args([
+        "plugin.cpp",
+        "runtime.cpp",
+        "stand_ins/missing_functions.cpp",
+        "tools/describe_toolkit.cpp",
+    ]);
+    tidy.args([
+        "--",
+        "-std=c++20",
+        "-fno-exceptions",
+        "-Wall",
+        "-Wextra",
+        "-Wno-missing-field-initializers",
+    ]);
+    tidy.args(["-Ibuild/gen/description", "-DEMULATOR_TOOLKIT_MAJOR=13"]);
+    tidy.args([r#"-DEMULATOR_TOOLKIT_HEADERS="""#, r#"-DEMULATOR_SYMBOLIZER="""#]);
+    for prefix in [llvm, tools::cuda13()] {
+        tidy.arg("-isystem").arg(prefix.join("include"));
+    }
+    crate::run(tidy.current_dir(root))
+}
+
+fn tidy(checks: &str) -> Command {
     let mut tidy = Command::new(tools::program("clang-tidy-22"));
     tidy.args([
         "--quiet",
         "--warnings-as-errors=*",
-        "--checks=clang-diagnostic-*,clang-analyzer-*",
+        &format!("--checks=-*,clang-diagnostic-*,{checks}"),
     ]);
-    crate::run(tidy.args(sources).args(["--", "-std=gnu11", "-Wall", "-Wextra"]))
+    tidy
+}
+
+fn entries(dir: &Path) -> Result<Vec<PathBuf>, String> {
+    let entries = std::fs::read_dir(dir).map_err(|error| error.to_string())?;
+    Ok(entries.flatten().map(|entry| entry.path()).collect())
 }

@@ -17,6 +17,7 @@ mod torch;
 mod types;
 mod wheel;
 mod windows;
+mod wine;
 
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
@@ -42,7 +43,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   fuzz [SECONDS [TARGET…]]        fuzz each parser, for 180 seconds unless told
   api [--accept]                  check that the public names are those on record, or add to them
   check-windows                   check that the crates compile for MSVC
-  lint-c                          run clang-tidy on the C sources
+  wine                            run cubuild.exe and nvcc.exe under Wine
+  lint-c                          run clang-tidy on the C and C++ sources
   types                           lint the Python sources, and check their types";
 
 type Outcome = Result<(), String>;
@@ -63,6 +65,7 @@ fn main() -> ExitCode {
         Some(("wheel", [])) => wheel::build().map(drop),
         Some(("python", rest)) => python::run(rest),
         Some(("check-windows", [])) => windows::run(),
+        Some(("wine", [])) => wine::run(),
         Some(("fuzz", rest)) => fuzz::run(rest),
         Some(("api", [])) => api::run(false),
         Some(("api", [flag])) if flag == "--accept" => api::run(true),
@@ -86,6 +89,7 @@ fn test(args: &[String]) -> Outcome {
     tools::nginx();
     tools::seaweedfs();
     tools::llvm();
+    tools::dotnet();
     for name in [
         "ninja",
         "make",

@@ -5,7 +5,7 @@ use cubuild_tests::{repository, tools};
 
 use crate::{Outcome, cargo};
 
-const TARGET: &str = "x86_64-pc-windows-msvc";
+pub(crate) const TARGET: &str = "x86_64-pc-windows-msvc";
 
 pub(crate) fn run() -> Outcome {
     let sysroot = tools::rust_std(TARGET);

@@ -79,6 +79,7 @@ impl Backend for Direct {
 impl Direct {
     /// What the builds of this backend and of its clones have taken from the remote cache and given
     /// to it. There is no answer if it has no remote cache.
+    #[doc(hidden)]
     pub fn remote_stats(&self) -> Option<RemoteStats> {
         Some(self.cache.as_ref()?.remote()?.stats())
     }

@@ -1,5 +1,9 @@
 //! The headers that a compiler says it read.
 
+use std::collections::HashMap;
+
+use tinyjson::JsonValue;
+
 /// The prerequisites of the first rule in a dependency file of GCC, clang or nvcc.
 pub(crate) fn prerequisites(text: &str) -> Option<Vec<String>> {
     let joined = text.replace("\\\r\n", " ").replace("\\\n", " ");
@@ -17,16 +21,14 @@ pub(crate) fn prerequisites(text: &str) -> Option<Vec<String>> {
     Some(paths)
 }
 
-/// The headers in the output of `cl /showIncludes`, and the rest of that output.
-pub(crate) fn shown_includes(output: &str, source_name: &str) -> (Vec<String>, String) {
-    let (mut paths, mut rest) = (Vec::new(), String::new());
-    for line in output.lines().filter(|line| *line != source_name) {
-        match line.strip_prefix("Note: including file:") {
-            Some(path) => paths.push(path.trim().to_owned()),
-            None => rest.extend([line, "\n"]),
-        }
+/// The headers in the file that `cl /sourceDependencies` writes.
+pub(crate) fn source_dependencies(text: &str) -> Option<Vec<String>> {
+    fn field<'a>(object: &'a JsonValue, name: &str) -> Option<&'a JsonValue> {
+        object.get::<HashMap<String, JsonValue>>()?.get(name)
     }
-    (paths, rest)
+    let whole: JsonValue = text.parse().ok()?;
+    let headers: &Vec<JsonValue> = field(field(&whole, "Data")?, "Includes")?.get()?;
+    headers.iter().map(|header| Some(header.get::<String>()?.replace('\\', "/"))).collect()
 }
 
 #[cfg(test)]
@@ -36,8 +38,9 @@ mod tests {
         let gcc = "obj/a.o : /x/a\\ b.cu \\\n    /x/c$$d\\#.h C:\\y\\e.h\n\n/x/other.h:\n";
         assert_eq!(super::prerequisites(gcc).unwrap(), ["/x/a b.cu", "/x/c$d#.h", "C:\\y\\e.h"]);
         assert_eq!(super::prerequisites(""), None);
-        let (paths, rest) =
-            super::shown_includes("a.cpp\nNote: including file:  C:\\b c.h\nwarning\n", "a.cpp");
-        assert_eq!((paths, rest.as_str()), (vec!["C:\\b c.h".to_owned()], "warning\n"));
+        let msvc =
+            r#"{"Version": "1.2", "Data": {"Source": "c:\\a.cpp", "Includes": ["c:\\ü b\\c.h"]}}"#;
+        assert_eq!(super::source_dependencies(msvc).unwrap(), ["c:/ü b/c.h"]);
+        assert_eq!(super::source_dependencies(&msvc[..40]), None);
     }
 }

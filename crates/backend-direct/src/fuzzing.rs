@@ -8,7 +8,7 @@ use crate::state::State;
 /// What is read from a dependency file is read again from one that lists it.
 pub fn depfile(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    drop(depfile::shown_includes(&text, "a.cpp"));
+    drop(depfile::source_dependencies(&text));
     let Some(paths) = depfile::prerequisites(&text) else { return };
     if !paths.iter().any(|path| path.contains(['\\', '\r'])) {
         let escape =

@@ -131,6 +131,7 @@ impl Direct {
 
     /// Whether the files that tools read are observed. Without that, an action depends on its
     /// declared inputs and its dependency file alone, as under Ninja, and nothing enters the cache.
+    #[doc(hidden)]
     #[must_use]
     pub fn observe(mut self, on: bool) -> Self {
         self.observe = on;
@@ -153,6 +154,7 @@ impl Direct {
     }
 
     /// Whether each shortcut is taken even where it costs time, so that small projects can test it.
+    #[doc(hidden)]
     #[must_use]
     pub fn eager(mut self, on: bool) -> Self {
         self.eager = on;
@@ -160,6 +162,7 @@ impl Direct {
     }
 
     /// Whether each CUDA source that is parsed gives an [`Event::Parsed`](cuda_model::Event::Parsed).
+    #[doc(hidden)]
     #[must_use]
     pub fn weigh_includes(mut self, on: bool) -> Self {
         self.weigh_includes = on;

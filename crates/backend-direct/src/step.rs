@@ -150,10 +150,20 @@ pub(crate) enum HeaderList {
     None,
     /// In this dependency file.
     File(String),
-    /// In what it prints, after the name of this source, as MSVC does.
-    Printed(String),
+    /// In this JSON file of MSVC's.
+    Json(String),
     /// In the line markers of its output.
     LineMarkers,
+}
+
+impl HeaderList {
+    /// The file that the step writes for it.
+    pub(crate) fn file(&self) -> Option<&String> {
+        match self {
+            Self::File(path) | Self::Json(path) => Some(path),
+            Self::None | Self::LineMarkers => None,
+        }
+    }
 }
 
 /// What a step's run tells, whether it ran now or its result came from the cache.
@@ -244,8 +254,18 @@ impl<'a> Step<'a> {
     pub(crate) fn planned(action: &'a Action, layout: &Layout) -> Self {
         let is_nvcc = action.compile.as_ref().is_some_and(|hints| hints.nvcc);
         let role = if is_nvcc { Role::Nvcc } else { Role::Action(action.kind) };
-        let source_name =
-            || action.inputs.first().map_or("", |source| source.file_name()).to_owned();
+        let mut args = Cow::from(&action.args[..]);
+        let header_list = match &action.dependencies {
+            Dependencies::Gcc(file) => HeaderList::File(layout.argument(file)),
+            // What `/showIncludes` prints depends on the compiler's language and on the code page.
+            Dependencies::Msvc => {
+                let file = layout.argument(&action.outputs[0]) + ".d";
+                args.to_mut().retain(|arg| arg != "/showIncludes");
+                args.to_mut().extend(["/sourceDependencies".to_owned(), file.clone()]);
+                HeaderList::Json(file)
+            }
+            _ => HeaderList::None,
+        };
         let text_of = |(path, text): &'a (_, String)| (layout.argument(path), text.into());
         Self {
             declared: declared_inputs(action, layout),
@@ -257,12 +277,8 @@ impl<'a> Step<'a> {
                 .map(|path| Output::new(layout.argument(path), Format::Any))
                 .collect(),
             stdout: action.stdout.as_ref().map(|path| layout.argument(path)),
-            header_list: match &action.dependencies {
-                Dependencies::Gcc(file) => HeaderList::File(layout.argument(file)),
-                Dependencies::Msvc => HeaderList::Printed(source_name()),
-                _ => HeaderList::None,
-            },
-            ..Self::new(role, &action.args[..], action)
+            header_list,
+            ..Self::new(role, args, action)
         }
     }
 

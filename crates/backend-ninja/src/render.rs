@@ -108,12 +108,15 @@ impl File<'_> {
         if !self.windows {
             return steps.join(" && ");
         }
-        let script: String = steps.iter().map(|step| format!("@{step}\r\n")).collect();
+        // cmd reads a script in the console's code page, so other characters stay on the line.
+        let (plain, others): (Vec<_>, Vec<_>) = steps.iter().partition(|step| step.is_ascii());
+        let script: String = plain.iter().map(|step| format!("@{step}\r\n")).collect();
         // With its text in its name, a changed script is a changed command.
         let name =
             format!("{name}-{:.8}.cmd", cubuild_os::Digest::of(script.as_bytes()).to_string());
         self.scripts.push((format!("{STATE_DIR}/{name}"), script + "@exit /b 0\r\n"));
-        format!("call {STATE_DIR}\\{name}")
+        let call = format!("call {STATE_DIR}\\{name}");
+        others.into_iter().fold(call, |line, step| format!("{line} && {step}"))
     }
 
     fn rule(&mut self, name: &str, command: &str, more: &str) {
@@ -176,11 +179,24 @@ impl File<'_> {
                 self.text +=
                     &format!("  depfile = {}\n  deps = gcc\n", value(&shell.path(depfile)));
             }
-            Dependencies::Msvc => self.text += "  deps = msvc\n",
+            Dependencies::Msvc if prints_english(action) => self.text += "  deps = msvc\n",
+            Dependencies::Msvc => {
+                return Err(BuildError::Request(
+                    "Ninja would miss changes to headers, since MSVC does not print English here; \
+                     add Visual Studio's English language pack, or use the direct backend"
+                        .to_owned(),
+                ));
+            }
             _ => {}
         }
         Ok(())
     }
+}
+
+/// Whether MSVC will print the notes of `/showIncludes` in the words that Ninja looks for.
+fn prints_english(action: &Action) -> bool {
+    let language = action.env.iter().find(|(name, _)| name == "VSLANG");
+    language.is_none_or(|(_, number)| number.as_deref() == Some("1033"))
 }
 
 fn value(text: &str) -> String {

@@ -118,6 +118,8 @@ pub(crate) enum Command {
     /// Delete what was built, in every profile or in that of --profile
     #[command(after_help = "Example: cubuild clean --profile debug")]
     Clean {
+        /// Delete only what was built for these targets, in one profile
+        targets: Vec<String>,
         #[command(flatten)]
         options: Options,
     },
@@ -245,6 +247,7 @@ pub(crate) enum Generator {
     Make,
     Vscode,
     VisualStudio,
+    Msbuild,
 }
 
 impl Command {
@@ -261,7 +264,7 @@ impl Command {
             | Self::Generate { options, .. }
             | Self::Plan { options }
             | Self::Inputs { options, .. }
-            | Self::Clean { options }
+            | Self::Clean { options, .. }
             | Self::Doctor { options } => Some(options),
             _ => None,
         }

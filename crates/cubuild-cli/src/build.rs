@@ -141,13 +141,19 @@ pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Re
     Ok(())
 }
 
-pub(crate) fn clean(session: &Session, options: &Options) -> Result<(), Error> {
-    let top = session.config(options)?.top_build_dir(&session.root()?);
+pub(crate) fn clean(session: &Session, options: &Options, targets: &[String]) -> Result<(), Error> {
     let mut notice = |event| {
         if let Event::Notice(text) = event {
             tell!("note: {text}");
         }
     };
+    if !targets.is_empty() {
+        let plan = session.load(options)?.1.plan()?;
+        let removed = plan.clean_targets(targets, &session.cancel_on_signal(), &mut notice)?;
+        tell!("removed {removed} files");
+        return Ok(());
+    }
+    let top = session.config(options)?.top_build_dir(&session.root()?);
     let cleaned =
         cubuild::clean(&top, options.profile.as_deref(), &session.cancel_on_signal(), &mut notice)?;
     tell!("removed {} files", cleaned.removed);

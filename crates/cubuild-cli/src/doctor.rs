@@ -36,8 +36,7 @@ pub(crate) fn doctor(session: &Session, options: &Options) -> Result<u8, Error> 
     say!(
         "  {}",
         driver.as_ref().map_or(
-            "no driver was found: programs build here, but run kernels only with --emulate"
-                .to_owned(),
+            "no driver was found: programs build here, but cannot run kernels on a GPU".to_owned(),
             |driver| format!("driver {}, for CUDA up to {}", driver.version, driver.cuda.release())
         )
     );

@@ -8,8 +8,15 @@ use serde_json::{Value, json};
 
 use cubuild::{Error, Plan};
 
-/// Writes those of an editor's files that do not exist. Each path comes back with whether it was written.
-pub(crate) fn write(plan: &Plan, files: Vec<(&str, Value)>) -> Result<Vec<(PathBuf, bool)>, Error> {
+/// A file that was to be generated.
+pub(crate) struct Generated {
+    pub(crate) path: PathBuf,
+    /// It is false where the user's own file was kept.
+    pub(crate) written: bool,
+}
+
+/// Writes those of an editor's files that do not exist.
+pub(crate) fn write(plan: &Plan, files: Vec<(&str, Value)>) -> Result<Vec<Generated>, Error> {
     let write = |(name, value): (&str, Value)| {
         let path = Path::new(plan.graph.layout.root()).join(name);
         let created = std::fs::create_dir_all(path.parent().unwrap_or(&path))
@@ -18,7 +25,7 @@ pub(crate) fn write(plan: &Plan, files: Vec<(&str, Value)>) -> Result<Vec<(PathB
             Err(error) if error.kind() != ErrorKind::AlreadyExists => {
                 Err(BuildError::io("write", &path)(error).into())
             }
-            result => Ok((path, result.is_ok())),
+            result => Ok(Generated { path, written: result.is_ok() }),
         }
     };
     files.into_iter().map(write).collect()
@@ -58,11 +65,12 @@ pub(crate) fn vs_code(plan: &Plan, build: &[String]) -> Vec<(&'static str, Value
     let nvcc = json!({
         "owner": "nvcc",
         "fileLocation": "absolute",
-        "pattern": { "regexp": r"^(.+)\((\d+)\): (warning|error)[^:]*: (.*)$", "file": 1, "line": 2, "severity": 3, "message": 4 },
+        "pattern": { "regexp": r"^(.+)\((\d+)\): (?:catastrophic )?(warning|error)[^:]*: (.*)$", "file": 1, "line": 2, "severity": 3, "message": 4 },
     });
+    let host = if plan.graph.platform.is_windows() { "$msCompile" } else { "$gcc" };
     let task = json!({
         "label": "cubuild", "type": "process", "command": "cubuild", "args": build,
-        "group": { "kind": "build", "isDefault": true }, "problemMatcher": [nvcc, "$gcc"],
+        "group": { "kind": "build", "isDefault": true }, "problemMatcher": [nvcc, host],
     });
     let debugger = if plan.graph.platform.is_windows() { "cppvsdbg" } else { "cuda-gdb" };
     let launches = programs(plan, "${workspaceFolder}").into_iter().map(|(name, program, args, cwd)| {

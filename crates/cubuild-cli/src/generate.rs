@@ -7,7 +7,7 @@ use backend_ninja::{Ninja, Regenerate, ToolOptions};
 use cubuild::{Error, Plan};
 
 use crate::args::Generator;
-use crate::editors;
+use crate::editors::{self, Generated};
 use crate::options::{BackendName, Options};
 use crate::session::{Session, given};
 
@@ -19,8 +19,9 @@ pub(crate) fn generate(
     let plan = crate::budgets::into_actions(session.load(options)?.1.plan()?);
     crate::report::introduce(&plan, options);
     plan.prepare()?;
-    let in_build_dir =
-        |name: &str| vec![(Path::new(plan.graph.layout.build_dir()).join(name), true)];
+    let in_build_dir = |name: &str| {
+        vec![Generated { path: Path::new(plan.graph.layout.build_dir()).join(name), written: true }]
+    };
     let build: Vec<String> =
         ["build".to_owned()].into_iter().chain(options.planning_args()).collect();
     for generator in what {
@@ -35,8 +36,9 @@ pub(crate) fn generate(
             Generator::VisualStudio => {
                 editors::write(&plan, editors::visual_studio(&plan, &build))?
             }
+            Generator::Msbuild => crate::msbuild::generate(session, options, &plan)?,
         };
-        for (path, written) in files {
+        for Generated { path, written } in files {
             match (options.json(), written) {
                 (true, _) => say!(
                     "{}",

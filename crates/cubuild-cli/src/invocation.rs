@@ -125,7 +125,7 @@ impl Wrapper {
 pub(crate) fn suggest_emulation(plan: &Plan, options: &Options, command: &str) {
     let found = &plan.loaded.found;
     let has_kernels = plan.graph.products.iter().any(|product| !product.sources.is_empty());
-    if options.emulate || options.json() || found.cross || !has_kernels {
+    if options.emulate || options.json() || found.cross || cfg!(windows) || !has_kernels {
         return;
     }
     let mut found = found.clone();

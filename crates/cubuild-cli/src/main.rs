@@ -35,6 +35,7 @@ mod kernels;
 mod last_build;
 mod launch;
 mod loading;
+mod msbuild;
 mod new;
 mod options;
 mod ranking;
@@ -112,7 +113,7 @@ fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
         }
         Command::Inputs { targets, options } => inputs::inputs(session, &options, &targets)?,
         Command::New { name, template } => new::new(&name, template)?,
-        Command::Clean { options } => build::clean(session, &options)?,
+        Command::Clean { targets, options } => build::clean(session, &options, &targets)?,
         Command::Doctor { options } => return doctor::doctor(session, &options),
         Command::Inspect { file } => inspect::inspect(&file)?,
         Command::Toolkit { command } => toolkit::toolkit(session, command)?,

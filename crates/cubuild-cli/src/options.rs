@@ -215,14 +215,19 @@ impl Options {
 
     /// The options that `configure` remembers, as arguments that mean the same in any directory.
     pub(crate) fn lasting_args(&self) -> Vec<String> {
+        [self.choice_args(), self.running_args()].concat()
+    }
+
+    /// Likewise all options with which a later command builds the same, in the same way.
+    pub(crate) fn repeating_args(&self) -> Vec<String> {
+        [self.planning_args(), self.running_args()].concat()
+    }
+
+    fn running_args(&self) -> Vec<String> {
         let backend = self
             .backend
             .and_then(|own| Some(format!("--backend={}", own.to_possible_value()?.get_name())));
-        self.choice_args()
-            .into_iter()
-            .chain(backend)
-            .chain(self.jobs.map(|count| format!("--jobs={count}")))
-            .collect()
+        backend.into_iter().chain(self.jobs.map(|count| format!("--jobs={count}"))).collect()
     }
 
     /// Likewise the options that decide the plan, with which a later command makes the same one.

@@ -52,3 +52,9 @@ pub use report::{Access, Daemons, Report, is_observed, users_preload};
 pub use server::Server;
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{Observer, Server, Watch};
+
+/// No log that a tool has damaged makes the reader panic.
+#[cfg(all(feature = "fuzzing", target_os = "linux"))]
+pub fn fuzz(bytes: &[u8]) {
+    drop(log::decode(bytes, "cc"));
+}

@@ -13,7 +13,7 @@ use crate::stamp::{FileKind, Stamp};
 pub fn path_text(path: impl AsRef<Path>) -> String {
     let text = path.as_ref().to_string_lossy();
     if cfg!(windows) {
-        text.trim_start_matches(r"\\?\").replace('\\', "/")
+        text.replace(r"\\?\UNC\", r"\\").trim_start_matches(r"\\?\").replace('\\', "/")
     } else {
         text.into_owned()
     }

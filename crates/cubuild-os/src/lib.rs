@@ -9,6 +9,7 @@
 //! ```
 
 mod build_dir;
+mod code_page;
 mod descendants;
 mod digest;
 mod files;

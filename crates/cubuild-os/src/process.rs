@@ -25,6 +25,7 @@ pub struct Process {
     stdout: Option<File>,
     cancel: Cancel,
     carriage_return_ends_line: bool,
+    decode: fn(&[u8]) -> String,
 }
 
 /// How a program ended.
@@ -39,7 +40,7 @@ pub struct Exit {
 }
 
 impl Process {
-    /// The program `args[0]`, with exactly the variables of `env`.
+    /// The program `args[0]`, with the variables of `env`. As in a shell, `PWD` follows `dir`.
     pub fn new(args: &[impl AsRef<str>], dir: &Path, env: &Environment) -> Self {
         let program = args.first().map_or("", AsRef::as_ref);
         let found = Self::locate(program, dir, env);
@@ -49,6 +50,11 @@ impl Process {
             .current_dir(dir)
             .env_clear()
             .envs(env.iter());
+        // Compilers look at the directory in `PWD`, and a build must not depend on where it was started.
+        let is_elsewhere = |named| Path::new(named).canonicalize().ok() != dir.canonicalize().ok();
+        if env.get_os("PWD").is_some_and(|named| named != dir && is_elsewhere(named)) {
+            command.env("PWD", dir);
+        }
         command.into()
     }
 
@@ -81,6 +87,13 @@ impl Process {
         self
     }
 
+    /// On Windows, reads what it prints in the console's code page, and not as UTF-8.
+    #[must_use]
+    pub fn in_code_page(mut self) -> Self {
+        self.decode = crate::code_page::decode;
+        self
+    }
+
     /// Takes the terminal away from the program, so that a question to the user fails at once.
     ///
     /// The program's group is in the background, where reading the terminal would stop it for good.
@@ -106,7 +119,7 @@ impl Process {
         tether: &mut Tether,
         each_line: &mut dyn FnMut(&str),
     ) -> io::Result<Exit> {
-        let Self { mut command, stdout, cancel, carriage_return_ends_line } = self;
+        let Self { mut command, stdout, cancel, carriage_return_ends_line, decode } = self;
         let (reader, writer) = io::pipe()?;
         let stdout =
             stdout.map_or_else(|| writer.try_clone().map(Stdio::from), |file| Ok(file.into()))?;
@@ -131,7 +144,7 @@ impl Process {
         loop {
             match lines.recv_timeout(next_look.saturating_duration_since(Instant::now())) {
                 Ok(line) => {
-                    let line = String::from_utf8_lossy(&line);
+                    let line = decode(&line);
                     each_line(line.trim_end_matches('\r'));
                     output.extend([line.trim_end_matches('\r'), "\n"]);
                 }
@@ -174,7 +187,13 @@ impl Process {
 
 impl From<Command> for Process {
     fn from(command: Command) -> Self {
-        Self { command, stdout: None, cancel: Cancel::default(), carriage_return_ends_line: false }
+        Self {
+            command,
+            stdout: None,
+            cancel: Cancel::default(),
+            carriage_return_ends_line: false,
+            decode: |bytes| String::from_utf8_lossy(bytes).into_owned(),
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use crate::error::Error;
 use crate::outputs::{
     BUILD_FILES, Journal, LIST, folders_of, is_generated, lies_inside, remove_output,
 };
+use crate::plan::Plan;
 
 /// What Ninja keeps beside its file.
 const NINJA_LOGS: [&str; 2] = [".ninja_log", ".ninja_deps"];
@@ -62,6 +63,39 @@ pub fn clean(
         cleaned.kept.extend(dir.exists().then(|| dir.clone()));
     }
     Ok(cleaned)
+}
+
+impl Plan {
+    /// Deletes what was built for these targets themselves, and returns the number of files.
+    #[doc(hidden)]
+    pub fn clean_targets(
+        &self,
+        names: &[String],
+        cancel: &Cancel,
+        events: &mut dyn FnMut(Event),
+    ) -> Result<usize, Error> {
+        names.iter().try_for_each(|name| self.goal(name).map(drop))?;
+        let dir = Path::new(self.graph.layout.build_dir());
+        if !dir.join(LIST).is_file() {
+            return Ok(0);
+        }
+        let _lock = BuildLock::acquire(dir, cancel, events)?;
+        let (journal, by_goal) = (Journal::read(dir), self.actions_by_goal());
+        // The name of a group stands for its members.
+        let members =
+            self.graph.products.iter().filter(|product| {
+                product.group.as_ref().is_some_and(|group| names.contains(group))
+            });
+        let all = names.iter().chain(members.map(|product| &product.name));
+        let actions = all.filter_map(|name| by_goal.get(name.as_str())).flatten();
+        let mut removed = 0;
+        for output in
+            actions.flat_map(|action| &action.outputs).filter(|path| journal.owns(path.as_str()))
+        {
+            removed += usize::from(remove_output(dir, Path::new(output.as_str()))?);
+        }
+        Ok(removed)
+    }
 }
 
 /// The directories below `top` in which something has been built. Those of cross builds and of

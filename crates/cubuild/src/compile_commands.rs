@@ -86,12 +86,9 @@ impl Database<'_> {
 
         let (mut known, mut text, mut separator) = (HashSet::new(), "[\n".to_owned(), "");
         for (action, hints) in compiles() {
-            // Behind a launcher, the compiler is no longer the first argument.
-            let compiler_at = action.args.iter().position(|arg| action.tools.contains(arg));
-            let args = &action.args[compiler_at.unwrap_or(0)..];
             let args = match style {
-                CompileCommands::Exact => args.to_vec(),
-                _ if known.insert(&hints.source) => for_clangd(self, action, hints, args),
+                CompileCommands::Exact => without_launcher(action).to_vec(),
+                _ if known.insert(&hints.source) => for_clangd(self, action, hints),
                 _ => continue,
             };
             text.push_str(std::mem::replace(&mut separator, ",\n"));
@@ -131,22 +128,36 @@ fn file_stamp(path: &Path) -> Digest {
     Stamp::of(path).map(Stamp::digest).unwrap_or_default()
 }
 
-fn for_clangd(
-    database: &Database<'_>,
-    action: &Action,
-    hints: &CompileHints,
-    args: &[String],
-) -> Vec<String> {
+/// A compile's arguments, with those of its options file in that file's place.
+fn with_options_inline(action: &Action, args: &[String]) -> Vec<String> {
     let inline = |arg: &String| match action.write_files.first() {
         Some((file, text)) if arg.ends_with(file.as_str()) => {
-            shlex::split(text).unwrap_or_default()
+            shlex::split(text.trim_start_matches('\u{feff}')).unwrap_or_default()
         }
         _ => vec![arg.clone()],
     };
-    let args: Vec<String> = args.iter().flat_map(inline).collect();
+    args.iter().flat_map(inline).collect()
+}
+
+/// The arguments of a compile as a host compiler would take them, for an editor's own parser.
+pub(crate) fn host_arguments(action: &Action, layout: &Layout) -> Vec<String> {
+    let args = with_options_inline(action, without_launcher(action));
+    match action.compile.as_ref().is_some_and(|hints| hints.nvcc) {
+        true => nvcc_phases::host_args(&args[1..], Path::new(layout.root())),
+        false => args[1..].to_vec(),
+    }
+}
+
+/// Behind a launcher, the compiler is no longer the first argument.
+fn without_launcher(action: &Action) -> &[String] {
+    let compiler_at = action.args.iter().position(|arg| action.tools.contains(arg));
+    &action.args[compiler_at.unwrap_or(0)..]
+}
+
+fn for_clangd(database: &Database<'_>, action: &Action, hints: &CompileHints) -> Vec<String> {
     let (layout, toolkit) = (&database.graph.layout, &database.found.toolchain.toolkit);
     if !hints.nvcc {
-        return args;
+        return with_options_inline(action, without_launcher(action));
     }
     // An editor's clang is often older than the toolkit, and an unknown architecture is an error.
     let arch =
@@ -175,7 +186,7 @@ fn for_clangd(
     );
 
     // GCC has flags that clang refuses, so only those that change how the source reads are kept.
-    let mut host = nvcc_phases::host_args(&args[1..], Path::new(layout.root())).into_iter();
+    let mut host = host_arguments(action, layout).into_iter();
     while let Some(arg) = host.next() {
         if ["-isystem", "-include", "-iquote", "-idirafter", "-I", "-D", "-U"]
             .contains(&arg.as_str())

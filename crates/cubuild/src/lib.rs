@@ -33,6 +33,7 @@ mod launch;
 mod load;
 mod manifest;
 mod outputs;
+mod ownership;
 mod packages;
 mod plan;
 mod remote;

@@ -35,6 +35,7 @@ pub struct Loaded {
     /// What the project was read from.
     pub watched: Watched,
     /// The options that its manifest and those of its dependencies have.
+    #[doc(hidden)]
     pub manifest_options: Vec<ManifestOption>,
     pub(crate) env: Environment,
     /// The directory that holds the profiles.
@@ -238,6 +239,12 @@ impl Plan {
 
     pub(crate) fn database(&self, style: CompileCommands) -> Database<'_> {
         Database { graph: &self.graph, found: &self.loaded.found, style }
+    }
+
+    /// The arguments of a compile as a host compiler would take them, for an editor's own parser.
+    #[doc(hidden)]
+    pub fn host_arguments(&self, compile: &cuda_model::Action) -> Vec<String> {
+        crate::compile_commands::host_arguments(compile, &self.graph.layout)
     }
 
     /// Returns a notice if another tool's database is in the way.

@@ -51,17 +51,20 @@ impl Standard {
     }
 
     /// Whether it is a standard of C++, and not of C.
+    #[doc(hidden)]
     pub fn is_cxx(self) -> bool {
         self.cxx
     }
 
     /// Whether it is a later standard of the same language than `other`.
+    #[doc(hidden)]
     pub fn is_later_than(self, other: Self) -> bool {
         let rank = |own: Self| Self::years(own.cxx).iter().position(|year| *year == own.year);
         self.cxx == other.cxx && rank(self) > rank(other)
     }
 
     /// This standard, or `minimum` if that is later. GNU extensions that were on stay on.
+    #[doc(hidden)]
     #[must_use]
     pub fn at_least(self, minimum: Self) -> Self {
         if minimum.is_later_than(self) {
@@ -72,6 +75,7 @@ impl Standard {
     }
 
     /// The last two digits of its year, such as `17`.
+    #[doc(hidden)]
     pub fn year(self) -> &'static str {
         self.year
     }

@@ -39,6 +39,7 @@ impl Supports {
     }
 
     /// Whether an entry covers `arch`.
+    #[doc(hidden)]
     pub fn includes(&self, arch: Arch) -> bool {
         self.serve(arch, Variant::Generic).is_some()
     }

@@ -35,6 +35,12 @@ impl Version {
         self.0[1]
     }
 
+    /// The third number.
+    #[doc(hidden)]
+    pub const fn patch(self) -> u32 {
+        self.0[2]
+    }
+
     /// "13.0" for 13.0.88.
     pub fn release(self) -> String {
         format!("{}.{}", self.major(), self.minor())

@@ -106,7 +106,10 @@ impl Support<'_> {
         let mut plugin = Target::new(PLUGIN, TargetKind::Module)
             .sources(["plugin.cpp"])
             .system_include_dirs([format!("{}/include", self.llvm_prefix)])
-            .defines([format!("EMULATOR_TOOLKIT_HEADERS={headers:?}")]);
+            .defines([
+                format!("EMULATOR_TOOLKIT_HEADERS={headers:?}"),
+                format!("EMULATOR_TOOLKIT_MAJOR={}", self.toolkit.version().major()),
+            ]);
         // Its time is LLVM's own, and the user waits while it is compiled.
         plugin.settings.opt_level = Some(OptLevel::O1);
         plugin

@@ -76,6 +76,7 @@ impl Instance {
 
 impl Matrix {
     /// How many combinations a matrix may have, before its exceptions.
+    #[doc(hidden)]
     pub const MAX_COMBINATIONS: usize = 10_000;
 
     /// A matrix over `source`, without a macro yet.

@@ -30,6 +30,7 @@ pub struct Project {
     ///
     /// Their targets and commands stand among its own, named as `geometry::mesh`. Those get the
     /// profile and the architectures, but no other setting of the project.
+    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub dependencies: BTreeMap<String, FilePath>,
     /// The tests that are commands. Targets can be tests too.

@@ -193,6 +193,7 @@ impl Target {
     }
 
     /// The dependency that it belongs to, unless it is the project's own.
+    #[doc(hidden)]
     pub fn dependency(&self) -> Option<&str> {
         dependency_of(&self.name)
     }
@@ -300,6 +301,7 @@ impl TargetKind {
     ];
 
     /// Every kind.
+    #[doc(hidden)]
     pub fn all() -> impl Iterator<Item = Self> {
         Self::ALL.into_iter().chain([Self::OptixIr])
     }

@@ -62,6 +62,7 @@ impl Template {
     }
 
     /// The names of the values that `text` does not mention, which are probably misspelled.
+    #[doc(hidden)]
     pub fn unused<'a>(&'a self, text: &str) -> impl Iterator<Item = &'a str> {
         let words: BTreeSet<&str> = text.split(|c| !is_name_character(c)).collect();
         let unused = self.values.keys().filter(|name| !words.contains(name.as_str()));

@@ -23,6 +23,7 @@ pub struct Toolchain {
     /// Libraries by the names that `deps` use, or why one cannot be had.
     pub libraries: BTreeMap<String, Result<Library, String>>,
     /// The files that a linker can find for the libraries which the project names, by their paths.
+    #[doc(hidden)]
     pub library_files: BTreeMap<String, LibraryFile>,
     /// The local GPUs.
     pub gpus: Gpus,
@@ -158,6 +159,7 @@ pub struct Library {
 }
 
 /// What the file of a library is, as far as it matters to a device link.
+#[doc(hidden)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]

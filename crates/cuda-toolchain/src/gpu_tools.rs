@@ -14,6 +14,7 @@ impl Found {
     /// One of NVIDIA's programs: this toolkit's own, or the one on `PATH`, or another toolkit's.
     ///
     /// The error says how to install it.
+    #[doc(hidden)]
     pub fn tool(&self, name: &str) -> Result<String, String> {
         let toolkit = &self.toolchain.toolkit;
         let own = self.has_toolkit().then(|| in_toolkit(Path::new(&toolkit.root), name)).flatten();
@@ -36,6 +37,7 @@ impl Found {
     }
 
     /// The GPUs that programs may use, as `CUDA_VISIBLE_DEVICES` would name each.
+    #[doc(hidden)]
     pub fn visible_gpus(&self) -> Vec<String> {
         // Each process has an emulated device of its own, so there are none to hand out.
         if self.toolchain.emulator.is_some() {

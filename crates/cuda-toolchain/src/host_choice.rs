@@ -33,7 +33,11 @@ impl Query {
             .or_else(|| variable("NVCC_CCBIN"));
         if cfg!(windows) {
             let platform = Platform::new(&format!("{}-pc-windows-msvc", std::env::consts::ARCH));
-            let found = msvc::probe(prober, named.as_ref().map(|(name, _)| name.as_str()));
+            let found = msvc::probe(
+                prober,
+                named.as_ref().map(|(name, _)| name.as_str()),
+                msvc::Installation::of_visual_studio,
+            );
             return Ok(Box::new(
                 [found.map(|(host, env)| (host, platform, env)).map_err(Error::Host)].into_iter(),
             ));

@@ -52,6 +52,9 @@ pub mod internal {
 }
 
 pub use candidates::{Candidate, Selection};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use cmake::answer::fuzz;
 pub use cmake::{CmakePackage, CmakeRequest};
 pub use dirs::{cache_dir, save_default, saved_default};
 pub use error::Error;

@@ -16,10 +16,10 @@ pub(crate) struct Prober {
 impl Prober {
     pub(crate) fn new(env: &Environment) -> Self {
         let cache = crate::cache_dir(env).map(|dir| dir.join("probes-1"));
-        let env = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"]
+        let env = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "VS_UNICODE_OUTPUT"]
             .iter()
             .fold(env.clone(), |env, name| env.without(name));
-        Self { env: env.with("LC_ALL", "C"), cache }
+        Self { env: env.with("LC_ALL", "C").with("PYTHONIOENCODING", "utf-8"), cache }
     }
 
     /// What a program prints, or why it failed.

@@ -25,7 +25,8 @@ const ASK_PYTHON: &str = "import os, sys, sysconfig
 print('=' + sys.executable)
 print('=' + sysconfig.get_config_var('EXT_SUFFIX'))
 print('=' + sysconfig.get_paths()['include'])
-print('=' + os.path.join(sys.base_prefix, 'libs', 'python%d%d.lib' % sys.version_info[:2]))";
+kind = 't' if sysconfig.get_config_var('Py_GIL_DISABLED') else ''
+print('=' + os.path.join(sys.base_prefix, 'libs', 'python%d%d%s.lib' % (*sys.version_info[:2], kind)))";
 
 /// torch names the standard that its headers need only in the code that builds its own extensions.
 const ASK_TORCH: &str = "import os, re, torch
@@ -48,7 +49,12 @@ impl Python {
     pub(crate) fn library(&self, windows: bool) -> Library {
         let mut library = Library::default();
         library.include_dirs.push(self.include_dir.clone());
-        library.link.extend(windows.then(|| LinkItem::File(self.import_library.clone())));
+        if windows {
+            library.link.push(LinkItem::File(self.import_library.clone()));
+            // Both kinds of Python share their headers there, so those cannot tell which is meant.
+            let is_free_threaded = self.import_library.ends_with("t.lib");
+            library.defines.extend(is_free_threaded.then(|| "Py_GIL_DISABLED=1".to_owned()));
+        }
         library
     }
 }
@@ -123,11 +129,9 @@ impl Found {
         library.include_dirs.extend(
             ["include", "include/torch/csrc/api/include"].map(|below| format!("{dir}/{below}")),
         );
-        library.defines =
-            ["TORCH_API_INCLUDE_EXTENSION_H".to_owned(), format!("_GLIBCXX_USE_CXX11_ABI={abi}")]
-                .into_iter()
-                .chain(pybind.iter().cloned())
-                .collect();
+        library.defines.push("TORCH_API_INCLUDE_EXTENSION_H".to_owned());
+        library.defines.push(format!("_GLIBCXX_USE_CXX11_ABI={abi}"));
+        library.defines.extend_from_slice(pybind);
         // With these conversions on, torch's half types are ambiguous in device code.
         let conversions =
             ["HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS"];
@@ -144,5 +148,31 @@ impl Found {
         library.shared_runtime = true;
         library.runtime_dirs.push(format!("{dir}/lib"));
         Ok(library)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What this machine's interpreter answers when it claims to be free-threaded, or not to be.
+    fn python(is_free_threaded: bool) -> Python {
+        let claim = format!(
+            "import sysconfig; sysconfig.get_config_vars()['Py_GIL_DISABLED'] = {}\n{ASK_PYTHON}",
+            u8::from(is_free_threaded)
+        );
+        let run = std::process::Command::new("python3").args(["-c", &claim]).output().unwrap();
+        let [executable, module_suffix, include_dir, import_library] =
+            answers(&String::from_utf8(run.stdout).unwrap()).try_into().unwrap();
+        Python { executable, module_suffix, include_dir, import_library }
+    }
+
+    #[test]
+    fn a_free_threaded_python_has_a_macro_and_a_library_of_its_own_on_windows() {
+        let (usual, free) = (python(false), python(true));
+        assert_eq!(free.import_library, usual.import_library.replace(".lib", "t.lib"));
+        assert_eq!(free.library(true).link, [LinkItem::File(free.import_library.clone())]);
+        assert_eq!(free.library(true).defines, ["Py_GIL_DISABLED=1"]);
+        assert!(usual.library(true).defines.is_empty() && free.library(false).defines.is_empty());
     }
 }

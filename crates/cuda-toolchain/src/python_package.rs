@@ -46,6 +46,7 @@ for folder in main():
     print('=' + os.path.realpath(folder))";
 
 /// Where an installed Python package is.
+#[doc(hidden)]
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PythonPackage {
@@ -57,6 +58,7 @@ pub struct PythonPackage {
 
 impl Found {
     /// A package of the chosen interpreter, by the name with which it is imported or installed.
+    #[doc(hidden)]
     pub fn python_package(&self, name: &str) -> Result<PythonPackage, String> {
         let program = self.python_program()?;
         // This is asked anew, since a version manager's shim stays the same while the interpreter changes.

@@ -216,6 +216,7 @@ impl Query {
     /// The host compiler alone, for a project without CUDA code on a machine where `find` fails.
     ///
     /// There is none if the user or the project has asked for a toolkit, whose fault then counts.
+    #[doc(hidden)]
     pub fn find_without_toolkit(&self) -> Option<Found> {
         let is_named = self.candidates().iter().any(|own| own.source == Source::Named);
         if is_named || self.cuda != Selection::Auto || self.requirement.is_some() {

@@ -77,6 +77,7 @@ __global__ void words(Sheet sheet) {
   TERNARY(TO_B32, "r", "vshl.u32.u32.u32.clamp.add")
   TERNARY(TO_B32, "r", "vshr.u32.u32.u32.clamp.add")
   TO_B32("add.s32 %0, %1, -0x10;", "r"(a))
+  TO_B32("add.s32 %0, %1, %2;", "r"(a), "n"(true))
   TO_B32("mad.lo.u32 %0, %1, %2, 0b101;", "r"(a), "n"(12))
 }
 
@@ -138,6 +139,8 @@ __global__ void control(Sheet sheet) {
   BLOCK("sub.cc.u32 t, %1, %2; subc.cc.u32 t, %2, %3; subc.u32 %0, 0, 0;")
   BLOCK("mad.lo.cc.u32 t, %1, %2, %3; madc.hi.u32 %0, %1, %2, 0;")
   BLOCK("mad.hi.cc.u32 t, %1, %2, %3; madc.lo.cc.u32 t, %1, %2, t; addc.u32 %0, t, 0;")
+  BLOCK("sub.cc.u32 t, %1, %2; addc.u32 %0, 0, 0;")
+  BLOCK("add.cc.u32 t, %1, %2; subc.u32 %0, %3, 0;")
   CASE(carry_across_statements(a, b, c));
 
   COMPARE(TO_B32, "r", "eq.b32")
@@ -223,6 +226,8 @@ __global__ void from_single(Sheet sheet) {
   UNARY(TO_F32, "f", "sqrt.rz.f32")
   TO_F32("add.f32 %0, %1, 0f3FC00000;", "f"(a))
   TO_F32("mul.f32 %0, %1, 2.5;", "f"(a))
+  TO_F32("fma.rn.f32 %0, %1, 1.0e+2, 2.5e-1;", "f"(a))
+  TO_F64("slct.f64.f32 %0, 1.0, 2.0, %1;", "f"(a))
   APPROXIMATE(ulps(1), "rcp.approx.f32")
   APPROXIMATE(ulps(1), "rcp.approx.ftz.f32")
   APPROXIMATE(ulps(2), "sqrt.approx.f32")

@@ -243,6 +243,7 @@ void managed_memory() {
   CHECK(round_trip(managed, managed));
   CALL(cudaMemAdvise(managed, 64, cudaMemAdviseSetPreferredLocation, gpu));
   CALL(cudaMemPrefetchAsync(managed, 64, gpu, 0));
+  CALL(cudaMemPrefetchAsync(managed, 64, {cudaMemLocationTypeDevice, 99}, 0));
   CALL(cudaStreamAttachMemAsync(0, managed, 0, cudaMemAttachGlobal));
   CALL(cudaMemset(managed, 9, 4));
   CHECK(bytes_at(managed, 8));

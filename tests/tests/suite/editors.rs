@@ -67,3 +67,22 @@ fn editor_files_never_replace_the_users_own() {
     assert_eq!(json(".vs/launch.vs.json")["configurations"][0]["project"], "build/debug/bin/saxpy");
     assert_eq!(json("CppProperties.json")["configurations"][0]["name"], "debug");
 }
+
+#[test]
+fn the_problem_matcher_of_vs_code_reads_what_nvcc_prints() {
+    let source = "__global__ void k() {\n  int unused;\n}\n\nint x = y;\n";
+    let project =
+        Sandbox::new("[target.k]\nkind = 'object'\nsources = 'k.cu'\n", &[("k.cu", source)]);
+    project.cubuild("generate vscode").ok();
+    let tasks: serde_json::Value =
+        serde_json::from_str(&project.read(".vscode/tasks.json")).unwrap();
+    let pattern = tasks["tasks"][0]["problemMatcher"][0]["pattern"]["regexp"].as_str().unwrap();
+    let (pattern, printed) =
+        (regex_lite::Regex::new(pattern).unwrap(), project.cubuild("build").status(1).text);
+    let mut found: Vec<String> = (printed.lines().filter_map(|line| pattern.captures(line)))
+        .map(|parts| format!("{} {} {}", &parts[1], &parts[2], &parts[3]))
+        .collect();
+    found.sort();
+    let file = project.path("k.cu").display().to_string();
+    assert_eq!(found, [format!("{file} 2 warning"), format!("{file} 5 error")], "{printed}");
+}

@@ -198,3 +198,15 @@ fn files_that_assembly_reads_count() {
     project.edit("b.inc", "10", "20");
     project.cubuild("run").status(22);
 }
+
+#[test]
+fn the_folder_in_which_a_build_was_started_is_none_of_its_inputs() {
+    let manifest = "[target.k]\nkind = 'object'\nsources = 'k.c'\ndebug = true\n";
+    let project = Sandbox::new(manifest, &[("k.c", "int k;\n")]);
+    project
+        .sibling("start")
+        .sh(&format!("'{}' build -C ../project", cubuild_tests::program().display()))
+        .ok();
+    project.sh("rmdir ../start").ok();
+    project.cubuild("build").idle();
+}

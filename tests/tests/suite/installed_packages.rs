@@ -129,6 +129,10 @@ fn an_old_package_is_its_variables_and_a_range_means_its_numbers() {
         same_major,
     );
     sandbox.cubuild("run").status(15);
+    sandbox.edit("cubuild.toml", ">=9, <12", ">=9");
+    sandbox.cubuild("run").status(15);
+    sandbox.edit("cubuild.toml", ">=9", ">=11");
+    sandbox.cubuild("build").status(2).has("in version 11 or later");
 }
 
 #[test]

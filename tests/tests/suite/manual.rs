@@ -165,15 +165,13 @@ fn check_command(terminal: &mut Sandbox, command: &str, shown: &str) {
 /// Runs a command. As in a shell, its folder and variables last for the next one.
 fn type_in(terminal: &mut Sandbox, command: &str) -> Run {
     let saved = terminal.outside("variables");
-    // Compilers look at `PWD`. The shared emulator must not depend on a folder that will be removed.
     let save = format!("export PWD; env -0 > '{}'", saved.display());
-    let script = format!("export -n PWD\n{command}\nstatus=$?; {save}; exit $status");
+    let script = format!("{command}\nstatus=$?; {save}; exit $status");
     let run = Run::of(terminal.command("bash").args(["-c", &script]));
     let variables = std::fs::read(saved).unwrap();
     let variables = String::from_utf8_lossy(&variables);
     terminal.env = variables.split('\0').filter_map(|pair| pair.split_once('=')).collect();
     terminal.root = PathBuf::from(terminal.env.get("PWD").unwrap());
-    *terminal = terminal.with("PWD", "");
     run
 }
 

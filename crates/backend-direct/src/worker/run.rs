@@ -133,8 +133,7 @@ fn is_an_answer(exit: &Exit) -> bool {
 }
 
 fn set_up(place: &Workplace<'_>, step: &Step<'_>) -> Result<(), BuildError> {
-    let depfile = if let HeaderList::File(path) = &step.header_list { Some(path) } else { None };
-    for path in step.outputs.iter().map(|output| &output.path).chain(depfile) {
+    for path in step.outputs.iter().map(|output| &output.path).chain(step.header_list.file()) {
         place.create_parent(path)?;
         // A tool that fails to write must not find an old file taken for its own, and `ar` would add to it.
         let path = place.path(path);
@@ -177,6 +176,7 @@ fn run_process(
     let process =
         Process::new(&step.args, Path::new(place.cwd()), watched_env.as_ref().unwrap_or(env))
             .stdout(stdout.transpose()?)
+            .in_code_page()
             .cancel(&machine.options.cancel);
 
     let start = Instant::now();
@@ -214,19 +214,24 @@ fn printed_and_headers(
     step: &Step<'_>,
     exit: &Exit,
 ) -> (String, Option<Vec<String>>) {
-    let printed = match step.role {
+    let mut printed = match step.role {
         Role::Nvcc => nvcc_phases::without_repeats(&exit.output),
         _ => exit.output.clone(),
     };
+    // On Windows, cl and nvcc always print the name of their source.
+    if let Some(hints) = place.action.compile.as_ref().filter(|_| cfg!(windows)) {
+        let others = printed.lines().filter(|line| *line != hints.source.file_name());
+        printed = others.flat_map(|line| [line, "\n"]).collect();
+    }
     match &step.header_list {
         HeaderList::None => (printed, Some(Vec::new())),
         HeaderList::File(path) => {
             let text = fs::read_to_string(place.path(path)).ok();
             (printed, text.and_then(|text| depfile::prerequisites(&text)))
         }
-        HeaderList::Printed(source_name) => {
-            let (headers, rest) = depfile::shown_includes(&printed, source_name);
-            (rest, Some(headers))
+        HeaderList::Json(path) => {
+            let text = fs::read_to_string(place.path(path)).ok();
+            (printed, text.and_then(|text| depfile::source_dependencies(&text)))
         }
         HeaderList::LineMarkers => (printed, None),
     }

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::workplace::Workplace;
 use crate::roots::is_within;
-use crate::step::{HeaderList, Step};
+use crate::step::Step;
 
 /// The writes of one run.
 pub(super) struct Writes<'a> {
@@ -33,9 +33,7 @@ impl<'a> Writes<'a> {
                 *created = created.or((*access == Access::Created).then_some(number));
             }
         }
-        let depfile =
-            if let HeaderList::File(path) = &step.header_list { Some(path) } else { None };
-        let outputs = step.outputs.iter().map(|output| &output.path).chain(depfile);
+        let outputs = step.outputs.iter().map(|output| &output.path).chain(step.header_list.file());
         let outputs: Vec<String> = outputs.map(|path| place.path(path)).collect();
         let mut dirs_by_name: FxHashMap<String, Vec<String>> = FxHashMap::default();
         for path in written.keys().copied().chain(outputs.iter().map(String::as_str)) {

@@ -4,6 +4,7 @@
 //! were linked with stay right.
 
 mod cmake;
+mod dlls;
 mod packages;
 mod pkg_config;
 
@@ -144,8 +145,8 @@ impl Plan {
                 };
                 add(format!("{shared}{file}"), layout.absolute(file))?;
             }
-            for (name, dll) in self.dlls(product) {
-                add(format!("bin/{name}"), dll)?;
+            for dll in self.dlls(product)? {
+                add(format!("bin/{}", dll.name), cubuild_os::path_text(dll.path))?;
             }
         }
         let with_headers =
@@ -189,32 +190,13 @@ impl Plan {
     }
 
     /// On Windows, the DLLs from outside that a binary names, and those that they name.
-    fn dlls(&self, product: &Product) -> Vec<(String, String)> {
-        let Some(file) = self
-            .path_of(product)
-            .filter(|_| self.graph.platform.is_windows() && product.kind.is_linked())
-        else {
-            return Vec::new();
+    fn dlls(&self, product: &Product) -> Result<Vec<dlls::Dll>, Error> {
+        let needs_dlls = self.graph.platform.is_windows() && product.kind.is_linked();
+        let Some(binary) = self.path_of(product).filter(|_| needs_dlls) else {
+            return Ok(Vec::new());
         };
         let outside = product.runtime_dirs.iter().filter(|dir| !matches!(dir, FilePath::Build(_)));
-        let entries = outside.flat_map(|dir| {
-            fs::read_dir(self.graph.layout.absolute(dir)).into_iter().flatten().flatten()
-        });
-        let mut others: Vec<(String, PathBuf)> = entries
-            .map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
-            .collect();
-        others.retain(|(name, _)| name.ends_with(".dll"));
-        let (mut open, mut needed) = (vec![file], Vec::new());
-        while let Some(binary) = open.pop() {
-            let bytes = fs::read(binary).unwrap_or_default();
-            for (name, path) in others
-                .extract_if(.., |(name, _)| memchr::memmem::find(&bytes, name.as_bytes()).is_some())
-            {
-                needed.push((name, cubuild_os::path_text(&path)));
-                open.push(path);
-            }
-        }
-        needed
+        dlls::named_by(binary, outside.map(|dir| self.graph.layout.absolute(dir)))
     }
 }
 

@@ -154,6 +154,8 @@ pub(super) fn usage_key(table: &Node) -> Option<&Node> {
 fn cmake_version(text: &str) -> Result<String, String> {
     let compact = text.replace(' ', "");
     let version = match compact.strip_prefix(">=") {
+        // A bare `9` would leave it to the package whether 10 will do, and CMake has no open range.
+        Some(rest) if !rest.contains(',') => format!("{rest}...{}", i32::MAX),
         Some(rest) => rest.replace(",<=", "...").replace(",<", "...<"),
         None => compact.strip_prefix('=').map_or(compact.clone(), |rest| format!("{rest};EXACT")),
     };

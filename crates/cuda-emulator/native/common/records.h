@@ -65,11 +65,14 @@ struct ModuleRecord {
 struct Context {
   char* shared;
   uintptr_t stack_limit;
-  // Accesses within these two ranges need no closer look.
+  // Accesses within these ranges need no closer look. The last is the start of the shared window,
+  // up to the end of the launch's dynamic memory.
   uintptr_t heap_start;
   uintptr_t heap_size;
   uintptr_t block_start;
   uintptr_t block_size;
+  uintptr_t dynamic_start;
+  uintptr_t dynamic_size;
   // For a kernel that is a loop: the values that `threadIdx` takes in turn, of three words each.
   const void* indices;
   const void* indices_end;

@@ -17,7 +17,23 @@
 static inline __attribute__((device)) unsigned min(unsigned a, unsigned b);
 static inline __attribute__((device)) unsigned max(unsigned a, unsigned b);
 
+// `--use_fast_math` replaces more functions than clang's flag does.
+#ifdef __CLANG_GPU_APPROX_TRANSCENDENTALS__
+#define __nv_expf __nv_fast_expf
+#define __nv_exp10f __nv_fast_exp10f
+#define __nv_log10f __nv_fast_log10f
+#define __nv_powf __nv_fast_powf
+#define __nv_tanf __nv_fast_tanf
+#endif
+
+// clang's forms of these are not `volatile`, so it would take two loads for one.
+#define __ldcg cubuild_unused_ldcg
+#define __ldcs cubuild_unused_ldcs
+#define __ldcv cubuild_unused_ldcv
 #include <__clang_cuda_runtime_wrapper.h>
+#undef __ldcg
+#undef __ldcs
+#undef __ldcv
 
 #include "cubuild_device.h"
 
@@ -45,11 +61,30 @@ CUBUILD_EXTREMES_OF(float, double)
 #undef CUBUILD_EXTREMES_OF
 #undef CUBUILD_EXTREMES
 
-// Hints for caches mean nothing here.
+// Hints for caches mean nothing here, but each such load must happen.
+template <typename Value>
+static __device__ __forceinline__ Value cubuild_load(const Value* address) {
+  unsigned long long bits[2] = {};
+  switch (sizeof(Value)) {
+    case 1: asm volatile("ld.global.u8 %0, [%1];" : "=l"(bits[0]) : "l"(address)); break;
+    case 2: asm volatile("ld.global.u16 %0, [%1];" : "=l"(bits[0]) : "l"(address)); break;
+    case 4: asm volatile("ld.global.u32 %0, [%1];" : "=l"(bits[0]) : "l"(address)); break;
+    case 8: asm volatile("ld.global.u64 %0, [%1];" : "=l"(bits[0]) : "l"(address)); break;
+    default:
+      asm volatile("ld.global.v2.u64 {%0, %1}, [%2];"
+                   : "=l"(bits[0]), "=l"(bits[1])
+                   : "l"(address));
+  }
+  Value value;
+  static_assert(sizeof value <= sizeof bits, "no load has so many bytes");
+  __builtin_memcpy(&value, bits, sizeof value);
+  return value;
+}
+
 #define CUBUILD_LOAD(name)                                             \
   template <typename Value>                                            \
   static __device__ __forceinline__ Value name(const Value* address) { \
-    return *address;                                                   \
+    return cubuild_load(address);                                      \
   }
 #define CUBUILD_STORE(name)                                                         \
   template <typename Value, typename Given>                                         \
@@ -57,6 +92,9 @@ CUBUILD_EXTREMES_OF(float, double)
     *address = value;                                                               \
   }
 CUBUILD_LOAD(__ldca)
+CUBUILD_LOAD(__ldcg)
+CUBUILD_LOAD(__ldcs)
+CUBUILD_LOAD(__ldcv)
 CUBUILD_LOAD(__ldlu)
 CUBUILD_STORE(__stwb)
 CUBUILD_STORE(__stcg)
@@ -76,3 +114,18 @@ static __device__ __forceinline__ double nan(const char* tag) {
 static __device__ __forceinline__ float nanf(const char* tag) {
   return __nv_nanf((const signed char*)tag);
 }
+
+// With clang, the result of this one would be a `float`. The attribute makes it the better match.
+static __device__ __forceinline__ double pow(float base, int exponent)
+    __attribute__((enable_if(true, ""))) {
+  return __nv_powi(base, exponent);
+}
+namespace std {
+using ::pow;
+}
+
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+static __device__ __forceinline__ int __reduce_add_sync(unsigned mask, int value) {
+  return __nvvm_redux_sync_add(value, mask);
+}
+#endif

@@ -1,5 +1,5 @@
 // A CPU reads host memory and misaligned values without complaint, so a kernel that would fail on a
-// GPU could pass here. These checks prevent that. The usual case costs two comparisons.
+// GPU could pass here. These checks prevent that. The usual case costs two tests.
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
@@ -15,12 +15,18 @@ namespace {
 
 using namespace llvm;
 
+bool is_dynamic_shared(const Value& object) {
+  const auto* variable = dyn_cast<GlobalVariable>(&object);
+  return variable && variable->getAddressSpace() == kSharedSpace && variable->isDeclaration();
+}
+
 // Whether an address is computed from a variable or a parameter, which the device can always reach.
 bool is_in_known_object(const Value* address) {
   SmallVector<const Value*> objects;
   getUnderlyingObjects(address, objects, nullptr, /*MaxLookup=*/0);
   return all_of(objects, [](const Value* object) {
     const auto* parameter = dyn_cast<Argument>(object);
+    if (is_dynamic_shared(*object)) return false;
     return isa<AllocaInst, GlobalVariable>(object) || (parameter && parameter->hasByValAttr());
   });
 }
@@ -100,9 +106,10 @@ class AccessChecks {
     return runtime_.load(builder, "context", offset, builder.getInt64Ty());
   }
 
-  Value* is_outside(Builder& builder, Value* address, size_t start, size_t size) {
+  // A range's size follows its start in the context.
+  Value* is_outside(Builder& builder, Value* address, size_t start) {
     return builder.CreateICmpUGE(builder.CreateSub(address, context(builder, start)),
-                                 context(builder, size));
+                                 context(builder, start + sizeof(uintptr_t)));
   }
 
   // Moves the builder into a new block, which runs only if `condition` holds.
@@ -131,14 +138,14 @@ class AccessChecks {
     if (is_known) {
       enter_rare_case(builder, is_misaligned);
     } else {
-      enter_rare_case(builder,
-                      builder.CreateOr(is_misaligned,
-                                       is_outside(builder, address, offsetof(Context, heap_start),
-                                                  offsetof(Context, heap_size))));
-      enter_rare_case(builder,
-                      builder.CreateOr(is_misaligned,
-                                       is_outside(builder, address, offsetof(Context, block_start),
-                                                  offsetof(Context, block_size))));
+      // The likeliest range comes first.
+      std::array starts = {offsetof(Context, heap_start), offsetof(Context, block_start),
+                           offsetof(Context, dynamic_start)};
+      if (is_dynamic_shared(*getUnderlyingObject(pointer, 0))) std::ranges::reverse(starts);
+      for (const size_t start : starts) {
+        enter_rare_case(builder,
+                        builder.CreateOr(is_misaligned, is_outside(builder, address, start)));
+      }
     }
     runtime_.call(
         builder, "check_access",

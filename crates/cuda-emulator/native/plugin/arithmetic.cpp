@@ -49,13 +49,11 @@ void guard_division(BinaryOperator& division) {
 }
 
 // A conversion to an integer saturates. One to fewer than 32 bits goes by way of 32.
-void saturate_conversion(CastInst& conversion) {
+void saturate_conversion(llvm::Instruction& conversion, Intrinsic::ID intrinsic) {
   Builder builder(&conversion);
   Value* value = conversion.getOperand(0);
   const unsigned bits = std::max(32u, conversion.getType()->getScalarSizeInBits());
   llvm::Type* type = conversion.getType()->getWithNewBitWidth(bits);
-  const auto intrinsic =
-      isa<FPToSIInst>(conversion) ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat;
   Value* result = builder.CreateIntrinsic(type, intrinsic, value);
   // NaN gives 0 only between 32-bit types.
   if (bits == 64 || value->getType()->getScalarType()->isDoubleTy()) {
@@ -135,12 +133,17 @@ void match_gpu_arithmetic(Module& module) {
       fuse_product(*operation);
     }
   }
-  for (CastInst* conversion : all_of_kind<CastInst>(module)) {
-    if (isa<FPToSIInst, FPToUIInst>(conversion)) saturate_conversion(*conversion);
-  }
   for (IntrinsicInst* call : all_of_kind<IntrinsicInst>(module)) {
     const Intrinsic::ID id = call->getIntrinsicID();
     if (id == Intrinsic::minnum || id == Intrinsic::maxnum) order_zeros(*call);
+    if (id == Intrinsic::fptosi_sat || id == Intrinsic::fptoui_sat) saturate_conversion(*call, id);
+  }
+  for (CastInst* conversion : all_of_kind<CastInst>(module)) {
+    if (isa<FPToSIInst>(conversion)) {
+      saturate_conversion(*conversion, Intrinsic::fptosi_sat);
+    } else if (isa<FPToUIInst>(conversion)) {
+      saturate_conversion(*conversion, Intrinsic::fptoui_sat);
+    }
   }
   for (llvm::Instruction* instruction : all_of_kind<llvm::Instruction>(module)) {
     if (isa<FPMathOperator>(instruction)) instruction->setHasAllowContract(false);

@@ -14,6 +14,8 @@ namespace {
 using namespace llvm;
 
 constexpr unsigned kConstantSpace = 4;
+constexpr uint32_t kMostParameterBytes = 32764;
+constexpr uint32_t kMostStaticSharedBytes = 48 << 10;
 constexpr char kHandlePrefix[] = "cubuild.handle.";
 // Kernels may be launched from the constructors of globals, which run after this priority.
 constexpr int kRegistrationPriority = 101;
@@ -42,6 +44,14 @@ uint32_t bound_on_threads(const Function& kernel) {
     product *= text.getAsInteger(10, factor) ? 0 : factor;
   }
   return product;
+}
+
+// nvcc refuses such a kernel too.
+void require_at_most(const Function& kernel, StringRef what, uint32_t bytes, uint32_t limit) {
+  if (bytes <= limit) return;
+  kernel.getContext().emitError("the kernel " + demangle(kernel.getName()) + " has " +
+                                Twine(bytes) + " bytes of " + what + ", and a GPU allows " +
+                                Twine(limit));
 }
 
 // A kernel that is inlined keeps its lines only in a function that has debug information.
@@ -149,6 +159,12 @@ Constant* ModuleRecords::kernel_record(const Kernel& kernel) {
     parameters.push_back(ConstantStruct::getAnon({word(offset), word(size)}));
     offset += size;
   }
+  require_at_most(function, "parameters", offset, kMostParameterBytes);
+  // Only an architecture such as 90a allows more.
+  if (!StringRef(architecture_).ends_with("a")) {
+    require_at_most(function, "static shared memory", kernel.static_shared_bytes,
+                    kMostStaticSharedBytes);
+  }
   CallInst* call = builder.CreateCall(&function, arguments);
   call->setAttributes(function.getAttributes().removeFnAttributes(module.getContext()));
   builder.CreateRetVoid();
@@ -223,6 +239,12 @@ void ModuleRecords::connect(Module& host) const {
     if (GlobalVariable* placeholder = host.getNamedGlobal(kHandlePrefix + name)) {
       placeholder->replaceAllUsesWith(stand_in);
       placeholder->eraseFromParent();
+    }
+    // Since CUDA 13, each source launches its own instance of a template, with its own variables.
+    if (auto* stub = dyn_cast<Function>(stand_in);
+        stub && stub->hasLinkOnceLinkage() && !host_.is_separable && EMULATOR_TOOLKIT_MAJOR >= 13) {
+      stub->setComdat(nullptr);
+      stub->setLinkage(GlobalValue::InternalLinkage);
     }
     GlobalVariable* on_device = host.getNamedGlobal(name + kDeviceSuffix);
     if (managed_.count(name) == 0 || !on_device) continue;

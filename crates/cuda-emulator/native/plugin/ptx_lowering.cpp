@@ -93,8 +93,9 @@ class Lowering {
     for (const auto [index, number] : enumerate(binding.operand_numbers)) {
       Value* value = function_->getArg(index);
       value = builder_.CreateBitOrPointerCast(value, builder_.getIntNTy(bits_in(value->getType())));
-      if (binding.is_immediate[index])
-        value = builder_.CreateSExtOrTrunc(value, builder_.getInt64Ty());
+      if (binding.is_immediate[index]) {
+        value = builder_.CreateIntCast(value, builder_.getInt64Ty(), bits_in(value->getType()) > 1);
+      }
       AllocaInst* slot = number < results_.size()
                              ? results_[number]
                              : registers_.declare(operand_name(number), bits_in(value->getType()));
@@ -272,10 +273,11 @@ class Lowering {
     return builder_.CreateConstInBoundsGEP1_32(builder_.getInt64Ty(), operands, index);
   }
 
-  // The type of the values that an instruction reads, as far as floating literals need it.
-  static Type source_type(const Instruction& instruction) {
-    const Type second = instruction.types[1];
-    return is_floating(second) ? second : instruction.types[0];
+  // The type of an instruction's input, as far as floating literals need it.
+  static Type source_type(const Operation& operation, unsigned input) {
+    const Type* types = operation.instruction.types;
+    const bool is_choice = operation.name == "select_by_sign" && input < 2;
+    return is_floating(types[1]) && !is_choice ? types[1] : types[0];
   }
 
   bool call_runtime(const Operation& operation, ArrayRef<Operand> operands) {
@@ -294,7 +296,7 @@ class Lowering {
           value = builder_.CreatePtrToInt(address(part, is_shared), builder_.getInt64Ty());
           is_shared = false;
         } else {
-          value = registers_.read(part, 64, source_type(instruction));
+          value = registers_.read(part, 64, source_type(operation, slot - kMostOutputs));
         }
         builder_.CreateStore(value, operand_slot(slot++));
       }

@@ -54,8 +54,10 @@ Value* Registers::read(const ptx::Operand& operand, unsigned bits, Type type) {
     case Kind::Double: value = builder_.getInt64(literal_bits(operand, type)); break;
     case Kind::Sum:
     case Kind::Address:
-      for (const ptx::Operand& part : operand.parts)
+      for (const ptx::Operand& part : operand.parts) {
+        if (part.kind == Kind::Single || part.kind == Kind::Double) unknown_ = "a floating sum";
         value = builder_.CreateAdd(value, read(part, 64));
+      }
       break;
     case Kind::List: unknown_ = "{...}"; break;
   }
@@ -97,7 +99,10 @@ Value* Registers::read_special(StringRef name) {
   if (variable.empty() || (axis != "x" && axis != "y" && axis != "z")) return nullptr;
   const size_t offset = (axis[0] - 'x') * sizeof(uint32_t);
   LoadInst* value = runtime_.load(builder_, variable, offset, builder_.getInt32Ty());
-  value->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(builder_.getContext(), {}));
+  // A kernel that is made into a loop changes `threadIdx`.
+  if (vector != "%tid") {
+    value->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(builder_.getContext(), {}));
+  }
   return value;
 }
 

@@ -39,6 +39,12 @@ class Parser {
     return rest_.consume_front(token);
   }
 
+  static bool continues(StringRef word, char next) {
+    const bool awaits_exponent =
+        word.contains('.') && llvm::isDigit(word[0]) && word.ends_with_insensitive("e");
+    return llvm::isAlnum(next) || StringRef(awaits_exponent ? "+-" : "_.%$").contains(next);
+  }
+
   // A name, a number, or all the words of an instruction with their dots.
   std::string word() {
     skip_blanks();
@@ -47,8 +53,7 @@ class Parser {
       if (rest_.consume_front("${:uid}")) continue;
       if (rest_.consume_front("::")) {
         result += "::";
-      } else if (!rest_.empty() &&
-                 (llvm::isAlnum(rest_[0]) || StringRef("_.%$").contains(rest_[0]))) {
+      } else if (!rest_.empty() && continues(result, rest_[0])) {
         result += rest_[0];
         rest_ = rest_.drop_front();
       } else {

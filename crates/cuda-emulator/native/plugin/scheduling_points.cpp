@@ -48,7 +48,10 @@ void add_scheduling_points(RuntimeCalls& runtime) {
     const bool polls =
         address && !access->use_empty() && !isa<AllocaInst>(getUnderlyingObject(address));
     const bool is_in_step = keeps_warp_in_step(*access);
-    if (!polls && !is_in_step) continue;
+    // A loop may also wait with a fence and a plain load.
+    const bool is_fence =
+        isa<FenceInst>(access) && getAtomicSyncScopeID(access) == SyncScope::System;
+    if (!polls && !is_in_step && !is_fence) continue;
     Builder builder(access->getNextNode());
     builder.SetCurrentDebugLocation(access->getDebugLoc());
     if (polls) {

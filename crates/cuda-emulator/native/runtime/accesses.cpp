@@ -25,6 +25,7 @@ bool is_device_memory(const void* address) {
   const auto number = reinterpret_cast<uintptr_t>(address);
   Context& context = cubuild_context;
   if (number - context.block_start < context.block_size) return true;
+  if (number - context.dynamic_start < context.dynamic_size) return true;
   // `malloc` in a kernel makes the heap grow.
   context.heap_size = heap_extent().size;
   if (number - context.heap_start < context.heap_size) return true;
@@ -92,6 +93,11 @@ EXPORTED void cubuild_check_access(const char* place, const void* address, uint6
   // The sanitizer's own report follows, which says more.
   if (is_device_memory(address) || (sanitizer::is_present() && __asan_address_is_poisoned(address)))
     return;
+  if (const Block& block = *Block::running(); block.is_shared(address)) {
+    fault(cudaErrorIllegalAddress, place,
+          format("illegal %s of %lu bytes", access, size) +
+              describe_shared(block, static_cast<const char*>(address)));
+  }
   const char* what = reinterpret_cast<uintptr_t>(address) < 4096
                          ? "a null pointer"
                          : "a host pointer, or one that is out of bounds";

@@ -36,6 +36,9 @@ constexpr size_t kStackBytes = (512 << 10) + kStackReserve + 4096 + 320;
 constexpr size_t kMostFibers = kMostThreadsInBlock + 1;
 constexpr size_t kBlockBytes = kStacksOffset + kMostFibers * kStackBytes;
 
+// A GPU rounds the size of shared memory up, so an access just beyond it passes there too.
+constexpr size_t kSharedPortion = 256;
+
 // A thread that polls with new results still gives up its turn after so many polls.
 constexpr uint32_t kPollsInTurn = 64;
 // A block is stalled when each of its running threads has polled in vain about so often.
@@ -91,11 +94,15 @@ void Block::prepare_launch() {
   gridDim = launch.grid_size;
   std::copy(launch.parameters.begin(), launch.parameters.end(), memory_ + kSharedWindowBytes);
   const Region heap = heap_extent();
+  const auto window = reinterpret_cast<uintptr_t>(memory_);
+  const size_t portions = (launch.dynamic_shared_bytes + kSharedPortion - 1) / kSharedPortion;
   cubuild_context = {.shared = memory_,
                      .heap_start = heap.start,
                      .heap_size = heap.size,
-                     .block_start = reinterpret_cast<uintptr_t>(memory_),
-                     .block_size = kBlockBytes,
+                     .block_start = window + kStaticSharedOffset,
+                     .block_size = kBlockBytes - kStaticSharedOffset,
+                     .dynamic_start = window,
+                     .dynamic_size = kDynamicSharedOffset + portions * kSharedPortion,
                      .indices = indices_.data(),
                      .indices_end = indices_.data() + thread_count_};
   for (unsigned rank = 0; rank < thread_count_; rank++) {

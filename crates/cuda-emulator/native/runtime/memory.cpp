@@ -73,6 +73,8 @@ struct Memory {
   std::map<uintptr_t, Region> regions;
   Heap heap;
   size_t allocated = 0;
+  size_t allocated_by_kernels = 0;
+  size_t limit_of_kernels = kDefaultKernelHeapBytes;
   std::atomic<uint64_t> releases = 0;
 };
 
@@ -101,6 +103,8 @@ void* allocate(size_t size, MemoryKind kind, unsigned flags) {
   Memory& all = memory();
   const std::lock_guard lock(all.mutex);
   if (size > total_memory() - all.allocated) return nullptr;
+  const size_t by_kernels = all.allocated_by_kernels + (kind == MemoryKind::KernelHeap ? size : 0);
+  if (kind == MemoryKind::KernelHeap && by_kernels > all.limit_of_kernels) return nullptr;
   void* start = nullptr;
   if (!sanitizer::is_present()) {
     start = all.heap.take(round_up(size, kAllocationAlignment));
@@ -111,7 +115,13 @@ void* allocate(size_t size, MemoryKind kind, unsigned flags) {
   const auto address = reinterpret_cast<uintptr_t>(start);
   all.regions[address] = {address, size, kind, flags};
   all.allocated += size;
+  all.allocated_by_kernels = by_kernels;
   return start;
+}
+
+void limit_kernel_heap(size_t bytes) {
+  const std::lock_guard lock(memory().mutex);
+  memory().limit_of_kernels = bytes;
 }
 
 bool add_region(const Region& region) {
@@ -135,6 +145,7 @@ bool release(const void* start, MemoryKind kind) {
   all.releases++;
   if (!is_allocated(kind)) return true;
   all.allocated -= size;
+  if (kind == MemoryKind::KernelHeap) all.allocated_by_kernels -= size;
   char* bytes = static_cast<char*>(const_cast<void*>(start));
   if (sanitizer::is_present()) {
     std::free(bytes);

@@ -37,6 +37,10 @@ char* reserve_addresses(size_t size);
 // Gives null if the device has no such room.
 void* allocate(size_t size, MemoryKind kind, unsigned flags = 0);
 
+// How much all kernels together may hold from `malloc`.
+constexpr size_t kDefaultKernelHeapBytes = 8 << 20;
+void limit_kernel_heap(size_t bytes);
+
 // Notes memory that the program has. It fails if a part of that is known already.
 bool add_region(const Region& region);
 

@@ -103,14 +103,14 @@ impl Planner<'_> {
         }
         let named = tells_language(&source.path, source.language);
         let dependencies = if self.msvc() && !nvcc {
-            let input =
-                format!("/T{}{input}", if source.language == Language::C { 'c' } else { 'p' });
-            args.extend([
-                "/showIncludes".to_owned(),
-                "/c".to_owned(),
-                input,
-                format!("/Fo{written}"),
-            ]);
+            // sccache knows `/TP`, but not `/Tp`. That is only for a path that looks like an option.
+            let language = if source.language == Language::C { "/TC" } else { "/TP" };
+            args.extend(strings(["/showIncludes", "/c"]));
+            match input.starts_with('/') {
+                true => args.push(format!("/T{}{input}", language[2..].to_lowercase())),
+                false => args.extend([language.to_owned(), input]),
+            }
+            args.push(format!("/Fo{written}"));
             Dependencies::Msvc
         } else {
             // The rule's name is relative to the build directory, where Ninja and Make run.

@@ -73,7 +73,9 @@ impl<'a> Planner<'a> {
         mut usage: Usage,
         mut options: Options,
     ) -> Result<Recipe, Problem> {
-        let mut own = std::mem::take(&mut usage.flags.host);
+        // clang's own default for CUDA would fuse more in host code than any host compiler does.
+        let mut own = vec!["-ffp-contract=on".to_owned()];
+        own.append(&mut usage.flags.host);
         let mut device = strings([
             "--cuda-device-only",
             "-emit-llvm",
@@ -83,12 +85,22 @@ impl<'a> Planner<'a> {
             "-fno-vectorize",
             "-fno-slp-vectorize",
             "-fno-lto",
-            // LLVM would assume that an unused allocation succeeds.
+            // The host's flags for arithmetic are not the kernels'.
+            "-fno-fast-math",
+            // clang would exploit what C++ leaves undefined where nvcc does not, and kernels rely on
+            // that: punned types, saturating conversions, and shuffles of unset values.
+            "-fno-strict-aliasing",
+            "-fno-strict-float-cast-overflow",
+            "-Xclang",
+            "-no-enable-noundef-analysis",
+            // It would also assume that an allocation succeeds if nothing uses the memory.
             "-fno-builtin-malloc",
         ])
         .to_vec();
+        let is_unfused;
         if self.toolchain.cuda_compiler == CudaCompiler::Clang {
             own.extend_from_slice(&usage.flags.cuda);
+            is_unfused = usage.flags.cuda.iter().any(|flag| flag == "-ffp-contract=off");
         } else {
             let user = self.user_flags(&usage.flags.cuda);
             own.extend(user.for_clang()?);
@@ -99,12 +111,10 @@ impl<'a> Planner<'a> {
             let flushes =
                 user.values("-ftz").last().map_or(options.fast_math, |value| value == "true");
             own.extend(flushes.then(|| "-fgpu-flush-denormals-to-zero".to_owned()));
-            let is_unfused = user.values("-fmad").last().is_some_and(|value| value == "false");
-            device.push(format!(
-                "-ffp-contract={}",
-                if is_unfused { "off" } else { "fast-honor-pragmas" }
-            ));
+            is_unfused = user.values("-fmad").last().is_some_and(|value| value == "false");
         }
+        let fusing = if is_unfused { "off" } else { "fast-honor-pragmas" };
+        device.push(format!("-ffp-contract={fusing}"));
         usage.flags.cxx = own;
 
         // As with nvcc, kernels are optimised whatever the host's level. But where host code is
@@ -125,7 +135,12 @@ impl<'a> Planner<'a> {
         recipe
             .head
             .extend(switches.into_iter().filter(|(on, _)| *on).map(|(_, flag)| flag.to_owned()));
+        let version = self.toolchain.toolkit.version();
         recipe.head.extend([
+            // Libraries such as CUTLASS choose their instructions by these.
+            format!("-D__CUDACC_VER_MAJOR__={}", version.major()),
+            format!("-D__CUDACC_VER_MINOR__={}", version.minor()),
+            format!("-D__CUDACC_VER_BUILD__={}", version.patch()),
             format!("--cuda-path={}", self.toolchain.toolkit.clang_root),
             format!("-DCUBUILD_EMULATED={}", self.emulated_device(index)),
         ]);
@@ -147,7 +162,6 @@ impl<'a> Planner<'a> {
         // The stacks of kernels' threads must be the runtime's own, even under AddressSanitizer.
         let host = strings([
             "--cuda-host-only",
-            "-ffp-contract=on",
             "-fsanitize-address-use-after-return=never",
             &format!("-fpass-plugin={}", emulator.plugin),
         ]);

@@ -29,6 +29,10 @@ impl Planner<'_> {
         let is_dir = |arg: &String| arg.len() > 2 && arg.starts_with("-I");
         let Some(first) = action.args.iter().position(is_dir) else { return };
         let count = action.args[first..].iter().take_while(|arg| is_dir(arg)).count();
+        // On Windows, nvcc would read the file in the system's code page.
+        if nvcc && self.msvc() && !action.args[first..first + count].concat().is_ascii() {
+            return;
+        }
         let moved: Vec<String> = action.args.drain(first..first + count).collect();
         let file = self.write_options(action, &moved);
         action.args.insert(
@@ -67,7 +71,12 @@ impl Planner<'_> {
         };
         let file = FilePath::Build(format!("options/{}.rsp", action.outputs[0]));
         let argument = self.layout.argument(&file);
-        action.write_files.push((file, args.iter().map(|arg| quote(arg) + "\n").collect()));
+        let mut text: String = args.iter().map(|arg| quote(arg) + "\n").collect();
+        // Microsoft's tools read a file as UTF-8 only if it starts with a byte order mark.
+        if self.msvc() && !text.is_ascii() {
+            text.insert(0, '\u{feff}');
+        }
+        action.write_files.push((file, text));
         argument
     }
 }

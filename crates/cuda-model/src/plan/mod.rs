@@ -74,16 +74,20 @@ pub struct PlanOptions {
     /// for a long chain of libraries they are most of the plan.
     pub describe_links: bool,
     /// The words of the options files that flags for nvcc name, by their paths as written.
+    #[doc(hidden)]
     pub options_files: BTreeMap<String, Vec<String>>,
     /// Whether the toolkit's, the build's and outside headers' directories are kept out of
     /// `__FILE__` and of the host's debug information, as the project's root always is of the first.
+    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub hide_paths: bool,
     /// Targets that are linked a second time, into `relinked/NAME`, each with its run path there.
     /// That replaces the entries which lead to this machine's directories.
+    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub relink: BTreeMap<String, Vec<String>>,
     /// Whether nvcc keeps its intermediate files, below `keep` in the build directory.
+    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub keep: bool,
 }

@@ -146,6 +146,12 @@ impl UserFlags {
                 }
                 "-O" => flags.push(format!("-O{}", value(flag))),
                 name @ ("-g" | "-w" | "-pg") => flags.push(name.to_owned()),
+                "-extended-lambda" | "-expt-extended-lambda" => {
+                    flags.push("-D__CUDACC_EXTENDED_LAMBDA__".to_owned())
+                }
+                "-expt-relaxed-constexpr" => {
+                    flags.push("-D__CUDACC_RELAXED_CONSTEXPR__".to_owned())
+                }
                 "-noeh" => flags.push("-fno-exceptions".to_owned()),
                 name if flag.option.is_none() && self.for_host_compiler(flag).is_empty() => {
                     let message = format!(

@@ -134,3 +134,10 @@ fn with_their_values(words: Vec<String>) -> Vec<Vec<String>> {
 fn passes_on(option: &str) -> bool {
     (option.starts_with("-X") && !option.contains('=')) || option.ends_with("-options")
 }
+
+/// No answer makes the reader panic.
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(bytes: &[u8], toolchain: &Toolchain) {
+    let text = String::from_utf8_lossy(bytes);
+    drop((Answer(&text).libraries(toolchain), Answer(&text).linked_files()));
+}

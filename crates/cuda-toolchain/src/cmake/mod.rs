@@ -1,6 +1,6 @@
 //! Installed CMake packages. CMake itself is asked for them, and for what their targets mean.
 
-mod answer;
+pub(crate) mod answer;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,7 @@ const SEARCHED: [&str; 8] =
     ["include", "lib", "lib64", "share", "cmake", "lib/cmake", "lib64/cmake", "share/cmake"];
 
 /// What CMake's `find_package` is asked.
+#[doc(hidden)]
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CmakeRequest {
@@ -36,6 +37,7 @@ pub struct CmakeRequest {
 }
 
 /// A package that CMake has found.
+#[doc(hidden)]
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct CmakePackage {
@@ -67,6 +69,7 @@ impl Found {
     /// A package with the meanings of the targets `names`, or why it cannot be had.
     ///
     /// The answer is kept until a file of the package changes, or a folder in which CMake looks.
+    #[doc(hidden)]
     pub fn cmake_package(
         &self,
         request: &CmakeRequest,
@@ -232,7 +235,9 @@ fn files(answer: &Answer<'_>) -> Vec<String> {
 
 fn not_found(request: &CmakeRequest, answer: &Answer<'_>) -> String {
     let package = &request.package;
-    let version = request.version.iter().map(|version| format!(" in version {version}"));
+    let version = request.version.iter().map(|version| {
+        format!(" in version {}", version.replace(&format!("...{}", i32::MAX), " or later"))
+    });
     let components = (!request.components.is_empty())
         .then(|| format!(" with the components {}", request.components.join(", ")));
     let wanted: String = version.chain(components).collect();

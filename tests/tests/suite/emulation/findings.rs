@@ -45,6 +45,7 @@ fn bad_accesses_end_the_kernel_with_cudas_error() {
                 "in_copy",
                 "__shared__ int s[64]; asm(\"cp.async.ca.shared.global [%0], [%1], 4;\" :: \"r\"((int)__cvta_generic_to_shared(s)), \"l\"(host));",
             ),
+            ("dynamic", "extern __shared__ int d[]; d[2 * t] = t;"),
         ],
     );
     let run = |name: &str| project.cubuild(&format!("run --emulate -- {name}")).ok();
@@ -63,6 +64,29 @@ fn bad_accesses_end_the_kernel_with_cudas_error() {
     run("recursion").has("more than 512 KiB of stack").has("in kernel recursion");
     run("trap").has("main.cu:9").has("cudaErrorLaunchFailure");
     run("in_copy").has("a host pointer").has("main.cu:10");
+    run("dynamic")
+        .has("outside the 256 bytes of dynamic shared memory")
+        .has("main.cu:11\n  in kernel dynamic(int*, int*), block (0, 0, 0), thread (32, 0, 0)");
+}
+
+#[test]
+fn a_kernel_that_no_gpu_could_hold_or_that_needs_clusters_is_refused() {
+    let source = "struct Big { char bytes[40000]; };\n\
+        __global__ void k(Big big) { __shared__ volatile char s[50000]; s[threadIdx.x] = big.bytes[0]; }\n\
+        int main() {}\n";
+    let project = program("architectures = '90'\n", source);
+    project
+        .cubuild("build --emulate")
+        .status(1)
+        .has("the kernel k(Big) has 40000 bytes of parameters")
+        .has("50000 bytes of static shared memory, and a GPU allows 49152");
+    let in_clusters =
+        "__global__ void __cluster_dims__(2, 1, 1) k() {}\nint main() { k<<<2, 1>>>(); }\n";
+    project.write("main.cu", in_clusters);
+    project
+        .cubuild("run --emulate")
+        .status(ABORTED)
+        .has("error: `__cluster_dims__` is not emulated");
 }
 
 #[test]

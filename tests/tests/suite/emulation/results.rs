@@ -84,15 +84,17 @@ fn flags_for_nvcc_keep_their_meaning() {
         __global__ void k(float tiny, float a) {
           #ifdef __CUDA_ARCH__
           printf("%d %d %d %d %d", __CUDA_ARCH__, OWN, OF_HOST, tiny * a != 0, a * a - (1 + 0x1p-11f) != 0);
+          const float square = powf(-2 * a, 2);
+          printf(" %d %d %d", square != square, __CUDACC_VER_MAJOR__, __CUDACC_EXTENDED_LAMBDA__);
           #endif
         }
         int main() { k<<<1, 1>>>(1e-40f, 1 + 0x1p-12f); return cudaDeviceSynchronize(); }"#;
     let usual =
-        "'-DOWN=1', '-Xcompiler=-DOF_HOST=2', '--expt-relaxed-constexpr', '-maxrregcount=32'";
+        "'-DOWN=1', '-Xcompiler=-DOF_HOST=2,-ffast-math', '--extended-lambda', '-maxrregcount=32'";
     let project = program(&format!("cuda-flags = [{usual}]\n"), source);
-    assert_eq!(project.cubuild("run --emulate").ok().stdout, "800 1 2 1 1");
+    assert_eq!(project.cubuild("run --emulate").ok().stdout, "800 1 2 1 1 0 13 1");
     project.edit("cubuild.toml", "32'", "32', '--use_fast_math', '-fmad=false', '-arch=sm_86'");
-    assert_eq!(project.cubuild("run --emulate").ok().stdout, "860 1 2 0 0");
+    assert_eq!(project.cubuild("run --emulate").ok().stdout, "860 1 2 0 0 1 13 1");
     project.edit("cubuild.toml", "-arch=sm_86", "--frobnicate");
     project.cubuild("run --emulate").status(2).has("`--frobnicate` is no known option of nvcc");
 }
@@ -116,7 +118,15 @@ fn threads_may_wait_for_each_other_as_on_a_gpu() {
           for (int step = 32; step > 0; step /= 2) values[threadIdx.x] += values[threadIdx.x + step];
           if (threadIdx.x == 0) sum = values[0];
         }
+        __global__ void with_fence() {
+          __shared__ int is_ready;
+          is_ready = 0;
+          __syncthreads();
+          if (threadIdx.x == 32) is_ready = 1;
+          if (threadIdx.x == 0) while (!is_ready) __threadfence_block();
+        }
         int main() {
+          with_fence<<<1, 64>>>();
           backwards<<<8, 1>>>();
           in_step<<<1, 64>>>();
           cudaDeviceSynchronize();
@@ -129,6 +139,20 @@ fn threads_may_wait_for_each_other_as_on_a_gpu() {
             "76543210 2016"
         );
     }
+}
+
+#[test]
+fn each_source_has_its_own_instance_of_a_kernel_even_when_the_program_ends() {
+    let header = r#"#include <cstdio>
+        static __constant__ int factor;
+        template <class T> __global__ void show(T value) { printf("%d ", factor * value); }
+        static void show_times(int own) { cudaMemcpyToSymbol(factor, &own, 4); show<<<1, 1>>>(10); }"#;
+    let other = "#include \"show.cuh\"\nvoid other() { show_times(2); }\n";
+    let main = "#include \"show.cuh\"\nvoid other();\nstruct Last { ~Last() { show_times(3); } } last;\n\
+        int main() { show_times(1); other(); }\n";
+    let files = [("show.cuh", header), ("other.cu", other), ("main.cu", main)];
+    let project = sharing_the_emulator(Sandbox::new(super::APP, &files));
+    assert_eq!(project.cubuild("run --emulate --sanitize address").ok().stdout, "10 20 30 ");
 }
 
 #[test]

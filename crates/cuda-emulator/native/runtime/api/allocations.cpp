@@ -158,8 +158,9 @@ EXPORTED cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes,
 }
 
 #if CUDART_VERSION >= 13000
-EXPORTED cudaError_t cudaMemPrefetchAsync(const void* start, size_t size, cudaMemLocation, unsigned,
-                                          cudaStream_t stream) {
+EXPORTED cudaError_t cudaMemPrefetchAsync(const void* start, size_t size, cudaMemLocation to,
+                                          unsigned, cudaStream_t stream) {
+  if (to.type == cudaMemLocationTypeDevice && to.id != 0) return remember(cudaErrorInvalidDevice);
   return check_advice(start, size, stream);
 }
 
@@ -168,8 +169,9 @@ EXPORTED cudaError_t cudaMemAdvise(const void* start, size_t size, cudaMemoryAdv
   return check_advice(start, size, nullptr);
 }
 #else
-EXPORTED cudaError_t cudaMemPrefetchAsync(const void* start, size_t size, int,
+EXPORTED cudaError_t cudaMemPrefetchAsync(const void* start, size_t size, int to,
                                           cudaStream_t stream) {
+  if (to != 0 && to != cudaCpuDeviceId) return remember(cudaErrorInvalidDevice);
   return check_advice(start, size, stream);
 }
 

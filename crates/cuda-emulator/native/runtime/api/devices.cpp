@@ -10,15 +10,17 @@
 namespace emulator {
 namespace {
 
-// The program can read these back. None of them changes how a kernel runs here.
+// The program can read these back. Only the size of the heap changes how a kernel runs here.
 struct Preferences {
   std::mutex mutex;
   unsigned flags = 0;
   cudaFuncCache cache = cudaFuncCachePreferNone;
-  std::map<int, size_t> limits = {
-      {cudaLimitStackSize, 1024},           {cudaLimitPrintfFifoSize, 1 << 20},
-      {cudaLimitMallocHeapSize, 8 << 20},   {cudaLimitDevRuntimePendingLaunchCount, 2048},
-      {cudaLimitMaxL2FetchGranularity, 64}, {cudaLimitPersistingL2CacheSize, 0}};
+  std::map<int, size_t> limits = {{cudaLimitStackSize, 1024},
+                                  {cudaLimitPrintfFifoSize, 1 << 20},
+                                  {cudaLimitMallocHeapSize, kDefaultKernelHeapBytes},
+                                  {cudaLimitDevRuntimePendingLaunchCount, 2048},
+                                  {cudaLimitMaxL2FetchGranularity, 64},
+                                  {cudaLimitPersistingL2CacheSize, 0}};
 };
 
 Preferences& preferences() {
@@ -82,6 +84,7 @@ EXPORTED cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache* cache) {
 
 EXPORTED cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
   return with_preferences([&](Preferences& own) {
+    if (limit == cudaLimitMallocHeapSize) limit_kernel_heap(value);
     return own.limits.contains(limit) ? give(&own.limits[limit], value) : cudaErrorUnsupportedLimit;
   });
 }

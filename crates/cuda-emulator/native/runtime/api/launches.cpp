@@ -1,6 +1,6 @@
 // Launching kernels, and their attributes and occupancy.
 #include <cstring>
-#include <vector>
+#include <utility>
 
 #include "../device.h"
 #include "../grid.h"
@@ -25,8 +25,13 @@ struct Configuration {
   cudaStream_t stream;
 };
 
-// What `<<<...>>>` has given. The arguments of one launch may make another.
-thread_local std::vector<Configuration> configurations;
+// What `<<<...>>>` has given. The arguments of one launch may make another. This has no destructor,
+// since those of a program's globals may launch kernels after it would have run.
+struct PendingConfiguration {
+  Configuration given;
+  PendingConfiguration* outer;
+};
+thread_local PendingConfiguration* pending = nullptr;
 
 bool fits(dim3 size, const int (&largest)[3]) {
   const auto within = [](unsigned value, unsigned limit) { return value >= 1 && value <= limit; };
@@ -82,6 +87,10 @@ bool asks_for_clusters(const cudaLaunchAttribute& attribute) {
 }
 
 bool is_hint(cudaLaunchAttributeID id) {
+#if CUDART_VERSION >= 12000
+  if (id == cudaLaunchAttributeMemSyncDomain || id == cudaLaunchAttributeMemSyncDomainMap)
+    return true;
+#endif
   return id != cudaLaunchAttributeProgrammaticEvent && id <= cudaLaunchAttributePriority;
 }
 
@@ -89,17 +98,17 @@ bool is_hint(cudaLaunchAttributeID id) {
 
 EXPORTED unsigned __cudaPushCallConfiguration(dim3 grid_size, dim3 block_size, size_t shared_bytes,
                                               cudaStream_t stream) {
-  configurations.push_back({grid_size, block_size, shared_bytes, stream});
+  pending = new PendingConfiguration{{grid_size, block_size, shared_bytes, stream}, pending};
   return 0;
 }
 
 EXPORTED cudaError_t __cudaPopCallConfiguration(dim3* grid_size, dim3* block_size,
                                                 size_t* shared_bytes, cudaStream_t* stream) {
-  if (configurations.empty()) return remember(cudaErrorMissingConfiguration);
-  const Configuration& last = configurations.back();
+  if (!pending) return remember(cudaErrorMissingConfiguration);
+  const Configuration& last = pending->given;
   std::tie(*grid_size, *block_size, *shared_bytes, *stream) =
       std::tie(last.grid_size, last.block_size, last.shared_bytes, last.stream);
-  configurations.pop_back();
+  delete std::exchange(pending, pending->outer);
   return cudaSuccess;
 }
 

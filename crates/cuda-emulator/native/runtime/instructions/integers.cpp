@@ -15,8 +15,9 @@ uint64_t add_with_carry(const Instruction& instruction, Type type, uint64_t left
                            instruction.has(Modifier::madc);
   bool& carry = Block::running()->thread().carry;
   const unsigned bits = bits_of(type);
-  const Wide change = integer(right, bits, false) + (takes_carry && carry ? 1 : 0);
-  const Wide sum = integer(left, bits, false) + (subtracts ? -change : change);
+  // A subtraction adds the complement, so its flag is set when nothing is borrowed.
+  const Wide sum = integer(left, bits, false) + integer(subtracts ? ~right : right, bits, false) +
+                   (takes_carry ? carry : subtracts);
   if (instruction.has(Modifier::cc)) carry = sum >> bits != 0;
   return sum;
 }
