@@ -177,7 +177,7 @@ std::vector<SharedVariable> flatten_address_spaces(RuntimeCalls& runtime) {
       if (!variable->isDeclaration()) {
         const auto size = module.getDataLayout().getTypeAllocSize(variable->getValueType());
         shared.push_back({demangle(variable->getName()), offset_word, static_cast<uint32_t>(size),
-                          static_cast<uint32_t>(variable->getAlign()->value())});
+                          static_cast<uint32_t>(variable->getAlign().valueOrOne().value())});
       }
       move_into_window(runtime, *variable, offset_word);
     } else if (variable->getAddressSpace() != 0) {

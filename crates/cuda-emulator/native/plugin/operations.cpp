@@ -73,6 +73,7 @@ Instruction describe(llvm::ArrayRef<StringRef> words) {
     EMULATOR_MODIFIERS(X)
 #undef X
     uint8_t* shape = result.shape;
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the table has only small shapes.
     std::sscanf(word.str().c_str(), "m%hhun%hhuk%hhu", &shape[0], &shape[1], &shape[2]);
   }
   if (words[0] == "bar") result.set(Modifier::aligned);

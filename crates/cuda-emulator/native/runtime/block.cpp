@@ -141,19 +141,21 @@ bool Block::begin_next_block() {
   if (const std::optional<uint64_t> seed = settings().seed) {
     random_.emplace(Random(Random(*seed).next() + grid_->number()).next() + rank_);
     std::iota(order_.begin(), order_.end(), 0);
-    shuffle_order();
-    if (grid_->launch().kernel.record.is_loop) shuffle_indices();
+    shuffle_order(*random_);
+    if (grid_->launch().kernel.record.is_loop) shuffle_indices(*random_);
   }
   ready_.assign(std::span(order_).first(thread_count_));
   return true;
 }
 
-void Block::shuffle_order() { random_->shuffle(std::span(order_).first(thread_count_)); }
+void Block::shuffle_order(Random& random) {
+  random.shuffle(std::span(order_).first(thread_count_));
+}
 
-void Block::shuffle_indices() {
+void Block::shuffle_indices(Random& random) {
   const std::span indices = std::span(indices_).first(grid_->launch().thread_count());
   for (size_t rank = 0; rank < indices.size(); rank++) indices[rank] = threads_[rank].index;
-  random_->shuffle(indices);
+  random.shuffle(indices);
 }
 
 // What every fiber does. It is switched to with a thread that has not started, and goes on with

@@ -101,8 +101,8 @@ class Block {
   void prepare_launch();
   void guard_shared_variables();
   bool begin_next_block();
-  void shuffle_order();
-  void shuffle_indices();
+  void shuffle_order(Random& random);
+  void shuffle_indices(Random& random);
   static void run_threads();
   Thread* next_thread();
   void end_thread();

@@ -20,7 +20,7 @@ class PrintedArguments {
   Value take() {
     Value value = {};
     offset_ = (offset_ + sizeof value - 1) / sizeof value * sizeof value;
-    if (buffer_) std::memcpy(&value, buffer_ + offset_, sizeof value);
+    if (buffer_) std::memcpy(static_cast<void*>(&value), buffer_ + offset_, sizeof value);
     offset_ += sizeof value;
     count_++;
     return value;

@@ -80,6 +80,7 @@ std::string describe_host_code(const void* address) {
              reinterpret_cast<uintptr_t>(address) - 1 - file->l_addr);
   // The last line is the outermost of the inlined calls.
   char line[1024] = "??";
+  // NOLINTNEXTLINE(bugprone-command-processor): both paths are quoted.
   if (FILE* answer = popen(command.c_str(), "r")) {
     while (std::fgets(line, sizeof line, answer)) continue;
     pclose(answer);

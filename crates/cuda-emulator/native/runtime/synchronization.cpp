@@ -196,7 +196,7 @@ void Block::try_barrier(Barrier& barrier) {
   const Barrier done = std::exchange(barrier, {});
   open_barriers_ &= ~(uint32_t{1} << (&barrier - barriers_.data()));
   const uint32_t ready_before = ready_.size();
-  if (random_) shuffle_order();
+  if (random_) shuffle_order(*random_);
   for (unsigned place = 0; place < thread_count_; place++) {
     Thread& thread = threads_[order_[place]];
     if (thread.wait != Wait::Barrier || (done.waiting_warps >> thread.warp() & 1) == 0) continue;
