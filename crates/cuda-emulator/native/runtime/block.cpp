@@ -139,10 +139,10 @@ bool Block::begin_next_block() {
   living_warps_ = low_bits(warp_count);
   for (const unsigned open : SetBits{std::exchange(open_barriers_, 0)}) barriers_[open] = {};
   if (const std::optional<uint64_t> seed = settings().seed) {
-    random_.emplace(Random(Random(*seed).next() + grid_->number()).next() + rank_);
+    Random& random = random_.emplace(Random(Random(*seed).next() + grid_->number()).next() + rank_);
     std::iota(order_.begin(), order_.end(), 0);
-    shuffle_order(*random_);
-    if (grid_->launch().kernel.record.is_loop) shuffle_indices(*random_);
+    shuffle_order(random);
+    if (grid_->launch().kernel.record.is_loop) shuffle_indices(random);
   }
   ready_.assign(std::span(order_).first(thread_count_));
   return true;
