@@ -22,18 +22,12 @@ void for_each_packed(const Instruction& instruction, Operands& operands, unsigne
   operands.out[0] = result;
 }
 
-// An instruction such as `vadd`. Its result has 34 bits until it is saturated or combined.
+// An instruction such as `vadd`. With `add`, the third input is added to the result.
 template <typename Compute>
 void for_whole_register(const Instruction& instruction, Operands& operands, Compute compute) {
   const Type* types = instruction.types;
-  Wide value = integer(
-      compute(integer(operands.in[0], types[1]), integer(operands.in[1], types[2])), 34, true);
-  if (instruction.has(Modifier::sat)) value = saturated(value, 32, is_signed(types[0]));
-  const Wide third = integer(operands.in[2], types[0]);
-  if (instruction.has(Modifier::add)) value += third;
-  if (instruction.has(Modifier::min)) value = std::min(value, third);
-  if (instruction.has(Modifier::max)) value = std::max(value, third);
-  operands.out[0] = value;
+  const Wide value = compute(integer(operands.in[0], types[1]), integer(operands.in[1], types[2]));
+  operands.out[0] = instruction.has(Modifier::add) ? value + operands.in[2] : value;
 }
 
 }  // namespace
