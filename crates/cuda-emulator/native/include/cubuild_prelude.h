@@ -30,16 +30,32 @@ static inline __attribute__((device)) unsigned max(unsigned a, unsigned b);
 #define __ldcg cubuild_unused_ldcg
 #define __ldcs cubuild_unused_ldcs
 #define __ldcv cubuild_unused_ldcv
+// With this macro, the toolkit would include <new> before clang has declared the device's `malloc`.
+#pragma push_macro("__CUDACC_EXTENDED_LAMBDA__")
+#undef __CUDACC_EXTENDED_LAMBDA__
 #include <__clang_cuda_runtime_wrapper.h>
+#pragma pop_macro("__CUDACC_EXTENDED_LAMBDA__")
 #undef __ldcg
 #undef __ldcs
 #undef __ldcv
+
+// With nvcc, the toolkit includes these two for extended lambdas.
+#ifdef __CUDACC_EXTENDED_LAMBDA__
+#include <functional>
+#include <utility>
+#endif
 
 #include "cubuild_device.h"
 
 // The plugin makes such a variable and its stand-in on the host one.
 #undef __managed__
 #define __managed__ __attribute__((device, annotate("cubuild managed")))
+
+// clang would ignore these. The plugin refuses a kernel that has one.
+#undef __cluster_dims__
+#undef __block_size__
+#define __cluster_dims__(...) __attribute__((annotate("cubuild __cluster_dims__")))
+#define __block_size__(...) __attribute__((annotate("cubuild __block_size__")))
 
 // With nvcc, host code has `min` and `max` too.
 #define CUBUILD_EXTREMES(Result, Left, Right)                       \

@@ -83,12 +83,6 @@ class GpuCalls {
     operands_ =
         at_entry.CreateAlloca(ArrayType::get(at_entry.getInt64Ty(), kMostOutputs + kMostInputs));
     for (CallInst* call : calls) lower(*call);
-    const StringRef cluster = function.getFnAttribute("nvvm.cluster_dim").getValueAsString();
-    if (cluster.find_first_not_of("1,") != StringRef::npos) {
-      Builder first(&*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
-      runtime_.replace_unsupported(*first.CreateFence(AtomicOrdering::Acquire),
-                                   "`__cluster_dims__`");
-    }
     if (operands_->use_empty()) operands_->eraseFromParent();
   }
 

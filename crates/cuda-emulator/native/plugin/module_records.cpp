@@ -6,6 +6,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
+#include "annotations.h"
 #include "thread_loops.h"
 
 namespace emulator {
@@ -19,21 +20,6 @@ constexpr uint32_t kMostStaticSharedBytes = 48 << 10;
 constexpr char kHandlePrefix[] = "cubuild.handle.";
 // Kernels may be launched from the constructors of globals, which run after this priority.
 constexpr int kRegistrationPriority = 101;
-
-// The prelude turns `__managed__` into an annotation.
-std::set<std::string> managed_variables(const Module& module) {
-  std::set<std::string> names;
-  const GlobalVariable* annotations = module.getNamedGlobal("llvm.global.annotations");
-  if (!annotations) return names;
-  for (const Value* entry : annotations->getInitializer()->operand_values()) {
-    const auto* fields = cast<Constant>(entry);
-    StringRef text;
-    if (getConstantStringInfo(fields->getOperand(1), text) && text == "cubuild managed") {
-      names.insert(fields->getOperand(0)->stripPointerCasts()->getName().str());
-    }
-  }
-  return names;
-}
 
 // The product of launch bounds such as `128,1,1`, or 0 without any.
 uint32_t bound_on_threads(const Function& kernel) {
@@ -70,7 +56,9 @@ void describe_entry(Function& entry, const Function& kernel, Builder& builder) {
 }  // namespace
 
 ModuleRecords::ModuleRecords(RuntimeCalls& runtime, const Registrations& host)
-    : runtime_(runtime), host_(host), managed_(managed_variables(runtime.module())) {
+    : runtime_(runtime),
+      host_(host),
+      managed_(annotated_with(runtime.module(), "cubuild managed")) {
   for (Function& function : runtime.module()) {
     if (function.isDeclaration() || function.getCallingConv() != CallingConv::PTX_Kernel) continue;
     architecture_ = function.getFnAttribute("target-cpu").getValueAsString().str();

@@ -11,6 +11,7 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Plugins/PassPlugin.h>
 
+#include "annotations.h"
 #include "module_records.h"
 
 namespace emulator {
@@ -49,6 +50,19 @@ void join_renamed_variables(Module& device) {
     const auto [name, unique] = variable.getName().split("__static__");
     GlobalVariable* old = unique.empty() ? nullptr : device.getNamedGlobal(name);
     if (old && old->isDeclaration()) old->replaceAllUsesWith(&variable);
+  }
+}
+
+// A kernel with one of these attributes is launched in clusters. It stops at its first line.
+void refuse_clusters(RuntimeCalls& runtime) {
+  for (const std::string attribute : {"__cluster_dims__", "__block_size__"}) {
+    for (const std::string& name : annotated_with(runtime.module(), "cubuild " + attribute)) {
+      Function* kernel = runtime.module().getFunction(name);
+      if (!kernel || kernel->isDeclaration()) continue;
+      Builder first(&*kernel->getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+      runtime.replace_unsupported(*first.CreateFence(AtomicOrdering::Acquire),
+                                  "`" + attribute + "`");
+    }
   }
 }
 
@@ -145,6 +159,7 @@ void translate(Module& host, const Registrations& registrations) {
   RuntimeCalls runtime(device);
   join_renamed_variables(device);
   ModuleRecords records(runtime, registrations);
+  refuse_clusters(runtime);
   drop_bookkeeping(device);
   match_gpu_arithmetic(device);
   lower_gpu_calls(runtime);

@@ -80,13 +80,12 @@ fn a_kernel_that_no_gpu_could_hold_or_that_needs_clusters_is_refused() {
         .status(1)
         .has("the kernel k(Big) has 40000 bytes of parameters")
         .has("50000 bytes of static shared memory, and a GPU allows 49152");
-    let in_clusters =
-        "__global__ void __cluster_dims__(2, 1, 1) k() {}\nint main() { k<<<2, 1>>>(); }\n";
-    project.write("main.cu", in_clusters);
-    project
-        .cubuild("run --emulate")
-        .status(ABORTED)
-        .has("error: `__cluster_dims__` is not emulated");
+    for (attribute, sizes) in [("__cluster_dims__", "N, 1, 1"), ("__block_size__", "(N, 1, 1)")] {
+        let kernel = format!("template <int N> __global__ void {attribute}({sizes}) k() {{}}\n");
+        project.write("main.cu", kernel + "int main() { k<2><<<2, 1>>>(); }\n");
+        let run = project.cubuild("run --emulate").status(ABORTED);
+        run.has(&format!("error: `{attribute}` is not emulated")).has("main.cu:1");
+    }
 }
 
 #[test]
