@@ -18,8 +18,8 @@ pub enum Shell {
 const DROPPED: [(&[&str], &str); 3] = [
     (
         &["-deviceemu", "--device-emulation"],
-        "device emulation was removed in CUDA 3.1; set `device-debug = true` and use cuda-gdb or \
-         compute-sanitizer on a GPU",
+        "device emulation was removed in CUDA 3.1; drop the flag, and use `cubuild run --emulate` \
+         or `cubuild test --emulate`",
     ),
     (
         &["-open64", "--open64", "-Xopencc", "--opencc-options"],

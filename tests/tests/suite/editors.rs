@@ -70,7 +70,7 @@ fn editor_files_never_replace_the_users_own() {
 
 #[test]
 fn the_problem_matcher_of_vs_code_reads_what_nvcc_prints() {
-    let source = "__global__ void k() {\n  int unused;\n}\n\nint x = y;\n";
+    let source = "__global__ void k() {\n  1 == 2;\n}\n\nint x = y;\n";
     let project =
         Sandbox::new("[target.k]\nkind = 'object'\nsources = 'k.cu'\n", &[("k.cu", source)]);
     project.cubuild("generate vscode").ok();

@@ -125,7 +125,7 @@ fn what_nvcc_cannot_take_is_refused_by_name() {
         .has("use `defines`");
     attempt("p", "k.cu", "cuda-flags = '-deviceemu'")
         .has("device emulation was removed")
-        .has("device-debug = true");
+        .has("cubuild run --emulate");
     attempt("p", "k.cu", "ptxas-flags = '-v;touch'").has("cannot pass ';' to ptxas");
     attempt("p", "d$x/k.cu", "").has("mangles paths with '$'");
     attempt("p", "a,b.cu", "").has("mangles paths with ','");

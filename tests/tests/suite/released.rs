@@ -37,7 +37,7 @@ fn the_first_releases_toolkit_default_and_build_directory_still_serve() {
         .cubuild("run")
         .status(2)
         .has(&format!("{toolkit} (from the saved default)"))
-        .compiled(&["main.cu"]);
+        .has("compile main.cu");
     project.cubuild("build").idle();
     project.cubuild("run --profile debug --backend ninja").status(2).has("compile main.cu");
 

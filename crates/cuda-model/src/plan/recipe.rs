@@ -63,11 +63,6 @@ impl Planner<'_> {
         let mut options = options(settings);
         options.standard = self.standard(settings, language, &mut usage);
         let recipe = match (language, self.toolchain.cuda_compiler, self.emulator(recipes.index)) {
-            (Language::Cuda, ..) if self.user_flags(&usage.flags.cuda).asks_for_emulation() => {
-                Err(Problem::new(
-                    "nvcc has no `-deviceemu` any more; remove it, and use `cubuild run --emulate` or `cubuild test --emulate`",
-                ).under("cuda-flags"))
-            }
             (Language::Cuda, _, Some(emulator)) => {
                 self.emulated_recipe(recipes.index, emulator, usage, options)
             }

@@ -117,11 +117,6 @@ impl UserFlags {
         self.has("-G")
     }
 
-    /// Whether they have the option by which the earliest releases of nvcc built kernels for the CPU.
-    pub(super) fn asks_for_emulation(&self) -> bool {
-        self.has("-deviceemu") || self.has("--device-emulation")
-    }
-
     /// The architectures that they name, such as the two in `arch=compute_80,code=sm_86`.
     pub(super) fn named_architectures(&self) -> Vec<Arch> {
         let values = ARCHITECTURE_OPTIONS.iter().flat_map(|option| self.values(option));
