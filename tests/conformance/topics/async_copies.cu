@@ -189,7 +189,7 @@ __global__ void barriers(Sheet sheet, const uint4* source) {
   const uint4* from = source + threadIdx.x;
   if (threadIdx.x == 0) init(&barrier, threads);
   COPY(cuda::memcpy_async(to, from, sizeof *to, barrier), barrier.arrive_and_wait())
-  COPY(cuda::memcpy_async(block, cells[0], source, 1000, barrier), barrier.arrive_and_wait())
+  COPY(cuda::memcpy_async(block, cells[0], source, 992, barrier), barrier.arrive_and_wait())
   COPY(with_raw_barrier(to, from))
   CASE(reset_cells(), over_phases(barrier, sheet.inputs().a));
   CASE(reset_cells(), after_drop(barrier, sheet.inputs().a));
