@@ -1,4 +1,4 @@
-//! `matrix`: the examples on every backend, with toolkits that are too many for CI.
+//! `matrix`: the examples on every backend and in the emulator, with toolkits that are too many for CI.
 
 use std::path::PathBuf;
 
@@ -7,6 +7,9 @@ use cubuild_tests::{Sandbox, tools};
 use crate::Outcome;
 
 const TOOLKITS: [&str; 4] = ["debian", "12.0", "12.9", "13.5"];
+
+/// The examples that need no vendor library. Each fails if its answer is wrong.
+const EMULATED: [&str; 4] = ["saxpy", "libraries", "hopper", "tiles"];
 
 const SYSTEM_LIBRARIES: &str = r#"
 #define CL_TARGET_OPENCL_VERSION 120
@@ -24,6 +27,8 @@ int main() {
 
 pub(crate) fn run(names: &[String]) -> Outcome {
     cubuild_tests::use_release_build();
+    // With one cache for all examples, the emulator is built once for each toolkit.
+    let shared = Sandbox::named("shared");
     let mut failed = 0;
     for name in TOOLKITS
         .into_iter()
@@ -43,9 +48,11 @@ pub(crate) fn run(names: &[String]) -> Outcome {
             ));
         }
         for (example, project) in projects {
+            let project = project.with("CUBUILD_CACHE_DIR", shared.outside("cache"));
             // CUDA 11.8 has no sm_90a.
             let arch = if name == "debian" && example == "hopper" { "--arch 80" } else { "" };
-            for backend in ["direct --verify", "ninja", "make"] {
+            let emulated = EMULATED.contains(&example.as_str()).then_some("direct --emulate");
+            for backend in ["direct --verify", "ninja", "make"].into_iter().chain(emulated) {
                 let run = project.cubuild(&format!(
                     "run --cuda '{}' --backend {backend} {arch}",
                     toolkit.display()

@@ -63,7 +63,7 @@ pub(crate) fn switch_to_emulator(
         include_dir: path_text(root.join(INCLUDE_DIR)),
     };
     watched.files.extend([emulator.plugin.clone(), emulator.runtime.clone()]);
-    watched.files.extend(support.copied_header().map(path_text));
+    watched.files.extend(support.copied_headers().into_iter().map(path_text));
     found.toolchain.emulator = Some(emulator);
     Ok(())
 }

@@ -66,15 +66,15 @@ impl Support<'_> {
             ("runtime.cpp", all_sources_in("runtime/")),
             ("runtime/devices.inc", device_table()),
         ];
-        let overlay = overlay::files(&self.toolkit.include_dirs);
+        let overlay = overlay::files(&self.toolkit.include_dirs).into_iter();
         own.chain(generated.map(|(path, text)| (path.to_owned(), text)))
             .chain(overlay.map(|(name, text)| (format!("{INCLUDE_DIR}/{name}"), text)))
             .collect()
     }
 
-    /// The toolkit's file that one of [`files`](Self::files) is made from.
-    pub fn copied_header(&self) -> Option<PathBuf> {
-        overlay::replaced_header(&self.toolkit.include_dirs)
+    /// The toolkit's files that some of [`files`](Self::files) are made from.
+    pub fn copied_headers(&self) -> Vec<PathBuf> {
+        overlay::replaced_headers(&self.toolkit.include_dirs)
     }
 
     /// The project that builds the plugin and the runtime. Its host compiler must be LLVM's clang.

@@ -102,15 +102,18 @@ Description describe_device() {
   describe_textures(all);
   all.set(cudaDevAttrUnifiedAddressing, own.unifiedAddressing, 1);
   all.set(cudaDevAttrCanMapHostMemory, own.canMapHostMemory, 1);
-  all.set(cudaDevAttrHostRegisterSupported, own.hostRegisterSupported, 1);
   all.set(cudaDevAttrCanUseHostPointerForRegisteredMem, own.canUseHostPointerForRegisteredMem, 1);
   all.set(cudaDevAttrManagedMemory, own.managedMemory, 1);
   all.set(cudaDevAttrConcurrentManagedAccess, own.concurrentManagedAccess, 1);
-  all.set(cudaDevAttrMemoryPoolsSupported, own.memoryPoolsSupported, 1);
   all.set(cudaDevAttrCooperativeLaunch, own.cooperativeLaunch, 1);
   all.set(cudaDevAttrStreamPrioritiesSupported, own.streamPrioritiesSupported, 1);
   all.set(cudaDevAttrGlobalL1CacheSupported, own.globalL1CacheSupported, 1);
   all.set(cudaDevAttrLocalL1CacheSupported, own.localL1CacheSupported, 1);
+  all.attributes[cudaDevAttrHostRegisterSupported] = 1;
+  all.attributes[cudaDevAttrMemoryPoolsSupported] = 1;
+#if CUDART_VERSION >= 12000
+  own.hostRegisterSupported = own.memoryPoolsSupported = 1;
+#endif
   return all;
 }
 
