@@ -29,10 +29,10 @@ const USAGE: &str = "usage: cargo xtask TASK
   build-example [NAME] [OPTIONS]  build one example or all; the options go to `cubuild build`
   test [ARGS]                     run the tests; the arguments go to `cargo test`
   bench [SUITE…]                  compare with CMake and Ninja: thrust, torch, cutlass, slow, cold,
-                                  heavy, edits, lineinfo, launch, observing, generate, growth,
-                                  no-op, cargo, emulation
+                                  heavy, edits, lineinfo, launch, exec-cmake, exec-torch,
+                                  observing, generate, growth, no-op, watch, kernels, emulation, cargo
   soak [STEPS [SEED]]             make random edits, and compare each build with one from scratch
-  matrix [TOOLKIT…]               build the examples on every backend with old and new toolkits
+  matrix [TOOLKIT…]               build and emulate the examples with old and new toolkits
   torch [REQUIREMENT…]            build and load the torch example with torch 2.11 and the newest
   cluster                         compile through a real sccache-dist cluster on loopback (as root)
   record                          record the conformance suite's results on this machine's GPU
