@@ -62,6 +62,11 @@ fn msbuild(project: &Sandbox, args: &str) -> Run {
     command
         .env("VCTargetsPath", project.outside("vc"))
         .env("DOTNET_CLI_HOME", project.outside("dotnet"));
+    // Without this mark, NuGet's first run changes the permissions of every folder above, `/tmp` too.
+    project.write("../dotnet/.local/share/NuGet/Migrations/1", "");
+    command
+        .env("XDG_DATA_HOME", project.outside("dotnet/.local/share"))
+        .env("DOTNET_GENERATE_ASPNET_CERTIFICATE", "false");
     for switch in
         ["DOTNET_CLI_TELEMETRY_OPTOUT", "DOTNET_NOLOGO", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT"]
     {
