@@ -22,6 +22,9 @@ pub use program::{cargo, program, use_release_build};
 pub use sandbox::{Run, Sandbox};
 pub use waiting::{has_ended, wait_for};
 
+/// The example programs that need no vendor library. Each fails if its answer is wrong.
+pub const EMULATED_EXAMPLES: [&str; 4] = ["saxpy", "libraries", "hopper", "tiles"];
+
 /// The root of the repository.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the package is in the repository")

@@ -2,14 +2,11 @@
 
 use std::path::PathBuf;
 
-use cubuild_tests::{Sandbox, tools};
+use cubuild_tests::{EMULATED_EXAMPLES, Sandbox, tools};
 
 use crate::Outcome;
 
 const TOOLKITS: [&str; 4] = ["debian", "12.0", "12.9", "13.5"];
-
-/// The examples that need no vendor library. Each fails if its answer is wrong.
-const EMULATED: [&str; 4] = ["saxpy", "libraries", "hopper", "tiles"];
 
 const SYSTEM_LIBRARIES: &str = r#"
 #define CL_TARGET_OPENCL_VERSION 120
@@ -27,7 +24,7 @@ int main() {
 
 pub(crate) fn run(names: &[String]) -> Outcome {
     cubuild_tests::use_release_build();
-    // With one cache for all examples, the emulator is built once for each toolkit.
+    // With one cache for all emulated builds, the emulator is built once for each toolkit.
     let shared = Sandbox::named("shared");
     let mut failed = 0;
     for name in TOOLKITS
@@ -48,11 +45,14 @@ pub(crate) fn run(names: &[String]) -> Outcome {
             ));
         }
         for (example, project) in projects {
-            let project = project.with("CUBUILD_CACHE_DIR", shared.outside("cache"));
             // CUDA 11.8 has no sm_90a.
             let arch = if name == "debian" && example == "hopper" { "--arch 80" } else { "" };
-            let emulated = EMULATED.contains(&example.as_str()).then_some("direct --emulate");
-            for backend in ["direct --verify", "ninja", "make"].into_iter().chain(emulated) {
+            let sharing = project.with("CUBUILD_CACHE_DIR", shared.outside("cache"));
+            let emulated = EMULATED_EXAMPLES
+                .contains(&example.as_str())
+                .then_some((&sharing, "direct --emulate"));
+            let for_a_gpu = ["direct --verify", "ninja", "make"].map(|backend| (&project, backend));
+            for (project, backend) in for_a_gpu.into_iter().chain(emulated) {
                 let run = project.cubuild(&format!(
                     "run --cuda '{}' --backend {backend} {arch}",
                     toolkit.display()

@@ -34,10 +34,10 @@ fn the_first_releases_toolkit_default_and_build_directory_still_serve() {
     project.edit("main.cu", "return 1", "return 2");
     project.sh("touch -r cubuild.toml main.cu && echo mine > build/release/notes.txt").ok();
     project
-        .cubuild("run")
-        .status(2)
+        .cubuild("build")
         .has(&format!("{toolkit} (from the saved default)"))
-        .has("compile main.cu");
+        .compiled(&["main.cu"]);
+    project.cubuild("run").status(2);
     project.cubuild("build").idle();
     project.cubuild("run --profile debug --backend ninja").status(2).has("compile main.cu");
 

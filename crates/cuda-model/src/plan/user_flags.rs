@@ -149,6 +149,8 @@ impl UserFlags {
                 }
                 "-noeh" => flags.push("-fno-exceptions".to_owned()),
                 name if flag.option.is_none() && self.for_host_compiler(flag).is_empty() => {
+                    // A flag that nvcc has dropped has advice of its own.
+                    cuda_arch::escape::check_flag(name)?;
                     let message = format!(
                         "`{name}` is no known option of nvcc, so it cannot be translated for `--emulate`; if it is for the host compiler, move it to `host-flags`"
                     );

@@ -99,6 +99,7 @@ fn the_choice_can_be_remembered_and_commands_for_gpus_refuse_it() {
 fn the_old_flag_and_a_missing_clang_lead_the_way() {
     let project = program("cuda-flags = '-deviceemu'\n", "int main() {}\n");
     project.cubuild("build").status(2).has("use `cubuild run --emulate`");
+    project.cubuild("build --emulate").status(2).has("drop the flag").lacks("host-flags");
     project.cubuild("doctor").has("Kernels on the CPU, with --emulate\n  /usr/bin/clang++-22");
 
     project.sh("mkdir ../bin && ln -s $(which g++ gcc as ld ar sh) ../bin").ok();

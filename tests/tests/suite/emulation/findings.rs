@@ -120,6 +120,18 @@ fn threads_that_would_hang_a_gpu_are_reported() {
 }
 
 #[test]
+fn video_instructions_that_a_gpu_computes_otherwise_than_ptx_says_are_refused() {
+    let source = r#"__global__ void a(int* p) { asm("vadd.u32.u32.u32.sat %0, %0, %0;" : "+r"(*p)); }
+        __global__ void b(int* p) { asm("vsub.s32.u32.s32.max %0, %0, %0, %0;" : "+r"(*p)); }
+        int main() { a<<<1, 1>>>(nullptr); b<<<1, 1>>>(nullptr); }"#;
+    program("", source)
+        .cubuild("build --emulate")
+        .ok()
+        .has("the PTX `vadd.u32.u32.u32.sat` is not emulated")
+        .has("the PTX `vsub.s32.u32.s32.max` is not emulated");
+}
+
+#[test]
 fn what_is_not_emulated_is_named() {
     let source = r#"#include <cstdio>
         #include <cublas_v2.h>

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cubuild_tests::{Sandbox, repository, tools};
+use cubuild_tests::{EMULATED_EXAMPLES, Sandbox, repository, tools};
 
 use super::{program, sharing_the_emulator};
 
@@ -30,7 +30,7 @@ fn the_conformance_suite_gives_what_a_gpu_has_recorded() {
 
 #[test]
 fn the_examples_compute_their_answers() {
-    for name in ["saxpy", "libraries", "hopper", "tiles"] {
+    for name in EMULATED_EXAMPLES {
         let project = sharing_the_emulator(Sandbox::example(name));
         project.cubuild("run --emulate").ok().has(", correct").lacks("WRONG");
     }
