@@ -6,7 +6,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const OBSERVER_SOURCES: [&str; 9] = [
+const OBSERVER_SOURCES: [&str; 10] = [
     "forward.c",
     "log.c",
     "reads.c",
@@ -14,6 +14,7 @@ const OBSERVER_SOURCES: [&str; 9] = [
     "start.c",
     "spawn.c",
     "pause.c",
+    "placeholder.c",
     "held.c",
     "server.c",
 ];

@@ -118,6 +118,10 @@ const char *redirected(const char *path);
 void pause_before_opening(const char *path);
 void *pausing_stream(const char *path);
 
+/* placeholder.c */
+void find_placeholder(void);
+void fill_placeholder(void);
+
 /* held.c */
 void move_descriptor(long from, int to);
 void hold_open_files(void);

@@ -61,6 +61,9 @@ void pause_before_opening(const char *path) {
 static ssize_t read_stream(void *cookie, char *to, size_t size) {
   long descriptor = (long)cookie;
   long before_pause = offset - SYSCALL(lseek, descriptor, 0, SEEK_CUR);
+  /* The program asks for its second block once it has read the first. */
+  static int blocks_read;
+  if (blocks_read++ == 1) find_placeholder();
   if (offset >= 0 && before_pause <= 0) {
     offset = -1;
     serve();

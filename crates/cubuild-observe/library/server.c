@@ -124,6 +124,7 @@ static void keep(long connection, const struct request *request) {
     SYSCALL(close, alive[0]);
     if (SYSCALL(chdir, request->working_dir) != 0) give_up();
     reopen_held_files(request->dir);
+    fill_placeholder();
     start_in_log(request->log);
     return;
   }

@@ -46,7 +46,7 @@ pub use interceptor::Interceptor;
 pub use memory_file::{memory_file, shared_path};
 #[cfg(target_os = "linux")]
 pub use observer::{Observer, Watch};
-pub use pause::{PRINTED, Pause, RUN_DIR};
+pub use pause::{NAME_FILE, PRINTED, Pause, RUN_DIR};
 pub use report::{Access, Daemons, Report, is_observed, users_preload};
 #[cfg(target_os = "linux")]
 pub use server::Server;

@@ -16,6 +16,9 @@ pub const RUN_DIR: &str = "/proc/self/fd/199";
 /// The file in that directory which holds all that the program has printed.
 pub const PRINTED: &str = "printed";
 
+/// The file in that directory which holds the name that a fork is to have for the placeholder.
+pub const NAME_FILE: &str = "name";
+
 /// Where a program is to pause, and what it is to be then.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pause<'a> {
@@ -29,6 +32,8 @@ pub struct Pause<'a> {
     pub file: &'a str,
     /// How many bytes of it the program reads first. Without a number it pauses before opening it.
     pub offset: Option<usize>,
+    /// A name in that file's first line. Each fork overwrites it in memory with its [`NAME_FILE`].
+    pub placeholder: Option<&'a str>,
     /// With this, the server outlives the build, until it has been idle for so many seconds.
     pub idle_seconds: Option<u32>,
     /// With this too, it ends as soon as no process holds a lock on this file.
@@ -48,6 +53,7 @@ impl Pause<'_> {
             ("CUBUILD_FORK_PREFIX", Some(self.prefix.to_owned())),
             ("CUBUILD_FORK_FILE", Some(self.file.to_owned())),
             ("CUBUILD_FORK_OFFSET", self.offset.map(|offset| offset.to_string())),
+            ("CUBUILD_FORK_PLACEHOLDER", self.placeholder.map(str::to_owned)),
             ("CUBUILD_FORK_IDLE", self.idle_seconds.map(|seconds| seconds.to_string())),
             ("CUBUILD_FORK_LEASE", self.lease.map(str::to_owned)),
             ("TMPDIR", Some(RUN_DIR.to_owned())),

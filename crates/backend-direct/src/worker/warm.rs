@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use cubuild_observe::{Access, PRINTED, Pause, Report, Server, Watch};
+use cubuild_observe::{Access, NAME_FILE, PRINTED, Pause, Report, Server, Watch};
 use cubuild_os::{Exit, Stamp};
 use cuda_model::Environment;
 use nvcc_phases::{ALIAS, Divided, Tool};
@@ -52,7 +52,10 @@ impl<'r> WarmRun<'r> {
         let (name, module_id) = warm.front_end.module_id_file();
         let may_read_id = origin.is_some() || warm.front_end.shares_module_id_file();
         let module_id = may_read_id.then(|| (name, module_id.into()));
-        for (name, bytes) in std::mem::take(&mut divided.files).into_iter().chain(module_id) {
+        let main_file =
+            warm.front_end.placeholder().map(|(_, name)| (NAME_FILE.to_owned(), name.into()));
+        let files = std::mem::take(&mut divided.files).into_iter().chain(module_id).chain(main_file);
+        for (name, bytes) in files {
             fs::write(format!("{dir}/{name}"), bytes).map_err(Surprise::new)?;
         }
         Ok(Self { place, warm, server_name, dir, divided, input: (path, stamp), origin })
@@ -68,12 +71,14 @@ impl<'r> WarmRun<'r> {
         let lifetime = self.warm.server.lifetime;
         let group = self.place.machine.options.group().filter(|_| lifetime == Lifetime::Group);
         let lease = group.map(LaunchGroup::lease);
+        let placeholder = self.warm.front_end.placeholder().map(|(placeholder, _)| placeholder);
         let pause = Pause {
             name: &self.server_name,
             dir: &self.dir,
             prefix: ALIAS,
             file: &self.divided.pause_file,
             offset: self.divided.pause_offset,
+            placeholder: placeholder.as_deref(),
             idle_seconds: (lifetime != Lifetime::Build).then_some(IDLE_SECONDS),
             lease: lease.as_deref(),
         };

@@ -4,8 +4,9 @@
 //! what it has done at some point follows from what it has read. So a process that has read a head,
 //! the start that several inputs share, is in the state that each of their runs would reach there.
 //!
-//! Only the names of files differ. The command and the head therefore hold aliases, and the real
-//! names are put back into the outputs. An output that still has an alias then is not used.
+//! Only the names of files differ. The command therefore holds aliases, and the real names are put
+//! back into the outputs. No code can see those aliases: it learns the name of its file from its line
+//! marker, and every line of code has its real one (see `text`).
 
 mod rest;
 mod self_check;
@@ -27,6 +28,9 @@ use crate::{Decline, Preprocessed};
 pub const ALIAS: &str = "cubuildalias";
 
 const PATH_ALIAS: &str = "cubuildalias-path";
+
+/// The length of the placeholder for the main file's name, which the real one must not exceed.
+const PLACEHOLDER_LENGTH: usize = 1024;
 
 /// One source's run of a front end.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -89,12 +93,12 @@ impl FrontEnd {
         if ![work, &names.source, &names.source_path].concat().chars().all(is_plain) {
             return Err(Decline::new("a path has characters that tools escape"));
         }
-        // These outputs are compressed, or spell paths byte by byte, so no alias could be found in them.
+        if names.source.len() > PLACEHOLDER_LENGTH {
+            return Err(Decline::new("the source's path is very long"));
+        }
+        // These outputs are compressed, or spell paths byte by byte, so no alias could be replaced.
         let hides_names = |arg: &&String| {
-            *arg == "-g"
-                || ["-lto", "-olto", "--emit-", "--show-src"]
-                    .iter()
-                    .any(|start| arg.starts_with(start))
+            *arg == "-g" || ["-lto", "-olto", "--emit-"].iter().any(|start| arg.starts_with(start))
         };
         if let Some(flag) = phase.args.iter().find(hides_names).filter(|_| phase.tool == Tool::Cicc)
         {
@@ -166,6 +170,7 @@ impl FrontEnd {
         match self.tool {
             _ if has_alias(input) => Vec::new(),
             Tool::Preprocess => Preamble::read(input).cuts(),
+            _ if !self.is_main_file_of(input) => Vec::new(),
             _ => text::cuts(input, self.names.source_alias(), is_own),
         }
     }
@@ -178,7 +183,8 @@ impl FrontEnd {
             let pause_file = rest::REST.to_owned();
             return Some(Divided { files, pause_file, preamble, ..Divided::default() });
         }
-        let (text, offset, headers) = text::divide(input, cut, self.names.source_alias())?;
+        let (text, offset, headers) =
+            text::divide(input, cut, self.names.source_alias(), &self.names.placeholder())?;
         let pause_file = format!("{ALIAS}.{}", self.input);
         let files = vec![(pause_file.clone(), text)];
         Some(Divided {
@@ -188,6 +194,11 @@ impl FrontEnd {
             headers,
             ..Divided::default()
         })
+    }
+
+    /// What a server reads as the name of its main file, and the name that a fork must have instead.
+    pub fn placeholder(&self) -> Option<(String, &str)> {
+        (self.tool != Tool::Preprocess).then(|| (self.names.placeholder(), &*self.names.source))
     }
 
     /// The name and the text of the file that holds its module id.
@@ -240,6 +251,10 @@ impl FrontEnd {
         Ok(String::from_utf8_lossy(&restored).lines().flat_map(|line| [line, "\n"]).collect())
     }
 
+    fn is_main_file_of(&self, text: &[u8]) -> bool {
+        text::first_marker(text).is_some_and(|first| first.name == self.names.source.as_bytes())
+    }
+
     fn real_path(&self, ending: &str) -> String {
         format!("{}/{}.{ending}", self.names.work, self.names.stem)
     }
@@ -248,6 +263,7 @@ impl FrontEnd {
         let pairs = [
             (format!("{}/{ALIAS}.", self.run_dir), self.real_path("")),
             (format!("{ALIAS}."), format!("{}.", self.names.stem)),
+            (self.names.placeholder(), self.names.source.clone()),
             (self.names.source_alias().to_owned(), self.names.source.clone()),
             (PATH_ALIAS.to_owned(), self.names.source_path.clone()),
         ];
@@ -263,6 +279,10 @@ impl Names {
     /// cicc makes a relative name absolute, so the alias is of the same kind as the name.
     fn source_alias(&self) -> &'static str {
         if self.source.starts_with('/') { "/cubuildalias-source" } else { "cubuildalias-source" }
+    }
+
+    fn placeholder(&self) -> String {
+        format!("{:_<PLACEHOLDER_LENGTH$}", self.source_alias())
     }
 }
 

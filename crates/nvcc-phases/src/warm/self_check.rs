@@ -28,6 +28,7 @@ __attribute__((constant)) float table[4] = {1, 2, 3, 4};
 template <class T> __attribute__((global)) void generic(T *out) { out->value = twice(counter++); }
 template __attribute__((global)) void generic<Hidden>(Hidden *);
 static __attribute__((global)) void local(float *out) { *out = twice(table[counter]); }
+__attribute__((global)) void named(const char **out) { *out = __builtin_FILE(); }
 void *address() { return (void *)local; }
 void *other_address() { return (void *)in_head<int>; }
 ";

@@ -4,12 +4,14 @@
 //! there. So a head has a normal form: of the markers and blank lines between two lines of code,
 //! only the last marker and what follows it remain. Each line of code keeps its file and number.
 //!
-//! The source goes by an alias in every marker, since some warnings are given for that file alone.
+//! Code can ask for the name in its marker, as `assert` does. So all code keeps its own marker, and a
+//! head ends before the source's first line of code. Only a pragma, which can ask nothing, may stand
+//! in a head under an alias. The first line, which names the main file, holds a placeholder.
 
 use cubuild_os::{Digest, Hasher};
 
 use crate::cut::Cut;
-use crate::markers::{Kind, Line, Marker, lines};
+use crate::markers::{Kind, Marker, lines};
 
 /// Cuts are at least this many bytes apart. Each is at the end of a header's code.
 const SPACING: usize = 16 << 10;
@@ -44,17 +46,17 @@ pub(super) fn divide(
     text: &[u8],
     cut: Digest,
     alias: &str,
+    placeholder: &str,
 ) -> Option<(Vec<u8>, usize, Vec<String>)> {
     let source = first_marker(text)?;
-    let first = format!("# {} \"{alias}\"\n", source.line);
+    let first = format!("# {} \"{placeholder}\"\n", source.line);
     walk(text, alias, |head, rest| {
         (head.digest == cut).then(|| {
             let mut headers = head.markers.clone();
             headers.sort_unstable_by_key(|marker| marker.name);
             headers.dedup_by_key(|marker| marker.name);
             headers.retain(|marker| marker.names_file() && marker.name != source.name);
-            let mut whole = [first.as_bytes(), &head.text].concat();
-            lines(rest).for_each(|line| add(&mut whole, line, source.name, alias));
+            let whole = [first.as_bytes(), &head.text, rest].concat();
             (whole, first.len() + head.text.len(), headers.iter().map(Marker::path).collect())
         })
     })
@@ -88,8 +90,15 @@ fn walk<'t, T>(
                 let mut start = end_of_code;
                 if let Some((marker, its_line)) = last_marker.take() {
                     head.markers.push(marker);
-                    add(&mut head.text, its_line, source.name, alias);
+                    match marker.name == source.name {
+                        true => head.text.extend(marker.naming(alias)),
+                        false => head.text.extend_from_slice(its_line.bytes),
+                    }
                     start = its_line.start + its_line.bytes.len();
+                }
+                let is_in_source = head.markers.last()?.name == source.name;
+                if is_in_source && !line.bytes.starts_with(b"#pragma ") {
+                    return None;
                 }
                 end_of_code = line.start + line.bytes.len();
                 head.text.extend_from_slice(&text[start..end_of_code]);
@@ -100,16 +109,8 @@ fn walk<'t, T>(
 }
 
 /// The marker that names the source.
-fn first_marker(text: &[u8]) -> Option<Marker<'_>> {
+pub(super) fn first_marker(text: &[u8]) -> Option<Marker<'_>> {
     Marker::parse(&text[..memchr::memchr(b'\n', text)?])
-}
-
-/// Adds a line to `text`. If it is a marker that names `source`, it names `alias` instead.
-fn add(text: &mut Vec<u8>, line: Line<'_>, source: &[u8], alias: &str) {
-    match line.kind {
-        Kind::Marker(marker) if marker.name == source => text.extend(marker.naming(alias)),
-        _ => text.extend_from_slice(line.bytes),
-    }
 }
 
 #[cfg(test)]
@@ -126,14 +127,24 @@ mod tests {
             .map(|text| cuts(text.as_bytes(), "alias", &|path| !path.starts_with('/')));
         assert!(found == same && found.len() == 1 && found[0].is_stable);
 
-        let (text, offset, headers) = divide(nested.as_bytes(), found[0].digest, "alias").unwrap();
+        let (text, offset, headers) = divide(nested.as_bytes(), found[0].digest, "alias", "place").unwrap();
         assert_eq!(
             String::from_utf8(text).unwrap(),
-            format!("# 0 \"b.cu\"\n{header}{rest}").replace("b.cu", "alias")
+            format!("# 0 \"place\"\n{header}{rest}")
         );
         assert_eq!((offset, headers), (header.len() + 12, vec!["/usr/h".to_owned()]));
 
         let moved = direct.replace("3\n\n", "3\n");
-        assert_eq!(divide(moved.as_bytes(), found[0].digest, "alias"), None);
+        assert_eq!(divide(moved.as_bytes(), found[0].digest, "alias", "place"), None);
+    }
+
+    #[test]
+    fn a_head_holds_none_of_the_sources_own_code() {
+        let count = |own: &str| {
+            let header = format!("# 1 \"/usr/h\" 1\nint h;{}\n", " ".repeat(SPACING));
+            let text = format!("# 0 \"a.cu\"\n{own}\n{header}# 3 \"a.cu\" 2\n");
+            cuts(text.as_bytes(), "alias", &|_| false).len()
+        };
+        assert_eq!([count("#pragma nv_diag_suppress 177"), count("int i;")], [1, 0]);
     }
 }

@@ -52,41 +52,45 @@ pub(super) async fn passes<'a>(
     once(&context.member, name, check).await
 }
 
-/// The outcome of the cold run if the fork's is the same, and else what went wrong.
+/// The outcome of a cold run if the forks' are the same, and else what went wrong.
 async fn compare<'a>(
     pipeline: &Pipeline<'_, 'a>,
     key: &Step<'a>,
     front_end: &FrontEnd,
     name: Digest,
 ) -> Result<Outcome, String> {
+    let dir = pipeline.context.private(&format!("check-{name}"));
+    let with_warnings = compare_runs(pipeline, key, &front_end.self_check(&dir, true), name).await?;
+    // The command may make errors of warnings. Then only the messages have been compared so far.
+    match with_warnings.succeeded() {
+        true => Ok(with_warnings),
+        false => compare_runs(pipeline, key, &front_end.self_check(&dir, false), name).await?.into_result(),
+    }
+}
+
+/// The outcome of the cold run of `check`, with success or not, if its fork's is the same.
+async fn compare_runs<'a>(
+    pipeline: &Pipeline<'_, 'a>,
+    key: &Step<'a>,
+    check: &SelfCheck,
+    name: Digest,
+) -> Result<Outcome, String> {
     let context = pipeline.context;
-    let dir = context.private(&format!("check-{name}"));
-    let step_of = |check: &SelfCheck| {
-        let output =
-            |(index, path)| Output { optional: index > 0, ..Output::new(path, Format::Any) };
-        let texts = check.files.iter().map(|(path, text)| (path.clone(), text.clone().into()));
-        let outputs = check.outputs.iter().enumerate().map(output).collect();
-        Step {
-            args: check.cold_args.clone().into(),
-            texts: texts.collect(),
-            outputs,
-            ..key.clone()
-        }
+    let output = |(index, path)| Output { optional: index > 0, ..Output::new(path, Format::Any) };
+    let texts = check.files.iter().map(|(path, text)| (path.clone(), text.clone().into()));
+    let step = Step {
+        args: check.cold_args.clone().into(),
+        texts: texts.collect(),
+        outputs: check.outputs.iter().enumerate().map(output).collect(),
+        ..key.clone()
     };
-    let results = async |check: &SelfCheck, step: Step<'a>| {
-        let outcome = context.run(step).await.into_result()?;
-        let texts = all(check.outputs.iter().map(|path| context.read(path))).await;
-        Ok::<_, String>((outcome, texts.into_iter().map(|(text, _)| text).collect::<Vec<_>>()))
+    let results = async |step: Step<'a>| {
+        let outcome = context.run(step).await;
+        let written = check.outputs.iter().filter(|_| outcome.succeeded());
+        let texts = all(written.map(|path| context.read(path))).await;
+        (outcome, texts.into_iter().map(|(text, _)| text).collect::<Vec<_>>())
     };
-    let mut check = front_end.self_check(&dir, true);
-    let (cold, cold_texts) = match results(&check, step_of(&check)).await {
-        Ok(found) => found,
-        // The command may make errors of warnings.
-        Err(_) => {
-            check = front_end.self_check(&dir, false);
-            results(&check, step_of(&check)).await?
-        }
-    };
+    let (cold, cold_texts) = results(step.clone()).await;
 
     let (server, cut) = (
         ServerId { digest: name, lifetime: Lifetime::Build },
@@ -95,22 +99,25 @@ async fn compare<'a>(
     let warm =
         |front_end: &FrontEnd| Some(Arc::new(Warm { front_end: front_end.clone(), cut, server }));
     let warm_up = Step {
-        role: Role::WarmUp(front_end.tool()),
+        role: Role::WarmUp(check.first.tool()),
         args: check.first.args().to_vec().into(),
         warm: warm(&check.first),
         ..key.clone()
     };
     let forked = match context.run(warm_up).await.into_result() {
-        Ok(_) => results(&check, Step { warm: warm(&check.second), ..step_of(&check) }).await,
+        Ok(_) => Ok(results(Step { warm: warm(&check.second), ..step }).await),
         Err(why) => Err(why),
     };
     context.stop_server(server).await;
     let (fork, fork_texts) = forked?;
-    if cold_texts[0].is_none() || cold_texts != fork_texts {
-        return Err("a fork writes other files than a cold run".to_owned());
+    if let Some(surprise) = fork.surprise {
+        return Err(surprise.cause);
     }
-    if cold.printed != fork.printed {
+    if (cold.code, &cold.printed) != (fork.code, &fork.printed) {
         return Err(format!("a fork prints {:?}, and a cold run {:?}", fork.printed, cold.printed));
+    }
+    if cold_texts.first() == Some(&None) || cold_texts != fork_texts {
+        return Err("a fork writes other files than a cold run".to_owned());
     }
     Ok(cold)
 }
