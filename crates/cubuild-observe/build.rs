@@ -20,7 +20,7 @@ const OBSERVER_SOURCES: [&str; 10] = [
 ];
 
 /// The flags that begin with `-fno` undo what `CFLAGS` or a distribution's defaults may have asked for.
-const FLAGS: &str = "-std=gnu11 -O2 -fPIC -fvisibility=hidden -fno-builtin -fno-stack-protector \
+const FLAGS: &str = "-std=gnu11 -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -fno-builtin -fno-stack-protector \
     -fno-sanitize=all -fno-lto -U_FORTIFY_SOURCE";
 
 /// The library links no C library, so that it loads under whichever one a tool uses. The link is a
@@ -29,6 +29,10 @@ const LINK_FLAGS: &str = "-s -shared -nostdlib -Wl,--hash-style=gnu";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=library");
+    println!("cargo::rustc-check-cfg=cfg(observable)");
+    if is_observable() {
+        println!("cargo::rustc-cfg=observable");
+    }
     build(
         "observer.so",
         &OBSERVER_SOURCES,
@@ -37,14 +41,21 @@ fn main() -> Result<(), Box<dyn Error>> {
     build("interceptor.so", &["intercept.c"], "`cubuild exec` will not work")
 }
 
+fn target(name: &str) -> String {
+    std::env::var(format!("CARGO_CFG_TARGET_{name}")).unwrap_or_default()
+}
+
+/// Whether the libraries know the target's system calls.
+fn is_observable() -> bool {
+    target("OS") == "linux" && ["x86_64", "aarch64"].contains(&target("ARCH").as_str())
+}
+
 /// Writes the library `name`. If it cannot be compiled it is empty, and a warning tells of the `loss`.
 fn build(name: &str, sources: &[&str], loss: &str) -> Result<(), Box<dyn Error>> {
     let library = PathBuf::from(std::env::var("OUT_DIR")?).join(name);
     std::fs::write(&library, b"")?;
-    let target = |name: &str| std::env::var(format!("CARGO_CFG_TARGET_{name}"));
-    if target("OS")? == "linux"
-        && target("POINTER_WIDTH")? == "64"
-        && let Err(error) = compile(&library, sources, &target("ARCH")?)
+    if is_observable()
+        && let Err(error) = compile(&library, sources, &target("ARCH"))
     {
         println!("cargo::warning={loss}: {error}");
         std::fs::write(&library, b"")?;

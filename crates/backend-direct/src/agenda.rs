@@ -156,9 +156,9 @@ impl<'a> Agenda<'a> {
         Ok(())
     }
 
-    /// Whether an action has read the output of another without declaring it, and that output has
-    /// changed since. Another walk then finds it stale.
-    pub(crate) fn missed_an_edge(&self, needed: &[usize], state: &State) -> bool {
+    /// The actions that have read the output of another without declaring it, which has changed
+    /// since. Another walk then finds them stale.
+    pub(crate) fn readers_of_stale_outputs(&self, needed: &[usize], state: &State) -> Vec<usize> {
         let (actions, files) = (&self.graph.actions, self.world.files);
         let mut producers: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
         for &index in &self.rebuilt {
@@ -180,7 +180,11 @@ impl<'a> Agenda<'a> {
                 })
             })
         };
-        !producers.is_empty() && needed.iter().copied().any(has_missed)
+        needed
+            .iter()
+            .copied()
+            .filter(|reader| !producers.is_empty() && has_missed(*reader))
+            .collect()
     }
 
     /// Whether one of `others` is the action itself, or must follow it.

@@ -20,7 +20,7 @@ const LARGE: u64 = 256 << 10;
 /// Above this size, a file that the build does not make goes by its stamp. Only links read such files.
 const HUGE: u64 = 256 << 20;
 
-const SECOND: i64 = 1_000_000_000;
+pub(crate) const SECOND: i64 = 1_000_000_000;
 
 /// For each directory, the digest that each of its files had with a stamp. It is kept between builds.
 pub(crate) type Digests = Vec<(String, Vec<(String, Stamp, Digest)>)>;
@@ -335,12 +335,17 @@ impl Dir<'_> {
     }
 }
 
-/// The digest of the names in a directory.
+/// The digest of the names in a directory, with the kind of each. A listing tells a program both.
 pub(crate) fn listing(dir: &str) -> Option<Digest> {
-    let entries = std::fs::read_dir(dir).ok()?.map(|entry| entry.map(|entry| entry.file_name()));
-    let mut names = entries.collect::<Result<Vec<_>, _>>().ok()?;
-    names.sort_unstable();
-    Some(Digest::of_parts(names.iter().map(|name| name.as_encoded_bytes())))
+    let described = |entry: std::io::Result<DirEntry>| {
+        let (name, kind) =
+            entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))).ok()?;
+        let kind = [kind.is_file(), kind.is_dir(), kind.is_symlink()].map(u8::from);
+        Some([name.as_encoded_bytes(), &kind].concat())
+    };
+    let mut entries: Vec<_> = std::fs::read_dir(dir).ok()?.map(described).collect::<Option<_>>()?;
+    entries.sort_unstable();
+    Some(Digest::of_parts(entries))
 }
 
 /// Some file systems ignore case, so the hash does too.

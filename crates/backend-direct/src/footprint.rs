@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use cubuild_os::Digest;
+use cubuild_os::{Digest, FileKind};
 
 /// The variables along which programs and libraries are searched for.
 pub(crate) const PROGRAM_PATH: &str = "PATH";
 pub(crate) const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+
+/// What stands in place of a directory for the fact about the variables.
+pub(crate) const ENVIRONMENT: &str = "environment";
 
 /// The facts that a result rests on.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -21,7 +24,7 @@ pub(crate) struct Footprint {
 /// Facts about names in one directory. Most compiles have equal groups for the system's headers.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Group {
-    /// An absolute path, or the name of a variable for [`Fact::OnSearchPath`].
+    /// An absolute path, the name of a variable for [`Fact::OnSearchPath`], or [`ENVIRONMENT`].
     pub(crate) dir: String,
     pub(crate) facts: Vec<(String, Fact)>,
 }
@@ -32,26 +35,29 @@ pub(crate) enum Fact {
     /// The path leads to nothing.
     Absent,
     /// It leads to something, of which nothing else was asked.
-    Present { directory: bool, executable: bool },
+    Present { kind: FileKind, executable: bool },
     /// It leads to a file with these contents.
     Contents { digest: Digest, executable: bool, usage: Usage },
     /// It leads to a file with this stamp. A command has looked at its size or its times.
     Status { stamp: Digest },
-    /// It leads to a directory with these names in it.
+    /// It leads to a directory with these names in it, each of the same kind.
     Listing { names: Digest },
     /// It is a symbolic link with this text, or else it is no link.
     Link { target: Option<String> },
     /// Without links, it is this path.
     Resolves { real: String },
-    /// It has the same contents as `other`. With `#pragma once`, GCC takes two such headers for one
-    /// if their times are equal, and clang if they are one file.
-    Twin { other: String, same_time: bool, same_file: bool },
+    /// Those of it and the `others` that a compiler would take for one are as in this pattern.
+    ///
+    /// It drops an include folder that it has met by another name. With `#pragma once`, GCC takes
+    /// equal headers for one if their times are equal, and clang if they are one file.
+    Twins { others: Vec<String>, pattern: Digest },
     /// A search for this name along the variable's directories finds this file first, or none.
     OnSearchPath { found: Option<String> },
     /// What the step found is not known, for this cause. Such a fact never holds.
     Unknown { cause: String },
-    /// The compiler of a launch has named this header by a relative path. Such a fact always holds.
-    NamedRelative,
+    /// The `declared` variables, or else all, have this digest. A byte of each one's own digest tells
+    /// which has changed, and too little of its value to guess that.
+    Variables { declared: Option<Vec<String>>, digest: Digest, clues: Vec<(String, u8)> },
 }
 
 /// What a step did with a file's contents, from the least telling use to the most.
@@ -69,16 +75,16 @@ cubuild_os::stored!(Group { dir, facts });
 cubuild_os::stored!(enum Usage { 0 => Named, 1 => Loaded, 2 => Read });
 cubuild_os::stored!(enum Fact {
     0 => Absent,
-    1 => Present { directory, executable },
+    1 => Present { kind, executable },
     2 => Contents { digest, executable, usage },
     3 => Status { stamp },
     4 => Listing { names },
     5 => Link { target },
     6 => Resolves { real },
-    7 => Twin { other, same_time, same_file },
+    7 => Twins { others, pattern },
     8 => OnSearchPath { found },
     9 => Unknown { cause },
-    10 => NamedRelative,
+    10 => Variables { declared, digest, clues },
 });
 
 impl Footprint {
@@ -129,6 +135,11 @@ impl Footprint {
         self.groups.iter().flat_map(Group::files_read)
     }
 
+    /// Whether it has a fact that never holds.
+    pub(crate) fn is_uncertain(&self) -> bool {
+        self.groups.iter().any(|group| group.unknown().is_some())
+    }
+
     /// Why a result with this footprint may not enter the cache, if it may not.
     pub(crate) fn why_not_cached(&self) -> Option<&str> {
         let unknown = self.groups.iter().find_map(Group::unknown);
@@ -150,22 +161,6 @@ impl Group {
         })
     }
 
-    /// The paths that belong in a dependency file: those read, and those that changed while read.
-    pub(crate) fn files_listed(&self) -> impl Iterator<Item = String> + '_ {
-        let is_listed = |fact: &Fact| {
-            matches!(fact, Fact::Contents { usage: Usage::Read, .. } | Fact::Unknown { .. })
-        };
-        self.facts
-            .iter()
-            .filter(move |(_, fact)| is_listed(fact))
-            .map(|(name, _)| self.path_of(name))
-    }
-
-    pub(crate) fn files_named_relative(&self) -> impl Iterator<Item = String> + '_ {
-        let named = self.facts.iter().filter(|(_, fact)| *fact == Fact::NamedRelative);
-        named.map(|(name, _)| self.path_of(name))
-    }
-
     /// The cause of the first fact that is not known.
     fn unknown(&self) -> Option<&str> {
         self.facts.iter().find_map(|(_, fact)| match fact {
@@ -174,15 +169,20 @@ impl Group {
         })
     }
 
-    /// Replaces each absolute path in the group by what `rename` makes of it.
+    /// Replaces each absolute path in the group by what `rename` makes of it, for use elsewhere.
     pub(crate) fn relocate(&mut self, rename: impl Fn(&str) -> String) {
         self.dir = rename(&self.dir);
         for (_, fact) in &mut self.facts {
-            if let Fact::Resolves { real: path }
-            | Fact::Twin { other: path, .. }
-            | Fact::OnSearchPath { found: Some(path) } = fact
-            {
-                *path = rename(path);
+            match fact {
+                Fact::Resolves { real: path } | Fact::OnSearchPath { found: Some(path) } => {
+                    *path = rename(path)
+                }
+                Fact::Twins { others, .. } => {
+                    others.iter_mut().for_each(|path| *path = rename(path))
+                }
+                // A remote cache is to learn nothing of single variables.
+                Fact::Variables { clues, .. } => clues.clear(),
+                _ => {}
             }
         }
     }
@@ -198,7 +198,7 @@ impl Fact {
             ) => (digest, executable) == (its_digest, its_mode) && usage >= its_usage,
             (
                 Self::Contents { executable, .. },
-                Self::Present { directory: false, executable: its_mode },
+                Self::Present { kind: FileKind::File, executable: its_mode },
             ) => executable == its_mode,
             _ => self == other,
         }
@@ -207,7 +207,7 @@ impl Fact {
 
 #[cfg(test)]
 mod tests {
-    use cubuild_os::Digest;
+    use cubuild_os::{Digest, FileKind};
 
     use super::{Fact, Footprint, Usage};
 
@@ -217,7 +217,7 @@ mod tests {
 
     #[test]
     fn a_union_drops_what_is_implied_and_keeps_what_disagrees() {
-        let present = Fact::Present { directory: false, executable: false };
+        let present = Fact::Present { kind: FileKind::File, executable: false };
         let one = Footprint::of([
             ("/d/a", contents("1", Usage::Named)),
             ("/d/a", present),

@@ -1,9 +1,10 @@
 //! Whether the facts of a footprint still hold, and which is the first that does not.
 
-use cubuild_os::{FileKind, Stamp, path_text};
+use cubuild_os::{Digest, FileKind, Hasher, Stamp, path_text};
 use cuda_model::{Environment, Reason};
+use rustc_hash::FxHashMap;
 
-use crate::files::{Dir, Files, listing};
+use crate::files::{Dir, Files, SECOND, listing};
 use crate::footprint::{Fact, Group};
 pub(crate) use crate::footprint::{LIBRARY_PATH, PROGRAM_PATH};
 
@@ -56,13 +57,80 @@ impl World<'_> {
             Fact::Listing { names } => listing(&dir.path_of(name)) == Some(*names),
             Fact::Link { target } => dir.link_target(name) == *target,
             Fact::Resolves { real } => dir.real_path(name).as_ref() == Some(real),
-            Fact::Twin { other, .. } => dir
-                .stamp(name)
-                .zip(self.files.stamp(other))
-                .is_some_and(|(own, its)| twinship(own, other, its) == *fact),
+            Fact::Twins { others, pattern } => {
+                let own = dir.path_of(name);
+                self.pattern_of_twins([&own].into_iter().chain(others)) == Some(*pattern)
+            }
             Fact::OnSearchPath { found } => self.search(dir.path, name) == *found,
             Fact::Unknown { .. } => false,
-            Fact::NamedRelative => true,
+            Fact::Variables { declared, digest, .. } => {
+                cubuild_os::digest_of_variables(self.env, declared.as_deref()) == *digest
+            }
+        }
+    }
+
+    /// Which of these folders are one, or which of these files are one or have one time.
+    pub(crate) fn pattern_of_twins<'p>(
+        &self,
+        paths: impl Iterator<Item = &'p String>,
+    ) -> Option<Digest> {
+        let (mut first_with, mut pattern) = (FxHashMap::default(), Hasher::default());
+        for (number, path) in paths.enumerate() {
+            let (dir, name) = self.files.split(path);
+            let stamp = dir.stamp(name)?;
+            let marks = match stamp.kind {
+                FileKind::Directory => vec![Digest::of(dir.real_path(name)?.as_bytes())],
+                _ => vec![
+                    stamp.digest(),
+                    Digest::of(&stamp.modified.div_euclid(SECOND).to_le_bytes()),
+                ],
+            };
+            pattern.all(
+                marks
+                    .into_iter()
+                    .map(|mark| first_with.entry(mark).or_insert(number as u64).to_le_bytes()),
+            );
+        }
+        Some(pattern.finish())
+    }
+
+    /// The fact that the `declared` variables, or else all, are as they are now.
+    pub(crate) fn variables(&self, declared: Option<&[String]>) -> Fact {
+        let digest = cubuild_os::digest_of_variables(self.env, declared);
+        Fact::Variables {
+            declared: declared.map(<[_]>::to_vec),
+            digest,
+            clues: self.clues(declared),
+        }
+    }
+
+    fn clues(&self, declared: Option<&[String]>) -> Vec<(String, u8)> {
+        let variables = cubuild_os::readable_variables(self.env, declared).into_iter();
+        variables
+            .map(|(name, value)| (path_text(name), Digest::of(value.as_encoded_bytes()).0[0]))
+            .collect()
+    }
+
+    /// A difference as the reason for an action to run, with a path relative to the root if inside.
+    pub(crate) fn reason(&self, difference: &Difference<'_>, is_compile: bool) -> Reason {
+        let inside = difference.path.strip_prefix(self.cwd).and_then(|rest| rest.strip_prefix('/'));
+        let path = inside.unwrap_or(&difference.path).to_owned();
+        match difference.fact {
+            Fact::Unknown { cause } => Reason::Uncertain(cause.clone()),
+            Fact::OnSearchPath { .. } => Reason::ToolChanged,
+            Fact::Variables { declared, clues: old, .. } => {
+                let new = self.clues(declared.as_deref());
+                let mut changed = old
+                    .iter()
+                    .chain(&new)
+                    .filter(|clue| !(old.contains(clue) && new.contains(clue)));
+                match changed.next().filter(|_| declared.is_some() || !old.is_empty()) {
+                    Some((name, _)) => Reason::VariableChanged(name.clone()),
+                    None => Reason::Uncertain("a variable changed, and it may read any".to_owned()),
+                }
+            }
+            Fact::Absent | Fact::Present { .. } if is_compile => Reason::IncludeChanged(path),
+            _ => Reason::InputChanged(path),
         }
     }
 
@@ -76,33 +144,14 @@ impl World<'_> {
     pub(crate) fn search(&self, variable: &str, name: &str) -> Option<String> {
         let mut paths =
             self.search_dirs(variable).map(|dir| format!("{}/{name}", dir.trim_end_matches('/')));
-        paths.find(|path| self.files.stamp(path).is_some_and(|stamp| stamp.kind == FileKind::File))
-    }
-}
-
-impl Difference<'_> {
-    /// The difference as the reason for an action to run, with a path relative to `root` if inside.
-    pub(crate) fn reason(&self, root: &str, is_compile: bool) -> Reason {
-        let inside = self.path.strip_prefix(root).and_then(|rest| rest.strip_prefix('/'));
-        let path = inside.unwrap_or(&self.path).to_owned();
-        match self.fact {
-            Fact::Unknown { cause } => Reason::Uncertain(cause.clone()),
-            Fact::OnSearchPath { .. } => Reason::ToolChanged,
-            Fact::Absent | Fact::Present { .. } if is_compile => Reason::IncludeChanged(path),
-            _ => Reason::InputChanged(path),
-        }
+        let is_fit = |stamp: Stamp| {
+            stamp.kind == FileKind::File && (stamp.executable || variable != PROGRAM_PATH)
+        };
+        paths.find(|path| self.files.stamp(path).is_some_and(is_fit))
     }
 }
 
 /// The fact that a file with this stamp exists.
 pub(crate) fn presence(stamp: Stamp) -> Fact {
-    let directory = stamp.kind == FileKind::Directory;
-    Fact::Present { directory, executable: stamp.executable && !directory }
-}
-
-/// How a file with the stamp `own` compares with `other`, which has the stamp `its`.
-pub(crate) fn twinship(own: Stamp, other: &str, its: Stamp) -> Fact {
-    let seconds = |stamp: Stamp| stamp.modified.div_euclid(1_000_000_000);
-    let (same_time, same_file) = (seconds(own) == seconds(its), own == its);
-    Fact::Twin { other: other.to_owned(), same_time, same_file }
+    Fact::Present { kind: stamp.kind, executable: stamp.executable && stamp.kind == FileKind::File }
 }

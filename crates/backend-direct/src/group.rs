@@ -4,7 +4,8 @@
 //! `cubuild exec` while its command runs. The last to leave ends the group's fork servers, and removes
 //! the directory. If it is killed instead, the servers notice that nobody holds the lock.
 
-use std::fs::{self, File, TryLockError};
+use std::collections::BTreeSet;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,6 +19,9 @@ use cuda_model::{Cancel, Environment};
 const FORMAT: &str = "cubuild launches 1";
 
 const PRESENCE_FILE: &str = "presence";
+
+/// The file in which each output that is being made has a locked byte.
+const OUTPUTS_FILE: &str = "outputs";
 
 /// These tell the machine, and the container within which process numbers and paths have a meaning.
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
@@ -49,13 +53,18 @@ impl LaunchGroup {
         Ledger::open(&self.dir.join(name)).ok()
     }
 
-    /// Waits until no other launch is making the file with this absolute path, and takes it over.
-    pub(crate) fn lock_output(&self, path: &str, cancel: &Cancel) -> Option<File> {
-        let lock = open_lock(&self.dir.join(Digest::of(path.as_bytes()).to_string())).ok()?;
-        while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && !cancel.is_cancelled() {
-            std::thread::sleep(Duration::from_millis(20));
+    /// Waits until no other launch is making a file with one of these absolute paths, and takes them over.
+    ///
+    /// Each is a byte in one file, so that a command with any number of sources holds one descriptor.
+    pub(crate) fn lock_outputs(&self, paths: &BTreeSet<String>, cancel: &Cancel) -> Option<File> {
+        let locks = open_lock(&self.dir.join(OUTPUTS_FILE)).ok()?;
+        for path in paths {
+            let offset = u128::from_le_bytes(Digest::of(path.as_bytes()).0) as u64 >> 2;
+            while !cubuild_os::try_lock_byte(&locks, offset).ok()? && !cancel.is_cancelled() {
+                std::thread::sleep(Duration::from_millis(20));
+            }
         }
-        Some(lock)
+        Some(locks)
     }
 
     /// The directory of the group's precompiled headers.

@@ -22,7 +22,7 @@ pub(crate) struct Judge<'a> {
     graph: &'a ActionGraph,
     world: World<'a>,
     options: &'a Direct,
-    verify: bool,
+    is_first_walk: bool,
 }
 
 /// An action's key, and the reason for it to run if there is one.
@@ -32,14 +32,14 @@ pub(crate) struct Verdict {
 }
 
 impl<'a> Judge<'a> {
-    /// With `verify`, every compile by nvcc and every device link must run.
+    /// What must run in every build does so in its first walk.
     pub(crate) fn new(
         graph: &'a ActionGraph,
         world: World<'a>,
         options: &'a Direct,
-        verify: bool,
+        is_first_walk: bool,
     ) -> Self {
-        Self { graph, world, options, verify }
+        Self { graph, world, options, is_first_walk }
     }
 
     pub(crate) fn verdict(&self, index: usize, state: &State) -> Verdict {
@@ -93,17 +93,27 @@ impl<'a> Judge<'a> {
                 .to_vec();
         }
         step.settings.extend(self.options.without.settings().filter(|_| action.compile.is_some()));
+        // Taking a declaration back must not leave what rests on it.
+        step.settings.extend(action.variables.iter().map(|names| names.join("=").into()));
+        let declarations =
+            [("complete", action.complete_inputs), ("fresh", action.fresh_dir.is_some())];
+        step.settings.extend(
+            declarations.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| name.into()),
+        );
         let key = keys.of(&step);
         let Some(record) = state.record(action) else {
             return Verdict { key, reason: Some(Reason::New) };
         };
         let is_nvcc = action.compile.as_ref().is_some_and(|hints| hints.nvcc);
-        let is_verified = self.verify && (is_nvcc || action.kind == ActionKind::DeviceLink);
+        let is_verified = self.is_first_walk
+            && self.options.verify
+            && (is_nvcc || action.kind == ActionKind::DeviceLink);
         let reason = (key.difference(&record.key))
             .or_else(|| self.changed_input(action, record, state))
             .or_else(|| self.changed_output(action, record))
+            .or((record.used_cache && self.options.cache.is_none()).then_some(Reason::FromCache))
             .or(is_verified.then_some(Reason::Verify))
-            .or(action.always.then_some(Reason::Always));
+            .or((self.is_first_walk && action.always).then_some(Reason::Always));
         Verdict { key, reason }
     }
 
@@ -112,7 +122,7 @@ impl<'a> Judge<'a> {
         if action.tools.contains(&difference.path) {
             return Some(Reason::ToolChanged);
         }
-        Some(difference.reason(self.world.cwd, action.compile.is_some()))
+        Some(self.world.reason(&difference, action.compile.is_some()))
     }
 
     fn changed_output(&self, action: &Action, record: &Record) -> Option<Reason> {

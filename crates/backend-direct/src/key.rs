@@ -14,7 +14,7 @@ use crate::step::{Step, Variables};
 
 /// Raise this whenever a key or a footprint comes to mean something else, or a fault has been mended
 /// that may have put wrong results into caches.
-pub(crate) const RULES: &str = "cubuild key rules 3";
+pub(crate) const RULES: &str = "cubuild key rules 4";
 
 /// The digest of each part of a step, so that a difference can be named.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

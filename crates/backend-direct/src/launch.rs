@@ -6,16 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cubuild_os::path_text;
 use cuda_model::{
-    Action, ActionGraph, ActionKind, BuildError, CompileHints, Dependencies, Event, FilePath,
-    Language, Outcome,
+    Action, ActionGraph, ActionKind, BuildError, CompileHints, Dependencies, Event, Failure,
+    FilePath, Language, Outcome,
 };
-use nvcc_phases::{CommandLine, Driver, SourceCompile, SourceKind};
+use nvcc_phases::{CommandLine, Depfile, Driver, SourceCompile, SourceKind};
 
 use crate::executor::{Hooks, execute};
 use crate::files::Files;
-use crate::footprint::Group;
 use crate::group::LaunchGroup;
 use crate::options::{Direct, Launching};
 use crate::state::State;
@@ -45,15 +43,13 @@ pub struct Launched {
     pub misses: u64,
     /// How long the processes of the hits had once run.
     pub saved: Duration,
-    /// Whether a dependency file is missing, because it is not known which headers were read.
-    pub lacks_depfile: bool,
 }
 
 /// A launch's place in its group, and its sole right to its private directories, until this is dropped.
 #[derive(Debug)]
 pub struct Reservation<'a> {
     launch: &'a Launch,
-    _locks: Vec<File>,
+    _locks: Option<File>,
     group: Option<Arc<LaunchGroup>>,
 }
 
@@ -91,42 +87,6 @@ impl Launch {
     fn path(&self, path: &str) -> std::path::PathBuf {
         Path::new(self.graph.layout.root()).join(path)
     }
-
-    fn launching(&self, group: Option<Arc<LaunchGroup>>) -> Launching {
-        let is_first_build = |compile: &SourceCompile| {
-            !self
-                .path(self.line.link.as_ref().map_or(&compile.output, |link| &link.output))
-                .exists()
-        };
-        Launching {
-            source_root: self.source_root.clone(),
-            is_first_build: self.line.compiles.iter().map(is_first_build).collect(),
-            group,
-        }
-    }
-
-    /// Writes the dependency file of the compile with this number, if the command asks for one.
-    /// The answer is false if that cannot be done.
-    fn write_depfile(&self, index: usize, state: &State) -> Result<bool, BuildError> {
-        let (compile, action) = (&self.line.compiles[index], &self.graph.actions[index]);
-        let Some(depfile) = &compile.depfile else { return Ok(true) };
-        let groups = || state.footprint(action);
-        // Make knows a generated header by one spelling, so each is named as the compiler named it.
-        let relative: BTreeSet<String> = groups().flat_map(Group::files_named_relative).collect();
-        let prefix = format!("{}/", self.graph.layout.root());
-        let source = path_text(self.path(&compile.source)).replace("/./", "/");
-        let mut files = vec![compile.source.clone()];
-        for path in groups().flat_map(Group::files_listed).filter(|path| *path != source) {
-            if path == self.graph.layout.root() {
-                return Ok(false);
-            }
-            let short = path.strip_prefix(&prefix).filter(|_| relative.contains(&path));
-            files.push(short.unwrap_or(&path).to_owned());
-        }
-        let path = self.path(depfile.path());
-        std::fs::write(&path, depfile.text(&files)).map_err(BuildError::io("write", &path))?;
-        Ok(true)
-    }
 }
 
 fn action_of(compile: &SourceCompile, graph: &ActionGraph) -> Action {
@@ -136,20 +96,22 @@ fn action_of(compile: &SourceCompile, graph: &ActionGraph) -> Action {
     let identity =
         [&paths[..], &nvcc_phases::flags_for_host_source(&compile.args[1..])].concat().join("\n");
     let output = graph.layout.argument(&object);
-    // The command's own dependency file is written afterwards, from the footprint.
+    // The command's own dependency file is written afterwards, from the files that this one lists.
+    let listing = compile.depfile.as_ref().map_or("-MD", Depfile::flag);
     let depfile = format!("{}/headers.d", work_dir(&output));
-    let more = ["-o", &output, "-MD", "-MF", &depfile].map(str::to_owned);
+    let more = ["-o", &output, listing, "-MF", &depfile].map(str::to_owned);
     let args = [&compile.args[..], &more].concat();
     let mut action = Action::new(ActionKind::Compile, format!("compile {source}"), args, object);
     action.inputs.push(source.clone());
     action.tools = graph.tools.iter().chain(&action.args[..1]).cloned().collect();
     action.dependencies = Dependencies::Gcc(FilePath::new(&depfile));
     let mut hints = CompileHints::nvcc(source, identity);
-    hints.nvcc = compile.kind == SourceKind::Cuda;
+    let is_nvcc = Driver::of(&compile.args[0]) == Some(Driver::Nvcc);
+    hints.nvcc = is_nvcc && compile.kind == SourceKind::Cuda;
     hints.language = match compile.kind {
         SourceKind::Cuda => Language::Cuda,
         // nvcc hides the host compiler's command, so no header can be precompiled for it.
-        SourceKind::Cxx if Driver::of(&compile.args[0]) != Some(Driver::Nvcc) => Language::Cxx,
+        SourceKind::Cxx if !is_nvcc => Language::Cxx,
         SourceKind::Cxx | SourceKind::C => Language::C,
     };
     action.compile = Some(hints);
@@ -172,8 +134,7 @@ impl Direct {
                 launch.graph.actions.iter().map(|own| layout.absolute(&own.outputs[0])).collect()
             }
         };
-        let lock = |output| group.as_ref()?.lock_output(output, &self.cancel);
-        let locks = outputs.iter().map(String::as_str).filter_map(lock).collect();
+        let locks = group.as_ref().and_then(|group| group.lock_outputs(&outputs, &self.cancel));
         match self.cancel.is_cancelled() {
             true => Err(BuildError::Cancelled),
             false => Ok(Reservation { launch, _locks: locks, group }),
@@ -183,14 +144,21 @@ impl Direct {
     /// Does the compiles of a command as its compiler would. No state is kept but the cache.
     ///
     /// It shares job slots, memory, fork servers and precompiled headers with the user's other launches.
+    /// After any error but a cancellation, the caller should run the command as it is.
     #[doc(hidden)]
     pub fn launch(
         &self,
         reservation: &Reservation<'_>,
+        has_terminal: bool,
         events: &mut dyn FnMut(Event),
     ) -> Result<Launched, BuildError> {
         let (launch, graph) = (reservation.launch, &reservation.launch.graph);
-        let launching = launch.launching(reservation.group.clone());
+        let launching = Launching {
+            source_root: launch.source_root.clone(),
+            depfiles: launch.line.compiles.iter().map(|compile| compile.depfile.clone()).collect(),
+            has_terminal,
+            group: reservation.group.clone(),
+        };
         // Without a pool or a jobserver, the build system counts this process as one job.
         let is_alone = launching.group.is_none() && self.jobserver.is_none();
         let jobs = if is_alone { Some(1) } else { self.jobs };
@@ -224,14 +192,23 @@ impl Direct {
             } else {
                 launched.misses += 1;
             }
-            if record.is_some() {
-                launched.lacks_depfile |= !launch.write_depfile(action, &state)?;
-            }
+        }
+        // GCC and clang go on with their other sources after a failure, and nvcc does not.
+        let failed = graph.actions.iter().position(|action| state.record(action).is_none());
+        if let Some(first) =
+            failed.filter(|_| Driver::of(&graph.actions[0].args[0]) == Some(Driver::Nvcc))
+        {
+            printed.truncate(first + 1);
         }
         launched.printed = printed.concat();
         launched.status = match result {
             Ok(_) => 0,
-            Err(BuildError::Failed(failures)) => failures.first().map_or(1, |failure| failure.code),
+            Err(BuildError::Failed(failures)) => {
+                let is_first = |own: &&Failure| {
+                    failed.is_some_and(|first| own.description == graph.actions[first].description)
+                };
+                failures.iter().find(is_first).map_or(1, |failure| failure.code)
+            }
             Err(error) => return Err(error),
         };
         Ok(launched)

@@ -54,8 +54,6 @@ pub use cache::{Cache, CacheStats, RemoteStats};
 #[doc(hidden)]
 pub use cache::{RemoteStore, Repetition, Unavailable};
 #[doc(hidden)]
-pub use expand::flag_with_side_files;
-#[doc(hidden)]
 pub use group::LaunchGroup;
 /// A source of job tokens that is shared with Make or Cargo.
 #[doc(no_inline)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cuda_model::{Cancel, Environment};
+use nvcc_phases::Depfile;
 
 use crate::cache::Cache;
 use crate::group::LaunchGroup;
@@ -35,8 +36,10 @@ pub struct Direct {
 pub(crate) struct Launching {
     /// The top of its source tree, unless that lies in its working directory.
     pub(crate) source_root: Option<String>,
-    /// For each action, whether the file that it leads to does not exist yet.
-    pub(crate) is_first_build: Vec<bool>,
+    /// For each action, the dependency file that its command asks for.
+    pub(crate) depfiles: Vec<Option<Depfile>>,
+    /// Whether its messages go to a terminal.
+    pub(crate) has_terminal: bool,
     /// The other launches of this user, unless they cannot be reached.
     pub(crate) group: Option<Arc<LaunchGroup>>,
 }
@@ -67,6 +70,10 @@ impl Direct {
 
     pub(crate) fn source_root(&self) -> Option<&str> {
         self.launching.as_ref()?.source_root.as_deref()
+    }
+
+    pub(crate) fn has_terminal(&self) -> bool {
+        self.launching.as_ref().is_some_and(|own| own.has_terminal)
     }
 
     pub(crate) fn group(&self) -> Option<&LaunchGroup> {
@@ -129,8 +136,8 @@ impl Direct {
         self
     }
 
-    /// Whether the files that tools read are observed. Without that, an action depends on its
-    /// declared inputs and its dependency file alone, as under Ninja, and nothing enters the cache.
+    /// Whether the files that tools read are observed. Without that, a compile depends on its
+    /// dependency file alone, as under Ninja, and nothing enters the cache.
     #[doc(hidden)]
     #[must_use]
     pub fn observe(mut self, on: bool) -> Self {

@@ -17,7 +17,7 @@ use crate::freshness::{Difference, World};
 use crate::key::Key;
 
 /// A file with another start is from another format version, and is read as empty.
-const MAGIC: &[u8] = b"cubuild state 2\n";
+const MAGIC: &[u8] = b"cubuild state 3\n";
 
 /// The records of a build directory.
 #[derive(Default)]
@@ -39,6 +39,8 @@ pub(crate) struct Record {
     pub(crate) footprint: Vec<GroupId>,
     pub(crate) outputs: Vec<Made>,
     pub(crate) cost: Cost,
+    /// Whether any of its steps came from a cache.
+    pub(crate) used_cache: bool,
 }
 
 /// The place of a group in the state.
@@ -53,7 +55,7 @@ pub(crate) struct Cost {
     pub(crate) peaks: Vec<(String, u64)>,
 }
 
-cubuild_os::stored!(Record { key, footprint, outputs, cost });
+cubuild_os::stored!(Record { key, footprint, outputs, cost, used_cache });
 cubuild_os::stored!(GroupId { 0 });
 cubuild_os::stored!(Cost { millis, peaks });
 
@@ -93,12 +95,9 @@ impl State {
         let mut sorted: Vec<(&String, &Record)> = self.records.iter().collect();
         sorted.sort_unstable_by_key(|(output, _)| *output);
         let records: Vec<(&String, Record)> = (sorted.into_iter())
-            .map(|(output, Record { key, footprint, outputs, cost })| {
-                let footprint = footprint.iter().map(&mut renumber).collect();
-                (
-                    output,
-                    Record { key: *key, footprint, outputs: outputs.clone(), cost: cost.clone() },
-                )
+            .map(|(output, record)| {
+                let footprint = record.footprint.iter().map(&mut renumber).collect();
+                (output, Record { footprint, ..record.clone() })
             })
             .collect();
         let of_inputs =

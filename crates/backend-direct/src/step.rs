@@ -134,7 +134,7 @@ pub(crate) enum Format {
     HostSource,
     /// An object or a cubin: ELF, or LLVM's bitcode under LTO.
     Object,
-    /// What an archiver or a linker writes.
+    /// What an archiver or a linker writes, or a compiler for any system.
     Linked,
     Ptx,
     /// PTX in whose line information the project's root is to be replaced by `.`.
@@ -175,6 +175,8 @@ pub(crate) struct Outcome {
     pub(crate) footprint: Arc<Footprint>,
     /// One for each output that is summarized, in order.
     pub(crate) summaries: Vec<Summary>,
+    /// The files that a launched compiler has listed as read, in its order, if it has listed them.
+    pub(crate) headers: Option<Vec<ListedHeader>>,
     /// Whether the tool derived something from its output's path, such as the name of a side file.
     pub(crate) depends_on_output_path: bool,
     /// Data of a layer's own that is cached with the result.
@@ -185,6 +187,16 @@ pub(crate) struct Outcome {
     pub(crate) duration: Duration,
     pub(crate) peak_memory: u64,
 }
+
+/// A file as a dependency file names it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct ListedHeader {
+    pub(crate) path: String,
+    /// Whether it is known to be a system header. A compiler's own list has them only if asked to.
+    pub(crate) is_system: bool,
+}
+
+cubuild_os::stored!(ListedHeader { path, is_system });
 
 /// Something unexpected about a fork server or its fork.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -209,6 +221,8 @@ pub(crate) struct Summary {
     pub(crate) shows_positions: bool,
     /// For source, whether the code can learn the path of a file.
     pub(crate) sees_paths: bool,
+    /// For source, whether the host compiler could compute with the module id.
+    pub(crate) sees_module_id: bool,
     /// For source, whether it prints a macro that holds architectures.
     pub(crate) names_arch_macro: bool,
 }
@@ -220,6 +234,7 @@ cubuild_os::stored!(Summary {
     roots_in_code,
     shows_positions,
     sees_paths,
+    sees_module_id,
     names_arch_macro
 });
 
@@ -346,6 +361,11 @@ impl Output {
     /// An output that must be written, and of which no summary is wanted.
     pub(crate) fn new(path: impl Into<String>, format: Format) -> Self {
         Self { path: path.into(), format, optional: false, summarized: false }
+    }
+
+    /// Whether it may quote the source. The files that cicc may leave out do.
+    pub(crate) fn has_source_text(&self) -> bool {
+        self.optional || matches!(self.format, Format::Source | Format::HostSource)
     }
 
     #[must_use]

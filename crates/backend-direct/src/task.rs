@@ -68,11 +68,13 @@ pub(crate) enum Task<'a> {
         object: String,
         ids: [String; 2],
     },
-    /// Tells whether no program could hold two copies of an object with this module id.
-    JudgeExclusive {
-        object: String,
-        id: String,
+    /// Writes the dependency file of a launch. Without a text the launch fails, and its command runs as it is.
+    WriteDepfile {
+        path: String,
+        text: Option<String>,
     },
+    /// Lists the symbols that an object defines, and no other in its device link may.
+    ListExclusiveSymbols(String),
     /// Finds the roots that hold files with code in them, of those that a compile has read.
     FindRootsOfCode(Arc<Footprint>),
     /// Tells by this preprocessed text whether the head of a C++ source should be precompiled.
@@ -172,6 +174,7 @@ pub(crate) enum Answer {
     /// Why a shortcut cannot go on, if it cannot.
     Judged(Result<(), String>),
     Roots(RootSet),
+    Symbols(Vec<String>),
     /// A footprint that holds, or why there is none.
     Recalled(Result<Arc<Footprint>, String>),
     Includes(Vec<(String, f64)>),

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use cubuild_os::{Hasher, STATE_DIR, Stamp};
+use cubuild_os::{Digest, Hasher, STATE_DIR, Stamp};
 use cuda_arch::escape;
-use cuda_model::{Action, ActionGraph, ActionKind, BuildError, FilePath};
+use cuda_model::{Action, ActionGraph, ActionKind, BuildError, Environment, FilePath};
 
 type Variables = [(String, Option<String>)];
 
@@ -73,11 +73,35 @@ impl<'a> Shell<'a> {
     pub fn command(&self, action: &Action) -> Result<String, BuildError> {
         let mut line =
             if action.delete_first { self.removal(action)? + " && " } else { String::new() };
+        if let Some(dir) = &action.fresh_dir {
+            line += &(self.emptying(dir, action)? + " && ");
+        }
         line += &self.words(&action.args)?;
         if let Some(output) = &action.stdout {
             line += &format!(" > {}", self.file(&self.graph.layout.argument(output))?);
         }
         if action.always { self.keeping_times(action, line) } else { Ok(line) }
+    }
+
+    /// The command that deletes the files in `dir` which are no outputs of `action`.
+    ///
+    /// A program may leave an output alone that has not changed, and so spare what depends on it.
+    fn emptying(&self, dir: &FilePath, action: &Action) -> Result<String, BuildError> {
+        let layout = &self.graph.layout;
+        if self.windows {
+            return Ok(format!(
+                "(del /s /q {} > nul 2> nul || type nul)",
+                self.file(&layout.argument(dir))?
+            ));
+        }
+        let mut words =
+            ["find", &layout.argument(dir), "!", "-type", "d"].map(str::to_owned).to_vec();
+        for output in &action.outputs {
+            let pattern = layout.argument(output).replace(['\\', '[', '*'], "?");
+            words.extend(["!".to_owned(), "-path".to_owned(), pattern]);
+        }
+        words.push("-delete".to_owned());
+        self.words(&words)
     }
 
     /// `line`, such that an output which comes out the same is the old file, with its old time.
@@ -142,6 +166,20 @@ impl<'a> Shell<'a> {
             cubuild_os::remove_file(Path::new(&marker))?;
         }
         cubuild_os::write_if_changed(Path::new(&list), now.join("\n").as_bytes()).map(drop)
+    }
+
+    /// Deletes a command's marker if a variable that it may read has changed since the last call.
+    pub(crate) fn notice_variables(
+        &self,
+        action: &Action,
+        env: &Environment,
+    ) -> std::io::Result<()> {
+        let marker = self.absolute(&self.marker(action, &|_| false));
+        let digest = cubuild_os::digest_of_variables(env, action.variables.as_deref());
+        if has_changed(Path::new(&format!("{marker}.variables")), digest)? {
+            cubuild_os::remove_file(Path::new(&marker))?;
+        }
+        Ok(())
     }
 
     /// The command that deletes a file if it exists, to run after a setup.
@@ -232,4 +270,10 @@ impl<'a> Shell<'a> {
         self.refuse(word, if word.contains('"') { "\n\r\0%&|<>^" } else { "\n\r\0%" })
             .map(escape::windows)
     }
+}
+
+/// Keeps `digest` in a file, and tells whether that has held another.
+pub(crate) fn has_changed(file: &Path, digest: Digest) -> std::io::Result<bool> {
+    let existed = file.exists();
+    Ok(cubuild_os::write_if_changed(file, digest.to_string().as_bytes())? && existed)
 }

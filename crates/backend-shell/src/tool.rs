@@ -6,7 +6,8 @@ use std::path::Path;
 use cubuild_os::{BuildLock, Ending, Process, Tether};
 use cuda_model::{ActionGraph, BuildError, Cancel, Environment, Event, Failure, FilePath, Summary};
 
-use crate::{Regenerate, Shell};
+use crate::shell::has_changed;
+use crate::{Regenerate, Shell, TOOLS_FILE};
 
 /// How a generator's files are made, and how its tool runs.
 #[derive(Debug, Clone, Default)]
@@ -73,6 +74,23 @@ impl ToolOptions {
         self.regenerate.as_ref()
     }
 
+    /// Has the commands run again that may read a variable which has changed since the last build.
+    /// If one of the toolchain's programs is a script, those are all of them.
+    fn notice_variables(&self, graph: &ActionGraph) -> std::io::Result<()> {
+        let (shell, tools) =
+            (Shell::new(graph, ""), Path::new(graph.layout.build_dir()).join(TOOLS_FILE));
+        for action in graph.actions.iter().filter(|action| action.is_users_command()) {
+            shell.notice_variables(action, &self.env)?;
+        }
+        let digest = cubuild_os::digest_of_variables(&self.env, None);
+        if graph.tools.iter().any(|tool| cubuild_os::is_script(Path::new(tool)))
+            && has_changed(&tools.with_extension("variables"), digest)?
+        {
+            cubuild_os::remove_file(&tools)?;
+        }
+        Ok(())
+    }
+
     /// Takes the build directory's lock, calls `generate`, and runs the first of `programs` that exists,
     /// with the flags `always` and those for the options that are on.
     #[doc(hidden)]
@@ -106,6 +124,7 @@ impl ToolOptions {
             .ok_or_else(missing)?;
         let dir = graph.layout.build_dir();
         let _lock = BuildLock::acquire(Path::new(dir), &self.cancel, events)?;
+        self.notice_variables(graph).map_err(BuildError::io("write in", dir))?;
         generate()?;
 
         let jobs = format!(

@@ -79,6 +79,7 @@ fn add_action(plan: &mut Plan, check: &BudgetCheck, number: usize, program: Stri
         passed.clone(),
     );
     (action.inputs, action.stdout) = (files.clone(), Some(passed.clone()));
+    (action.variables, action.complete_inputs) = (Some(Vec::new()), true);
 
     let has_one = |paths: &[FilePath]| paths.iter().any(|path| files.contains(path));
     let after =

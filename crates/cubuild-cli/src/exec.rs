@@ -17,7 +17,8 @@ const MOST_NAMED_REASONS: usize = 3;
 
 pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
     let cannot = |error| Error::Request(format!("`cubuild exec` cannot work here: {error}"));
-    let interceptor = Interceptor::new().map_err(cannot)?;
+    let interceptor =
+        Interceptor::new(cubuild::toolchain::cache_dir(&session.env).as_deref()).map_err(cannot)?;
     let tally = memory_file().map_err(cannot)?;
     let tally_path = shared_path(&tally).map_err(cannot)?;
     // A wrong variable is told of once, and not by each launch.
@@ -41,7 +42,7 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
         .map_err(BuildError::io("run", &exec.command[0]))?;
     drop(group);
     tell!("cubuild: {}", summary(&Tally::read(tally_path.as_ref())));
-    Ok(status)
+    Ok(foreground::end_as(status))
 }
 
 /// The session's variables, with those that lead the command to a toolkit.

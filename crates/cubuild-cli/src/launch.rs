@@ -1,7 +1,7 @@
 //! `launch`: the fast path in front of another build system's compilers.
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -34,8 +34,8 @@ pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Erro
     };
     let why = match config.launch(&args, &dir) {
         Ok(launch) => match compile_and_link(session, &config, &launch, &dir)? {
-            Some(status) => return Ok(status),
-            None => "its headers could not be listed".to_owned(),
+            Ok(status) => return Ok(status),
+            Err(why) => why,
         },
         Err(why) => why,
     };
@@ -52,15 +52,15 @@ fn pass_through(session: &Session, mut command: Command, why: &str) -> Result<u8
         .map_err(|error| BuildError::io("run", command.get_program())(error).into())
 }
 
-/// The command's status. There is none if it must be run again as it is.
+/// The command's status, or why it must be run as it is.
 fn compile_and_link(
     session: &Session,
     config: &Config,
     launch: &Launch,
     dir: &Path,
-) -> Result<Option<u8>, Error> {
+) -> Result<Result<u8, String>, Error> {
     let verify = session.env.get(VERIFY_VARIABLE).is_some_and(|value| value != "0");
-    let direct = config.direct()?.cancel(session.cancel_on_signal()).verify(verify);
+    let direct = config.direct()?.cancel(session.cancel_unless_ignored()).verify(verify);
     let direct = given(direct, session.jobserver.clone(), Direct::jobserver);
     let direct = given(direct, jobs(session)?, Direct::jobs);
     let mut events = |event| match event {
@@ -68,18 +68,27 @@ fn compile_and_link(
         Event::Notice(text) => tell!("cubuild: {text}"),
         _ => {}
     };
-    let reservation = direct.reserve(launch)?;
-    let launched = direct.launch(&reservation, &mut events)?;
-    if launched.lacks_depfile {
-        return Ok(None);
-    }
+    let launched = direct.reserve(launch).and_then(|reservation| {
+        let launched = direct.launch(&reservation, std::io::stderr().is_terminal(), &mut events)?;
+        Ok((reservation, launched))
+    });
+    let (reservation, launched) = match (launched, session.signal()) {
+        (Ok(both), None) => both,
+        (Err(why), None) => return Ok(Err(why.to_string())),
+        (launched, Some(signal)) => {
+            drop(launched);
+            return Ok(Ok(foreground::end_by(signal)));
+        }
+    };
     Tally::from(&launched).record(&session.env);
     drop(std::io::stderr().write_all(launched.printed.as_bytes()));
     match config.link_of(launch, dir).filter(|_| launched.status == 0) {
-        Some((args, env)) => foreground::run(&mut foreground::command(&args, &env))
-            .map(Some)
-            .map_err(|error| BuildError::io("run", &args[0])(error).into()),
-        None => Ok(Some(u8::try_from(launched.status).unwrap_or(1))),
+        Some((args, env)) => {
+            let status = foreground::run(&mut foreground::command(&args, &env));
+            drop(reservation);
+            Ok(Ok(foreground::end_as(status.map_err(BuildError::io("run", &args[0]))?)))
+        }
+        None => Ok(Ok(u8::try_from(launched.status).unwrap_or(1))),
     }
 }
 

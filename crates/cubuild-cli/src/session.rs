@@ -41,7 +41,16 @@ impl Session {
 
     /// From now on Ctrl-C and SIGTERM set the handle, so that children are stopped first.
     pub(crate) fn cancel_on_signal(&self) -> Cancel {
-        for signal in [SIGINT, SIGTERM] {
+        self.cancel_on(|signal| [SIGINT, SIGTERM].contains(&signal) || !is_ignored(signal))
+    }
+
+    /// The same for a process that stands in for a compiler, which would go on ignoring any signal.
+    pub(crate) fn cancel_unless_ignored(&self) -> Cancel {
+        self.cancel_on(|signal| !is_ignored(signal))
+    }
+
+    fn cancel_on(&self, is_wanted: impl Fn(i32) -> bool) -> Cancel {
+        for signal in ENDING_SIGNALS.iter().copied().filter(|signal| is_wanted(*signal)) {
             // Without a handler the signal ends the process at once, which the next build survives too.
             drop(signal_hook::flag::register_usize(signal, self.signal.clone(), signal as usize));
             drop(signal_hook::flag::register(signal, self.cancelled.clone()));
@@ -49,11 +58,14 @@ impl Session {
         self.cancelled.clone().into()
     }
 
-    /// The status that a shell gives a process which the signal ended.
+    /// The signal that has asked this process to end, if one has.
+    pub(crate) fn signal(&self) -> Option<i32> {
+        Some(self.signal.load(Ordering::SeqCst) as i32).filter(|signal| *signal != 0)
+    }
+
+    /// The status that a shell gives a process which that signal has ended.
     pub(crate) fn signal_status(&self) -> Option<u8> {
-        Some(self.signal.load(Ordering::SeqCst) as u8)
-            .filter(|signal| *signal != 0)
-            .map(|signal| 128 + signal)
+        self.signal().map(|signal| 128 + signal as u8)
     }
 
     pub(crate) fn manifest(&self) -> Result<Manifest, Error> {
@@ -212,6 +224,23 @@ impl Session {
         let direct = given(direct, self.look_ahead.take(), Direct::look_ahead);
         Ok(given(direct, self.jobserver.clone(), Direct::jobserver))
     }
+}
+
+/// The signals after which a build ends in order, and so gives its jobserver's tokens back.
+#[cfg(unix)]
+const ENDING_SIGNALS: &[i32] = {
+    use signal_hook::consts::{SIGALRM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    &[SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM]
+};
+#[cfg(not(unix))]
+const ENDING_SIGNALS: &[i32] = &[SIGINT, SIGTERM];
+
+#[cfg(unix)]
+use cubuild_os::ignores_signal as is_ignored;
+
+#[cfg(not(unix))]
+fn is_ignored(_: i32) -> bool {
+    false
 }
 
 /// `loaded` with the options that change its plan.

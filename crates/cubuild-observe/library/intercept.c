@@ -1,16 +1,58 @@
 /* A library of its own, which turns each compiler that starts into `cubuild launch` of that compiler.
  *
  * It acts before the program's own code does. So it needs to know nothing of the process that
- * started the compiler, nor of the path by which that found it. */
+ * started the compiler, nor of the path by which that found it.
+ *
+ * The loader takes it for an auditing library, and unloads it again before any other program starts.
+ * So it has no C library, and shows neither to `ldd` nor to a sanitizer. */
 #include "observer.h"
 
-#include <sys/auxv.h>
+#include <elf.h>
 
 /* The variable that holds the path of cubuild's program. */
 #define PROGRAM_VARIABLE "CUBUILD_EXEC"
+/* The variable that holds a path which leads to a file in memory for as long as `exec` runs. */
+#define LIFELINE_VARIABLE "CUBUILD_EXEC_LIFELINE"
 
-/* Only glibc gives a constructor the program's arguments. */
-__attribute__((weak, visibility("default"))) const char *gnu_get_libc_version(void);
+#define EXPORTED __attribute__((visibility("default")))
+
+/* The version 0 asks the loader to unload the library. */
+EXPORTED unsigned la_version(unsigned offered) {
+  (void)offered;
+  return 0;
+}
+
+/* Before glibc 2.30 it is preloaded instead, which AddressSanitizer minds unless it is told this. */
+EXPORTED const char *sanitizer_options(void) __asm__("__asan_default_options");
+const char *sanitizer_options(void) { return "verify_asan_link_order=0"; }
+
+static long system_call(long number, long a, long b, long c, long d) {
+#ifdef __x86_64__
+  register long fourth __asm__("r10") = d;
+  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(fourth) : "rcx", "r11", "memory");
+  return number;
+#else
+  register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
+  register long x2 __asm__("x2") = c, x3 __asm__("x3") = d;
+  __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
+  return x0;
+#endif
+}
+
+static bool read_link(const char *link, char text[PATH_MAX]) {
+  long length = system_call(SYS_readlinkat, AT_FDCWD, (long)link, (long)text, PATH_MAX - 1);
+  text[length > 0 ? length : 0] = 0;
+  return length > 0;
+}
+
+/* The path by which the program was started. The kernel has put it behind the variables. */
+static const char *executed_path(char **variables) {
+  while (*variables) variables++;
+  while (!*variables) variables++;
+  for (const Elf64_auxv_t *entry = (const void *)variables; entry->a_type != AT_NULL; entry++)
+    if (entry->a_type == AT_EXECFN) return (const char *)entry->a_un.a_val;
+  return NULL;
+}
 
 /* Whether `part` starts with `word`, which a dash or the end follows. */
 static bool is_word(const char *part, const char *word) {
@@ -33,24 +75,17 @@ static bool is_compiler(const char *name) {
          is_word(last, "clang++");
 }
 
-static const char *launcher_in(char **variables) {
-  for (; *variables; variables++) {
-    const char *value = after(*variables, PROGRAM_VARIABLE "=");
-    if (value) return value;
-  }
-  return NULL;
-}
-
+/* glibc gives a constructor the program's arguments. Other C libraries ignore auditing libraries. */
 __attribute__((constructor)) static void intercept(int count, char **arguments, char **variables) {
-  const char *executed = (const char *)getauxval(AT_EXECFN);
-  if (!gnu_get_libc_version || !executed || !is_compiler(name_of(executed)) || count < 1) return;
-  const char *launcher = launcher_in(variables);
-  /* Behind a script or a link to ccache, the real compiler has its own turn. */
+  const char *executed = executed_path(variables);
+  if (!executed || !is_compiler(name_of(executed)) || count < 1) return;
+  const char *launcher = variable_in(variables, PROGRAM_VARIABLE);
+  const char *lifeline = variable_in(variables, LIFELINE_VARIABLE);
+  if (!launcher || !lifeline || variable_in(variables, "LD_TRACE_LOADED_OBJECTS")) return;
   char path[PATH_MAX + 3];
-  long length = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, PATH_MAX);
-  if (!launcher || length <= 0) return;
-  path[length] = 0;
-  if (!is_compiler(name_of(path))) return;
+  if (!read_link(lifeline, path) || !after(path, "/memfd:cubuild")) return;
+  /* Behind a script or a link to ccache, the real compiler has its own turn. */
+  if (!read_link("/proc/self/exe", path) || !is_compiler(name_of(path))) return;
   /* A path without a slash is relative to the working directory, and must not be searched for. */
   if (length_of(executed) > PATH_MAX) return;
   append(append(path, name_of(executed) == executed ? "./" : ""), executed);
@@ -61,5 +96,5 @@ __attribute__((constructor)) static void intercept(int count, char **arguments, 
   command[3] = path;
   for (int index = 1; index <= count; index++) command[index + 3] = arguments[index];
   /* If this fails, the compiler runs as it would have. */
-  syscall(SYS_execve, launcher, command, variables);
+  system_call(SYS_execve, (long)launcher, (long)command, (long)variables, 0);
 }

@@ -23,14 +23,6 @@ static struct log *mapped;
 static bool looked_for;
 static char path_of_log[64];
 
-const char *variable_in(char *const *environment, const char *name) {
-  for (; environment && *environment; environment++) {
-    const char *rest = after(*environment, name);
-    if (rest && *rest == '=') return rest + 1;
-  }
-  return NULL;
-}
-
 static struct log *map_log(const char *path) {
   long descriptor = SYSCALL(openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return NULL;
@@ -121,10 +113,44 @@ __attribute__((noinline)) static void note_relative(enum kind kind, int dir, con
     note_process(HIDDEN, 0, "works in a folder that has no path");
 }
 
+/* The length of the start of `path` that is one of the kernel's links to a file or folder, or 0. */
+static size_t length_of_kernel_link(const char *path) {
+  const char *rest = after(path, "/dev/fd/");
+  if (equal(path, "/dev/stdin")) return length_of(path);
+  if (!rest && (rest = after(path, "/proc/"))) {
+    while (*rest && *rest++ != '/') {}
+    if (!after(rest, "cwd") && !after(rest, "root") && !(rest = after(rest, "fd/"))) return 0;
+  }
+  if (!rest) return 0;
+  while (*rest && *rest != '/') rest++;
+  return (size_t)(rest - path);
+}
+
+/* Such a link means something else in each process, so the path that it leads to is noted. */
+__attribute__((noinline)) static void note_behind_link(enum kind kind, const char *path, size_t length,
+                                                       const struct stat *status, const char *text) {
+  char link[LINK_SIZE + 16], base[PATH_MAX];
+  struct stat target;
+  if (length >= sizeof link) return;
+  append_bytes(link, equal(path, "/dev/stdin") ? "/dev/fd/0\0" : path, length);
+  long size = SYSCALL(readlinkat, AT_FDCWD, link, base, sizeof base - 1);
+  /* A pipe has no path, and neither has a file in memory or one that has been removed. */
+  if (size <= 0 || *base != '/' || SYSCALL(newfstatat, AT_FDCWD, link, &target, 0) || !target.st_nlink)
+    return;
+  base[size > 1 ? size : 0] = 0;
+  if (path[length])
+    write_record(kind, 0, base, path + length + (size > 1), status, text);
+  else if (kind != LINK && size > 1)
+    write_record(kind, 0, "", base, status, text);
+}
+
 /* Notes something about `path`, which is relative to the open directory `dir` unless absolute. */
 void note(enum kind kind, int dir, const char *path, const struct stat *status, const char *text) {
   if (!current_log() || !path) return;
-  if (*path == '/')
+  size_t link_length = length_of_kernel_link(path);
+  if (link_length)
+    note_behind_link(kind, path, link_length, status, text);
+  else if (*path == '/')
     write_record(kind, 0, "", path, status, text);
   else
     note_relative(kind, dir, path, status, text);
@@ -132,7 +158,13 @@ void note(enum kind kind, int dir, const char *path, const struct stat *status, 
 
 /* Notes something that a process did, and that concerns no file. */
 void note_process(enum kind kind, long process, const char *text) {
-  write_record(kind, process, "", kind == HIDDEN ? program_invocation_name : "", NULL, text);
+  bool is_named = kind == HIDDEN || kind == CONNECTED;
+  write_record(kind, process, "", is_named ? program_invocation_name : "", NULL, text);
+}
+
+/* Notes the program that this process runs, with the upper half of the address of its code. */
+void note_program_start(const char *path, uintptr_t address, bool runs_script) {
+  write_record(PROGRAM, (long)(address >> 32), "", path, NULL, runs_script ? "script" : "");
 }
 
 /* Notes something about an open file or directory. Pipes, terminals and sockets do not count. */

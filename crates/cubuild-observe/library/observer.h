@@ -41,6 +41,9 @@ enum kind {
   EXECUTION_FAILED = 'e',
   STARTED = 'H',
   LEFT_GROUP = 'G',
+  PROGRAM = 'O',
+  WANTED_LIBRARY = 'D',
+  CONNECTED = 'Y',
 };
 
 /* The start of the log, which cubuild fills in. The records follow it. */
@@ -91,7 +94,7 @@ void note_process(enum kind kind, long process, const char *text);
 void note_descriptor(enum kind kind, int descriptor);
 void note_lookup(enum kind kind, int dir, const char *path);
 void note_failure(int dir, const char *path);
-const char *variable_in(char *const *environment, const char *name);
+void note_program_start(const char *path, uintptr_t address, bool runs_script);
 #define LINK_SIZE 32
 void link_of_descriptor(int descriptor, char link[LINK_SIZE]);
 bool path_of_descriptor(int descriptor, char path[PATH_MAX]);
@@ -166,6 +169,14 @@ static inline const char *after(const char *text, const char *prefix) {
 static inline bool equal(const char *one, const char *other) {
   const char *rest = after(one, other);
   return rest && !*rest;
+}
+
+static inline const char *variable_in(char *const *environment, const char *name) {
+  for (; environment && *environment; environment++) {
+    const char *rest = after(*environment, name);
+    if (rest && *rest == '=') return rest + 1;
+  }
+  return NULL;
 }
 
 /* The decimal number at the start of `text`, after any white space. */

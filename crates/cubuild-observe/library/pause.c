@@ -9,6 +9,7 @@
 #define PREFIX_VARIABLE "CUBUILD_FORK_PREFIX"
 #define FILE_VARIABLE "CUBUILD_FORK_FILE"
 #define OFFSET_VARIABLE "CUBUILD_FORK_OFFSET"
+#define TERMINAL_VARIABLE "CUBUILD_FORK_TERMINAL"
 
 /* A file whose name starts with this lies in the run's directory, wherever it is looked for. */
 static const char *prefix;
@@ -56,6 +57,12 @@ static bool takes_awaited(const char *path) {
 /* Is called before a file is opened. If it returns, it may do so in a forked child. */
 void pause_before_opening(const char *path) {
   if (offset < 0 && takes_awaited(path)) serve();
+}
+
+/* A server prints into a file. Its messages have colours if those of a cold run would. */
+WRAPPER(int, isatty, int descriptor) {
+  if (prefix && descriptor == STDERR_FILENO && variable_in(environ, TERMINAL_VARIABLE)) return 1;
+  return REAL(isatty)(descriptor);
 }
 
 static ssize_t read_stream(void *cookie, char *to, size_t size) {

@@ -3,6 +3,8 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <time.h>
 
 /* glibc's flag with which a caller of glob supplies the functions that read directories. */
@@ -259,7 +261,19 @@ HIDES(fts64_open, "walks folders with fts")
 HIDES(wordexp, "expands words with wordexp")
 
 /* A server such as sccache's reads files on its client's behalf. */
-HIDES(connect, "talks to a server")
+WRAPPER(int, connect, int descriptor, const struct sockaddr_un *address, socklen_t size) {
+  int result = REAL(connect)(descriptor, address, size);
+  char path[sizeof address->sun_path + 1] = {0};
+  size_t room = size - offsetof(struct sockaddr_un, sun_path);
+  if (address && size > sizeof address->sun_family && size <= sizeof *address &&
+      address->sun_family == AF_UNIX)
+    append_bytes(path, address->sun_path, room);
+  if (*path && result != 0)
+    note_lookup(PRESENT, AT_FDCWD, path);
+  else
+    note_process(CONNECTED, 0, path);
+  return result;
+}
 
 /* GCC and clang ask for the local time only to expand __DATE__, __TIME__ and __TIMESTAMP__. */
 WRAPPER(struct tm *, localtime, const time_t *time) {
@@ -272,15 +286,27 @@ WRAPPER(struct tm *, localtime_r, const time_t *time, struct tm *to) {
   return REAL(localtime_r)(time, to);
 }
 
+/* These have one number on all processors, and are missing from the headers of older kernels. */
+#define SYS_IO_URING_SETUP 425
+#define SYS_OPENAT2 437
+#define SYS_FACCESSAT2 439
+
 /* Runtimes use this for the calls that an older C library has no function for. */
 WRAPPER(long, syscall, long number, long a, long b, long c, long d, long e, long f) {
+  if (number == SYS_renameat2) note_lookup(READ, (int)a, (const char *)b);
   long result = REAL(syscall)(number, a, b, c, d, e, f);
   switch (number) {
 #ifdef SYS_open
   case SYS_open: note_open(AT_FDCWD, (const char *)a, (int)b, (int)result); break;
   case SYS_stat:
   case SYS_lstat:
-  case SYS_access: looked_up(INSPECTED, AT_FDCWD, (const char *)a, 0, (int)result); break;
+  case SYS_access:
+    looked_up(INSPECTED, AT_FDCWD, (const char *)a, AT_SYMLINK_NOFOLLOW, (int)result);
+    break;
+  case SYS_readlink: note_link(AT_FDCWD, (const char *)a); break;
+  case SYS_creat:
+  case SYS_rename:
+  case SYS_link: note_process(HIDDEN, 0, "makes system calls of its own"); break;
   case SYS_getdents:
 #endif
   case SYS_getdents64: note_descriptor(LISTED, (int)a); break;
@@ -288,12 +314,20 @@ WRAPPER(long, syscall, long number, long a, long b, long c, long d, long e, long
 #ifdef SYS_statx
   case SYS_statx:
 #endif
+  case SYS_FACCESSAT2:
   case SYS_newfstatat:
-  case SYS_faccessat: looked_up(INSPECTED, (int)a, (const char *)b, 0, (int)result); break;
-#ifdef SYS_openat2
-  case SYS_openat2:
-  case SYS_io_uring_setup:
-#endif
+  case SYS_faccessat:
+    looked_up(INSPECTED, (int)a, (const char *)b, AT_SYMLINK_NOFOLLOW, (int)result);
+    break;
+  case SYS_renameat2:
+    if (result == 0) note(MODIFIED, (int)a, (const char *)b, NULL, "");
+    if (result == 0) note(CREATED, (int)c, (const char *)d, NULL, "");
+    break;
+  case SYS_readlinkat: note_link((int)a, (const char *)b); break;
+  case SYS_OPENAT2:
+  case SYS_IO_URING_SETUP:
+  case SYS_linkat:
+  case SYS_connect:
   case SYS_execveat:
   case SYS_execve: note_process(HIDDEN, 0, "makes system calls of its own"); break;
   default: break;

@@ -55,6 +55,8 @@ struct launch {
   int dir, flags;
   pid_t *child;
   const void *actions, *attributes;
+  /* Whether `child` gets a descriptor of the new process, and not its number. */
+  bool gives_descriptor;
 };
 
 static int call(const struct launch *launch, list environment) {
@@ -140,7 +142,7 @@ static int start_program(struct launch *launch, list environment) {
     struct launch with_child = *launch;
     if (!launch->child) with_child.child = &child;
     int error = call_observed(&with_child, environment, log);
-    if (!error) note_process(EXECUTING, *with_child.child, name);
+    if (!error) note_process(EXECUTING, launch->gives_descriptor ? ANY_PROCESS : *with_child.child, name);
     return error;
   }
   long process = SYSCALL(getpid, 0);
@@ -154,7 +156,7 @@ static int start_program(struct launch *launch, list environment) {
 #define EXECUTES(name, searches)                                                     \
   WRAPPER(int, name, const char *path, list arguments, list environment) {           \
     struct launch launch = {EXECUTE, REAL(name), searches, path, arguments, 0, 0,    \
-                            NULL,    NULL,       NULL};                              \
+                            NULL,    NULL,       NULL,     false};                   \
     return start_program(&launch, environment);                                      \
   }
 EXECUTES(execve, false)
@@ -162,7 +164,7 @@ EXECUTES(execvpe, true)
 
 WRAPPER(int, execveat, int dir, const char *path, list arguments, list environment, int flags) {
   struct launch launch = {EXECUTE_AT, REAL(execveat), false, path, arguments, dir, flags,
-                          NULL,       NULL,           NULL};
+                          NULL,       NULL,           NULL,  false};
   return start_program(&launch, environment);
 }
 
@@ -199,15 +201,17 @@ EXECUTES_LIST(execl, wrap_execve, environ)
 EXECUTES_LIST(execlp, wrap_execvpe, environ)
 EXECUTES_LIST(execle, wrap_execve, va_arg(rest, list))
 
-#define SPAWNS(name, searches)                                                                   \
+#define SPAWNS(name, searches, descriptor)                                                       \
   WRAPPER(int, name, pid_t *child, const char *path, const void *actions, const void *attributes, \
           list arguments, list environment) {                                                    \
     struct launch launch = {SPAWN, REAL(name), searches, path,      arguments, 0,                \
-                            0,     child,      actions,  attributes};                            \
+                            0,     child,      actions,  attributes, descriptor};                \
     return start_program(&launch, environment);                                                  \
   }
-SPAWNS(posix_spawn, false)
-SPAWNS(posix_spawnp, true)
+SPAWNS(posix_spawn, false, false)
+SPAWNS(posix_spawnp, true, false)
+SPAWNS(pidfd_spawn, false, true)
+SPAWNS(pidfd_spawnp, true, true)
 
 /* These start a shell by calls inside the C library, with the environment as it is. */
 WRAPPER(int, system, const char *command) {

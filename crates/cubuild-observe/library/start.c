@@ -27,8 +27,10 @@ static bool search(const char *list, const char *origin, const char *name) {
   return false;
 }
 
-/* Notes where the loader looked for the libraries that an object needs, before its own defaults. */
-static void note_searches(uintptr_t base, const Elf64_Dyn *section, const char *origin) {
+/* Notes where the loader looks for an object's libraries, before its own defaults. Those are the
+ * ones that it needs, or else the one that is `wanted`. */
+static void note_searches(uintptr_t base, const Elf64_Dyn *section, const char *origin,
+                          const char *wanted) {
   const char *names = NULL, *variable = variable_in(environ, "LD_LIBRARY_PATH");
   const Elf64_Dyn *entry, *before = NULL, *behind = NULL;
   for (entry = section; entry->d_tag != DT_NULL; entry++) {
@@ -37,13 +39,45 @@ static void note_searches(uintptr_t base, const Elf64_Dyn *section, const char *
     if (entry->d_tag == DT_RUNPATH) behind = entry;
   }
   for (entry = section; names && entry->d_tag != DT_NULL; entry++) {
-    if (entry->d_tag != DT_NEEDED) continue;
-    const char *name = names + entry->d_un.d_val;
+    if (entry->d_tag != (wanted ? DT_STRTAB : DT_NEEDED)) continue;
+    const char *name = wanted ? wanted : names + entry->d_un.d_val;
     if (name_of(name) != name) continue;
     if (before && !behind && search(names + before->d_un.d_val, origin, name)) continue;
     if (variable && *variable && search(variable, program, name)) continue;
     if (behind) search(names + behind->d_un.d_val, origin, name);
   }
+}
+
+static int note_searches_of_object(struct dl_phdr_info *info, size_t size, void *wanted) {
+  (void)size;
+  for (size_t index = 0; index < info->dlpi_phnum; index++)
+    if (info->dlpi_phdr[index].p_type == PT_DYNAMIC)
+      note_searches(info->dlpi_addr, (const void *)(info->dlpi_addr + info->dlpi_phdr[index].p_vaddr),
+                    *info->dlpi_name ? info->dlpi_name : program, wanted);
+  return 0;
+}
+
+/* Notes a library that dlopen is asked for. Any object may have asked, so the paths of all count. */
+__attribute__((noinline)) static void note_wanted_library(const char *name) {
+  if (!current_log() || !name || !*name) return;
+  if (*name == '$') return note_process(HIDDEN, 0, "loads a library by a path with a variable");
+  note_process(WANTED_LIBRARY, 0, name_of(name));
+  if (name_of(name) == name)
+    dl_iterate_phdr(note_searches_of_object, (void *)name);
+  else
+    note_lookup(PRESENT, AT_FDCWD, name);
+}
+
+/* dlopen searches the paths of the object that its return address lies in. So these must end in a
+ * jump to the real function, which the compiler makes of such a call when it optimises. */
+WRAPPER(void *, dlopen, const char *name, int flags) {
+  note_wanted_library(name);
+  return REAL(dlopen)(name, flags);
+}
+
+WRAPPER(void *, dlmopen, long space, const char *name, int flags) {
+  note_process(HIDDEN, 0, "loads a library into a namespace of its own");
+  return REAL(dlmopen)(space, name, flags);
 }
 
 /* Go's runtime makes its system calls itself, even in a program that is linked dynamically. */
@@ -66,14 +100,14 @@ static int note_object(struct dl_phdr_info *info, size_t size, void *at_start) {
   for (size_t index = 0; index < info->dlpi_phnum; index++) {
     const Elf64_Phdr *segment = &info->dlpi_phdr[index];
     const void *start = (const void *)(info->dlpi_addr + segment->p_vaddr);
-    if (segment->p_type == PT_DYNAMIC) note_searches(info->dlpi_addr, start, path);
+    if (segment->p_type == PT_DYNAMIC) note_searches(info->dlpi_addr, start, path, NULL);
     if (segment->p_type == PT_NOTE && has_note_of_go(start, segment->p_memsz))
       note_process(HIDDEN, 0, "is written in Go, which goes around the C library");
   }
   return 0;
 }
 
-/* Notes the libraries that dlopen has added. A wrapper of dlopen would change where that searches.
+/* Notes the libraries that dlopen has added.
  * A forked child leaves this out, since another thread may have held the loader's lock. */
 void note_late_libraries(void) {
   if (current_log() && SYSCALL(getpid, 0) == first_process) dl_iterate_phdr(note_object, NULL);
@@ -90,6 +124,8 @@ __attribute__((constructor)) static void start(void) {
   note_process(STARTED, first_process, name_of(executed));
   note(LOADED, AT_FDCWD, program, &own, "");
   note_lookup(LOADED, AT_FDCWD, executed);
+  bool runs_script = SYSCALL(newfstatat, AT_FDCWD, executed, &named, 0) != 0 || named.st_ino != own.st_ino;
+  note_program_start(program, getauxval(AT_PHDR), runs_script);
   /* The interpreter of a script has its path, which may be a link, as its first argument. */
   const char *first = program_invocation_name;
   if (*first == '/' && SYSCALL(newfstatat, AT_FDCWD, first, &named, 0) == 0 &&

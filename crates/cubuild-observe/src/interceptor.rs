@@ -1,54 +1,102 @@
 //! Has every compiler that a command starts, however deep down, run as `cubuild launch`.
 //!
-//! A second preloaded library, `library/intercept.c`, does that. The command's own files and
-//! settings keep the real compilers' paths, so it can be run without cubuild afterwards.
+//! The loader gives each program a second library, `library/intercept.c`, which does that. The command's
+//! own files and settings keep the real compilers' paths, so it can be run without cubuild afterwards.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
+use cubuild_os::{Digest, path_text};
 use cuda_model::Environment;
 
 use crate::memory_file::{memory_file, shared_path};
-use crate::report::{users_preload, with_preload};
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/interceptor.so"));
 
 /// The variable that holds the path of cubuild's program.
-const PROGRAM_VARIABLE: &str = "CUBUILD_EXEC";
+pub(crate) const PROGRAM_VARIABLE: &str = "CUBUILD_EXEC";
 
-/// The library, which processes can load for as long as this lives.
+/// The variable that holds the path of a file which ends with the interceptor.
+const LIFELINE_VARIABLE: &str = "CUBUILD_EXEC_LIFELINE";
+
+/// The folder of the cache in which the library is kept, for the programs that outlive the interceptor.
+const KEPT_DIR: &str = "interceptors-1";
+
+/// The variables that list the loader's auditing libraries, and its preloaded ones.
+const LISTS: [&str; 2] = ["LD_AUDIT", "LD_PRELOAD"];
+
+/// Compilers are intercepted for as long as this lives.
 #[derive(Debug)]
 pub struct Interceptor {
-    _library: File,
-    path: String,
+    _in_memory: File,
+    lifeline: String,
+    library: String,
 }
 
 impl Interceptor {
-    /// An interceptor, or the reason why this machine can have none.
-    pub fn new() -> io::Result<Self> {
+    /// An interceptor that keeps its library below `cache` if it can, or the reason why there is none.
+    pub fn new(cache: Option<&Path>) -> io::Result<Self> {
         if LIBRARY.is_empty() {
             return Err(io::Error::other("compilers can be intercepted on 64-bit Linux only"));
         }
-        let mut library = memory_file()?;
-        library.write_all(LIBRARY)?;
-        Ok(Self { path: shared_path(&library)?, _library: library })
+        let mut in_memory = memory_file()?;
+        in_memory.write_all(LIBRARY)?;
+        let lifeline = shared_path(&in_memory)?;
+        let library = cache.and_then(keep_library).unwrap_or_else(|| lifeline.clone());
+        Ok(Self { _in_memory: in_memory, lifeline, library })
     }
 
-    /// `env` with the variables that have compilers launched by `program`. The user's preloads stay.
+    /// `env` with the variables that have compilers launched by `program`. The user's libraries stay.
     pub fn environment(&self, env: &Environment, program: &Path) -> Environment {
-        let before = env.get("LD_PRELOAD").into_iter();
-        let preload: Vec<&str> = before.chain([self.path.as_str()]).collect();
-        with_preload(env, &preload).with(PROGRAM_VARIABLE, program)
+        let list = LISTS[usize::from(!unloads_auditors_in_silence())];
+        let libraries: Vec<&str> = env.get(list).into_iter().chain([&*self.library]).collect();
+        let env = env.clone().with(list, libraries.join(":"));
+        env.with(PROGRAM_VARIABLE, program).with(LIFELINE_VARIABLE, &self.lifeline)
     }
 
     /// `env` as it must be for a compiler that is not to be intercepted again.
     pub fn removed_from(env: Environment) -> Environment {
-        if env.get_os(PROGRAM_VARIABLE).is_none() || crate::is_observed(&env) {
-            return env.without(PROGRAM_VARIABLE);
-        }
-        let preload = users_preload(&env).collect::<Vec<_>>().join(":");
-        let preload = Some(preload).filter(|list| !list.is_empty());
-        env.without(PROGRAM_VARIABLE).changed(&[("LD_PRELOAD".to_owned(), preload)])
+        let Some(lifeline) = env.get(LIFELINE_VARIABLE) else { return env };
+        let without_library = |list: &str| {
+            let listed = env.get(list).unwrap_or_default().split(':');
+            let others: Vec<&str> =
+                listed.filter(|path| *path != lifeline && !is_kept_library(path)).collect();
+            (list.to_owned(), Some(others.join(":")).filter(|others| !others.is_empty()))
+        };
+        env.changed(&LISTS.map(without_library))
+            .without(PROGRAM_VARIABLE)
+            .without(LIFELINE_VARIABLE)
     }
+}
+
+pub(crate) fn is_kept_library(path: &str) -> bool {
+    Path::new(path).parent().is_some_and(|dir| dir.ends_with(KEPT_DIR))
+}
+
+/// The path of the library in the cache, if the loader could use it there.
+fn keep_library(cache: &Path) -> Option<String> {
+    let path =
+        std::path::absolute(cache).ok()?.join(KEPT_DIR).join(format!("{}.so", Digest::of(LIBRARY)));
+    cubuild_os::write_if_changed(&path, LIBRARY).ok()?;
+    #[cfg(observable)]
+    if rustix::fs::statvfs(&path).ok()?.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {
+        return None;
+    }
+    Some(path_text(path)).filter(|path| !path.contains([':', ' ', '$']))
+}
+
+/// Before glibc 2.30, the loader complains of an auditing library that asks to be unloaded.
+#[cfg(all(observable, target_env = "gnu"))]
+#[allow(unsafe_code)]
+fn unloads_auditors_in_silence() -> bool {
+    // SAFETY: the function returns a static C string.
+    let version =
+        unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy();
+    version.split('.').map_while(|number| number.parse::<u32>().ok()).ge([2, 30])
+}
+
+#[cfg(not(all(observable, target_env = "gnu")))]
+fn unloads_auditors_in_silence() -> bool {
+    true
 }

@@ -3,6 +3,7 @@
 //! A small C library, in the folder `library`, is preloaded into each process. It needs no
 //! privilege, and lives in memory, as does its log: a full disk or one mounted `noexec` does not
 //! affect it. A process that it cannot enter, such as a static program, is reported as a gap.
+//! The kernel tells of the calls with which a program goes around the C library: see `own_calls`.
 //!
 //! The same library can turn a watched program into a fork server: see [`Pause`].
 //! Another has the compilers of a foreign build launched by cubuild: see [`Interceptor`].
@@ -28,33 +29,35 @@
 //! ```
 
 mod interceptor;
-#[cfg(target_os = "linux")]
+#[cfg(observable)]
 mod log;
 mod memory_file;
-#[cfg(target_os = "linux")]
+#[cfg(observable)]
 mod observer;
+#[cfg(observable)]
+mod own_calls;
 mod pause;
 mod report;
-#[cfg(target_os = "linux")]
+#[cfg(observable)]
 mod server;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(all(test, observable))]
 mod tests;
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(observable))]
 mod unsupported;
 
 pub use interceptor::Interceptor;
 pub use memory_file::{memory_file, shared_path};
-#[cfg(target_os = "linux")]
+#[cfg(observable)]
 pub use observer::{Observer, Watch};
 pub use pause::{NAME_FILE, PRINTED, Pause, RUN_DIR};
-pub use report::{Access, Daemons, Report, is_observed, users_preload};
-#[cfg(target_os = "linux")]
+pub use report::{Access, Daemons, Program, Report, is_observed, users_preload};
+#[cfg(observable)]
 pub use server::Server;
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(observable))]
 pub use unsupported::{Observer, Server, Watch};
 
 /// No log that a tool has damaged makes the reader panic.
-#[cfg(all(feature = "fuzzing", target_os = "linux"))]
+#[cfg(all(feature = "fuzzing", observable))]
 pub fn fuzz(bytes: &[u8]) {
-    drop(log::decode(bytes, "cc"));
+    drop(log::decode(bytes, "cc", Vec::new()));
 }

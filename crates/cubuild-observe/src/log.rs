@@ -1,10 +1,12 @@
 //! The bytes of a step's log, as `library/observer.h` and `library/log.c` lay them out.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 
 use cubuild_os::{FileKind, Stamp};
 
-use crate::report::{Access, Daemons, Report};
+use crate::report::{Access, Daemons, Program, Report};
 
 const MAGIC: u64 = 0x3130_676f_6c75_6300;
 const PATH_SIZE: usize = 64;
@@ -13,6 +15,13 @@ const RECORD_SIZE: usize = 48;
 
 /// Stands for the process where the one that will run a program is not known.
 const ANY_PROCESS: u32 = 0;
+
+/// The sockets of the services that only tell the names of users and hosts.
+const NAME_SERVICES: [&str; 5] =
+    ["/nscd/", "/nslcd/", "/systemd/userdb/", "/sss/pipes/", "/winbindd/"];
+
+/// An access that the library has not seen, with the length that the records had at that moment.
+pub(crate) type Interjection = (usize, String, Access);
 
 /// What the library needs to know of a step.
 pub(crate) struct Header<'a> {
@@ -46,19 +55,30 @@ impl Header<'_> {
 }
 
 /// How many bytes of records follow this header. There is no answer if some did not fit.
-pub(crate) fn length_of_records(header: &[u8; HEADER_SIZE]) -> Option<usize> {
+fn length_of_records(header: &[u8; HEADER_SIZE]) -> Option<usize> {
     let [size, end] = [8, 16].map(|at| field(header, at).map(u64::from_ne_bytes));
     usize::try_from(end.filter(|_| end <= size)?).ok()?.checked_sub(HEADER_SIZE)
 }
 
-/// The report of a step that was started as `program`.
-pub(crate) fn decode(mut bytes: &[u8], program: &str) -> Report {
+/// How many bytes of records this log has by now.
+pub(crate) fn length_so_far(log: &File) -> Option<usize> {
+    let mut header = [0; HEADER_SIZE];
+    log.read_exact_at(&mut header, 0).ok()?;
+    length_of_records(&header)
+}
+
+/// The report of a step that was started as `program`, with the `others` of its accesses in their places.
+pub(crate) fn decode(mut bytes: &[u8], program: &str, others: Vec<Interjection>) -> Report {
     let mut report = Report::default();
+    let (length, mut others) = (bytes.len(), others.into_iter().peekable());
     // For each process and program, how often it was announced less how often it has started.
     let mut awaited: BTreeMap<(u32, &[u8]), i64> = BTreeMap::new();
     let name = program.rsplit('/').next().unwrap_or(program);
     awaited.insert((ANY_PROCESS, name.as_bytes()), 1);
     while !bytes.is_empty() {
+        while let Some((_, path, access)) = others.next_if(|(at, ..)| *at <= length - bytes.len()) {
+            report.accesses.push((path, access));
+        }
         let Some(Record { kind, process, stamp, path, text }) = next_record(&mut bytes) else {
             report.gap = Some("a process ended or went on in the middle of a report".to_owned());
             break;
@@ -85,6 +105,13 @@ pub(crate) fn decode(mut bytes: &[u8], program: &str) -> Report {
                 match kind {
                     b'T' => report.read_clock = true,
                     b'G' => report.left_group = true,
+                    b'O' => {
+                        let (path, runs_script) = (path.to_owned(), !words.is_empty());
+                        report.programs.push(Program { path, runs_script, region: process });
+                    }
+                    b'D' => report.wanted_libraries.push(words.to_owned()),
+                    b'Y' if NAME_SERVICES.iter().any(|dir| words.contains(dir)) => {}
+                    b'Y' => report.gap = Some(format!("`{path}` talks to a server")),
                     b'E' => *awaited.entry((process, text)).or_default() += 1,
                     b'e' | b'H' => *awaited.entry((process, text)).or_default() -= 1,
                     _ => report.gap = Some(format!("`{path}` {words}")),
@@ -94,6 +121,7 @@ pub(crate) fn decode(mut bytes: &[u8], program: &str) -> Report {
         };
         report.accesses.push((path.to_owned(), access));
     }
+    report.accesses.extend(others.map(|(_, path, access)| (path, access)));
     if let Some(name) = unwatched(&awaited) {
         let name = String::from_utf8_lossy(name);
         report.gap = Some(format!("`{name}` could not be watched, perhaps because it is static"));

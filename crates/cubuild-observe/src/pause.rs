@@ -34,6 +34,8 @@ pub struct Pause<'a> {
     pub offset: Option<usize>,
     /// A name in that file's first line. Each fork overwrites it in memory with its [`NAME_FILE`].
     pub placeholder: Option<&'a str>,
+    /// Whether the program is to take its standard error for a terminal.
+    pub has_terminal: bool,
     /// With this, the server outlives the build, until it has been idle for so many seconds.
     pub idle_seconds: Option<u32>,
     /// With this too, it ends as soon as no process holds a lock on this file.
@@ -54,6 +56,7 @@ impl Pause<'_> {
             ("CUBUILD_FORK_FILE", Some(self.file.to_owned())),
             ("CUBUILD_FORK_OFFSET", self.offset.map(|offset| offset.to_string())),
             ("CUBUILD_FORK_PLACEHOLDER", self.placeholder.map(str::to_owned)),
+            ("CUBUILD_FORK_TERMINAL", self.has_terminal.then(|| "1".to_owned())),
             ("CUBUILD_FORK_IDLE", self.idle_seconds.map(|seconds| seconds.to_string())),
             ("CUBUILD_FORK_LEASE", self.lease.map(str::to_owned)),
             ("TMPDIR", Some(RUN_DIR.to_owned())),

@@ -11,12 +11,28 @@ pub(crate) const LOG_VARIABLE: &str = "CUBUILD_OBSERVER";
 pub struct Report {
     /// Each absolute path with what was done to it, in order. A path may hold `.` and `..`.
     pub accesses: Vec<(String, Access)>,
+    /// The programs that have started.
+    pub programs: Vec<Program>,
+    /// The file names of the libraries that `dlopen` was asked for.
+    pub wanted_libraries: Vec<String>,
     /// Why the accesses may not be all, if they may not.
     pub gap: Option<String>,
     /// Whether a process asked for the local time, as a preprocessor does for `__TIME__`.
     pub read_clock: bool,
     /// Whether a process left the step's process group, and so may still be running.
     pub left_group: bool,
+}
+
+/// A program that a process has run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Program {
+    /// Its path, without links.
+    pub path: String,
+    /// Whether it was started as the interpreter of a script.
+    pub runs_script: bool,
+    /// The upper half of the address at which it was loaded.
+    #[cfg(observable)]
+    pub(crate) region: u32,
 }
 
 /// One thing that a process did with a path. A stamp is the file's at that moment.
@@ -57,9 +73,12 @@ pub enum Daemons {
     Allowed,
 }
 
-/// The libraries in `LD_PRELOAD`, without that of a cubuild which observes this one.
+/// The libraries in `LD_PRELOAD`, without those of a cubuild which has started this one.
 pub fn users_preload(env: &Environment) -> impl Iterator<Item = &str> {
-    let is_observer = |path: &str| path.starts_with("/proc/") && path.contains("/fd/");
+    let is_observer = |path: &str| {
+        (path.starts_with("/proc/") && path.contains("/fd/"))
+            || crate::interceptor::is_kept_library(path)
+    };
     let listed = env.get("LD_PRELOAD").unwrap_or_default().split([':', ' ']);
     listed.filter(move |path| !path.is_empty() && !is_observer(path))
 }
@@ -67,11 +86,4 @@ pub fn users_preload(env: &Environment) -> impl Iterator<Item = &str> {
 /// Whether a process with these variables runs inside a step that some cubuild observes.
 pub fn is_observed(env: &Environment) -> bool {
     env.get(LOG_VARIABLE).is_some()
-}
-
-/// `env` with these libraries preloaded. AddressSanitizer refuses to start behind one, unless told.
-pub(crate) fn with_preload(env: &Environment, libraries: &[&str]) -> Environment {
-    let sanitizer =
-        format!("verify_asan_link_order=0:{}", env.get("ASAN_OPTIONS").unwrap_or_default());
-    env.clone().with("LD_PRELOAD", libraries.join(":")).with("ASAN_OPTIONS", sanitizer)
 }

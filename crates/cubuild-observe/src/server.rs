@@ -89,7 +89,7 @@ impl Server {
             return Err(io::Error::other("it has ended"));
         };
         let code = Exit::code_of(ExitStatus::from_raw(i64::from_ne_bytes(*status) as i32));
-        Ok(Exit { code, output: String::new(), peak_memory: u64::from_ne_bytes(*kibibytes) << 10 })
+        Ok(Exit { code, peak_memory: u64::from_ne_bytes(*kibibytes) << 10, ..Exit::default() })
     }
 
     /// Ends the server, and waits until its name is free. Forks that are running go on.

@@ -18,7 +18,7 @@ pub enum Watch {}
 #[allow(missing_docs)]
 impl Observer {
     pub fn new() -> io::Result<Self> {
-        Err(io::Error::other("tools are observed on Linux only"))
+        Err(io::Error::other("tools are observed on Linux only, on x86-64 and aarch64"))
     }
 
     pub fn version() -> Digest {
@@ -26,6 +26,10 @@ impl Observer {
     }
 
     pub fn watch(&self, _: &Tether, _: Daemons) -> io::Result<Watch> {
+        match *self {}
+    }
+
+    pub fn unseen_caller<'r>(&self, _: &Watch, _: &'r Report) -> Option<&'r str> {
         match *self {}
     }
 
@@ -37,6 +41,14 @@ impl Observer {
 #[allow(missing_docs)]
 impl Watch {
     pub fn environment(&self, _: &Environment) -> Environment {
+        match *self {}
+    }
+
+    pub fn supervise<T>(&self, _: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        match *self {}
+    }
+
+    pub fn may_have_barred_privileges(&self, _: &Report, _: bool) -> bool {
         match *self {}
     }
 

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use crate::Ending;
+
 /// Some processes that are to be ended. Only Linux tells of any.
 #[derive(Debug, Default)]
 pub struct Strays(Vec<u32>);
@@ -47,14 +49,16 @@ impl Strays {
     }
 }
 
-/// On Linux, has a child asked to end when the thread that starts it is gone, however that goes.
+/// On Linux, has a child ended in this way when the thread that starts it is gone, however that goes.
 #[allow(unsafe_code)]
-pub fn end_with_parent(command: &mut Command) -> &mut Command {
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub fn end_with_parent(command: &mut Command, ending: Ending) -> &mut Command {
     #[cfg(target_os = "linux")]
     // SAFETY: the closure makes one system call, which is allowed between fork and exec.
     unsafe {
-        std::os::unix::process::CommandExt::pre_exec(command, || {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+        std::os::unix::process::CommandExt::pre_exec(command, move || {
+            let signal = if ending == Ending::Kill { libc::SIGKILL } else { libc::SIGTERM };
+            libc::prctl(libc::PR_SET_PDEATHSIG, signal);
             Ok(())
         })
     };

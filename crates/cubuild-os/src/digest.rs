@@ -31,6 +31,19 @@ impl Digest {
     }
 }
 
+impl Digest {
+    /// Mixes `bytes` with an endless hash of this digest. Doing it again gives them back.
+    pub fn mask(self, bytes: &mut [u8]) {
+        let mut stream =
+            blake3::Hasher::new_derive_key("cubuild mask").update(&self.0).finalize_xof();
+        let mut block = [0; 4096];
+        for piece in bytes.chunks_mut(block.len()) {
+            stream.fill(&mut block);
+            piece.iter_mut().zip(block).for_each(|(byte, mask)| *byte ^= mask);
+        }
+    }
+}
+
 impl Hasher {
     /// Adds a part.
     pub fn add(&mut self, part: impl AsRef<[u8]>) -> &mut Self {

@@ -87,3 +87,11 @@ pub fn create_private_dir(dir: &Path) -> io::Result<()> {
     }
     Err(io::Error::other(format!("`{}` is not private", dir.display())))
 }
+
+/// Whether a program is a script, by its first line.
+pub fn is_script(program: &Path) -> bool {
+    let mut start = [0; 2];
+    let read = std::fs::File::open(program)
+        .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start));
+    read.is_ok() && start == *b"#!"
+}

@@ -119,6 +119,32 @@ pub fn lock_patiently(mut attempt: impl FnMut() -> Result<(), TryLockError>) -> 
     }
 }
 
+/// Locks one byte of a file until that is closed, unless another holds it. The file need not be so long.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+pub fn try_lock_byte(file: &File, offset: u64) -> io::Result<bool> {
+    // SAFETY: a lock's description is plain integers, and the pointer is to a live one.
+    let result = unsafe {
+        let lock = libc::flock {
+            l_type: libc::F_WRLCK as _,
+            l_start: offset as _,
+            l_len: 1,
+            ..std::mem::zeroed()
+        };
+        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(file), libc::F_OFD_SETLK, &lock)
+    };
+    match io::Error::last_os_error() {
+        error if result != 0 && error.kind() != io::ErrorKind::WouldBlock => Err(error),
+        _ => Ok(result == 0),
+    }
+}
+
+/// This system has no such locks.
+#[cfg(not(target_os = "linux"))]
+pub fn try_lock_byte(_: &File, _: u64) -> io::Result<bool> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::{Ledger, Participant};

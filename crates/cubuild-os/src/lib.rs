@@ -14,24 +14,32 @@ mod descendants;
 mod digest;
 mod files;
 mod ledger;
+mod limits;
 mod memory;
 mod process;
 mod stamp;
 mod stored;
+mod terminal;
 mod tether;
+mod variables;
 
 pub use build_dir::{BuildLock, OWNER_DIR, STATE_DIR};
 pub use descendants::{Strays, end_with_parent};
 pub use digest::{Digest, Hasher};
 pub use files::{
-    create_private_dir, new_file_beside, path_text, remove_file, user, which, write_atomically,
-    write_if_changed,
+    create_private_dir, is_script, new_file_beside, path_text, remove_file, user, which,
+    write_atomically, write_if_changed,
 };
-pub use ledger::{Ledger, Participant, lock_patiently, open_lock};
+pub use ledger::{Ledger, Participant, lock_patiently, open_lock, try_lock_byte};
+pub use limits::spare_descriptors;
+#[cfg(unix)]
+pub use limits::{die_of, ignores_signal};
 pub use memory::available_memory;
 #[cfg(unix)]
 pub use process::send_signal;
 pub use process::{Exit, Process};
 pub use stamp::{FileKind, Stamp, file_clock};
 pub use tempfile::tempfile as scratch_file;
+pub use terminal::message_style;
 pub use tether::{Ending, Tether};
+pub use variables::{digest_of_variables, readable_variables};

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use cuda_arch::escape;
 use cuda_model::{Cancel, Environment};
 
+use crate::terminal::terminal_pipe;
 use crate::tether::{Ending, Tether};
 
 /// How often a running program's memory is sampled, and a cancellation looked for.
@@ -24,6 +25,7 @@ pub struct Process {
     command: Command,
     stdout: Option<File>,
     cancel: Cancel,
+    has_terminal: bool,
     carriage_return_ends_line: bool,
     decode: fn(&[u8]) -> String,
 }
@@ -35,6 +37,8 @@ pub struct Exit {
     pub code: i32,
     /// What it printed on both streams.
     pub output: String,
+    /// Whether that is not the very bytes: some were no UTF-8, or a line ended in another way.
+    pub is_altered: bool,
     /// The peak memory in bytes of it or its largest child, or 0 where the system does not tell.
     pub peak_memory: u64,
 }
@@ -80,6 +84,13 @@ impl Process {
         self
     }
 
+    /// Whether the program is to take what it prints on for a terminal.
+    #[must_use]
+    pub fn with_terminal(mut self, on: bool) -> Self {
+        self.has_terminal = on;
+        self
+    }
+
     /// Lets a carriage return end a line too, for a program that redraws a line of progress.
     #[must_use]
     pub fn redrawn_lines(mut self) -> Self {
@@ -119,8 +130,9 @@ impl Process {
         tether: &mut Tether,
         each_line: &mut dyn FnMut(&str),
     ) -> io::Result<Exit> {
-        let Self { mut command, stdout, cancel, carriage_return_ends_line, decode } = self;
-        let (reader, writer) = io::pipe()?;
+        let Self { mut command, stdout, cancel, has_terminal, carriage_return_ends_line, decode } =
+            self;
+        let (reader, writer) = if has_terminal { terminal_pipe()? } else { pipe()? };
         let stdout =
             stdout.map_or_else(|| writer.try_clone().map(Stdio::from), |file| Ok(file.into()))?;
         let child = tether.spawn(command.stdin(Stdio::null()).stdout(stdout).stderr(writer));
@@ -129,24 +141,35 @@ impl Process {
         // Linux starts a child's peak at its parent's, so a smaller one shows only while it runs.
         let inherited = crate::memory::peak_of("self");
         // The reader is not waited for, since a process that has escaped may hold the pipe open.
-        let (sender, lines) = mpsc::channel();
+        let ((sender, lines), process) = (mpsc::channel(), child.id());
         std::thread::Builder::new().spawn(move || {
             let reader: Box<dyn Read> = match carriage_return_ends_line {
                 true => Box::new(ReturnsAsLineEnds(reader)),
                 false => Box::new(reader),
             };
-            let mut all = BufReader::new(reader).split(b'\n').map_while(Result::ok);
-            all.try_for_each(|line| sender.send(line))
+            let mut reader = BufReader::new(reader);
+            loop {
+                // A terminal ends with an error, which leaves what was read before it in `line`.
+                let mut line = Vec::new();
+                drop(reader.read_until(b'\n', &mut line));
+                if line.is_empty() || sender.send(line).is_err() {
+                    break;
+                }
+            }
+            // A program may close its streams long before it ends, and must be cancelled all the same.
+            await_end(process);
         })?;
 
-        let (mut output, mut sampled_peak) = (String::new(), 0);
+        let (mut output, mut is_altered, mut sampled_peak) = (String::new(), false, 0);
         let (mut next_look, mut cancelled_at) = (Instant::now() + LOOK_EVERY, None);
         loop {
             match lines.recv_timeout(next_look.saturating_duration_since(Instant::now())) {
-                Ok(line) => {
-                    let line = decode(&line);
-                    each_line(line.trim_end_matches('\r'));
-                    output.extend([line.trim_end_matches('\r'), "\n"]);
+                Ok(bytes) => {
+                    let line = decode(&bytes);
+                    let line = line.trim_end_matches(['\r', '\n']);
+                    is_altered |= bytes.strip_suffix(b"\n") != Some(line.as_bytes());
+                    each_line(line);
+                    output.extend([line, "\n"]);
                 }
                 Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {}
@@ -171,7 +194,7 @@ impl Process {
         }
         let (status, counted) = wait(child)?;
         let peak_memory = if counted > inherited + (8 << 20) { counted } else { sampled_peak };
-        Ok(Exit { code: Exit::code_of(status), output, peak_memory })
+        Ok(Exit { code: Exit::code_of(status), output, is_altered, peak_memory })
     }
 
     /// A line for this machine's shell that runs `args` in `dir`.
@@ -191,6 +214,7 @@ impl From<Command> for Process {
             command,
             stdout: None,
             cancel: Cancel::default(),
+            has_terminal: false,
             carriage_return_ends_line: false,
             decode: |bytes| String::from_utf8_lossy(bytes).into_owned(),
         }
@@ -213,8 +237,45 @@ impl Exit {
     }
 }
 
+/// The reading and the writing end of a new pipe.
+fn pipe() -> io::Result<(File, File)> {
+    #[cfg(unix)]
+    use std::os::fd::OwnedFd as End;
+    #[cfg(windows)]
+    use std::os::windows::io::OwnedHandle as End;
+
+    let (reader, writer) = io::pipe()?;
+    Ok((End::from(reader).into(), End::from(writer).into()))
+}
+
+/// Waits until a child has ended, and leaves its status to be collected.
+#[cfg(unix)]
+fn await_end(child: u32) {
+    use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+    let Some(child) = Pid::from_raw(child as i32) else { return };
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+    let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(child), options));
+}
+
+#[cfg(windows)]
+#[allow(unsafe_code)]
+fn await_end(child: u32) {
+    use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
+
+    use windows_sys::Win32::System::Threading::{
+        INFINITE, OpenProcess, PROCESS_SYNCHRONIZE, WaitForSingleObject,
+    };
+    // SAFETY: the handle is new or null, and is waited for while it is owned.
+    unsafe {
+        let opened = HandleOrNull::from_raw_handle(OpenProcess(PROCESS_SYNCHRONIZE, 0, child));
+        if let Ok(handle) = OwnedHandle::try_from(opened) {
+            WaitForSingleObject(handle.as_raw_handle(), INFINITE);
+        }
+    }
+}
+
 /// Turns each carriage return that it reads into a line feed.
-struct ReturnsAsLineEnds(io::PipeReader);
+struct ReturnsAsLineEnds(File);
 
 impl Read for ReturnsAsLineEnds {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -42,6 +42,15 @@ pub struct Action {
     /// Whether it runs in every build. What depends on it runs only if an output has changed.
     #[cfg_attr(feature = "serde", serde(default))]
     pub always: bool,
+    /// The only variables that a user's command reads, if they are declared. Otherwise it may read any.
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
+    pub variables: Option<Vec<String>>,
+    /// Whether its inputs are declared to be all that it reads, so that it need not be watched.
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "std::ops::Not::not"))]
+    pub complete_inputs: bool,
+    /// A folder that is emptied before it runs, so that nothing of an earlier run is found there.
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
+    pub fresh_dir: Option<FilePath>,
     /// Whether it is part of a check, so that a failure of its program is a result too.
     ///
     /// The backend writes its output: the program's status on one line, and then what it printed.
@@ -127,8 +136,16 @@ impl Action {
             dependencies: Dependencies::None,
             compile: None,
             always: false,
+            variables: None,
+            complete_inputs: false,
+            fresh_dir: None,
             asks: false,
         }
+    }
+
+    /// Whether it runs a program of the user's, of which nothing is known, and no tool of the toolchain.
+    pub fn is_users_command(&self) -> bool {
+        self.kind == ActionKind::Generate && self.tools.is_empty()
     }
 }
 

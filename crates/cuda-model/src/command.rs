@@ -24,6 +24,13 @@ pub struct Command {
     pub working_dir: Option<FilePath>,
     /// Whether it runs in every build. An output that comes out the same rebuilds nothing.
     pub always: bool,
+    /// The only variables that the program reads. Without a list, it runs again when any one changes.
+    pub variables: Option<Vec<String>>,
+    /// Whether `inputs` are all the files that it reads. Otherwise, a program that cannot be watched
+    /// runs in every build.
+    pub complete_inputs: bool,
+    /// Whether it finds in [`dir`](Self::dir) what its last run has left, as a nested build wants to.
+    pub incremental: bool,
     /// Whether the program fills [`dir`](Self::dir) with files that are not known beforehand.
     ///
     /// Such a command must run before the project is planned, and be replaced by one that has
@@ -63,6 +70,27 @@ impl Command {
     #[must_use]
     pub fn always(mut self) -> Self {
         self.always = true;
+        self
+    }
+
+    /// Declares the only variables that the program reads.
+    #[must_use]
+    pub fn variables(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.variables = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Declares that its inputs are all the files that it reads.
+    #[must_use]
+    pub fn complete_inputs(mut self) -> Self {
+        self.complete_inputs = true;
+        self
+    }
+
+    /// Keeps the other files in [`dir`](Self::dir) from one run to the next.
+    #[must_use]
+    pub fn incremental(mut self) -> Self {
+        self.incremental = true;
         self
     }
 

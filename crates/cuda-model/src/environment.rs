@@ -49,6 +49,17 @@ impl Environment {
     }
 }
 
+impl Environment {
+    /// The variables that a program of the user's may make its results from. Those are all, but for
+    /// cubuild's own and those that only tell one shell, terminal or run of Make from another.
+    #[doc(hidden)]
+    pub fn lasting(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        let is_passing =
+            |name: &str| name.starts_with("CUBUILD_") || PASSING.split(' ').any(|own| own == name);
+        self.iter().filter(move |(name, _)| !name.to_str().is_some_and(is_passing))
+    }
+}
+
 /// Only the names are shown, since values may be credentials.
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -63,6 +74,12 @@ impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment 
         ))
     }
 }
+
+/// The variables that [`Environment::lasting`] leaves out. `PWD` is set anew for each program.
+const PASSING: &str = "_ PWD OLDPWD SHLVL MAKEFLAGS MFLAGS MAKELEVEL MAKE_TERMOUT MAKE_TERMERR \
+    CARGO_MAKEFLAGS SSH_CLIENT SSH_CONNECTION SSH_TTY SSH_AUTH_SOCK SSH_AGENT_PID GPG_TTY TMUX TMUX_PANE STY \
+    WINDOWID XDG_SESSION_ID TERM_SESSION_ID WT_SESSION WSL_INTEROP GNOME_TERMINAL_SCREEN \
+    GNOME_TERMINAL_SERVICE VSCODE_IPC_HOOK_CLI VSCODE_GIT_IPC_HANDLE INVOCATION_ID JOURNAL_STREAM";
 
 /// Windows ignores the case of a variable's name.
 fn key(name: OsString) -> OsString {

@@ -78,6 +78,8 @@ pub enum Reason {
     CommandChanged,
     /// One of its programs changed.
     ToolChanged,
+    /// It may read this variable, which has changed, come or gone.
+    VariableChanged(String),
     /// This input changed or is gone.
     InputChanged(String),
     /// This file has come or gone where an `#include` looks.
@@ -86,6 +88,8 @@ pub enum Reason {
     OutputChanged(String),
     /// What its last run read is not known for certain, for this cause.
     Uncertain(String),
+    /// Its output came from a cache, in whole or in part, and this build is to use none.
+    FromCache,
     /// It is to be compared with plain nvcc.
     Verify,
     /// It runs in every build.
@@ -117,10 +121,12 @@ impl fmt::Display for Reason {
             Self::New => f.write_str("it has not been built"),
             Self::CommandChanged => f.write_str("its command changed"),
             Self::ToolChanged => f.write_str("a tool changed"),
+            Self::VariableChanged(name) => write!(f, "the variable {name} changed"),
             Self::InputChanged(path) => write!(f, "{path} changed"),
             Self::IncludeChanged(path) => write!(f, "{path} has come or gone on the include path"),
             Self::OutputChanged(path) => write!(f, "its output {path} changed or is gone"),
             Self::Uncertain(cause) => f.write_str(cause),
+            Self::FromCache => f.write_str("it came from the cache, which is now switched off"),
             Self::Verify => f.write_str("it is to be verified"),
             Self::Always => f.write_str("it runs in every build"),
         }

@@ -143,6 +143,14 @@ impl Invocation {
         Ok(self.args(&["--dryrun", "--keep", "--keep-dir", work]))
     }
 
+    /// The first option, or flag in a variable of `env`, that rules out the front ends' shortcuts.
+    pub(crate) fn unknown_front_end_flag(
+        &self,
+        env: &[(String, Option<String>)],
+    ) -> Option<String> {
+        crate::front_end_flags::unknown(&self.options, env)
+    }
+
     fn has(&self, name: &str) -> bool {
         self.options.iter().any(|option| option.name() == name)
     }
@@ -233,14 +241,23 @@ pub(crate) fn flatten(
     Ok(flat)
 }
 
-/// Only double quotes are understood, which is all that CMake and cubuild write. nvcc's rules for
-/// the other special characters are its own.
+/// The words of an options file. Double quotes hold blanks together, and a backslash escapes the next
+/// character, also within quotes. What nvcc 13.0 makes of an escaped quote follows no such rule.
 fn words_of_options_file(text: &str) -> Option<Vec<String>> {
-    let quoted_comma = text.split('"').skip(1).step_by(2).any(|quoted| quoted.contains(','));
-    if quoted_comma || text.contains(['\\', '\'', '$', '`', '#']) {
-        return None;
+    let (mut words, mut word, mut is_quoted) = (Vec::new(), String::new(), false);
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            '\\' => word.push(chars.next().filter(|next| !['"', '\n', '\r'].contains(next))?),
+            '"' if !is_quoted && word.is_empty() && chars.as_str().starts_with('"') => return None,
+            '"' => is_quoted = !is_quoted,
+            _ if c.is_ascii_whitespace() && !is_quoted => words.push(std::mem::take(&mut word)),
+            _ => word.push(c),
+        }
     }
-    shlex::split(text)
+    words.push(word);
+    words.retain(|word| !word.is_empty());
+    (!is_quoted).then_some(words)
 }
 
 #[cfg(test)]
@@ -262,6 +279,16 @@ mod tests {
         let invocation = parse("nvcc -optf outer -MD -t4 -dc -c --compress-mode size k.cu -o k.o");
         let expected = "nvcc|-DA=1|-Imy dir|-dc|-c|--compress-mode|size|k.cu|-o|k.o";
         assert_eq!(invocation.unwrap().args(&[]).join("|"), expected);
+    }
+
+    #[test]
+    fn an_options_file_is_split_by_nvccs_rules() {
+        let words = |text: &str| super::words_of_options_file(text).map(|words| words.join("|"));
+        let text =
+            "\"-gencode=arch=compute_80,code=[sm_80]\"\r\n-I\"a b\"c -Id\\ e\t-DA='$#' -DB=1\\\\,2";
+        let expected = "-gencode=arch=compute_80,code=[sm_80]|-Ia bc|-Id e|-DA='$#'|-DB=1\\,2";
+        assert_eq!(words(text).unwrap(), expected);
+        assert_eq!(["-DA=\\\"x\\\"", "-I\"open", "-I \"\""].map(words), [None, None, None]);
     }
 
     #[test]

@@ -14,6 +14,9 @@ use crate::markers::replace;
 /// The length of a module id, unless the name of its source is very long.
 pub(crate) const ID_LENGTH: usize = 64;
 
+/// cudafe++ names an anonymous namespace by this and the module id.
+pub(crate) const ANONYMOUS: &str = "_GLOBAL__N_";
+
 /// An id in the form that nvcc gives them, so that tools which know that form still read it.
 ///
 /// Nearly all have one length, so that shared headers can have a stand-in for any of them.
@@ -26,10 +29,13 @@ pub fn module_id(identity: &str, source: &str) -> String {
     format!("{id:0<0$}", id.len().next_multiple_of(ID_LENGTH))
 }
 
-/// An object without relocatable device code, with the id `new` for `old` in the host's names.
+/// The section from which a device link learns the id of an object with relocatable device code.
+const ID_SECTION: &str = "__nv_module_id";
+
+/// An object with the id `new` for `old` in the host's names, and in what it tells a device link.
 ///
 /// Its device code keeps the old names, and so do the strings by which the host code asks for them.
-/// Those are looked up in the object's own fatbin alone, so they need not differ from any other's.
+/// Those are looked up in one fatbin alone: the object's own, or that of its device link.
 pub fn with_host_module_id(object: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Decline> {
     let unknown = || Decline::new("its object is not understood");
     let file = ElfFile64::<LittleEndian>::parse(object).map_err(|_| unknown())?;
@@ -38,7 +44,8 @@ pub fn with_host_module_id(object: &[u8], old: &str, new: &str) -> Result<Vec<u8
     }
     // Two types are the same to `dynamic_cast` and `catch` if the texts of their `_ZTS` symbols are.
     let holds_names = |name: &str| {
-        [".strtab", ".shstrtab", ".debug_str"].contains(&name) || name.starts_with(".rodata._ZTS")
+        [".strtab", ".shstrtab", ".debug_str", ID_SECTION].contains(&name)
+            || name.starts_with(".rodata._ZTS")
     };
     let mut renamed = object.to_vec();
     for section in file.sections().filter(|section| section.name().is_ok_and(holds_names)) {
@@ -49,14 +56,28 @@ pub fn with_host_module_id(object: &[u8], old: &str, new: &str) -> Result<Vec<u8
     Ok(renamed)
 }
 
-/// Whether an object defines a symbol that no other may define, and that is not made from `id`.
-/// No program can hold two copies of such an object, whatever their ids.
-pub fn has_exclusive_symbol(object: &[u8], id: &str) -> bool {
-    let Ok(file) = ElfFile64::<LittleEndian>::parse(object) else { return false };
-    file.symbols().any(|symbol| {
+/// The symbols that an object with relocatable device code defines, and no other may, in sorted order.
+/// Those that are made from its module id are left out. Two objects that share one are never linked.
+pub fn exclusive_symbols(object: &[u8]) -> Vec<String> {
+    let Ok(file) = ElfFile64::<LittleEndian>::parse(object) else { return Vec::new() };
+    let id = file.section_by_name(ID_SECTION).and_then(|section| section.data().ok());
+    let Some(id) = id.and_then(|text| text.split(|byte| *byte == 0).next()) else {
+        return Vec::new();
+    };
+    let defined = file.symbols().filter(|symbol| {
         let is_shared = symbol.is_weak() || symbol.is_common() || symbol.is_undefined();
-        symbol.elf_symbol().st_bind() == object::elf::STB_GLOBAL
-            && !is_shared
-            && symbol.name_bytes().is_ok_and(|name| memmem::find(name, id.as_bytes()).is_none())
-    })
+        symbol.elf_symbol().st_bind() == object::elf::STB_GLOBAL && !is_shared
+    });
+    let names = defined.filter_map(|symbol| symbol.name().ok());
+    let mut names: Vec<String> = names
+        .filter(|name| memmem::find(name.as_bytes(), id).is_none())
+        .map(str::to_owned)
+        .collect();
+    names.sort_unstable();
+    names
+}
+
+/// The flag with which the host compiler adds `suffix` to the name of each anonymous namespace.
+pub fn anonymous_namespace_flag(module_id: &str, suffix: Digest) -> String {
+    format!("-D{ANONYMOUS}{module_id}={ANONYMOUS}{module_id}{:.16}", suffix.to_string())
 }

@@ -15,33 +15,16 @@ pub enum PathUse {
 }
 
 impl PathUse {
-    /// What a flag of GCC or clang does.
+    /// What a flag of GCC or clang does. An unknown one may do anything.
     pub fn of_host_flag(flag: &str) -> Self {
-        const ANYWHERE: [&str; 9] = [
-            "-gz",
-            "-fsanitize",
-            "-flto",
-            "-fverbose-asm",
-            "-frecord",
-            "-Wa,",
-            "-Xassembler",
-            "-Xarch",
-            "-fopenmp",
-        ];
-        match flag {
-            _ if ANYWHERE.iter().any(|start| flag.starts_with(start)) => Self::Any,
-            _ if flag.starts_with("-g") && flag != "-g0" => Self::Debug,
-            _ => Self::None,
-        }
+        crate::host_flags::path_use(flag).unwrap_or(Self::Any)
     }
 
     pub(crate) fn of_cicc_flag(flag: &str) -> Self {
         let has = |word: &&str| flag.starts_with('-') && flag.contains(word);
         match flag {
             "-generate-line-info" => Self::Debug,
-            _ if flag == "-g" || ["line", "debug", "sanitize", "--show-src"].iter().any(has) => {
-                Self::Any
-            }
+            _ if flag == "-g" || ["line", "debug", "sanitize"].iter().any(has) => Self::Any,
             _ => Self::None,
         }
     }

@@ -9,6 +9,7 @@ use cubuild_os::Digest;
 use cuda_arch::{Arch, Variant};
 
 use crate::dry_run::DryRun;
+use crate::host_flags::unknown_host_flag;
 use crate::module_id::module_id;
 use crate::paths::PathUse;
 use crate::{Decline, Invocation};
@@ -31,6 +32,7 @@ pub struct Phases {
     pub devices: Vec<Device>,
     /// Joins the chains' results. A lone PTX or cubin needs none.
     pub fatbinary: Option<Phase>,
+    unknown_front_end_flag: Option<String>,
 }
 
 /// The host half of a compile.
@@ -73,6 +75,8 @@ pub struct Phase {
     pub tool: Tool,
     /// The architecture that it is for.
     pub arch: Option<Arch>,
+    /// How many phases nvcc runs before it.
+    pub number: usize,
     /// The program and its arguments.
     pub args: Vec<String>,
     /// The outputs of other phases that its arguments name.
@@ -118,13 +122,14 @@ impl Phases {
     ///
     /// nvcc derives the module id from the checkout's path, or from chance. Here it derives from
     /// `identity`, which no other object of a program may have. `source_name` replaces the source's
-    /// path as the label inside the fatbin.
+    /// path as the label inside the fatbin. `env` has the variables that nvcc has read.
     pub fn parse(
         text: &str,
         invocation: &Invocation,
         work: &str,
         identity: &str,
         source_name: &str,
+        env: &[(String, Option<String>)],
     ) -> Result<Self, Decline> {
         let run = DryRun::parse(text)?;
         let mut all: Vec<Phase> = Vec::new();
@@ -221,6 +226,7 @@ impl Phases {
         }
         let module_id = module_id(identity, invocation.source());
         Ok(Self {
+            unknown_front_end_flag: invocation.unknown_front_end_flag(&[env, &run.env].concat()),
             env: run.env,
             warnings: run.warnings,
             module_id_file,
@@ -229,6 +235,15 @@ impl Phases {
             devices,
             fatbinary,
         })
+    }
+
+    /// A flag that is not known to be safe for the shortcuts of `tool`, if there is one.
+    pub fn unknown_flag(&self, tool: Tool) -> Option<&str> {
+        match tool {
+            Tool::Preprocess => unknown_host_flag(&self.devices[0].preprocess.args),
+            Tool::HostCompile => unknown_host_flag(&self.host.as_ref()?.compile.args),
+            _ => self.unknown_front_end_flag.as_deref(),
+        }
     }
 
     /// A flag that makes the host code depend on line numbers and paths, if there is one.
@@ -256,7 +271,8 @@ impl Phases {
 
     fn host_flags(&self) -> impl Iterator<Item = (&str, PathUse)> {
         let flags = self.host.iter().flat_map(|host| &host.compile.args);
-        flags.map(|flag| (flag.as_str(), PathUse::of_host_flag(flag)))
+        let unknown = self.unknown_front_end_flag.iter().map(|flag| (flag.as_str(), PathUse::Any));
+        flags.map(|flag| (flag.as_str(), PathUse::of_host_flag(flag))).chain(unknown)
     }
 
     fn flags(&self) -> impl Iterator<Item = (&str, PathUse)> {
@@ -347,7 +363,7 @@ impl Phase {
         let arch = value(&args, "-arch")
             .filter(|_| matches!(tool, Tool::Cicc | Tool::Ptxas))
             .and_then(|name| name.parse().ok());
-        Ok(Self { tool, arch, args, inputs, outputs })
+        Ok(Self { tool, arch, number: earlier.len(), args, inputs, outputs })
     }
 }
 
@@ -359,9 +375,7 @@ impl Device {
         let special = |arg: &String| {
             arg == "-g"
                 || (arg.starts_with('-')
-                    && ["lto", "tile", "debug", "optix", "--show-src"]
-                        .iter()
-                        .any(|word| arg.contains(word)))
+                    && ["lto", "tile", "debug", "optix"].iter().any(|word| arg.contains(word)))
         };
         let plain = self.arch.number() >= 80
             && self.arch.variant() == Variant::Generic

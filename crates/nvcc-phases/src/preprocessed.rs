@@ -1,8 +1,11 @@
 //! What a preprocessed file tells: the files that went into it, and when two are the same work.
 
+use std::collections::HashMap;
+
 use cubuild_os::Digest;
 use memchr::memmem;
 
+use crate::function_names;
 use crate::markers::{Kind, Marker, lines};
 
 /// How `assert` ends in C++ since glibc 2.38. There the built-in means just what `__FILE__` would.
@@ -15,13 +18,18 @@ pub struct Preprocessed {
     /// The digest of the whole file, line markers included.
     pub exact: Digest,
     /// The digest of the code without line numbers and file names. There is none if the code can see them.
+    ///
+    /// It keeps all else that a marker tells, since warnings depend on it: which lines are of one file,
+    /// whether that is the source or a system header, and whether a line goes on with the last one.
     pub loose: Option<Digest>,
     /// Whether the code can learn the path of any file that a line marker names.
     pub sees_file: bool,
+    /// Whether the host compiler could compute with the module id, as the name of a namespace.
+    pub sees_module_id: bool,
     /// Whether it prints a macro that holds architectures, as it does under `-dD` or `-g3`.
     pub names_arch_macro: bool,
-    /// The headers that were read, as the preprocessor named them.
-    pub headers: Vec<String>,
+    /// The headers that were read, as the preprocessor named them, and whether each is a system header.
+    pub headers: Vec<(String, bool)>,
     /// The code without its line markers. A path in it has come from `__FILE__`, `assert` or a define.
     pub code: Vec<u8>,
 }
@@ -31,26 +39,27 @@ impl Preprocessed {
     pub fn read(text: &[u8]) -> Self {
         let mut headers = Vec::new();
         let mut code = Vec::with_capacity(text.len());
-        let (mut system, mut noted) = ("", "");
-        let (assert, mut file) = (memmem::Finder::new(ASSERT), None);
+        let (mut layout, mut is_by_clang) = (Layout::default(), false);
+        let assert = memmem::Finder::new(ASSERT);
         let has_assert = assert.find(text).is_some();
         for line in lines(text) {
             // What seems to be a raw string may be none, and no header must be missed.
             let entered =
                 Marker::parse(line.bytes).filter(|marker| marker.enters() && marker.names_file());
-            headers.extend(entered.map(|marker| marker.path()));
+            headers
+                .extend(entered.map(|marker| (marker.path(), !marker.system_flags().is_empty())));
             match line.kind {
-                // Being a system header decides over warnings, and so over -Werror.
-                Kind::Marker(marker) => (system, file) = (marker.system_flags(), Some(marker)),
-                Kind::Blank | Kind::Number => {}
+                Kind::Marker(marker) => {
+                    is_by_clang |= marker.name == b"<built-in>" && marker.enters();
+                    layout.go_to(marker);
+                }
+                Kind::Blank => layout.line += 1,
+                Kind::Number => {}
                 Kind::Code | Kind::Quoted => {
-                    if system != noted {
-                        code.extend([b"\0", system.as_bytes(), b"\0"].concat());
-                        noted = system;
-                    }
+                    layout.describe_next_line(&mut code);
                     code.extend_from_slice(line.bytes);
                     if has_assert && assert.find(line.bytes).is_some() {
-                        code.extend(file.iter().flat_map(|file| file.path().into_bytes()));
+                        code.extend(layout.marker.iter().flat_map(|file| file.path().into_bytes()));
                     }
                 }
             }
@@ -64,12 +73,17 @@ impl Preprocessed {
             is_any(rest, ["__builtin_FILE", "__builtin_source_location"])
                 && !rest.starts_with(ASSERT)
         });
-        let sees_lines =
-            sees_file || rests().any(|rest| is_any(rest, ["__builtin_LINE", "__builtin_COLUMN"]));
+        let measures_names = function_names::can_be_measured(&code);
+        // clang names a lambda, and a class without a name, after its file and line.
+        let sees_file = sees_file || (is_by_clang && measures_names);
+        let sees_lines = sees_file
+            || rests().any(|rest| is_any(rest, ["__builtin_LINE", "__builtin_COLUMN"]))
+            || (is_by_clang && function_names::are_used(&code));
         Self {
             exact: Digest::of(text),
             loose: (!sees_lines).then(|| Digest::of(&code)),
             sees_file,
+            sees_module_id: measures_names && function_names::has_anonymous_namespace(text),
             names_arch_macro: crate::arch_uses::names_macro(text),
             headers,
             code,
@@ -111,9 +125,58 @@ impl Preprocessed {
     }
 }
 
+/// Where the reading of a text stands, with numbers in place of the files' names.
+#[derive(Default)]
+struct Layout<'t> {
+    marker: Option<Marker<'t>>,
+    line: usize,
+    /// The source has the number 0, and the other files count up as their code comes.
+    numbers: HashMap<&'t [u8], usize>,
+    /// The marker and the number of the last line of code.
+    last_code: Option<(Marker<'t>, usize)>,
+}
+
+impl<'t> Layout<'t> {
+    fn go_to(&mut self, marker: Marker<'t>) {
+        if self.marker.is_none() {
+            self.numbers.insert(marker.name, 0);
+        }
+        (self.marker, self.line) = (Some(marker), marker.line);
+    }
+
+    /// Adds to `code` what sets its next line apart from the last one.
+    fn describe_next_line(&mut self, code: &mut Vec<u8>) {
+        let Some(marker) = self.marker else { return };
+        let last = self.last_code.replace((marker, self.line));
+        let last = last.filter(|(last, _)| last.name == marker.name);
+        if last.is_none_or(|(last, _)| last.system_flags() != marker.system_flags()) {
+            let count = self.numbers.len();
+            let number = self.numbers.entry(marker.name).or_insert(count);
+            code.extend(format!("\0{number}{}\0", marker.system_flags()).bytes());
+        }
+        if last.is_some_and(|(_, line)| line == self.line) {
+            code.extend(b"\0+\0");
+        }
+        self.line += 1;
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::Preprocessed;
+
+    #[test]
+    fn the_loose_digest_has_all_of_a_marker_but_its_name_and_its_number() {
+        let loose = |marker: &str| {
+            let text = format!("# 0 \"k.cu\"\n# 1 \"a.h\" 1\nint a;\n{marker}\nstatic int b;\n");
+            Preprocessed::read(text.as_bytes()).loose.unwrap()
+        };
+        assert_eq!(loose("# 9 \"a.h\""), loose("\n"));
+        assert_eq!(loose("# 1 \"b.h\" 1"), loose("# 7 \"/c.h\" 1"));
+        let markers = ["", "# 1 \"a.h\"", "# 2 \"a.h\" 3", "# 1 \"b.h\" 1", "# 2 \"k.cu\" 2"];
+        let digests: std::collections::HashSet<_> = markers.map(loose).into();
+        assert_eq!(digests.len(), markers.len());
+    }
 
     #[test]
     fn an_assert_names_its_own_file_and_no_other() {

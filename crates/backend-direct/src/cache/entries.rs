@@ -8,9 +8,9 @@
 
 use cubuild_os::{Digest, Hasher};
 
-use crate::footprint::{Fact, Group, LIBRARY_PATH, PROGRAM_PATH};
+use crate::footprint::{ENVIRONMENT, Fact, Group, LIBRARY_PATH, PROGRAM_PATH};
 use crate::roots::RootSet;
-use crate::step::Summary;
+use crate::step::{ListedHeader, Summary};
 
 /// The candidates that are kept under one key, as for branches with other headers, or other toolkits.
 const MOST_CANDIDATES: usize = 24;
@@ -23,8 +23,8 @@ pub(super) const LARGEST_LIST: usize = 4 << 10;
 pub(super) const LARGEST_FOOTPRINT: usize = 16 << 20;
 pub(super) const LARGEST_RESULT: usize = 256 << 20;
 
-/// The bytes that a remote result may spend on its diagnostics, summaries and note.
-const LARGEST_HEADING: usize = 1 << 20;
+/// The bytes that a remote result may spend on its diagnostics, summaries, headers and note.
+const LARGEST_HEADING: usize = 4 << 20;
 
 /// No system takes a longer path.
 const LONGEST_PATH: usize = 4096;
@@ -32,8 +32,11 @@ const LONGEST_PATH: usize = 4096;
 /// An earlier result of a step, and the circumstances in which it serves.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Candidate {
-    /// The roots whose places the result depends on, and the digest of those places.
+    /// The roots whose places the result depends on.
     pub(crate) ties: RootSet,
+    /// Whether it has messages, and so depends on the locale and the terminal.
+    pub(crate) has_messages: bool,
+    /// The digest of those places, and of the messages' style.
     pub(crate) places: Digest,
     pub(crate) footprint: Digest,
     pub(crate) result: Digest,
@@ -49,14 +52,16 @@ pub(crate) struct Listing {
 /// The first part of a result. The step's files follow it.
 #[derive(Debug, Default)]
 pub(crate) struct Heading {
-    pub(crate) printed: String,
+    /// Its messages, which quote the source and so are masked.
+    pub(crate) printed: Vec<u8>,
     pub(crate) summaries: Vec<Summary>,
+    pub(crate) headers: Option<Vec<ListedHeader>>,
     pub(crate) note: Vec<u8>,
 }
 
-cubuild_os::stored!(Candidate { ties, places, footprint, result });
+cubuild_os::stored!(Candidate { ties, has_messages, places, footprint, result });
 cubuild_os::stored!(Listing { key, candidate });
-cubuild_os::stored!(Heading { printed, summaries, note });
+cubuild_os::stored!(Heading { printed, summaries, headers, note });
 
 /// A list that starts with `new`, and has no other candidate for the same circumstances.
 pub(super) fn put_first(new: Candidate, mut others: Vec<Candidate>) -> Vec<Candidate> {
@@ -105,17 +110,27 @@ pub(crate) fn checked_footprint(parts: &[Vec<u8>]) -> Option<Vec<Group>> {
 
 /// The heading of an entry, if it is a result that may be shared.
 pub(crate) fn checked_heading(parts: &[Vec<u8>]) -> Option<Heading> {
-    borsh::from_slice(parts.first().filter(|heading| heading.len() <= LARGEST_HEADING)?).ok()
+    let heading = parts.first().filter(|heading| heading.len() <= LARGEST_HEADING)?;
+    // The headers go into a dependency file.
+    let is_plain =
+        |header: &ListedHeader| is_plain_path(&header.path) || is_plain_text(&header.path);
+    borsh::from_slice(heading)
+        .ok()
+        .filter(|own: &Heading| own.headers.iter().flatten().all(is_plain))
 }
 
-/// Whether a compile could have left these facts. Their paths go into dependency files and messages.
+/// Whether a compile could have left these facts. Their paths go into messages.
 fn is_plain_group(group: &Group) -> bool {
+    if group.dir == ENVIRONMENT {
+        return group.facts.iter().all(|(_, fact)| matches!(fact, Fact::Variables { .. }));
+    }
     let is_variable = [PROGRAM_PATH, LIBRARY_PATH].contains(&group.dir.as_str());
     let is_plain_fact = |fact: &Fact| match fact {
         Fact::Unknown { .. } => false,
         Fact::OnSearchPath { found } => is_variable && found.as_deref().is_none_or(is_plain_path),
         _ if is_variable => false,
-        Fact::Resolves { real: path } | Fact::Twin { other: path, .. } => is_plain_path(path),
+        Fact::Resolves { real } => is_plain_path(real),
+        Fact::Twins { others, .. } => others.iter().all(|path| is_plain_path(path)),
         _ => true,
     };
     (is_variable || is_plain_path(&group.dir))

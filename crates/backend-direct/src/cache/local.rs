@@ -16,12 +16,12 @@ use super::entries::{split_parts, with_lengths};
 const MAGIC: &[u8] = b"cubuild entry 2\n";
 
 /// The directory of the entries, below the one that the user names.
-const CURRENT: &str = "compiles-2";
+const CURRENT: &str = "compiles-3";
 
-/// The directory of the first release, some of whose entries are wrong. It is emptied, never read.
-const RETIRED: &str = "compiles-1";
+/// How that directory's name starts in every version. Those of others are emptied, and never read.
+const OF_ANY_VERSION: &str = "compiles-";
 
-/// The file in either directory that holds the size of its entries.
+/// The file in such a directory that holds the size of its entries.
 const SIZE_FILE: &str = "size";
 
 /// A cache directory with a bound on its size.
@@ -51,7 +51,8 @@ impl Local {
     }
 
     pub(super) fn stats(&self) -> CacheStats {
-        let entries = [entries_in(&self.dir), entries_in(&self.retired_dir())].concat();
+        let dirs = self.other_versions().chain([self.dir.clone()]);
+        let entries: Vec<Entry> = dirs.flat_map(|dir| entries_in(&dir)).collect();
         CacheStats {
             entries: entries.len(),
             bytes: entries.iter().map(|entry| entry.size).sum(),
@@ -61,7 +62,7 @@ impl Local {
 
     pub(super) fn clean(&self) -> io::Result<()> {
         empty(&self.dir)?;
-        self.remove_retired()
+        self.remove_other_versions()
     }
 
     pub(super) fn get(&self, key: Digest) -> Option<Vec<Vec<u8>>> {
@@ -106,7 +107,7 @@ impl Local {
 
     /// Removes the least recently used entries if there are too many, and returns the size left.
     fn evict(&self) -> u64 {
-        drop(self.remove_retired());
+        drop(self.remove_other_versions());
         let mut entries = entries_in(&self.dir);
         entries.sort_unstable_by_key(|entry| entry.used);
         let mut size: u64 = entries.iter().map(|entry| entry.size).sum();
@@ -119,16 +120,22 @@ impl Local {
         size
     }
 
-    fn retired_dir(&self) -> PathBuf {
-        self.dir.with_file_name(RETIRED)
+    fn other_versions(&self) -> impl Iterator<Item = PathBuf> {
+        let is_version = |entry: &fs::DirEntry| {
+            let name = entry.file_name();
+            let number = name.to_str().and_then(|name| name.strip_prefix(OF_ANY_VERSION));
+            name != CURRENT && number.is_some_and(|number| number.parse::<u32>().is_ok())
+        };
+        list(&self.dir.with_file_name("")).filter(is_version).map(|entry| entry.path())
     }
 
-    /// Empties the first release's directory, and removes it unless it holds files of others.
-    fn remove_retired(&self) -> io::Result<()> {
-        let dir = self.retired_dir();
-        empty(&dir)?;
-        shards_in(&dir).for_each(|shard| drop(fs::remove_dir(shard)));
-        drop(fs::remove_dir(dir));
+    /// Empties their directories, and removes each unless it holds files of others.
+    fn remove_other_versions(&self) -> io::Result<()> {
+        for dir in self.other_versions() {
+            empty(&dir)?;
+            shards_in(&dir).for_each(|shard| drop(fs::remove_dir(shard)));
+            drop(fs::remove_dir(dir));
+        }
         Ok(())
     }
 

@@ -7,7 +7,7 @@ mod shared_pool;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -26,9 +26,6 @@ use crate::pool::Need;
 use crate::state::{Cost, Record, State};
 use crate::task::{Answer, Task};
 use crate::worker::{self, Machine, ProcessEnd, Workplace};
-
-/// A chain of commands that read each other's outputs undeclared takes one walk for each link.
-const MOST_WALKS: usize = 8;
 
 /// What a build of a graph and a launch of one command do differently.
 pub(crate) struct Hooks<'h> {
@@ -135,18 +132,7 @@ pub(crate) fn execute<'a, 'h>(
             failures,
             error,
         };
-        for walk in 0..MOST_WALKS {
-            let (graph, options, world) = (machine.graph, machine.options, machine.world());
-            let judge = Judge::new(graph, world, options, options.verify && walk == 0);
-            let mut agenda = Agenda::new(graph, needed, judge, world, executor.state);
-            executor.walk(&mut agenda, &messages);
-            if executor.is_stopping()
-                || !executor.failures.is_empty()
-                || !agenda.missed_an_edge(needed, executor.state)
-            {
-                break;
-            }
-        }
+        executor.walk_until_settled(needed, &messages);
         match executor.error {
             _ if machine.options.cancel.is_cancelled() => Err(BuildError::Cancelled),
             Some(error) => Err(error),
@@ -157,6 +143,33 @@ pub(crate) fn execute<'a, 'h>(
 }
 
 impl<'a> Executor<'a, '_, '_> {
+    /// A chain of commands that read each other's outputs undeclared takes one walk for each link.
+    /// A chain is no longer than the actions that have been found in it, so more walks mean a circle.
+    fn walk_until_settled(&mut self, needed: &[usize], messages: &Receiver<Message>) {
+        let (graph, options, world) =
+            (self.machine.graph, self.machine.options, self.machine.world());
+        let mut readers = BTreeSet::new();
+        for walk in 0.. {
+            let judge = Judge::new(graph, world, options, walk == 0);
+            let mut agenda = Agenda::new(graph, needed, judge, world, self.state);
+            self.walk(&mut agenda, messages);
+            let late = agenda.readers_of_stale_outputs(needed, self.state);
+            if self.is_stopping() || !self.failures.is_empty() || late.is_empty() {
+                return;
+            }
+            readers.extend(late.iter().copied());
+            if walk > readers.len() {
+                let names: Vec<&str> =
+                    readers.iter().map(|index| &*graph.actions[*index].description).collect();
+                self.error = Some(BuildError::Request(format!(
+                    "the build does not settle, since these steps read each other's outputs in a circle: {}",
+                    names.join(", ")
+                )));
+                return;
+            }
+        }
+    }
+
     fn walk(&mut self, agenda: &mut Agenda<'a>, messages: &Receiver<Message>) {
         let mut message = None;
         loop {
@@ -209,6 +222,17 @@ impl<'a> Executor<'a, '_, '_> {
             || (!self.failures.is_empty() && !options.keep_going)
     }
 
+    /// Is called before the first action starts.
+    fn begin(&mut self) -> Result<(), BuildError> {
+        if self.queue.is_short_of_files() && self.machine.options.launching.is_none() {
+            let jobs = self.queue.limit();
+            (self.hooks.events)(Event::Notice(format!(
+                "the limit on open files allows only {jobs} jobs at once; `ulimit -n` raises it"
+            )));
+        }
+        (self.hooks.before_first_action)()
+    }
+
     fn start_actions(&mut self, agenda: &mut Agenda<'a>) {
         let done_before = agenda.done;
         if let Err(error) = agenda.examine(self.state) {
@@ -223,7 +247,7 @@ impl<'a> Executor<'a, '_, '_> {
         {
             let Some(stale) = agenda.next_stale() else { return };
             if !std::mem::replace(&mut self.has_begun, true)
-                && let Err(error) = (self.hooks.before_first_action)()
+                && let Err(error) = self.begin()
             {
                 self.error = Some(error);
                 return;
@@ -426,7 +450,7 @@ impl<'a> Executor<'a, '_, '_> {
             files.forget_outputs()
         }
         match result {
-            Ok(Built { cached, printed, footprint, outputs }) => {
+            Ok(Built { cached, used_cache, printed, footprint, outputs }) => {
                 cost.millis += cached.map_or(0, |duration| duration.as_millis() as u64);
                 let cached = cached.is_some();
                 self.state
@@ -434,7 +458,10 @@ impl<'a> Executor<'a, '_, '_> {
                     .into_iter()
                     .for_each(|earlier| cost.complete_from(&earlier.cost));
                 let footprint = self.state.intern(&footprint.groups);
-                self.state.insert(action, Record { key: stale.key, footprint, outputs, cost });
+                self.state.insert(
+                    action,
+                    Record { key: stale.key, footprint, outputs, cost, used_cache },
+                );
                 (self.hooks.after_each_action)(self.state);
                 self.summary.ran += 1;
                 self.summary.cached += usize::from(cached);

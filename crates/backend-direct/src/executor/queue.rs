@@ -14,6 +14,9 @@ use crate::options::Direct;
 use crate::pool::{Need, Pool, Shortage, Slot};
 use crate::step::{Outcome, Step};
 
+/// The files that cubuild has open for a running job, and for the workers that are busy beside it.
+const FILES_PER_JOB: usize = 12;
+
 /// Among launches, a step that has all of its compile ahead counts as having waited for this long.
 const HEAD_START: Duration = Duration::from_secs(10);
 
@@ -45,6 +48,7 @@ pub(super) struct Queue<'a> {
     /// Fetches the jobserver's tokens.
     helper: Option<HelperThread>,
     is_asking: bool,
+    is_short_of_files: bool,
 }
 
 impl Process<'_> {
@@ -66,6 +70,9 @@ impl<'a> Queue<'a> {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         let limit =
             if matches!(helper, Some(Err(_))) { 1 } else { options.jobs.unwrap_or_else(cores) };
+        let affordable =
+            cubuild_os::spare_descriptors().map_or(usize::MAX, |spare| spare / FILES_PER_JOB);
+        let (limit, is_short_of_files) = (limit.min(affordable.max(1)), limit > affordable.max(1));
         let free = || cubuild_os::available_memory().map(|bytes| bytes / 10 * 9);
         let helper = helper.and_then(Result::ok);
         let shared = options.group().and_then(|group| SharedPool::new(group, dir, limit));
@@ -78,7 +85,13 @@ impl<'a> Queue<'a> {
             arrivals: 0,
             helper,
             is_asking: false,
+            is_short_of_files,
         }
+    }
+
+    /// Whether the limit is lower than was asked for, since no more files may be open.
+    pub(super) fn is_short_of_files(&self) -> bool {
+        self.is_short_of_files
     }
 
     pub(super) fn limit(&self) -> usize {

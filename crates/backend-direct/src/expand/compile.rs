@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cuda_model::{CompileHints, Failure};
+use cuda_model::{CompileHints, Failure, Language};
 use nvcc_phases::{Driver, Invocation, PathUse};
 
 use super::context::{Built, Context};
@@ -75,16 +75,23 @@ pub(super) async fn expand<'a>(
 
     let placement = if in_place_flag.is_some() { Placement::InPlace } else { Placement::Aside };
     let transfer = Transfer::of(context, invocation, host_flags);
-    let attempt_with = async |placement, use_cache, id_source| {
+    let attempt_with = async |placement, use_cache, id_source: &IdSource| {
         compile.attempt(placement, use_cache, id_source, measurements).await
     };
-    let id_source = transfer.id_source(context);
-    let mut attempt = attempt_with(placement, whole_file.is_some(), id_source).await?;
+    let mut id_source = transfer.id_source(context).await;
+    let mut attempt = attempt_with(placement, whole_file.is_some(), &id_source).await?;
+    if let IdSource::Symbol(symbol) = &id_source
+        && !context.list_exclusive_symbols(&attempt.object(context)).await.contains(symbol)
+    {
+        context.explain(format!("it runs again with a new module id, since `{symbol}` has gone"));
+        id_source = IdSource::Contents;
+        attempt = attempt_with(placement, whole_file.is_some(), &id_source).await?;
+    }
     if attempt.outcome.depends_on_output_path && placement == Placement::Aside {
         context.explain(
             "it names files after its output, so it runs again in place, and is not cached",
         );
-        attempt = attempt_with(Placement::InPlace, false, id_source).await?;
+        attempt = attempt_with(Placement::InPlace, false, &id_source).await?;
     } else if let Some((whole_file, exposure)) = whole_file.zip(attempt.exposure)
         && attempt.moves == whole_file.moves()
     {
@@ -92,15 +99,23 @@ pub(super) async fn expand<'a>(
             .store(&attempt.outcome, exposure, attempt.module_id.as_deref().unwrap_or_default())
             .await;
     }
-    if let Some((module_id, invocation)) = attempt.module_id.as_ref().zip(invocation) {
-        let object = attempt.moves.first().map_or(invocation.output(), |own| &own.from);
-        if let Err(why) = transfer.take_over(context, object, &attempt.outcome, module_id).await {
+    if let Some(module_id) = &attempt.module_id {
+        let object = attempt.object(context);
+        if let Err(why) = transfer.take_over(context, &object, &attempt.outcome, module_id).await {
             context.explain(format!("it runs again with its own module id: {why}"));
-            attempt = attempt_with(Placement::InPlace, false, IdSource::Own).await?;
+            attempt = attempt_with(Placement::InPlace, false, &IdSource::Contents).await?;
         }
     }
     let footprint = compile.with_options_files(&attempt.outcome).await;
     Ok(context.publish(attempt.moves, Outcome { footprint, ..attempt.outcome }, false).await)
+}
+
+impl Attempt {
+    /// The path at which it has left its output.
+    fn object(&self, context: &Context<'_>) -> String {
+        let aside = self.moves.first().map(|own| own.from.clone());
+        aside.unwrap_or_else(|| context.layout.argument(&context.action.outputs[0]))
+    }
 }
 
 impl<'c, 'a> Compile<'c, 'a> {
@@ -177,7 +192,7 @@ impl<'c, 'a> Compile<'c, 'a> {
         &self,
         placement: Placement,
         use_cache: bool,
-        id_source: IdSource,
+        id_source: &IdSource,
         measurements: &Measurements,
     ) -> Result<Attempt, Failure> {
         let context = self.context;
@@ -229,13 +244,19 @@ impl<'c, 'a> Compile<'c, 'a> {
             None => context.run(step).await,
         };
         if !outcome.succeeded() {
+            context.write_depfile(&outcome, false).await;
             return Err(context.failure(outcome.code, outcome.printed));
         }
         // nvcc by itself makes another object each time, and names symbols after the checkout.
         let paths = self.host_flags.iter().map(|flag| PathUse::of_host_flag(flag)).max();
+        // clang names a CUDA source's private symbols after its path.
+        let is_launched_cuda =
+            context.request.launching.is_some() && self.hints.language == Language::Cuda;
+        let paths = if is_launched_cuda { Some(PathUse::Any) } else { paths };
         let exposure = paths.filter(|_| !self.hints.nvcc).map(|paths| Exposure {
             paths,
             sees_paths: false,
+            sees_module_id: false,
             names_working_dir: paths != PathUse::None,
             in_code: None,
         });

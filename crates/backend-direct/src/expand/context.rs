@@ -8,7 +8,7 @@ use std::time::Duration;
 use cubuild_os::{Digest, Process};
 use cuda_model::{Action, ActionGraph, Event, Failure, Language, Layout};
 use nvcc_phases::{
-    ArchUses, BuiltIn, Comparison, Cut, Decline, Device, FrontEnd, HostCode, Phases,
+    ArchUses, BuiltIn, Comparison, Cut, Decline, Depfile, Device, FrontEnd, HostCode, Phases,
 };
 use rustc_hash::FxHashMap;
 
@@ -90,6 +90,8 @@ pub(crate) struct TaskId(u32);
 pub(crate) struct Built {
     /// How long its compile once took, if it came whole from the cache.
     pub(crate) cached: Option<Duration>,
+    /// Whether any of its steps came from the cache.
+    pub(crate) used_cache: bool,
     pub(crate) printed: String,
     pub(crate) footprint: Arc<Footprint>,
     pub(crate) outputs: Vec<Made>,
@@ -114,6 +116,7 @@ pub(super) struct Context<'a> {
     pub(super) answers: RefCell<FxHashMap<TaskId, Answer>>,
     pub(super) events: RefCell<Vec<Event>>,
     task_count: Cell<u32>,
+    used_cache: Cell<bool>,
 }
 
 /// Asks for a task, and takes the answer apart. Each kind of task has one kind of answer.
@@ -149,6 +152,7 @@ impl<'a> Context<'a> {
             answers,
             events,
             task_count,
+            used_cache: Cell::new(false),
         }
     }
 
@@ -206,7 +210,10 @@ impl<'a> Context<'a> {
     }
 
     pub(super) async fn restore(&self, step: &Arc<Step<'a>>) -> Result<Outcome, String> {
-        ask!(self, Task::Restore(self.for_cache(step)), Answer::Restored(result) => result)
+        let result =
+            ask!(self, Task::Restore(self.for_cache(step)), Answer::Restored(result) => result);
+        self.used_cache.set(self.used_cache.get() || result.is_ok());
+        result
     }
 
     pub(super) async fn store(&self, storage: Storage<'a>) {
@@ -287,9 +294,8 @@ impl<'a> Context<'a> {
         ask!(self, task, Answer::Rewritten(summary) => summary.map(drop))
     }
 
-    pub(super) async fn is_exclusive(&self, object: &str, id: &str) -> bool {
-        let task = Task::JudgeExclusive { object: object.to_owned(), id: id.to_owned() };
-        ask!(self, task, Answer::Judged(result) => result.is_ok())
+    pub(super) async fn list_exclusive_symbols(&self, object: &str) -> Vec<String> {
+        ask!(self, Task::ListExclusiveSymbols(object.to_owned()), Answer::Symbols(names) => names)
     }
 
     pub(super) async fn find_roots_of_code(&self, footprint: &Arc<Footprint>) -> RootSet {
@@ -372,15 +378,58 @@ impl<'a> Context<'a> {
         ask!(self, task, Answer::Compared(comparison) => comparison)
     }
 
+    /// The dependency file that a launched command asks for.
+    pub(super) fn depfile(&self) -> Option<&'a Depfile> {
+        self.request.launching?.depfiles[self.request.index].as_ref()
+    }
+
+    /// Writes that file. A compile that has failed may not have come as far as its list of headers.
+    pub(super) async fn write_depfile(&self, outcome: &Outcome, is_needed: bool) {
+        if let Some(depfile) = self.depfile().filter(|_| is_needed || outcome.headers.is_some()) {
+            let text = outcome.headers.as_ref().map(|headers| {
+                depfile.text(headers.iter().map(|header| (header.path.as_str(), header.is_system)))
+            });
+            self.ask(Task::WriteDepfile { path: depfile.path().to_owned(), text }).await;
+        }
+    }
+
     /// Moves the outputs into their places, which ends the action.
     pub(super) async fn publish(&self, moves: Vec<Move>, outcome: Outcome, cached: bool) -> Built {
-        if let Some(gap) = &outcome.footprint.gap {
-            let list =
-                if self.action.compile.is_some() { "dependency file" } else { "declared inputs" };
-            self.explain(format!("{gap}, so what it read is known by its {list}, as under Ninja"));
+        match (&outcome.footprint.gap, self.action.is_users_command()) {
+            (Some(gap), false)
+                if outcome.footprint.is_uncertain() && self.request.launching.is_none() =>
+            {
+                self.notice(&format!(
+                    "{gap}, so this runs in every build; CUBUILD_OBSERVE=0 trusts dependency files"
+                ));
+            }
+            (Some(gap), true) if !self.action.complete_inputs => {
+                self.explain(format!(
+                    "{gap}, so it runs in every build unless it has `complete-inputs`"
+                ));
+            }
+            (Some(gap), is_command) => {
+                let list = if is_command || self.action.compile.is_none() {
+                    "declared inputs"
+                } else {
+                    "dependency file"
+                };
+                self.explain(format!(
+                    "{gap}, so what it read is known by its {list}, as under Ninja"
+                ));
+            }
+            (None, _) => {}
         }
+        self.write_depfile(&outcome, true).await;
         let outputs = ask!(self, Task::Publish(moves), Answer::Published(digests) => digests);
         let cached = cached.then_some(outcome.duration);
-        Built { cached, printed: outcome.printed, footprint: outcome.footprint, outputs }
+        let used_cache = self.used_cache.get();
+        Built {
+            cached,
+            used_cache,
+            printed: outcome.printed,
+            footprint: outcome.footprint,
+            outputs,
+        }
     }
 }

@@ -9,6 +9,7 @@ mod context;
 mod coroutine;
 mod headers;
 mod layers;
+mod messages;
 mod phases;
 mod placement;
 mod servers;
@@ -28,7 +29,6 @@ pub(crate) use self::headers::Headers;
 pub(crate) use self::layers::measurements::Measurements;
 pub(crate) use self::layers::precompiled_header::headers_dir;
 pub(crate) use self::layers::verify::plain_objects_dir;
-pub use self::placement::flag_with_side_files;
 pub(crate) use self::servers::Servers;
 use crate::task::{Answer, Task};
 

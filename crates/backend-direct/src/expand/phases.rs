@@ -13,7 +13,8 @@ use crate::footprint::Footprint;
 use crate::roots::RootSet;
 use crate::shortcut::Shortcut;
 use crate::step::{
-    Format, HeaderList, Outcome, Output, Role, Step, Summary, Variables, declared_inputs,
+    Format, HeaderList, ListedHeader, Outcome, Output, Role, Step, Summary, Variables,
+    declared_inputs,
 };
 
 /// What the layers of a split compile share.
@@ -35,10 +36,14 @@ pub(super) struct Pipeline<'c, 'a> {
 #[derive(Default)]
 pub(super) struct Account {
     pub(super) entries: Vec<Entry>,
+    /// The number of each phase that another has stood for, with that one's.
+    pub(super) served: Vec<(usize, usize)>,
     /// The summary of the compile's output, and what its step has told of that output's path.
     pub(super) last: Option<Outcome>,
     /// Whether something was seen that ties the object to this checkout.
     pub(super) sees_paths: bool,
+    /// Whether the host code can compute with the module id.
+    pub(super) sees_module_id: bool,
     /// The roots whose paths stand in the preprocessed code.
     pub(super) roots_in_code: RootSet,
     /// Whether a preprocessor has given another text than the one that was known for it.
@@ -48,9 +53,13 @@ pub(super) struct Account {
 }
 
 /// One phase that has run, or has come from the cache.
+#[derive(Clone)]
 pub(super) struct Entry {
     pub(super) tool: Tool,
     pub(super) arch: Option<Arch>,
+    /// Its place in nvcc's order.
+    pub(super) number: usize,
+    pub(super) headers: Option<Vec<ListedHeader>>,
     pub(super) cached: bool,
     pub(super) code: i32,
     pub(super) printed: String,
@@ -70,6 +79,8 @@ impl<'c, 'a> Pipeline<'c, 'a> {
         use_cache: bool,
         share: bool,
     ) -> Self {
+        let is_known = |tool| phases.unknown_flag(tool).is_none();
+        let share = share && is_known(Tool::Preprocess) && is_known(Tool::Cicc);
         let (env, (stubs, account)) = (phases.env.as_slice().into(), Default::default());
         Self { context, phases, use_cache, share, output, stubs, env, account }
     }
@@ -155,6 +166,11 @@ impl<'c, 'a> Pipeline<'c, 'a> {
         if outcome.succeeded() { Ok(outcome) } else { Err(PhaseFailed) }
     }
 
+    /// Notes that `leader` has done the work of `phase`, which would have printed the same.
+    pub(super) fn serve(&self, phase: &Phase, leader: &Phase) {
+        self.account.borrow_mut().served.push((phase.number, leader.number));
+    }
+
     /// Notes that the compile's result rests on this outcome of a phase.
     pub(super) fn enter(&self, phase: &Phase, outcome: &Outcome, cached: bool) {
         let mut account = self.account.borrow_mut();
@@ -162,6 +178,8 @@ impl<'c, 'a> Pipeline<'c, 'a> {
         account.entries.push(Entry {
             tool: phase.tool,
             arch: phase.arch,
+            number: phase.number,
+            headers: outcome.headers.clone().filter(|_| phase.tool == Tool::Preprocess),
             cached,
             code: outcome.code,
             printed,
@@ -171,6 +189,7 @@ impl<'c, 'a> Pipeline<'c, 'a> {
         if phase.tool == Tool::Preprocess {
             for text in &outcome.summaries {
                 account.sees_paths |= text.sees_paths;
+                account.sees_module_id |= text.sees_module_id && phase.arch.is_none();
                 account.roots_in_code |= text.roots_in_code;
             }
         }
@@ -195,8 +214,8 @@ pub(super) async fn list_phases(
     if !outcome.succeeded() {
         return Err("its dry run failed".to_owned());
     }
-    let phases =
-        Phases::parse(&outcome.printed, invocation, work, &hints.identity, hints.source.as_str());
+    let (source, env) = (hints.source.as_str(), &context.action.env);
+    let phases = Phases::parse(&outcome.printed, invocation, work, &hints.identity, source, env);
     Ok((phases.map_err(|why| why.to_string())?, outcome))
 }
 

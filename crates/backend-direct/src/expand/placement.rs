@@ -41,12 +41,6 @@ pub(super) fn flag_that_needs_place(flags: &[String]) -> Option<&String> {
     flags.iter().find(|flag| NAME_FILES_AFTER_OUTPUT.iter().any(|start| flag.starts_with(start)))
 }
 
-/// Such a flag in a word of any compiler's command, where it may be the value of another option.
-#[doc(hidden)]
-pub fn flag_with_side_files(word: &str) -> Option<&'static str> {
-    NAME_FILES_AFTER_OUTPUT.into_iter().find(|flag| word.contains(flag))
-}
-
 /// The private path of an output. It keeps the file's name, which some tools put into the file.
 pub(super) fn aside_path(context: &Context<'_>, output: &str) -> String {
     context.private(&format!("{ASIDE_DIR}/{}", output.rsplit('/').next().unwrap_or(output)))
@@ -57,7 +51,7 @@ pub(super) fn format_of_compile(context: &Context<'_>, artifact: Option<Artifact
     let extension = context.action.outputs[0].file_name().rsplit('.').next();
     match (artifact, extension) {
         _ if context.request.graph.platform.is_windows() => Format::Linked,
-        (None, _) if context.request.launching.is_some() => Format::Object,
+        (None, _) if context.request.launching.is_some() => Format::Linked,
         (Some(Artifact::Ptx), _) | (None, Some("ptx")) => Format::Ptx,
         (Some(Artifact::Fatbin), _) | (None, Some("fatbin")) => Format::Fatbin,
         (_, Some("optixir")) => Format::OptixIr,

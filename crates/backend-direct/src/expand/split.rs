@@ -17,6 +17,7 @@ use super::layers::measurements::Measurements;
 use super::layers::portable::{self, Exposure, IdSource};
 use super::layers::shared_cicc::compile_devices;
 use super::layers::{device_cut_off, host_half, verify};
+use super::messages;
 use super::phases::{Account, Entry, PhaseFailed, Pipeline, list, list_phases};
 use super::placement::Placement;
 use crate::roots::RootSet;
@@ -30,7 +31,7 @@ pub(super) struct Split<'c, 'a> {
     pub(super) format: Format,
     pub(super) use_cache: bool,
     pub(super) placement: Placement,
-    pub(super) id_source: IdSource,
+    pub(super) id_source: &'c IdSource,
 }
 
 pub(super) enum SplitOutcome {
@@ -50,7 +51,13 @@ pub(super) async fn expand(
         Ok(found) => found,
         Err(why) => return Ok(SplitOutcome::Declined(why)),
     };
-    if let Some(flag) = phases.keeps_lines() {
+    let mut unknown =
+        [Tool::Cicc, Tool::Preprocess].into_iter().map(|tool| phases.unknown_flag(tool));
+    if let Some(flag) = unknown.find_map(|flag| flag) {
+        context.explain(format!(
+            "`{flag}` is not known to be safe for the shortcuts that it could affect"
+        ));
+    } else if let Some(flag) = phases.keeps_lines() {
         let reader = if phases.host_keeps_lines().is_some() { "" } else { " for the device code" };
         context.explain(format!("with `{flag}`, a moved line is new input{reader}"));
     }
@@ -63,6 +70,14 @@ pub(super) async fn expand(
     if account.text_changed {
         return Ok(SplitOutcome::Declined("a file changed while it was being compiled".to_owned()));
     }
+    // A launch tells all that nvcc would. Which headers it lists does not depend on a dependency file.
+    let (as_nvcc, headers) =
+        (context.request.launching.is_some(), messages::in_nvccs_order(&account, true));
+    let headers = messages::headers(invocation.source(), &headers).filter(|_| as_nvcc);
+    let in_order = messages::in_nvccs_order(&account, context.depfile().is_some());
+    let of_nvcc =
+        in_order.iter().fold(phases.warnings.clone(), |text, entry| text + &entry.printed);
+    let first_failure = in_order.last().map(|entry| entry.code).filter(|code| *code != 0);
     // nvcc would have stopped there. How far the device code has come meanwhile is a matter of chance.
     let stops_nvcc = |entry: &Entry| {
         entry.code != 0
@@ -73,12 +88,11 @@ pub(super) async fn expand(
         account.entries.retain(|entry| entry.arch.is_none());
     }
     account.entries.sort_by_key(|entry| (entry.tool as u8, entry.arch));
-    let outputs = account.entries.iter().map(|entry| entry.printed.as_str());
     let printed =
-        nvcc_phases::merge_diagnostics([phases.warnings.as_str()].into_iter().chain(outputs));
+        if as_nvcc { of_nvcc } else { messages::without_repeats(&phases, &account.entries) };
     let (Ok(in_device_code), Some(last)) = (result, account.last.take()) else {
-        let code = account.entries.iter().map(|entry| entry.code).find(|code| *code != 0);
-        let mut failure = context.failure(code.unwrap_or(1), printed);
+        context.write_depfile(&Outcome { headers, ..Outcome::default() }, false).await;
+        let mut failure = context.failure(first_failure.unwrap_or(1), printed);
         failure.notes.extend(partial_failure(&phases, &account));
         return Err(failure);
     };
@@ -90,12 +104,13 @@ pub(super) async fn expand(
         account.entries.iter().map(|entry| entry.footprint.clone()).chain([dry_run.footprint]);
     let footprint = context.join(parts.collect()).await;
     let duration = account.entries.iter().map(|entry| entry.duration).sum();
-    let mut outcome = Box::new(Outcome { printed, footprint, duration, ..last });
+    let mut outcome = Box::new(Outcome { printed, footprint, headers, duration, ..last });
     // The fatbin is compressed, so the object itself would not show these.
     outcome.summaries[0].roots |= in_device_code;
     let exposure = Exposure {
         paths: phases.path_use(),
         sees_paths: account.sees_paths,
+        sees_module_id: account.sees_module_id,
         names_working_dir: phases.host_keeps_lines().is_some() || phases.path_use() == PathUse::Any,
         in_code: Some(account.roots_in_code),
     };
@@ -133,8 +148,12 @@ async fn run(
         let stubs =
             until(|| pipeline.stubs.get().map(Some).or(devices_ended.get().then_some(None)));
         if let Some(([empty, _], stubs)) = apart.as_ref().zip(stubs.await) {
-            front.compile(pipeline, stubs, empty).await?;
+            let compiled = front.compile(pipeline, stubs, empty).await;
             context.sharer.leave();
+            // nvcc compiles the host code last, so a launch first tells what the device code has to say.
+            let must_wait = compiled.is_err() && context.request.launching.is_some();
+            until(|| (!must_wait || devices_ended.get()).then_some(())).await;
+            compiled?;
         }
         Ok(Some(front))
     };

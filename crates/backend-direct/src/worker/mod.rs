@@ -1,13 +1,17 @@
 //! Does the tasks that expansions ask for. A worker decides nothing, and may run on any thread.
 
 mod huge_pages;
+mod masking;
 mod observed;
 mod outputs;
+mod process;
 mod results;
 mod run;
 mod scans;
+mod searches;
 mod servers;
 mod sharing;
+mod unseen;
 mod warm;
 mod whole;
 mod workplace;
@@ -21,7 +25,7 @@ use cubuild_os::Digest;
 use cuda_model::BuildError;
 use nvcc_phases::{ArchUses, CxxSource, Decline, Device};
 
-pub(crate) use self::run::ProcessEnd;
+pub(crate) use self::process::ProcessEnd;
 pub(crate) use self::servers::scope_of_servers;
 pub use self::servers::stop_warm_front_ends;
 #[cfg(feature = "fuzzing")]
@@ -43,6 +47,10 @@ pub(crate) fn perform(
         Task::Write { path, text } => {
             place.create_parent(&path)?;
             place.write(&path, text.as_bytes()).map(|()| Answer::Done)?
+        }
+        Task::WriteDepfile { path, text } => {
+            let unknown = || BuildError::Request("its headers could not be listed".to_owned());
+            place.write(&path, text.ok_or_else(unknown)?.as_bytes()).map(|()| Answer::Done)?
         }
         Task::Run(step) => Answer::Ran(run::run(place, &step, ended)?),
         Task::Restore(step) => Answer::Restored(results::restore(place, &step)),
@@ -82,12 +90,9 @@ pub(crate) fn perform(
             let renamed = nvcc_phases::with_host_module_id(&place.read(&object)?, &old, &new);
             Answer::Rewritten(rewrite(place, &object, renamed)?)
         }
-        Task::JudgeExclusive { object, id } => {
-            Answer::Judged(match nvcc_phases::has_exclusive_symbol(&place.read(&object)?, &id) {
-                true => Ok(()),
-                false => Err("it defines no symbol of its own".to_owned()),
-            })
-        }
+        Task::ListExclusiveSymbols(object) => Answer::Symbols(nvcc_phases::exclusive_symbols(
+            &place.read(&object).unwrap_or_default(),
+        )),
         Task::FindRootsOfCode(footprint) => {
             Answer::Roots(place.machine.scans.roots_of_code(&footprint, &place.machine.roots))
         }

@@ -12,10 +12,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::servers::Label;
 use super::workplace::Workplace;
-use super::writes::{Writes, name, parent, same_place};
+use super::writes::{Writes, same_place};
+use super::{searches, unseen};
 use crate::files::{Files, listing};
 use crate::footprint::{Fact, Footprint, Usage};
-use crate::freshness::{LIBRARY_PATH, PROGRAM_PATH, presence, twinship};
+use crate::freshness::presence;
 use crate::roots::is_within;
 use crate::step::Step;
 
@@ -31,13 +32,11 @@ pub(super) struct Observation<'a> {
     pub(super) declared: &'a [(String, Option<Stamp>)],
     /// The absolute paths of the headers that the step itself has listed, unless it has failed to.
     pub(super) headers: Option<Vec<String>>,
-    /// Those of them that it has named by relative paths, if a dependency file may have to do so too.
-    pub(super) relative: Vec<String>,
     /// What the fork server had done, if the step was forked from one.
     pub(super) inherited: Option<&'a Label>,
 }
 
-type Facts = Vec<(String, Fact)>;
+pub(super) type Facts = Vec<(String, Fact)>;
 
 impl Observation<'_> {
     pub(super) fn footprint(&self) -> Footprint {
@@ -53,15 +52,15 @@ impl Observation<'_> {
         if self.report.gap.is_some() {
             self.add_unobserved(&mut facts);
         }
-        self.add_searches(&mut facts);
-        let relative = self.relative.iter().filter(|path| !self.writes.is_output(path));
-        facts.extend(relative.map(|path| (path.clone(), Fact::NamedRelative)));
+        facts.extend(unseen::facts(self.place, self.step, self.report));
+        searches::add(self.place, self.step, self.report, &mut facts);
         for group in self.inherited.iter().flat_map(|label| &label.groups) {
             facts
                 .extend(group.facts.iter().map(|(name, fact)| (group.path_of(name), fact.clone())));
         }
         if self.step.role.preprocesses() {
-            self.add_twins(&mut facts);
+            self.add_twin_headers(&mut facts);
+            self.add_twin_folders(&mut facts);
         }
         for (path, _) in facts.iter_mut().filter(|(path, _)| path.contains("/./")) {
             *path = path.replace("/./", "/");
@@ -104,6 +103,9 @@ impl Observation<'_> {
                 }
                 // Whatever it asks about a file that it also writes is part of the writing.
                 _ if self.writes.include(path) => None,
+                Access::Read(stamp) if stamp.kind == FileKind::Special => Some(Fact::Unknown {
+                    cause: format!("it reads {path}, which is a pipe or a device"),
+                }),
                 // A stamp is of no use to another checkout, so a compile's fact is about the contents.
                 Access::Inspected(stamp)
                     if self.step.role.is_compile() || opened.contains(path) =>
@@ -131,9 +133,7 @@ impl Observation<'_> {
                 | Access::Loaded(stamp)
                 | Access::Inspected(stamp)
                 | Access::Listed(stamp)
-                | Access::Present(stamp) => {
-                    (stamp.kind != FileKind::Special).then(|| presence(*stamp))
-                }
+                | Access::Present(stamp) => Some(presence(*stamp)),
                 Access::Created | Access::Modified | Access::Appended | Access::WriteFailed => None,
             };
             facts.extend(fact.map(|fact| (path.clone(), fact)));
@@ -147,8 +147,8 @@ impl Observation<'_> {
             |digest, stamp: Stamp| Fact::Contents { digest, executable: stamp.executable, usage };
         match stamp.kind {
             FileKind::File => {}
-            FileKind::Directory if !self.is_on_the_way(path) => return add(presence(stamp)),
-            _ => return,
+            _ if self.is_on_the_way(path) || is_virtual(path) => return,
+            _ => return add(presence(stamp)),
         }
         if self.is_unchanged(path, stamp) {
             // Anyone may inspect a file that they cannot read.
@@ -265,59 +265,49 @@ impl Observation<'_> {
     }
 
     /// Adds how headers with equal contents compare, which decides whether `#pragma once` skips one.
-    fn add_twins(&self, facts: &mut Facts) {
-        let mut by_digest: FxHashMap<Digest, Vec<&str>> = FxHashMap::default();
+    fn add_twin_headers(&self, facts: &mut Facts) {
+        let mut by_digest: FxHashMap<Digest, Vec<String>> = FxHashMap::default();
         for (path, fact) in facts.iter() {
             if let Fact::Contents { digest, usage: Usage::Read, .. } = fact {
-                by_digest.entry(*digest).or_default().push(path);
+                by_digest.entry(*digest).or_default().push(path.clone());
             }
         }
-        let (mut twins, start) =
-            (Facts::new(), self.inherited.map_or(self.start, |label| label.start));
-        for (digest, mut paths) in by_digest {
-            paths.sort_unstable();
-            paths.dedup();
-            if paths.len() < 2
-                || self.place.machine.scans.may_be_included_once(paths[0], digest) == Some(false)
-            {
-                continue;
-            }
-            let settled = |path: &&str| {
-                Stamp::of(path).filter(|stamp| !self.files().changed_since(*stamp, start))
-            };
-            let stamps: Vec<Option<Stamp>> = paths.iter().map(settled).collect();
-            for later in 1..paths.len() {
-                for earlier in 0..later {
-                    let pair = stamps[later].zip(stamps[earlier]);
-                    let fact = pair.map(|(own, its)| twinship(own, paths[earlier], its));
-                    twins.push((
-                        paths[later].to_owned(),
-                        fact.unwrap_or_else(|| self.changed(paths[later])),
-                    ));
-                }
+        let start = self.inherited.map_or(self.start, |label| label.start);
+        let is_unsettled = |path: &&String| {
+            let stamp = Stamp::of(path).filter(|stamp| !self.files().changed_since(*stamp, start));
+            stamp.is_none() || stamp != self.files().stamp(path)
+        };
+        for (digest, paths) in by_digest.into_iter().filter(|(_, paths)| paths.len() > 1) {
+            if self.place.machine.scans.may_be_included_once(&paths[0], digest) != Some(false) {
+                facts.extend(
+                    paths.iter().find(is_unsettled).map(|path| (path.clone(), self.changed(path))),
+                );
+                facts.extend(self.twins(paths));
             }
         }
-        facts.extend(twins);
     }
 
-    /// Adds where the search paths lead for the libraries that were loaded, and for the programs that
-    /// a command looked for. A toolchain's programs are found before the plan is made.
-    fn add_searches(&self, facts: &mut Facts) {
-        let world = self.place.machine.world();
-        let program_dirs: Vec<String> =
-            world.search_dirs(PROGRAM_PATH).filter(|_| self.step.tools.is_empty()).collect();
-        let is_on_path =
-            |path: &str| program_dirs.iter().any(|dir| dir.trim_end_matches('/') == parent(path));
-        let search_of = |(path, fact): &(String, Fact)| match fact {
-            Fact::Contents { usage: Usage::Loaded, .. } if name(path).contains(".so") => {
-                Some((LIBRARY_PATH, name(path).to_owned()))
-            }
-            _ => is_on_path(path).then(|| (PROGRAM_PATH, name(path).to_owned())),
-        };
-        for (variable, name) in facts.iter().filter_map(search_of).collect::<FxHashSet<_>>() {
-            let found = world.search(variable, &name);
-            facts.push((format!("{variable}/{name}"), Fact::OnSearchPath { found }));
-        }
+    /// Adds which of the folders that a compiler has asked about are one, since it searches each once.
+    fn add_twin_folders(&self, facts: &mut Facts) {
+        let is_root =
+            |path: &str| self.place.roots.hide_path(path.trim_end_matches(['/', '.'])).len() == 1;
+        let folders = self.report.accesses.iter().filter(|(path, access)| {
+            matches!(access, Access::Inspected(stamp) if stamp.kind == FileKind::Directory)
+                && (is_root(path) || !self.is_on_the_way(path))
+                && !(self.writes.is_output(path) || self.writes.include(path) || is_virtual(path))
+        });
+        facts.extend(self.twins(folders.map(|(path, _)| path.clone()).collect()));
+    }
+
+    /// The fact about those of `paths` that a compiler would take for one, if they are several.
+    fn twins(&self, mut paths: Vec<String>) -> Option<(String, Fact)> {
+        paths.iter_mut().for_each(|path| *path = path.replace("/./", "/"));
+        paths.sort_unstable();
+        paths.dedup();
+        let (first, others) = paths.split_first().filter(|(_, others)| !others.is_empty())?;
+        let pattern = self.place.machine.world().pattern_of_twins(paths.iter());
+        let fact = pattern.map(|pattern| Fact::Twins { others: others.to_vec(), pattern });
+        Some((first.clone(), fact.unwrap_or_else(|| self.changed(first))))
     }
 
     /// Whether `path` only leads to a root or to what the step wrote. It exists wherever they do.
@@ -329,5 +319,7 @@ impl Observation<'_> {
 
 /// Whether the kernel makes this file up. Shared memory is an ordinary file system.
 pub(super) fn is_virtual(path: &str) -> bool {
-    ["/proc", "/sys", "/dev"].iter().any(|dir| is_within(path, dir)) && !is_within(path, "/dev/shm")
+    ["/proc", "/sys", "/dev"].iter().any(|dir| is_within(path, dir))
+        && !is_within(path, "/dev/shm")
+        && !path.contains("/../")
 }

@@ -15,6 +15,14 @@ pub(super) fn prepare(place: &Workplace<'_>) -> Result<(), BuildError> {
     let layout = &place.machine.graph.layout;
     // A build that was killed may have left files here, which no tool must find.
     drop(fs::remove_dir_all(place.path(&place.work)));
+    if let Some(dir) = place.action.fresh_dir.as_ref().map(|dir| layout.absolute(dir)) {
+        match fs::remove_dir_all(&dir) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                return Err(BuildError::io("empty", &dir)(error));
+            }
+            _ => {}
+        }
+    }
     for output in &place.action.outputs {
         place.create_parent(&layout.absolute(output))?;
     }

@@ -9,15 +9,16 @@
 
 use std::sync::Arc;
 
-use cubuild_os::Digest;
+use cubuild_os::{Digest, Hasher};
 
+use super::masking::Mask;
 use super::sharing;
 use super::workplace::Workplace;
 use crate::cache::{Cache, Candidate, Heading, Listing, Origin, Remote, result_address};
 use crate::footprint::{Fact, Footprint, Group};
 use crate::key::Keys;
 use crate::roots::{Root, RootSet};
-use crate::step::{Outcome, Step};
+use crate::step::{Outcome, Output, Step};
 use crate::task::Storage;
 
 /// The newest remote candidate is the likeliest, and is asked for alone. The footprints of the
@@ -90,12 +91,14 @@ impl Search<'_, '_> {
         sharing::share(self.place, self.step, self.cache, listing, origin);
     }
 
-    /// Those of the candidates that are tied to no root which lies elsewhere here.
+    /// Those of the candidates that are tied to no root which lies elsewhere here, and to no other style.
     fn for_these_roots(&mut self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-        let serves = |candidate: &Candidate| candidate.places == places(self.place, candidate.ties);
-        if candidates.first().is_some_and(|newest| !serves(newest)) {
-            let cause = || "its result names the paths of another checkout".to_owned();
-            self.cause.get_or_insert_with(cause);
+        let serves = |own: &Candidate| own.places == places(self.place, own.ties, own.has_messages);
+        if let Some(newest) = candidates.first().filter(|newest| !serves(newest)) {
+            let messages = ", or its messages are for another locale or terminal";
+            let messages = if newest.has_messages { messages } else { "" };
+            self.cause
+                .get_or_insert(format!("its result names the paths of another checkout{messages}"));
         }
         candidates.retain(serves);
         candidates
@@ -112,7 +115,7 @@ impl Search<'_, '_> {
         let Some(difference) = groups.iter().find_map(|group| world.difference(group)) else {
             return Some(groups);
         };
-        self.cause.get_or_insert_with(|| difference.reason(world.cwd, true).to_string());
+        self.cause.get_or_insert_with(|| world.reason(&difference, true).to_string());
         None
     }
 
@@ -123,13 +126,22 @@ impl Search<'_, '_> {
             step.outputs.iter().map(|output| &output.path).chain(&step.cached_beside).collect();
         let (heading, files) =
             parts.split_first().filter(|(_, files)| files.len() == paths.len())?;
-        let Heading { printed, summaries, note } = borsh::from_slice(heading).ok()?;
-        for (path, bytes) in paths.into_iter().zip(files) {
-            place.create_parent(path).and_then(|()| place.write(path, bytes)).ok()?;
+        let Heading { printed, summaries, mut headers, note } = borsh::from_slice(heading).ok()?;
+        let unmasked = |bytes: &[u8]| match bytes {
+            [] => Some(Vec::new()),
+            _ => Mask::of(place, step, self.key)?.take_off(bytes),
+        };
+        for (number, (path, bytes)) in paths.into_iter().zip(files).enumerate() {
+            let text = if is_masked(step, number) { Some(unmasked(bytes)?) } else { None };
+            place
+                .create_parent(path)
+                .and_then(|()| place.write(path, text.as_ref().unwrap_or(bytes)))
+                .ok()?;
         }
         let footprint = Arc::new(Footprint { groups, ..Footprint::default() });
-        let printed = place.roots.restore(&printed);
-        Some(Outcome { printed, summaries, note, footprint, ..Outcome::default() })
+        let printed = place.roots.restore(&String::from_utf8(unmasked(&printed)?).ok()?);
+        headers.iter_mut().flatten().for_each(|own| own.path = place.roots.restore(&own.path));
+        Some(Outcome { printed, summaries, headers, note, footprint, ..Outcome::default() })
     }
 }
 
@@ -143,15 +155,25 @@ pub(super) fn store(place: &Workplace<'_>, storage: &Storage<'_>) -> Option<()> 
     let (key, in_key) = key_of(place, step);
     let ties = storage.ties | in_key | ties_of_inputs(place, &outcome.footprint)?;
 
+    let masked = |text: &[u8]| match text {
+        [] => Some(Vec::new()),
+        _ => Some(Mask::of(place, step, key)?.put_on(text)),
+    };
+    let mut headers = outcome.headers.clone();
+    for header in headers.iter_mut().flatten().filter(|header| header.path.starts_with('/')) {
+        header.path = place.roots.hide_path(&header.path).into_owned();
+    }
     let heading = Heading {
-        printed: place.roots.hide_text(&outcome.printed),
+        printed: masked(place.roots.hide_text(&outcome.printed).as_bytes())?,
         summaries: outcome.summaries.clone(),
+        headers,
         note: outcome.note.clone(),
     };
     let mut parts = vec![borsh::to_vec(&heading).ok()?];
-    for output in &step.outputs {
-        let bytes = std::fs::read(place.path(&output.path)).ok();
-        parts.push(bytes.or(output.optional.then(Vec::new))?);
+    for (number, output) in step.outputs.iter().enumerate() {
+        let bytes =
+            std::fs::read(place.path(&output.path)).ok().or(output.optional.then(Vec::new))?;
+        parts.push(if is_masked(step, number) { masked(&bytes)? } else { bytes });
     }
     for path in &step.cached_beside {
         parts.push(place.read(path).ok()?);
@@ -165,7 +187,9 @@ pub(super) fn store(place: &Workplace<'_>, storage: &Storage<'_>) -> Option<()> 
         .for_each(|group| group.relocate(|path| place.roots.hide_path(path).into_owned()));
     let footprint = cache.put_by_contents(&borsh::to_vec(&groups).ok()?);
 
-    let candidate = Candidate { ties, places: places(place, ties), footprint, result };
+    let has_messages = !outcome.printed.is_empty();
+    let places = places(place, ties, has_messages);
+    let candidate = Candidate { ties, has_messages, places, footprint, result };
     cache.add_candidate(key, candidate, storage.replaces);
     sharing::share(place, step, cache, Listing { key, candidate }, Origin::Built);
     Some(())
@@ -197,6 +221,12 @@ fn key_of(place: &Workplace<'_>, step: &Step<'_>) -> (Digest, RootSet) {
     (keys.of(step).digest(), keys.mentioned)
 }
 
-fn places(place: &Workplace<'_>, ties: RootSet) -> Digest {
-    Digest::of_parts(place.roots.places(ties))
+fn places(place: &Workplace<'_>, ties: RootSet, has_messages: bool) -> Digest {
+    let style = has_messages.then(|| place.machine.message_style());
+    Hasher::default().all(place.roots.places(ties)).all(style).finish()
+}
+
+/// Whether the step's output with this number is stored under a mask.
+fn is_masked(step: &Step<'_>, number: usize) -> bool {
+    sharing::is_shared(step) && step.outputs.get(number).is_some_and(Output::has_source_text)
 }

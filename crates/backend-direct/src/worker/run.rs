@@ -4,30 +4,24 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use cubuild_observe::{Daemons, Report, Server};
-use cubuild_os::{Digest, Ending, Exit, Process, Stamp, Tether};
-use cuda_model::{BuildError, Environment};
+use cubuild_os::{Digest, Exit, Process, Stamp};
+use cuda_model::BuildError;
 use memchr::memmem;
 use nvcc_phases::{HEADERS_DIR, Preprocessed};
 
 use super::huge_pages;
 use super::observed::Observation;
+use super::process::{ProcessEnd, run_process};
 use super::warm::WarmRun;
 use super::whole::is_whole;
 use super::workplace::Workplace;
 use super::writes::Writes;
 use crate::depfile;
-use crate::step::{ASIDE_DIR, Format, HeaderList, Outcome, Output, Role, Step, Summary};
-
-/// When a process ran, and what it needed.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct ProcessEnd {
-    pub(crate) start: Instant,
-    pub(crate) duration: Duration,
-    pub(crate) peak_memory: u64,
-}
+use crate::step::{
+    ASIDE_DIR, Format, HeaderList, ListedHeader, Outcome, Output, Role, Step, Summary,
+};
 
 pub(super) fn run(
     place: &Workplace<'_>,
@@ -69,9 +63,14 @@ fn run_and_check(
     if let Some(Err(surprise)) = warm_run.map(|run| run.conclude(step, &mut exit, &mut report)) {
         return Ok(surprise.into());
     }
+    let is_launched = place.machine.options.launching.is_some();
+    if is_launched && exit.is_altered {
+        return Err(BuildError::Request("what it prints is no plain text".to_owned()));
+    }
     let (printed, mut headers) = printed_and_headers(place, step, &exit);
     let mut outcome =
         Outcome { code: exit.code, printed, duration, peak_memory, ..Outcome::default() };
+    outcome.headers = headers.clone().filter(|_| is_launched);
     if step.asks && is_an_answer(&exit) {
         let answer = format!("{}\n{}", exit.code, std::mem::take(&mut outcome.printed));
         place.write(&step.outputs[0].path, answer.as_bytes())?;
@@ -99,18 +98,16 @@ fn run_and_check(
             .any(|dir| memmem::find(&bytes, dir.as_bytes()).is_some());
         if step.header_list == HeaderList::LineMarkers && !marked.is_empty() {
             headers = Some(marked);
+            outcome.headers = headers.clone().filter(|_| is_launched);
         }
     }
     outcome.depends_on_output_path |=
         step.outputs.iter().any(|output| has_side_files(place, output));
-    let is_launched = place.machine.options.launching.is_some();
-    let relative = headers.iter().flatten().filter(|path| is_launched && !path.starts_with('/'));
-    let relative = relative.map(|path| place.path(path)).collect();
-    let headers = headers.map(|paths| paths.iter().map(|path| place.path(path)).collect());
+    let headers = headers.map(|listed| listed.iter().map(|own| place.path(&own.path)).collect());
     let (report, writes, declared) = (&report, &writes, &declared);
     let inherited = warm_run.and_then(WarmRun::inherited);
     let observation =
-        Observation { place, step, report, writes, start, declared, headers, relative, inherited };
+        Observation { place, step, report, writes, start, declared, headers, inherited };
     outcome.footprint = Arc::new(observation.footprint());
     Ok(outcome)
 }
@@ -150,72 +147,16 @@ fn set_up(place: &Workplace<'_>, step: &Step<'_>) -> Result<(), BuildError> {
     Ok(())
 }
 
-fn run_process(
-    place: &Workplace<'_>,
-    step: &Step<'_>,
-    warm_run: Option<&WarmRun<'_>>,
-    env: &Environment,
-    ended: &dyn Fn(ProcessEnd),
-) -> Result<(Exit, Report), BuildError> {
-    let (machine, name) = (place.machine, step.args.first().map_or("", String::as_str));
-    let stdout = step.stdout.as_ref().map(|path| {
-        let path = place.path(path);
-        File::create(&path).map_err(BuildError::io("write", &path))
-    });
-    let mut tether = Tether::new(Ending::Kill).map_err(BuildError::io("run", name))?;
-    let daemons = if step.allows_daemons { Daemons::Allowed } else { Daemons::Ended };
-    let watch = machine.observer().map_err(String::clone).and_then(|observer| {
-        observer
-            .watch(&tether, daemons)
-            .map_err(|error| format!("`{name}` could not be watched: {error}"))
-    });
-    let watched_env = watch.as_ref().map(|watch| match warm_run {
-        Some(run) => run.environment(&watch.environment(env)),
-        None => watch.environment(env),
-    });
-    let process =
-        Process::new(&step.args, Path::new(place.cwd()), watched_env.as_ref().unwrap_or(env))
-            .stdout(stdout.transpose()?)
-            .in_code_page()
-            .cancel(&machine.options.cancel);
-
-    let start = Instant::now();
-    let forked = warm_run.zip(watch.as_ref().ok()).and_then(|(run, watch)| run.fork(watch));
-    let first_program = if forked.is_some() { Server::FORK } else { name };
-    let exit = forked.unwrap_or_else(|| process.run_tethered(&mut tether, &mut |_| {}));
-    let mut exit = exit.unwrap_or_else(|error| Exit {
-        code: 127,
-        output: format!("cannot run `{name}`: {error}\n"),
-        peak_memory: 0,
-    });
-    ended(ProcessEnd { start, duration: start.elapsed(), peak_memory: exit.peak_memory });
-    if machine.options.cancel.is_cancelled() {
-        return Err(BuildError::Cancelled);
-    }
-    if let Ok(observer) = machine.observer() {
-        exit.output = observer.without_complaints(exit.output);
-    }
-    if (129..160).contains(&exit.code) && exit.output.is_empty() {
-        exit.output = format!("`{name}` died of signal {}\n", exit.code - 128);
-    }
-    let report = match &watch {
-        Ok(watch) => watch.report(first_program).map_err(BuildError::io("observe", name))?,
-        Err(why) => Report { gap: Some(why.clone()), ..Report::default() },
-    };
-    if tether.has_members() || (report.left_group && report.gap.is_some()) {
-        machine.keep_until_the_end(tether, watch.ok());
-    }
-    Ok((exit, report))
-}
-
 /// What the step printed for the user, and the headers that it says it read, if it says.
 fn printed_and_headers(
     place: &Workplace<'_>,
     step: &Step<'_>,
     exit: &Exit,
-) -> (String, Option<Vec<String>>) {
+) -> (String, Option<Vec<ListedHeader>>) {
     let mut printed = match step.role {
-        Role::Nvcc => nvcc_phases::without_repeats(&exit.output),
+        Role::Nvcc if place.machine.options.launching.is_none() => {
+            nvcc_phases::without_repeats(&exit.output)
+        }
         _ => exit.output.clone(),
     };
     // On Windows, cl and nvcc always print the name of their source.
@@ -223,18 +164,17 @@ fn printed_and_headers(
         let others = printed.lines().filter(|line| *line != hints.source.file_name());
         printed = others.flat_map(|line| [line, "\n"]).collect();
     }
-    match &step.header_list {
-        HeaderList::None => (printed, Some(Vec::new())),
-        HeaderList::File(path) => {
-            let text = fs::read_to_string(place.path(path)).ok();
-            (printed, text.and_then(|text| depfile::prerequisites(&text)))
-        }
+    let text_of = |path: &String| fs::read_to_string(place.path(path)).ok();
+    let paths = match &step.header_list {
+        HeaderList::None => Some(Vec::new()),
+        HeaderList::File(path) => text_of(path).and_then(|text| depfile::prerequisites(&text)),
         HeaderList::Json(path) => {
-            let text = fs::read_to_string(place.path(path)).ok();
-            (printed, text.and_then(|text| depfile::source_dependencies(&text)))
+            text_of(path).and_then(|text| depfile::source_dependencies(&text))
         }
-        HeaderList::LineMarkers => (printed, None),
-    }
+        HeaderList::LineMarkers => None,
+    };
+    let listed = |path| ListedHeader { path, is_system: false };
+    (printed, paths.map(|paths| paths.into_iter().map(listed).collect()))
 }
 
 /// What is wrong with the outputs of a step that has claimed success, if anything.
@@ -297,7 +237,7 @@ pub(super) fn summarize(
     place: &Workplace<'_>,
     format: Format,
     bytes: &[u8],
-) -> (Summary, Vec<String>) {
+) -> (Summary, Vec<ListedHeader>) {
     let roots = place.roots.mentioned_in(bytes);
     let text = match format {
         Format::Source => Preprocessed::read(bytes),
@@ -315,7 +255,14 @@ pub(super) fn summarize(
         roots_in_code: if text.sees_file { roots } else { place.roots.mentioned_in(&text.code) },
         shows_positions: true,
         sees_paths: text.sees_file,
+        sees_module_id: text.sees_module_id,
         names_arch_macro: text.names_arch_macro,
     };
-    (summary, text.headers)
+    (
+        summary,
+        text.headers
+            .into_iter()
+            .map(|(path, is_system)| ListedHeader { path, is_system })
+            .collect(),
+    )
 }

@@ -13,9 +13,6 @@ use crate::step::{Lifetime, ServerId};
 
 const MAGIC: &[u8] = b"cubuild label 1\n";
 
-/// The variables that no key holds, and that a front end reads at its start, for its messages.
-const LOCALE_VARIABLES: [&str; 5] = ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES"];
-
 /// What a server has done, for whichever build uses it. The server itself holds it.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Label {
@@ -110,9 +107,8 @@ pub(crate) fn scope_of_servers(machine: &Machine<'_>) -> Digest {
     let mut scope = Hasher::default();
     scope.add(Observer::version()).add(crate::key::RULES).add(machine.graph.layout.root());
     scope.all(cubuild_observe::users_preload(env));
-    for variable in LOCALE_VARIABLES {
-        scope.all(env.get(variable));
-    }
+    // A front end settles at its start how it will print.
+    scope.add(machine.message_style());
     // Another container may share this one's sockets and have other files under the same paths.
     scope.all(std::fs::read_link("/proc/self/ns/mnt").ok().map(cubuild_os::path_text));
     scope.add([u8::from(machine.options.keep_warm)]).finish()

@@ -16,9 +16,10 @@ use crate::step::{Output, Role, Step};
 /// Whether a step's results are worth a round trip.
 ///
 /// Those of the preprocessor and the text that cudafe++ writes serve only one checkout, and making
-/// them again takes about as long as fetching them.
+/// them again takes about as long as fetching them. What is cached beside a result is source text.
 pub(super) fn is_shared(step: &Step<'_>) -> bool {
     match step.role {
+        _ if !step.cached_beside.is_empty() => false,
         Role::Phase(Tool::Preprocess) => false,
         Role::Phase(Tool::FrontEnd) => step.outputs.is_empty(),
         _ => true,

@@ -10,6 +10,7 @@ use nvcc_phases::{ALIAS, Divided, Tool};
 
 use super::servers::{self, Label};
 use super::workplace::Workplace;
+use super::writes::name;
 use crate::group::LaunchGroup;
 use crate::step::{Lifetime, Outcome, Role, Step, Surprise, Warm};
 
@@ -54,7 +55,8 @@ impl<'r> WarmRun<'r> {
         let module_id = may_read_id.then(|| (name, module_id.into()));
         let main_file =
             warm.front_end.placeholder().map(|(_, name)| (NAME_FILE.to_owned(), name.into()));
-        let files = std::mem::take(&mut divided.files).into_iter().chain(module_id).chain(main_file);
+        let files =
+            std::mem::take(&mut divided.files).into_iter().chain(module_id).chain(main_file);
         for (name, bytes) in files {
             fs::write(format!("{dir}/{name}"), bytes).map_err(Surprise::new)?;
         }
@@ -79,6 +81,7 @@ impl<'r> WarmRun<'r> {
             file: &self.divided.pause_file,
             offset: self.divided.pause_offset,
             placeholder: placeholder.as_deref(),
+            has_terminal: self.place.machine.options.has_terminal(),
             idle_seconds: (lifetime != Lifetime::Build).then_some(IDLE_SECONDS),
             lease: lease.as_deref(),
         };
@@ -114,9 +117,8 @@ impl<'r> WarmRun<'r> {
             let cause = "the headers define something that needs the source's own id";
             return Err(Surprise { would_recur: true, ..Surprise::new(cause) });
         }
-        report
-            .accesses
-            .retain(|(path, access)| !path.contains(ALIAS) || *access == Access::WriteFailed);
+        let is_alias = |path: &str| name(path).starts_with(ALIAS);
+        report.accesses.retain(|(path, access)| !is_alias(path) || *access == Access::WriteFailed);
         if self.origin.is_none() && !exit.success() {
             return Err(Surprise::new("it could not be paused behind the headers"));
         }
@@ -129,6 +131,7 @@ impl<'r> WarmRun<'r> {
         report.accesses.push((self.input.0.clone(), Access::Read(self.input.1)));
         let printed = fs::read(format!("{}/{PRINTED}", self.dir)).map_err(Surprise::new)?;
         exit.output = front_end.restore_messages(&printed, exit.code).map_err(Surprise::new)?;
+        exit.is_altered = str::from_utf8(&printed).is_err();
         for (number, (name, output)) in front_end.outputs().zip(&step.outputs).enumerate() {
             let Ok(bytes) = fs::read(format!("{}/{name}", self.dir)) else { continue };
             let restored = front_end.restore(&self.divided, number, &bytes);

@@ -5,14 +5,16 @@ use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use cubuild_observe::{Observer, Watch};
-use cubuild_os::{Tether, path_text};
+use cubuild_os::{Digest, Tether, path_text};
 use cuda_model::{Action, ActionGraph, BuildError};
 use memchr::memmem::Finder;
 
 use super::scans::Scans;
 use crate::cache::Listing;
+use crate::expand::headers_dir;
 use crate::files::{Files, lock};
 use crate::freshness::World;
+use crate::group::LaunchGroup;
 use crate::options::Direct;
 use crate::roots::{Roots, is_within};
 
@@ -25,6 +27,9 @@ pub(crate) struct Machine<'a> {
     pub(super) scans: Scans,
     /// A number that no other build has.
     pub(super) nonce: u64,
+    /// The directory of the precompiled headers, or the end of its path.
+    headers_dir: String,
+    message_style: OnceLock<Digest>,
     observer: OnceLock<Result<Observer, String>>,
     /// What steps have left running in the background. A later step may rely on it.
     survivors: Mutex<Vec<(Tether, Option<Watch>)>>,
@@ -45,14 +50,33 @@ pub(crate) struct Workplace<'a> {
 
 impl<'a> Machine<'a> {
     pub(crate) fn new(graph: &'a ActionGraph, options: &'a Direct, files: &'a Files) -> Self {
-        let (scans, observer, survivors) = Default::default();
+        let (scans, message_style, observer, survivors) = Default::default();
+        let headers_dir = options.group().map_or_else(headers_dir, LaunchGroup::headers_dir) + "/";
         let (roots, nonce) =
             (Roots::of(graph, options.source_root()), RandomState::new().hash_one(()));
-        Self { graph, options, files, roots, scans, nonce, observer, survivors }
+        Self {
+            graph,
+            options,
+            files,
+            roots,
+            scans,
+            nonce,
+            headers_dir,
+            message_style,
+            observer,
+            survivors,
+        }
     }
 
     pub(crate) fn world(&self) -> World<'a> {
         World { files: self.files, env: &self.options.env, cwd: self.graph.layout.root() }
+    }
+
+    /// The digest of all that decides how tools print their messages.
+    pub(super) fn message_style(&self) -> Digest {
+        *self.message_style.get_or_init(|| {
+            cubuild_os::message_style(&self.options.env, self.options.has_terminal())
+        })
     }
 
     /// The build's observer, or why it has none. It is made when the first process is about to start.
@@ -87,7 +111,7 @@ impl<'a> Workplace<'a> {
 
     /// Whether `path` lies in the private directory, however it is spelled, or is a precompiled header.
     pub(super) fn is_private(&self, path: &str) -> bool {
-        self.work_name.find(path.as_bytes()).is_some() || path.contains(nvcc_phases::HEADERS_DIR)
+        self.work_name.find(path.as_bytes()).is_some() || path.contains(&self.machine.headers_dir)
     }
 
     /// Whether a header is the project's own, and not part of a package that is installed in it.

@@ -87,7 +87,7 @@ impl Watch<'_> {
             command
                 .current_dir(start)
                 .env("CUBUILD_KEEP_WARM", self.session.env.get("CUBUILD_KEEP_WARM").unwrap_or("1"));
-            let child = cubuild_os::end_with_parent(&mut command).spawn();
+            let child = cubuild_os::end_with_parent(&mut command, cubuild_os::Ending::Ask).spawn();
             let mut child = Some(child.map_err(BuildError::io("run", &self.args[0]))?);
             let changed = loop {
                 if let Some(status) =

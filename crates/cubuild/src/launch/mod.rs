@@ -11,7 +11,7 @@ use cuda_model::{ActionGraph, Environment, FilePath, Layout, Platform};
 use cuda_toolchain::{Found, Query, Selection};
 use nvcc_phases::{CommandLine, Driver};
 
-use self::variables::{NVCC_FLAG_VARIABLES, Program};
+use self::variables::NVCC_FLAG_VARIABLES;
 use crate::config::Config;
 
 /// With these GCC writes a dependency file that no option has asked for.
@@ -39,8 +39,8 @@ impl Config {
         let driver = driver.ok_or("the program is not nvcc, GCC or clang on Linux")?;
         let dir = dir.canonicalize().map_err(|error| error.to_string())?;
         let program = Process::locate(name, &dir, env).ok_or("the program is missing")?;
-        let kind = Program::at(&program);
-        if kind == Program::Other {
+        let real = program.canonicalize().map(path_text).unwrap_or_default();
+        if Driver::of(&real).is_none() && !cubuild_os::is_script(&program) {
             return Err("the program only goes by the name of a compiler".to_owned());
         }
         let [prepend, append] = flags_in_variables(driver, env)?;
@@ -55,16 +55,14 @@ impl Config {
         let source = layout.absolute(&FilePath::new(&line.compiles[0].source));
         let source_root =
             Some(top_of_sources(Path::new(&source))).filter(|top| !top.starts_with(&dir));
-        let mut has_wrapper = kind == Program::Script;
         let graph = match driver {
             Driver::Nvcc => {
                 let found = find_toolchain(&line.compiles[0].args, &dir, env)?;
-                has_wrapper |= Program::at(found.toolchain.host.cxx.as_ref()) != Program::Compiler;
                 ActionGraph::for_toolchain(layout, &found.toolchain)
             }
             Driver::Gcc | Driver::Clang => graph_for_host_compiler(&program, layout, env),
         };
-        let variables = variables::pinned(driver, has_wrapper, env, &dir)?;
+        let variables = variables::pinned(driver, env, &dir);
         Ok(Launch::new(line, graph, source_root.map(path_text), variables))
     }
 }
@@ -112,11 +110,7 @@ fn check_files(line: &CommandLine, dir: &Path) -> Result<(), String> {
             return Err("the output is a source, or is no plain file".to_owned());
         }
     }
-    let mut flags = line.compiles.iter().filter(|_| line.link.is_some()).flat_map(|own| &own.args);
-    match flags.find_map(|flag| backend_direct::flag_with_side_files(flag)) {
-        Some(flag) => Err(format!("it links, and has `{flag}`")),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 /// The directory that another checkout of this source would have elsewhere.

@@ -6,15 +6,15 @@ use super::evaluator::Evaluator;
 use super::tree::Node;
 
 /// Pairs of keys that make no sense together, each with the fix.
-const EXCLUSIVE: [(&str, &[&str], &str); 3] = [
-    (
-        "text",
-        &["template", "run", "inputs", "stdout", "always", "folder"],
-        "make it a command of its own",
-    ),
-    ("template", &["run", "inputs", "stdout", "always", "folder"], "make it a command of its own"),
-    ("folder", &["outputs", "stdout", "always"], "remove one of the two"),
+const EXCLUSIVE: [(&str, &[&str], &str); 4] = [
+    ("text", &["template"], "make it a command of its own"),
+    ("text", FOR_PROGRAMS, "make it a command of its own"),
+    ("template", FOR_PROGRAMS, "make it a command of its own"),
+    ("folder", &["outputs", "stdout", "always", "incremental"], "remove one of the two"),
 ];
+
+const FOR_PROGRAMS: &[&str] =
+    &["run", "inputs", "stdout", "always", "folder", "variables", "complete-inputs", "incremental"];
 
 impl<'a> Evaluator<'a> {
     /// A command with only its outputs, which any other table may use.
@@ -76,6 +76,9 @@ impl<'a> Evaluator<'a> {
         command.args = table.get("run").map(|node| self.texts(node)).unwrap_or_default();
         command.inputs = table.get("inputs").map(|node| self.files(node)).unwrap_or_default();
         command.always = self.is_on(table, "always");
+        command.variables = table.get("variables").map(|node| self.texts(node));
+        command.complete_inputs = self.is_on(table, "complete-inputs");
+        command.incremental = self.is_on(table, "incremental");
         command.working_dir = self.foreign_root();
         // Commands run in the root, so a path in an included manifest needs its folder.
         if let Some(run) = table.get("run").filter(|run| run.place.0 > self.manifest.first) {

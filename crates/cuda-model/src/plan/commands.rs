@@ -49,6 +49,10 @@ impl Planner<'_> {
         action.order_only = self.made_first(index);
         action.stdout = command.stdout.as_ref().map(|name| command.output(name));
         action.always = command.always;
+        action.variables.clone_from(&command.variables);
+        action.complete_inputs = command.complete_inputs;
+        let is_sole_writer = command.texts.is_empty() && command.copies.is_empty();
+        action.fresh_dir = (is_sole_writer && !command.incremental).then(|| command.dir());
         action.outputs = outputs;
         self.graph.actions.push(action);
     }

@@ -1,5 +1,6 @@
 //! The dependency file that a command asks for, in Make's syntax.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::Driver;
@@ -9,6 +10,8 @@ use crate::Decline;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Request {
     Write,
+    /// The same, without system headers.
+    WriteOwn,
     File(String),
     Target(String),
     TargetToQuote(String),
@@ -20,14 +23,15 @@ pub(super) enum Request {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Depfile {
     path: String,
-    /// The targets and their colon.
-    start: String,
+    driver: Driver,
+    targets: Vec<String>,
+    has_system_headers: bool,
     has_empty_rules: bool,
 }
 
 impl Request {
     pub(super) fn names_a_file(&self) -> bool {
-        !matches!(self, Self::Write | Self::EmptyRules)
+        !matches!(self, Self::Write | Self::WriteOwn | Self::EmptyRules)
     }
 }
 
@@ -38,10 +42,11 @@ impl Depfile {
         requests: &[&Request],
         output: &str,
     ) -> Result<Option<Self>, Decline> {
-        if !requests.contains(&&Request::Write) {
+        let [all, own] = [Request::Write, Request::WriteOwn].map(|kind| requests.contains(&&kind));
+        if all == own {
             return match requests.is_empty() {
                 true => Ok(None),
-                false => Err(Decline::new("it describes a dependency file, but asks for none")),
+                false => Err(Decline::new("it describes a dependency file, but not of one kind")),
             };
         }
         let mut path = Path::new(output).with_extension("d").to_string_lossy().into_owned();
@@ -51,18 +56,27 @@ impl Depfile {
                 Request::File(file) => path.clone_from(file),
                 Request::Target(target) => targets.push(target.clone()),
                 Request::TargetToQuote(target) => targets.push(quoted(target)),
-                Request::Write | Request::EmptyRules => {}
+                Request::Write | Request::WriteOwn | Request::EmptyRules => {}
             }
         }
         if path == "-" {
             return Err(Decline::new("it prints its dependencies"));
         }
-        let start = match driver {
-            Driver::Nvcc => format!("{} :", targets.last().map_or(output, String::as_str)),
-            _ if targets.is_empty() => format!("{}:", quoted(output)),
-            _ => format!("{}:", targets.join(" ")),
-        };
-        Ok(Some(Self { path, start, has_empty_rules: requests.contains(&&Request::EmptyRules) }))
+        match driver {
+            Driver::Nvcc => targets = vec![targets.pop().unwrap_or_else(|| output.to_owned())],
+            Driver::Gcc if targets.is_empty() => {
+                targets.push(quoted(output.trim_start_matches("./")))
+            }
+            _ if targets.is_empty() => targets.push(quoted(output)),
+            _ => {}
+        }
+        let has_empty_rules = requests.contains(&&Request::EmptyRules);
+        Ok(Some(Self { path, driver, targets, has_system_headers: all, has_empty_rules }))
+    }
+
+    /// The option that asks for its kind of list.
+    pub fn flag(&self) -> &'static str {
+        if self.has_system_headers { "-MD" } else { "-MMD" }
     }
 
     /// Its path, as the command names it.
@@ -70,14 +84,36 @@ impl Depfile {
         &self.path
     }
 
-    /// Its text, if the compile has read `files`, the source first. `-MMD` gets system headers too.
-    pub fn text(&self, files: &[String]) -> String {
-        let files: Vec<String> = files.iter().map(|file| quoted(file)).collect();
-        let mut text = format!("{} {}\n", self.start, files.join(" \\\n    "));
-        if self.has_empty_rules {
-            text.extend(files.iter().skip(1).map(|file| format!("\n{file}:\n")));
-        }
+    /// Its text as the compiler writes it. `files` start with the source, and each may be a system header.
+    pub fn text<'f>(&self, files: impl Iterator<Item = (&'f str, bool)>) -> String {
+        let mut seen = HashSet::new();
+        let files = files.filter(|(path, is_system)| {
+            (self.has_system_headers || !is_system) && seen.insert(*path)
+        });
+        let files: Vec<String> = files.map(|(path, _)| quoted(path)).collect();
+        let mut text = match self.driver {
+            Driver::Nvcc => format!("{} : {}\n", self.targets[0], files.join(" \\\n    ")),
+            Driver::Gcc => self.filled_rule(&files, 73, " "),
+            Driver::Clang => self.filled_rule(&files, 73, "  "),
+        };
+        let gap = if self.driver == Driver::Nvcc { "\n" } else { "" };
+        let headers = files.iter().skip(1).filter(|_| self.has_empty_rules);
+        text.extend(headers.map(|file| format!("{gap}{file}:\n")));
         text
+    }
+
+    /// The rule in lines of at most `width` columns, of which the later ones begin with `indent`.
+    fn filled_rule(&self, files: &[String], width: usize, indent: &str) -> String {
+        let mut text = self.targets.join(" ") + ":";
+        let mut column = text.len();
+        for file in files {
+            match column + 1 + file.len() > width {
+                true => (text, column) = (text + " \\\n" + indent, indent.len()),
+                false => (text, column) = (text + " ", column + 1),
+            }
+            (text, column) = (text + file, column + file.len());
+        }
+        text + "\n"
     }
 }
 

@@ -1,15 +1,14 @@
 //! The role of each argument of a command for GCC or clang.
 //!
-//! An option that is not listed here is taken to have no value of its own. If it has one after all,
-//! that value looks like an input which is no source. A compile with such an input is declined, and
-//! so is a link in which it follows an unknown option.
+//! A command is declined unless each of its options is known to leave it one compile for each source.
+//! So are the long spellings, such as `--assemble`, which GCC has for nearly everything.
 
 use super::depfile::Request;
-use super::{Argument, Role, SourceKind, extension};
+use super::{Argument, Driver, Role, SourceKind, extension};
 use crate::Decline;
 
 /// The options whose value may be the next word.
-const WITH_VALUE: [&str; 33] = [
+const WITH_VALUE: [&str; 37] = [
     "-o",
     "-x",
     "-MF",
@@ -43,53 +42,49 @@ const WITH_VALUE: [&str; 33] = [
     "-Xclang",
     "-Xassembler",
     "-Xlinker",
+    "-Xcuda-ptxas",
+    "-Xcuda-fatbinary",
+    "-Xarch_host",
+    "-Xarch_device",
 ];
 
 /// How the options start that are for the linker alone.
 const FOR_LINK: [&str; 7] = ["-l", "-L", "-Wl,", "-Xlinker", "-shared", "-rdynamic", "-fuse-ld="];
 
-/// With these the driver makes no object, or prints what is asked for.
-const NO_PLAIN_COMPILE: [&str; 8] = ["-E", "-S", "-M", "-MM", "-MG", "-v", "-###", "-fsyntax-only"];
-
-/// The same for the options that start so, and those that write files or read options of their own.
-const NO_PLAIN_COMPILE_STARTS: [&str; 17] = [
-    "-print-",
-    "--print-",
-    "-dump",
-    "--help",
-    "--version",
-    "--verbose",
-    "--output",
-    "--language",
-    "--analyze",
-    "--precompile",
-    "-emit-",
-    "-fmodule",
-    "-fdeps-",
-    "-MJ",
-    "-Xpreprocessor",
-    "-aux-info",
-    "-wrapper",
+/// How more options start that leave a compile what it is, though the shortcuts may not know them.
+/// Any files that they add are found by watching the compiler.
+const KEEP_ONE_COMPILE: [&str; 13] = [
+    "-f",
+    "-W",
+    "-m",
+    "-nostd",
+    "-nodefaultlibs",
+    "-nostartfiles",
+    "--coverage",
+    "--cuda-",
+    "--no-cuda-",
+    "--offload-arch=",
+    "-nocuda",
+    "-nogpu",
+    "--ptxas-path=",
 ];
 
-/// How the options start that are known to have no value in the next word.
-const WITHOUT_VALUE: [&str; 9] = ["-f", "-m", "-g", "-O", "-W", "-w", "-std", "-p", "-static"];
+/// With these the driver makes no object, or one of another form, or writes files of its own.
+const EXCEPTIONS: [&str; 6] =
+    ["-fsyntax-only", "-fmodule", "-fdeps-", "-Wa,-a", "-objc", "--cuda-device-only"];
 
 pub(super) fn arguments(
+    driver: Driver,
     words: &[String],
     read: &mut dyn FnMut(&str) -> Option<String>,
 ) -> Result<Vec<Argument>, Decline> {
     let words = with_response_files(words, read)?;
     let (mut words, mut arguments) = (words.into_iter(), Vec::<Argument>::new());
-    let (mut language, mut may_await_value) = (None, false);
+    let mut language = None;
     while let Some(word) = words.next() {
         let mut spelled = vec![word.clone()];
         if !word.starts_with('-') {
-            let role = role_of_file(&word, language.as_deref());
-            if may_await_value && role == Role::OtherFile {
-                return Err(Decline::new("it has an option that is not understood"));
-            }
-            may_await_value = false;
+            let role = role_of_file(&word, language.as_deref(), driver);
             arguments.push(Argument { words: spelled, role });
             continue;
         }
@@ -105,17 +100,16 @@ pub(super) fn arguments(
         if role == Role::Language {
             language = value_of("-x").filter(|name| name != "none");
         }
-        let starts_known = WITH_VALUE.iter().chain(&WITHOUT_VALUE).any(|own| word.starts_with(own));
-        may_await_value = role == Role::Option && !starts_known;
         arguments.push(Argument { words: spelled, role });
     }
     Ok(arguments)
 }
 
-fn role_of_file(path: &str, language: Option<&str>) -> Role {
+fn role_of_file(path: &str, language: Option<&str>, driver: Driver) -> Role {
     match language.unwrap_or(extension(path)) {
         "c++" | "cc" | "cp" | "cpp" | "cxx" | "CPP" | "C" => Role::Source(SourceKind::Cxx),
         "c" => Role::Source(SourceKind::C),
+        "cu" | "cuda" if driver == Driver::Clang => Role::Source(SourceKind::Cuda),
         _ => Role::OtherFile,
     }
 }
@@ -125,13 +119,17 @@ fn role_of_option(word: &str, value_of: &dyn Fn(&str) -> Option<String>) -> Resu
     if word == "-" {
         return Err(Decline::new("it reads its standard input"));
     }
-    if NO_PLAIN_COMPILE.contains(&word) || starts_with_any(&NO_PLAIN_COMPILE_STARTS) {
+    let is_known = WITH_VALUE.contains(&word)
+        || crate::host_flags::path_use(word).is_some()
+        || starts_with_any(&["-MF", "-MT", "-MQ", "-o", "-x"])
+        || starts_with_any(&KEEP_ONE_COMPILE);
+    if !is_known || word == "-E" || starts_with_any(&EXCEPTIONS) {
         let name = word.split(['=', ',']).next().unwrap_or(word);
         return Err(Decline::new(format!("it has `{name}`")));
     }
     if let Some(language) = value_of("-x") {
         return match language.as_str() {
-            "c" | "c++" | "none" => Ok(Role::Language),
+            "c" | "c++" | "cuda" | "none" => Ok(Role::Language),
             _ => Err(Decline::new(format!("its language is `{language}`"))),
         };
     }
@@ -141,7 +139,8 @@ fn role_of_option(word: &str, value_of: &dyn Fn(&str) -> Option<String>) -> Resu
         .or_else(|| value_of("-MQ").map(Request::TargetToQuote).map(Role::Depfile));
     Ok(named_file.unwrap_or(match word {
         "-c" => Role::StopsAt("o"),
-        "-MD" | "-MMD" => Role::Depfile(Request::Write),
+        "-MD" => Role::Depfile(Request::Write),
+        "-MMD" => Role::Depfile(Request::WriteOwn),
         "-MP" => Role::Depfile(Request::EmptyRules),
         _ if starts_with_any(&FOR_LINK) => Role::ForLink,
         _ => Role::Option,

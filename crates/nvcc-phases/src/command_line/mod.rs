@@ -12,7 +12,7 @@ mod tests;
 use std::path::Path;
 
 pub use self::depfile::Depfile;
-use crate::Decline;
+use crate::{Decline, flags_for_host_source, unknown_host_flag};
 
 /// How the paths start that lead to the open files of whichever process uses them.
 const STREAMS: [&str; 3] = ["/dev/std", "/dev/fd/", "/proc/self/"];
@@ -132,7 +132,7 @@ impl CommandLine {
             args.split_first().ok_or_else(|| Decline::new("the command is empty"))?;
         let arguments = match driver {
             Driver::Nvcc => nvcc::arguments(rest, read)?,
-            Driver::Gcc | Driver::Clang => host::arguments(rest, read)?,
+            Driver::Gcc | Driver::Clang => host::arguments(driver, rest, read)?,
         };
         let whole = Whole { driver, program, arguments };
         if whole.sources().next().is_none() {
@@ -193,6 +193,12 @@ impl Whole<'_> {
             Role::Source(kind) => Some((place, argument.words[0].as_str(), kind)),
             _ => None,
         })
+    }
+
+    /// The words of the options that every compile gets.
+    fn options(&self) -> Vec<String> {
+        let options = self.arguments.iter().filter(|argument| argument.role == Role::Option);
+        options.flat_map(|argument| argument.words.iter().cloned()).collect()
     }
 
     fn output(&self) -> Result<Option<&str>, Decline> {
@@ -259,6 +265,16 @@ impl Whole<'_> {
     fn with_link(&self) -> Result<CommandLine, Decline> {
         if !self.depfile_requests().is_empty() || self.output_dir().is_some() {
             return Err(Decline::new("it links, and has a dependency file or an output directory"));
+        }
+        // The driver would name any further files after the program, and not after each object.
+        let for_host = match self.driver {
+            Driver::Nvcc => flags_for_host_source(&self.options()),
+            Driver::Gcc | Driver::Clang => self.options(),
+        };
+        if let Some(flag) = unknown_host_flag(&for_host)
+            .or(for_host.iter().map(String::as_str).find(|flag| *flag == "-gsplit-dwarf"))
+        {
+            return Err(Decline::new(format!("it links, and has `{flag}`")));
         }
         let output = self.output()?.unwrap_or("a.out").to_owned();
         let start = if output.starts_with(['-', '@']) { "./" } else { "" };

@@ -23,19 +23,8 @@ const OWN_OPTIONS: [(&str, bool); 9] = [
     ("-x", true),
 ];
 
-/// How those flags start that read code before the source, may hide one that does, or record macros.
-const IN_THE_WAY: [&str; 10] = [
-    "-include",
-    "--include",
-    "-imacros",
-    "@",
-    "-Wp,",
-    "-Xpreprocessor",
-    "-fmodule",
-    "-g3",
-    "-ggdb3",
-    "-Wunused-macros",
-];
+/// How those known flags start that read code before the source, or record macros.
+const IN_THE_WAY: [&str; 4] = ["-include", "-imacros", "-g3", "-ggdb3"];
 
 /// A command that compiles one C++ file to an object.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -75,9 +64,9 @@ impl HostCommand {
         (self.with(&["-x", "c++-header", "-c", header, "-o", &output]), output)
     }
 
-    /// The command that preprocesses `header` into `output`, and shows each directive too.
+    /// The command that preprocesses `header` into `output`, shows each directive too, and gives no warning.
     pub fn preprocessing(&self, header: &str, output: &str) -> Vec<String> {
-        self.with(&["-x", "c++", "-E", "-dD", "-dI", header, "-o", output])
+        self.with(&["-x", "c++", "-E", "-w", "-dD", "-dI", header, "-o", output])
     }
 
     fn with(&self, more: &[&str]) -> Vec<String> {

@@ -2,8 +2,10 @@
 //!
 //! Those of two sources differ in their first line, and in the module id from which cudafe++ names
 //! anonymous namespaces. The head has a stand-in of the same length for the id, and a macro gives
-//! that name to the rest too. The real id is then put into the object's symbols. An object that has
-//! the stand-in anywhere else is not used.
+//! that name to the rest too. The real id is then put into the object's symbols.
+//!
+//! This is not for code that could compute with that name (`Preprocessed::sees_module_id`). Other
+//! code can only copy it, as into an assertion's message, and such an object is not used.
 
 use cubuild_os::{Digest, Hasher};
 use memchr::memmem;
@@ -15,12 +17,10 @@ use super::pragmas::Pragmas;
 use crate::Decline;
 use crate::cut::Cut;
 use crate::markers::{Kind, lines, replace};
+use crate::module_id::ANONYMOUS;
 
 /// Cuts are at least this many bytes apart.
 const SPACING: usize = 16 << 10;
-
-/// cudafe++ names an anonymous namespace by this and the module id.
-const ANONYMOUS: &str = "_GLOBAL__N_";
 
 /// The host code of the source with this module id.
 #[derive(Debug, Clone, PartialEq, Eq)]

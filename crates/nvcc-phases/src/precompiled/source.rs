@@ -2,7 +2,9 @@
 //!
 //! The source itself is compiled, after a header that holds those directives. So the compiler meets
 //! them twice. Before that header is made, the preprocessor must show that the second time adds no
-//! code and leaves each macro as it was.
+//! code and leaves each macro as it was. Its output does not show the stacks of saved macros or the
+//! counter, so their names are made errors for the second time. So is `__INCLUDE_LEVEL__` for both,
+//! since the header adds a level.
 
 use std::collections::HashMap;
 
@@ -11,13 +13,18 @@ use memchr::memmem;
 
 use super::command::{HEADERS_DIR, LEAST_HEAD};
 use super::pragmas::Pragmas;
-use crate::Decline;
 use crate::cut::Cut;
 use crate::markers::{Kind, lines};
 use crate::preamble::Preamble;
+use crate::{ALIAS, Decline};
 
 /// The line of code that stands between the first time and the second.
 const AGAIN: &str = "cubuild_again";
+
+/// The directives before the first time, and before the second.
+const BEFORE_FIRST: &str = "#undef __INCLUDE_LEVEL__\n#define __INCLUDE_LEVEL__ cubuildalias @\n";
+const BEFORE_SECOND: &str = "#undef __COUNTER__\n#define __COUNTER__ cubuildalias @\n\
+    #undef _Pragma\n#define _Pragma(words) cubuildalias\n#pragma GCC poison push_macro pop_macro\n";
 
 /// The start of a C++ source.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -56,7 +63,8 @@ impl CxxSource {
         let head = self.preamble.clone().up_to(cut.digest)?;
         let header: String =
             head.directives.iter().map(|directive| line(&directive.text)).collect();
-        Some([header.clone(), format!("{header}{AGAIN}\n{header}")])
+        let twice = format!("{BEFORE_FIRST}{header}{BEFORE_SECOND}{AGAIN}\n{header}");
+        Some([header, twice])
     }
 
     /// Whether a header is safe to precompile, given its second text as preprocessed.
@@ -78,13 +86,17 @@ impl CxxSource {
                     return Err(Decline::new("a header goes on in the next one of its name"));
                 }
                 (b"include" | b"include_next", _) => {}
+                (b"pragma", _) if code.ends_with(b"poison push_macro pop_macro") => {}
                 (b"pragma", _) => pragmas.read(&code["#pragma".len()..]),
                 _ if code == AGAIN.as_bytes() && pragmas.are_settled() => {
                     after_once = Some(macros.clone())
                 }
                 _ if after_once.is_some() => return Err(repeats()),
-                _ if memmem::find(code, HEADERS_DIR.as_bytes()).is_some() => {
-                    return Err(Decline::new("a header uses the name of the main file"));
+                _ if [HEADERS_DIR, ALIAS]
+                    .iter()
+                    .any(|own| memmem::find(code, own.as_bytes()).is_some()) =>
+                {
+                    return Err(Decline::new("a header asks how it was included"));
                 }
                 _ => size += code.len(),
             }

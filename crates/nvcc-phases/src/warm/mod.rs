@@ -79,6 +79,9 @@ impl FrontEnd {
     /// `phase` as a command that has its files in `run_dir`.
     pub fn new(phases: &Phases, phase: &Phase, run_dir: &str) -> Result<Self, Decline> {
         let unknown = || Decline::new("its command is not understood");
+        if let Some(flag) = phases.unknown_flag(phase.tool) {
+            return Err(Decline::new(format!("`{flag}` is not known to be safe for a warm one")));
+        }
         let front_end = &phases.devices.first().ok_or_else(unknown)?.cicc;
         let named = |option| value(&front_end.args, option).map(str::to_owned).ok_or_else(unknown);
         let (work, file) = phases.module_id_file.rsplit_once('/').ok_or_else(unknown)?;

@@ -127,11 +127,9 @@ mod tests {
             .map(|text| cuts(text.as_bytes(), "alias", &|path| !path.starts_with('/')));
         assert!(found == same && found.len() == 1 && found[0].is_stable);
 
-        let (text, offset, headers) = divide(nested.as_bytes(), found[0].digest, "alias", "place").unwrap();
-        assert_eq!(
-            String::from_utf8(text).unwrap(),
-            format!("# 0 \"place\"\n{header}{rest}")
-        );
+        let (text, offset, headers) =
+            divide(nested.as_bytes(), found[0].digest, "alias", "place").unwrap();
+        assert_eq!(String::from_utf8(text).unwrap(), format!("# 0 \"place\"\n{header}{rest}"));
         assert_eq!((offset, headers), (header.len() + 12, vec!["/usr/h".to_owned()]));
 
         let moved = direct.replace("3\n\n", "3\n");

@@ -11,6 +11,7 @@
 
 use std::sync::Arc;
 
+use cubuild_os::Digest;
 use nvcc_phases::{Host, Phase, Tool};
 
 use super::known_text::{self, Text};
@@ -79,8 +80,31 @@ fn silence_key<'a>(pipeline: &Pipeline<'_, 'a>, host: &Host, text: &Text) -> Opt
 pub(in crate::expand) fn fatbinaries(pipeline: &Pipeline<'_, '_>) -> Option<[Phase; 2]> {
     let flags = &pipeline.phases.host.as_ref()?.compile.args;
     // Under LTO the object holds the assembly as text.
-    let is_possible = !flags.iter().any(|flag| flag.starts_with("-flto"));
+    let is_possible = !flags.iter().any(|flag| flag.starts_with("-flto"))
+        && pipeline.phases.unknown_flag(Tool::HostCompile).is_none();
     pipeline.phases.fatbinary_apart().filter(|_| is_possible && pipeline.allows(Shortcut::HostHalf))
+}
+
+/// What must set an object's anonymous namespaces apart, besides its code, if that can see their name.
+///
+/// A launch's module id is the same in every checkout. nvcc's own derives from the source's path.
+fn visible_place(pipeline: &Pipeline<'_, '_>, text: Summary) -> Option<Digest> {
+    let context = pipeline.context;
+    let hints = context.request.launching.and(context.action.compile.as_ref())?;
+    text.sees_module_id.then(|| Digest::of(context.layout.absolute(&hints.source).as_bytes()))
+}
+
+/// The host compiler's flag that sets them apart, for this preprocessed `text` and its host `code`.
+pub(super) fn naming_flag(
+    pipeline: &Pipeline<'_, '_>,
+    text: Summary,
+    code: Summary,
+) -> Option<String> {
+    let suffix = Digest::of_parts([
+        visible_place(pipeline, text)?,
+        code.loose_digest.unwrap_or(code.digest),
+    ]);
+    Some(nvcc_phases::anonymous_namespace_flag(&pipeline.phases.module_id, suffix))
 }
 
 impl Front<'_> {
@@ -94,6 +118,8 @@ impl Front<'_> {
         let (host, phase) = (self.host, &self.host.compile);
         let fatbin = [pipeline.run(fatbinary, pipeline.step(fatbinary)).await?.summary(0).digest];
         let mut step = pipeline.step(phase);
+        let place = visible_place(pipeline, self.text.summary);
+        step.settings.extend(place.map(|place| place.to_string().into()));
         // This entry stands for both phases, so it has the command and the footprint of each.
         let both_phases =
             Step { args: [&host.front_end.args[..], &step.args].concat().into(), ..step.clone() };
@@ -107,12 +133,21 @@ impl Front<'_> {
         };
         let front = self.outcome.insert(front);
 
-        let by_host_code = PhaseKeys::new(pipeline, &step, &[front.summary(0), stubs], &fatbin);
+        let code = front.summary(0);
+        let mut by_host_code = PhaseKeys::new(pipeline, &step, &[code, stubs], &fatbin);
+        // Only the preprocessor's text shows that clang could put a line number into a name.
+        if !host.is_compiled_by_gcc() && self.text.summary.loose_digest.is_none() {
+            by_host_code = by_host_code.without_loose();
+        }
+        step.args.to_mut().extend(naming_flag(pipeline, self.text.summary, code));
         let outcome = match by_host_code.restore(pipeline, phase).await {
             Some(outcome) => outcome,
             None => {
                 step.copies.extend(host.stub_copy());
-                let precompiled = precompiled_header::for_host_code(pipeline, host, &step).await;
+                let precompiled = match self.text.summary.sees_module_id {
+                    true => None,
+                    false => precompiled_header::for_host_code(pipeline, host, &step).await,
+                };
                 pipeline.context.sharer.leave();
                 let quicker = match precompiled {
                     Some(outcome) => Some(outcome),

@@ -18,9 +18,6 @@ const PARAMETER: &str = "ggc-min-heapsize";
 const USUAL_HEAP: u64 = 128 << 20;
 const LARGEST_HEAP: u64 = 1 << 30;
 
-/// How those flags start that may hide one which puts the command line into the object.
-const OPAQUE: [&str; 2] = ["-fplugin", "@"];
-
 /// The outcome of the host compile `step`, if it has succeeded with a later collection.
 pub(super) async fn for_host_code<'a>(
     pipeline: &Pipeline<'_, 'a>,
@@ -29,12 +26,10 @@ pub(super) async fn for_host_code<'a>(
 ) -> Option<Outcome> {
     // The first collection then comes at half of the job's share.
     let heap = (pipeline.context.request.switches.memory_per_job / 4).min(LARGEST_HEAP);
-    let is_in_the_way =
-        |arg: &String| arg.contains("ggc-") || OPAQUE.iter().any(|start| arg.starts_with(start));
-    // The flags that record the command line are among those that keep lines and paths.
+    // Unknown flags, and those that record the command line, are among those that keep lines and paths.
     let is_possible = host.is_compiled_by_gcc()
         && pipeline.phases.host_keeps_lines().is_none()
-        && !step.args.iter().any(is_in_the_way);
+        && !step.args.iter().any(|arg| arg.contains("ggc-"));
     if !is_possible || heap <= USUAL_HEAP || !pipeline.allows(Shortcut::MemoryTuning) {
         return None;
     }

@@ -9,15 +9,19 @@
 //! preprocessor has it, so the preprocessed text shows which can. For a host compile that text is
 //! made only if the command spells such a root out. A path in a define is part of the key.
 //!
-//! **The module id.** No two objects of a program may share one, but results are cached by theirs.
+//! **The module id.** No two objects of a process may share one, but results are cached by theirs.
 //! So a compile is done with an id that is the same in every checkout. The names in the object's host
 //! half then get one that derives from its identity and its bytes, and a linker sees nothing else of
 //! the id. The identity has the absolute paths of the source and the output, and the defines.
 //!
-//! That does not do for relocatable device code, whose names are compressed. Such a result serves
-//! elsewhere only if its id derives from its contents as well as its place, so that no other code
-//! ever has it, and if two copies of it could not be linked anyway. The id of a first build is made
-//! so. After an edit it is the identity's, so that the next edit finds the phases of this one.
+//! Host code can also compute with the id, through the names of its functions. Where it could, its
+//! anonymous namespaces get a name of their own before it is compiled, which ties it to its source's path.
+//!
+//! The names in relocatable device code are compressed, and keep the first id. They meet those of
+//! other objects in a device link, so two objects may share that id only if they cannot be linked
+//! together. It therefore derives from the object's identity and contents, or else from a symbol that
+//! the object is then seen to define. That symbol is taken from the object which is being replaced,
+//! so that one edit finds the phases of the last.
 
 use std::sync::Arc;
 
@@ -29,7 +33,7 @@ use nvcc_phases::{Driver, Invocation, PathUse, Phases, Tool};
 use crate::expand::context::Context;
 use crate::expand::phases::Pipeline;
 use crate::footprint::Footprint;
-use crate::roots::{Root, RootSet};
+use crate::roots::{Root, RootSet, is_within};
 use crate::step::{Format, HeaderList, Outcome, Output, Role, Step};
 
 /// What a compile has shown of the ways by which paths get into its output.
@@ -41,6 +45,8 @@ pub(in crate::expand) struct Exposure {
     pub(in crate::expand) sees_paths: bool,
     /// Whether the output may name the working directory although no file in it was read.
     pub(in crate::expand) names_working_dir: bool,
+    /// Whether its code could compute with the module id.
+    pub(in crate::expand) sees_module_id: bool,
     /// The roots whose paths the preprocessed code holds or can learn, if that has been seen.
     pub(in crate::expand) in_code: Option<RootSet>,
 }
@@ -52,13 +58,13 @@ pub(in crate::expand) enum Transfer {
     AsItIs,
     /// The module id in its host half must be replaced.
     Renamed,
-    /// Its module id must derive from its contents.
-    ByContents,
+    /// The same, and it must define a symbol that keeps a second copy out of its device link.
+    Relocatable,
     Impossible,
 }
 
 /// What a compile's module id derives from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(in crate::expand) enum IdSource {
     /// The identity of its object.
     Own,
@@ -66,6 +72,8 @@ pub(in crate::expand) enum IdSource {
     Relative,
     /// Its identity and its contents.
     Contents,
+    /// The source's place in its checkout, and this symbol, which the object must define.
+    Symbol(String),
 }
 
 impl Transfer {
@@ -80,22 +88,35 @@ impl Transfer {
         let Some(invocation) = invocation else { return Self::AsItIs };
         match (invocation.artifact() == Artifact::Object, invocation.is_separable()) {
             // The host's LTO keeps its names in a format of its own.
-            (true, false) if !host_flags.iter().any(|flag| flag.starts_with("-flto")) => {
-                Self::Renamed
+            (true, _) if host_flags.iter().any(|flag| flag.starts_with("-flto")) => {
+                Self::Impossible
             }
-            (true, _) => Self::ByContents,
+            (true, false) => Self::Renamed,
+            (true, true) => Self::Relocatable,
             (false, false) => Self::AsItIs,
             (false, true) => Self::Impossible,
         }
     }
 
-    pub(in crate::expand) fn id_source(self, context: &Context<'_>) -> IdSource {
-        let request = &context.request;
-        let is_first_build = request.launching.is_some_and(|own| own.is_first_build[request.index]);
+    pub(in crate::expand) async fn id_source(self, context: &Context<'_>) -> IdSource {
         match self {
+            _ if context.request.launching.is_none() => IdSource::Own,
             Self::AsItIs | Self::Renamed => IdSource::Relative,
-            Self::ByContents if is_first_build => IdSource::Contents,
-            Self::ByContents | Self::Impossible => IdSource::Own,
+            Self::Relocatable => {
+                let old = context.layout.argument(&context.action.outputs[0]);
+                let first = context.list_exclusive_symbols(&old).await.into_iter().next();
+                first.map_or(IdSource::Contents, IdSource::Symbol)
+            }
+            Self::Impossible => IdSource::Contents,
+        }
+    }
+
+    /// Whether another place may use this `object`.
+    pub(super) async fn is_possible(self, context: &Context<'_>, object: &str) -> bool {
+        match self {
+            Self::AsItIs | Self::Renamed => true,
+            Self::Relocatable => !context.list_exclusive_symbols(object).await.is_empty(),
+            Self::Impossible => false,
         }
     }
 
@@ -107,7 +128,8 @@ impl Transfer {
         outcome: &Outcome,
         module_id: &str,
     ) -> Result<(), String> {
-        let Some(hints) = context.action.compile.as_ref().filter(|_| self == Self::Renamed) else {
+        let is_renamed = matches!(self, Self::Renamed | Self::Relocatable);
+        let Some(hints) = context.action.compile.as_ref().filter(|_| is_renamed) else {
             return Ok(());
         };
         let identity = format!("{}\n{}", hints.identity, outcome.summary(0).digest);
@@ -132,6 +154,12 @@ pub(super) async fn ties(
     }
     if exposure.paths != PathUse::None {
         return with_code;
+    }
+    if exposure.sees_module_id {
+        let source = context.action.inputs.first().map(|path| context.layout.absolute(path));
+        let holds_source = |dir: &str| source.as_ref().is_some_and(|path| is_within(path, dir));
+        return (with_code & exposure.in_code.unwrap_or(with_code))
+            | users_roots(context, holds_source);
     }
     if let Some(in_code) = exposure.in_code {
         return with_code & in_code;
@@ -174,17 +202,16 @@ pub(in crate::expand) async fn identity(
     context: &Context<'_>,
     hints: &CompileHints,
     phases: &Phases,
-    source: IdSource,
+    source: &IdSource,
 ) -> Option<String> {
+    let path = context.layout.absolute(&hints.source);
+    let top = context.request.launching.and_then(|own| own.source_root.as_deref());
+    let relative = path.strip_prefix(top.unwrap_or(context.layout.root())).unwrap_or(&path);
     match source {
         IdSource::Own => Some(hints.identity.clone()),
         IdSource::Contents => identity_by_contents(context, hints, phases).await,
-        IdSource::Relative => {
-            let path = context.layout.absolute(&hints.source);
-            let top = context.request.launching.and_then(|own| own.source_root.as_deref());
-            let inside = path.strip_prefix(top.unwrap_or(context.layout.root()));
-            Some(inside.unwrap_or(&path).to_owned())
-        }
+        IdSource::Relative => Some(relative.to_owned()),
+        IdSource::Symbol(symbol) => Some(format!("{relative}\n{symbol}")),
     }
 }
 
@@ -193,7 +220,8 @@ async fn identity_by_contents(
     hints: &CompileHints,
     phases: &Phases,
 ) -> Option<String> {
-    let preprocess = &phases.host.as_ref()?.preprocess;
+    let preprocess =
+        phases.host.as_ref().map_or(&phases.devices[0].preprocess, |host| &host.preprocess);
     let pipeline = Pipeline::new(context, phases, Output::new("", Format::Any), false, false);
     let outcome = context.run(pipeline.step(preprocess)).await.into_result().ok()?;
     let mut files: Vec<Digest> = outcome.footprint.files_read().map(|(_, digest)| digest).collect();

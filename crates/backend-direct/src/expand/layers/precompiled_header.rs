@@ -11,12 +11,13 @@ use cuda_model::FilePath;
 use nvcc_phases::{Cut, CxxSource, HEADERS_DIR, Host, HostCode, HostCommand};
 
 use super::self_check::command_digest;
+use crate::depfile;
 use crate::expand::context::Context;
 use crate::expand::coroutine::until;
 use crate::expand::headers::Choice;
 use crate::expand::phases::Pipeline;
 use crate::footprint::Footprint;
-use crate::step::{Format, HeaderList, Outcome, Output, Role, Step};
+use crate::step::{Format, ListedHeader, Outcome, Output, Role, Step};
 
 /// A compile that may have a head in common with others.
 struct Candidate<'c, 'a> {
@@ -111,7 +112,8 @@ impl<'c, 'a> Candidate<'c, 'a> {
         write_head: impl AsyncFn(Digest, &str) -> Result<(), String>,
     ) -> Option<Header> {
         let (context, sharer) = (self.context, &self.context.sharer);
-        let setting = [context.layout.root().to_owned()];
+        let setting =
+            [context.layout.root(), self.depfile_flag().unwrap_or_default()].map(str::to_owned);
         let command = [self.command.digest(), command_digest(self.step, &setting)];
         let of_command = |cut: &Cut| Cut {
             digest: Digest::of_parts([command[0], command[1], cut.digest]),
@@ -165,14 +167,10 @@ impl<'c, 'a> Candidate<'c, 'a> {
         output: &str,
     ) -> Result<Arc<Footprint>, String> {
         // The users of a precompiled header do not list the files in it.
-        let mut header_list = HeaderList::None;
-        if self.context.request.launching.is_some() {
-            let depfile = self.context.private("head.d");
-            args.extend(["-MD", "-MF", &depfile].map(str::to_owned));
-            header_list = HeaderList::File(depfile);
+        if let Some(flag) = self.depfile_flag() {
+            args.extend([flag, "-MF", &format!("{output}.d")].map(str::to_owned));
         }
         let step = Step {
-            header_list,
             phase_env: self.step.phase_env.clone(),
             outputs: vec![Output::new(output, Format::Any)],
             ..Step::new(Role::Precompile, args, self.context.action)
@@ -189,7 +187,24 @@ impl<'c, 'a> Candidate<'c, 'a> {
         self.context.refuse_twins(&header.footprint, &outcome.footprint).await?;
         let footprint =
             self.context.join(vec![header.footprint.clone(), outcome.footprint.clone()]).await;
-        Ok(Outcome { footprint, ..outcome })
+        let mut headers = outcome.headers.clone();
+        if let Some(listed) = headers.as_mut().filter(|_| self.depfile_flag().is_some()) {
+            let (text, _) = self.context.read(&format!("{}.gch.d", header.path)).await;
+            let in_head = text
+                .and_then(|text| depfile::prerequisites(&text))
+                .ok_or("its headers are not listed")?;
+            let in_head = in_head.into_iter().map(|path| ListedHeader { path, is_system: false });
+            listed.splice(listed.len().min(1)..listed.len().min(1), in_head);
+            listed.retain(|own| !own.path.starts_with(&header.path));
+        }
+        Ok(Outcome { footprint, headers, ..outcome })
+    }
+
+    /// The flag with which a launched C++ compile lists its headers.
+    fn depfile_flag(&self) -> Option<&'static str> {
+        let mut flags =
+            ["-MD", "-MMD"].into_iter().filter(|_| self.context.request.launching.is_some());
+        flags.find(|flag| self.step.args.iter().any(|arg| arg == flag))
     }
 
     fn conclude(&self, header: &Header, result: Result<Outcome, String>) -> Option<Outcome> {

@@ -60,11 +60,14 @@ async fn compare<'a>(
     name: Digest,
 ) -> Result<Outcome, String> {
     let dir = pipeline.context.private(&format!("check-{name}"));
-    let with_warnings = compare_runs(pipeline, key, &front_end.self_check(&dir, true), name).await?;
+    let with_warnings =
+        compare_runs(pipeline, key, &front_end.self_check(&dir, true), name).await?;
     // The command may make errors of warnings. Then only the messages have been compared so far.
     match with_warnings.succeeded() {
         true => Ok(with_warnings),
-        false => compare_runs(pipeline, key, &front_end.self_check(&dir, false), name).await?.into_result(),
+        false => compare_runs(pipeline, key, &front_end.self_check(&dir, false), name)
+            .await?
+            .into_result(),
     }
 }
 

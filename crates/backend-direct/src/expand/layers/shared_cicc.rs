@@ -139,6 +139,7 @@ impl Devices<'_, '_, '_> {
             ));
             return self.compile_apart(followers).await;
         };
+        followers.iter().for_each(|chain| self.pipeline.serve(&chain.device.cicc, &leader.cicc));
         let archs = followers.iter().map(|chain| chain.device.arch);
         context.explain(format!(
             "one cicc run serves {}",

@@ -60,10 +60,12 @@ pub(super) async fn preprocess_devices(
             list(ran)
         ));
     }
-    devices
-        .iter()
-        .map(|device| serving(&leaders, device).ok_or(PhaseFailed)?.text.clone())
-        .collect()
+    let text_of = |device: &Device| {
+        let leader = serving(&leaders, device).ok_or(PhaseFailed)?;
+        pipeline.serve(&device.preprocess, &leader.device.preprocess);
+        leader.text.clone()
+    };
+    devices.iter().map(text_of).collect()
 }
 
 /// The runs to start now. Those that will probably be served by one of them are left for later.

@@ -11,12 +11,12 @@ use std::collections::HashMap;
 
 use cubuild_os::STATE_DIR;
 use cuda_model::{Action, ActionKind, Failure, FilePath};
-use nvcc_phases::{Comparison, Invocation, Tool};
+use nvcc_phases::{Comparison, Invocation};
 
 use crate::expand::context::Context;
 use crate::expand::coroutine::all;
 use crate::expand::phases::Pipeline;
-use crate::step::{Format, Output, Role, Step};
+use crate::step::{Format, Outcome, Output, Role, Step};
 
 const ADVICE: &str = "build with `--no-split`, or find the shortcut with `--without` and `share-ptx = false`, and please report it";
 
@@ -41,13 +41,13 @@ pub(in crate::expand) async fn compare_with_plain_nvcc(
     let mut comparison = context.compare(phases, dir).await;
     if let Some((host, fatbinary)) = phases.host.as_ref().zip(phases.fatbinary.as_ref()) {
         let (own, plain) = (&pipeline.output.path, context.private("plain/host.o"));
-        for phase in
-            [&host.preprocess, &host.front_end, fatbinary, &host.compile.with_file(own, &plain)]
-        {
-            let mut step = pipeline.step(phase);
-            step.copies.extend(host.stub_copy().filter(|_| phase.tool == Tool::HostCompile));
-            run_step(context, step).await?;
-        }
+        let text = run_step(context, pipeline.step(&host.preprocess)).await?.summary(0);
+        let code = run_step(context, pipeline.step(&host.front_end)).await?.summary(0);
+        run_step(context, pipeline.step(fatbinary)).await?;
+        let mut step = pipeline.step(&host.compile.with_file(own, &plain));
+        step.copies.extend(host.stub_copy());
+        step.args.to_mut().extend(super::host_half::naming_flag(pipeline, text, code));
+        run_step(context, step).await?;
         comparison.extend(context.compare_objects(own, &plain).await);
     }
     judge(context, &comparison)
@@ -143,13 +143,13 @@ async fn make_dir(context: &Context<'_>, name: &str) -> String {
 
 async fn run(context: &Context<'_>, args: Vec<String>, output: Output) -> Result<(), Failure> {
     let step = Step { outputs: vec![output], ..Step::new(Role::Nvcc, args, context.action) };
-    run_step(context, step).await
+    run_step(context, step).await.map(drop)
 }
 
-async fn run_step<'a>(context: &Context<'a>, step: Step<'a>) -> Result<(), Failure> {
+async fn run_step<'a>(context: &Context<'a>, step: Step<'a>) -> Result<Outcome, Failure> {
     let outcome = context.run(step).await;
     if outcome.succeeded() {
-        return Ok(());
+        return Ok(outcome);
     }
     Err(failure(
         context,

@@ -11,7 +11,7 @@ use cuda_model::CompileHints;
 use nvcc_phases::{Invocation, PathUse};
 
 use super::native_processor;
-use super::portable::{self, Exposure, IdSource, Transfer};
+use super::portable::{self, Exposure, Transfer};
 use crate::expand::context::Context;
 use crate::expand::placement::{Placement, aside_path, flag_that_needs_place, planned_step};
 use crate::roots::{Root, RootSet, is_within};
@@ -102,7 +102,8 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         if self.transfer != Transfer::Impossible {
             restored = self.restore_from(&self.anywhere).await;
         }
-        if restored.is_err() && matches!(self.transfer, Transfer::ByContents | Transfer::Impossible)
+        if restored.is_err()
+            && matches!(self.transfer, Transfer::Relocatable | Transfer::Impossible)
         {
             restored = self.restore_from(&self.own).await;
         }
@@ -136,11 +137,7 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         if exposure.paths != PathUse::None || exposure.sees_paths {
             ties |= RootSet::of(&[Root::Toolkit, Root::HostCompiler]);
         }
-        let serves_anywhere = match self.transfer.id_source(context) {
-            IdSource::Relative => true,
-            IdSource::Contents => context.is_exclusive(self.output(), module_id).await,
-            IdSource::Own => false,
-        };
+        let serves_anywhere = self.transfer.is_possible(context, self.output()).await;
         let step = if serves_anywhere { &self.anywhere } else { &self.own }.clone();
         let millis = outcome.duration.as_millis() as u64;
         let note =
