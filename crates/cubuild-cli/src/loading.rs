@@ -47,6 +47,9 @@ impl Loading {
     fn show_fetch(&self, progress: FetchProgress) {
         let Ok(mut status) = self.status.lock() else { return };
         let text = match progress {
+            FetchProgress::Restoring { name, damage } => {
+                return tell!("note: {}", restoring(&name, &damage));
+            }
             FetchProgress::Started { name, url } => {
                 tell!("fetching {name} from {url}");
                 *status = std::io::stderr().is_terminal().then(|| {
@@ -67,10 +70,17 @@ impl Loading {
     }
 }
 
+fn restoring(name: &str, damage: &str) -> String {
+    format!("the cache's copy of `{name}` is damaged ({damage}), and is being restored")
+}
+
 fn as_json(event: LoadEvent) {
     let line = match event {
         LoadEvent::Fetch(FetchProgress::Started { name, url }) => {
             tagged("fetch", json!({ "dependency": name, "url": url }))
+        }
+        LoadEvent::Fetch(FetchProgress::Restoring { name, damage }) => {
+            tagged("notice", json!({ "text": restoring(&name, &damage) }))
         }
         LoadEvent::Checked { name, holds, ran, reason, .. } => {
             tagged("check", json!({ "name": name, "holds": holds, "ran": ran, "output": reason }))

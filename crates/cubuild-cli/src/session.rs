@@ -9,7 +9,7 @@ use std::time::Instant;
 use cubuild::direct::{Direct, LookAhead};
 use cubuild::model::{Cancel, CudaCompiler, Environment, Platform};
 use cubuild::toolchain::Query;
-use cubuild::{CompileCommands, Config, Error, Loaded, Manifest, Plan};
+use cubuild::{CompileCommands, Config, Error, LoadEvent, Loaded, Manifest, Plan};
 use cubuild_observe::Interceptor;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -24,6 +24,8 @@ pub(crate) struct Session {
     cancelled: Arc<AtomicBool>,
     signal: Arc<AtomicUsize>,
     look_ahead: Cell<Option<LookAhead>>,
+    /// Whether loading has written to a fetched tree, which the look ahead may have seen before.
+    has_fetched: Arc<AtomicBool>,
 }
 
 impl Session {
@@ -36,6 +38,7 @@ impl Session {
             cancelled: Arc::default(),
             signal: Arc::default(),
             look_ahead: Cell::new(None),
+            has_fetched: Arc::default(),
         }
     }
 
@@ -149,10 +152,13 @@ impl Session {
             })?;
             config = config.override_dependency(name, dir);
         }
-        let loading = Loading::new(options);
+        let (loading, has_fetched) = (Loading::new(options), self.has_fetched.clone());
         config = (config.offline(options.offline).locked(options.locked))
             .early_limits(options.jobs.map(usize::from), self.jobserver.clone(), options.no_cache)
-            .listen(move |event| loading.show(event));
+            .listen(move |event| {
+                has_fetched.fetch_or(matches!(event, LoadEvent::Fetch(_)), Ordering::Relaxed);
+                loading.show(event);
+            });
         config = given(
             config,
             options.launcher.as_deref().map(|line| self.launcher(line)).transpose()?,
@@ -209,7 +215,9 @@ impl Session {
         let direct = options.without.iter().copied().fold(direct, Direct::without);
         let direct = given(direct, options.keep_warm.then_some(true), Direct::keep_warm);
         let direct = given(direct, options.jobs.map(usize::from), Direct::jobs);
-        let direct = given(direct, self.look_ahead.take(), Direct::look_ahead);
+        let look_ahead =
+            self.look_ahead.take().filter(|_| !self.has_fetched.load(Ordering::Relaxed));
+        let direct = given(direct, look_ahead, Direct::look_ahead);
         Ok(given(direct, self.jobserver.clone(), Direct::jobserver))
     }
 }

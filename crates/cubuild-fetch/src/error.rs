@@ -17,16 +17,18 @@ pub struct Error {
 pub(crate) enum Key {
     Git,
     Rev,
+    Submodules,
     Url,
     Sha256,
 }
 
 impl Error {
-    /// The key of the dependency whose value is at fault: `git`, `rev`, `url` or `sha256`.
+    /// The key of the dependency whose value is at fault, such as `rev` or `sha256`.
     pub fn key(&self) -> Option<&'static str> {
         self.key.map(|key| match key {
             Key::Git => "git",
             Key::Rev => "rev",
+            Key::Submodules => "submodules",
             Key::Url => "url",
             Key::Sha256 => "sha256",
         })
@@ -52,6 +54,11 @@ impl Error {
     /// For `map_err`, where `verb` is what could not be done to `path`.
     pub(crate) fn io(verb: &str, path: &Path) -> impl Fn(io::Error) -> Self {
         move |error| Self::new(format!("cannot {verb} `{}`: {error}", path.display()))
+    }
+
+    /// The same error with a further line.
+    pub(crate) fn with_advice(self, advice: &str) -> Self {
+        Self { message: format!("{}\n{advice}", self.message), ..self }
     }
 
     /// The same error with `lead` before its message, and with `key` at fault.

@@ -1,5 +1,6 @@
 //! The decisions: which commit a source means, whether it must be fetched, and what gets pinned.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use cuda_model::Environment;
@@ -11,7 +12,8 @@ use crate::job::Job;
 use crate::lock_file::{LockFile, Pins};
 use crate::pin::{Commit, Pin, Sha256};
 use crate::request::{Options, Progress, Source};
-use crate::store::Store;
+use crate::selection::Submodules;
+use crate::store::{Condition, Store};
 
 /// Gives the directories of one project's remote dependencies, and keeps its lock file.
 #[derive(Debug)]
@@ -24,6 +26,8 @@ pub struct Fetcher {
     saved: Option<Pins>,
     /// What `tree` has given. These hold for the fetcher's life, so that a branch is updated once.
     given: Pins,
+    /// The places of the trees that have been found intact. A manifest is evaluated several times.
+    checked: BTreeSet<PathBuf>,
 }
 
 /// A pin, and the directory of its tree.
@@ -40,6 +44,7 @@ struct Lookup<'a> {
     options: &'a Options,
     lock: &'a Path,
     saved: Option<&'a Pin>,
+    checked: &'a mut BTreeSet<PathBuf>,
 }
 
 impl Fetcher {
@@ -49,10 +54,18 @@ impl Fetcher {
     pub fn new(env: Environment, store: Option<PathBuf>, lock: PathBuf, options: Options) -> Self {
         let store = store.as_deref().map(Store::new);
         let lock = LockFile { path: std::path::absolute(&lock).unwrap_or(lock) };
-        Self { env, store, lock, options, saved: None, given: Pins::new() }
+        Self {
+            env,
+            store,
+            lock,
+            options,
+            saved: None,
+            given: Pins::new(),
+            checked: BTreeSet::new(),
+        }
     }
 
-    /// The canonical directory of the tree, which is fetched if the store lacks it.
+    /// The canonical directory of the tree, which is fetched if the store lacks it or has it damaged.
     ///
     /// Equal commits or hashes give the same directory, whatever the name, URL or spelling of `rev`.
     pub fn tree(
@@ -73,12 +86,13 @@ impl Fetcher {
             options: &self.options,
             lock: &self.lock.path,
             saved,
+            checked: &mut self.checked,
         };
         let found = match source {
-            Source::Git { url, rev } => {
+            Source::Git { url, rev, submodules } => {
                 git::check_spelling(url, rev)?;
                 let kept = saved.filter(|_| !self.options.update.covers(name));
-                lookup.git(rev, self.given.get(name).or(kept))?
+                lookup.git(rev, submodules, self.given.get(name).or(kept))?
             }
             Source::Archive { sha256, .. } => lookup.archive(sha256)?,
         };
@@ -116,7 +130,12 @@ impl Fetcher {
 
 impl Lookup<'_> {
     /// `known` is an earlier pin of this name, which holds if it is for the same source.
-    fn git(mut self, rev: &str, known: Option<&Pin>) -> Result<Found, Error> {
+    fn git(
+        mut self,
+        rev: &str,
+        submodules: &Submodules,
+        known: Option<&Pin>,
+    ) -> Result<Found, Error> {
         let url = self.address.to_string();
         let commit_of = |pin: Option<&Pin>| match pin {
             Some(Pin::Git { url: old_url, rev: old_rev, commit })
@@ -129,8 +148,9 @@ impl Lookup<'_> {
         let pin_at = |commit| Pin::Git { url: url.clone(), rev: rev.to_owned(), commit };
         self.check_locked(commit_of(self.saved).is_some())?;
         let commit = Commit::parse(rev).or(commit_of(known));
-        if let Some(commit) = &commit
-            && let Ok(tree) = self.store.place_of_commit(commit).canonicalize()
+        let place = commit.as_ref().map(|commit| self.store.place_of_commit(commit, submodules));
+        if let Some((commit, place)) = commit.as_ref().zip(place)
+            && let Some(tree) = self.intact(&place, Key::Git)?
         {
             let pin = pin_at(commit.clone());
             self.check_locked(self.saved == Some(&pin))?;
@@ -141,8 +161,8 @@ impl Lookup<'_> {
             None => format!("the commit that `{rev}` means in `{}`", self.address),
         };
         self.start(Key::Git, &missing)?;
-        let commit = git::fetch(&self.address, rev, commit, self.store, &mut self.job)?;
-        let tree = self.finish(&self.store.place_of_commit(&commit))?;
+        let commit = git::fetch(&self.address, rev, commit, submodules, self.store, &mut self.job)?;
+        let tree = self.finish(&self.store.place_of_commit(&commit, submodules))?;
         let pin = pin_at(commit);
         self.check_locked(self.saved == Some(&pin))?;
         Ok(Found { pin, tree })
@@ -156,7 +176,7 @@ impl Lookup<'_> {
         let place = self.store.place_of_archive(&sha256);
         let pin = Pin::Archive { url: self.address.to_string(), sha256: sha256.clone() };
         self.check_locked(self.saved == Some(&pin))?;
-        if let Ok(tree) = place.canonicalize() {
+        if let Some(tree) = self.intact(&place, Key::Url)? {
             return Ok(Found { pin, tree });
         }
         self.start(Key::Url, &format!("the archive `{}`", self.address))?;
@@ -164,6 +184,33 @@ impl Lookup<'_> {
             download_and_unpack(&self.address, &sha256, work, job)
         })?;
         Ok(Found { pin, tree: self.finish(&place)? })
+    }
+
+    /// The canonical directory of the tree at `place`, unless it must be fetched.
+    fn intact(&mut self, place: &Path, key: Key) -> Result<Option<PathBuf>, Error> {
+        let condition = match self.checked.contains(place) {
+            true => Condition::Intact,
+            false => self.store.check(place, &mut self.job)?,
+        };
+        match condition {
+            Condition::Intact => {
+                self.checked.insert(place.to_owned());
+                Ok(place.canonicalize().ok())
+            }
+            Condition::Absent => Ok(None),
+            Condition::Damaged(damage) if self.options.offline => {
+                let (name, place) = (self.job.name, place.display());
+                let fix = "run `cubuild fetch` without `--offline` to get it again";
+                let message = format!(
+                    "the copy of `{name}` in `{place}` is damaged ({damage}), and cubuild is offline; {fix}"
+                );
+                Err(Error::at(key, message))
+            }
+            Condition::Damaged(damage) => {
+                self.job.announce_restoring(damage);
+                Ok(None)
+            }
+        }
     }
 
     fn check_locked(&self, lock_agrees: bool) -> Result<(), Error> {
@@ -194,6 +241,7 @@ impl Lookup<'_> {
 
     fn finish(&mut self, place: &Path) -> Result<PathBuf, Error> {
         let tree = place.canonicalize().map_err(Error::io("find", place))?;
+        self.checked.insert(place.to_owned());
         (self.job.progress)(Progress::Finished { name: self.job.name.to_owned() });
         Ok(tree)
     }

@@ -17,6 +17,10 @@ impl Job<'_> {
         (self.progress)(Progress::Message { name: self.name.to_owned(), text: text.into() });
     }
 
+    pub(crate) fn announce_restoring(&mut self, damage: String) {
+        (self.progress)(Progress::Restoring { name: self.name.to_owned(), damage });
+    }
+
     pub(crate) fn check_cancelled(&self) -> Result<(), Error> {
         if self.cancel.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
     }

@@ -6,16 +6,19 @@ use std::path::Path;
 use cuda_model::Cancel;
 
 use crate::address::Address;
+use crate::selection::Submodules;
 
 /// Where a tree comes from. A `url` may be a path, and a relative one starts at the lock file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Source {
-    /// A commit of a git repository, with its submodules.
+    /// A commit of a git repository.
     Git {
         /// Any address that git understands.
         url: String,
         /// A full or short commit, a tag or a branch.
         rev: String,
+        /// The submodules that come with it.
+        submodules: Submodules,
     },
     /// The contents of a tar or zip file.
     Archive {
@@ -31,16 +34,32 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = |url| Address::new(url, Path::new(""));
         match self {
-            Self::Git { url, rev } => write!(f, "`{rev}` of {}", shown(url)),
+            Self::Git { url, rev, submodules } => {
+                write!(f, "`{rev}` of {}", shown(url))?;
+                match submodules {
+                    Submodules::All => Ok(()),
+                    Submodules::Only(paths) if paths.is_empty() => write!(f, " without submodules"),
+                    Submodules::Only(paths) => {
+                        write!(f, " with the submodules {:?}", Vec::from_iter(paths))
+                    }
+                }
+            }
             Self::Archive { url, sha256 } => write!(f, "{} with the SHA-256 {sha256}", shown(url)),
         }
     }
 }
 
-/// What a fetch is doing. A tree that is pinned and in the store gives none of these.
+/// What a fetch is doing. A tree that is pinned and intact in the store gives none of these.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Progress {
+    /// The store's tree is not as it was fetched, and is being restored.
+    Restoring {
+        /// The dependency.
+        name: String,
+        /// What is wrong with the tree.
+        damage: String,
+    },
     /// The work on a dependency begins.
     Started {
         /// The dependency.

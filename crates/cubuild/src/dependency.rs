@@ -49,6 +49,11 @@ impl Dependency {
         self.text("git", url).text("rev", rev)
     }
 
+    /// Fetches only the git submodules at or below these paths. With no paths, none is fetched.
+    pub fn submodules(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.list("submodules", paths)
+    }
+
     /// Takes it from an archive. That needs the feature `archives`.
     pub fn archive(self, url: &str, sha256: &str) -> Self {
         self.text("url", url).text("sha256", sha256)

@@ -102,8 +102,9 @@ impl Trees {
             .fetcher
             .tree(name, source, &mut |progress| listener.tell(LoadEvent::Fetch(progress)))?;
         self.watched.files.insert(path_text(&self.lock));
-        // A tree never changes, but the user may delete the store.
+        // The user may delete the store.
         self.watched.dirs.insert(path_text(&dir));
+        self.watched.fetched_trees.insert(dir.clone());
         self.watched.variables.extend(["CUBUILD_OFFLINE", "CUBUILD_CACHE_DIR"].map(str::to_owned));
         Ok(dir)
     }

@@ -5,6 +5,8 @@ use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
+use cubuild::model::Project;
+use cubuild::{Config, Dependency};
 use cubuild_tests::{FileServer, Run, Sandbox};
 
 const MAIN: &str =
@@ -143,6 +145,142 @@ fn submodules_come_along_and_fetch_needs_no_toolkit() {
     sandbox.with("CUDA_HOME", "/nowhere").cubuild("fetch").ok().has("2 dependencies");
     sandbox.sh("rm -rf ../lib ../inner").ok();
     sandbox.cubuild("run --offline --locked").ok().has("value 7");
+}
+
+#[test]
+fn submodules_can_be_left_out_or_chosen() {
+    let sandbox = Sandbox::new("", &[("main.cpp", MAIN)]);
+    let add = |to: &Sandbox, name: &str, path: &str| {
+        to.sh(&format!("git init -q -b main && {GIT} submodule -q add ../{name} {path}")).ok();
+    };
+    let [gone, leaf, inner] = ["gone", "leaf", "inner"].map(|name| repository(&sandbox, name).0);
+    commit(&gone, 0);
+    commit(&leaf, 0);
+    add(&inner, "leaf", "leaf");
+    add(&inner, "gone", "docs");
+    commit(&inner, 0);
+    let (lib, url) = repository(&sandbox, "lib");
+    add(&lib, "inner", "inner");
+    add(&lib, "leaf", "third/leaf");
+    commit(&lib, 3);
+    sandbox.sh("rm -rf ../gone").ok();
+
+    let choose = |choice: &str| {
+        sandbox.write("cubuild.toml", user(&format!("git = '{url}'\nrev = 'main'\n{choice}")));
+        sandbox.cubuild("fetch")
+    };
+    let filled_folders = |tree: &str| {
+        let find = "find . -name cubuild.toml -printf '%h\\n' | LC_ALL=C sort | xargs";
+        sandbox.sh(&format!("cd {tree} && {find}")).ok().stdout.trim().to_owned()
+    };
+    for (choice, folders) in [
+        ("false", "."),
+        ("['./third/']", ". ./third/leaf"),
+        ("['inner/leaf', 'third/leaf']", ". ./inner ./inner/leaf ./third/leaf"),
+    ] {
+        choose(&format!("submodules = {choice}")).ok();
+        assert_eq!(filled_folders("$(ls -dt ../cache/sources-1/git/*/ | head -1)"), folders);
+    }
+    // None of those trees stands in for one with other submodules.
+    for choice in ["", "submodules = true", "submodules = ['inner']"] {
+        choose(choice).status(2).has("in the submodule `docs`").has("`submodules = false`");
+    }
+    choose("submodules = ['thir']").status(2).has("it has inner, third/leaf").has("^^^");
+    choose("submodules = [true]").status(2).has("or a list of strings");
+
+    choose("submodules = []").ok().lacks("fetching");
+    sandbox.cubuild("run --locked --offline").ok().has("value 3");
+    let in_rust = Dependency::new("lib").git(&url, "main").submodules([""; 0]);
+    let config = Config::new(sandbox.env.clone()).offline(true).dependency(in_rust);
+    assert!(config.load_project(Project::new("p"), &sandbox.root).unwrap().has_dependency("lib"));
+}
+
+#[test]
+fn gits_settings_for_reaching_a_repository_hold_and_those_for_its_files_do_not() {
+    let sandbox = Sandbox::new("", &[("main.cpp", MAIN)]);
+    let (lib, _) = repository(&sandbox, "lib");
+    let id = commit(&lib, 1);
+    let settings = format!(
+        "[safe]\ndirectory = {0}\ndirectory = {0}/.git\n[core]\nautocrlf = true\n\
+         [includeIf \"hasconfig:remote.*.url:file:///team/**\"]\npath = team\n",
+        lib.root.display()
+    );
+    sandbox.write("../home/.gitconfig", settings);
+    let alias = format!("[url \"{}\"]\ninsteadOf = file:///team/lib\n", lib.root.display());
+    sandbox.write("../home/team", alias);
+    // With this, git takes every folder for another user's, as it does on some network mounts.
+    let sandbox = sandbox.with("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1");
+    for rev in ["main", &id[..10]] {
+        sandbox.write("cubuild.toml", user(&format!("git = 'file:///team/lib'\nrev = '{rev}'")));
+        sandbox.sh("rm -rf ../cache").ok();
+        sandbox.cubuild("fetch").ok();
+        let header = sandbox.read(&format!("../cache/sources-1/git/{id}/include/lib.h"));
+        assert_eq!(header, "#define VALUE 1\n");
+    }
+}
+
+/// A project that would also compile, with another value, if its dependency lost its header.
+fn user_with_an_older_header(sandbox: &Sandbox, source: &str) {
+    let manifest = user(source).replace("deps =", "system-include-dirs = 'old'\ndeps =");
+    sandbox.fill(&manifest, &[("main.cpp", MAIN), ("old/lib.h", "#define VALUE 0\n")]);
+}
+
+#[test]
+fn a_damaged_tree_is_fetched_again_and_is_an_error_offline() {
+    let sandbox = Sandbox::named("project");
+    let (lib, url) = repository(&sandbox, "lib");
+    lib.sh("ln -s include link && touch tool && chmod +x tool").ok();
+    commit(&lib, 5);
+    let sum = lib.sh("tar -cf ../lib.tar --exclude=.git . && sha256sum ../lib.tar").ok().stdout;
+    let sources = [
+        ("git", format!("git = '{url}'\nrev = 'main'")),
+        ("archives", format!("url = '../lib.tar'\nsha256 = '{}'", &sum[..64])),
+    ];
+    for (folder, source) in sources {
+        user_with_an_older_header(&sandbox, &source);
+        sandbox.cubuild("run").ok().has("value 5");
+        let in_tree = |script: &str| {
+            sandbox.sh(&format!("cd -P ../cache/sources-1/{folder}/*/ && {script}")).ok().stdout
+        };
+        let same_size_and_time = "cp -p include/lib.h ../old && chmod u+w include/lib.h && \
+            echo '#define VALUE 6' > include/lib.h && touch -r ../old include/lib.h";
+        let mut damages = vec![
+            ("rm -f include/lib.h", "`include/lib.h`: it is missing"),
+            (same_size_and_time, "`include/lib.h`: it has changed"),
+            ("chmod u+w cubuild.toml && : > cubuild.toml", "`cubuild.toml`: it has changed"),
+            ("chmod -x tool", "`tool`: it has changed"),
+            ("ln -sfn . link", "`link`: it has changed"),
+            ("rm -f tool && mkfifo tool", "`tool`: it is no regular file"),
+            ("truncate -s 50 $PWD.inventory", "the list of its files"),
+        ];
+        damages.extend((folder == "git").then_some(("rm .git/HEAD", "`.git/HEAD`")));
+        for (damage, words) in damages {
+            in_tree(damage);
+            sandbox.cubuild("build --offline").status(2).has(words).has("`cubuild fetch`");
+            sandbox.cubuild("run").ok().has(words).has("fetching lib").has("value 5");
+        }
+
+        // What has only been added, copied or read needs no download.
+        in_tree("touch include/cstdio && mkdir new && touch new/file");
+        sandbox.cubuild("run --offline").ok().has("it has been added").has("value 5");
+        assert_eq!(in_tree("find . -name cstdio -o -name new"), "");
+        in_tree("cp -r $PWD ../copy && rm -rf $PWD && mv $(dirname $PWD)/copy $PWD");
+        in_tree("mkdir __pycache__ && touch __pycache__/a.cpython-312.pyc; git status; true");
+        sandbox.cubuild("build --offline").idle().lacks("damaged");
+    }
+}
+
+#[test]
+fn ninja_and_make_by_themselves_notice_a_damaged_tree() {
+    let sandbox = Sandbox::named("project");
+    let hash = pack(&sandbox, "lib.tar", "touch 'lib-1.0/a|b=%' && tar -cf lib.tar lib-1.0");
+    user_with_an_older_header(&sandbox, &format!("url = '../served/lib.tar'\nsha256 = '{hash}'"));
+    for tool in ["ninja", "make"] {
+        sandbox.cubuild(&format!("build --backend {tool}")).ok();
+        sandbox.write("../tick", "");
+        sandbox.sh("rm -f ../cache/sources-1/archives/*/include/lib.h").ok();
+        sandbox.sh(&format!("{tool} -C build/release && build/release/bin/app")).has("value 5");
+    }
 }
 
 #[test]

@@ -3,6 +3,10 @@
 //! A command that talks to a server has the user's configuration, so credential helpers, ssh keys,
 //! proxies and `insteadOf` work. Every other command has none of it, so that no `autocrlf`, filter,
 //! template or hook makes one user's tree differ from another's.
+//!
+//! Some file systems give every new folder to another owner, and git refuses such a repository.
+//! Those that cubuild has just made are trusted. Whether a source on this machine is trusted is
+//! left to the user's `safe.directory`.
 
 use std::io::{Read, Seek};
 use std::path::Path;
@@ -44,9 +48,16 @@ const CONFIGURATION_VARIABLES: [&str; 5] = [
     "XDG_CONFIG_HOME",
 ];
 
-/// Unless the user says otherwise, an HTTP server that sends nothing for a minute is given up.
-const STALL_LIMITS: [(&str, &str); 2] =
-    [("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "60")];
+/// The whole configuration of a command that talks to no server. It is a file, since older releases
+/// of git take this setting from nowhere else.
+const LOCAL_CONFIGURATION: &[u8] = b"[safe]\ndirectory = *\n";
+
+/// Unless the user says otherwise, an HTTP server that sends nothing for a minute is given up. Each
+/// limit has the end of its setting's name, a variable that wins over the setting, and a default.
+const STALL_LIMITS: [(&str, &str, &str); 2] = [
+    (".lowspeedlimit", "GIT_HTTP_LOW_SPEED_LIMIT", "1"),
+    (".lowspeedtime", "GIT_HTTP_LOW_SPEED_TIME", "60"),
+];
 
 /// Every command gets these. Nothing may go on in the background, or write down an address.
 const SETTINGS: [&str; 8] = [
@@ -81,29 +92,44 @@ impl Git<'_> {
         args: &[&str],
         job: &mut Job<'_>,
     ) -> Result<String, Error> {
+        let file = self.work.join(".gitconfig");
+        cubuild_os::write_if_changed(&file, LOCAL_CONFIGURATION)
+            .map_err(Error::io("write", &file))?;
         let env = CONFIGURATION_VARIABLES.into_iter().fold(self.env(job), Environment::without);
         let env = env.without("GIT_ALLOW_PROTOCOL").without("GIT_PROTOCOL_FROM_USER");
         let env = env.with("HOME", self.work).with("GIT_CONFIG_NOSYSTEM", "1");
-        self.run(dir, args, &env.with("GIT_ATTR_NOSYSTEM", "1"), job)
+        self.run(dir, &[], args, &env.with("GIT_ATTR_NOSYSTEM", "1"), job)
     }
 
     /// Runs a command that talks to the server, and returns its standard output.
+    ///
+    /// `repository` is the one that it fetches into, if it does.
     pub(super) fn remote(
         &self,
-        dir: &Path,
+        repository: Option<&Path>,
         args: &[&str],
         job: &mut Job<'_>,
     ) -> Result<String, Error> {
+        let dir = repository.unwrap_or(self.work);
         let mut env = self.env(job).with("GIT_TERMINAL_PROMPT", "0");
-        for (name, value) in STALL_LIMITS {
-            if env.get(name).is_none() {
-                env = env.with(name, value);
+        if repository.is_some() {
+            // Git does not ask who owns a repository that it is given by name.
+            env = env.with("GIT_DIR", ".git");
+        }
+        // As in a clone, this turns on the user's `includeIf "hasconfig:remote.*.url:…"`.
+        let remote = format!("remote.cubuild.url={}", self.address);
+        let configured =
+            self.run(dir, &[&remote], &["config", "--list", "--name-only"], &env, job)?;
+        for (setting, variable, default) in STALL_LIMITS {
+            let is_limit = |name: &str| name.starts_with("http.") && name.ends_with(setting);
+            if env.get(variable).is_none() && !configured.lines().any(is_limit) {
+                env = env.with(variable, default);
             }
         }
         if !self.may_be_local {
             env = env.with("GIT_PROTOCOL_FROM_USER", "0");
         }
-        self.run(dir, args, &env, job)
+        self.run(dir, &[&remote], args, &env, job)
     }
 
     fn env(&self, job: &Job<'_>) -> Environment {
@@ -114,6 +140,7 @@ impl Git<'_> {
     fn run(
         &self,
         dir: &Path,
+        more_settings: &[&str],
         args: &[&str],
         env: &Environment,
         job: &mut Job<'_>,
@@ -122,7 +149,7 @@ impl Git<'_> {
             let message = format!("`{}` needs git, which is not on PATH; install it", job.name);
             return Err(Error::at(Key::Git, message));
         }
-        let settings = SETTINGS.into_iter().flat_map(|setting| ["-c", setting]);
+        let settings = SETTINGS.iter().chain(more_settings).flat_map(|setting| ["-c", setting]);
         let words: Vec<&str> = ["git"].into_iter().chain(settings).chain(args.to_vec()).collect();
         let cannot_run = Error::io("run git in", dir);
         let mut stdout = tempfile::tempfile_in(self.work).map_err(&cannot_run)?;

@@ -20,11 +20,15 @@ use crate::address::Address;
 use crate::error::{Error, Key};
 use crate::job::Job;
 use crate::pin::{Commit, is_hex};
+use crate::selection::Submodules;
 use crate::store::Store;
 
 /// Git takes no fewer digits for a commit.
 const SHORTEST_COMMIT: usize = 4;
 const DEEPEST_SUBMODULE: usize = 16;
+
+const LEAVING_OUT: &str =
+    "if the build does not need it, write `submodules = false`, or list the paths that it needs";
 
 /// Refuses what git would take for an option, a pattern or an expression.
 pub(crate) fn check_spelling(url: &str, rev: &str) -> Result<(), Error> {
@@ -45,20 +49,16 @@ pub(crate) fn fetch(
     address: &Address,
     rev: &str,
     known: Option<Commit>,
+    submodules: &Submodules,
     store: &Store,
     job: &mut Job<'_>,
 ) -> Result<Commit, Error> {
     let fill = |commit: Commit, history: Option<History>, job: &mut Job<'_>| {
-        store.fill(&store.place_of_commit(&commit), job, |work, job| {
+        store.fill(&store.place_of_commit(&commit, submodules), job, |work, job| {
             let git = Git { address: address.clone(), work, may_be_local: true };
             let tree = work.join("tree");
-            check_out(
-                &git,
-                &Wanted { commit: &commit, rev: Some(rev), depth: 0 },
-                history,
-                &tree,
-                job,
-            )?;
+            let wanted = Wanted { commit: &commit, rev: Some(rev), submodules, depth: 0 };
+            check_out(&git, &wanted, history, &tree, job)?;
             Ok(tree)
         })?;
         Ok(commit)
@@ -91,6 +91,7 @@ struct Wanted<'a> {
     commit: &'a Commit,
     /// How the manifest names it. A submodule has no such name.
     rev: Option<&'a str>,
+    submodules: &'a Submodules,
     /// The number of repositories that it is a submodule of.
     depth: usize,
 }
@@ -123,10 +124,12 @@ fn check_out(
     let record = dir.join(".git/FETCH_HEAD");
     cubuild_os::remove_file(&record).map_err(Error::io("remove", &record))?;
 
-    for submodule in submodules::list(git, dir, job)? {
+    for submodule in submodules::list(git, dir, wanted.submodules, job)? {
         let lead = format!("in the submodule `{}` of `{}`", submodule.path, git.address);
-        check_out_submodule(git, &submodule, wanted.depth + 1, dir, job)
-            .map_err(|error| error.within(Key::Git, &lead))?;
+        check_out_submodule(git, &submodule, wanted.depth + 1, dir, job).map_err(|error| {
+            let error = error.within(Key::Git, &lead);
+            if wanted.depth == 0 { error.with_advice(LEAVING_OUT) } else { error }
+        })?;
     }
     Ok(())
 }
@@ -154,7 +157,8 @@ fn check_out_submodule(
         work: parent.work,
         may_be_local: parent.may_be_local && parent.address.is_local(),
     };
-    check_out(&git, &Wanted { commit: &submodule.commit, rev: None, depth }, None, &dir, job)
+    let (commit, submodules) = (&submodule.commit, &submodule.nested);
+    check_out(&git, &Wanted { commit, rev: None, submodules, depth }, None, &dir, job)
 }
 
 fn no_such_commit(git: &Git<'_>, wanted: &Wanted<'_>, name: &str) -> Error {

@@ -37,7 +37,7 @@ pub(super) fn object_format(
 /// Without patterns, all refs are listed.
 fn matching_refs(git: &Git<'_>, patterns: &[&str], job: &mut Job<'_>) -> Result<Refs, Error> {
     let args = [&["ls-remote", "--", git.address.with_credentials()], patterns].concat();
-    let listing = git.remote(git.work, &args, job).map_err(|error| unreadable(git, error))?;
+    let listing = git.remote(None, &args, job).map_err(|error| unreadable(git, error))?;
     let refs = listing.lines().filter_map(|line| {
         let (id, name) = line.split_once('\t')?;
         Some((name.to_owned(), Commit::parse(id)?))
@@ -74,7 +74,7 @@ pub(super) fn fetch_shallow(
     commit: &Commit,
     job: &mut Job<'_>,
 ) -> Result<(), Error> {
-    git.remote(dir, &shallow_fetch(git.address.with_credentials(), commit), job).map(drop)
+    git.remote(Some(dir), &shallow_fetch(git.address.with_credentials(), commit), job).map(drop)
 }
 
 fn shallow_fetch<'a>(url: &'a str, commit: &'a Commit) -> Vec<&'a str> {
@@ -96,7 +96,7 @@ impl History {
         args.extend(["--update-shallow", "--", git.address.with_credentials()]);
         args.extend(["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"]);
         args.extend(rev.filter(|rev| rev.starts_with("refs/")));
-        git.remote(&dir, &args, job).map_err(|error| unreadable(git, error))?;
+        git.remote(Some(&dir), &args, job).map_err(|error| unreadable(git, error))?;
         Ok(Self { dir })
     }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use cubuild_fetch::Source;
+use cubuild_fetch::{Source, Submodules};
 use cuda_model::FilePath;
 use cuda_model::internal::USAGE_KEYS;
 use cuda_toolchain::CmakeRequest;
@@ -16,10 +16,11 @@ use crate::globs::join;
 const TREES: [&str; 4] = ["path", "git", "url", "python"];
 
 /// Keys, each with another that it cannot do without.
-const NEEDS: [(&str, &str, &str); 7] = [
+const NEEDS: [(&str, &str, &str); 8] = [
     ("git", "rev", "add a commit, a tag or a branch"),
     ("url", "sha256", "add the hash that `sha256sum` prints for the archive"),
     ("rev", "git", "add that, or remove this"),
+    ("submodules", "git", "add that, or remove this"),
     ("sha256", "url", "add that, or remove this"),
     ("version", "cmake", "a tree's version is its `rev` or its `url`"),
     ("components", "cmake", "add that, or remove this"),
@@ -64,6 +65,7 @@ impl<'a> Evaluator<'a> {
             Some("git") => Some(Tree::Remote(Source::Git {
                 url: self.address(table.get("git")?)?,
                 rev: text(self, "rev")?,
+                submodules: self.submodules(table.get("submodules")),
             })),
             Some("url") => Some(Tree::Remote(Source::Archive {
                 url: self.address(table.get("url")?)?,
@@ -123,6 +125,19 @@ impl<'a> Evaluator<'a> {
         let is_path = path.as_str() != FilePath::new(&text).as_str()
             && Path::new(&self.context.layout.absolute(&path)).exists();
         Some(if is_path { path.to_string() } else { text })
+    }
+
+    fn submodules(&mut self, node: Option<&Node>) -> Submodules {
+        let Some(node) = node else { return Submodules::All };
+        if matches!(node.value, Value::List(_)) {
+            return Submodules::at(&self.texts(node));
+        }
+        // A variable that stands for a boolean gives its text.
+        match self.scalar(node, ["false", "true"]) {
+            Some(word) if word == "true" => Submodules::All,
+            Some(path) if path != "false" => Submodules::at(&[path]),
+            _ => Submodules::at(&[]),
+        }
     }
 
     fn cmake_request(&mut self, package: &Node, table: &Node) -> Option<CmakeRequest> {

@@ -54,6 +54,8 @@ pub(super) enum Shape {
     Maps(&'static Shape),
     /// `false`, or a string.
     TextOrFalse,
+    /// A boolean, or a list of strings.
+    TextsOrBool,
     /// Lists of strings, in a list or in a table by name.
     Lists,
 }
@@ -107,7 +109,7 @@ pub(super) const KINDS: &[&str] = &[
 
 use Shape::{
     Bool, Choice, Map, Maps, Named, Scalar, ScalarOrFile, Scalars, Table, Tables, Text,
-    TextOrFalse, Texts,
+    TextOrFalse, Texts, TextsOrBool,
 };
 
 #[rustfmt::skip]
@@ -161,6 +163,7 @@ const DEPENDENCY: &[Row] = &[
     ("path", Text, "A folder on this machine."),
     ("git", Text, "The address of a git repository."),
     ("rev", Text, "Its commit, tag or branch."),
+    ("submodules", TextsOrBool, "The paths of the submodules to fetch, or false for none. By default, all are fetched."),
     ("url", Text, "The address of an archive."),
     ("sha256", Text, "The archive's SHA-256."),
     ("python", Text, "An installed Python package that has headers."),

@@ -51,6 +51,10 @@ fn forms(shape: Shape, any_of: &mut Array<'_>) {
             any_of.object().string("$ref", &format!("#/definitions/{scope:?}"));
         }
         Shape::TextOrFalse => of_types(&["string", "boolean"]),
+        Shape::TextsOrBool => {
+            of_types(&["boolean"]);
+            forms(Shape::Texts, any_of);
+        }
         Shape::Lists => {
             forms(Shape::Map(&Shape::Texts), any_of);
             forms(

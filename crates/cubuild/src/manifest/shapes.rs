@@ -75,6 +75,11 @@ pub(super) fn check(table: &Node, scope: Scope, diagnostics: &mut Vec<Diagnostic
             {
                 diagnostics.push(Diagnostic::at(value, format!("`{name}` is a path, or `false`")))
             }
+            Shape::TextsOrBool if !matches!(value.value, Value::Bool(_)) => {
+                let wrong = value.items().iter().filter(|item| item.scalar().is_none());
+                let message = format!("`{name}` is `true`, `false` or a list of strings");
+                diagnostics.extend(wrong.map(|item| Diagnostic::at(item, &message)));
+            }
             Shape::Lists => {
                 let lists: Vec<&Node> = match &value.value {
                     Value::Table(entries) => entries.iter().map(|(_, list)| list).collect(),
