@@ -12,6 +12,7 @@ use object::read::elf::FileHeader;
 
 use crate::cubin;
 use crate::kernel::Kernel;
+use crate::listing::entries;
 
 /// A header that claims more than this is damaged.
 const MAX_IMAGE: usize = 1 << 31;
@@ -73,6 +74,14 @@ pub fn ptx_texts(bytes: &[u8]) -> impl Iterator<Item = (Arch, String)> {
     images.filter_map(|stored| {
         Some((stored.image.arch, String::from_utf8_lossy(&unpack(&stored).ok()?).into_owned()))
     })
+}
+
+/// Every kernel that the PTX of a binary defines, once for each virtual architecture.
+pub fn ptx_kernels(bytes: &[u8]) -> Vec<Kernel> {
+    let of_text = |(arch, text): (Arch, String)| -> Vec<Kernel> {
+        entries(&text).map(|symbol| Kernel::in_ptx(symbol, arch)).collect()
+    };
+    ptx_texts(bytes).flat_map(of_text).collect()
 }
 
 fn unpack<'a>(stored: &StoredImage<'a>) -> Result<Cow<'a, [u8]>, Damaged> {

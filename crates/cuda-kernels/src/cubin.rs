@@ -119,6 +119,7 @@ pub(crate) fn kernels(bytes: &[u8], arch: Arch, image: usize) -> Option<Vec<Kern
                 .or_else(|| own(MAX_THREADS))
                 .map(|value| words(value).fold(1, u32::saturating_mul)),
             is_relocatable,
+            is_ptx: false,
             symbol_index: index,
             image,
             symbol: name,

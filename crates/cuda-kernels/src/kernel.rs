@@ -2,9 +2,9 @@
 
 use cuda_arch::Arch;
 
-use crate::names::{matches_glob, short_name};
+use crate::names::{demangle, matches_glob, short_name};
 
-/// The machine code of one `__global__` function. All sizes are in bytes.
+/// The code of one `__global__` function. All sizes are in bytes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Kernel {
@@ -40,6 +40,8 @@ pub struct Kernel {
     pub max_threads: Option<u32>,
     /// Whether it awaits a device link, which adds what the functions that it calls need.
     pub is_relocatable: bool,
+    /// Whether it was read from PTX. Such a kernel has no machine code, so all its figures are 0.
+    pub is_ptx: bool,
     /// Its number in the symbol table of its cubin, by which nvdisasm knows it.
     pub symbol_index: usize,
     /// The number of that cubin among the images of the binary.
@@ -47,6 +49,30 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    pub(crate) fn in_ptx(symbol: &str, arch: Arch) -> Self {
+        Self {
+            name: demangle(symbol),
+            symbol: symbol.to_owned(),
+            arch,
+            registers: 0,
+            spill_bytes: 0,
+            spill_load_bytes: 0,
+            called_spill_bytes: 0,
+            stack_bytes: 0,
+            stack_is_open: false,
+            shared_bytes: 0,
+            constant_bytes: 0,
+            module_constant_bytes: 0,
+            code_bytes: 0,
+            barriers: 0,
+            max_threads: None,
+            is_relocatable: false,
+            is_ptx: true,
+            symbol_index: 0,
+            image: 0,
+        }
+    }
+
     /// Whether a user's pattern means this kernel.
     ///
     /// Plain text may be any part of its name or its symbol. A pattern with `*` or `?` must cover its

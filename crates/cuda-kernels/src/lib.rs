@@ -25,7 +25,7 @@ mod names;
 mod occupancy;
 mod spills;
 
-pub use binary::{Damaged, cubin_of, kernels, ptx_texts};
+pub use binary::{Damaged, cubin_of, kernels, ptx_kernels, ptx_texts};
 pub use budget::{Audit, audit};
 pub use kernel::Kernel;
 pub use listing::{Line, entry_named, ptx_listing, sass_listing};

@@ -61,9 +61,18 @@ pub fn sass_listing(printed: &str, symbol: &str) -> Vec<Line> {
 
 /// The symbol of the kernel in a text of PTX whose demangled name is `name`.
 pub fn entry_named(ptx: &str, name: &str) -> Option<String> {
-    let mut symbols =
-        ptx.split(".entry ").skip(1).filter_map(|rest| rest.split(['(', '\n', ' ']).next());
-    symbols.find(|symbol| demangle(symbol) == name).map(str::to_owned)
+    entries(ptx).find(|symbol| demangle(symbol) == name).map(str::to_owned)
+}
+
+/// The symbols of the kernels that a text of PTX defines. It may declare others too.
+pub(crate) fn entries(ptx: &str) -> impl Iterator<Item = &str> {
+    let definitions = ptx.split(".entry ").skip(1).filter(|rest| has_body(rest));
+    definitions.filter_map(|rest| rest.split(['(', '\n', ' ']).next())
+}
+
+/// Whether the function that `text` starts with is defined there, and not only declared.
+fn has_body(text: &str) -> bool {
+    text.find(['{', ';']).is_some_and(|at| text[at..].starts_with('{'))
 }
 
 /// The kernel `symbol` in a text of PTX, if it is defined there.
@@ -76,10 +85,8 @@ pub fn ptx_listing(ptx: &str, symbol: &str) -> Option<Vec<Line>> {
         })
         .collect();
     let head = format!(".entry {symbol}");
-    let is_definition = |rest: &&str| {
-        rest[head.len()..].starts_with(['(', '\n', ' '])
-            && rest.find(['{', ';']).is_some_and(|at| rest[at..].starts_with('{'))
-    };
+    let is_definition =
+        |rest: &&str| rest[head.len()..].starts_with(['(', '\n', ' ']) && has_body(rest);
     let text = ptx.match_indices(&head).map(|(at, _)| &ptx[at..]).find(is_definition)?;
     let (mut lines, mut origin, mut depth) = (Vec::new(), None, 0);
     for line in text

@@ -340,6 +340,22 @@ fn asm_shows_one_kernel_beside_its_source_and_what_has_changed() {
 }
 
 #[test]
+fn asm_shows_the_ptx_of_an_architecture_that_has_no_machine_code() {
+    let manifest = "[target.lib]\nkind = 'static'\nsources = 'k.cu'\n";
+    let sandbox = Sandbox::new(manifest, &[("k.cu", "__global__ void set(int *n) { *n = 7; }\n")]);
+    let from_ptx = "// set(int*) for compute_90 in";
+    sandbox.cubuild("asm set --arch 90-virtual").status(2).has("`cubuild asm --ptx`");
+    sandbox.cubuild("asm set --arch 90-virtual --ptx").ok().has(from_ptx).has("st.global");
+    sandbox.cubuild("asm set --arch 80-real,90-virtual --ptx").ok().has("sm_80 in").has(from_ptx);
+
+    let of_file =
+        |more: &str| sandbox.cubuild(&format!("asm build/release/lib/liblib.a set {more}"));
+    of_file("--ptx").ok().has("no PTX of this kernel for sm_80").has(from_ptx).has("st.global");
+    of_file("--ptx --only 90").ok().lacks("sm_80").has("st.global");
+    of_file("--ptx --only 80").status(2).has("no PTX of this kernel for sm_80");
+}
+
+#[test]
 fn intermediate_files_are_kept_in_the_build_directory() {
     let sandbox = project("");
     sandbox.edit("cubuild.toml", "['80-real', '90']", "'80'\nseparable = true");

@@ -11,7 +11,7 @@ use cubuild_os::{Process, path_text};
 use cuda_kernels::Line;
 use serde_json::json;
 
-use super::survey::{self, Entry, Subject, Survey};
+use super::survey::{self, Code, Entry, Subject, Survey};
 use super::table::shortened;
 use super::{no_such_kernel, ptx_source};
 use crate::export::tagged;
@@ -45,14 +45,26 @@ struct Lister<'a> {
 }
 
 pub(crate) fn asm(session: &Session, given: &Asm) -> Result<(), Error> {
-    let survey = given.subject.survey(session, &given.options)?;
+    let code = if given.ptx { Code::MachineOrPtx } else { Code::Machine };
+    let survey = given.subject.survey(session, &given.options, code)?;
     if survey.entries.is_empty() {
         return Err(Error::Request(survey.why_empty(&given.subject)));
     }
     let (lister, mut sources) = (Lister { session, given, survey: &survey }, Sources::new(&survey));
-    let mut has_origins = false;
+    let (mut listings, mut lacking) = (Vec::new(), Vec::new());
     for entry in one_kernel(&given.words, &survey.entries)? {
-        let (kernel, lines) = (&entry.kernel, lister.lines(entry, true)?);
+        match lister.lines(entry, true)? {
+            Some(lines) => listings.push((entry, lines)),
+            None => lacking.push(no_ptx(entry)),
+        }
+    }
+    if listings.is_empty() {
+        return Err(Error::Request(lacking.join("\n")));
+    }
+    lacking.iter().for_each(|text| tell!("note: {text}"));
+    let mut has_origins = false;
+    for (entry, lines) in listings {
+        let kernel = &entry.kernel;
         has_origins |= lines.iter().any(|line| line.origin.is_some());
         let text =
             if given.diff { lister.difference(entry, &lines)? } else { sources.beside(&lines) };
@@ -61,12 +73,14 @@ pub(crate) fn asm(session: &Session, given: &Asm) -> Result<(), Error> {
             say!("{}", tagged("code", fields));
         } else {
             let name = shortened(&kernel.name, given.options.verbose);
-            say!(
-                "// {name} for sm_{} in {}: {} registers\n{text}",
-                kernel.arch,
-                entry.owners.join(", "),
-                kernel.registers
-            );
+            let (arch, owners) = (kernel.arch, entry.owners.join(", "));
+            match kernel.is_ptx {
+                true => say!("// {name} for compute_{arch} in {owners}: PTX only\n{text}"),
+                false => say!(
+                    "// {name} for sm_{arch} in {owners}: {} registers\n{text}",
+                    kernel.registers
+                ),
+            }
         }
     }
     if !has_origins && !given.diff && survey.plan.is_some() {
@@ -101,23 +115,28 @@ fn one_kernel<'a>(words: &[String], entries: &'a [Entry]) -> Result<Vec<&'a Entr
     }
 }
 
+fn no_ptx(entry: &Entry) -> String {
+    let arch = entry.kernel.arch;
+    format!(
+        "the binary has no PTX of this kernel for sm_{arch}; build it with `--arch {arch}`, without `-real`"
+    )
+}
+
 impl Lister<'_> {
-    /// With `is_current`, the entry's source is still there to be compiled.
+    /// There are none if PTX is wanted and cannot be had. With `is_current`, the entry's source is
+    /// still there to be compiled.
     fn lines(
         &self,
         Entry { kernel, path, owners }: &Entry,
         is_current: bool,
-    ) -> Result<Vec<Line>, Error> {
+    ) -> Result<Option<Vec<Line>>, Error> {
         let (bytes, env) = (survey::read(path)?, &self.session.env);
         if self.given.ptx {
             let plan = self.survey.plan.as_ref().filter(|_| is_current && !self.given.diff);
-            let lines = match (ptx_source::embedded(&bytes, kernel), plan) {
-                (None, Some(plan)) => ptx_source::compiled(plan, kernel, owners, env)?,
-                (lines, _) => lines,
+            return match (ptx_source::embedded(&bytes, kernel), plan) {
+                (None, Some(plan)) => ptx_source::compiled(plan, kernel, owners, env),
+                (lines, _) => Ok(lines),
             };
-            return lines.ok_or_else(|| {
-                Error::Request(format!("the binary has no PTX of this kernel for sm_{0}; build it with `--arch {0}`, without `-real`", kernel.arch))
-            });
         }
         let cubin =
             cuda_kernels::cubin_of(&bytes, kernel).map_err(|why| survey::damaged(path, why))?;
@@ -137,7 +156,7 @@ impl Lister<'_> {
             .run()
             .map_err(BuildError::io("run", &program))?;
         match cuda_kernels::sass_listing(&exit.output, &kernel.symbol) {
-            lines if exit.success() && !lines.is_empty() => Ok(lines),
+            lines if exit.success() && !lines.is_empty() => Ok(Some(lines)),
             _ => Err(Error::Request(format!(
                 "`{program}` cannot read the code for sm_{}; use the nvdisasm of the toolkit that has built it: {}",
                 kernel.arch,
@@ -165,8 +184,9 @@ impl Lister<'_> {
         let same = before.iter().filter(|own| {
             own.kernel.name == entry.kernel.name && own.kernel.arch == entry.kernel.arch
         });
-        let earlier =
-            same.min_by_key(|own| own.owners != entry.owners).map(|own| self.lines(own, false));
+        let earlier = same
+            .min_by_key(|own| own.owners != entry.owners)
+            .map(|own| self.lines(own, false)?.ok_or_else(|| Error::Request(no_ptx(own))));
         let text = |lines: &[Line]| {
             lines
                 .iter()

@@ -20,7 +20,7 @@ use cuda_kernels::Launch;
 use self::changes::{Change, Figures};
 use self::rows::{Report, Row};
 pub(crate) use self::survey::Subject;
-use self::survey::{Entry, Survey};
+use self::survey::{Code, Entry, Survey};
 use crate::export::tagged;
 use crate::options::Options;
 use crate::session::Session;
@@ -74,7 +74,7 @@ enum Order {
 
 pub(crate) fn kernels(session: &Session, given: &Kernels) -> Result<(), Error> {
     let baseline = given.baseline.as_deref().map(changes::read_baseline).transpose()?;
-    let survey = given.subject.survey(session, &given.options)?;
+    let survey = given.subject.survey(session, &given.options, Code::Machine)?;
     if survey.entries.is_empty() {
         return Err(Error::Request(survey.why_empty(&given.subject)));
     }

@@ -10,7 +10,7 @@ use cuda_kernels::{Kernel, Line, ptx_listing, ptx_texts};
 
 /// The kernel in the PTX of its own architecture that `bytes` has, if there is such.
 pub(super) fn embedded(bytes: &[u8], kernel: &Kernel) -> Option<Vec<Line>> {
-    let mut own = ptx_texts(bytes).filter(|(arch, _)| arch.number() == kernel.arch.number());
+    let mut own = ptx_texts(bytes).filter(|(arch, _)| *arch == kernel.arch);
     own.find_map(|(_, text)| ptx_listing(&text, &kernel.symbol))
 }
 

@@ -28,6 +28,15 @@ pub(crate) struct Subject {
     only: Option<Supports>,
 }
 
+/// Which kernels count.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Code {
+    /// Those that have machine code.
+    Machine,
+    /// Also those that have only PTX for an architecture.
+    MachineOrPtx,
+}
+
 /// A kernel, with where it was found.
 #[derive(Clone)]
 pub(crate) struct Entry {
@@ -65,8 +74,13 @@ impl Subject {
     }
 
     /// Brings the build up to date, and reads it. A kernel over its budget is what the user has come to see.
-    pub(crate) fn survey(&self, session: &Session, options: &Options) -> Result<Survey, Error> {
-        let mut reader = Reader::default();
+    pub(crate) fn survey(
+        &self,
+        session: &Session,
+        options: &Options,
+        code: Code,
+    ) -> Result<Survey, Error> {
+        let mut reader = Reader { code, files: HashMap::new() };
         if let Some(path) = self.file.as_ref().filter(|_| options.single_file.is_none()) {
             let entries =
                 self.entries(&[(cubuild_os::path_text(path), path.clone())], &mut reader)?;
@@ -132,7 +146,8 @@ impl Subject {
                 owners.extend((owners.last() != Some(owner)).then(|| owner.clone()));
             }
         }
-        let linked = entries.iter().filter(|entry| !entry.kernel.is_relocatable);
+        let linked =
+            entries.iter().filter(|Entry { kernel, .. }| !kernel.is_relocatable && !kernel.is_ptx);
         let linked: HashSet<_> =
             linked.map(|entry| (entry.kernel.symbol.clone(), entry.kernel.arch)).collect();
         entries.retain(|Entry { kernel, .. }| {
@@ -154,23 +169,34 @@ impl Survey {
                 "{what} has no kernel with machine code for {list}; leave out --only, or build with --arch"
             ),
             None => format!(
-                "{what} has no kernel with machine code; `cubuild inspect` shows what device code a file has"
+                "{what} has no kernel with machine code; `cubuild inspect` shows what device code a file has, and `cubuild asm --ptx` its PTX"
             ),
         }
     }
 }
 
 /// Reads each file once.
-#[derive(Default)]
-struct Reader(HashMap<PathBuf, Vec<Kernel>>);
+struct Reader {
+    code: Code,
+    files: HashMap<PathBuf, Vec<Kernel>>,
+}
 
 impl Reader {
     fn kernels(&mut self, path: &Path) -> Result<&[Kernel], Error> {
-        if !self.0.contains_key(path) {
-            let kernels = cuda_kernels::kernels(&read(path)?).map_err(|why| damaged(path, why))?;
-            self.0.insert(path.to_owned(), kernels);
+        if !self.files.contains_key(path) {
+            let bytes = read(path)?;
+            let mut kernels = cuda_kernels::kernels(&bytes).map_err(|why| damaged(path, why))?;
+            if self.code == Code::MachineOrPtx {
+                let compiled: HashSet<_> =
+                    kernels.iter().map(|kernel| (kernel.symbol.clone(), kernel.arch)).collect();
+                let in_ptx = cuda_kernels::ptx_kernels(&bytes).into_iter();
+                kernels.extend(
+                    in_ptx.filter(|own| !compiled.contains(&(own.symbol.clone(), own.arch))),
+                );
+            }
+            self.files.insert(path.to_owned(), kernels);
         }
-        Ok(&self.0[path])
+        Ok(&self.files[path])
     }
 }
 
