@@ -39,7 +39,8 @@ fn the_guide_to_tuning_a_kernel() {
 #[test]
 fn the_guide_to_ci() {
     let project = sharing_the_emulator(terminal());
-    let test = "__managed__ int n;\n__global__ void k() { n = 1; }\n\
+    // It passes only if assertions are on.
+    let test = "#include <cassert>\n__managed__ int n;\n__global__ void k() { assert(++n); }\n\
         int main() { k<<<1, 1>>>(); cudaDeviceSynchronize(); return n != 1; }\n";
     project.fill(
         "[target.k]\nkind = 'executable'\nsources = 'k.cu'\ntest = true\n",

@@ -218,3 +218,67 @@ fn a_runner_and_compute_sanitizer_stand_before_the_program() {
         .has("release+lineinfo/bin/app a")
         .has("failed with a finding");
 }
+
+/// Each test's name and message in the JUnit report `report.xml`, as a strict parser reads them.
+fn junit_results(sandbox: &Sandbox) -> String {
+    let script = "import xml.etree.ElementTree as tree\n\
+        for case in tree.parse('report.xml').iter('testcase'):\n  \
+        print(ascii([case.get('name'), *(own.get('message') for own in case.iter('failure'))]))";
+    Run::of(sandbox.command("python3").args(["-c", script])).ok().stdout
+}
+
+#[test]
+fn the_junit_report_is_well_formed_whatever_a_test_prints_or_is_called() {
+    let print =
+        "printf 'a\\000\\001\\013\\033\\357\\277\\276\\357\\277\\277\\355\\240\\200]]>'; exit 1";
+    let sandbox = scripts(&[("odd", print, r#"cases = { "b\uFFFF" = [] }"#)]);
+    sandbox.cubuild("test --retries 1 --junit report.xml").status(1);
+    assert_eq!(junit_results(&sandbox), "['odd/b\\ufffd', 'failed with status 1']\n");
+}
+
+#[test]
+fn with_keep_going_a_test_that_does_not_build_fails_and_the_others_run() {
+    let manifest = "[target.lib]\nkind = 'static'\nsources = 'lib.c'\n\
+        [target.own]\nkind = 'executable'\neach = ['bad.c', 'good.c']\ntest = true\n\
+        [target.user]\nkind = 'executable'\nsources = 'good.c'\ndeps = 'lib'\ntest = true\n\
+        [test.script]\nrun = 'true'\n";
+    let main = "int main(void) { return 0; }\n";
+    for backend in ["direct", "ninja", "make"] {
+        let files = [("bad.c", main), ("good.c", main), ("lib.c", "int n;\n")];
+        let sandbox = Sandbox::new(manifest, &files);
+        let test = |args: &str| sandbox.cubuild(&format!("test --backend {backend} {args}"));
+        // The programs of this build stay where they are, and would pass.
+        test("--junit report.xml").ok().has("4 passed");
+        sandbox.write("bad.c", "#error a slip\n");
+        sandbox.write("lib.c", "#error another slip\n");
+        test("--junit report.xml").status(1).lacks("passed");
+        assert!(!sandbox.path("report.xml").exists());
+
+        let run = test("--keep-going --junit report.xml").status(1).has("2 passed, 2 failed");
+        let repeats = run.text.matches("error: #error a slip").count();
+        assert_eq!(repeats, 1, "{}", run.text);
+        assert_eq!(
+            junit_results(&sandbox),
+            "['bad', 'failed to build']\n['user', 'failed to build']\n['good']\n['script']\n"
+        );
+        let events = test("--keep-going --rerun-failed --message-format json").status(1).stdout;
+        let results: Vec<serde_json::Value> = (events.lines())
+            .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap())
+            .filter(|event| event["event"] == "test" && event["outcome"] == "failed")
+            .collect();
+        assert_eq!(results.len(), 2, "{events}");
+        assert!(results[1]["output"].as_str().unwrap().contains("another slip"), "{events}");
+    }
+}
+
+#[test]
+fn a_failure_without_a_gpu_points_to_emulation() {
+    let manifest = "[project]\narchitectures = '80-real'\n[target.lib]\nkind = 'static'\nsources = 'k.cu'\n\
+        [target.t]\nkind = 'executable'\nsources = 't.cpp'\ndeps = 'lib'\ntest = true\n";
+    let files = [
+        ("k.cu", "int start() { return cudaFree(0); }\n"),
+        ("t.cpp", "int start();\nint main() { return start(); }\n"),
+    ];
+    let run = Sandbox::new(manifest, &files).cubuild("test").status(1);
+    run.has("no GPU was found; `cubuild test --emulate`");
+}

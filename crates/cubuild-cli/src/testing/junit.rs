@@ -20,10 +20,16 @@ pub(super) fn write(
     let mut report = Report::new(project);
     report.add_test_suite(suite);
     let text = report.to_string().map_err(std::io::Error::other);
+    let text = text.map(|text| text.replace(is_forbidden, "\u{fffd}"));
     let written = text.and_then(|text| {
         cubuild_os::write_atomically(&std::path::absolute(path)?, text.as_bytes())
     });
     Ok(written.map_err(BuildError::io("write", path))?)
+}
+
+/// XML 1.0 has no way to write these characters, and a parser refuses a whole file that has one.
+fn is_forbidden(character: char) -> bool {
+    !matches!(character, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..)
 }
 
 fn test_case(attempt: &Attempt<'_>, verdict: &Verdict) -> TestCase {

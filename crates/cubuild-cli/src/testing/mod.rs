@@ -1,5 +1,6 @@
 //! `test`: choosing the tests, building what they need, and reporting how they went.
 
+mod building;
 mod catalog;
 mod gpus;
 mod junit;
@@ -18,6 +19,7 @@ use cubuild::model::internal::unique;
 use cubuild::{Error, Plan};
 use serde_json::json;
 
+use self::building::Builder;
 use self::catalog::Case;
 use self::gpus::Gpus;
 use self::schedule::{Attempt, Interrupted, Schedule};
@@ -81,6 +83,10 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 pub(crate) fn test(session: &Session, given: &Test) -> Result<u8, Error> {
     let options = &given.options;
+    // A build that fails must not leave the report of an earlier run for CI to show.
+    if let Some(path) = given.junit.as_ref().filter(|path| !given.list && path.is_file()) {
+        cubuild_os::remove_file(path).map_err(BuildError::io("remove", path))?;
+    }
     let (config, plan) = session.plan_to_build(options)?;
     let failed_file = Path::new(plan.graph.layout.build_dir()).join(FAILED);
     let failed_before = std::fs::read_to_string(&failed_file).unwrap_or_default();
@@ -96,16 +102,19 @@ pub(crate) fn test(session: &Session, given: &Test) -> Result<u8, Error> {
         return Ok(0);
     }
     let wrapper = Wrapper::new(&plan, &given.runner, options)?;
-    let goals = unique(cases.iter().flat_map(|case| case.needs.clone()));
-    match goals.is_empty() {
-        true => crate::inputs::list_for_watch(&plan, options, &goals),
-        false => crate::build::execute(session, options, &config, &plan, &goals)?,
+    let unbuilt = Builder { session, options, config: &config, plan: &plan }.build(&cases)?;
+    let is_built = |case: &&Case| unbuilt.iter().all(|(other, _)| other.name != case.name);
+    let built: Vec<&Case> = cases.iter().filter(is_built).collect();
+    let (unbuilt_count, mut results) = (unbuilt.len(), Vec::new());
+    for (case, verdict) in unbuilt {
+        let attempt = Attempt { case, failures: Vec::new() };
+        show(&attempt, &verdict, options, false);
+        results.push((attempt, verdict));
     }
 
-    let (mut schedule, mut results) =
-        (given.schedule(&plan, &cases, &wrapper, session), Vec::new());
+    let mut schedule = given.schedule(&plan, &cases, &wrapper, session);
     let ended =
-        schedule.run((0..given.repeat).flat_map(|_| &cases), &mut |attempt, mut verdict| {
+        schedule.run((0..given.repeat).flat_map(|_| built.clone()), &mut |attempt, mut verdict| {
             show(&attempt, &verdict, options, options.verbose || wrapper.has_runner());
             if given.junit.is_none() {
                 verdict.output = String::new();
@@ -143,7 +152,7 @@ pub(crate) fn test(session: &Session, given: &Test) -> Result<u8, Error> {
         }
         let [passed, failed, skipped] =
             [Outcome::Passed, Outcome::Failed, Outcome::Skipped].map(|own| with(own).count());
-        if failed + skipped > 0 && !wrapper.has_runner() {
+        if failed + skipped > unbuilt_count && !wrapper.has_runner() {
             suggest_emulation(&plan, options, "test");
         }
         say!("{passed} passed, {failed} failed, {skipped} skipped");
@@ -242,9 +251,10 @@ fn show(attempt: &Attempt<'_>, verdict: &Verdict, options: &Options, shows_all: 
         .filter(|own| !own.is_empty())
         .collect();
     say!("test {}: {}", case.name, words.join(" "));
+    // Only a test that could not be built has output without a run, and the build has shown that.
     output
         .lines()
-        .filter(|_| shows_all || *outcome != Outcome::Passed)
+        .filter(|_| status.is_some() && (shows_all || *outcome != Outcome::Passed))
         .for_each(|line| say!("  {line}"));
 }
 
