@@ -43,9 +43,20 @@ pub(crate) struct Record {
     pause_start: Milliseconds,
     pause_length: Milliseconds,
     last_trouble: Milliseconds,
+    /// Until when no upload is sent, since the server has been too busy for them.
+    upload_pause_end: Milliseconds,
+    last_dropped_upload: Milliseconds,
 }
 
-cubuild_os::stored!(Record { delay, counted_until, pause_start, pause_length, last_trouble });
+cubuild_os::stored!(Record {
+    delay,
+    counted_until,
+    pause_start,
+    pause_length,
+    last_trouble,
+    upload_pause_end,
+    last_dropped_upload
+});
 
 impl Health {
     pub(crate) fn new(file: PathBuf) -> Self {
@@ -97,7 +108,7 @@ fn write(mut file: &File, record: &Record) -> io::Result<()> {
 }
 
 pub(crate) fn milliseconds(duration: Duration) -> Milliseconds {
-    duration.as_millis() as u64
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 impl Record {
@@ -118,6 +129,21 @@ impl Record {
         self.delay = 0;
     }
 
+    /// Begins a pause that lasts as long as the server has asked, within the usual bounds.
+    pub(crate) fn pause_for(&mut self, asked: Milliseconds, now: Milliseconds) {
+        self.pause(now);
+        self.pause_length = self.pause_length.max(asked).min(LONGEST_PAUSE);
+    }
+
+    /// The same for uploads alone.
+    pub(crate) fn pause_uploads_for(&mut self, asked: Milliseconds, now: Milliseconds) {
+        self.upload_pause_end = now + asked.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+    }
+
+    pub(crate) fn upload_pause_left(&self, now: Milliseconds) -> Option<Milliseconds> {
+        self.upload_pause_end.checked_sub(now).filter(|left| (1..=LONGEST_PAUSE).contains(left))
+    }
+
     /// Counts a request that has just ended, `overdue` later than it should. Returns the whole delay.
     pub(crate) fn add_delay(&mut self, overdue: Milliseconds, now: Milliseconds) -> Milliseconds {
         let uncounted = now.abs_diff(self.counted_until);
@@ -134,6 +160,16 @@ impl Record {
     /// Notes that a process has had trouble, and tells whether it is the first in a while.
     pub(crate) fn begins_outage(&mut self, now: Milliseconds) -> bool {
         now.abs_diff(std::mem::replace(&mut self.last_trouble, now)) > QUIET_TIME
+    }
+
+    /// The same for a process that has dropped uploads.
+    pub(crate) fn begins_dropping(&mut self, now: Milliseconds) -> bool {
+        now.abs_diff(std::mem::replace(&mut self.last_dropped_upload, now)) > QUIET_TIME
+    }
+
+    /// Makes the next trouble the first in a while.
+    pub(crate) fn forget_warnings(&mut self) {
+        (self.last_trouble, self.last_dropped_upload) = (0, 0);
     }
 }
 

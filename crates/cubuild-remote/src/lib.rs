@@ -18,6 +18,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod backoff;
+mod bucket;
 mod client;
 mod directory;
 mod download;
@@ -29,10 +31,11 @@ mod s3;
 mod server;
 mod settings;
 mod transport;
+mod variables;
 
 pub use download::{Download, DownloadError};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use pieces::fuzz;
 pub use remote_cache::RemoteCache;
-pub use settings::WrongVariable;
+pub use variables::WrongVariable;

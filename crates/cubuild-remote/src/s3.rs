@@ -11,7 +11,7 @@ use crate::server::{Failure, Server};
 const SIGNED_FOR: Duration = Duration::from_secs(15 * 60);
 
 /// The error codes of S3 that have a known cure. No other word of a reply is ever shown.
-const CURES: [(&str, &str); 8] = [
+const CURES: [(&str, &str); 9] = [
     ("NoSuchBucket", "create the bucket"),
     ("InvalidAccessKeyId", "check AWS_ACCESS_KEY_ID"),
     ("SignatureDoesNotMatch", "check AWS_SECRET_ACCESS_KEY"),
@@ -19,6 +19,7 @@ const CURES: [(&str, &str); 8] = [
     ("InvalidToken", "check AWS_SESSION_TOKEN"),
     ("PermanentRedirect", "set AWS_REGION to the bucket's region"),
     ("AuthorizationQueryParametersError", "set AWS_REGION to the bucket's region"),
+    ("PathStyleRequestNotAllowed", "set AWS_S3_ADDRESSING_STYLE to `virtual`"),
     ("AccessDenied", "reading needs s3:GetObject and s3:ListBucket, and writing s3:PutObject"),
 ];
 
@@ -43,6 +44,11 @@ impl S3 {
             Operation::Put(_) => self.bucket.put_object(credentials, &object).sign(SIGNED_FOR),
         };
         let reply = self.client.send(operation, url.as_str(), None)?;
+        // The reply to HEAD has no body, so it cannot say `SlowDown`.
+        if matches!(operation, Operation::Head) && reply.status.as_u16() == 503 {
+            let text = format!("answered a look-up with {}", reply.status);
+            return Err(Failure::Busy { text, retry_after: None });
+        }
         if reply.status.is_success() {
             return Ok(Some(reply.body));
         }

@@ -1,5 +1,7 @@
 //! What the three kinds of remote cache have in common: small files by name, in one flat folder.
 
+use std::time::Duration;
+
 /// A place that keeps files by name. Its calls may block for any time.
 pub(crate) trait Server: Send + Sync {
     /// The file's bytes, if it exists. Those beyond `limit` are left unread.
@@ -18,6 +20,9 @@ pub(crate) enum Failure {
     /// The same request may well succeed a moment later.
     #[error("{0}")]
     Passing(String),
+    /// The server wants fewer requests, or has lost patience with this one. It may say when to return.
+    #[error("{text}")]
+    Busy { text: String, retry_after: Option<Duration> },
     /// Other requests of this kind would fail too.
     #[error("{0}")]
     Refused(String),
@@ -27,4 +32,6 @@ pub(crate) enum Failure {
     TimedOut,
     #[error("was not waited for, since the build was stopped")]
     Cancelled,
+    #[error("was not asked, because of its earlier trouble")]
+    LeftAlone,
 }

@@ -1,4 +1,4 @@
-//! The variables that describe a remote cache. No error repeats a value, since it may be a secret.
+//! The variables that describe a remote cache.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,32 +6,24 @@ use std::time::Duration;
 
 use cuda_model::Environment;
 use percent_encoding::percent_decode_str;
-use rusty_s3::{Bucket, Credentials, UrlStyle};
+use rusty_s3::Credentials;
 use url::Url;
 
+use crate::bucket::bucket;
 use crate::client::Client;
 use crate::directory::Directory;
 use crate::http::Http;
 use crate::s3::S3;
 use crate::server::Server;
 use crate::transport::{basic_authorization, has_credentials};
+use crate::variables::{ADDRESS, FORMS, WrongVariable, plain_url, wrong};
 
-const ADDRESS: &str = "CUBUILD_REMOTE_CACHE";
 const WRITE: &str = "CUBUILD_REMOTE_WRITE";
 const TOKEN: &str = "CUBUILD_REMOTE_TOKEN";
 const TIMEOUT: &str = "CUBUILD_REMOTE_TIMEOUT";
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
-const FORMS: &str = "give `http://…`, `https://…`, `s3://BUCKET/…` or a directory's absolute path";
 const ESCAPES: &str = "it is no plain URL; write `/`, `?`, `#` and `@` in a password as `%2F`, `%3F`, `%23` and `%40`";
-
-/// A variable whose value cannot be used.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("the variable {name} is wrong: {cure}")]
-pub struct WrongVariable {
-    name: &'static str,
-    cure: &'static str,
-}
 
 pub(crate) struct Settings {
     pub(crate) server: Arc<dyn Server>,
@@ -72,20 +64,10 @@ impl Settings {
     }
 }
 
-fn wrong(name: &'static str, cure: &'static str) -> WrongVariable {
-    WrongVariable { name, cure }
-}
-
 fn timeout(env: &Environment) -> Result<Duration, WrongVariable> {
     let Some(text) = env.get(TIMEOUT) else { return Ok(USUAL_TIMEOUT) };
     let seconds = text.parse().ok().filter(|seconds| (0.1..=3600.0).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or(wrong(TIMEOUT, "give seconds, from 0.1 to 3600"))
-}
-
-/// A password with an unescaped `/`, `?` or `#` would end up in the parts that messages show.
-fn plain_url(text: &str) -> Option<Url> {
-    let url = Url::parse(text).ok()?;
-    (url.query().is_none() && url.fragment().is_none() && !url.path().contains('@')).then_some(url)
 }
 
 fn client(url: &Url, env: &Environment, timeout: Duration) -> Result<Client, WrongVariable> {
@@ -142,27 +124,6 @@ fn s3(
     let shown = format!("s3://{name}/{prefix} at {origin}");
     let client = client(bucket.base_url(), &env, timeout)?;
     Ok((shown, Arc::new(S3 { client, bucket, prefix, credentials })))
-}
-
-fn bucket(name: &str, env: &Environment) -> Result<Bucket, WrongVariable> {
-    let first_set =
-        |names: [&'static str; 2]| names.into_iter().find_map(|name| Some((name, env.get(name)?)));
-    let (variable, region) =
-        first_set(["AWS_REGION", "AWS_DEFAULT_REGION"]).unwrap_or(("AWS_REGION", "us-east-1"));
-    if !region.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
-        return Err(wrong(variable, "give a name like `eu-west-1`"));
-    }
-    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
-    let amazon = format!("https://s3.{region}.{domain}");
-    let (variable, endpoint, style) = match first_set(["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"]) {
-        Some((variable, endpoint)) => (variable, endpoint, UrlStyle::Path),
-        // Amazon's certificates do not cover a host name made of a bucket's name with dots.
-        None if name.contains('.') => (ADDRESS, amazon.as_str(), UrlStyle::Path),
-        None => (ADDRESS, amazon.as_str(), UrlStyle::VirtualHost),
-    };
-    let cure = if variable == ADDRESS { FORMS } else { "give a URL like `https://HOST:PORT`" };
-    let bucket = |endpoint| Bucket::new(endpoint, style, name.to_owned(), region.to_owned()).ok();
-    plain_url(endpoint).and_then(bucket).ok_or(wrong(variable, cure))
 }
 
 /// Reading settings makes no request, so these addresses are never contacted.

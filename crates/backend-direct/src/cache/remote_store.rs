@@ -25,6 +25,22 @@ pub trait RemoteStore: Debug + Send + Sync {
     /// Replaces what lies under `key`.
     fn put(&self, key: Digest, bytes: &[u8], cancel: &Cancel) -> Result<(), Unavailable>;
 
+    /// Shows `change` what lies under `key`, and puts what it returns, if anything. Tells whether it did.
+    ///
+    /// A store that has to try again calls `change` again, with what lies there by then.
+    fn update(
+        &self,
+        key: Digest,
+        limit: usize,
+        change: &mut dyn FnMut(Option<&[u8]>) -> Option<Vec<u8>>,
+        cancel: &Cancel,
+    ) -> Result<bool, Unavailable> {
+        match change(self.get(key, limit, cancel)?.as_deref()) {
+            Some(new) => self.put(key, &new, cancel).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
     /// How long the end of a build may wait for uploads. There is no answer if none are wanted.
     fn upload_wait(&self) -> Option<Duration>;
 
@@ -33,6 +49,11 @@ pub trait RemoteStore: Debug + Send + Sync {
 
     /// Notes a problem that the engine has found, as the end of a sentence about the remote cache.
     fn report(&self, problem: &str);
+
+    /// Notes that so many results were to be uploaded, and were not.
+    fn report_dropped_uploads(&self, count: usize) {
+        self.report(&format!("lacks {count} results that were not uploaded"));
+    }
 
     /// The warning about the first problem since the last call, if there is one to give.
     fn take_warning(&self, repetition: Repetition) -> Option<String>;

@@ -129,8 +129,8 @@ fn a_list_is_written_last_and_a_remote_hit_is_kept() {
     let first = build(&dir, "first", 1, &remote);
     let (key, list) = remote.list();
     assert_eq!(*lock(&remote.writes), [list[0].result, list[0].footprint, key]);
-    // One look-up finds the miss, and one comes just before the list is written.
-    assert_eq!(*lock(&remote.reads), [key, key]);
+    // One look-up finds the miss. The list is also read before it is written, and after.
+    assert_eq!(*lock(&remote.reads), [key, list[0].footprint, key, key]);
     assert_eq!((first.stats.compiles, first.stats.uploads), (0, 1));
 
     let second = build(&dir, "second", 1, &remote);

@@ -19,6 +19,33 @@ pub(super) struct Fake {
     requests: Arc<Mutex<Vec<Request>>>,
 }
 
+/// What a server has been given, by name.
+#[derive(Default)]
+pub(super) struct Files(Mutex<BTreeMap<String, Vec<u8>>>);
+
+impl Request {
+    /// The path without its query.
+    pub(super) fn name(&self) -> &str {
+        self.path.split('?').next().unwrap()
+    }
+}
+
+impl Files {
+    /// Answers as a sound server does.
+    pub(super) fn answer(&self, request: &Request, stream: &mut TcpStream) -> io::Result<()> {
+        let mut files = self.0.lock().unwrap();
+        match (request.method.as_str(), files.get(request.name())) {
+            ("PUT", _) => {
+                files.insert(request.name().to_owned(), request.body.clone());
+                reply(stream, 200, b"")
+            }
+            ("HEAD", Some(_)) => reply(stream, 200, b""),
+            (_, Some(bytes)) => reply(stream, 200, bytes),
+            (_, None) => reply(stream, 404, b""),
+        }
+    }
+}
+
 impl Fake {
     /// `answer` writes the whole reply to each request, after which the connection is closed.
     pub(super) fn start(
