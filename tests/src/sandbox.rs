@@ -52,6 +52,7 @@ impl Sandbox {
             "CUBUILD_REMOTE_CACHE",
             "CUBUILD_REMOTE_WRITE",
             "CUBUILD_REMOTE_TOKEN",
+            "CUBUILD_REMOTE_CREDENTIALS",
             "CUBUILD_REMOTE_TIMEOUT",
             "CUBUILD_OBSERVE",
             "CUBUILD_KEEP_WARM",

@@ -115,7 +115,8 @@ fn remote_cache(session: &Session) -> Result<(), String> {
         say!("  none, since there is no local cache; set HOME or CUBUILD_CACHE_DIR");
         return Ok(());
     };
-    let remote = RemoteCache::from_env(&session.env, &dir).map_err(|error| error.to_string())?;
+    let remote =
+        RemoteCache::from_env(&session.env.revealed(), &dir).map_err(|error| error.to_string())?;
     let Some(remote) = remote else {
         say!("  none; CUBUILD_REMOTE_CACHE can name one");
         return Ok(());

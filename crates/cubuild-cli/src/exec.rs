@@ -33,6 +33,7 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
     for (name, value) in settings {
         env = given(env, value, |env, value| env.with(name, value));
     }
+    let env = crate::handover::for_users_command(session, env);
     let env = interceptor.environment(&env, &std::env::current_exe().map_err(cannot)?);
 
     // As a member, this process keeps the warm front ends alive between one compile and the next.

@@ -96,7 +96,11 @@ pub(crate) fn tool_options(
             regenerate.env = loaded.variables();
             regenerate
         });
-    let tool = ToolOptions::new(session.build_env(options))
+    let env = match plan.loaded.options.launcher.is_empty() {
+        true => session.build_env(options),
+        false => crate::handover::for_launches(session, session.build_env(options)),
+    };
+    let tool = ToolOptions::new(env)
         .keep_going(options.keep_going)
         .verbose(options.verbose)
         .explain(options.explain)

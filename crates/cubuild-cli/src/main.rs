@@ -27,6 +27,7 @@ mod export;
 mod fetch;
 mod foreground;
 mod generate;
+mod handover;
 mod history;
 mod inputs;
 mod inspect;

@@ -1,6 +1,7 @@
 //! What this process was given: its environment, its jobserver and its signals.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -9,7 +10,7 @@ use std::time::Instant;
 use cubuild::direct::{Direct, LookAhead};
 use cubuild::model::{Cancel, CudaCompiler, Environment, Platform};
 use cubuild::toolchain::Query;
-use cubuild::{CompileCommands, Config, Error, LoadEvent, Loaded, Manifest, Plan};
+use cubuild::{CompileCommands, Config, Error, LoadEvent, Loaded, Manifest, Plan, credentials};
 use cubuild_observe::Interceptor;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -18,9 +19,12 @@ use crate::options::{BackendName, Options};
 use crate::sanitizers::Sanitizers;
 
 pub(crate) struct Session {
+    /// The remote cache's credentials are withheld in it.
     pub(crate) env: Environment,
     pub(crate) jobserver: Option<cubuild::direct::Jobserver>,
     pub(crate) started: Instant,
+    /// The files that children read for as long as this process holds them open.
+    pub(crate) shared_files: RefCell<Vec<File>>,
     cancelled: Arc<AtomicBool>,
     signal: Arc<AtomicUsize>,
     look_ahead: Cell<Option<LookAhead>>,
@@ -33,8 +37,9 @@ impl Session {
         Self {
             jobserver: cubuild::inherited_jobserver(),
             // Under `exec`, the compilers that this process starts must not be launched again.
-            env: Interceptor::removed_from(std::env::vars_os().collect()),
+            env: credentials::withhold(Interceptor::removed_from(std::env::vars_os().collect())),
             started: Instant::now(),
+            shared_files: RefCell::default(),
             cancelled: Arc::default(),
             signal: Arc::default(),
             look_ahead: Cell::new(None),

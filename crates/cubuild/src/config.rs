@@ -39,10 +39,12 @@ pub struct Config {
 
 impl Config {
     /// A release build with the first toolkit that `env` leads to.
+    ///
+    /// The remote cache's credentials in `env` reach no program that a build runs, and no manifest.
     pub fn new(env: Environment) -> Self {
         let (architectures, set, build_dir, launcher, compile_commands) = Default::default();
         Self {
-            query: Query::new(env),
+            query: Query::new(crate::credentials::withhold(env)),
             profile: "release".to_owned(),
             architectures,
             set,

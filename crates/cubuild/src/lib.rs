@@ -21,6 +21,8 @@ mod checks;
 mod clean;
 mod compile_commands;
 mod config;
+#[doc(hidden)]
+pub mod credentials;
 mod dependency;
 mod early;
 mod emulation;

@@ -10,6 +10,7 @@ use crate::error::Error;
 
 /// The remote cache, if `env` names one. It needs the local cache to keep what arrives.
 pub(crate) fn store(env: &Environment) -> Result<Option<Arc<dyn RemoteStore>>, Error> {
+    let env = &env.revealed();
     if env.get_os("CUBUILD_REMOTE_CACHE").is_none() {
         return Ok(None);
     }

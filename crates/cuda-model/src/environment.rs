@@ -7,7 +7,11 @@ use std::sync::Arc;
 
 /// A set of environment variables. Collect one from [`std::env::vars_os`], or from any pairs.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Environment(Arc<BTreeMap<OsString, OsString>>);
+pub struct Environment {
+    variables: Arc<BTreeMap<OsString, OsString>>,
+    /// The true values of variables that neither a child process nor a manifest may see.
+    withheld: Arc<BTreeMap<String, OsString>>,
+}
 
 impl Environment {
     /// The value of `name`. An empty value counts as none.
@@ -17,21 +21,54 @@ impl Environment {
 
     /// Like [`get`](Self::get), for a value that need not be text.
     pub fn get_os(&self, name: &str) -> Option<&OsStr> {
-        self.0.get(&key(name.into())).map(OsString::as_os_str).filter(|value| !value.is_empty())
+        self.variables
+            .get(&key(name.into()))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
     }
 
     /// This environment with `name` set.
     #[must_use]
     pub fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
-        Arc::make_mut(&mut self.0).insert(key(name.into()), value.into());
+        self = self.without(name);
+        Arc::make_mut(&mut self.variables).insert(key(name.into()), value.into());
         self
     }
 
     /// This environment without `name`.
     #[must_use]
     pub fn without(mut self, name: &str) -> Self {
-        Arc::make_mut(&mut self.0).remove(&key(name.into()));
+        Arc::make_mut(&mut self.variables).remove(&key(name.into()));
+        if self.withheld.contains_key(name) {
+            Arc::make_mut(&mut self.withheld).remove(name);
+        }
         self
+    }
+
+    /// This environment with the value of `name` put aside, and with `stand_in` in its place.
+    ///
+    /// Only [`withheld`](Self::withheld) and [`revealed`](Self::revealed) give the value back.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn withholding(mut self, name: &str, stand_in: Option<String>) -> Self {
+        if let Some(value) = self.get_os(name).map(OsStr::to_owned) {
+            self = self.changed(&[(name.to_owned(), stand_in)]);
+            Arc::make_mut(&mut self.withheld).insert(name.to_owned(), value);
+        }
+        self
+    }
+
+    /// The variables that have been put aside, with their true values.
+    #[doc(hidden)]
+    pub fn withheld(&self) -> impl Iterator<Item = (&str, &OsStr)> {
+        self.withheld.iter().map(|(name, value)| (name.as_str(), value.as_os_str()))
+    }
+
+    /// This environment with those variables back in place.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn revealed(&self) -> Self {
+        self.withheld().fold(self.clone(), |env, (name, value)| env.with(name, value))
     }
 
     /// This environment with each variable set, or removed where its value is `None`.
@@ -45,22 +82,21 @@ impl Environment {
 
     /// Every variable, in the order of their names.
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        self.0.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+        self.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
 }
 
 /// Only the names are shown, since values may be credentials.
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Environment").field(&self.0.keys()).finish()
+        f.debug_tuple("Environment").field(&self.variables.keys()).finish()
     }
 }
 
 impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        Self(Arc::new(
-            pairs.into_iter().map(|(name, value)| (key(name.into()), value.into())).collect(),
-        ))
+        let variables = pairs.into_iter().map(|(name, value)| (key(name.into()), value.into()));
+        Self { variables: Arc::new(variables.collect()), withheld: Arc::default() }
     }
 }
 

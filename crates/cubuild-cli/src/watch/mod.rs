@@ -83,7 +83,7 @@ impl Watch<'_> {
     fn run(mut self, start: &Path) -> Result<u8, Error> {
         loop {
             let began = cubuild_os::file_clock();
-            let mut command = crate::foreground::command(&self.args, &self.session.env);
+            let mut command = crate::foreground::command(&self.args, &self.session.env.revealed());
             command
                 .current_dir(start)
                 .env("CUBUILD_KEEP_WARM", self.session.env.get("CUBUILD_KEEP_WARM").unwrap_or("1"));

@@ -1,6 +1,8 @@
 //! The remote cache: what a team gains by it, and how little a bad server costs.
 
 mod bad_servers;
+mod busy_servers;
+mod credentials;
 mod fake;
 mod servers;
 mod teams;
@@ -20,6 +22,8 @@ fn user(address: &str, manifest: &str, files: &[(&str, &str)]) -> Sandbox {
         "AWS_SECRET_ACCESS_KEY",
         "AWS_SESSION_TOKEN",
         "AWS_ENDPOINT_URL_S3",
+        "AWS_S3_ADDRESSING_STYLE",
+        "AWS_CONFIG_FILE",
         "AWS_REGION",
         "AWS_DEFAULT_REGION",
     ];
