@@ -42,6 +42,14 @@ def build_binaries(
     return {**layout.files, **{path: relinked[name] for name, path in layout.places.items()}}
 
 
+def files_in_build_dir(project: Project, plan: Plan) -> dict[str, Path]:
+    """Return the modules and their data as they were built, by their paths in the wheel."""
+    layout = _Layout(project, plan, {}, "")
+    for module, name in project.modules.items():
+        layout.place_module(module, plan.targets[name])
+    return layout.files
+
+
 def warn_of_local_paths(project: Project, plan: Plan, binaries: dict[str, Path]) -> None:
     """Name each file that still holds a folder of this machine, as through a flag or a define."""
     folders = [project.root, plan.build_dir, plan.toolkit, Path(sys.base_prefix), *site_dirs()]
@@ -81,6 +89,10 @@ class _Layout:
                 f"imported as `{module}`; name it `{wanted}` in the source, or change the name in "
                 "`tool.cubuild.modules`"
             )
+        self.place_module(module, target)
+
+    def place_module(self, module: str, target: Target) -> None:
+        assert target.path is not None
         self._add(self.folder + module_path(self.project, module), target.path)
 
     def follow_libraries(self) -> None:

@@ -8,20 +8,13 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from .messages import BuildError
+from .editable_loader import MARKS
+from .ignoring import Gitignore, Tracked
+from .messages import BuildError, warn
 from .project import MANIFEST, Project, is_below
 
-# A folder with one of these is a virtual environment, a conda environment or a build directory.
-MARKS = ("pyvenv.cfg", "conda-meta", ".cubuild")
 OUTPUT_FOLDERS = ("build", "dist", "wheelhouse")
-
-
-@dataclass(frozen=True)
-class _Ignored:
-    """The patterns of one `.gitignore`, which are relative to its folder."""
-
-    folder: Path
-    patterns: GitIgnoreSpec
+PYTHON_SUFFIXES = (".py", ".pyi")
 
 
 def source_files(project: Project, archive: Path) -> dict[str, Path]:
@@ -66,8 +59,8 @@ def package_files(project: Project) -> dict[str, Path]:
 def _chosen(project: Project, tops: list[Path]) -> list[Path]:
     """Return the files at or below `tops` that neither git ignores nor the project excludes."""
     excluded = _patterns(project.exclude, "`tool.cubuild.exclude`")
-    walk = _Walk(project.root, tops, excluded)
-    files = {*walk.below(project.root, [], ()), *_included(project)}
+    walk = _Walk(project, tops, excluded, Tracked(project.root))
+    files = {*walk.below(project.root, [], (), is_ignored=False), *_included(project)}
     return sorted(path for path in files if not excluded.match_file(_relative(path, project.root)))
 
 
@@ -92,64 +85,86 @@ def _included(project: Project) -> Iterator[Path]:
 class _Walk:
     """A search of the project that follows symbolic links, since an archive holds copies."""
 
-    root: Path
+    project: Project
     tops: list[Path]
     excluded: GitIgnoreSpec
+    tracked: Tracked
 
     def below(
-        self, folder: Path, ignored: list[_Ignored], above: tuple[Path, ...]
+        self,
+        folder: Path,
+        gitignores: list[Gitignore],
+        above: tuple[Path, ...],
+        *,
+        is_ignored: bool,
     ) -> Iterator[Path]:
+        """Give the files in a folder. In one that `is_ignored`, only tracked files count."""
+        root = self.project.root
         if folder.resolve() in above:
             raise BuildError(
-                f"the link `{_relative(folder, self.root)}` leads to a folder that holds it; "
+                f"the link `{_relative(folder, root)}` leads to a folder that holds it; "
                 "remove it, or add it to `tool.cubuild.exclude`"
             )
-        own = folder / ".gitignore"
-        if own.is_file():
-            ignored = [*ignored, _Ignored(folder, _read_gitignore(own))]
+        # A source distribution holds only what has been chosen already.
+        if (folder / ".gitignore").is_file() and not self._is_distribution():
+            gitignores = [*gitignores, Gitignore.read(folder / ".gitignore")]
         for path in folder.iterdir():
-            if self._is_left_out(path, ignored):
+            if self._is_left_out(path):
+                continue
+            # The nearest file that says anything about the path decides.
+            verdicts = (file.ignores(path) for file in reversed(gitignores))
+            verdict = is_ignored or next((own for own in verdicts if own is not None), None)
+            is_marked = path.is_dir() and any((path / mark).exists() for mark in MARKS)
+            if is_marked and verdict is not False:
+                continue
+            if verdict and not self._is_kept(path, in_ignored_folder=is_ignored):
                 continue
             if path.is_dir():
-                yield from self.below(path, ignored, (*above, folder.resolve()))
+                # Git tracks a link as a whole, so no pattern applies to the files behind it.
+                is_whole = bool(verdict) and path.is_symlink() and self.tracked.has(path)
+                yield from self.below(
+                    path,
+                    [] if is_whole else gitignores,
+                    (*above, folder.resolve()),
+                    is_ignored=bool(verdict) and not is_whole,
+                )
             elif path.is_file():
                 yield path
             elif not path.exists():
                 raise BuildError(
-                    f"the link `{_relative(path, self.root)}` leads nowhere; "
+                    f"the link `{_relative(path, root)}` leads nowhere; "
                     "mend it, or add it to `tool.cubuild.exclude`"
                 )
 
-    def _is_left_out(self, path: Path, ignored: list[_Ignored]) -> bool:
+    def _is_distribution(self) -> bool:
+        return (self.project.root / "PKG-INFO").is_file() and not self.tracked.is_known()
+
+    def _is_left_out(self, path: Path) -> bool:
         if not any(path.is_relative_to(top) or top.is_relative_to(path) for top in self.tops):
             return True
         if path.name.startswith(".") or path.name == "__pycache__" or path.suffix == ".pyc":
             return True
         slash = "/" if path.is_dir() else ""
-        if slash and path.parent == self.root and path.name in OUTPUT_FOLDERS:
+        if slash and path.parent == self.project.root and path.name in OUTPUT_FOLDERS:
             return True
-        if self.excluded.match_file(_relative(path, self.root) + slash):
+        return self.excluded.match_file(_relative(path, self.project.root) + slash)
+
+    def _is_kept(self, path: Path, *, in_ignored_folder: bool) -> bool:
+        """Tell whether a path belongs to the project although a `.gitignore` matches it."""
+        if self.tracked.has(path):
             return True
-        # The nearest file that says anything about the path decides.
-        for file in reversed(ignored):
-            verdict = file.patterns.check_file(_relative(path, file.folder) + slash).include
-            if verdict is not None:
-                return verdict
-        return bool(slash) and any((path / mark).exists() for mark in MARKS)
-
-
-def _read_gitignore(path: Path) -> GitIgnoreSpec:
-    """Read the file as git does, which skips a byte order mark and every malformed pattern."""
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    return GitIgnoreSpec.from_lines(line for line in lines if _is_pattern(line))
-
-
-def _is_pattern(line: str) -> bool:
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except (ValueError, re.error):
-        return False
-    return True
+        is_packaged = any(path.is_relative_to(package) for package in self.project.packages)
+        if not is_packaged or self.tracked.is_known():
+            return False
+        # Git cannot tell, but a package that lacks some of its code is of no use.
+        inside = path.rglob("*") if path.is_dir() else [path]
+        is_code = any(own.suffix in PYTHON_SUFFIXES for own in inside)
+        if in_ignored_folder and not is_code:
+            warn(
+                f"`{_relative(path, self.project.root)}` is left out, since a .gitignore matches "
+                "it and git does not know the project; `tool.cubuild.include` can add it"
+            )
+        return is_code
 
 
 def _patterns(lines: list[str], origin: str) -> GitIgnoreSpec:

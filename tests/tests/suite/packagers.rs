@@ -49,6 +49,15 @@ fn a_second_link_names_no_directory_of_this_machine() {
 }
 
 #[test]
+fn hidden_paths_stay_out_of_line_information_too() {
+    let manifest = "[target.k]\nkind = 'static'\nsources = 'k.cu'\nlineinfo = true\ncuda-flags = '--no-compress'\n";
+    let project = Sandbox::new(manifest, &[("k.cu", "__global__ void k(int *n) { *n = 1; }\n")]);
+    project.cubuild("build --arch 80 --hide-paths").ok();
+    let strings = project.sh("strings -a build/release/lib/libk.a").ok();
+    strings.has("\"./k.cu\"").lacks(project.root.to_str().unwrap());
+}
+
+#[test]
 fn the_inputs_of_a_target_are_the_files_that_its_build_read() {
     let project = project();
     project.cubuild("build").ok();

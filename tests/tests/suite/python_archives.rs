@@ -212,3 +212,102 @@ fn an_editable_install_finds_libraries_and_packages_that_hold_only_modules() {
     let start = "import site; site.addsitedir(\"../site\"); import deep_sum; deep_sum.main()";
     project.sibling("elsewhere").sh(&format!("LC_ALL=C $PYTHON -c '{start}'")).ok().has("4327");
 }
+
+/// A package with a module, data beside that, and a subpackage that holds only a module.
+fn small_package() -> Sandbox {
+    let manifest = "[target.one]\nkind = 'module'\nsources = 'csrc/**/*.c'\ndata = 'table.bin'\n\
+        libs = '${env.SITE}/other/libother.so'\n\
+        [target.two]\nkind = 'module'\nsources = 'csrc/m.c'\ndata = 'table.bin'\n\
+        [target.top]\nkind = 'module'\nsources = 'csrc/m.c'\n";
+    let pyproject = "project = { name = 'pkg', version = '1' }\n\
+        tool.cubuild.modules = { 'pkg._one' = 'one', 'pkg.bare._two' = 'two', '_top' = 'top' }\n";
+    let files = [
+        ("pyproject.toml", pyproject),
+        ("csrc/m.c", "int n;\n"),
+        ("table.bin", "first"),
+        ("src/pkg/__init__.py", ""),
+        ("src/pkg/notes.txt", "notes"),
+        ("src/pkg/models/__init__.py", ""),
+        ("src/pkg/models/sizes.json", ""),
+        ("../site/other-2.1.0.dist-info/METADATA", "Name: other\nVersion: 2.1.0\n"),
+        ("../site/other-2.1.0.dist-info/top_level.txt", "other\n"),
+        ("../site/other/other.c", "int other;\n"),
+    ];
+    let project = Sandbox::new(manifest, &files).with_backend();
+    project
+        .sh("cd ../site/other && gcc other.c -shared -Wl,-soname,libother.so -o libother.so")
+        .ok();
+    with_site(&project, "site")
+}
+
+#[test]
+fn a_file_that_git_tracks_is_in_both_archives_whatever_gitignore_says() {
+    let project = small_package();
+    project.sh("git init -q && git add . && touch src/pkg/models/weights.bin").ok();
+    project.write(".gitignore", "models/\n*.txt\n");
+    let listing = |project: &Sandbox| {
+        let sdist = written(project.hook("build_sdist", "None"));
+        let wheel = written(project.hook("build_wheel", "None"));
+        let names = format!("tar -tzf {sdist}; $PYTHON -m zipfile -l {wheel}");
+        let names = project.sh(&names).ok().stdout;
+        ["models/__init__.py", "sizes.json", "notes.txt", "weights"]
+            .map(|own| names.matches(own).count())
+    };
+    // With this variable, git takes the repository for another user's, as it does in a container.
+    assert_eq!(listing(&project.with("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")), [2, 2, 2, 0]);
+
+    // Without the repository, the code at least is there.
+    project.sh("rm -rf .git").ok();
+    assert_eq!(listing(&project), [2, 0, 0, 0]);
+    project.hook("build_sdist", "None").has("`src/pkg/models/sizes.json` is left out");
+}
+
+/// Prints what the standard library can find out about the package that is installed in `argv[1]`.
+const SURVEY: &str = r#"
+import site, sys; site.addsitedir(sys.argv[1])
+import importlib.util, os, pkgutil, pkg
+from importlib.resources import as_file, files
+print([(own.name, own.ispkg) for own in pkgutil.walk_packages(pkg.__path__, "pkg.")])
+print([own.name for own in pkgutil.iter_modules([os.path.dirname(pkg.__file__)])])
+print("_top" in [own.name for own in pkgutil.iter_modules()])
+for own in pkgutil.iter_modules(importlib.import_module("pkg.bare").__path__, "pkg.bare."):
+    print(own.name, own.module_finder.find_spec(own.name).origin == importlib.util.find_spec(own.name).origin)
+print(sorted(own.name.split(".")[0] for own in files("pkg").iterdir() if "cache" not in own.name))
+print([os.path.isfile(own) for own in files("pkg").rglob("*.so")], (files("pkg") / "none").is_file())
+print(files("pkg").joinpath("notes.txt").read_text(), pkgutil.get_data("pkg", "table.bin"))
+with as_file(files("pkg") / "bare" / "table.bin") as path:
+    print(open(path).read(), (files("pkg.bare") / "table.bin").read_text())
+"#;
+
+#[test]
+fn an_editable_install_shows_the_same_modules_and_data_as_a_wheel_and_no_stale_ones() {
+    let project = small_package();
+    let user = project.sibling("user").with("PYTHONPATH", project.outside("site"));
+    user.write("survey.py", SURVEY);
+    for (hook, folder) in [("build_wheel", "plain"), ("build_editable", "editable")] {
+        let wheel = written(project.hook(hook, "None"));
+        project.sh(&format!("$PYTHON -m zipfile -e {wheel} ../user/{folder}")).ok();
+    }
+    let expected = user.sh("$PYTHON survey.py plain").ok().has("('pkg._one', False)").stdout;
+    let survey = |user: &Sandbox| user.sh("$PYTHON survey.py editable");
+    assert_eq!(survey(&user).ok().stdout, expected);
+
+    // Without cubuild, as after an isolated install, the loader itself must notice each change.
+    for (change, undo, words) in [
+        ("mkdir -p csrc/a/b && touch csrc/a/b/new.c", "rm -r csrc/a", "csrc has changed"),
+        ("echo >> pyproject.toml", "sed -i '$d' pyproject.toml", "pyproject.toml has changed"),
+        (
+            "sed -i s/2.1.0/2.2.0/ ../site/*/METADATA",
+            "sed -i s/2.2.0/2.1.5/ ../site/*/METADATA",
+            "against other 2.1, and this environment has 2.2",
+        ),
+    ] {
+        project.sh(change).ok();
+        survey(&user).status(1).has(words);
+        project.sh(undo).ok();
+        survey(&user).ok();
+    }
+    project.write("table.bin", "second");
+    let rebuilt = survey(&project.sibling("user")).ok().stdout;
+    assert_eq!(rebuilt, expected.replace("first", "second"));
+}

@@ -88,7 +88,8 @@ impl Planner<'_> {
             args.extend(self.checked(flags).unwrap_or_default());
         }
         let relative = source.settings.relative_debug_paths == Some(true)
-            || (self.options.hide_paths && source.settings.debug == Some(true));
+            || (self.options.hide_paths
+                && [source.settings.debug, source.settings.lineinfo].contains(&Some(true)));
         let debug_paths = self.debug_paths_flag().filter(|_| relative);
         args.extend(debug_paths.clone().and_then(|flag| match nvcc {
             true => self.checked(escape::host_flag(&flag, self.toolchain.platform.shell())),
