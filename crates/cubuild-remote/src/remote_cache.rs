@@ -363,13 +363,13 @@ impl RemoteStore for RemoteCache {
         &self,
         key: Digest,
         limit: usize,
-        change: &mut dyn FnMut(Option<&[u8]>) -> Option<Vec<u8>>,
+        change: &mut dyn FnMut(&[u8]) -> Option<Vec<u8>>,
         cancel: &Cancel,
     ) -> Result<bool, Unavailable> {
         self.patiently(Direction::Upload, cancel, |_| {
             let old = self
                 .read_entry(key, limit, |name| self.read_file(Direction::Upload, name, cancel))?;
-            let Some(new) = change(old.as_deref()) else { return Ok(false) };
+            let Some(new) = change(&old.unwrap_or_default()) else { return Ok(false) };
             self.files_of(key, &new)?.iter().try_for_each(|file| self.write_file(file, cancel))?;
             Ok(true)
         })

@@ -76,13 +76,7 @@ def _located(path: Path) -> Path:
     """Return the real place of what the wheel would have at `path`."""
     if file := built_file(str(path)):
         return Path(file)
-    if not (below := built_files_below(str(path))):
-        return path
-    # A folder of data alone can be handed to code that knows nothing of this class.
-    real = {file.removesuffix(f"/{name}") for name, file in below.items()}
-    if len(real) == 1 and not path.exists() and Path(folder := real.pop()).name == path.name:
-        return Path(folder)
-    return Folder(path)
+    return Folder(path) if built_files_below(str(path)) else path
 
 
 def _matches(names: list[str], patterns: tuple[str, ...]) -> bool:

@@ -27,15 +27,15 @@ pub trait RemoteStore: Debug + Send + Sync {
 
     /// Shows `change` what lies under `key`, and puts what it returns, if anything. Tells whether it did.
     ///
-    /// A store that has to try again calls `change` again, with what lies there by then.
+    /// A missing entry is shown as no bytes. A store that has to try again calls `change` again.
     fn update(
         &self,
         key: Digest,
         limit: usize,
-        change: &mut dyn FnMut(Option<&[u8]>) -> Option<Vec<u8>>,
+        change: &mut dyn FnMut(&[u8]) -> Option<Vec<u8>>,
         cancel: &Cancel,
     ) -> Result<bool, Unavailable> {
-        match change(self.get(key, limit, cancel)?.as_deref()) {
+        match change(&self.get(key, limit, cancel)?.unwrap_or_default()) {
             Some(new) => self.put(key, &new, cancel).map(|()| true),
             None => Ok(false),
         }

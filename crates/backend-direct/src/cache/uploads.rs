@@ -219,8 +219,7 @@ impl Uploads {
             self.send_once(address, || {
                 if is_new && address == candidate.footprint {
                     // Other processes often send the same footprint, and it is small enough to compare.
-                    let mut mend =
-                        |old: Option<&[u8]>| (old != Some(&bytes)).then(|| bytes.clone());
+                    let mut mend = |old: &[u8]| (old != bytes).then(|| bytes.clone());
                     self.store.update(address, entries::LARGEST_FOOTPRINT, &mut mend, cancel)?;
                 } else if is_new || !self.store.has(address, &bytes, cancel) {
                     self.store.put(address, &bytes, cancel)?;
@@ -258,9 +257,9 @@ impl Uploads {
         cancel: &Cancel,
     ) -> Result<bool, Unavailable> {
         let (start, mut replaced) = (Instant::now(), Vec::new());
-        let mut add = |old: Option<&[u8]>| {
+        let mut add = |old: &[u8]| {
             let old =
-                old.and_then(|bytes| entries::checked_candidates(&entries::split_parts(bytes)?));
+                entries::split_parts(old).and_then(|parts| entries::checked_candidates(&parts));
             replaced = Some(old.unwrap_or_default()).filter(|old| is_missing(old))?;
             let list = entries::put_first(listing.candidate, replaced.clone());
             Some(joined(&[borsh::to_vec(&list).ok()?]))
