@@ -96,7 +96,11 @@ pub(crate) fn tool_options(
             regenerate.env = loaded.variables();
             regenerate
         });
-    let tool = ToolOptions::new(session.build_env(options))
+    let env = match plan.loaded.options.launcher.is_empty() {
+        true => session.build_env(options),
+        false => crate::handover::for_launches(session, session.build_env(options)),
+    };
+    let tool = ToolOptions::new(env)
         .keep_going(options.keep_going)
         .verbose(options.verbose)
         .explain(options.explain)
@@ -124,6 +128,7 @@ fn inputs_of_plan(session: &Session, plan: &Plan) -> Vec<String> {
         command.texts.iter().map(|(name, _)| layout.absolute(&command.output(name)))
     });
     let inputs = watched.files.iter().chain(&watched.dirs).cloned().chain(of_absent).chain(filled);
+    let inputs = inputs.chain(watched.paths_in_fetched_trees());
     // Ninja would take `bin/../include` for `include`, and refuse to be told of one file twice.
     let plain = |path: String| match ["/../", "/./", "//"].iter().any(|odd| path.contains(odd)) {
         true => Path::new(&path).canonicalize().map_or(path.clone(), cubuild_os::path_text),

@@ -1,6 +1,7 @@
 //! What this process was given: its environment, its jobserver and its signals.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -9,7 +10,7 @@ use std::time::Instant;
 use cubuild::direct::{Direct, LookAhead};
 use cubuild::model::{Cancel, CudaCompiler, Environment, Platform};
 use cubuild::toolchain::Query;
-use cubuild::{CompileCommands, Config, Error, Loaded, Manifest, Plan};
+use cubuild::{CompileCommands, Config, Error, LoadEvent, Loaded, Manifest, Plan, credentials};
 use cubuild_observe::Interceptor;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -18,12 +19,17 @@ use crate::options::{BackendName, Options};
 use crate::sanitizers::Sanitizers;
 
 pub(crate) struct Session {
+    /// The remote cache's credentials are withheld in it.
     pub(crate) env: Environment,
     pub(crate) jobserver: Option<cubuild::direct::Jobserver>,
     pub(crate) started: Instant,
+    /// The files that children read for as long as this process holds them open.
+    pub(crate) shared_files: RefCell<Vec<File>>,
     cancelled: Arc<AtomicBool>,
     signal: Arc<AtomicUsize>,
     look_ahead: Cell<Option<LookAhead>>,
+    /// Whether loading has written to a fetched tree, which the look ahead may have seen before.
+    has_fetched: Arc<AtomicBool>,
 }
 
 impl Session {
@@ -31,11 +37,13 @@ impl Session {
         Self {
             jobserver: cubuild::inherited_jobserver(),
             // Under `exec`, the compilers that this process starts must not be launched again.
-            env: Interceptor::removed_from(std::env::vars_os().collect()),
+            env: credentials::withhold(Interceptor::removed_from(std::env::vars_os().collect())),
             started: Instant::now(),
+            shared_files: RefCell::default(),
             cancelled: Arc::default(),
             signal: Arc::default(),
             look_ahead: Cell::new(None),
+            has_fetched: Arc::default(),
         }
     }
 
@@ -161,10 +169,13 @@ impl Session {
             })?;
             config = config.override_dependency(name, dir);
         }
-        let loading = Loading::new(options);
+        let (loading, has_fetched) = (Loading::new(options), self.has_fetched.clone());
         config = (config.offline(options.offline).locked(options.locked))
             .early_limits(options.jobs.map(usize::from), self.jobserver.clone(), options.no_cache)
-            .listen(move |event| loading.show(event));
+            .listen(move |event| {
+                has_fetched.fetch_or(matches!(event, LoadEvent::Fetch(_)), Ordering::Relaxed);
+                loading.show(event);
+            });
         config = given(
             config,
             options.launcher.as_deref().map(|line| self.launcher(line)).transpose()?,
@@ -221,7 +232,9 @@ impl Session {
         let direct = options.without.iter().copied().fold(direct, Direct::without);
         let direct = given(direct, options.keep_warm.then_some(true), Direct::keep_warm);
         let direct = given(direct, options.jobs.map(usize::from), Direct::jobs);
-        let direct = given(direct, self.look_ahead.take(), Direct::look_ahead);
+        let look_ahead =
+            self.look_ahead.take().filter(|_| !self.has_fetched.load(Ordering::Relaxed));
+        let direct = given(direct, look_ahead, Direct::look_ahead);
         Ok(given(direct, self.jobserver.clone(), Direct::jobserver))
     }
 }
