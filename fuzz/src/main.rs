@@ -21,7 +21,7 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("manifest") => manifest,
         Ok("template") => |bytes| {
             let template = cubuild::model::Template::default().value("A", "@A@").value("B", 0);
-            drop(template.fill(&String::from_utf8_lossy(bytes)));
+            drop(template.fill_bytes(bytes));
         },
         Ok("lock-file") => cubuild_fetch::fuzzing::lock_file,
         Ok("archive") => cubuild_fetch::fuzzing::archive,

@@ -25,10 +25,7 @@ fn a_template_is_filled_as_cmake_fills_it() {
     let sandbox = Sandbox::new(manifest, &[("config.h.in", TEMPLATE), ("fill.cmake", script)]);
     sandbox.cubuild("build").ok();
     Run::of(sandbox.command(tools::program("cmake")).args(["-P", "fill.cmake"])).ok();
-    assert_eq!(
-        sandbox.read("build/release/gen/config/config.h").replace('\r', ""),
-        sandbox.read("cmake.h")
-    );
+    assert_eq!(sandbox.read("build/release/gen/config/config.h"), sandbox.read("cmake.h"));
 
     let inline = "[command.inline]\ntext = '${profile} @X@'\nvalues.X = 1\noutputs = 'a/b.h'\n";
     sandbox.write("cubuild.toml", [manifest, inline].concat());
@@ -42,6 +39,42 @@ fn a_template_is_filled_as_cmake_fills_it() {
         .has("in `config.h.in`, line 1")
         .has("did you mean `TILES`?")
         .has("^^^");
+}
+
+#[test]
+fn an_odd_template_comes_out_byte_for_byte_as_from_cmake() {
+    let lines: [&[u8]; 14] = [
+        b"\xef\xbb\xbf// a mark, and then line ends\r\r\n\r\n",
+        b"// #cmakedefine01\n// #cmakedefine\n",
+        b"#cmakedefine \n#cmakedefine01 \n#cmakedefine @ON@ x\n",
+        b"// cmakedefine is not #cmakedefine ON and #cmakedefine UNSET\n",
+        b"#cmakedefine01 ON #cmakedefine UNSET\n",
+        b"\t # \tcmakedefine\tON /* indented */\r\n",
+        b"  #  cmakedefine01 UNSET // a comment\n",
+        b"#\x0ccmakedefine ON\n#cmakedefineON\n#cmakedefine012 ON\n",
+        b"#cmakedefine LOWER\n#cmakedefine LOST\n",
+        b"${FOR_${ON}} ${FOR_@ON@} @WITH-DASH@ ${WITH-DASH}\n",
+        b"\\${ON} \\@ON@ @@ON@@ $$ ${ON}}\n",
+        b"// Gr\xfc\xdfe, @LATIN@\n",
+        b"#cmakedefine ON \"\xe9\"\n",
+        b"no end",
+    ];
+    let manifest = "[command.odd]\ntemplate = 'odd.h.in'\nvalues = { ON = 1, FOR_1 = 'nested', \
+        WITH-DASH = 'dash', LOWER = 'notfound', LOST = 'x-NOTFOUND', LATIN = { file = 'latin' } }\n";
+    let script = "set(ON 1)\nset(FOR_1 nested)\nset(WITH-DASH dash)\nset(LOWER notfound)\n\
+        set(LOST x-NOTFOUND)\nfile(READ latin LATIN)\nconfigure_file(odd.h.in cmake.h)\n";
+    let sandbox = Sandbox::new(manifest, &[("fill.cmake", script)]);
+    sandbox.write("odd.h.in", lines.concat());
+    for (backend, latin) in BACKENDS.into_iter().zip([b"\xe4", b"\xf6", b"\xfc"]) {
+        sandbox.write("latin", latin);
+        sandbox.cubuild(&format!("build --backend {backend}")).ok();
+        Run::of(sandbox.command(tools::program("cmake")).args(["-P", "fill.cmake"])).ok();
+        let [own, cmakes] = ["build/release/gen/odd/odd.h", "cmake.h"]
+            .map(|path| sandbox.bytes(path).escape_ascii().to_string());
+        assert_eq!(own, cmakes);
+    }
+    sandbox.write("odd.h.in", b"\xff\xfe@\0");
+    sandbox.cubuild("build").status(2).has("`odd.h.in` is in UTF-16 or UTF-32; save it as UTF-8");
 }
 
 #[test]
