@@ -1,6 +1,6 @@
 //! A check: a question to the compiler, whose answer is yes or no.
 
-use cuda_arch::nvcc::NvccOption;
+use cuda_arch::nvcc;
 
 use crate::{Language, Settings};
 
@@ -35,10 +35,6 @@ pub enum Question {
 /// What only CUDA code has.
 const CUDA_WORDS: [&str; 5] = ["__global__", "__device__", "__shared__", "__CUDA_ARCH__", "<<<"];
 
-/// Those of nvcc's options that a host compiler has too.
-const HOST_TOO: [&str; 10] =
-    ["-Werror", "-Wreorder", "-std", "--std", "-O", "-g", "-w", "-pg", "-shared", "-Xlinker"];
-
 impl Check {
     /// A check with the project's settings.
     pub fn new(name: impl Into<String>, question: Question) -> Self {
@@ -60,8 +56,7 @@ impl Check {
             }
             Question::Header(name) => name.trim_end_matches(['>', '"']).ends_with(".cuh"),
             Question::Flag(flag) => {
-                let option = flag.split('=').next().unwrap_or(flag);
-                !HOST_TOO.contains(&option) && NvccOption::spelled(option).is_some()
+                nvcc::parse([flag]).iter().any(nvcc::Argument::is_only_for_nvcc)
             }
         };
         self.settings.language.unwrap_or(if is_cuda { Language::Cuda } else { Language::Cxx })
@@ -81,6 +76,10 @@ mod tests {
         let flags =
             ["--extended-lambda", "-Xptxas=-v", "-gencode=arch=compute_80,code=sm_80", "-G"];
         assert_eq!(flags.map(of_flag), [Cuda; 4]);
+        let flags = ["-Werror=shadow", "-Wconversion", "-fmax-errors=3", "-stdlib=libc++", "-m64"];
+        assert_eq!(flags.map(of_flag), [Cxx; 5]);
+        let flags = ["-t2", "-Werror=all-warnings", "--Werror=reorder", "-Xlinker=-s", "-Ofc=max"];
+        assert_eq!(flags.map(of_flag), [Cuda; 5]);
         assert_eq!(Check::new("x", Question::Header("cub/cub.cuh".into())).language(), Cuda);
         assert_eq!(Check::new("x", Question::Header("cuda_fp8.h".into())).language(), Cxx);
     }

@@ -65,6 +65,24 @@ fn each_kind_of_check_says_yes_and_no() {
 }
 
 #[test]
+fn a_flag_is_judged_by_the_tool_that_it_is_for() {
+    let flags = [
+        ("a", "flag = '-static-global-template-stub=false'"),
+        ("b", "flag = '-static-global-template-stub=maybe'"),
+        ("c", "flag = '-Werror=default-stream-launch'"),
+        ("d", "flag = '-Werror=no-such-warning'"),
+        ("e", "flag = '-Xnvlink=--suppress-stack-size-warning'"),
+        ("f", "flag = '-Xnvlink=--no-such'"),
+        ("g", "flag = '-Xlinker=--as-needed'"),
+        ("h", "flag = '-lno-such'"),
+        ("i", "flag = '-Wconversion'"),
+        ("j", "flag = '-t3'"),
+    ];
+    let sandbox = asking(&flags, "[project]\narchitectures = '80'\n");
+    sandbox.cubuild("run").ok().has("answers 1010101011");
+}
+
+#[test]
 fn a_check_runs_again_when_its_answer_could_change() {
     for tool in ["cubuild", "ninja", "make"] {
         let checks = [

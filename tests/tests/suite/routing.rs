@@ -45,6 +45,15 @@ fn the_table_has_every_option_of_each_tested_nvcc() {
                 || nvcc(&format!("{long}=x")).contains("Value 'x'");
             assert_eq!(option.value != Value::None, wants_value, "{long}");
         }
+        // A warning counts as nvcc's own just if the host compiler does not know it.
+        let (_, about_warnings) = help.split_once("\n--Werror").unwrap();
+        let (_, kinds) = about_warnings.split_once("Allowed values").unwrap();
+        for kind in kinds.split('.').next().unwrap().split('\'').skip(1).step_by(2) {
+            let flag = format!("-Werror={kind}");
+            let host = Run::of(Command::new("g++").args([&flag, "-E", "-xc++", "/dev/null"]));
+            let is_own = cubuild::arch::nvcc::parse([&flag])[0].is_only_for_nvcc();
+            assert_eq!(is_own, host.status != 0, "{flag}");
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The one parser of nvcc's arguments.
 
-use super::table::{Handling, NvccOption, Value};
+use super::table::{Handling, NvccOption, OWN_WARNINGS, Value};
 
 /// Options whose value may follow without a blank or an `=`, as in `-Idir`.
 const JOIN_ANY_VALUE: [&str; 6] = ["-I", "-D", "-U", "-L", "-l", "-O"];
@@ -62,6 +62,17 @@ impl Argument {
     /// Whether it names an input file.
     pub fn is_file(&self) -> bool {
         !self.spelled[0].starts_with('-')
+    }
+
+    /// Whether it is an option of nvcc that a host compiler would not take as it is written.
+    pub fn is_only_for_nvcc(&self) -> bool {
+        let (Some(option), word) = (self.option, &self.spelled[0]) else { return false };
+        match option.name {
+            _ if word.starts_with("--") => option.name != "-std",
+            "-Werror" => self.elements().iter().any(|kind| OWN_WARNINGS.contains(&kind.as_str())),
+            "-Xlinker" | "-x" => word.contains('='),
+            _ => !option.is_shared,
+        }
     }
 
     /// What it means for splitting and caching.

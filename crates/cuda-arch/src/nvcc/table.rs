@@ -19,6 +19,8 @@ pub struct NvccOption {
     pub steps: Steps,
     /// What it means for splitting and caching a compile.
     pub handling: Handling,
+    /// Whether a host compiler has an option with the same short spelling and the same purpose.
+    pub(super) is_shared: bool,
 }
 
 /// What follows an option.
@@ -101,13 +103,18 @@ impl NvccOption {
         Self { other_name: Some(other_name), ..self }
     }
 
+    const fn shared(self) -> Self {
+        Self { is_shared: true, ..self }
+    }
+
     const fn handled(self, handling: Handling) -> Self {
         Self { handling, ..self }
     }
 }
 
 const fn switch(name: &'static str, steps: Steps) -> NvccOption {
-    NvccOption { name, other_name: None, value: Value::None, steps, handling: Handling::Keyed }
+    let (value, handling) = (Value::None, Handling::Keyed);
+    NvccOption { name, other_name: None, value, steps, handling, is_shared: false }
 }
 
 const fn text(name: &'static str, steps: Steps) -> NvccOption {
@@ -118,9 +125,18 @@ const fn paths(name: &'static str, steps: Steps) -> NvccOption {
     NvccOption { value: Value::Paths, ..switch(name, steps) }
 }
 
+/// The values of `-Werror` that name warnings which only nvcc has.
+pub(super) const OWN_WARNINGS: [&str; 5] = [
+    "all-warnings",
+    "cross-execution-space-call",
+    "default-stream-launch",
+    "ext-lambda-captures-this",
+    "missing-launch-bounds",
+];
+
 static OPTIONS: &[NvccOption] = &[
     // What the command makes.
-    switch("-c", COMPILE).or("compile").handled(Makes(Object)),
+    switch("-c", COMPILE).or("compile").handled(Makes(Object)).shared(),
     switch("-dc", COMPILE).or("device-c").handled(Makes(Object)),
     switch("-dw", COMPILE).or("device-w").handled(Makes(Object)),
     switch("-ptx", COMPILE).handled(Makes(Ptx)),
@@ -132,9 +148,9 @@ static OPTIONS: &[NvccOption] = &[
     switch("-tilebc", COMPILE).handled(Makes(Other)),
     switch("-tilecubin", COMPILE).handled(Makes(Other)),
     switch("-tilefatbin", COMPILE).handled(Makes(Other)),
-    switch("-E", COMPILE).or("preprocess").handled(Makes(Other)),
-    switch("-M", COMPILE).or("generate-dependencies").handled(Makes(Other)),
-    switch("-MM", COMPILE).or("generate-nonsystem-dependencies").handled(Makes(Other)),
+    switch("-E", COMPILE).or("preprocess").handled(Makes(Other)).shared(),
+    switch("-M", COMPILE).or("generate-dependencies").handled(Makes(Other)).shared(),
+    switch("-MM", COMPILE).or("generate-nonsystem-dependencies").handled(Makes(Other)).shared(),
     switch("-dlink", DEVICE_LINK).or("device-link").handled(Makes(Other)),
     switch("-link", HOST_LINK).handled(Makes(Other)),
     switch("-lib", HOST_LINK).handled(Makes(Other)),
@@ -144,20 +160,23 @@ static OPTIONS: &[NvccOption] = &[
     switch("-code-ls", COMPILE).or("list-gpu-code").handled(Makes(Other)),
     switch("-arch-ls", COMPILE).or("list-gpu-arch").handled(Makes(Other)),
     // Work that the engine does itself.
-    switch("-MD", COMPILE).or("generate-dependencies-with-compile").handled(Replaced),
-    switch("-MMD", COMPILE).or("generate-nonsystem-dependencies-with-compile").handled(Replaced),
-    switch("-MP", COMPILE).or("generate-dependency-targets").handled(Replaced),
-    paths("-MF", COMPILE).or("dependency-output").handled(Replaced),
-    text("-MT", COMPILE).or("dependency-target-name").handled(Replaced),
+    switch("-MD", COMPILE).or("generate-dependencies-with-compile").handled(Replaced).shared(),
+    switch("-MMD", COMPILE)
+        .or("generate-nonsystem-dependencies-with-compile")
+        .handled(Replaced)
+        .shared(),
+    switch("-MP", COMPILE).or("generate-dependency-targets").handled(Replaced).shared(),
+    paths("-MF", COMPILE).or("dependency-output").handled(Replaced).shared(),
+    text("-MT", COMPILE).or("dependency-target-name").handled(Replaced).shared(),
     text("-t", DEVICE_STEPS).or("threads").handled(Replaced),
     switch("-jobserver", DEVICE_STEPS).handled(Replaced),
     // Options with which nvcc does more than its phases, or shows them.
     switch("-dryrun", DEVICE_STEPS).handled(RunsWhole),
-    switch("-v", DEVICE_STEPS).or("verbose").handled(RunsWhole),
+    switch("-v", DEVICE_STEPS).or("verbose").handled(RunsWhole).shared(),
     switch("-v2", DEVICE_STEPS).or("verbose2").handled(RunsWhole),
     switch("-keep", DEVICE_STEPS).handled(RunsWhole),
     paths("-keep-dir", DEVICE_STEPS).handled(RunsWhole),
-    switch("-save-temps", DEVICE_STEPS).handled(RunsWhole),
+    switch("-save-temps", DEVICE_STEPS).handled(RunsWhole).shared(),
     switch("-clean", DEVICE_STEPS).or("clean-targets").handled(RunsWhole),
     paths("-time", DEVICE_STEPS).handled(RunsWhole),
     paths("-odir", DEVICE_STEPS).or("output-directory").handled(RunsWhole),
@@ -165,16 +184,16 @@ static OPTIONS: &[NvccOption] = &[
     text("-fdevice-time-trace-granularity", COMPILE).handled(RunsWhole),
     switch("-fdevice-syntax-only", COMPILE).handled(RunsWhole),
     // Files, tools and search paths.
-    paths("-o", ALL_STEPS).or("output-file"),
+    paths("-o", ALL_STEPS).or("output-file").shared(),
     paths("-optf", ALL_STEPS).or("options-file"),
-    paths("-include", COMPILE).or("pre-include"),
-    paths("-I", COMPILE).or("include-path"),
-    paths("-isystem", COMPILE).or("system-include"),
-    text("-D", COMPILE).or("define-macro"),
-    text("-U", COMPILE).or("undefine-macro"),
-    text("-x", COMPILE),
-    text("-l", BOTH_LINKS).or("library"),
-    paths("-L", BOTH_LINKS).or("library-path"),
+    paths("-include", COMPILE).or("pre-include").shared(),
+    paths("-I", COMPILE).or("include-path").shared(),
+    paths("-isystem", COMPILE).or("system-include").shared(),
+    text("-D", COMPILE).or("define-macro").shared(),
+    text("-U", COMPILE).or("undefine-macro").shared(),
+    text("-x", COMPILE).shared(),
+    text("-l", BOTH_LINKS).or("library").shared(),
+    paths("-L", BOTH_LINKS).or("library-path").shared(),
     paths("-ccbin", ALL_STEPS).or("compiler-bindir"),
     switch("-allow-unsupported-compiler", DEVICE_STEPS),
     paths("-arbin", HOST_LINK).or("archiver-binary"),
@@ -202,23 +221,23 @@ static OPTIONS: &[NvccOption] = &[
     text("-Xfatbin", DEVICE_STEPS).or("fatbin-options"),
     text("-Xnvprune", DEVICE_LINK).or("nvprune-options"),
     text("-Xnvlink", DEVICE_LINK).or("nvlink-options"),
-    text("-Xlinker", HOST_LINK).or("linker-options"),
+    text("-Xlinker", HOST_LINK).or("linker-options").shared(),
     text("-Xarchive", HOST_LINK).or("archive-options"),
     switch("-forward-unknown-to-host-compiler", COMPILE),
     switch("-forward-unknown-to-host-linker", HOST_LINK),
     switch("-forward-unknown-opts", HOST_STEPS),
     // The language, and host code.
-    text("-std", COMPILE),
-    text("-stdlib", HOST_STEPS),
-    text("-O", COMPILE).or("optimize"),
-    switch("-g", COMPILE).or("debug"),
-    switch("-pg", HOST_STEPS).or("profile"),
-    text("-m", DEVICE_STEPS).or("machine"),
-    switch("-m64", DEVICE_STEPS),
+    text("-std", COMPILE).shared(),
+    text("-stdlib", HOST_STEPS).shared(),
+    text("-O", COMPILE).or("optimize").shared(),
+    switch("-g", COMPILE).or("debug").shared(),
+    switch("-pg", HOST_STEPS).or("profile").shared(),
+    text("-m", DEVICE_STEPS).or("machine").shared(),
+    switch("-m64", DEVICE_STEPS).shared(),
     switch("-noeh", COMPILE).or("no-exceptions"),
-    switch("-utf-8", COMPILE),
-    text("-ftemplate-backtrace-limit", COMPILE),
-    text("-ftemplate-depth", COMPILE),
+    switch("-utf-8", COMPILE).shared(),
+    text("-ftemplate-backtrace-limit", COMPILE).shared(),
+    text("-ftemplate-depth", COMPILE).shared(),
     switch("-nohdinitlist", COMPILE).or("no-host-device-initializer-list"),
     switch("-nohdmoveforward", COMPILE).or("no-host-device-move-forward"),
     switch("-expt-relaxed-constexpr", COMPILE),
@@ -227,7 +246,7 @@ static OPTIONS: &[NvccOption] = &[
     text("-static-global-template-stub", COMPILE),
     text("-device-entity-has-hidden-visibility", COMPILE),
     text("-default-stream", COMPILE),
-    text("-frandom-seed", COMPILE),
+    text("-frandom-seed", COMPILE).shared(),
     switch("-safety-compat", COMPILE).or("safety-compatibility"),
     // Device code.
     text("-arch", DEVICE_STEPS).or("gpu-architecture"),
@@ -273,21 +292,21 @@ static OPTIONS: &[NvccOption] = &[
     switch("-concat", DEVICE_STEPS),
     switch("-prune", DEVICE_LINK),
     // Linking.
-    switch("-shared", HOST_LINK),
+    switch("-shared", HOST_LINK).shared(),
     switch("-nodlink", HOST_LINK).or("no-device-link"),
-    switch("-r", HOST_LINK).or("relocatable-link"),
-    switch("-r", HOST_LINK).or("host-relocatable-link"),
+    switch("-r", HOST_LINK).or("relocatable-link").shared(),
+    switch("-r", HOST_LINK).or("host-relocatable-link").shared(),
     text("-hls", HOST_LINK).or("host-linker-script"),
     switch("-aug-hls", HOST_LINK).or("augment-host-linker-script"),
     // Messages.
-    switch("-w", DEVICE_STEPS).or("disable-warnings"),
-    text("-Werror", DEVICE_STEPS),
-    switch("-Wreorder", COMPILE),
-    switch("-Wconversion", COMPILE),
+    switch("-w", DEVICE_STEPS).or("disable-warnings").shared(),
+    text("-Werror", DEVICE_STEPS).shared(),
+    switch("-Wreorder", COMPILE).shared(),
+    switch("-Wconversion", COMPILE).shared(),
     switch("-Wdefault-stream-launch", COMPILE),
     switch("-Wmissing-launch-bounds", COMPILE),
     switch("-Wext-lambda-captures-this", COMPILE),
-    switch("-Wno-deprecated-declarations", COMPILE),
+    switch("-Wno-deprecated-declarations", COMPILE).shared(),
     switch("-Wno-deprecated-gpu-targets", DEVICE_STEPS),
     switch("-res-usage", DEVICE_STEPS).or("resource-usage"),
     text("-opt-info", COMPILE).or("optimization-info"),
@@ -297,5 +316,5 @@ static OPTIONS: &[NvccOption] = &[
     text("-diag-suppress", COMPILE),
     text("-diag-warn", COMPILE),
     text("-brief-diag", COMPILE).or("brief-diagnostics"),
-    text("-fmax-errors", COMPILE),
+    text("-fmax-errors", COMPILE).shared(),
 ];

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use cuda_arch::HostFamily;
+use cuda_arch::nvcc::{self, Steps};
 
 use super::{PlanOptions, plan};
 use crate::names::folder_name;
@@ -11,8 +12,8 @@ use crate::{
     Target, TargetKind, Toolchain,
 };
 
-/// How the flags start that only a linker can judge.
-const LINKER_FLAGS: [&str; 4] = ["-Wl,", "-fuse-ld=", "-static", "-rdynamic"];
+/// How the host compiler's flags start that only a link can judge.
+const LINKER_FLAGS: [&str; 5] = ["-Wl,", "-fuse-ld=", "-static", "-rdynamic", "-l"];
 
 /// The actions of some checks.
 #[derive(Debug)]
@@ -104,7 +105,10 @@ fn target_of(check: &Check, toolchain: &Toolchain) -> (Command, Target) {
         Question::Header(name) => {
             format!("#include <{}>\n{main}", name.trim_matches(['<', '>', '"']))
         }
-        Question::Flag(flag) if LINKER_FLAGS.iter().any(|start| flag.starts_with(start)) => {
+        Question::Flag(flag)
+            if steps_of_nvcc(flag).is_none()
+                && LINKER_FLAGS.iter().any(|start| flag.starts_with(start)) =>
+        {
             target.kind = TargetKind::Executable;
             usage.flags.link.extend([flag.clone(), "-Wl,--fatal-warnings".to_owned()]);
             main.to_owned()
@@ -116,6 +120,11 @@ fn target_of(check: &Check, toolchain: &Toolchain) -> (Command, Target) {
                 Language::C | Language::Assembly => &mut usage.flags.c,
             };
             flags.extend(strict(flag, language, toolchain.host.family));
+            // A compile does not look at what an option such as `-Xnvlink` hands to a link.
+            if let Some(steps) = steps_of_nvcc(flag).filter(|steps| !steps.compile) {
+                target.kind = TargetKind::Executable;
+                target.settings.separable = target.settings.separable.or(Some(steps.device_link));
+            }
             if language == Language::Assembly { String::new() } else { main.to_owned() }
         }
     };
@@ -128,6 +137,12 @@ fn target_of(check: &Check, toolchain: &Toolchain) -> (Command, Target) {
     let source = Command::text(format!("{}+source", target.name), file, code);
     target.sources.push(source.output(file));
     (source, target)
+}
+
+/// The steps that `flag` is for, if only nvcc has such an option.
+fn steps_of_nvcc(flag: &String) -> Option<Steps> {
+    let argument = nvcc::parse([flag]).pop().filter(nvcc::Argument::is_only_for_nvcc)?;
+    Some(argument.option?.steps)
 }
 
 /// `flag`, with what makes the compiler fail where it would only warn of it, or say nothing.
