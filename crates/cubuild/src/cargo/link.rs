@@ -17,6 +17,12 @@ use crate::plan::Plan;
 const POSITIONAL: [&str; 6] =
     ["--whole-archive", "--no-as-needed", "-Bstatic", "-dn", "-non_shared", "--push-state"];
 
+/// rustc links only the shared libraries that are needed anyway.
+const WITHOUT_EFFECT: [&str; 2] = ["-Wl,--push-state,--as-needed", "-Wl,--pop-state"];
+
+const GROUP_START: [&str; 3] = ["--start-group", "-start-group", "-("];
+const GROUP_END: [&str; 3] = ["--end-group", "-end-group", "-)"];
+
 /// rustc refuses a library that is named twice with modifiers. So for each `OUT_DIR` and name, this
 /// has the directory of links of the script's first build that used the name.
 static NAMED: Mutex<BTreeMap<(PathBuf, String), PathBuf>> = Mutex::new(BTreeMap::new());
@@ -30,6 +36,8 @@ struct Link<'a> {
     links: PathBuf,
     /// The directories in which the linker looks for a name.
     dirs: Vec<String>,
+    /// The libraries since `--start-group`, as a linker script names them.
+    group: Option<Vec<String>>,
 }
 
 /// Tells Cargo all that the crate must link for `archive`.
@@ -42,7 +50,7 @@ pub(super) fn link(
     let links = plan.top_build_dir().join(".links");
     drop(std::fs::remove_dir_all(&links));
     std::fs::create_dir_all(&links).map_err(Error::io("create", &links))?;
-    let mut link = Link { plan, cargo, directives, links, dirs: Vec::new() };
+    let mut link = Link { plan, cargo, directives, links, dirs: Vec::new(), group: None };
     link.search(&path_text(&link.links));
 
     let whole = plan.loaded.project.targets.iter().any(|target| target.whole_archive);
@@ -64,6 +72,7 @@ pub(super) fn link(
             _ => {}
         }
     }
+    link.end_group()?;
     if !plan.graph.platform.is_windows() {
         link.name(if cargo.crt_static() { "libstdc++.a" } else { "stdc++" })?;
         let dirs = archive.runtime_dirs.iter().map(|dir| plan.graph.layout.absolute(dir));
@@ -90,7 +99,12 @@ impl Link<'_> {
 
     fn name(&mut self, name: &str) -> Result<(), Error> {
         let file = name.trim_start_matches(':');
-        if file == name && !name.ends_with(".a") && !name.contains(".so") {
+        let is_file = file != name || name.ends_with(".a") || name.contains(".so");
+        if let Some(group) = &mut self.group {
+            group.push(if is_file { format!("\"{file}\"") } else { format!("-l{name}") });
+            return Ok(());
+        }
+        if !is_file {
             self.directives.add("rustc-link-lib", name);
             return Ok(());
         }
@@ -111,6 +125,10 @@ impl Link<'_> {
     }
 
     fn file(&mut self, path: &str, kind: &str) -> Result<(), Error> {
+        if let Some(group) = &mut self.group {
+            group.push(format!("\"{path}\""));
+            return Ok(());
+        }
         let (dir, file) = path.rsplit_once('/').unwrap_or((".", path));
         let mark = Digest::of_parts([path, &path_text(&self.links)]).to_string();
         // A shared library without a soname is loaded under the name by which it was linked.
@@ -134,13 +152,30 @@ impl Link<'_> {
     /// A link argument would not reach the crates that depend on this one, so few flags become one.
     fn flag(&mut self, flag: &str) -> Result<(), Error> {
         let (layout, host) = (&self.plan.graph.layout, &self.plan.loaded.found.toolchain.host);
+        if WITHOUT_EFFECT.contains(&flag) {
+            return Ok(());
+        }
+        // This flag holds the libraries that it acts on, so its place does not matter.
+        if flag.starts_with("-Wl,--push-state,--no-as-needed,") && flag.ends_with(",--pop-state") {
+            self.directives.add("rustc-link-arg", flag);
+            return Ok(());
+        }
         if flag.split(',').any(|part| POSITIONAL.contains(&part)) {
             return Err(Error::Request(format!(
                 "rustc cannot keep the link flag `{flag}` before its libraries; remove it, and print \
                  `cargo::rustc-link-arg` lines for the flag and then for those libraries"
             )));
         }
+        let for_linker = flag.strip_prefix("-Wl,").unwrap_or_default();
+        let is_bracket = |word: &str| GROUP_START.contains(&word) || GROUP_END.contains(&word);
+        if !for_linker.is_empty() && (self.group.is_some() || for_linker.split(',').any(is_bracket))
+        {
+            return for_linker.split(',').try_for_each(|word| self.word_for_linker(word));
+        }
         match (flag, flag.strip_prefix("-l"), flag.strip_prefix("-L")) {
+            _ if self.group.is_some() && self.is_library(flag) => {
+                self.file(&layout.absolute(&FilePath::new(flag)), "")?;
+            }
             ("-pthread", ..) => self.name("pthread")?,
             ("-fopenmp", ..) => {
                 self.name(if host.family == HostFamily::Gnu { "gomp" } else { "omp" })?;
@@ -148,6 +183,43 @@ impl Link<'_> {
             (_, Some(name), _) => self.name(name)?,
             (_, _, Some(dir)) => self.search(&layout.absolute(&FilePath::new(dir))),
             _ => self.directives.add("rustc-link-arg", flag),
+        }
+        Ok(())
+    }
+
+    /// One word of a flag such as `-Wl,--start-group,-la,-lb,--end-group`.
+    fn word_for_linker(&mut self, word: &str) -> Result<(), Error> {
+        if GROUP_START.contains(&word) {
+            self.group.get_or_insert_default();
+            Ok(())
+        } else if GROUP_END.contains(&word) {
+            self.end_group()
+        } else if word.starts_with("-l") || word.starts_with("-L") || self.is_library(word) {
+            self.flag(word)
+        } else {
+            self.directives.add("rustc-link-arg", format!("-Wl,{word}"));
+            Ok(())
+        }
+    }
+
+    /// Whether a word of a link is the path of a library.
+    fn is_library(&self, word: &str) -> bool {
+        (word.ends_with(".a") || word.contains(".so"))
+            && Path::new(&self.plan.graph.layout.absolute(&FilePath::new(word))).is_file()
+    }
+
+    /// rustc has no groups, but a linker takes a script in place of a library. That keeps its place
+    /// among the libraries, and reaches the crates that depend on this one.
+    fn end_group(&mut self) -> Result<(), Error> {
+        let Some(members) = self.group.take().filter(|all| !all.is_empty()) else { return Ok(()) };
+        let script = format!("GROUP ( {} )\n", members.join(" "));
+        let mark = Digest::of_parts([&script, &path_text(&self.links)]).to_string();
+        let name = format!("group-{mark:.8}.ld");
+        let path = self.links.join(&name);
+        if !path.exists() {
+            std::fs::write(&path, script).map_err(Error::io("write", &path))?;
+            let kind = if self.cargo.crt_static() { "static:-bundle," } else { "dylib:" };
+            self.directives.add("rustc-link-lib", format!("{kind}+verbatim={name}"));
         }
         Ok(())
     }
