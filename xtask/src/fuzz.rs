@@ -55,7 +55,7 @@ printf 'version = 1\n[dependency.a]\ngit = "x"\nrev = "v"\ncommit = "%040d"\n' 0
 mkdir -p tree/a && cp k.c tree/a && ln -s a/k.c tree/link
 tar -cf archive/a tree && tar -czf archive/b tree && python3 -m zipfile -c archive/c tree
 printf '{"Data": {"Includes": ["c:\\\\a.h"]}}' > depfile/b
-printf '%s\n' 'probe p0 nothing' 'probe p1 A::a' 'p1.CXX.flags -Xcompiler -O2' 'p1.CUDA.standard 20' 'p1.link -L/a -la /b/libc.so' > cmake-answer/a
+printf '%s\n' 'found yes' 'cubuild_0.source a.o' 'cubuild_0.CUDA.flags -Xcompiler -O2' 'cubuild_2.CUDA.standard 20' 'cubuild_0.link -L/a -la /b/libc.so' > cmake-answer/a
 printf '{.reg .b32 t<2>; L: @!p ld.global.v2.u32 {t0, t1}, [$1+4]; /* a */ fma.rn.f32 $0, 0f3FC00000, 1.0e+2, %%tid.x; bra L;}' > ptx/a
 cp cubuild.toml manifest/a"#;
 

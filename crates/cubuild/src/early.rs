@@ -1,4 +1,4 @@
-//! The small builds that come before a plan: checks, and commands with `folder`.
+//! The small builds that come before a plan: checks, commands with `folder`, and runs of CMake.
 //!
 //! The direct backend runs them, whichever backend builds the project, so they are repeated just when
 //! something that they read has changed. Each has a build directory of its own inside the profile's.
@@ -84,9 +84,14 @@ fn dir(layout: &Layout) -> PathBuf {
     Path::new(layout.build_dir()).join(EARLY_DIR)
 }
 
+/// The layout of the early build `name`, within the build directory of `layout`.
+pub(crate) fn layout_of(name: &str, layout: &Layout) -> Layout {
+    Layout::new(layout.root(), &cubuild_os::path_text(dir(layout).join(name)))
+}
+
 /// The layout of the early build `name`. The paths into the build directory in `project` move there.
 pub(crate) fn move_into(name: &str, layout: &Layout, project: &mut Project) -> Layout {
-    let own = Layout::new(layout.root(), &cubuild_os::path_text(dir(layout).join(name)));
+    let own = layout_of(name, layout);
     let (from, to) = (format!("{}/", layout.build_dir()), format!("{}/", own.build_dir()));
     let moved = |text: &mut String| *text = text.replace(&from, &to);
     project.commands.iter_mut().flat_map(|command| &mut command.args).for_each(moved);

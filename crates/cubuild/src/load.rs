@@ -15,6 +15,7 @@ use crate::dependency;
 use crate::emulation::switch_to_emulator;
 use crate::error::Error;
 use crate::manifest::{Answers, Context, Evaluated, Manifest, Next, Reach};
+use crate::packages::{Cmake, Searches};
 use crate::plan::Loaded;
 use crate::trees::Trees;
 use crate::watched::Watched;
@@ -23,6 +24,12 @@ const ANY_HOST: &str = "-allow-unsupported-compiler";
 
 /// Each round has learned something, so only options that keep undoing each other get this far.
 const MAX_ROUNDS: usize = 1_000;
+
+/// The dependencies that the evaluations of one load have fetched or searched for so far.
+struct Sources {
+    trees: RefCell<Trees>,
+    searches: RefCell<Searches>,
+}
 
 impl Config {
     /// Finds the toolchain for a manifest, and evaluates the manifest for it.
@@ -59,17 +66,18 @@ impl Config {
         let mut config = self.clone();
         config.trees.update = update;
         let manifest = self.with_dependencies(manifest.clone(), None)?;
-        let (trees, mut answers) = (config.trees_in(manifest.root())?, Answers::default());
+        let (sources, mut answers) = (config.sources_in(manifest.root())?, Answers::default());
         let found = self.query.find().ok().or_else(|| self.query.find_without_toolkit());
         for _ in 0..MAX_ROUNDS {
             let evaluated =
-                self.evaluate(&manifest, found.as_ref(), &answers, &trees, Reach::Declared)?;
+                self.evaluate(&manifest, found.as_ref(), &answers, &sources, Reach::Declared)?;
             if let Next::Options(requests) = evaluated.next {
                 answers.requests = requests;
                 continue;
             }
             evaluated.faults.map_or(Ok(()), Err)?;
-            return Ok(trees
+            return Ok(sources
+                .trees
                 .into_inner()
                 .finish(&evaluated.declared, evaluated.is_complete)?
                 .dirs
@@ -80,8 +88,8 @@ impl Config {
 
     /// A manifest's own project, as far as it is known without a toolchain and without dependencies.
     pub(crate) fn evaluate_alone(&self, manifest: &Manifest) -> Result<(Project, Watched), Error> {
-        let trees = self.trees_in(manifest.root())?;
-        let own = self.evaluate(manifest, None, &Answers::default(), &trees, Reach::Alone)?;
+        let sources = self.sources_in(manifest.root())?;
+        let own = self.evaluate(manifest, None, &Answers::default(), &sources, Reach::Alone)?;
         own.faults.map_or(Ok((own.project, own.watched)), Err)
     }
 
@@ -135,10 +143,10 @@ impl Config {
         own: Option<&Project>,
         mut loaded: Loaded,
     ) -> Result<Loaded, Error> {
-        let (trees, mut answers) = (self.trees_in(manifest.root())?, Answers::default());
+        let (sources, mut answers) = (self.sources_in(manifest.root())?, Answers::default());
         for _ in 0..MAX_ROUNDS {
             let evaluated =
-                self.evaluate(manifest, Some(&loaded.found), &answers, &trees, Reach::Used)?;
+                self.evaluate(manifest, Some(&loaded.found), &answers, &sources, Reach::Used)?;
             loaded.project = match own {
                 Some(own) => with_dependencies_of(evaluated.project, own.clone()),
                 None => evaluated.project,
@@ -174,8 +182,12 @@ impl Config {
                     }
                     loaded.manifest_options = evaluated.options;
                     loaded.watched.extend(&evaluated.watched);
+                    loaded.watched.extend(&sources.searches.into_inner().watched);
                     loaded.watched.extend(
-                        &trees.into_inner().finish(&evaluated.declared, evaluated.is_complete)?,
+                        &sources
+                            .trees
+                            .into_inner()
+                            .finish(&evaluated.declared, evaluated.is_complete)?,
                     );
                     loaded.found.notices.extend(cuda_model::internal::unique(evaluated.notices));
                     return Ok(loaded);
@@ -190,7 +202,7 @@ impl Config {
         manifest: &Manifest,
         found: Option<&Found>,
         answers: &Answers,
-        trees: &RefCell<Trees>,
+        sources: &Sources,
         reach: Reach,
     ) -> Result<Evaluated, Error> {
         let (top, options) = self.plan_options(manifest.root())?;
@@ -204,7 +216,9 @@ impl Config {
             top: &top,
             found,
             answers,
-            trees,
+            trees: &sources.trees,
+            searches: &sources.searches,
+            cmake: Cmake { early: &self.early, layout },
             reach,
         });
         match self.early.cancel.is_cancelled() {
@@ -213,10 +227,11 @@ impl Config {
         }
     }
 
-    fn trees_in(&self, root: &Path) -> Result<RefCell<Trees>, Error> {
+    fn sources_in(&self, root: &Path) -> Result<Sources, Error> {
         let early = &self.early;
-        Trees::new(root, &self.trees, self.query.env(), &early.listener, &early.cancel)
-            .map(RefCell::new)
+        let trees =
+            Trees::new(root, &self.trees, self.query.env(), &early.listener, &early.cancel)?;
+        Ok(Sources { trees: RefCell::new(trees), searches: RefCell::default() })
     }
 
     /// `manifest` with the dependencies that were given in Rust, for `project` if that was made there too.

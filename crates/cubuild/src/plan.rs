@@ -17,7 +17,7 @@ use crate::early::{self, Early};
 use crate::error::Error;
 use crate::manifest::{ManifestOption, Origins};
 use crate::outputs::Outputs;
-use crate::packages::{self, Package};
+use crate::packages::{self, Cmake, Package};
 use crate::surroundings;
 use crate::watched::Watched;
 
@@ -110,7 +110,9 @@ impl Loaded {
             self.found.check_host_code()?;
         }
         self.found.find_libraries(deps.iter().copied());
-        packages::find_targets(&self.packages, &deps, &mut self.found, &mut self.watched);
+        let Self { packages, project, options, found, early, watched, .. } = self;
+        let cmake = Cmake { early, layout: &options.layout };
+        packages::explain_targets(packages, project, options, found, cmake, watched)?;
         surroundings::look_up(&self.project, &mut self.found, &mut self.options, &mut self.watched);
         if self.found.has_toolkit() && self.options.needs_gpus(&self.project) {
             self.found.probe_gpus();

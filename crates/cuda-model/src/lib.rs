@@ -24,6 +24,7 @@ mod backend;
 mod budget;
 mod check;
 mod command;
+mod consumer;
 mod declare;
 mod environment;
 mod error;
@@ -46,6 +47,7 @@ mod toolchain;
 /// For cubuild's other crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::consumer::{Consumer, ConsumerLibrary};
     pub use crate::declare::{Form, SettingKey};
     pub use crate::error::{near_miss, nearest};
     pub use crate::link_flags::{LinkerState, self_contained_words};
@@ -53,7 +55,7 @@ pub mod internal {
     pub use crate::path::is_absolute;
     pub use crate::plan::{
         KEEP_MARKER, Lookups, PlannedChecks, check_target, dependency_problems, needed_names,
-        options_files, plan_checks, project_of_checks, unique,
+        options_files, package_consumers, plan_checks, project_of_checks, unique,
     };
     pub use crate::product::identifier;
     pub use crate::settings::{SETTING_KEYS, USAGE_KEYS};

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cuda_arch::{Arch, Gpus, HostFamily, Standard, Support, Version};
 
 use crate::Platform;
+use crate::consumer::ConsumerLibrary;
 use crate::path::is_absolute;
 
 /// All that a plan needs to know about the machine.
@@ -22,6 +23,10 @@ pub struct Toolchain {
     pub host: HostCompiler,
     /// Libraries by the names that `deps` use, or why one cannot be had.
     pub libraries: BTreeMap<String, Result<Library, String>>,
+    /// What the libraries that have a [`package`](Library::package) are for each of their users.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub consumer_libraries: Vec<ConsumerLibrary>,
     /// The files that a linker can find for the libraries which the project names, by their paths.
     #[doc(hidden)]
     pub library_files: BTreeMap<String, LibraryFile>,
@@ -156,6 +161,19 @@ pub struct Library {
     pub shared_runtime: bool,
     /// Archives whose device code must reach the device link.
     pub device_archives: Vec<String>,
+    /// Flags for the host compiler that only CUDA sources get.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub host_flags: Vec<String>,
+    /// Flags for nvcc's device link.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub device_link_flags: Vec<String>,
+    /// For a target of a CMake package, a name that it shares with all targets that CMake can be
+    /// asked about together. The other fields then tell what it is for a program in C++.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub package: Option<String>,
 }
 
 /// What the file of a library is, as far as it matters to a device link.
@@ -189,13 +207,14 @@ impl Toolchain {
     /// A toolchain without libraries or GPUs.
     pub fn new(platform: Platform, toolkit: Toolkit, host: HostCompiler) -> Self {
         let (cuda_compiler, libraries, library_files, gpus, env) = Default::default();
-        let (emulator, nvcc_host) = Default::default();
+        let (consumer_libraries, emulator, nvcc_host) = Default::default();
         Self {
             platform,
             toolkit,
             cuda_compiler,
             host,
             libraries,
+            consumer_libraries,
             library_files,
             gpus,
             env,

@@ -42,7 +42,7 @@ impl Found {
             let answer = if devices.is_empty() {
                 self.prober.run(args)
             } else {
-                self.prober.cached(args, |_| devices.clone())
+                self.prober.cached(args, |_| Some(devices.clone()))
             }?;
             parse_gpus(&answer).ok_or_else(|| format!("`{}` answered {:?}", args[0], answer.trim()))
         };

@@ -7,7 +7,7 @@ use cuda_model::internal::unique;
 use cuda_model::{HostCompiler, Platform};
 
 use crate::dirs::{expand, path_list, real_dirs};
-use crate::probe::{Prober, macro_value};
+use crate::probe::{Prober, is_same_file, is_script, macro_value};
 
 /// The names or paths to try when the user has named no compiler, best first.
 pub(crate) fn installed(
@@ -59,16 +59,12 @@ pub(crate) fn probe(
     if let Some(platform) = cross.filter(|_| file_name(&cxx).starts_with("clang")) {
         flags.push(format!("--target={}", platform.triple()));
     }
-    let ask = |question: &[&str]| {
-        let args: Vec<&str> = [cxx.as_str()]
-            .into_iter()
-            .chain(flags.iter().map(String::as_str))
-            .chain(question.iter().copied())
-            .collect();
-        prober.cached(&args, |answer| compiler_proper(answer).into_iter().collect())
-    };
-    let answer = ask(&["-E", "-v", "-dM", "-x", "c++", "/dev/null"])?;
-    let search = ask(&["-print-search-dirs"])?;
+    let start = || [cxx.as_str()].into_iter().chain(flags.iter().map(String::as_str));
+    let describe: Vec<&str> =
+        start().chain(["-E", "-v", "-dM", "-x", "c++", "/dev/null"]).collect();
+    let answer = prober.cached(&describe, |answer| files_behind(&cxx, answer))?;
+    let list_dirs: Vec<&str> = start().chain(["-print-search-dirs"]).collect();
+    let search = prober.cached(&list_dirs, |_| files_behind(&cxx, &answer))?;
     let (family, version, triple) =
         identify(&answer).ok_or_else(|| format!("`{cxx}` is neither GCC nor clang"))?;
     let platform = Platform::new(&format!(
@@ -162,6 +158,26 @@ fn compiler_proper(answer: &str) -> Option<String> {
         line.starts_with(' ') && (line.contains("cc1plus ") || line.contains(" -cc1 "))
     })?;
     shlex::split(line)?.into_iter().next()
+}
+
+/// The files and folders that decide how the driver `cxx` works. They are not known of a wrapper,
+/// such as ccache or a script of Nix, which may take another compiler or other flags at any time.
+fn files_behind(cxx: &str, answer: &str) -> Option<Vec<String>> {
+    let after = |label: &'static str| answer.lines().filter_map(move |own| own.strip_prefix(label));
+    let proper = compiler_proper(answer)?;
+    let driver = after("COLLECT_GCC=").next().unwrap_or(&proper);
+    if is_script(cxx) || !is_same_file(cxx, driver) {
+        return None;
+    }
+    // A specs file, a configuration file of clang, or a newer GCC whose headers clang prefers would
+    // show in one of these folders.
+    let neighbours = after("COLLECT_LTO_WRAPPER=").chain(after("Selected GCC installation: "));
+    let dirs =
+        neighbours.chain([proper.as_str()]).filter_map(|path| Some(path.rsplit_once('/')?.0));
+    let files = (after("Reading specs from ").chain(after("Configuration file: ")))
+        .chain(after("System configuration file directory: "))
+        .chain(after("User configuration file directory: "));
+    Some(dirs.chain(files).chain([proper.as_str()]).map(str::to_owned).collect())
 }
 
 /// With those that do not exist yet, and those that only C sources get.

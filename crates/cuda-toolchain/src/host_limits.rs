@@ -1,66 +1,70 @@
-//! The newest host compilers that a toolkit accepts, read from its `crt/host_config.h`.
+//! Whether a toolkit accepts a host compiler. Its `crt/host_config.h` decides that, so the compiler
+//! is made to preprocess that header.
 
 use std::path::Path;
 
+use cubuild_os::Hasher;
 use cuda_arch::HostFamily;
 use cuda_model::{HostCompiler, Toolkit};
 
-/// Why `toolkit` refuses `host`, if it does. A limit that cannot be read is left to nvcc's guard.
-pub(crate) fn objection(toolkit: &Toolkit, host: &HostCompiler) -> Option<String> {
-    let header = toolkit
-        .include_dirs
-        .iter()
-        .find_map(|dir| std::fs::read_to_string(Path::new(dir).join("crt/host_config.h")).ok())?;
-    let (name, own) = match host.family {
-        HostFamily::Gnu => ("GCC", host.version.major()),
-        HostFamily::Clang => ("clang", host.version.major()),
-        _ => ("MSVC", host.version.major() * 100 + host.version.minor()),
-    };
-    let newest = newest(&header, host.family)?;
-    (own > newest).then(|| {
-        format!(
-            "`{}` is {name} {own}, and CUDA {} accepts {name} up to {newest}",
-            host.cxx,
-            toolkit.version().release()
-        )
-    })
+use crate::probe::{Basis, Prober};
+
+/// What nvcc defines for `-allow-unsupported-compiler`.
+const NO_CHECK: &str = "-D__NV_NO_HOST_COMPILER_CHECK=1";
+
+/// Every toolkit that cubuild supports accepts this release of GCC and of clang.
+const OLDEST_TRIED: u32 = 7;
+
+/// Why `toolkit` refuses `host`, if it does. A compiler that cannot be asked is left to nvcc's guard.
+pub(crate) fn objection(prober: &Prober, toolkit: &Toolkit, host: &HostCompiler) -> Option<String> {
+    let mut headers = toolkit.include_dirs.iter().map(|dir| format!("{dir}/crt/host_config.h"));
+    let header = headers.find(|path| Path::new(path).is_file())?;
+    // The version is in the key, since a wrapper stays the same while its compiler changes.
+    let mut key = Hasher::default();
+    key.all([&header, &host.cxx, &format!("{:?} {}", host.family, host.version)]).all(&host.flags);
+    let basis = |_: &str| Basis::Files(vec![header.clone(), host.cxx.clone()]);
+    let verdict = prober.remembered(key, basis, || ask(prober, &header, toolkit, host));
+    verdict.ok().filter(|objection| !objection.is_empty())
 }
 
-/// The bound in the `#if` that guards the error about an unsupported version.
-fn newest(header: &str, family: HostFamily) -> Option<u32> {
-    let (complaint, name) = match family {
-        HostFamily::Gnu => ("unsupported GNU version", "__GNUC__"),
-        HostFamily::Clang => ("unsupported clang version", "__clang_major__"),
-        _ => ("unsupported Microsoft Visual Studio version", "_MSC_VER"),
+/// The objection, which is empty if there is none.
+fn ask(
+    prober: &Prober,
+    header: &str,
+    toolkit: &Toolkit,
+    host: &HostCompiler,
+) -> Result<String, String> {
+    let preprocess = |macros: &[&str]| {
+        let mode: &[&str] = match host.family {
+            HostFamily::Msvc => &["/nologo", "/EP", "/TP"],
+            _ => &["-E", "-w", "-x", "c++"],
+        };
+        let start = [&host.cxx].into_iter().chain(&host.flags).map(String::as_str);
+        let rest = [mode, macros, &["-D__CUDACC__", header]].concat();
+        prober.run(&start.chain(rest).collect::<Vec<_>>())
     };
-    let before = &header[..header.find(complaint)?];
-    let condition = before[before.rfind("#if")?..].lines().next()?;
-    condition.split(name).skip(1).find_map(|rest| {
-        let rest = rest.trim_start().strip_prefix('>')?;
-        let bound: u32 = rest
-            .trim_start_matches('=')
-            .trim_start()
-            .split(|c: char| !c.is_ascii_digit())
-            .next()?
-            .parse()
-            .ok()?;
-        Some(bound.saturating_sub(u32::from(rest.starts_with('='))))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{HostFamily, newest};
-
-    #[test]
-    fn reads_each_form_of_limit() {
-        let header = "#if __GNUC__ > 13\n\n#error -- unsupported GNU version!\n#endif\n\
-            #if (__clang_major__ >= 99)\n#error -- unsupported HOS clang version!\n\
-            #if (__clang_major__ < 3) || (__clang_major__ >=  19)\n#error -- unsupported clang version!\n\
-            #if _MSC_VER < 1920 || _MSC_VER >= 1950\n#error -- unsupported Microsoft Visual Studio version!\n";
-        let limits = [HostFamily::Gnu, HostFamily::Clang, HostFamily::Msvc]
-            .map(|family| newest(header, family));
-        assert_eq!(limits, [Some(13), Some(18), Some(1949)]);
-        assert_eq!(newest("", HostFamily::Gnu), None);
+    if preprocess(&[]).is_ok() {
+        return Ok(String::new());
     }
+    preprocess(&[NO_CHECK])?;
+
+    let (major, minor) = (host.version.major(), host.version.minor());
+    let (name, own, version_macro) = match host.family {
+        HostFamily::Gnu => ("GCC", major, Some("__GNUC__")),
+        HostFamily::Clang => ("clang", major, Some("__clang_major__")),
+        // Its own macros cannot be redefined.
+        _ => ("MSVC", major * 100 + minor, None),
+    };
+    // The compiler claims to be older ones, so that the message can say which to install.
+    let newest = version_macro.and_then(|name| {
+        let older: Vec<u32> = (OLDEST_TRIED..own).collect();
+        let accepted = older.partition_point(|version| {
+            preprocess(&[&format!("-U{name}"), &format!("-D{name}={version}")]).is_ok()
+        });
+        older[..accepted].last().copied()
+    });
+    let limit = newest.map_or("does not accept that".to_owned(), |newest| {
+        format!("accepts {name} up to {newest}")
+    });
+    Ok(format!("`{}` is {name} {own}, and CUDA {} {limit}", host.cxx, toolkit.version().release()))
 }

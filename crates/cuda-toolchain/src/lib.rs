@@ -38,6 +38,7 @@ mod python;
 mod python_package;
 mod query;
 mod toolkit;
+mod torch;
 mod variables;
 
 /// For cubuild's other crates and its tests. It may change in any release.
@@ -54,8 +55,8 @@ pub mod internal {
 pub use candidates::{Candidate, Selection};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
-pub use cmake::answer::fuzz;
-pub use cmake::{CmakePackage, CmakeRequest};
+pub use cmake::libraries::fuzz;
+pub use cmake::{CmakeAnswer, CmakePackage, CmakeRequest, CmakeRun};
 pub use dirs::{cache_dir, save_default, saved_default};
 pub use error::Error;
 pub use gpus::Driver;

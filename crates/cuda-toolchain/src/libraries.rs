@@ -153,6 +153,8 @@ impl Found {
             _ => &[],
         };
         library.link.extend(system.iter().map(|name| LinkItem::Name((*name).to_owned())));
+        // A library that is named twice would be taken for part of a cycle.
+        library.link = unique(library.link.into_iter().rev()).into_iter().rev().collect();
         (library.include_dirs, library.runtime_dirs) =
             (unique(library.include_dirs), unique(library.runtime_dirs));
         Ok(library)

@@ -99,7 +99,9 @@ pub(crate) fn probe(
         .ok_or("MSVC for 64 bits was not found; install the C++ build tools of Visual Studio")?;
     let cl = &own.cl;
     let mut host = HostCompiler::new(HostFamily::Msvc, cl, &own.beside("lib.exe"));
-    host.version = version(&prober.cached(&[cl], |_| Vec::new())?)
+    // A `cl` without the compiler's own parts beside it is a wrapper, whose answer is not kept.
+    let front_end = Some(own.beside("c1xx.dll")).filter(|path| Path::new(path).is_file());
+    host.version = version(&prober.cached(&[cl], |_| front_end.clone().map(|path| vec![path]))?)
         .ok_or_else(|| format!("`{cl}` does not answer as MSVC does"))?;
     if host.version < OLDEST {
         return Err(format!(

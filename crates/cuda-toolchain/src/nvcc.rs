@@ -4,7 +4,7 @@ use std::path::Path;
 
 use cuda_arch::{Arch, Support, Version};
 
-use crate::probe::{Prober, macro_value};
+use crate::probe::{Prober, is_same_file, macro_value};
 
 /// The answer to a dry run, and the architectures.
 #[derive(Debug, Clone)]
@@ -24,8 +24,11 @@ impl Nvcc {
     ) -> Result<Self, String> {
         let mut args = vec![path, "--dryrun", "--keep", "-ccbin", host, "-c", "probe.cu"];
         args.extend(flags.iter().map(String::as_str));
-        let dry_run = prober.cached(&args, helpers)?;
-        let listing = prober.cached(&[path, "--list-gpu-code"], |_| helpers(&dry_run))?;
+        // A wrapper may lead to another toolkit at any time, so its answer is not kept.
+        let watched =
+            |dry_run: &str| is_same_file(path, &tool(dry_run, "nvcc")?).then(|| helpers(dry_run));
+        let dry_run = prober.cached(&args, watched)?;
+        let listing = prober.cached(&[path, "--list-gpu-code"], |_| watched(&dry_run))?;
         let support = parse_support(&dry_run, &listing)
             .ok_or_else(|| format!("`{path}` does not answer as nvcc does"))?;
         Ok(Self { path: path.to_owned(), support, dry_run })

@@ -1,11 +1,29 @@
 //! Asking a tool about itself, once for as long as it stays the same.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use cubuild_os::{Exit, Hasher, Process, Stamp};
 use cuda_model::Environment;
 
 use crate::variables::pinned;
+
+/// The variables that compilers and the driver read when they are asked, besides those of every compile.
+const READ_BY_TOOLS: [&str; 4] =
+    ["PATH", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"];
+
+/// The variables that shells and Make change all the time.
+const BOOKKEEPING: [&str; 7] = ["_", "PWD", "OLDPWD", "SHLVL", "MAKEFLAGS", "MAKELEVEL", "MFLAGS"];
+
+/// What an answer rests on, besides its question.
+pub(crate) enum Basis {
+    /// These files and folders.
+    Files(Vec<String>),
+    /// These, and every variable, since nobody can see which a script reads.
+    FilesAndVariables(Vec<String>),
+    /// Something that cannot be seen, such as a wrapper's choice of compiler. Such an answer is not kept.
+    Unknown,
+}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Prober {
@@ -32,10 +50,12 @@ impl Prober {
     }
 
     /// Like `run`, but remembered until the program changes, or a file that `watched` finds in its answer.
+    ///
+    /// `watched` finds none if the answer shows that another program has given it.
     pub(crate) fn cached(
         &self,
         args: &[&str],
-        watched: impl Fn(&str) -> Vec<String>,
+        watched: impl Fn(&str) -> Option<Vec<String>>,
     ) -> Result<String, String> {
         let mut key = Hasher::default();
         key.all(args).all(
@@ -43,40 +63,56 @@ impl Prober {
                 .into_iter()
                 .map(|(name, value)| name + "=" + &value.unwrap_or_default()),
         );
-        for name in ["PATH", "PYTHONPATH", "CUDA_VISIBLE_DEVICES"] {
+        for name in READ_BY_TOOLS {
             key.all(self.env.get(name));
         }
-        let program = [args[0].to_owned()];
-        self.remembered(key, |answer| [&watched(answer)[..], &program].concat(), || self.run(args))
+        let basis = |answer: &str| {
+            let Some(mut files) = watched(answer) else { return Basis::Unknown };
+            files.push(args[0].to_owned());
+            if is_script(args[0]) { Basis::FilesAndVariables(files) } else { Basis::Files(files) }
+        };
+        self.remembered(key, basis, || self.run(args))
     }
 
-    /// What `ask` answers, kept under `key` until a file changes that `watched` finds in the answer.
+    /// What `ask` answers, kept under `key` for as long as the `basis` of that answer stays the same.
     pub(crate) fn remembered(
         &self,
         key: Hasher,
-        watched: impl Fn(&str) -> Vec<String>,
+        basis: impl Fn(&str) -> Basis,
         ask: impl FnOnce() -> Result<String, String>,
     ) -> Result<String, String> {
         let file = self.cache.as_ref().map(|dir| dir.join(key.finish().to_string()));
-        let seal = |answer: &str| {
-            let stamps = Stamp::digest_all(watched(answer));
-            Hasher::default().add(stamps).add(answer).finish().to_string()
-        };
+        let seal = |answer: &str| self.seal(basis(answer), answer);
         if let Some(text) = file.as_ref().and_then(|file| std::fs::read_to_string(file).ok())
-            && let Some((_, answer)) =
-                text.split_once('\n').filter(|(sealed, answer)| *sealed == seal(answer))
+            && let Some((sealed, answer)) = text.split_once('\n')
+            && seal(answer).is_some_and(|now| now == sealed)
         {
             return Ok(answer.to_owned());
         }
         let answer = ask()?;
-        if let Some(file) = file {
+        if let Some((file, seal)) = file.zip(seal(&answer)) {
             // Without a writable cache the next build asks again.
-            drop(cubuild_os::write_atomically(
-                &file,
-                format!("{}\n{answer}", seal(&answer)).as_bytes(),
-            ));
+            drop(cubuild_os::write_atomically(&file, format!("{seal}\n{answer}").as_bytes()));
         }
         Ok(answer)
+    }
+
+    /// The digest of an answer and of the present state of its basis.
+    fn seal(&self, basis: Basis, answer: &str) -> Option<String> {
+        let mut seal = Hasher::default();
+        let files = match basis {
+            Basis::Files(files) => files,
+            Basis::FilesAndVariables(files) => {
+                for (name, value) in self.env.iter() {
+                    if !BOOKKEEPING.iter().any(|own| name == *own) {
+                        seal.add(name.as_encoded_bytes()).add(value.as_encoded_bytes());
+                    }
+                }
+                files
+            }
+            Basis::Unknown => return None,
+        };
+        Some(seal.add(Stamp::digest_all(files)).add(answer).finish().to_string())
     }
 
     /// A program by its path, or by its name on `PATH`.
@@ -87,6 +123,18 @@ impl Prober {
         };
         path.map(cubuild_os::path_text)
     }
+}
+
+/// Whether two paths lead to one file.
+pub(crate) fn is_same_file(one: &str, other: &str) -> bool {
+    let real = |path: &str| Path::new(path).canonicalize().ok();
+    real(one).is_some_and(|one| Some(one) == real(other))
+}
+
+pub(crate) fn is_script(program: &str) -> bool {
+    let mut start = [0; 2];
+    let read = std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == *b"#!"
 }
 
 /// How a program failed, with the last lines that it printed.

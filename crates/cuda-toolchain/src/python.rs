@@ -1,12 +1,12 @@
-//! The dependencies `python` and `torch`, as an interpreter describes them.
+//! The dependency `python`, as an interpreter describes it, and questions about its packages.
 
 use std::path::Path;
 
-use cuda_arch::{Standard, Version};
+use cubuild_os::Hasher;
 use cuda_model::{Library, LinkItem};
 
 use crate::Found;
-use crate::dirs::expand;
+use crate::probe::Basis;
 
 /// What an extension module needs to know of an interpreter.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,19 +28,25 @@ print('=' + sysconfig.get_paths()['include'])
 kind = 't' if sysconfig.get_config_var('Py_GIL_DISABLED') else ''
 print('=' + os.path.join(sys.base_prefix, 'libs', 'python%d%d%s.lib' % (*sys.version_info[:2], kind)))";
 
-/// torch names the standard that its headers need only in the code that builds its own extensions.
-const ASK_TORCH: &str = "import os, re, torch
-print('=' + os.path.dirname(torch.__file__))
-print('=' + (torch.version.cuda or ''))
-print('=%d' % torch._C._GLIBCXX_USE_CXX11_ABI)
-with open(os.path.join(os.path.dirname(torch.__file__), 'utils', 'cpp_extension.py'), 'rb') as file:
-    print('=' + max(re.findall(rb'-std=c[+][+]([0-9][0-9])', file.read()), default=b'17').decode())
-for name in ('COMPILER_TYPE', 'STDLIB', 'BUILD_ABI'):
-    value = getattr(torch._C, '_PYBIND11_' + name, None)
-    if value: print('=PYBIND11_%s=\"%s\"' % (name, value))";
+/// Prints the interpreter, and the folders that change when a package is installed for it.
+const ASK_PLACES: &str = "import sys
+for path in [sys.executable, *filter(None, sys.path)]:
+    print('=' + path)";
+
+/// Keeps a script from importing what lies in its working directory.
+const SCRIPT_START: &str = "import sys
+sys.path[:] = [path for path in sys.path if path]
+";
+
+/// Prints the file of each module that a script has imported.
+const SCRIPT_END: &str = "
+for module in list(sys.modules.values()):
+    path = getattr(module, '__dict__', {}).get('__file__')
+    if isinstance(path, str):
+        print('<' + path)";
 
 /// The lines that the script printed, without any warning that an import added.
-pub(crate) fn answers(output: &str) -> Vec<String> {
+fn answers(output: &str) -> Vec<String> {
     output.lines().filter_map(|line| line.strip_prefix('=')).map(cubuild_os::path_text).collect()
 }
 
@@ -97,57 +103,32 @@ impl Found {
         Ok(Python { executable, module_suffix, include_dir, import_library })
     }
 
-    pub(crate) fn torch(&self) -> Result<Library, String> {
-        let (python, windows) = (self.python()?, self.toolchain.platform.is_windows());
-        let watched = |output: &str| {
-            answers(output).first().map(|dir| format!("{dir}/version.py")).into_iter().collect()
+    /// The lines that a script prints behind `=`. Importing can take seconds, so they are kept until
+    /// a variable changes, a module that it has imported, or a folder of packages or that it names.
+    pub(crate) fn ask_interpreter(
+        &self,
+        script: &str,
+        args: &[&str],
+    ) -> Result<Vec<String>, String> {
+        // A version manager's shim is slow, so it is passed over where its interpreter is known.
+        let program = match self.interpreter.get() {
+            Some(Ok(python)) => python.executable.clone(),
+            _ => self.python_program()?,
         };
-        let output = self.prober.cached(&[&python.executable, "-c", ASK_TORCH], watched);
-        let output = output.map_err(|why| format!("torch cannot be imported: {why}; install it, or name another interpreter with `--python`"))?;
-        let [dir, cuda, abi, standard, pybind @ ..] = &answers(&output)[..] else {
-            return Err("torch's answer is not understood".to_owned());
+        // This is asked in every build, since a shim stays the same while its interpreter changes.
+        let ask_places = || Ok(answers(&self.prober.run(&[&program, "-c", ASK_PLACES])?));
+        let places = self.import_places.get_or_init(ask_places).clone()?;
+        let script = [SCRIPT_START, script, SCRIPT_END].concat();
+        let mut key = Hasher::default();
+        key.add(&script).all(args).all(&places);
+        let basis = |output: &str| {
+            let named = output.lines().filter_map(|line| line.strip_prefix(['<', '=']));
+            let paths = named.filter(|path| Path::new(path).is_absolute()).map(str::to_owned);
+            Basis::FilesAndVariables(paths.chain(places.iter().cloned()).collect())
         };
-        let own = self.toolchain.toolkit.version();
-        match cuda.parse::<Version>() {
-            Ok(theirs) if theirs.major() == own.major() => {}
-            Ok(theirs) => {
-                let (release, major) = (own.release(), theirs.major());
-                return Err(format!(
-                    "the torch in {dir} is built for CUDA {cuda}, and the toolkit is {release}; build with `--cuda {major}.x`, or install a torch for CUDA {}",
-                    own.major()
-                ));
-            }
-            Err(_) => {
-                return Err(format!(
-                    "the torch in {dir} is built without CUDA; install one for CUDA {}",
-                    own.major()
-                ));
-            }
-        }
-
-        let mut library = python.library(windows);
-        library.include_dirs.extend(
-            ["include", "include/torch/csrc/api/include"].map(|below| format!("{dir}/{below}")),
-        );
-        library.defines.push("TORCH_API_INCLUDE_EXTENSION_H".to_owned());
-        library.defines.push(format!("_GLIBCXX_USE_CXX11_ABI={abi}"));
-        library.defines.extend_from_slice(pybind);
-        // With these conversions on, torch's half types are ambiguous in device code.
-        let conversions =
-            ["HALF_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS", "HALF2_OPERATORS"];
-        library.defines.extend(conversions.map(|name| format!("__CUDA_NO_{name}__")));
-        library.cuda_flags.push("--expt-relaxed-constexpr".to_owned());
-        for name in ["torch_python", "torch", "torch_cuda", "torch_cpu", "c10_cuda", "c10"] {
-            let file = if windows { format!("{name}.lib") } else { format!("lib{name}.so") };
-            let path = expand(Path::new(dir), &format!("lib/{file}"))
-                .pop()
-                .ok_or_else(|| format!("the torch in {dir} has no lib/{file}; install it again"))?;
-            library.link.push(LinkItem::File(cubuild_os::path_text(path)));
-        }
-        library.min_std = Standard::cxx(standard).ok();
-        library.shared_runtime = true;
-        library.runtime_dirs.push(format!("{dir}/lib"));
-        Ok(library)
+        let command = [&[program.as_str(), "-c", &script], args].concat();
+        let output = self.prober.remembered(key, basis, || self.prober.run(&command))?;
+        Ok(output.lines().filter_map(|line| line.strip_prefix('=')).map(str::to_owned).collect())
     }
 }
 

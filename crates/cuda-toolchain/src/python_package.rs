@@ -1,19 +1,10 @@
 //! The headers that an installed Python package holds, as pybind11, nanobind and NumPy do.
 
-use cubuild_os::Hasher;
-
 use crate::Found;
-use crate::python::answers;
-
-/// Prints the interpreter, and the folders that change when a package is installed for it.
-const ASK_PLACES: &str = "import sys
-for path in [sys.executable, *filter(None, sys.path)]:
-    print('=' + path)";
 
 /// Prints the package's folder and then those of its headers, or nothing if it is not installed.
 /// Importing can take seconds, so it comes last.
 const ASK: &str = "import importlib, importlib.metadata, importlib.util, os, sys
-sys.path[:] = [path for path in sys.path if path]
 name = sys.argv[1]
 def folders():
     try:
@@ -61,15 +52,7 @@ impl Found {
     #[doc(hidden)]
     pub fn python_package(&self, name: &str) -> Result<PythonPackage, String> {
         let program = self.python_program()?;
-        // This is asked anew, since a version manager's shim stays the same while the interpreter changes.
-        let places = answers(&self.prober.run(&[&program, "-c", ASK_PLACES])?);
-        let mut key = Hasher::default();
-        key.all([ASK, name]).all(&places);
-        let watched = |answer: &str| [places.clone(), answers(answer)].concat();
-        let answer = self
-            .prober
-            .remembered(key, watched, || self.prober.run(&[&program, "-c", ASK, name]))?;
-        let mut dirs = answers(&answer).into_iter();
+        let mut dirs = self.ask_interpreter(ASK, &[name])?.into_iter().map(cubuild_os::path_text);
         let dir = dirs.next().ok_or_else(|| {
             format!(
                 "`{program}` has no package `{name}`; run `{program} -m pip install {name}`, or name another interpreter with `--python`"

@@ -51,6 +51,8 @@ pub struct Found {
     pub(crate) python: Option<String>,
     /// Its answer, once it has been asked.
     pub(crate) interpreter: Arc<OnceLock<Result<Python, String>>>,
+    /// Likewise, the program behind it and the folders from which it imports.
+    pub(crate) import_places: Arc<OnceLock<Result<Vec<String>, String>>>,
 }
 
 /// The toolkit that was taken, and the candidates that stood before it.
@@ -195,7 +197,9 @@ impl Query {
             || nvcc_flags.iter().any(|flag| flag.ends_with("-allow-unsupported-compiler"));
         let mut objections = Vec::new();
         for (host, platform, env) in [first].into_iter().chain(hosts.flatten()) {
-            if let Some(objection) = host_limits::objection(&toolkit, &host).filter(|_| !any_host) {
+            let ask =
+                || host_limits::objection(&Prober::new(&self.env.changed(&env)), &toolkit, &host);
+            if let Some(objection) = (!any_host).then(ask).flatten() {
                 objections.push(objection);
                 continue;
             }
@@ -245,6 +249,7 @@ impl Query {
             prober: prober.clone(),
             python: self.python.clone(),
             interpreter: Arc::default(),
+            import_places: Arc::default(),
         }
     }
 

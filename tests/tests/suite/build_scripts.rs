@@ -228,6 +228,44 @@ fn main() { print!("{} {CUDA_ARCHITECTURES:?} {}", sum(), !first::K.is_empty() &
         .has("rustc cannot keep the link flag `-Wl,--whole-archive`");
 }
 
+#[test]
+fn a_group_of_archives_reaches_dependent_crates_and_a_package_reruns_the_script() {
+    let script = r#"cubuild::cargo::Build::from_manifest("cubuild.toml")?.compile()?;"#;
+    let manifest = "[dependency.sdk]\ncmake = 'Sdk'\n[target.entry]\nkind = 'static'\nsources = 'c/entry.c'\ndeps = 'sdk'\n\
+        link-flags = ['-L../ring', '-Wl,--start-group', '-la', '../ring/libb.a', '-Wl,--end-group']\n";
+    let config = "add_library(Sdk::Sdk INTERFACE IMPORTED)\ntarget_compile_definitions(Sdk::Sdk INTERFACE MORE=0$ENV{SDK_LEVEL})\n";
+    let files = [
+        ("cubuild.toml", manifest),
+        ("src/lib.rs", "unsafe extern \"C\" { pub safe fn entry() -> i32; }\n"),
+        ("c/entry.c", "int first(void);\nint entry(void) { return first() + MORE; }\n"),
+        ("../ring/first.c", "int second(void);\nint first(void) { return second(); }\n"),
+        ("../ring/second.c", "int third(void);\nint second(void) { return third(); }\n"),
+        ("../ring/third.c", "int third(void) { return 30; }\n"),
+        ("../prefix/share/cmake/Sdk/SdkConfig.cmake", config),
+        ("../user/src/main.rs", "fn main() { print!(\"{}\", grouped::entry()); }\n"),
+        (
+            "../user/Cargo.toml",
+            "[package]\nname = 'group-user'\nedition = '2024'\n[dependencies]\ngrouped.path = '../grouped'\n[workspace]\n",
+        ),
+    ];
+    let library = package("grouped", script, &files);
+    library.sh("cd ../ring && gcc -fPIC -c *.c && ar rc liba.a first.o third.o && ar rc libb.a second.o").ok();
+    library.sh("cp Cargo.lock ../user").ok();
+    // GNU ld, unlike Rust's default linker, does not go back to an archive by itself.
+    library.write(
+        "../user/build.rs",
+        "fn main() { println!(\"cargo::rustc-link-arg=-fuse-ld=bfd\"); }",
+    );
+    let user = (library.sibling("user").with("CMAKE", tools::program("cmake")))
+        .with("CMAKE_PREFIX_PATH", library.outside("prefix"));
+    assert_eq!(cargo(&user, "run").ok().stdout, "30");
+    cargo(&user, "build").ok().lacks("Compiling");
+    // This package stands earlier in CMake's search.
+    library.write("../prefix/SdkConfig.cmake", config.replace("=0", "=10+0"));
+    assert_eq!(cargo(&user, "run").ok().stdout, "40");
+    assert_eq!(cargo(&user.with("SDK_LEVEL", "4"), "run").ok().stdout, "44");
+}
+
 const LAUNCHING: [(&str, &str); 2] = [
     (
         "cuda/k.cu",

@@ -3,6 +3,7 @@
 mod build_scripts;
 mod cache;
 mod checks;
+mod cmake_packages;
 mod command_line;
 mod commands;
 mod configure;
@@ -54,6 +55,7 @@ mod scheduler;
 mod structure;
 mod test_runner;
 mod toolkits;
+mod torch;
 mod users_files;
 mod warm;
 mod watch;

@@ -84,6 +84,19 @@ fn a_whole_archive_stays_in_its_group() {
 }
 
 #[test]
+fn archives_that_need_each_other_stay_repeated() {
+    let files = [
+        ("main.c", "int first(void);\nint main(void) { return first(); }\n"),
+        ("first.c", "int second(void);\nint first(void) { return second(); }\n"),
+        ("second.c", "int third(void);\nint second(void) { return third(); }\n"),
+        ("third.c", "int third(void) { return 3; }\n"),
+    ];
+    let project = Sandbox::new(&app("main.c", "lib-dirs = '.'\nlibs = ['a', 'b', 'a']"), &files);
+    project.sh("gcc -c first.c second.c third.c && ar rc liba.a first.o third.o && ar rc libb.a second.o").ok();
+    project.cubuild("run").status(3);
+}
+
+#[test]
 fn pkg_configs_answer_is_read_as_it_means_it() {
     let flags = "Cflags: -D BASE=30 -I ${pcfiledir}\nLibs: -L ${pcfiledir} -l nine -z now";
     let files = [

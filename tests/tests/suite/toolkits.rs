@@ -142,6 +142,37 @@ fn probes_are_cached_until_a_tool_changes() {
 }
 
 #[test]
+fn a_wrapper_is_asked_again_since_its_choice_cannot_be_seen() {
+    let machine = machine();
+    let nvcc = machine.script("../wrappers/nvcc", "exec \"$(cat \"${0%/*}/choice\")\" \"$@\"");
+    let cxx = machine.script("../wrappers/g++", "exec g++ $(cat \"${0%/*}/flags\") \"$@\"");
+    let machine = machine.with("CUDACXX", nvcc).with("CXX", cxx);
+    for (release, standard) in [("12.4", "c++14"), ("12.8", "c++20")] {
+        machine.write("../wrappers/choice", classic(&machine, release, release));
+        machine.write("../wrappers/flags", format!("-std={standard}"));
+        let toolchain = find(&machine).toolchain;
+        assert_eq!(toolchain.toolkit.version().release(), release);
+        assert_eq!(toolchain.host.default_std.unwrap().to_string(), standard);
+    }
+}
+
+#[test]
+fn the_toolkits_header_decides_on_the_host_compiler_as_the_preprocessor_reads_it() {
+    let machine = machine();
+    classic(&machine, "system/usr/local/cuda", "12.4");
+    let with_limit = |limit: u32| {
+        let header = format!(
+            "/* Once: #if __GNUC__ > 4, unsupported GNU version */\n#define NEWEST {limit}\n\
+             #if !__NV_NO_HOST_COMPILER_CHECK && NEWEST < __GNUC__\n#error too new\n#endif\n"
+        );
+        machine.write("../system/usr/local/cuda/include/crt/host_config.h", header);
+        machine.cubuild("plan")
+    };
+    with_limit(99).ok();
+    with_limit(7).status(2).has("CUDA 12.4 accepts GCC up to 7");
+}
+
+#[test]
 fn debians_layout() {
     let machine = machine();
     let real = fake(&machine, "usr/lib/nvidia-cuda-toolkit", "11.8", "", &[]);

@@ -1,13 +1,16 @@
 //! When Cargo must run the build script again, and no more often.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cuda_model::{FilePath, LinkItem};
 
 use super::directives::Directives;
 use super::host::{Cargo, VARIABLES};
 use crate::plan::Plan;
+
+/// Cargo looks at every file below a watched folder in each build.
+const MOST_IN_SMALL_FOLDER: usize = 2_000;
 
 pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
     let (graph, loaded) = (&plan.graph, &plan.loaded);
@@ -59,12 +62,21 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
     let beside = sources.filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned()));
     // A folder of Rust sources changes with every edit, and the script itself may write to it.
     let beside = BTreeSet::from_iter(beside).into_iter().filter(|dir| !holds_rust(dir));
-    // Of the folders in which a condition or a check has missed a file, the system's are too large.
-    let of_absent = loaded
-        .watched
-        .dirs_of_absent()
-        .into_iter()
-        .filter(|dir| Path::new(dir).starts_with(graph.layout.root()) && !holds_rust(dir));
+    // Of the folders in which a condition, a check or CMake has missed a file, most are too large or
+    // change too often. Those that remain are the project's, and the small ones that hold packages.
+    let prefixes = cargo.env.get_os("CMAKE_PREFIX_PATH").map(std::env::split_paths);
+    let prefixes: Vec<PathBuf> =
+        prefixes.into_iter().flatten().flat_map(std::fs::canonicalize).collect();
+    let holds_packages = |dir: &Path| {
+        dir.iter().any(|name| name == "cmake") || prefixes.iter().any(|own| dir.starts_with(own))
+    };
+    let of_absent = loaded.watched.dirs_of_absent().into_iter().filter(|dir| {
+        let path = Path::new(dir);
+        match path.starts_with(graph.layout.root()) {
+            true => !holds_rust(dir),
+            false => holds_packages(path) && is_small(path),
+        }
+    });
     let dirs: BTreeSet<String> = loaded
         .watched
         .dirs
@@ -89,6 +101,20 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
 /// Cargo follows links, so a `target` in this folder counts wherever it leads.
 fn holds_a_build(dir: &Path) -> bool {
     dir.join("target").is_dir() && dir.join("Cargo.toml").is_file()
+}
+
+fn is_small(dir: &Path) -> bool {
+    let (mut open, mut count) = (vec![dir.to_owned()], 0);
+    while let Some(dir) = open.pop() {
+        for entry in std::fs::read_dir(dir).into_iter().flatten().flatten() {
+            count += 1;
+            if count > MOST_IN_SMALL_FOLDER {
+                return false;
+            }
+            open.extend(Some(entry.path()).filter(|path| path.is_dir()));
+        }
+    }
+    true
 }
 
 fn holds_rust(dir: &str) -> bool {

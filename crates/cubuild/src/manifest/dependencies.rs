@@ -177,12 +177,11 @@ impl<'a> Evaluator<'a> {
             return self.tree_at(declaration, dir, None, "an override".to_owned());
         }
         if let Some((request, found)) = declaration.package.as_ref().zip(self.context.found) {
-            let variables = ["ROOT", "DIR"].map(|end| format!("{}_{end}", request.package));
-            self.assembly.watched.variables.extend(variables);
-            match found.cmake_package(request, &[]) {
+            let search =
+                self.context.searches.borrow_mut().find(request, found, self.context.cmake);
+            match search.map_err(|error| Lack::Fault(at("cmake"), error.to_string()))? {
                 Ok(package) => {
                     self.assembly.is_partial |= declaration.tree.is_some();
-                    self.assembly.watched.files.extend(package.files.iter().cloned());
                     let identity = format!("{} {:?}", request.package, package.dir);
                     let dir = package.dir.as_deref().map(FilePath::new);
                     let source = format!(
@@ -190,7 +189,7 @@ impl<'a> Evaluator<'a> {
                         request.package,
                         package.dir.iter().map(|dir| format!(" in {dir}")).collect::<String>()
                     );
-                    self.assembly.packages.push(Package::new(key.name(), request, package.targets));
+                    self.assembly.packages.push(Package::new(key.name(), package));
                     return Ok(Located { content: Content::Package { dir }, identity, source });
                 }
                 Err(why) if declaration.tree.is_none() => {

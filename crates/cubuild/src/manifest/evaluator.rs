@@ -15,6 +15,7 @@ use super::diagnostics::Diagnostic;
 use super::document::Manifest;
 use super::option_value::OptionValue;
 use super::tree::Node;
+use crate::packages::{Cmake, Searches};
 use crate::trees::Trees;
 
 /// What conditions and variables are evaluated against.
@@ -30,6 +31,8 @@ pub(crate) struct Context<'a> {
     pub(crate) found: Option<&'a Found>,
     pub(crate) answers: &'a Answers,
     pub(crate) trees: &'a RefCell<Trees>,
+    pub(crate) searches: &'a RefCell<Searches>,
+    pub(crate) cmake: Cmake<'a>,
     pub(crate) reach: Reach,
 }
 

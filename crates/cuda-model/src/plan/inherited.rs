@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::deps::{Dep, Edge, closure};
 use super::{Planner, unique};
-use crate::{CudaCompiler, FilePath, Library, Product, TargetKind, Usage};
+use crate::{CudaCompiler, FilePath, Language, Library, Product, TargetKind, Usage};
 
 /// The part of some usage requirements that concerns compiles.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -16,6 +16,8 @@ pub(super) struct Inherited {
     pub(super) usage: Usage,
     /// Generated files that must exist before a compile.
     pub(super) generated: Vec<FilePath>,
+    /// Whether a CMake package has a part in `usage`. That part is right only for a program in C++.
+    pub(super) has_packages: bool,
 }
 
 impl Inherited {
@@ -26,6 +28,7 @@ impl Inherited {
     fn extend(&mut self, other: &Self) {
         self.usage.extend(&other.usage);
         self.generated.extend_from_slice(&other.generated);
+        self.has_packages |= other.has_packages;
     }
 
     /// Of equal directories, defines and files, the first stays. Flags all stay.
@@ -43,13 +46,22 @@ impl Inherited {
 impl<'a> Planner<'a> {
     /// What a target's compiles get besides its own settings.
     pub(super) fn inherited(&self, index: usize) -> Inherited {
-        let mut all = Inherited { usage: self.planned[index].exports.clone(), generated: vec![] };
+        let usage = self.planned[index].exports.clone();
+        let mut all = Inherited { usage, ..Inherited::default() };
         // Sources that a command makes may include its other outputs.
         for maker in &self.nodes[index].makers {
             all.generated.extend_from_slice(&self.planned[*maker].generated);
         }
         all.extend(&self.of_dependencies(index, |_| true));
         all.without_repeats()
+    }
+
+    /// The usage in [`inherited`](Self::inherited), with what packages give to just these sources.
+    pub(super) fn inherited_by(&self, index: usize, language: Language) -> Usage {
+        let usage = self.planned[index].exports.clone();
+        let mut all = Inherited { usage, ..Inherited::default() };
+        all.extend(&self.joined(self.answered_for_compiles(index, language)));
+        all.without_repeats().usage
     }
 
     /// Works out what a node passes on, once all else about it is planned.
@@ -97,14 +109,18 @@ impl<'a> Planner<'a> {
         let follow = |from: usize, edge: &Edge<'a>| {
             (if from == index { chosen(edge) } else { edge.public }) && has_a_part(edge)
         };
+        Rc::new(self.joined(closure(self.nodes, index, follow)).without_repeats())
+    }
+
+    fn joined(&self, deps: Vec<Dep<'a>>) -> Inherited {
         let mut all = Inherited::default();
-        for dep in closure(self.nodes, index, follow) {
+        for dep in deps {
             all.extend(&match dep {
                 Dep::Node(other) => self.own_part(other),
                 Dep::Library(_, library) => self.library_part(library),
             });
         }
-        Rc::new(all.without_repeats())
+        all
     }
 
     /// What a node passes on by itself.
@@ -132,13 +148,15 @@ impl<'a> Planner<'a> {
         for list in [&mut usage.flags.host, &mut usage.flags.cxx, &mut usage.flags.c] {
             list.clone_from(&library.compile_flags);
         }
-        self.for_compiles(usage, Vec::new())
+        usage.flags.host.extend_from_slice(&library.host_flags);
+        let has_packages = library.package.is_some();
+        Inherited { has_packages, ..self.for_compiles(usage, Vec::new()) }
     }
 
     fn for_compiles(&self, mut usage: Usage, generated: Vec<FilePath>) -> Inherited {
         (usage.libs, usage.lib_dirs, usage.rpath, usage.deps) = Default::default();
         (usage.flags.link, usage.flags.device_link) = Default::default();
         self.demote_standards(&mut usage);
-        Inherited { usage, generated }
+        Inherited { usage, generated, has_packages: false }
     }
 }

@@ -1,6 +1,7 @@
 //! What a binary links, gathered from its dependencies in the order that a linker needs.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 
 use super::deps::{Dep, Edge, closure};
 use super::outside_libraries::DeviceArchives;
@@ -32,12 +33,15 @@ pub(super) struct Parts<'a> {
     pub(super) libraries: Vec<&'a Library>,
     /// The CUDA runtime that the first of them to care asks for.
     pub(super) runtime: Option<Runtime>,
+    /// The elements of `libs` that one list names twice.
+    repeated_libs: Vec<String>,
 }
 
 impl Parts<'_> {
     fn add(&mut self, usage: &Usage) {
         let (own, flags) = (&mut self.usage, &usage.flags);
         own.libs.extend_from_slice(&usage.libs);
+        self.repeated_libs.extend(repeated(&usage.libs).cloned());
         own.lib_dirs.extend_from_slice(&usage.lib_dirs);
         own.rpath.extend_from_slice(&usage.rpath);
         own.flags.host.extend_from_slice(&flags.host);
@@ -51,6 +55,11 @@ impl<'a> Planner<'a> {
     /// What a link of the target takes in. A shared library keeps its private dependencies.
     pub(super) fn linked(&self, index: usize) -> Vec<Dep<'a>> {
         closure(self.nodes, index, |from, edge| self.is_linked(edge, from != index, from))
+    }
+
+    /// What a link takes in for a shared library that it uses.
+    pub(super) fn linked_by_users(&self, index: usize) -> Vec<Dep<'a>> {
+        closure(self.nodes, index, |from, edge| self.is_linked(edge, true, from))
     }
 
     fn is_linked(&self, edge: &Edge<'_>, from_outside: bool, from: usize) -> bool {
@@ -78,14 +87,15 @@ impl<'a> Planner<'a> {
         let mut parts = Parts { runtime: target.settings.runtime, ..Parts::default() };
         parts.add(&self.planned[index].settings.usage);
         target.narrower_settings().for_each(|settings| parts.add(&settings.usage));
-        self.gather(linked, &mut parts);
+        self.gather(&self.answered_for_link(index, linked, false), &mut parts);
         parts.add(&Usage { flags: self.options.flags.clone(), ..Usage::default() });
         parts.nvcc_flags = unique(parts.nvcc_flags);
         self.check_msvc_runtimes(index, linked);
         self.honour_link_requests(index, &mut parts);
 
         let mut line = LinkLine { external: self.external_items(&parts), ..LinkLine::default() };
-        let Parts { own, usage, nvcc_flags, mut libraries, runtime } = parts;
+        let cycles = self.cycles(&parts);
+        let Parts { own, usage, nvcc_flags, mut libraries, runtime, .. } = parts;
         (line.own, line.usage, line.nvcc_flags) = (own, usage, nvcc_flags);
         line.device_archives = self.device_archives(&line);
         let planned = &self.planned[index];
@@ -113,17 +123,17 @@ impl<'a> Planner<'a> {
         }
         (self.planned[index].shared_runtime, self.planned[index].driver) =
             (runtime == Runtime::Shared, driver);
-        line.external = keep_last_libraries(line.external);
+        line.external = keep_last_libraries(line.external, &cycles);
         line.runtime_dirs = self.runtime_dirs(&line, &libraries);
         line
     }
 
     /// What the users of a shared library link besides it.
     pub(super) fn public_link(&mut self, index: usize) -> Vec<LinkItem> {
-        let linked = closure(self.nodes, index, |from, edge| self.is_linked(edge, true, from));
+        let linked = self.linked_by_users(index);
         let mut parts = Parts::default();
         parts.add(&self.project.targets[index].public);
-        self.gather(&linked, &mut parts);
+        self.gather(&self.answered_for_link(index, &linked, true), &mut parts);
         let needs_runtime = |other: usize| {
             self.planned[other].uses_cuda && self.nodes[other].kind() != Some(TargetKind::Shared)
         };
@@ -134,7 +144,7 @@ impl<'a> Planner<'a> {
             let runtime = own.or(parts.runtime).or(self.base.runtime).unwrap_or_default();
             parts.libraries.extend(self.runtime_libraries(runtime, relocatable));
         }
-        let external = keep_last_libraries(self.external_items(&parts));
+        let external = keep_last_libraries(self.external_items(&parts), &self.cycles(&parts));
         self.described_items(&parts.own, &parts.usage.flags.link, external)
     }
 
@@ -172,6 +182,7 @@ impl<'a> Planner<'a> {
                 }
                 Dep::Library(_, library) => {
                     parts.nvcc_flags.push(library.cuda_flags.clone());
+                    parts.usage.flags.device_link.extend_from_slice(&library.device_link_flags);
                     parts.libraries.push(library);
                 }
             }
@@ -183,6 +194,14 @@ impl<'a> Planner<'a> {
         let named = parts.usage.libs.iter().map(|lib| system_library(lib, self.layout));
         let found = parts.libraries.iter().flat_map(|library| library.link.iter().cloned());
         dirs.chain(named).chain(found).collect()
+    }
+
+    /// The libraries that one list names more than once, which is how archives that need each other
+    /// are linked.
+    fn cycles(&self, parts: &Parts<'_>) -> HashSet<LinkItem> {
+        let named = parts.repeated_libs.iter().map(|lib| system_library(lib, self.layout));
+        let found = parts.libraries.iter().flat_map(|library| repeated(&library.link).cloned());
+        named.chain(found).collect()
     }
 
     /// The CUDA runtime, and for relocatable code the device's runtime before it.
@@ -250,11 +269,18 @@ pub(super) fn parent(file: &FilePath) -> FilePath {
     if matches!(file, FilePath::Build(_)) { FilePath::build(dir) } else { FilePath::new(dir) }
 }
 
-/// A library must follow all its users, so of equal ones the last stays. Flags all stay.
+/// The items that equal an earlier one.
+fn repeated<T: Eq + Hash>(items: &[T]) -> impl Iterator<Item = &T> {
+    let mut seen = HashSet::new();
+    items.iter().filter(move |item| !seen.insert(*item))
+}
+
+/// A library must follow all its users, so of equal ones the last stays. Flags all stay, and so do
+/// the libraries in `cycles`.
 ///
 /// Two are equal only if the same flags act on them. A whole archive also stands for a plain use
 /// before it, whose members the linker would otherwise load twice.
-fn keep_last_libraries(items: Vec<LinkItem>) -> Vec<LinkItem> {
+fn keep_last_libraries(items: Vec<LinkItem>, cycles: &HashSet<LinkItem>) -> Vec<LinkItem> {
     let (dirs, rest): (Vec<_>, Vec<_>) =
         items.into_iter().partition(|item| matches!(item, LinkItem::Dir(_)));
     let mut state = LinkerState::default();
@@ -267,15 +293,15 @@ fn keep_last_libraries(items: Vec<LinkItem>) -> Vec<LinkItem> {
     }
     placed.dedup();
     placed.reverse();
-    let mut later = HashSet::new();
+    let (mut later, mut later_whole) = (HashSet::new(), HashSet::new());
     placed.retain(|(item, state)| {
-        let stays = matches!(item, LinkItem::Flag(_))
-            || (state.is_in_group() && !state.takes_whole_archives())
-            || later.insert((item.clone(), state.clone()));
-        if state.takes_whole_archives() {
-            later.insert((item.clone(), LinkerState::default()));
+        let is_last = later.insert((item.clone(), state.clone()));
+        match item {
+            LinkItem::Flag(_) => true,
+            _ if state.takes_whole_archives() => later_whole.insert(item.clone()),
+            _ if state.is_neutral() && later_whole.contains(item) => false,
+            _ => is_last || state.is_in_group() || cycles.contains(item),
         }
-        stays
     });
     unique(dirs).into_iter().chain(placed.into_iter().rev().map(|(item, _)| item)).collect()
 }

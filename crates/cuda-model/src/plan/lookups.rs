@@ -38,7 +38,8 @@ impl Lookups {
         of_environment.flags.clone_from(&options.flags);
         let mut of_libraries = Usage::default();
         let outside = toolchain.libraries.iter().filter(|(name, _)| !name.starts_with("cuda::"));
-        for library in outside.filter_map(|(_, library)| library.as_ref().ok()) {
+        let of_packages = toolchain.consumer_libraries.iter().map(|own| &own.library);
+        for library in outside.filter_map(|(_, library)| library.as_ref().ok()).chain(of_packages) {
             items.extend_from_slice(&library.link);
             of_libraries
                 .system_include_dirs

@@ -5,6 +5,7 @@ mod check;
 mod checks;
 mod commands;
 mod compile;
+mod consumers;
 mod deps;
 mod device;
 mod device_link;
@@ -36,6 +37,7 @@ use std::sync::Arc;
 use cuda_arch::{ArchSet, Flags, Request};
 
 pub use self::checks::{PlannedChecks, check_target, plan_checks, project_of_checks};
+pub use self::consumers::package_consumers;
 pub use self::deps::needed_names;
 use self::deps::{Dep, Node};
 use self::device_link::Relocatable;
@@ -275,10 +277,7 @@ impl<'a> Planner<'a> {
 
     fn target(&mut self, index: usize) {
         let target = &self.project.targets[index];
-        let mut settings = match target.dependency() {
-            Some(_) => self.base_of_dependencies.clone(),
-            None => self.base.clone(),
-        };
+        let mut settings = self.base_of(index).clone();
         settings.merge(&target.settings);
         settings.usage.extend(&target.public);
         self.planned[index].settings = settings;

@@ -20,6 +20,8 @@ use crate::{CudaCompiler, FilePath, Language, Problem, Settings, Usage};
 pub(super) struct Recipes {
     pub(super) index: usize,
     pub(super) inherited: Inherited,
+    /// What replaces the usage in `inherited`, if a package has a part in that.
+    by_language: HashMap<Language, Usage>,
     /// By the address of the settings, which the sources keep alive.
     known: HashMap<(*const Settings, Language), Option<Rc<Recipe>>>,
 }
@@ -40,7 +42,8 @@ pub(super) struct Recipe {
 
 impl Planner<'_> {
     pub(super) fn recipes(&self, index: usize) -> Recipes {
-        Recipes { index, inherited: self.inherited(index), known: HashMap::new() }
+        let (by_language, known) = Default::default();
+        Recipes { index, inherited: self.inherited(index), by_language, known }
     }
 
     pub(super) fn recipe(
@@ -53,7 +56,12 @@ impl Planner<'_> {
         if let Some(recipe) = recipes.known.get(&key) {
             return recipe.clone();
         }
-        let mut inherited = recipes.inherited.usage.clone();
+        let mut inherited = match recipes.inherited.has_packages {
+            true => (recipes.by_language.entry(language))
+                .or_insert_with(|| self.inherited_by(recipes.index, language))
+                .clone(),
+            false => recipes.inherited.usage.clone(),
+        };
         drop_lower_c_standards(&mut inherited.flags.c, settings.c_std);
         let mut usage = Usage::default();
         usage.defines.extend((settings.assertions == Some(false)).then(|| "NDEBUG".to_owned()));

@@ -33,6 +33,11 @@ impl Source<'_> {
     }
 }
 
+pub(super) fn is_header(path: &FilePath) -> bool {
+    let extension = path.file_name().rsplit_once('.').map_or("", |(_, extension)| extension);
+    HEADERS.iter().any(|header| header.eq_ignore_ascii_case(extension))
+}
+
 impl<'a> Planner<'a> {
     pub(super) fn sources(&mut self, index: usize) -> Vec<Source<'a>> {
         let target = &self.project.targets[index];
@@ -55,16 +60,13 @@ impl<'a> Planner<'a> {
                 entries.iter().for_each(|entry| settings.merge(&target.files[*entry].settings));
                 Rc::new(settings)
             });
-            let extension =
-                path.file_name().rsplit_once('.').map_or("", |(_, extension)| extension);
-            let is_header = HEADERS.iter().any(|header| header.eq_ignore_ascii_case(extension));
             let mut settings = settings.clone();
             if let Some(instance) = instance {
                 let own = Rc::make_mut(&mut settings);
                 own.merge(&instance.settings);
                 own.usage.defines.retain(|define| !instance.sets(define));
                 own.usage.defines.extend(instance.defines());
-            } else if is_header || !seen.insert(path.clone()) {
+            } else if is_header(&path) || !seen.insert(path.clone()) {
                 continue;
             }
             let Some(language) = settings.language.or(Language::of(&path)) else {

@@ -56,7 +56,7 @@ impl Planner<'_> {
         }
     }
 
-    fn default_standard(&self) -> Standard {
+    pub(super) fn default_standard(&self) -> Standard {
         let host = &self.toolchain.host;
         let usual = if host.family == HostFamily::Msvc { "c++14" } else { "c++17" };
         host.default_std.unwrap_or_else(|| Standard::cxx(usual).expect("both are standards"))

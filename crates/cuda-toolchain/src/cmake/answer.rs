@@ -1,143 +1,110 @@
-//! What CMake has said of a package, as lines of a key and a value, and the libraries that follow.
+//! What a run of CMake has said, as lines of a key and a value.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::Path;
 
-use cuda_arch::Standard;
 use cuda_model::internal::unique;
-use cuda_model::{Library, LinkItem, Toolchain};
 
-use crate::flag_words::add_link_words;
+use super::{CmakePackage, CmakeRequest};
 
-/// The name in `question.cmake` of the target that brings nothing.
-const NOTHING: &str = "nothing";
+/// The variables that CMake's own commands read when they search.
+const SEARCH_VARIABLES: [&str; 5] = [
+    "PATH",
+    "CMAKE_INCLUDE_PATH",
+    "CMAKE_LIBRARY_PATH",
+    "CMAKE_PROGRAM_PATH",
+    "CMAKE_TOOLCHAIN_FILE",
+];
 
-pub(super) struct Answer<'a>(pub(super) &'a str);
+/// The file that a [`CmakeRun`](super::CmakeRun) has written.
+#[doc(hidden)]
+#[derive(Debug, Clone)]
+pub struct CmakeAnswer(BTreeMap<String, Vec<String>>);
 
-impl<'a> Answer<'a> {
-    pub(super) fn all(&self, key: &str) -> Vec<&'a str> {
-        let values = self.0.lines().filter_map(|line| line.strip_prefix(key)?.strip_prefix(' '));
-        values.collect()
-    }
-
-    pub(super) fn one(&self, key: &str) -> Option<&'a str> {
-        self.all(key).first().copied()
-    }
-
-    /// Each name that was asked for and is a target, with its meaning.
-    pub(super) fn libraries(&self, toolchain: &Toolchain) -> Vec<(String, Library)> {
-        let probes = self.all("probe").into_iter().filter_map(|line| line.split_once(' '));
-        let (nothing, others): (Vec<_>, Vec<_>) = probes.partition(|(_, name)| *name == NOTHING);
-        let Some((baseline, _)) = nothing.first() else { return Vec::new() };
-        let libraries = others
-            .into_iter()
-            .map(|(probe, name)| (name.to_owned(), self.library(probe, baseline, toolchain)));
-        libraries.collect()
-    }
-
-    /// The libraries that are linked by their paths.
-    pub(super) fn linked_files(&self) -> Vec<String> {
-        let probes = self.all("probe").into_iter().filter_map(|line| line.split(' ').next());
-        let words = probes.flat_map(|probe| self.words(&format!("{probe}.link")));
-        words.filter(|word| Path::new(word).is_absolute()).collect()
-    }
-
-    fn library(&self, probe: &str, baseline: &str, toolchain: &Toolchain) -> Library {
-        let in_both_languages = |key: &str| {
-            let values = ["CXX", "CUDA"].map(|own| self.all(&format!("{probe}.{own}.{key}")));
-            unique(values.into_iter().flatten().map(str::to_owned))
-        };
-        let added = |key: &str| {
-            let mut words = self.words(&format!("{probe}.{key}"));
-            for usual in self.words(&format!("{baseline}.{key}")) {
-                if let Some(at) = words.iter().position(|word| *word == usual) {
-                    words.remove(at);
-                }
-            }
-            words
-        };
-        let options = |key: &str| {
-            let mut options = with_their_values(added(key));
-            let is_decided_here = ["-std=", "-std:", "/std:", "-fPIE", "-fPIC"];
-            options.retain(|words| !is_decided_here.iter().any(|own| words[0].starts_with(own)));
-            options
-        };
-        let mut library = Library::default();
-        library.include_dirs = in_both_languages("include");
-        library.defines = in_both_languages("define");
-        let (for_cxx, mut for_cuda) = (options("CXX.flags"), options("CUDA.flags"));
-        // The flags of C++ sources reach the host compiler behind nvcc as well.
-        for_cuda.retain(|option| !for_cxx.contains(option));
-        library.compile_flags = for_cxx.concat();
-        library.cuda_flags = for_cuda.concat();
-        let standards = in_both_languages("standard").into_iter();
-        let needed = standards.filter(|year| !["98", "03"].contains(&year.as_str()));
-        library.min_std =
-            needed.filter_map(|year| Standard::cxx(&year).ok()).reduce(Standard::at_least);
-
-        // A link that leads into the toolkit was made only for CMake to find.
-        let real = |word: String| {
-            let path =
-                Path::new(&word).canonicalize().ok().filter(|_| Path::new(&word).is_absolute());
-            let is_toolkits = |path: &PathBuf| {
-                toolchain.toolkit.lib_dirs.iter().any(|dir| path.parent() == Some(dir.as_ref()))
-            };
-            path.filter(is_toolkits).map_or(word, cubuild_os::path_text)
-        };
-        add_link_words(&mut library, &added("link").into_iter().map(real).collect::<Vec<_>>());
-        for item in &library.link {
-            let LinkItem::File(path) = item else { continue };
-            let Some((dir, name)) = path.rsplit_once('/') else { continue };
-            library.shared_runtime |= name.starts_with("libcudart.so");
-            if name.contains(".so") && !dir.ends_with("/stubs") {
-                library.runtime_dirs.push(dir.to_owned());
-            }
+impl CmakeAnswer {
+    /// Reads the file's contents.
+    pub fn new(bytes: &[u8]) -> Self {
+        let mut values: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for (key, value) in
+            String::from_utf8_lossy(bytes).lines().flat_map(|own| own.split_once(' '))
+        {
+            values.entry(key.to_owned()).or_default().push(value.to_owned());
         }
-        let is_searched_anyway = |dir: &String| {
-            ["/usr/lib", "/lib"].iter().any(|top| dir.starts_with(top))
-                && toolchain.host.lib_dirs.contains(dir)
-        };
-        library.runtime_dirs = unique(std::mem::take(&mut library.runtime_dirs));
-        library.runtime_dirs.retain(|dir| !is_searched_anyway(dir));
-        library
+        Self(values)
     }
 
-    /// CMake gives pieces of command lines, which are quoted for the shell.
-    ///
-    /// Each `$` in them is doubled too, as Make and Ninja need it.
-    fn words(&self, key: &str) -> Vec<String> {
-        let split = |piece: &str| match cfg!(windows) {
-            true => shlex::split(&piece.replace('\\', "/")),
-            false => shlex::split(piece),
-        };
-        let pieces = self.all(key).into_iter().map(|piece| piece.replace("$$", "$"));
-        pieces.filter_map(|piece| split(&piece)).flatten().collect()
+    /// CMake's complaint, if it has stopped with an error.
+    pub fn failure(&self) -> Option<String> {
+        self.one("failed")?;
+        let printed = self.all("printed");
+        let from_error = printed.iter().position(|line| line.contains("CMake Error")).unwrap_or(0);
+        let said = printed[from_error..].iter().filter(|line| !line.trim().is_empty());
+        let said: String = said.take(12).map(|line| format!("\n    {line}")).collect();
+        Some(format!("CMake has failed on the package:{said}"))
     }
-}
 
-/// Groups each option with its value, as in `-Xcompiler -fopenmp` and `-include a.h`, so that
-/// neither is dropped without the other.
-fn with_their_values(words: Vec<String>) -> Vec<Vec<String>> {
-    let mut options: Vec<Vec<String>> = Vec::new();
-    for word in words {
-        let is_option = word.starts_with('-') || (cfg!(windows) && word.starts_with('/'));
-        match options.last_mut() {
-            Some(last) if matches!(&last[..], [name] if !is_option || passes_on(name)) => {
-                last.push(word);
-            }
-            _ => options.push(vec![word]),
-        }
+    /// The package that a search has found, or why it has not.
+    pub fn package(&self, request: &CmakeRequest) -> Result<CmakePackage, String> {
+        self.failure().map_or(Ok(()), Err)?;
+        self.one("found").ok_or_else(|| self.not_found(request))?;
+        let needs_cuda = self.one("needs-cuda").is_some();
+        Ok(CmakePackage {
+            request: request.clone(),
+            dir: self.one("dir").cloned(),
+            targets: self.all("imported").to_vec(),
+            main: self.one("main").cloned(),
+            knows_languages: needs_cuda || self.one("knows-languages").is_some(),
+            needs_cuda,
+        })
     }
-    options
-}
 
-/// Whether this option hands the next word to another tool.
-fn passes_on(option: &str) -> bool {
-    (option.starts_with("-X") && !option.contains('=')) || option.ends_with("-options")
-}
+    /// The files that CMake itself lists as its inputs. They are known even where it cannot be watched.
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        self.all("file").iter().filter(|path| Path::new(path).is_absolute())
+    }
 
-/// No answer makes the reader panic.
-#[cfg(feature = "fuzzing")]
-pub fn fuzz(bytes: &[u8], toolchain: &Toolchain) {
-    let text = String::from_utf8_lossy(bytes);
-    drop((Answer(&text).libraries(toolchain), Answer(&text).linked_files()));
+    /// The names of the environment variables that the search is known to have read.
+    pub fn variables(&self) -> Vec<String> {
+        let sought = self.all("sought").iter().flat_map(|name| [name.clone(), name.to_uppercase()]);
+        let of_packages = sought.flat_map(|name| [format!("{name}_ROOT"), format!("{name}_DIR")]);
+        let named = self.all("variable").iter().cloned();
+        let mut names = unique(named.chain(of_packages).chain(SEARCH_VARIABLES.map(str::to_owned)));
+        names.retain(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
+        names
+    }
+
+    pub(super) fn all(&self, key: &str) -> &[String] {
+        self.0.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    fn one(&self, key: &str) -> Option<&String> {
+        self.all(key).first()
+    }
+
+    fn not_found(&self, request: &CmakeRequest) -> String {
+        let package = &request.package;
+        let version = request.version.iter().map(|version| {
+            format!(" in version {}", version.replace(&format!("...{}", i32::MAX), " or later"))
+        });
+        let components = (!request.components.is_empty())
+            .then(|| format!(" with the components {}", request.components.join(", ")));
+        let wanted: String = version.chain(components).collect();
+        let considered = unique(self.all("considered"));
+        let seen: String =
+            considered.iter().map(|line| format!("\n  It has passed over {line}")).collect();
+        let said: String = self
+            .all("refusal")
+            .iter()
+            .map(|line| format!("\n  The package says: {line}"))
+            .collect();
+        // Find modules say only in this way what they lack.
+        let missed =
+            self.all("printed").iter().flat_map(|own| own.strip_prefix("-- Could NOT find "));
+        let missed = missed.filter(|line| !line.contains(&format!("{package}_DIR")));
+        let missed: String =
+            missed.map(|line| format!("\n  It could not find {}", line.trim())).collect();
+        format!(
+            "CMake finds no package `{package}`{wanted}; install it, or put its prefix in CMAKE_PREFIX_PATH{seen}{said}{missed}"
+        )
+    }
 }

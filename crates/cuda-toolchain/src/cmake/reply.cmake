@@ -1,5 +1,4 @@
-# Adds to answer.txt what CMake's file API says of the project in question.cmake, one value a line.
-cmake_minimum_required(VERSION 3.21...4.0)
+# The part of ask.cmake that adds to the answer what CMake's file API says of the project.
 
 # Writes `key` with `member` of each object in the array that ARGN leads to, if there is one.
 function(say_each key member json)
@@ -11,20 +10,25 @@ function(say_each key member json)
   math(EXPR last "${count} - 1")
   foreach(index RANGE ${last})
     string(JSON value GET "${array}" ${index} ${member})
-    file(APPEND answer.txt "${key} ${value}\n")
+    file(APPEND "${answer}" "${key} ${value}\n")
   endforeach()
 endfunction()
 
-file(GLOB listing .cmake/api/v1/reply/cmakeFiles-*.json)
-file(READ "${listing}" json)
+set(reply "${scratch}/.cmake/api/v1/reply")
+string(REGEX REPLACE "[[*?]" "[\\0]" pattern "${reply}")
+
+file(GLOB listing RELATIVE "${reply}" "${pattern}/cmakeFiles-*.json")
+file(READ "${reply}/${listing}" json)
 say_each(file path "${json}" inputs)
 
-file(GLOB targets .cmake/api/v1/reply/target-cubuild_*.json)
+file(GLOB targets RELATIVE "${reply}" "${pattern}/target-cubuild_*.json")
 foreach(target IN LISTS targets)
-  file(READ "${target}" json)
+  file(READ "${reply}/${target}" json)
   string(JSON name GET "${json}" name)
   say_each("${name}.link" fragment "${json}" link commandFragments)
-  foreach(index RANGE 1)
+  say_each("${name}.source" path "${json}" sources)
+  # There is a group for each of C, C++ and CUDA at most.
+  foreach(index RANGE 2)
     string(JSON group ERROR_VARIABLE missing GET "${json}" compileGroups ${index})
     if(missing)
       break()
@@ -35,7 +39,7 @@ foreach(target IN LISTS targets)
     say_each("${name}.${language}.flags" fragment "${group}" compileCommandFragments)
     string(JSON standard ERROR_VARIABLE missing GET "${group}" languageStandard standard)
     if(NOT missing)
-      file(APPEND answer.txt "${name}.${language}.standard ${standard}\n")
+      say_lines("${name}.${language}.standard" "${standard}")
     endif()
   endforeach()
 endforeach()
