@@ -107,13 +107,18 @@ pub fn discovered_inputs(graph: &ActionGraph) -> Option<BTreeSet<String>> {
 }
 
 /// The absolute paths at which the last build of `graph` looked for a file in vain.
+///
+/// A folder that it listed is given as `FOLDER/*`, since any new name there may matter.
 #[doc(hidden)]
 pub fn absent_inputs(graph: &ActionGraph) -> BTreeSet<String> {
     let (state, _) = State::load(graph.layout.build_dir());
     let groups = graph.actions.iter().flat_map(|action| state.footprint(action));
     let absent = groups.flat_map(|group| {
-        let names = group.facts.iter().filter(|(_, fact)| *fact == Fact::Absent);
-        names.map(|(name, _)| group.path_of(name))
+        group.facts.iter().filter_map(|(name, fact)| match fact {
+            Fact::Absent => Some(group.path_of(name)),
+            Fact::Listing { .. } => Some(group.path_of(name) + "/*"),
+            _ => None,
+        })
     });
     absent.collect()
 }

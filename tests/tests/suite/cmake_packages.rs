@@ -257,6 +257,7 @@ fn ninja_and_make_regenerate_with_the_variables_that_a_package_has_read() {
     for tool in ["ninja", "make"] {
         let sandbox = with_optional_package("project");
         sandbox.write("../kit/level.h", "4");
+        sandbox.write("../prefix/lib/cmake/Other/README", "");
         install_searching(&sandbox);
         let with_kit = sandbox.with("LEVEL_KIT", sandbox.outside("kit"));
         with_kit.cubuild(&format!("generate {tool}")).ok();
@@ -267,5 +268,9 @@ fn ninja_and_make_regenerate_with_the_variables_that_a_package_has_read() {
         assert_eq!(sandbox.read("../asked"), asked);
         sandbox.write("../kit/level.h", "5");
         sandbox.sh(&format!("{build} && build/release/bin/app")).status(5);
+        // CMake finds this one first, in a folder that it has only listed.
+        let config = "add_library(Opt::Opt INTERFACE IMPORTED)\ntarget_compile_definitions(Opt::Opt INTERFACE LEVEL=6)\n";
+        sandbox.write("../prefix/lib/cmake/Opt-2/OptConfig.cmake", config);
+        sandbox.sh(&format!("{build} && build/release/bin/app")).status(6);
     }
 }
