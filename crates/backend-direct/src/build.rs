@@ -5,7 +5,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use cubuild_os::{BuildLock, Digest, OWNER_DIR, STATE_DIR};
-use cuda_model::{Action, ActionGraph, Backend, BuildError, Event, FilePath, Summary};
+use cuda_model::{
+    Action, ActionGraph, Backend, BuildError, Cancel, Environment, Event, FilePath, Summary,
+};
 
 use crate::cache::RemoteStats;
 use crate::executor::{Hooks, execute};
@@ -20,6 +22,10 @@ use crate::worker::Machine;
 const SAVE_EVERY: Duration = Duration::from_secs(5);
 
 impl Backend for Direct {
+    fn cancellation(&self) -> Cancel {
+        self.cancel.clone()
+    }
+
     fn build(
         &self,
         graph: &ActionGraph,
@@ -121,6 +127,26 @@ pub fn absent_inputs(graph: &ActionGraph) -> BTreeSet<String> {
         })
     });
     absent.collect()
+}
+
+/// The variables that the last build of `graph` may have read unseen. Those that it has declared to
+/// read need not be set.
+#[doc(hidden)]
+pub fn variables_read(graph: &ActionGraph, env: &Environment) -> BTreeSet<String> {
+    let (state, _) = State::load(graph.layout.build_dir());
+    let facts = graph
+        .actions
+        .iter()
+        .flat_map(|action| state.footprint(action))
+        .flat_map(|group| &group.facts);
+    let names = facts.flat_map(|(_, fact)| match fact {
+        Fact::Variables { declared: Some(names), .. } => names.clone(),
+        Fact::Variables { .. } => {
+            env.lasting().filter_map(|(name, _)| Some(name.to_str()?.to_owned())).collect()
+        }
+        _ => Vec::new(),
+    });
+    names.collect()
 }
 
 /// An action's private directory has the same name in every build, since commands hold that name.

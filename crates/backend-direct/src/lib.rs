@@ -24,6 +24,7 @@ mod agenda;
 mod build;
 mod cache;
 mod depfile;
+mod evidence;
 mod executor;
 mod expand;
 mod files;
@@ -47,12 +48,14 @@ mod step;
 mod task;
 mod worker;
 
-#[doc(hidden)]
-pub use build::absent_inputs;
 pub use build::discovered_inputs;
+#[doc(hidden)]
+pub use build::{absent_inputs, variables_read};
 pub use cache::{Cache, CacheStats, RemoteStats};
 #[doc(hidden)]
 pub use cache::{RemoteStore, Repetition, Unavailable};
+#[doc(hidden)]
+pub use evidence::Evidence;
 #[doc(hidden)]
 pub use group::LaunchGroup;
 /// A source of job tokens that is shared with Make or Cargo.

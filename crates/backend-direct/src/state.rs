@@ -1,5 +1,6 @@
 //! What each action last read and wrote, and the file that keeps it between builds.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,6 +25,8 @@ const MAGIC: &[u8] = b"cubuild state 3\n";
 pub(crate) struct State {
     /// The records by the first output of their actions.
     records: FxHashMap<String, Record>,
+    /// What the actions had read that have failed since their records, by their first outputs.
+    failures: BTreeMap<String, Vec<Group>>,
     /// The groups of all footprints. Equal ones are kept once, and so checked once.
     groups: Vec<Arc<Group>>,
     /// For each group, the epoch of this build in which it was last found to hold, or 0.
@@ -59,7 +62,7 @@ cubuild_os::stored!(Record { key, footprint, outputs, cost, used_cache });
 cubuild_os::stored!(GroupId { 0 });
 cubuild_os::stored!(Cost { millis, peaks });
 
-type Stored = (Digests, Vec<Arc<Group>>, Vec<(String, Record)>);
+type Stored = (Digests, Vec<Arc<Group>>, Vec<(String, Record)>, BTreeMap<String, Vec<Group>>);
 
 impl State {
     /// A missing or damaged file gives no records, so that everything is built.
@@ -69,12 +72,13 @@ impl State {
     }
 
     pub(crate) fn decode(payload: &[u8]) -> (Self, Digests) {
-        let (digests, groups, mut records): Stored = borsh::from_slice(payload).unwrap_or_default();
+        let (digests, groups, mut records, failures): Stored =
+            borsh::from_slice(payload).unwrap_or_default();
         records
             .retain(|(_, record)| record.footprint.iter().all(|id| (id.0 as usize) < groups.len()));
         let held_in = groups.iter().map(|_| AtomicU32::new(0)).collect();
         let (records, ids) = (records.into_iter().collect(), FxHashMap::default());
-        (Self { records, groups, held_in, ids }, digests)
+        (Self { records, failures, groups, held_in, ids }, digests)
     }
 
     pub(crate) fn save(&self, build_dir: &str, files: &Files) -> io::Result<()> {
@@ -108,7 +112,12 @@ impl State {
         let of_outputs =
             self.records.values().flat_map(|record| &record.outputs).map(|made| &made.digest);
         let wanted: FxHashSet<&Digest> = of_inputs.chain(of_outputs).collect();
-        borsh::to_vec(&(files.digests(|digest| wanted.contains(digest)), &groups, &records))
+        borsh::to_vec(&(
+            files.digests(|digest| wanted.contains(digest)),
+            &groups,
+            &records,
+            &self.failures,
+        ))
     }
 
     pub(crate) fn record(&self, action: &Action) -> Option<&Record> {
@@ -166,11 +175,25 @@ impl State {
     }
 
     pub(crate) fn insert(&mut self, action: &Action, record: Record) {
+        self.failures.remove(name_of(action));
         self.records.insert(name_of(action).to_owned(), record);
+    }
+
+    pub(crate) fn insert_failure(&mut self, action: &Action, footprint: Vec<Group>) {
+        self.failures.insert(name_of(action).to_owned(), footprint);
+    }
+
+    /// The groups of the footprint of an action's last run, whether that has succeeded or not.
+    pub(crate) fn last_footprint(&self, action: &Action) -> Vec<&Group> {
+        match self.failures.get(name_of(action)) {
+            Some(groups) => groups.iter().collect(),
+            None => self.footprint(action).collect(),
+        }
     }
 
     /// Drops the records of all but these actions.
     pub(crate) fn keep_only(&mut self, actions: &[Action]) {
+        self.failures.clear();
         if self.records.len() > actions.len() {
             let names: FxHashSet<&str> = actions.iter().map(name_of).collect();
             self.records.retain(|name, _| names.contains(name.as_str()));

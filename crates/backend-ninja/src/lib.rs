@@ -15,7 +15,7 @@ mod render;
 use std::path::Path;
 
 pub use backend_shell::{Generated, Regenerate, ToolOptions};
-use cuda_model::{ActionGraph, Backend, BuildError, Event, Summary};
+use cuda_model::{ActionGraph, Backend, BuildError, Cancel, Event, Summary};
 pub use render::render;
 
 /// The Ninja backend.
@@ -35,6 +35,10 @@ impl Ninja {
 }
 
 impl Backend for Ninja {
+    fn cancellation(&self) -> Cancel {
+        self.0.cancellation()
+    }
+
     fn build(
         &self,
         graph: &ActionGraph,

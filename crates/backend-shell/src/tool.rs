@@ -70,6 +70,11 @@ impl ToolOptions {
     }
 
     #[doc(hidden)]
+    pub fn cancellation(&self) -> Cancel {
+        self.cancel.clone()
+    }
+
+    #[doc(hidden)]
     pub fn regeneration(&self) -> Option<&Regenerate> {
         self.regenerate.as_ref()
     }

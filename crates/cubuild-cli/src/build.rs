@@ -8,11 +8,11 @@ use cubuild::model::{Backend, Event, FilePath, Goal};
 use cubuild::{Config, Error, Plan};
 
 use crate::generate::tool_options;
-use crate::inputs::list_for_watch;
 use crate::options::{BackendName, Options};
 use crate::report::Report;
 use crate::session::Session;
 use crate::single_file::is_source;
+use crate::watch::list_for_watch;
 
 pub(crate) fn build(session: &Session, options: &Options, goals: &[String]) -> Result<(), Error> {
     let (config, mut plan) = session.plan_to_build(options)?;

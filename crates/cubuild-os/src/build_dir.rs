@@ -27,9 +27,35 @@ impl BuildLock {
         cancel: &Cancel,
         events: &mut dyn FnMut(Event),
     ) -> Result<Self, BuildError> {
+        Self::acquire_named("lock", build_dir, cancel, events)
+    }
+
+    /// The same for a lock that is held longer: from before old outputs are removed, until a backend
+    /// has taken the other one and ended.
+    pub fn acquire_turn(
+        build_dir: &Path,
+        cancel: &Cancel,
+        events: &mut dyn FnMut(Event),
+    ) -> Result<Self, BuildError> {
+        Self::acquire_named("turn", build_dir, cancel, events)
+    }
+
+    /// That lock, unless another build has it.
+    pub fn try_turn(build_dir: &Path) -> Option<Self> {
+        let at_once = Cancel::default();
+        at_once.cancel();
+        Self::acquire_turn(build_dir, &at_once, &mut |_| {}).ok()
+    }
+
+    fn acquire_named(
+        name: &str,
+        build_dir: &Path,
+        cancel: &Cancel,
+        events: &mut dyn FnMut(Event),
+    ) -> Result<Self, BuildError> {
         let dir = build_dir.join(STATE_DIR);
         fs::create_dir_all(&dir).map_err(BuildError::io("create", &dir))?;
-        let path = dir.join("lock");
+        let path = dir.join(name);
         let file = File::options()
             .create(true)
             .append(true)

@@ -13,7 +13,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
-use cubuild_os::{Stamp, file_clock};
+use cubuild_os::{BuildLock, Stamp, file_clock};
 use cuda_model::ActionGraph;
 
 use crate::error::Error;
@@ -74,8 +74,10 @@ struct FileVersion {
 }
 
 impl<'a> Outputs<'a> {
-    /// Notes the plan's outputs, and removes those of earlier plans that a tool could find by mistake.
-    pub(crate) fn record(graph: &'a ActionGraph) -> Result<Self, Error> {
+    /// Notes the plan's outputs, and removes those that only earlier plans had.
+    ///
+    /// Without the `turn`, another build may be using those, so they are left for the next call.
+    pub(crate) fn record(graph: &'a ActionGraph, turn: Option<&BuildLock>) -> Result<Self, Error> {
         let dir = Path::new(graph.layout.build_dir());
         let outputs = Self { graph, dir, start: file_clock(), is_writing: false };
         let path = dir.join(LIST);
@@ -87,7 +89,7 @@ impl<'a> Outputs<'a> {
         let mut lines = old.lines().skip(1);
         if !old.is_empty()
             && outputs.planned().all(|path| lines.next() == Some(path))
-            && !lines.any(can_be_found_by_mistake)
+            && lines.all(is_object)
         {
             return Ok(outputs);
         }
@@ -103,9 +105,11 @@ impl<'a> Outputs<'a> {
             .filter(|line| seen.insert(*line))
             .collect();
         for former in old.lines().skip(1).filter(|line| seen.insert(line)) {
-            if !can_be_found_by_mistake(former) {
+            if is_object(former) || turn.is_none() {
                 all.push(former);
-            } else if journal.has_written(former) {
+            } else if journal.owns(former)
+                || (can_be_found_by_mistake(former) && journal.has_written(former))
+            {
                 remove_output(dir, Path::new(former))?;
             }
         }
@@ -179,7 +183,7 @@ impl Journal {
 
     /// Whether cubuild has written to this planned path, although the file may have changed since.
     fn has_written(&self, path: &str) -> bool {
-        self.owns(path) || self.entries.get(path).is_some_and(|entry| entry.owner == Owner::Cubuild)
+        self.entries.get(path).is_some_and(|entry| entry.owner == Owner::Cubuild)
     }
 
     fn is_unchanged(&self, path: &str, entry: &Entry) -> bool {
@@ -258,17 +262,17 @@ pub(crate) fn is_generated(file: &Path) -> bool {
         && start == *MARK
 }
 
-/// Whether a search for a header or a library could lead to this output.
-///
-/// Objects and programs are used by their paths alone. They stay, so that turning an option off and
-/// on again compiles nothing.
+/// Nothing looks among the objects. They stay, so that turning an option off and on again compiles nothing.
+fn is_object(output: &str) -> bool {
+    output.starts_with("obj/")
+}
+
+/// Whether a search for a header or a library could lead to this output. It goes even if it was edited.
 fn can_be_found_by_mistake(output: &str) -> bool {
     let name = output.rsplit('/').next().unwrap_or(output);
     let is_library = [".a", ".so", ".lib", ".dll"].iter().any(|end| name.ends_with(end))
         || name.contains(".so.");
-    output.starts_with("gen/")
-        || output.starts_with("device/")
-        || (is_library && !output.starts_with("obj/"))
+    output.starts_with("gen/") || output.starts_with("device/") || is_library
 }
 
 /// Deletes one output of the profile in `dir`, and tells whether there was one.

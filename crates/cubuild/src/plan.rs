@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use cubuild_os::BuildLock;
 use cuda_model::internal::{dependency_of, needed_names};
 use cuda_model::{
     ActionGraph, Backend, Environment, Event, Goal, PlanError, PlanOptions, Product, Project,
@@ -196,7 +197,12 @@ impl Plan {
         events: &mut dyn FnMut(Event),
     ) -> Result<Summary, Error> {
         goals.iter().try_for_each(|name| self.goal(name).map(drop))?;
-        let mut outputs = Outputs::record(&self.graph)?;
+        let turn = BuildLock::acquire_turn(
+            Path::new(self.graph.layout.build_dir()),
+            &backend.cancellation(),
+            events,
+        )?;
+        let mut outputs = Outputs::record(&self.graph, Some(&turn))?;
         self.update_database()?.into_iter().map(Event::Notice).for_each(&mut *events);
         let result = backend.build(&self.graph, goals, &mut |event| {
             if matches!(event, Event::Started { .. }) {
@@ -231,11 +237,13 @@ impl Plan {
     }
 
     /// Brings the compilation database up to date, notes what `clean` may delete, and removes the
-    /// headers and libraries that only an earlier plan had.
+    /// outputs that only an earlier plan had.
     ///
     /// [`build`](Self::build) does this itself. Call it before generating files for Ninja or Make.
     pub fn prepare(&self) -> Result<(), Error> {
-        Outputs::record(&self.graph)?.hand_over()?;
+        // Ninja and Make call this while the build that has started them has the turn.
+        let turn = BuildLock::try_turn(Path::new(self.graph.layout.build_dir()));
+        Outputs::record(&self.graph, turn.as_ref())?.hand_over()?;
         self.update_database().map(drop)
     }
 

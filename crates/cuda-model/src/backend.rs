@@ -15,6 +15,12 @@ pub trait Backend {
         goals: &[String],
         events: &mut dyn FnMut(Event),
     ) -> Result<Summary, BuildError>;
+
+    /// What stops its builds. A caller that waits before a build heeds it too.
+    #[doc(hidden)]
+    fn cancellation(&self) -> Cancel {
+        Cancel::default()
+    }
 }
 
 /// What a successful build did.

@@ -21,6 +21,7 @@ use self::accounts::Accounts;
 use self::queue::{Process, ProcessId, Queue, ran_out_of_memory};
 use crate::agenda::{Agenda, Stale};
 use crate::expand::{Built, Expansion, Headers, Measurements, Request, Servers, Switches, TaskId};
+use crate::footprint::Footprint;
 use crate::judge::Judge;
 use crate::pool::Need;
 use crate::state::{Cost, Record, State};
@@ -33,7 +34,7 @@ pub(crate) struct Hooks<'h> {
     pub(crate) work_dir: &'h dyn Fn(&Action) -> String,
     /// Is called before anything is written.
     pub(crate) before_first_action: &'h dyn Fn() -> Result<(), BuildError>,
-    /// Is called whenever the state has a new record.
+    /// Is called whenever the state has a new record or failure.
     pub(crate) after_each_action: &'h mut dyn FnMut(&State),
     pub(crate) events: &'h mut dyn FnMut(Event),
 }
@@ -62,6 +63,8 @@ struct Underway<'a> {
     /// How many of its tasks workers are doing.
     working: usize,
     cost: Cost,
+    /// The footprints of its steps so far. They are kept if it fails.
+    footprints: Vec<Arc<Footprint>>,
 }
 
 enum Stage<'a> {
@@ -264,8 +267,9 @@ impl<'a> Executor<'a, '_, '_> {
             let request =
                 Request { graph, index, work, source, switches, launching, servers, headers };
             let stage = Stage::Expanding(Expansion::new(request, self.measurements.clone()));
+            let (cost, footprints) = Default::default();
             self.underway
-                .insert(index, Underway { stale, place, stage, working: 0, cost: Cost::default() });
+                .insert(index, Underway { stale, place, stage, working: 0, cost, footprints });
         }
     }
 
@@ -414,6 +418,9 @@ impl<'a> Executor<'a, '_, '_> {
         let process = ticket.process.and_then(|id| self.queue.finish(id));
         let Some(underway) = self.underway.get_mut(&ticket.action) else { return };
         underway.working -= 1;
+        if let Ok(Answer::Ran(outcome) | Answer::Restored(Ok(outcome))) = &answer {
+            underway.footprints.push(outcome.footprint.clone());
+        }
         match (ticket.task, &mut underway.stage, answer) {
             (None, ..) => self.end(ticket.action, agenda),
             (_, _, Err(error)) => self.conclude(ticket.action, Err(Stop::Error(error))),
@@ -438,8 +445,9 @@ impl<'a> Executor<'a, '_, '_> {
     }
 
     fn end(&mut self, index: usize, agenda: &mut Agenda<'a>) {
-        let Some(Underway { stage: Stage::CleaningUp(result), stale, mut cost, .. }) =
-            self.underway.remove(&index)
+        let Some(Underway {
+            stage: Stage::CleaningUp(result), stale, mut cost, footprints, ..
+        }) = self.underway.remove(&index)
         else {
             return;
         };
@@ -471,6 +479,11 @@ impl<'a> Executor<'a, '_, '_> {
                 (self.hooks.events)(Event::Finished { action: index, outcome, output: printed });
             }
             Err(Stop::Failed(failure)) => {
+                self.state.insert_failure(
+                    action,
+                    Footprint::union(footprints.iter().map(Arc::as_ref)).groups,
+                );
+                (self.hooks.after_each_action)(self.state);
                 (self.hooks.events)(Event::Finished {
                     action: index,
                     outcome: Outcome::Failed,

@@ -20,7 +20,7 @@ use crate::freshness::presence;
 use crate::roots::is_within;
 use crate::step::Step;
 
-/// One run of a step that has succeeded.
+/// One run of a step.
 pub(super) struct Observation<'a> {
     pub(super) place: &'a Workplace<'a>,
     pub(super) step: &'a Step<'a>,

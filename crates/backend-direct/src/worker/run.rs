@@ -78,14 +78,14 @@ fn run_and_check(
         headers = headers.filter(|_| exit.success());
         outcome.code = 0;
     }
-    if !outcome.succeeded() {
-        return Ok(outcome);
-    }
     let writes = Writes::new(place, step, &report);
-    if let Some(fault) = fault_in_outputs(place, step, &writes)? {
-        return Ok(Outcome { code: 1, printed: outcome.printed + &fault + "\n", ..outcome });
+    if outcome.succeeded()
+        && let Some(fault) = fault_in_outputs(place, step, &writes)?
+    {
+        outcome = Outcome { code: 1, printed: outcome.printed + &fault + "\n", ..outcome };
     }
-    for output in step.outputs.iter().filter(|output| output.summarized) {
+    let has_succeeded = outcome.succeeded();
+    for output in step.outputs.iter().filter(|output| output.summarized && has_succeeded) {
         let mut bytes = place.read(&output.path)?;
         if output.format == Format::RelativePtx {
             bytes = nvcc_phases::with_relative_files(&bytes, place.cwd());

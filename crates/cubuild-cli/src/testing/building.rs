@@ -10,9 +10,9 @@ use cubuild::{Config, Error, Plan};
 
 use super::catalog::Case;
 use super::verdict::{Outcome, Verdict};
-use crate::inputs::list_for_watch;
 use crate::options::{BackendName, Options};
 use crate::session::Session;
+use crate::watch::list_for_watch;
 
 /// So many of a failed tool's last lines go into the result of each test that it has affected.
 const MOST_LINES: usize = 1000;

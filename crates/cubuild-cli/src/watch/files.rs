@@ -1,19 +1,25 @@
 //! Which folders are watched, and which changes in them call for a new run.
 //!
 //! Folders are watched and not files, since many editors save by renaming a new file over the old.
-//! A build says which files it has read. That is not known of one that failed or of a new file, so any
-//! file of the project counts too if it is named like a source.
+//! An event only says where to look. Whether anything has changed there is decided by the facts that
+//! the build's steps rest on, and by loading the project again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use cubuild_os::{Digest, Stamp};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
-const SOURCES: [&str; 19] = [
-    "cu", "cuh", "c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inl", "inc", "tpp",
-    "ipp", "def", "s", "in", "toml",
-];
+use super::listing::Listing;
+
+/// What a change at some path means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Nothing,
+    /// The project must be loaded again, to see whether it is another.
+    MayChangeProject,
+    Outdated,
+}
 
 pub(super) struct Files {
     watcher: RecommendedWatcher,
@@ -22,8 +28,11 @@ pub(super) struct Files {
     /// Where the build writes.
     outputs: Vec<PathBuf>,
     dirs: HashSet<PathBuf>,
-    inputs: HashSet<PathBuf>,
-    /// What the other sources held when they were last written. A program may write one in each run.
+    /// There is none until the run at hand has made its plan.
+    pub(super) listing: Option<Listing>,
+    /// Each path that a watch may report, with the spellings that the listing has for it.
+    spellings: BTreeMap<PathBuf, Vec<String>>,
+    /// What other files held when they were last written. A program may write one in each run.
     others: HashMap<PathBuf, Option<Digest>>,
     has_warned: bool,
 }
@@ -34,57 +43,96 @@ impl Files {
         root: Option<PathBuf>,
         outputs: Vec<PathBuf>,
     ) -> Self {
-        let (dirs, inputs, others) = Default::default();
-        let mut files =
-            Self { watcher, root: root.clone(), outputs, dirs, inputs, others, has_warned: false };
-        if let Some(root) = &root {
-            files.watch_tree(root);
-        }
+        let (dirs, listing, spellings, others) = Default::default();
+        let mut files = Self {
+            watcher,
+            root: root.clone(),
+            outputs,
+            dirs,
+            listing,
+            spellings,
+            others,
+            has_warned: false,
+        };
+        root.iter().for_each(|root| files.watch_tree(root));
         files
     }
 
-    /// Adds what a build has read. Tells of one that has changed unwatched since the time `since`.
-    pub(super) fn add_inputs(
-        &mut self,
-        listed: impl Iterator<Item = PathBuf>,
-        since: i64,
-    ) -> Option<PathBuf> {
-        let (mut missed, known) = (None, self.dirs.clone());
-        // A link and the file that it leads to can each be replaced.
-        for path in listed.flat_map(|path| [path.canonicalize().ok(), in_real_dir(&path)]).flatten()
-        {
-            let Some(stamp) = Stamp::of(&path) else { continue };
-            let dir = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
-            if !known.contains(dir) {
-                self.watch(dir);
-                missed = missed.or((path.is_file() && stamp.changed > since).then(|| path.clone()));
+    /// Takes a new listing. Tells of a file in it that has changed unwatched since the time `since`.
+    pub(super) fn take(&mut self, listing: Listing, since: i64) -> Option<PathBuf> {
+        let (mut missed, known, mut real_dirs) = (None, self.dirs.clone(), HashMap::new());
+        self.spellings.clear();
+        let named = listing.files.iter().chain(&listing.searched).map(String::as_str);
+        for spelled in named.chain(listing.evidence.iter().flat_map(|evidence| evidence.paths())) {
+            for path in as_reported(Path::new(spelled), &mut real_dirs) {
+                // The folder itself, or the nearest one in which the file could show.
+                let dir = path.ancestors().find(|dir| known.contains(*dir) || dir.is_dir());
+                if let Some(dir) =
+                    dir.filter(|dir| !known.contains(*dir)).and_then(|dir| dir.canonicalize().ok())
+                    && !known.contains(&dir)
+                {
+                    self.watch(&dir);
+                    let is_new = path.is_file()
+                        && Stamp::of(&path).is_some_and(|stamp| stamp.changed > since);
+                    missed = missed.or(is_new.then(|| path.clone()));
+                }
+                self.spellings.entry(path).or_default().push(spelled.to_owned());
             }
-            self.inputs.extend(path.is_file().then_some(path));
         }
+        self.listing = Some(listing);
         missed
     }
 
-    /// Whether a change at `path` may change the result. A new folder is watched from now on.
-    pub(super) fn matters(&mut self, path: &Path) -> bool {
-        if self.inputs.contains(path) {
-            return true;
-        }
-        if !path.exists() && self.dirs.contains(path) {
+    /// What a change at `path` means. A new folder of the project is watched from now on.
+    pub(super) fn judge(&mut self, path: &Path) -> Verdict {
+        let is_in_project = self.root.as_ref().is_some_and(|root| path.starts_with(root))
+            && !self.is_passed_over(path);
+        let is_new_dir = path.is_dir() && !self.dirs.contains(path);
+        if !path.exists() {
             self.dirs.retain(|dir| !dir.starts_with(path));
-            return self.inputs.iter().any(|input| input.starts_with(path));
+        } else if is_new_dir && is_in_project {
+            self.watch_tree(path);
+        } else if is_new_dir && self.below(path).next().is_some() {
+            self.watch(path);
         }
-        if self.is_passed_over(path) {
-            return false;
+        let Some(listing) = &self.listing else { return Verdict::Nothing };
+        // A folder that is still the same has events of its own for what is in it.
+        let is_same_dir = path.is_dir() && !is_new_dir;
+        let own: BTreeSet<&str> = self.below(path).filter(|_| !is_same_dir).collect();
+        let of_parent = path.parent().and_then(|dir| self.spellings.get(dir)).into_iter().flatten();
+        let concerned = || own.iter().copied().chain(of_parent.clone().map(String::as_str));
+        let is_outdated = match &listing.evidence {
+            _ if own.iter().any(|file| listing.files.contains(*file)) => true,
+            Some(evidence) => evidence.is_outdated_at(concerned()),
+            None => {
+                is_in_project
+                    && is_source(path)
+                    && self.others.get(path) != Some(&Digest::of_file(path).ok())
+            }
+        };
+        let is_searched = concerned().any(|dir| listing.searched.contains(dir));
+        if listing.evidence.is_none() && is_outdated {
+            self.others.insert(path.to_owned(), Digest::of_file(path).ok());
         }
-        if path.is_dir() {
-            let is_needed = |own: &Self| own.inputs.iter().any(|input| input.starts_with(path));
-            let is_own = self.root.as_ref().is_some_and(|root| path.starts_with(root));
-            return !self.dirs.contains(path)
-                && (is_own || is_needed(self))
-                && self.watch_tree(path);
+        match (is_outdated, is_searched) {
+            (true, _) => Verdict::Outdated,
+            (false, true) => Verdict::MayChangeProject,
+            (false, false) => Verdict::Nothing,
         }
-        let digest = || Digest::of_file(path).ok();
-        is_source(path) && self.others.insert(path.to_owned(), digest()) != Some(digest())
+    }
+
+    /// Whether the last listing had this file.
+    pub(super) fn was_listed(&self, path: &Path) -> bool {
+        self.spellings.contains_key(path) && !path.is_dir()
+    }
+
+    /// The listing's spellings of `path` and of all that lies below it.
+    fn below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a str> {
+        let below = self
+            .spellings
+            .range(path.to_owned()..)
+            .take_while(move |(own, _)| own.starts_with(path));
+        below.flat_map(|(_, spellings)| spellings).map(String::as_str)
     }
 
     pub(super) fn watch(&mut self, dir: &Path) {
@@ -99,21 +147,14 @@ impl Files {
         }
     }
 
-    /// Tells whether there is a source in it.
-    fn watch_tree(&mut self, top: &Path) -> bool {
-        let (mut open, mut has_source) = (vec![top.to_owned()], false);
+    fn watch_tree(&mut self, top: &Path) {
+        let mut open = vec![top.to_owned()];
         while let Some(dir) = open.pop() {
             self.watch(&dir);
-            for entry in std::fs::read_dir(&dir).into_iter().flatten().flatten() {
-                match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    true => {
-                        open.extend(Some(entry.path()).filter(|path| !self.is_passed_over(path)))
-                    }
-                    false => has_source |= is_source(&entry.path()),
-                }
-            }
+            let entries = std::fs::read_dir(&dir).into_iter().flatten().flatten();
+            let dirs = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            open.extend(dirs.map(|entry| entry.path()).filter(|path| !self.is_passed_over(path)));
         }
-        has_source
     }
 
     /// Hidden files, among them those of editors, and what any build or package manager has made.
@@ -128,12 +169,32 @@ impl Files {
     }
 }
 
+/// Ninja and Make keep to themselves which headers were read, so there a file goes by its name.
 fn is_source(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| SOURCES.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+    const HEADERS: [&str; 11] =
+        ["cuh", "h", "hh", "hpp", "hxx", "inl", "inc", "tpp", "ipp", "def", "s"];
+    let extension = path.extension().unwrap_or_default();
+    HEADERS.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-/// The path as a watch of its folder would report it.
-fn in_real_dir(path: &Path) -> Option<PathBuf> {
-    Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+/// The paths by which watches may report a change of this one. A link and what it leads to can each be
+/// replaced, and so can the links on the way.
+fn as_reported(
+    path: &Path,
+    real_dirs: &mut HashMap<PathBuf, Option<PathBuf>>,
+) -> BTreeSet<PathBuf> {
+    let mut real = |dir: &Path| {
+        real_dirs.entry(dir.to_owned()).or_insert_with(|| dir.canonicalize().ok()).clone()
+    };
+    let nearest = path
+        .ancestors()
+        .skip(1)
+        .find_map(|dir| Some(real(dir)?.join(path.strip_prefix(dir).ok()?)));
+    let as_spelled: PathBuf = path.components().collect();
+    let is_plain = !as_spelled.components().any(|part| part == std::path::Component::ParentDir);
+    let target = nearest
+        .as_ref()
+        .filter(|path| path.is_symlink() || path.ends_with(".."))
+        .and_then(|path| path.canonicalize().ok());
+    nearest.into_iter().chain(target).chain(is_plain.then_some(as_spelled)).collect()
 }

@@ -4,20 +4,24 @@
 //! and a program that `run` starts has the terminal.
 
 mod files;
+mod listing;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use cubuild::Error;
 use cubuild::model::{BuildError, Cancel};
-use cubuild_os::{Exit, Strays};
+use cubuild::{Error, Manifest};
+use cubuild_os::{Digest, Exit, Strays};
 use notify::event::{AccessKind, AccessMode, EventKind};
 use serde_json::json;
 
-use self::files::Files;
+use self::files::{Files, Verdict};
+use self::listing::Listing;
+pub(crate) use self::listing::list_for_watch;
 use crate::export::tagged;
 use crate::options::Options;
 use crate::session::Session;
@@ -42,6 +46,10 @@ struct Watch<'a> {
     events: Receiver<notify::Result<notify::Event>>,
     /// The file into which the command lists its inputs.
     list: PathBuf,
+    /// The paths that have changed in this run to no effect so far. The next listing may have them.
+    undecided: BTreeSet<PathBuf>,
+    /// What planning gives, if this run has ended before it could list anything.
+    without_plan: Option<Digest>,
     cancel: Cancel,
 }
 
@@ -69,13 +77,15 @@ pub(crate) fn watch(
     let outputs = outputs.chain(cubuild::toolchain::cache_dir(&session.env)).collect();
     let mut files = Files::new(watcher, root, outputs);
     files.watch(list.parent().unwrap_or(&list));
-    files.add_inputs(
-        options.single_file.iter().flat_map(|file| std::path::absolute(&file.path)),
+    let single_file = options.single_file.iter().flat_map(|file| std::path::absolute(&file.path));
+    files.take(
+        Listing { files: single_file.map(cubuild_os::path_text).collect(), ..Listing::default() },
         i64::MAX,
     );
     let own = [program.into(), args[0].clone(), "--list-inputs".into(), list.clone().into()];
     let args = own.into_iter().chain(args[1..].iter().cloned()).collect();
-    Watch { session, options, args, files, events, list, cancel: session.cancel_on_signal() }
+    let (undecided, cancel) = (BTreeSet::new(), session.cancel_on_signal());
+    Watch { session, options, args, files, events, list, undecided, without_plan: None, cancel }
         .run(start)
 }
 
@@ -83,6 +93,9 @@ impl Watch<'_> {
     fn run(mut self, start: &Path) -> Result<u8, Error> {
         loop {
             let began = cubuild_os::file_clock();
+            drop(std::fs::remove_file(&self.list));
+            (self.files.listing, self.without_plan) = (None, None);
+            self.undecided.clear();
             let mut command = crate::foreground::command(&self.args, &self.session.env.revealed());
             command
                 .current_dir(start)
@@ -93,7 +106,8 @@ impl Watch<'_> {
                 if let Some(status) =
                     child.as_mut().and_then(|own| own.try_wait().ok()?).map(Exit::code_of)
                 {
-                    child = None;
+                    (child, self.without_plan) =
+                        (None, (!self.list.exists()).then(|| self.planning_result()));
                     let text = if status == 0 {
                         String::new()
                     } else {
@@ -132,8 +146,20 @@ impl Watch<'_> {
 
     /// The next file whose change matters, if there is one within `time`. The last run began at `began`.
     fn next_change(&mut self, time: Duration, began: i64) -> Option<PathBuf> {
-        let end = Instant::now() + time;
-        while let Ok(event) = self.events.recv_timeout(end.checked_duration_since(Instant::now())?)
+        if let Some(earlier) = self.without_plan {
+            let paths = std::mem::take(&mut self.undecided);
+            let known = paths
+                .iter()
+                .find(|path| self.files.was_listed(path) || path.ends_with(Manifest::FILE_NAME));
+            if let Some(path) =
+                known.or_else(|| paths.first().filter(|_| self.planning_result() != earlier))
+            {
+                return Some(path.clone());
+            }
+        }
+        let (end, mut in_searched_dir) = (Instant::now() + time, None);
+        while let Some(Ok(event)) =
+            end.checked_duration_since(Instant::now()).map(|left| self.events.recv_timeout(left))
         {
             let Ok(event) = event else { continue };
             // Each header that a compiler opens is an event too.
@@ -142,21 +168,40 @@ impl Watch<'_> {
                 continue;
             }
             let mut changed = event.need_rescan().then(|| PathBuf::from("."));
-            for path in event.paths {
-                let own = match path == self.list {
-                    true => {
-                        let listed = std::fs::read_to_string(&path).unwrap_or_default();
-                        self.files.add_inputs(listed.lines().map(PathBuf::from), began)
-                    }
-                    false => self.files.matters(&path).then_some(path),
-                };
-                changed = own.or(changed);
+            let mut paths = event.paths;
+            if paths.contains(&self.list)
+                && let Some(listing) = Listing::read(&self.list)
+            {
+                changed = changed.or(self.files.take(listing, began));
+                paths = std::mem::take(&mut self.undecided).into_iter().collect();
+            }
+            for path in paths {
+                match self.files.judge(&path) {
+                    Verdict::Outdated => changed = Some(path.clone()),
+                    Verdict::MayChangeProject => in_searched_dir = Some(path.clone()),
+                    Verdict::Nothing => {}
+                }
+                self.undecided.insert(path);
             }
             if changed.is_some() {
                 return changed;
             }
         }
-        None
+        in_searched_dir.filter(|_| self.project_has_changed())
+    }
+
+    /// The digest of the project, or of the reason why it has no plan.
+    fn planning_result(&self) -> Digest {
+        match self.session.load(self.options).and_then(|(_, loaded)| loaded.plan()) {
+            Ok(plan) => listing::digest_of(&plan.loaded.project),
+            Err(error) => Digest::of(error.to_string().as_bytes()),
+        }
+    }
+
+    fn project_has_changed(&self) -> bool {
+        let loaded = self.session.load(self.options).ok();
+        let now = loaded.map(|(_, loaded)| listing::digest_of(&loaded.project));
+        now != self.files.listing.as_ref().map(|listing| listing.project)
     }
 
     fn tell(&self, text: &str, fields: serde_json::Value) {

@@ -22,6 +22,11 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
         directives.rerun_if_env_changed("PATH");
     }
 
+    // Cargo can only be given names, so those of a command that may read any are the ones that are set.
+    for name in backend_direct::variables_read(graph, &cargo.env) {
+        directives.rerun_if_env_changed(&name);
+    }
+
     let declared =
         graph.actions.iter().flat_map(|action| action.inputs.iter().chain(&action.optional_inputs));
     let declared =
