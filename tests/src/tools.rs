@@ -57,6 +57,20 @@ pub fn conda_cuda(release: &str, more: &[&str]) -> PathBuf {
     conda(&name, &[&[version.as_str(), "cuda-nvcc-impl", "cuda-cudart-dev"], more].concat())
 }
 
+/// The C++ compiler of a current distribution: GCC 15, with the headers and libraries of glibc 2.39.
+pub fn current_gcc() -> PathBuf {
+    let arch = std::env::consts::ARCH;
+    let platform = if arch == "x86_64" { "linux-64".to_owned() } else { format!("linux-{arch}") };
+    let packages = [format!("gxx_impl_{platform}=15"), format!("sysroot_{platform}=2.39")];
+    let prefix = conda("gcc-15-glibc-2.39", &[&packages[0], &packages[1]]);
+    prefix.join(format!("bin/{arch}-conda-linux-gnu-g++"))
+}
+
+/// A clang that nvcc 13.0 supports as its host compiler.
+pub fn clang_for_nvcc() -> PathBuf {
+    program("clang++-19")
+}
+
 /// A sysroot with the standard library of this Rust for another target.
 pub fn rust_std(triple: &str) -> PathBuf {
     let version = crate::Run::of(Command::new("rustc").arg("--version")).stdout;
@@ -89,6 +103,7 @@ pub fn program(name: &str) -> PathBuf {
         _ => on_path().unwrap_or_else(|| {
             let package = match name {
                 "ninja" => "ninja-build",
+                "clang++-19" => "clang-19",
                 "clang++-22" => "clang-22",
                 "aarch64-linux-gnu-g++" => "g++-aarch64-linux-gnu",
                 "qemu-aarch64" => "qemu-user",

@@ -9,6 +9,7 @@ mod examples;
 mod fuzz;
 mod lint_c;
 mod matrix;
+mod observe;
 mod package;
 mod python;
 mod record;
@@ -32,6 +33,8 @@ const USAGE: &str = "usage: cargo xtask TASK
                                   heavy, edits, lineinfo, launch, exec-cmake, exec-torch,
                                   observing, generate, growth, no-op, watch, kernels, emulation, cargo
   soak [STEPS [SEED]]             make random edits, and compare each build with one from scratch
+  observe [WORD…]                 compare what code can observe of its compile with plain nvcc; a
+                                  word picks a toolkit, a host compiler or a shortcut
   matrix [TOOLKIT…]               build and emulate the examples with old and new toolkits
   torch [REQUIREMENT…]            build and load the torch example with torch 2.11 and the newest
   cluster                         compile through a real sccache-dist cluster on loopback (as root)
@@ -57,6 +60,7 @@ fn main() -> ExitCode {
         Some(("bench", rest)) => bench::run(rest),
         Some(("soak", rest)) => soak::run(rest),
         Some(("lint-c", [])) => lint_c::run(),
+        Some(("observe", rest)) => observe::run(rest),
         Some(("matrix", rest)) => matrix::run(rest),
         Some(("torch", rest)) => torch::run(rest),
         Some(("cluster", [])) => cluster::run(),
@@ -85,6 +89,7 @@ fn test(args: &[String]) -> Outcome {
     tools::cuda13();
     tools::cuda12();
     tools::cuda_for_aarch64();
+    tools::current_gcc();
     tools::oldest_rust();
     tools::nginx();
     tools::seaweedfs();

@@ -6,7 +6,9 @@ use super::project::{Entry, Project};
 use crate::Sandbox;
 
 pub(super) struct Checkout {
+    /// It has the variables that the project calls for.
     pub(super) sandbox: Sandbox,
+    without_variables: Sandbox,
     /// The project as it stands on the disk.
     pub(super) project: Project,
     files: BTreeMap<String, Entry>,
@@ -14,7 +16,8 @@ pub(super) struct Checkout {
 
 impl Checkout {
     pub(super) fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, project: Project::default(), files: BTreeMap::new() }
+        let without_variables = sandbox.clone();
+        Self { sandbox, without_variables, project: Project::default(), files: BTreeMap::new() }
     }
 
     /// Changes just the files that differ, as a user or `git switch` would.
@@ -35,6 +38,10 @@ impl Checkout {
                     sandbox.write_now(path, text);
                     format!("touch -d {time} {path}")
                 }
+                Entry::Script(body) => {
+                    sandbox.write_now("../spare/script", format!("#!/bin/sh\n{body}\n"));
+                    format!("install -D ../spare/script ../spare/ready && mkdir -p $(dirname {path}) && mv ../spare/ready {path}")
+                }
                 Entry::Link(target) => format!("ln -sfn {target} {path}"),
                 Entry::Folder(header) => {
                     sandbox.write_now("../spare/new/moved.h", header);
@@ -51,6 +58,7 @@ impl Checkout {
             };
             sandbox.sh(&script).ok();
         }
+        self.sandbox = project.shell(&self.without_variables);
         (self.project, self.files) = (project.clone(), wanted);
     }
 

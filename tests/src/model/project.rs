@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::Sandbox;
+
 /// One thing about the project that an edit can change. Its values are 0 to 2, so that states recur.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Setting {
@@ -43,6 +45,16 @@ pub(super) enum Setting {
     VendorShadow,
     /// Whether a header that must exist is missing, which is so for the value 2.
     Missing,
+    /// A variable that a command reads, which is not set for the value 0.
+    Variable,
+    /// Which of two folders comes first on `PATH`, with a program that a command runs.
+    PathOrder,
+    /// Such a program in a folder that comes before both, unless the value is 0.
+    PathShadow,
+    /// The script that wraps the C++ compiler, unless the value is 0.
+    Wrapper,
+    /// A variable that the wrapper reads.
+    WrapperVariable,
     DeviceCode,
     /// Device code for one architecture only.
     OneArchitecture,
@@ -52,7 +64,7 @@ pub(super) enum Setting {
 
 use Setting::*;
 
-pub(super) const HOST_SETTINGS: [Setting; 21] = [
+pub(super) const HOST_SETTINGS: [Setting; 26] = [
     HostCode,
     Comment,
     Header,
@@ -74,6 +86,11 @@ pub(super) const HOST_SETTINGS: [Setting; 21] = [
     Vendor,
     VendorShadow,
     Missing,
+    Variable,
+    PathOrder,
+    PathShadow,
+    Wrapper,
+    WrapperVariable,
 ];
 
 pub(super) const CUDA_SETTINGS: [Setting; 4] =
@@ -99,6 +116,8 @@ pub(super) enum Entry {
     Folder(String),
     /// An archive of one C function.
     Archive(String),
+    /// A script for the shell that can be run.
+    Script(String),
 }
 
 /// Both languages include this, and compute the same sum from all that can reach a compile.
@@ -118,11 +137,15 @@ const COMMON: &str = r#"#ifndef COMMON_H
 #else
 #define OPTIONAL 0
 #endif
+#ifndef WRAPPED
+#define WRAPPED 0
+#endif
 constexpr int twins = 0
 #include "one/twin.h"
 #include "two/twin.h"
     ;
-#define VALUES VALUE, LINKED, MOVED, DATED, COUNTED, UNDECLARED, TOOL, EITHER, OPTIONAL, twins, DEFINE, NESTED
+#define VALUES VALUE, LINKED, MOVED, DATED, COUNTED, UNDECLARED, TOOL, EITHER, OPTIONAL, twins, DEFINE, NESTED, \
+  VARIABLE, FOUND, WRAPPED
 extern "C" int printf(const char *, ...);
 inline void print(const char *name, const int *values, int count) {
   printf("%s", name);
@@ -138,7 +161,7 @@ impl Setting {
     pub(super) fn escapes_ninja_and_make(self, old: usize, new: usize) -> bool {
         match self {
             Link | Folder | BackDated | Blob | Twins | NestedOptions | Undeclared | Vendor
-            | Optional => true,
+            | Optional | PathShadow | WrapperVariable => true,
             Shadow => old == 0,
             CheckedIn => new == 0,
             _ => false,
@@ -220,8 +243,27 @@ impl Project {
         ];
         let shadow = (value(VendorShadow) > 0)
             .then(|| ("vendor/near/libvendor.a", vendor(value(VendorShadow) + 4)));
-        let others = others.into_iter().chain(shadow).map(|(path, entry)| (path.to_owned(), entry));
+        let script = |path, body: String| (path, Entry::Script(body));
+        let found = |path, number: usize| script(path, format!("echo {number}"));
+        let wraps = format!("exec g++ -DWRAPPED={}$MODEL_WRAPPED \"$@\"", value(Wrapper) + 1);
+        let scripts = [found("bin1/found", 1), found("bin2/found", 2), script("wrap/g++", wraps)];
+        let hiding = (value(PathShadow) > 0).then(|| found("bin0/found", value(PathShadow) + 4));
+        let others = others.into_iter().chain(shadow).chain(scripts).chain(hiding);
+        let others = others.map(|(path, entry)| (path.to_owned(), entry));
         texts.into_iter().map(|(path, text)| (path, Entry::Text(text))).chain(others).collect()
+    }
+
+    /// A `checkout` of this project, with the variables that its user has set.
+    pub(super) fn shell(&self, checkout: &Sandbox) -> Sandbox {
+        let text = |setting| ["", "1", "2"][self.value(setting)];
+        let folders = if self.value(PathOrder) == 1 { ["bin1", "bin2"] } else { ["bin2", "bin1"] };
+        let with_folder = |shell: Sandbox, dir| shell.with_path(checkout.path(dir));
+        let shell = folders.into_iter().chain(["bin0"]).fold(checkout.clone(), with_folder);
+        // `CXX` is split into words, and a checkout's name may have a space.
+        let wrapper = format!("'{}'", checkout.path("wrap/g++").display());
+        (shell.with("MODEL_VARIABLE", text(Variable)).with("MODEL_WRAPPED", text(WrapperVariable)))
+            .with("CXX", if self.value(Wrapper) > 0 { &wrapper } else { "" })
+            .with("CC", "gcc")
     }
 
     fn manifest(&self) -> String {
@@ -281,6 +323,7 @@ const CXX_SHARER: &str = "#include \"common.h\"\n\
 const SCRIPT: &str = r##"echo "#define COUNTED $(cat parts/*.txt | wc -l)" > "$1/counted.h"
 sleep 0.02
 cat undeclared.txt >> "$1/counted.h"
+printf '#define VARIABLE 1%s\n#define FOUND %s\n' "$MODEL_VARIABLE" "$(found)" >> "$1/counted.h"
 [ -z "$2" ] || echo '#define EITHER 9' > "$1/$2"
 "##;
 

@@ -183,3 +183,13 @@ fn the_native_processor_is_cached_by_what_it_stands_for() {
     };
     assert_eq!(["haswell", "haswell", "skylake", "haswell"].map(hits), [0, 2, 0, 2]);
 }
+
+#[test]
+fn code_that_moves_from_a_header_into_the_source_gets_the_sources_warnings() {
+    let (include, helper) = ("#include \"helper.h\"\n", "static int helper() { return 3; }\n");
+    let manifest = "[target.k]\nkind = 'static'\nsources = 'k.cu'\ncuda-flags = '-Werror=all-warnings'\n";
+    let project = Sandbox::new(manifest, &[("k.cu", include), ("helper.h", helper)]);
+    project.cubuild("build").ok();
+    project.fill(manifest, &[("k.cu", &format!("{include}{helper}")), ("helper.h", "")]);
+    project.cubuild("build").status(1).has("never referenced");
+}

@@ -1,6 +1,6 @@
 //! Every example builds on every backend, with the same device code, and starts.
 
-use cubuild_tests::{Sandbox, device_code, images};
+use cubuild_tests::{Sandbox, device_code, images, tools};
 
 fn check(name: &str, binaries: &[(&str, &str)]) {
     let project = Sandbox::example(name);
@@ -24,6 +24,16 @@ fn check(name: &str, binaries: &[(&str, &str)]) {
         each.collect::<Vec<_>>()
     });
     assert!(code[0] == code[1] && code[0] == code[2], "the backends' device code differs");
+}
+
+#[test]
+fn with_a_current_gcc_and_glibc_every_shortcut_gives_nvccs_code() {
+    for name in ["saxpy", "gpuapp", "libraries", "hopper", "tiles", "embedded"] {
+        let project = Sandbox::example(name).with("CXX", tools::current_gcc());
+        // This profile has assertions, whose headers differ the most.
+        let run = project.with("CUBUILD_EAGER", "1").cubuild("run --profile debug --verify");
+        run.ok().lacks("warning").has("no GPU is available");
+    }
 }
 
 #[test]

@@ -114,3 +114,51 @@ fn a_command_ends_with_a_killed_cubuild_and_its_half_written_output_is_made_agai
         returns(&project, backend, 12);
     }
 }
+
+#[test]
+fn a_command_starts_in_an_empty_folder_unless_it_is_incremental() {
+    for backend in BACKENDS {
+        for (key, second) in [("", 1), ("incremental = true", 2)] {
+            let command = format!("run = ['sh', 'make.sh', '${{out-dir}}']\noutputs = 'n.h'\n{key}");
+            let script = "echo >> $1/runs\necho \"#define N $(wc -l < $1/runs)\" > $1/n.h\n";
+            let project = project(&command, &[("make.sh", script)]);
+            returns(&project, backend, 1);
+            project.write("make.sh", format!("{script}\n"));
+            returns(&project, backend, second);
+        }
+    }
+}
+
+#[test]
+fn dropped_programs_and_data_files_go() {
+    for backend in BACKENDS {
+        let app = "[target.app]\nkind = 'executable'\nsources = 'main.c'\ndata = '*.txt'\n";
+        let files = [("main.c", "int main() {}"), ("kept.txt", ""), ("dropped.txt", "")];
+        let project = Sandbox::new(app, &files);
+        project.cubuild(&format!("build --backend {backend}")).ok();
+        project.sh("rm dropped.txt && touch build/release/bin/users-own").ok();
+        project.edit("cubuild.toml", "target.app", "target.renamed");
+        project.cubuild(&format!("build --backend {backend}")).ok();
+        assert_eq!(project.sh("ls build/release/bin").stdout, "kept.txt\nrenamed\nusers-own\n");
+    }
+}
+
+#[test]
+fn a_second_build_removes_nothing_that_the_first_still_needs() {
+    let library = "[target.v]\nkind = 'static'\nsources = 'v.c'\n";
+    let script = "until [ -e ../go ]; do sleep 0.02; done; echo '#define N 1'";
+    let files = [("wait.sh", script), ("v.c", "int v;")];
+    let project = project(&format!("run = ['sh', 'wait.sh']\nstdout = 'n.h'\n{library}"), &files);
+    project.edit("cubuild.toml", "deps = 'header'", "deps = ['header', 'v']");
+    let mut first = project.cubuild_command("build -j2").stderr(Stdio::null()).spawn().unwrap();
+    let archive = project.path("build/release/lib/libv.a");
+    wait_for("the library", || archive.exists());
+
+    project.edit("cubuild.toml", library, "");
+    project.edit("cubuild.toml", ", 'v'", "");
+    let second = cubuild_tests::Background::start(project.cubuild_command("build"));
+    second.until("waiting");
+    project.write("../go", "");
+    assert!(first.wait().unwrap().success());
+    wait_for("the library's removal", || !archive.exists());
+}

@@ -196,3 +196,10 @@ fn a_shortcut_that_does_not_exist_is_refused() {
         .has("CUBUILD_WITHOUT is wrong");
     project.cubuild("build --keep-warm --backend ninja").status(2).has("for the direct backend");
 }
+
+#[test]
+fn a_flag_that_is_not_known_to_be_safe_means_a_cold_run() {
+    let project = library(&["one", "other"], "lineinfo = true\ncuda-flags = '-src-in-ptx'");
+    let run = project.cubuild("build -j2 --explain --verify").ok();
+    run.has("is not known to be safe").lacks("cicc for 80 starts warm");
+}

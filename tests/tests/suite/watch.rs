@@ -79,3 +79,29 @@ fn front_ends_stay_warm_between_the_builds_of_one_file() {
     watch.end_by("INT");
     sandbox.cubuild("cache stop").ok().lacks("stopped 0");
 }
+
+#[test]
+fn a_file_of_any_name_counts_if_a_step_or_a_glob_has_use_for_it() {
+    let command = "deps = 'header'\n[command.header]\nrun = ['sh', 'count']\ninputs = 'data/*.json'\nstdout = 'n.h'\n";
+    let sandbox = project();
+    sandbox.edit("src/main.cpp", "written.h", "written.txt");
+    sandbox.edit("cubuild.toml", "include-dirs = '../headers'\n", command);
+    sandbox.write("data/a.json", "\n");
+    sandbox.write("count", ". ./.settings\necho \"#define N $((BASE + $(cat data/* | wc -l)))\"\n");
+    let mut watch = Background::start(sandbox.cubuild_command("watch run"));
+    for (save, expected) in [
+        ("true", ".settings"),
+        ("echo 'exit 1' > .settings", "error"),
+        ("echo BASE=10 > .settings", "value 11"),
+        ("echo > data/b.json", "value 12"),
+        ("echo > data/undeclared", "value 13"),
+    ] {
+        sandbox.sh(save).ok();
+        watch.until(expected);
+        watch.until(WAITING);
+    }
+    sandbox.sh("touch count && echo 'int x;' > unused.cpp && sleep 0.3 && rm data/b.json").ok();
+    let seen = watch.until("value 12");
+    assert!(seen.lines().next().unwrap().contains("data"), "{seen}");
+    watch.end_by("INT");
+}

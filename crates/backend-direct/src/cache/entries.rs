@@ -191,6 +191,7 @@ mod tests {
             places: Digest::default(),
             footprint: Digest([footprint; 16]),
             result: Digest([result; 16]),
+            has_messages: false,
         };
         let list = put_first(candidate(1, 3), vec![candidate(2, 2), candidate(1, 1)]);
         assert_eq!(list, [candidate(1, 3), candidate(2, 2)]);

@@ -74,7 +74,7 @@ pub(super) async fn expand<'a>(
     }
 
     let placement = if in_place_flag.is_some() { Placement::InPlace } else { Placement::Aside };
-    let transfer = Transfer::of(context, invocation, host_flags);
+    let transfer = Transfer::of(invocation, host_flags);
     let attempt_with = async |placement, use_cache, id_source: &IdSource| {
         compile.attempt(placement, use_cache, id_source, measurements).await
     };

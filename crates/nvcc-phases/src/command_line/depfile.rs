@@ -93,8 +93,8 @@ impl Depfile {
         let files: Vec<String> = files.map(|(path, _)| quoted(path)).collect();
         let mut text = match self.driver {
             Driver::Nvcc => format!("{} : {}\n", self.targets[0], files.join(" \\\n    ")),
-            Driver::Gcc => self.filled_rule(&files, 73, " "),
-            Driver::Clang => self.filled_rule(&files, 73, "  "),
+            Driver::Gcc => self.filled_rule(&files, " ", 1),
+            Driver::Clang => self.filled_rule(&files, "  ", 3),
         };
         let gap = if self.driver == Driver::Nvcc { "\n" } else { "" };
         let headers = files.iter().skip(1).filter(|_| self.has_empty_rules);
@@ -102,13 +102,14 @@ impl Depfile {
         text
     }
 
-    /// The rule in lines of at most `width` columns, of which the later ones begin with `indent`.
-    fn filled_rule(&self, files: &[String], width: usize, indent: &str) -> String {
+    /// The rule in filled lines. The later ones begin with `indent`, which the driver counts as `counted` columns.
+    fn filled_rule(&self, files: &[String], indent: &str, counted: usize) -> String {
+        const WIDTH: usize = 73;
         let mut text = self.targets.join(" ") + ":";
         let mut column = text.len();
         for file in files {
-            match column + 1 + file.len() > width {
-                true => (text, column) = (text + " \\\n" + indent, indent.len()),
+            match column + 1 + file.len() > WIDTH {
+                true => (text, column) = (text + " \\\n" + indent, counted),
                 false => (text, column) = (text + " ", column + 1),
             }
             (text, column) = (text + file, column + file.len());

@@ -81,11 +81,13 @@ fn what_is_not_understood_is_declined() {
         ("nvcc -ptx a.cpp", "not CUDA"),
         ("gcc -c a.S", "compiles nothing"),
         ("gcc -c -x c-header a.h", "language"),
-        ("gcc --new value a.c", "not understood"),
+        ("gcc --new value a.c", "has `--new`"),
+        ("gcc -da a.c", "has `-da`"),
+        ("gcc -fdump-tree-all a.c", "it links, and has"),
         ("gcc -Wp,-DX,-MD,a.d -c a.c", "its preprocessor write"),
         ("nvcc -Xcompiler -MMD,-MP -c a.cpp", "its preprocessor write"),
         ("gcc -include /dev/stdin -c a.c", "its own streams"),
-        ("gcc -c a.c -MF a.d", "asks for none"),
+        ("gcc -c a.c -MF a.d", "not of one kind"),
         ("gcc @missing -c a.c", "response file"),
     ] {
         let why = parse(line).unwrap_err();
@@ -97,11 +99,13 @@ fn what_is_not_understood_is_declined() {
 fn a_dependency_file_is_named_and_quoted_as_the_driver_does() {
     let depfile = |line: &str| {
         let depfile = parse(line).unwrap().compiles.remove(0).depfile.unwrap();
-        (depfile.path().to_owned(), depfile.text(&["a.c".into(), "x y#$.h".into()]))
+        let files = [("a.c", false), ("/usr/s.h", true), ("x y#$.h", false), ("a.c", false)];
+        (depfile.path().to_owned(), depfile.text(files.into_iter()))
     };
     let (path, text) = depfile("gcc -MMD -MP -MT 'a b' -MQ 'c d' -c a.c -o o/a.c.o");
     assert_eq!(path, "o/a.c.d");
-    assert_eq!(text, "a b c\\ d: a.c \\\n    x\\ y\\#$$.h\n\nx\\ y\\#$$.h:\n");
+    assert_eq!(text, "a b c\\ d: a.c x\\ y\\#$$.h\nx\\ y\\#$$.h:\n");
     let (path, text) = depfile("nvcc -MD -MF deps -c d/a.cu");
-    assert!(path == "deps" && text.starts_with("a.o : a.c"));
+    assert_eq!(path, "deps");
+    assert_eq!(text, "a.o : a.c \\\n    /usr/s.h \\\n    x\\ y\\#$$.h\n");
 }

@@ -4,6 +4,7 @@ mod bad_servers;
 mod busy_servers;
 mod credentials;
 mod fake;
+mod leaks;
 mod servers;
 mod teams;
 

@@ -12,7 +12,8 @@
 //! **The module id.** No two objects of a process may share one, but results are cached by theirs.
 //! So a compile is done with an id that is the same in every checkout. The names in the object's host
 //! half then get one that derives from its identity and its bytes, and a linker sees nothing else of
-//! the id. The identity has the absolute paths of the source and the output, and the defines.
+//! the id. A launch's identity has the absolute paths of the source and the output, and the defines.
+//! A planned compile is renamed too, since two projects, or two versions of one, may have one name.
 //!
 //! Host code can also compute with the id, through the names of its functions. Where it could, its
 //! anonymous namespaces get a name of their own before it is compiled, which ties it to its source's path.
@@ -77,14 +78,7 @@ pub(in crate::expand) enum IdSource {
 }
 
 impl Transfer {
-    pub(in crate::expand) fn of(
-        context: &Context<'_>,
-        invocation: Option<&Invocation>,
-        host_flags: &[String],
-    ) -> Self {
-        if context.request.launching.is_none() {
-            return Self::Impossible;
-        }
+    pub(in crate::expand) fn of(invocation: Option<&Invocation>, host_flags: &[String]) -> Self {
         let Some(invocation) = invocation else { return Self::AsItIs };
         match (invocation.artifact() == Artifact::Object, invocation.is_separable()) {
             // The host's LTO keeps its names in a format of its own.
@@ -100,6 +94,7 @@ impl Transfer {
 
     pub(in crate::expand) async fn id_source(self, context: &Context<'_>) -> IdSource {
         match self {
+            Self::Impossible => IdSource::Contents,
             _ if context.request.launching.is_none() => IdSource::Own,
             Self::AsItIs | Self::Renamed => IdSource::Relative,
             Self::Relocatable => {
@@ -107,7 +102,6 @@ impl Transfer {
                 let first = context.list_exclusive_symbols(&old).await.into_iter().next();
                 first.map_or(IdSource::Contents, IdSource::Symbol)
             }
-            Self::Impossible => IdSource::Contents,
         }
     }
 

@@ -25,7 +25,7 @@ pub(in crate::expand) struct WholeFile<'c, 'a> {
     /// The step whose key holds the object's identity.
     own: Arc<Step<'a>>,
     /// For a launched command, the one whose key does not.
-    anywhere: Arc<Step<'a>>,
+    anywhere: Option<Arc<Step<'a>>>,
     transfer: Transfer,
     /// Whether `__FILE__` is relative to the project's root.
     maps_root: bool,
@@ -82,10 +82,11 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         let mut own = step.clone();
         own.settings.extend(invocation.map(|_| hints.identity.as_str().into()));
         step.settings.push("launched".into());
-        let transfer = Transfer::of(context, invocation, host_flags);
+        let transfer = Transfer::of(invocation, host_flags);
         let maps_root =
             host_flags.contains(&format!("-fmacro-prefix-map={}/=", context.layout.root()));
-        let (own, anywhere) = (Arc::new(own), Arc::new(step));
+        let may_move = context.request.launching.is_some() && transfer != Transfer::Impossible;
+        let (own, anywhere) = (Arc::new(own), may_move.then(|| Arc::new(step)));
         let partly_mapped = partly_mapped_roots(context, host_flags);
         Some(Self { context, hints, own, anywhere, transfer, maps_root, partly_mapped })
     }
@@ -99,12 +100,10 @@ impl<'c, 'a> WholeFile<'c, 'a> {
     /// The outcome of a hit. Its duration is that of the compile which it spares.
     pub(in crate::expand) async fn restore(&self) -> Option<Outcome> {
         let mut restored = Err(String::new());
-        if self.transfer != Transfer::Impossible {
-            restored = self.restore_from(&self.anywhere).await;
+        if let Some(anywhere) = &self.anywhere {
+            restored = self.restore_from(anywhere).await;
         }
-        if restored.is_err()
-            && matches!(self.transfer, Transfer::Relocatable | Transfer::Impossible)
-        {
+        if restored.is_err() && (self.anywhere.is_none() || self.transfer == Transfer::Relocatable) {
             restored = self.restore_from(&self.own).await;
         }
         restored.map_err(|cause| self.context.explain(format!("no whole-file hit: {cause}"))).ok()
@@ -137,13 +136,15 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         if exposure.paths != PathUse::None || exposure.sees_paths {
             ties |= RootSet::of(&[Root::Toolkit, Root::HostCompiler]);
         }
-        let serves_anywhere = self.transfer.is_possible(context, self.output()).await;
-        let step = if serves_anywhere { &self.anywhere } else { &self.own }.clone();
+        let step = match &self.anywhere {
+            Some(anywhere) if self.transfer.is_possible(context, self.output()).await => anywhere,
+            _ => &self.own,
+        };
         let millis = outcome.duration.as_millis() as u64;
         let note =
             borsh::to_vec(&Origin { module_id: module_id.to_owned(), millis }).unwrap_or_default();
         let outcome = Outcome { note, footprint, ..outcome.clone() };
-        context.store(Storage { step, outcome, ties, replaces: false }).await;
+        context.store(Storage { step: step.clone(), outcome, ties, replaces: false }).await;
     }
 
     /// The project's roots that a planned compile's result is tied to.

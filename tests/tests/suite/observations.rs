@@ -1,0 +1,42 @@
+//! Whatever code can observe of its own compile is what it would observe under plain nvcc.
+//!
+//! `cargo xtask observe` runs every combination. These tests run those that differ the most.
+
+use cubuild_tests::{Change, OBSERVATIONS, Trial, tools};
+
+fn with_all_shortcuts(host_compiler: std::path::PathBuf, changes: &'static [Change]) -> Trial {
+    Trial { cuda: tools::cuda13(), host_compiler, only: None, under_exec: false, changes }
+}
+
+#[track_caller]
+fn assert_as_plain_nvcc(trial: &Trial) {
+    let differences = trial.differences(OBSERVATIONS);
+    assert!(differences.is_empty(), "{}", differences.join("\n\n"));
+}
+
+#[test]
+fn through_edits_with_a_current_gcc_and_glibc() {
+    assert_as_plain_nvcc(&with_all_shortcuts(tools::current_gcc(), Change::ALL));
+}
+
+#[test]
+fn under_exec_with_the_systems_gcc() {
+    let trial = with_all_shortcuts(tools::program("g++"), &[Change::Written]);
+    assert_as_plain_nvcc(&Trial { under_exec: true, ..trial });
+}
+
+#[test]
+fn code_that_observes_nothing_takes_the_shortcuts() {
+    let trial = with_all_shortcuts(tools::current_gcc(), &[Change::Written]);
+    let explanation = trial.explanation(&OBSERVATIONS[0]);
+    for shortcut in [
+        "one.cu (app): the preprocessor starts warm",
+        "one.cu (app): cudafe++ starts warm",
+        "one.cu (app): cicc for 80 starts warm",
+        "one.cu (app): one cicc run serves 80, 86",
+        "one.cu (app): the host compiler starts from a precompiled header",
+        "one.cpp (app): the host compiler starts from a precompiled header",
+    ] {
+        assert!(explanation.contains(shortcut), "expected `{shortcut}` in:\n{explanation}");
+    }
+}
