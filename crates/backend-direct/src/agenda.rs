@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 
 use cubuild_os::Digest;
-use cuda_model::{Action, ActionGraph, BuildError, Language, Reason};
+use cuda_model::{Action, ActionGraph, BuildError, FilePath, Language, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::freshness::World;
@@ -160,43 +160,44 @@ impl<'a> Agenda<'a> {
     /// since. Another walk then finds them stale.
     pub(crate) fn readers_of_stale_outputs(&self, needed: &[usize], state: &State) -> Vec<usize> {
         let (actions, files) = (&self.graph.actions, self.world.files);
-        let mut producers: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+        // A new output is also news about the folders on its way.
+        let mut by_name: FxHashMap<&str, Vec<(usize, &FilePath)>> = FxHashMap::default();
         for &index in &self.rebuilt {
-            actions[index]
-                .outputs
-                .iter()
-                .for_each(|output| producers.entry(output.file_name()).or_default().push(index));
+            for output in &actions[index].outputs {
+                let names = output.as_str().split('/');
+                names.for_each(|name| by_name.entry(name).or_default().push((index, output)));
+            }
         }
-        let has_missed = |reader: usize| {
+        let real = |path: String| std::fs::canonicalize(path).ok();
+        let has_missed = |reader: &usize| {
             let groups =
-                state.footprint(&actions[reader]).filter(|group| files.is_output(&group.dir));
+                state.footprint(&actions[*reader]).filter(|group| files.is_output(&group.dir));
             let mut facts = groups
                 .flat_map(|group| group.facts.iter().map(move |(name, fact)| (group, name, fact)));
             facts.any(|(group, name, fact)| {
+                let Some(outputs) = by_name.get(name.as_str()) else { return false };
+                if self.world.holds(&files.dir(&group.dir), name, fact) {
+                    return false;
+                }
                 // A command that looks at what is made from its own output would never be fresh.
-                producers.get(name.as_str()).is_some_and(|producers| {
-                    !self.world.holds(&files.dir(&group.dir), name, fact)
-                        && !self.precedes(reader, producers)
+                let (seen, followers) = (real(group.path_of(name)), self.followers(*reader));
+                let mut others = outputs.iter().filter(|(index, _)| !followers.contains(index));
+                others.any(|(_, output)| {
+                    let paths = real(self.graph.layout.absolute(output)).zip(seen.as_ref());
+                    paths.is_some_and(|(output, seen)| output.starts_with(seen))
                 })
             })
         };
-        needed
-            .iter()
-            .copied()
-            .filter(|reader| !producers.is_empty() && has_missed(*reader))
-            .collect()
+        needed.iter().copied().filter(|reader| !by_name.is_empty() && has_missed(reader)).collect()
     }
 
-    /// Whether one of `others` is the action itself, or must follow it.
-    fn precedes(&self, index: usize, others: &[usize]) -> bool {
-        let (mut open, mut seen) = (vec![index], FxHashSet::default());
+    /// An action, and all that must follow it.
+    fn followers(&self, index: usize) -> FxHashSet<usize> {
+        let (mut open, mut seen) = (vec![index], FxHashSet::from_iter([index]));
         while let Some(next) = open.pop() {
-            if others.contains(&next) {
-                return true;
-            }
             open.extend(self.dependents[next].iter().filter(|dependent| seen.insert(**dependent)));
         }
-        false
+        seen
     }
 }
 

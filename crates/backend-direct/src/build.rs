@@ -96,12 +96,19 @@ impl Direct {
 ///
 /// There is no answer if that is not known of some action, which must then run in the next build.
 pub fn discovered_inputs(graph: &ActionGraph) -> Option<BTreeSet<String>> {
+    let (paths, are_all) = known_inputs(graph);
+    are_all.then_some(paths)
+}
+
+/// Those of the [`discovered_inputs`] that are known, and whether they are all.
+#[doc(hidden)]
+pub fn known_inputs(graph: &ActionGraph) -> (BTreeSet<String>, bool) {
     let (state, _) = State::load(graph.layout.build_dir());
-    let mut paths = BTreeSet::new();
+    let (mut paths, mut are_all) = (BTreeSet::new(), true);
     for group in graph.actions.iter().flat_map(|action| state.footprint(action)) {
         for (name, fact) in &group.facts {
             match fact {
-                Fact::Unknown { .. } => return None,
+                Fact::Unknown { .. } => are_all = false,
                 Fact::Contents { usage: Usage::Read | Usage::Named, .. } | Fact::Status { .. } => {
                     paths.insert(group.path_of(name));
                 }
@@ -109,7 +116,7 @@ pub fn discovered_inputs(graph: &ActionGraph) -> Option<BTreeSet<String>> {
             }
         }
     }
-    Some(paths)
+    (paths, are_all)
 }
 
 /// The absolute paths at which the last build of `graph` looked for a file in vain.

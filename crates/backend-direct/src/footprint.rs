@@ -11,6 +11,9 @@ pub(crate) const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 /// What stands in place of a directory for the fact about the variables.
 pub(crate) const ENVIRONMENT: &str = "environment";
 
+/// Facts by their whole paths, before they are grouped.
+pub(crate) type Facts = Vec<(String, Fact)>;
+
 /// The facts that a result rests on.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Footprint {

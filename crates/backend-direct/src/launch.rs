@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use cuda_model::{
     Action, ActionGraph, ActionKind, BuildError, CompileHints, Dependencies, Event, Failure,
@@ -84,8 +84,47 @@ impl Launch {
         self.line.link.as_ref().map(|link| &link.args[..])
     }
 
-    fn path(&self, path: &str) -> std::path::PathBuf {
+    /// GCC and clang go on with their other sources after a failure, and nvcc does not.
+    fn stops_at_a_failure(&self) -> bool {
+        Driver::of(&self.line.compiles[0].args[0]) == Some(Driver::Nvcc)
+    }
+
+    /// For each source but the first, the files that must stay as they are if an earlier one fails.
+    fn files_of_later_sources(&self) -> Vec<Vec<OldFile>> {
+        let files_of = |compile: &SourceCompile| {
+            let paths = compile.depfile.iter().map(Depfile::path).chain([&*compile.output]);
+            paths.map(|path| OldFile::read(self.path(path))).collect()
+        };
+        let later = self.line.compiles.iter().skip(1).filter(|_| self.stops_at_a_failure());
+        later.map(files_of).collect()
+    }
+
+    fn path(&self, path: &str) -> PathBuf {
         Path::new(self.graph.layout.root()).join(path)
+    }
+}
+
+/// What stood at a path before the launch.
+struct OldFile {
+    path: PathBuf,
+    contents: Option<(Vec<u8>, SystemTime)>,
+}
+
+impl OldFile {
+    fn read(path: PathBuf) -> Self {
+        let modified = std::fs::metadata(&path).and_then(|status| status.modified());
+        Self { contents: std::fs::read(&path).ok().zip(modified.ok()), path }
+    }
+
+    /// A file that cannot be put back is removed, so that it is made again.
+    fn put_back(&self) {
+        let write = |(bytes, modified): &(Vec<u8>, SystemTime)| {
+            cubuild_os::write_if_changed(&self.path, bytes)?;
+            File::open(&self.path)?.set_modified(*modified)
+        };
+        if self.contents.as_ref().is_none_or(|contents| write(contents).is_err()) {
+            drop(std::fs::remove_file(&self.path));
+        }
     }
 }
 
@@ -172,7 +211,8 @@ impl Direct {
             after_each_action: &mut |_| {},
             events: &mut |event| heard.push(event),
         };
-        let all: Vec<usize> = (0..graph.actions.len()).collect();
+        let (all, before) =
+            (Vec::from_iter(0..graph.actions.len()), launch.files_of_later_sources());
         let result = execute(&Machine::new(graph, &options, &files), &all, &mut state, hooks);
         self.cache.iter().for_each(|cache| cache.settle(&self.cancel, events));
 
@@ -193,12 +233,10 @@ impl Direct {
                 launched.misses += 1;
             }
         }
-        // GCC and clang go on with their other sources after a failure, and nvcc does not.
         let failed = graph.actions.iter().position(|action| state.record(action).is_none());
-        if let Some(first) =
-            failed.filter(|_| Driver::of(&graph.actions[0].args[0]) == Some(Driver::Nvcc))
-        {
+        if let Some(first) = failed.filter(|_| launch.stops_at_a_failure()) {
             printed.truncate(first + 1);
+            before.iter().skip(first).flatten().for_each(OldFile::put_back);
         }
         launched.printed = printed.concat();
         launched.status = match result {

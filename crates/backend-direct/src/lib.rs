@@ -50,7 +50,7 @@ mod worker;
 
 pub use build::discovered_inputs;
 #[doc(hidden)]
-pub use build::{absent_inputs, variables_read};
+pub use build::{absent_inputs, known_inputs, variables_read};
 pub use cache::{Cache, CacheStats, RemoteStats};
 #[doc(hidden)]
 pub use cache::{RemoteStore, Repetition, Unavailable};

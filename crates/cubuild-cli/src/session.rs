@@ -240,10 +240,11 @@ impl Session {
 }
 
 /// The signals after which a build ends in order, and so gives its jobserver's tokens back.
+/// The jobserver's client uses `SIGUSR1` itself, to wake its thread.
 #[cfg(unix)]
 const ENDING_SIGNALS: &[i32] = {
-    use signal_hook::consts::{SIGALRM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
-    &[SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM]
+    use signal_hook::consts::{SIGALRM, SIGHUP, SIGQUIT, SIGUSR2};
+    &[SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR2, SIGALRM]
 };
 #[cfg(not(unix))]
 const ENDING_SIGNALS: &[i32] = &[SIGINT, SIGTERM];

@@ -293,6 +293,11 @@ WRAPPER(struct tm *, localtime_r, const time_t *time, struct tm *to) {
 
 /* Runtimes use this for the calls that an older C library has no function for. */
 WRAPPER(long, syscall, long number, long a, long b, long c, long d, long e, long f) {
+  /* Nothing in a ring can be seen. Its users do without one, as they must in most containers. */
+  if (number == SYS_IO_URING_SETUP) {
+    errno = ENOSYS;
+    return -1;
+  }
   if (number == SYS_renameat2) note_lookup(READ, (int)a, (const char *)b);
   long result = REAL(syscall)(number, a, b, c, d, e, f);
   switch (number) {
@@ -325,7 +330,6 @@ WRAPPER(long, syscall, long number, long a, long b, long c, long d, long e, long
     break;
   case SYS_readlinkat: note_link((int)a, (const char *)b); break;
   case SYS_OPENAT2:
-  case SYS_IO_URING_SETUP:
   case SYS_linkat:
   case SYS_connect:
   case SYS_execveat:

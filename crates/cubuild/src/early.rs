@@ -61,7 +61,7 @@ impl Early {
             .iter()
             .flat_map(|action| &action.inputs)
             .map(|path| layout.absolute(path));
-        let read = backend_direct::discovered_inputs(graph).unwrap_or_default();
+        let (read, _) = backend_direct::known_inputs(graph);
         watched
             .files
             .extend(declared.chain(read).chain(graph.tools.iter().cloned()).filter(is_outside));

@@ -40,7 +40,9 @@ impl Checkout {
                 }
                 Entry::Script(body) => {
                     sandbox.write_now("../spare/script", format!("#!/bin/sh\n{body}\n"));
-                    format!("install -D ../spare/script ../spare/ready && mkdir -p $(dirname {path}) && mv ../spare/ready {path}")
+                    format!(
+                        "install -D ../spare/script ../spare/ready && mkdir -p $(dirname {path}) && mv ../spare/ready {path}"
+                    )
                 }
                 Entry::Link(target) => format!("ln -sfn {target} {path}"),
                 Entry::Folder(header) => {

@@ -70,7 +70,8 @@ impl Trial {
             for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
                 scope.spawn(|| {
                     while let Some((number, row)) = next() {
-                        let difference = self.compare(row, &home.sibling(&number.to_string())).err();
+                        let difference =
+                            self.compare(row, &home.sibling(&number.to_string())).err();
                         found.lock().expect("no thread has failed").extend(difference);
                     }
                 });
@@ -102,7 +103,9 @@ impl Trial {
                 Change::Written => {}
                 Change::Shifted => margin = "// A new line.\n\n",
                 Change::Renamed => header = "renamed.h",
-                Change::OtherCheckout => project = project.sibling(&format!("{}b", first.root.display())),
+                Change::OtherCheckout => {
+                    project = project.sibling(&format!("{}b", first.root.display()))
+                }
             }
             write(&project, row, header, margin);
             let plain = observed(&project, row, "plain", &build_with_ninja(&project, "plain", ""));
@@ -139,14 +142,20 @@ fn write(project: &Sandbox, row: &Observation, header: &str, margin: &str) {
 fn build_with_ninja(project: &Sandbox, dir: &str, prefix: &str) -> Run {
     project.cubuild(&format!("generate ninja --build-dir {dir}")).ok();
     let ninja = format!("ninja --quiet -k0 -j2 -C {dir}/release");
-    if prefix.is_empty() { project.sh(&ninja) } else { project.cubuild(&format!("{prefix} {ninja}")) }
+    if prefix.is_empty() {
+        project.sh(&ninja)
+    } else {
+        project.cubuild(&format!("{prefix} {ninja}"))
+    }
 }
 
 fn observed(project: &Sandbox, row: &Observation, dir: &str, build: &Run) -> Observed {
     // Each tool says where a diagnostic lies, and indents the code that it quotes.
     let is_diagnostic = |line: &&str| {
         let is_located = ["/src/", "In file included"].iter().any(|mark| line.contains(mark));
-        (is_located || line.starts_with("  ")) && !line.contains(" -o ") && !line.contains("explain: ")
+        let is_the_builds =
+            [" -o ", "explain: ", "FAILED: "].iter().any(|mark| line.contains(mark));
+        (is_located || line.starts_with("  ")) && !is_the_builds
     };
     let diagnostics = build.text.lines().filter(is_diagnostic).map(str::to_owned).collect();
     let mut values = Vec::new();

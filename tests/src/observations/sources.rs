@@ -62,7 +62,8 @@ impl Observation {
         };
         if extension == "cu" {
             text += &format!("__global__ void {name}_kernel(Seen *out, int unknown) {{\n");
-            text.extend(names(self.values.len()).map(|look| format!("  *out++ = {look}(unknown);\n")));
+            let looks = names(self.values.len()).enumerate();
+            text.extend(looks.map(|(place, look)| format!("  out[{place}] = {look}(unknown);\n")));
             text += "}\n";
         }
         text += &format!("void {name}_{extension}() {{\n");

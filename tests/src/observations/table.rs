@@ -41,11 +41,17 @@ const ROW: Observation = Observation {
     expected: Expected::Values,
 };
 
-const TYPE_NAME: &str = "template <class T> BOTH constexpr Seen name_of_@() { return seen(__PRETTY_FUNCTION__); }";
+const TYPE_NAME: &str =
+    "template <class T> BOTH constexpr Seen name_of_@() { return seen(__PRETTY_FUNCTION__); }";
 
 /// The table. Its first row observes nothing, so no shortcut may decline it.
 pub const OBSERVATIONS: &[Observation] = &[
-    Observation { name: "nothing", code: "constexpr int seven_@ = 7;", values: &["seven_@"], ..ROW },
+    Observation {
+        name: "nothing",
+        code: "constexpr int seven_@ = 7;",
+        values: &["seven_@"],
+        ..ROW
+    },
     Observation {
         name: "the file and the line, by macros",
         code: "#define HERE_@ __FILE__\nconstexpr Seen file_@ = seen(__FILE__), line_@ = __LINE__;",

@@ -187,7 +187,8 @@ fn the_native_processor_is_cached_by_what_it_stands_for() {
 #[test]
 fn code_that_moves_from_a_header_into_the_source_gets_the_sources_warnings() {
     let (include, helper) = ("#include \"helper.h\"\n", "static int helper() { return 3; }\n");
-    let manifest = "[target.k]\nkind = 'static'\nsources = 'k.cu'\ncuda-flags = '-Werror=all-warnings'\n";
+    let manifest =
+        "[target.k]\nkind = 'static'\nsources = 'k.cu'\ncuda-flags = '-Werror=all-warnings'\n";
     let project = Sandbox::new(manifest, &[("k.cu", include), ("helper.h", helper)]);
     project.cubuild("build").ok();
     project.fill(manifest, &[("k.cu", &format!("{include}{helper}")), ("helper.h", "")]);

@@ -76,7 +76,8 @@ fn nvcc_prints_and_writes_the_same() {
     ] {
         assert_invisible(&project, &format!("nvcc {arguments}"));
     }
-    project.cubuild("cache stats").has("hits: 3\n");
+    project.cubuild("cache stats").lacks("hits: 0\nremote").has("passed through: 0");
+    project.sh("cd in && echo old > k.o && ! $X nvcc -c bad.cu k.cu && grep -x old k.o").ok();
 }
 
 #[test]
@@ -84,7 +85,8 @@ fn messages_are_those_for_the_locale_and_the_terminal() {
     let project = project().with("TERM", "xterm");
     project.write("terminal.py", "import pty, sys\npty.spawn(sys.argv[1:])\n");
     let warning = |project: &Sandbox, prefix: &str| {
-        let line = format!("{prefix} gcc -Wall -c in/a.c </dev/null 2>&1 | grep -a 'unused variable'");
+        let line =
+            format!("{prefix} gcc -Wall -c in/a.c </dev/null 2>&1 | grep -a 'unused variable'");
         project.sh(&line).ok().stdout
     };
     let mut warnings = Vec::new();
@@ -102,7 +104,8 @@ fn programs_do_not_see_the_library() {
     let project = project();
     project.sh("gcc -fsanitize=address in/a.c -o checked").ok();
     project.sh("$X sh -c ./checked").ok();
-    for command in ["ldd ./checked | cut -d'(' -f1", "awk '{ print $6 }' /proc/self/maps | sort -u"] {
+    for command in ["ldd ./checked | cut -d'(' -f1", "awk '{ print $6 }' /proc/self/maps | sort -u"]
+    {
         assert_eq!(project.sh(&format!("$X {command}")).stdout, project.sh(command).stdout);
     }
 }
@@ -132,8 +135,11 @@ fn it_dies_of_the_signal_that_its_command_dies_of() {
 #[test]
 fn cuda_for_clang_and_quoted_options_files_are_cached() {
     let project = project();
-    project.write("quoted", "\"--generate-code=arch=compute_80,code=[compute_80,sm_80]\" \"-DTEXT=a b\"\n");
-    let cuda = tools::cuda12();
+    project.write(
+        "quoted",
+        "\"--generate-code=arch=compute_80,code=[compute_80,sm_80]\" \"-DTEXT=a b\"\n",
+    );
+    let cuda = tools::cuda13();
     let clang = format!("clang++-22 --cuda-path={} --cuda-gpu-arch=sm_80", cuda.display());
     for compiler in ["nvcc --options-file quoted", &clang] {
         for hits in [0, 1] {

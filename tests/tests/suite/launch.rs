@@ -37,18 +37,7 @@ fn launch_keeps_nvccs_outputs_and_status() {
     project.cubuild(&format!("launch {compile} fast.o")).ok().has("serves 80, 89");
     project.sh(&format!("{compile} plain.o")).ok();
     assert_eq!(device_code(&project.path("fast.o")), device_code(&project.path("plain.o")));
-    let listed = |file: &str| {
-        project
-            .read(file)
-            .split_whitespace()
-            .skip(2)
-            .map(str::to_owned)
-            .collect::<std::collections::BTreeSet<_>>()
-    };
-    assert!(
-        listed("fast.d").is_superset(&listed("plain.d"))
-            && project.read("fast.d").starts_with("fast.o : k.cu")
-    );
+    assert_eq!(project.read("fast.d"), project.read("plain.d").replace("plain.o", "fast.o"));
 
     let plain = project.sh("nvcc -c bad.cu -o bad.o");
     project

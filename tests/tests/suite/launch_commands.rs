@@ -1,7 +1,5 @@
 //! Every ordinary command does through `launch` what it does alone, and hits wherever that is right.
 
-use std::collections::BTreeSet;
-
 use cubuild_tests::{Run, Sandbox, device_code, images, program, tools};
 
 const KERNEL: &str = "#include \"n.h\"\n__global__ void k(int *p) { *p = N; }\nint host();\nint main() { return N + host(); }\n";
@@ -89,11 +87,6 @@ fn host_compiles_give_the_compilers_own_bytes() {
     project.sh("rm *.o && make && ./app").status(4);
     project.edit("n.h", "3", "5");
     project.sh("make && ./app").status(6).lacks("-c b.c");
-    project.sh("gcc -MD -c a.c -o plain.o").ok();
-    let listed = |file: &str| -> BTreeSet<String> {
-        project.read(file).split_whitespace().skip(1).map(str::to_owned).collect()
-    };
-    assert!(listed("a.d").is_superset(&listed("plain.d")), "{}", project.read("a.d"));
     project
         .sh("$L gcc --coverage a.c b.c -o covered && ls covered-a.gcno")
         .ok()

@@ -40,14 +40,7 @@ fn a_dependency_file_spells_each_header_as_the_compiler_does() {
             let line = format!(
                 "cd b && {launcher} {compiler} -DTOP=$PWD -I$PWD/g -Igen -MMD -c {source} && cat k.d"
             );
-            let text = project.sh(&line).ok().stdout;
-            let is_own = |word: &&str| {
-                ["near.h", "far.h", "gen.h", "/k.c"].iter().any(|name| word.contains(name))
-            };
-            let mut own: Vec<String> =
-                text.split_whitespace().filter(is_own).map(str::to_owned).collect();
-            own.sort();
-            own
+            project.sh(&line).ok().stdout
         };
         let plain = listed("");
         assert_eq!([listed("$L"), listed("$L")], [plain.clone(), plain]);

@@ -119,7 +119,8 @@ fn a_command_ends_with_a_killed_cubuild_and_its_half_written_output_is_made_agai
 fn a_command_starts_in_an_empty_folder_unless_it_is_incremental() {
     for backend in BACKENDS {
         for (key, second) in [("", 1), ("incremental = true", 2)] {
-            let command = format!("run = ['sh', 'make.sh', '${{out-dir}}']\noutputs = 'n.h'\n{key}");
+            let command =
+                format!("run = ['sh', 'make.sh', '${{out-dir}}']\noutputs = 'n.h'\n{key}");
             let script = "echo >> $1/runs\necho \"#define N $(wc -l < $1/runs)\" > $1/n.h\n";
             let project = project(&command, &[("make.sh", script)]);
             returns(&project, backend, 1);

@@ -7,7 +7,10 @@ use cubuild_tests::{Sandbox, has_ended, program, wait_for};
 /// A project with so many commands, each of which is a line of the shell.
 fn commands(count: usize, script_of: impl Fn(usize) -> String) -> Sandbox {
     let tables = (0..count).map(|number| {
-        format!("[command.c{number}]\nrun = ['sh', '-c', '{}']\nstdout = 'out'\n", script_of(number))
+        format!(
+            "[command.c{number}]\nrun = ['sh', '-c', '{}']\nstdout = 'out'\n",
+            script_of(number)
+        )
     });
     let names: Vec<String> = (0..count).map(|number| format!("c{number}")).collect();
     let app = format!("[target.app]\nkind = 'executable'\nsources = 'main.c'\ndeps = {names:?}\n");
@@ -40,6 +43,15 @@ fn a_long_chain_of_undeclared_reads_is_followed_to_its_end() {
 }
 
 #[test]
+fn a_command_that_lists_a_folder_of_outputs_sees_the_new_ones() {
+    let scripts = ["ls build/release/gen/c1 2>/dev/null || true", "true"];
+    let project = commands(2, |number| scripts[number].to_owned());
+    project.cubuild("build -j1").ok();
+    assert_eq!(project.read(&output_of(0)), "out\n");
+    project.cubuild("build").idle();
+}
+
+#[test]
 fn commands_that_feed_each_other_for_ever_are_an_error() {
     let project = commands(2, |number| format!("cat {} 2>/dev/null; echo", output_of(1 - number)));
     let run = project.cubuild("build -j1").has("does not settle");
@@ -48,14 +60,19 @@ fn commands_that_feed_each_other_for_ever_are_an_error() {
 
 #[test]
 fn a_build_that_a_signal_ends_stops_its_commands_and_gives_its_tokens_back() {
-    for signal in ["TERM", "HUP", "USR1"] {
-        let script = |number| format!("exec >/dev/null 2>&1; echo $$ > ../new{number}; mv ../new{number} ../pid{number}; exec sleep 600");
+    for signal in ["TERM", "HUP", "USR2"] {
+        let script = |number| {
+            format!(
+                "exec >/dev/null 2>&1; echo $$ > ../new{number}; mv ../new{number} ../pid{number}; exec sleep 600"
+            )
+        };
         let project = commands(3, script);
         project.sh("mkfifo ../tokens").ok();
         let fifo = project.outside("tokens");
         let mut tokens = std::fs::File::options().read(true).write(true).open(&fifo).unwrap();
         std::io::Write::write_all(&mut tokens, b"++").unwrap();
-        let client = project.with("MAKEFLAGS", format!("-j3 --jobserver-auth=fifo:{}", fifo.display()));
+        let client =
+            project.with("MAKEFLAGS", format!("-j3 --jobserver-auth=fifo:{}", fifo.display()));
         let mut build = client.cubuild_command("build -j3").stderr(Stdio::null()).spawn().unwrap();
         let pids = ["../pid0", "../pid1", "../pid2"];
         wait_for("the commands' start", || pids.iter().all(|pid| project.path(pid).exists()));

@@ -1,7 +1,5 @@
 //! Two objects that can meet in one process never share a module id.
 
-use cubuild_tests::Sandbox;
-
 /// nvcc makes global symbols of the things in an anonymous namespace, and names them after the id.
 const PRIVATE: &str = "namespace { struct Own { int number = N; }; }\n\
     template <class T> [[gnu::noinline]] int number_of() { return T().number; }\n\
@@ -31,15 +29,18 @@ fn a_cached_object_with_relocatable_code_can_be_in_two_libraries() {
     let files = [("spy.c", spy), ("main.c", "int main() {}")];
     let top = crate::launch_commands::project(&files);
     for (name, is_hit) in [("first", false), ("second", true)] {
-        let kernel = format!("__device__ int f();\nextern \"C\" __global__ void {name}(int *p) {{ *p = f(); }}\n");
+        let kernel = format!(
+            "__device__ int f();\nextern \"C\" __global__ void {name}(int *p) {{ *p = f(); }}\n"
+        );
         let project = top.sibling(name);
         project.fill("", &[("f.cu", "__device__ int f() { return 1; }\n"), ("k.cu", &kernel)]);
         let compile = project.sh("$L nvcc -Xcompiler -fPIC -dc f.cu").ok();
         assert_eq!(compile.text.contains("no whole-file hit"), !is_hit, "{}", compile.text);
-        let link = "-Xcompiler -fPIC -rdc=true -shared -cudart none f.o k.cu";
-        project.sh(&format!("nvcc {link} -o ../project/lib{name}.so")).ok();
+        project.sh("nvcc -Xcompiler -fPIC -dc k.cu && nvcc -Xcompiler -fPIC -dlink f.o k.o").ok();
+        project.sh(&format!("g++ -shared *.o -o ../project/lib{name}.so")).ok();
     }
-    let libraries = "-Wl,--no-as-needed,-rpath,$LIBRARY_PATH ./libfirst.so ./libsecond.so -l:libcudart.so.13";
+    let libraries =
+        "-Wl,--no-as-needed,-rpath,$LIBRARY_PATH ./libfirst.so ./libsecond.so -l:libcudart.so.13";
     let run = top.sh(&format!("gcc -rdynamic main.c spy.c {libraries} && ./a.out | sort")).ok();
     assert_eq!(run.stdout, "first\nsecond\n");
 }

@@ -18,12 +18,14 @@ fn returns(project: &Sandbox, status: i32) {
 }
 
 /// A line of the shell that waits for the next edit of [`run_with_edits`], and does nothing otherwise.
-const PAUSE: &str = "[ -z \"$PAUSES\" ] || { : > ../paused; cat ../edited; }";
+///
+/// It only writes to the pipes. A step that reads from one is never up to date, whatever else it does.
+const PAUSE: &str = "[ -z \"$PAUSES\" ] || { : > ../paused; : > ../edited; }";
 
 /// Builds and runs the program, while another process makes one of `edits` at each [`PAUSE`].
 fn run_with_edits(project: &Sandbox, edits: &[&str]) -> Run {
     project.sh("mkfifo ../paused ../edited").ok();
-    let editor = edits.iter().map(|edit| format!("cat ../paused; {edit}; : > ../edited\n"));
+    let editor = edits.iter().map(|edit| format!("cat ../paused; {edit}; cat ../edited\n"));
     project.write("../editor", String::from_iter(editor));
     std::thread::scope(|scope| {
         scope.spawn(|| project.sh("timeout 60 sh -e ../editor").ok());
@@ -194,25 +196,26 @@ fn a_program_that_a_compiler_wrapper_runs_counts() {
 }
 
 #[test]
-fn a_compiler_that_cannot_be_watched_goes_by_its_dependency_file_and_is_not_cached() {
+fn a_compiler_that_cannot_be_watched_runs_in_every_build_unless_its_dependency_file_is_trusted() {
     let wrapper = "#include <unistd.h>\nint main(int count, char **args) {\n  char *env[] = {\"PATH=/usr/bin:/bin\", 0};\n  \
         args[0] = \"/usr/bin/g++\";\n  return execve(args[0], args, env);\n}\n";
     let files = [("main.cpp", RETURNS_N), ("../tools/wrapper.c", wrapper)];
     let plain = app("sources = 'main.cpp'\ninclude-dirs = '.'", &files);
     plain.sh("cd ../tools && gcc -static wrapper.c -o g++").ok();
-    for (project, reason) in [
-        (plain.with("CXX", plain.outside("tools/g++")).with("CC", "gcc"), "could not be watched"),
-        (plain.with("CUBUILD_OBSERVE", "0"), "observing is switched off"),
-    ] {
-        for value in [1, 2] {
-            project.write("n.h", format!("#define N {value}\n"));
-            let run = project.cubuild("run --explain").status(value).has(reason);
-            run.has("known by its dependency file, as under Ninja");
-            project.cubuild("build").idle();
-        }
-        project.sh("rm -r build").ok();
-        project.cubuild("build").ok().lacks("from the cache");
+    let project = plain.with("CXX", plain.outside("tools/g++")).with("CC", "gcc");
+    project.write("n.h", "#define N 3\n");
+    project.cubuild("run").status(3).has("could not be watched").has("runs in every build");
+    project.cubuild("build").compiled(&["main.cpp"]).lacks("from the cache");
+
+    let trusting = project.with("CUBUILD_OBSERVE", "0");
+    for value in [1, 2] {
+        trusting.write("n.h", format!("#define N {value}\n"));
+        let run = trusting.cubuild("run --explain").status(value);
+        run.has("known by its dependency file, as under Ninja");
+        trusting.cubuild("build").idle();
     }
+    trusting.sh("rm -r build").ok();
+    trusting.cubuild("build").ok().lacks("from the cache");
 }
 
 #[test]

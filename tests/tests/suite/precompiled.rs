@@ -67,7 +67,7 @@ fn what_a_precompiled_header_would_change_keeps_it_from_being_made() {
         ),
         (
             "#pragma once\n#define N sizeof name\nconst char name[] = __BASE_FILE__;\n",
-            "uses the name of the main file",
+            "asks how it was included",
         ),
     ] {
         build("cpp", header, size).has(why).lacks(USED);

@@ -94,7 +94,8 @@ fn the_kind_of_thing_that_a_name_is_counts() {
     let asks = "if [ -p d/x ]; then echo 4; elif [ -L d/x ]; then echo 3; elif [ -d d/x ]; then echo 2; else echo 1; fi";
     for (program, script, of_pipe) in [("python3", lists, 1), ("sh", asks, 4)] {
         let project = generated(&format!("run = ['{program}', 'ask']"), &[("ask", script)]);
-        for (make, status) in [("touch", 1), ("mkdir", 2), ("ln -s ../ask", 3), ("mkfifo", of_pipe)] {
+        for (make, status) in [("touch", 1), ("mkdir", 2), ("ln -s ../ask", 3), ("mkfifo", of_pipe)]
+        {
             project.sh(&format!("mkdir -p d && rm -rf d/x && {make} d/x")).ok();
             project.cubuild("run").status(status);
         }
@@ -124,7 +125,8 @@ const PRINTS_A_FILE: &str = "#include <fcntl.h>\n#include <unistd.h>\nint opened
 
 #[test]
 fn a_command_that_cannot_be_watched_runs_in_every_build_until_its_inputs_are_complete() {
-    let opens = "#include <fcntl.h>\nint opened(const char *path) { return open(path, O_RDONLY); }\n";
+    let opens =
+        "#include <fcntl.h>\nint opened(const char *path) { return open(path, O_RDONLY); }\n";
     let files = [("tool.c", PRINTS_A_FILE), ("opens.c", opens), ("n.txt", "1")];
     let project = generated("run = ['./tool']", &files);
     project.sh("gcc -static tool.c opens.c -o tool").ok();
@@ -145,15 +147,27 @@ fn a_file_that_a_command_opens_by_its_own_system_call_counts() {
     let opens = "int opened(const char *path) {\n  long number = 257;\n  \
         __asm__ volatile(\"syscall\" : \"+a\"(number) : \"D\"(-100L), \"S\"(path), \"d\"(0L) : \"rcx\", \"r11\");\n  \
         return number;\n}\n";
-    let in_a_library = "gcc -O2 -shared opens.c -o libopens.so && gcc tool.c $PWD/libopens.so -o tool";
+    let in_a_library =
+        "gcc -O2 -shared opens.c -o libopens.so && gcc tool.c $PWD/libopens.so -o tool";
     for build in ["gcc -O2 tool.c opens.c -o tool", in_a_library] {
-        let project = generated("run = ['./tool']", &[("tool.c", PRINTS_A_FILE), ("opens.c", opens)]);
+        let project =
+            generated("run = ['./tool']", &[("tool.c", PRINTS_A_FILE), ("opens.c", opens)]);
         project.sh(build).ok();
         for value in [1, 2] {
             project.write("n.txt", value.to_string());
             project.cubuild("run").status(value);
         }
     }
+}
+
+#[test]
+fn the_usual_tools_can_be_watched() {
+    let cmake = cubuild_tests::tools::program("cmake");
+    let tools =
+        format!("{} -E true; $CUDA_HOME/bin/nvcc -V; $CUDA_HOME/bin/ptxas -V", cmake.display());
+    let script =
+        format!("set -e; ({tools}; python3 -V; gcc -v; id; git -v) >/dev/null 2>&1; echo 1");
+    returns(&generated("run = ['sh', 'tools']", &[("tools", &script)]), 1);
 }
 
 #[test]
@@ -188,8 +202,10 @@ fn a_header_counts_by_whatever_path_it_is_read() {
 #[test]
 fn an_include_folder_that_was_dropped_as_a_duplicate_counts() {
     for sources in ["main.cpp", "main.cu"] {
-        let settings = format!("sources = '{sources}'\ninclude-dirs = 'now'\nsystem-include-dirs = 'old'");
-        let project = compiled(&settings, &[("old/n.h", "#define N 1"), ("new/n.h", "#define N 2")]);
+        let settings =
+            format!("sources = '{sources}'\ninclude-dirs = 'now'\nsystem-include-dirs = 'old'");
+        let project =
+            compiled(&settings, &[("old/n.h", "#define N 1"), ("new/n.h", "#define N 2")]);
         for (target, status) in [("old", 1), ("new", 2), ("old", 1)] {
             project.sh(&format!("ln -sfn {target} now")).ok();
             returns(&project, status);

@@ -15,7 +15,7 @@ use super::workplace::Workplace;
 use super::writes::{Writes, same_place};
 use super::{searches, unseen};
 use crate::files::{Files, listing};
-use crate::footprint::{Fact, Footprint, Usage};
+use crate::footprint::{Fact, Facts, Footprint, Usage};
 use crate::freshness::presence;
 use crate::roots::is_within;
 use crate::step::Step;
@@ -35,8 +35,6 @@ pub(super) struct Observation<'a> {
     /// What the fork server had done, if the step was forked from one.
     pub(super) inherited: Option<&'a Label>,
 }
-
-pub(super) type Facts = Vec<(String, Fact)>;
 
 impl Observation<'_> {
     pub(super) fn footprint(&self) -> Footprint {
@@ -119,6 +117,8 @@ impl Observation<'_> {
                         false => (!self.writes.made_folder_of(path)).then(|| self.changed(path)),
                     }
                 }
+                // A launcher has missed its server's socket, and so has started the server.
+                Access::Absent if self.step.allows_daemons && is_special(path) => None,
                 Access::Absent => Some(Fact::Absent),
                 Access::Link(Some(target)) => Some(Fact::Link { target: Some(target.clone()) }),
                 Access::Resolved(real) if real != path => {
@@ -315,6 +315,10 @@ impl Observation<'_> {
         let dir = path.trim_end_matches("/.");
         self.place.roots.lie_below(dir) || self.writes.lie_below(dir)
     }
+}
+
+fn is_special(path: &str) -> bool {
+    Stamp::of(path).is_some_and(|stamp| stamp.kind == FileKind::Special)
 }
 
 /// Whether the kernel makes this file up. Shared memory is an ordinary file system.

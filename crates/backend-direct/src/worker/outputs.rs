@@ -20,7 +20,7 @@ pub(super) fn prepare(place: &Workplace<'_>) -> Result<(), BuildError> {
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 return Err(BuildError::io("empty", &dir)(error));
             }
-            _ => {}
+            _ => fs::create_dir_all(&dir).map_err(BuildError::io("create", &dir))?,
         }
     }
     for output in &place.action.outputs {

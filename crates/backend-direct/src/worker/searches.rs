@@ -4,10 +4,9 @@ use cubuild_observe::{Access, Report};
 use cubuild_os::Stamp;
 use rustc_hash::FxHashSet;
 
-use super::observed::Facts;
 use super::workplace::Workplace;
 use super::writes::{name, parent};
-use crate::footprint::{Fact, LIBRARY_PATH, PROGRAM_PATH, Usage};
+use crate::footprint::{Fact, Facts, LIBRARY_PATH, PROGRAM_PATH, Usage};
 use crate::step::Step;
 
 /// Where the loader looks last: in its index of the system's libraries, and in a few folders.

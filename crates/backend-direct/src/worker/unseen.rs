@@ -8,10 +8,9 @@ use std::collections::BTreeSet;
 use cubuild_observe::Report;
 use nvcc_phases::Driver;
 
-use super::observed::Facts;
 use super::workplace::Workplace;
 use super::writes::{name, parent};
-use crate::footprint::{ENVIRONMENT, Fact};
+use crate::footprint::{ENVIRONMENT, Fact, Facts};
 use crate::step::Step;
 
 /// The programs that compilers start, by their names without a platform or a version.

@@ -27,6 +27,8 @@ enum Effect {
     Renames,
     /// Nothing that cubuild follows.
     Hides,
+    /// It would hide later calls, and its users can do without it. It fails as on an older kernel.
+    Refused,
 }
 
 /// A system call that takes a path.
@@ -64,7 +66,7 @@ const CALLS: &[Call] = &[
     plain(libc::SYS_execve, Effect::Hides),
     plain(libc::SYS_execveat, Effect::Hides),
     plain(libc::SYS_connect, Effect::Hides),
-    plain(libc::SYS_io_uring_setup, Effect::Hides),
+    plain(libc::SYS_io_uring_setup, Effect::Refused),
 ];
 
 /// The older forms of those, which only x86-64 has.

@@ -62,11 +62,10 @@ fn takes_path(number: u32) -> bool {
 #[cfg(target_arch = "x86_64")]
 fn has_calls(code: &[u8]) -> bool {
     memchr::memmem::find_iter(code, b"\x0f\x05").any(|at| {
-        // The same bytes are often the start of a distance, whose upper bytes are all 0 or all 1.
-        if matches!(code[at + 2..], [0, ..] | [_, 0 | 0xff, ..]) {
+        let before = &code[at.saturating_sub(REACH)..at];
+        if is_an_operand(before, &code[at + 2..]) {
             return false;
         }
-        let before = &code[at.saturating_sub(REACH)..at];
         let number = before.windows(6).rev().find_map(|bytes| match *bytes {
             [_, 0xb8, low, high @ (0 | 1), 0, 0] | [0xc7, 0xc0, low, high @ (0 | 1), 0, 0] => {
                 Some(u16::from_le_bytes([low, high]))
@@ -79,6 +78,16 @@ fn has_calls(code: &[u8]) -> bool {
             takes_path(number.into())
         })
     })
+}
+
+/// Whether the two bytes between these only look like the instruction of a call.
+#[cfg(target_arch = "x86_64")]
+fn is_an_operand(before: &[u8], after: &[u8]) -> bool {
+    // They may be the start of a distance, whose upper bytes are all 0 or all 1, or the end of one.
+    matches!(after, [0, ..] | [_, 0 | 0xff, ..])
+        || matches!(before, [.., 0x8b | 0x8d, 0x05, _, _])
+        // They may also be the offset of a byte, and the 5 that is stored there or compared with it.
+        || matches!(before, [.., 0xc6, 0x40..=0x47] | [.., 0x80, 0x78..=0x7f])
 }
 
 #[cfg(target_arch = "aarch64")]

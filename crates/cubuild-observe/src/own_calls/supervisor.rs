@@ -84,8 +84,11 @@ fn serve(listener: &OwnedFd, ended: &PipeReader, log: &File, seen: &Mutex<Seen>)
             }
             None => seen.unknown = Some(caller.link("exe").unwrap_or_default()),
         }
-        let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-        let mut reply = libc::seccomp_notif_resp { id: notice.id, val: 0, error: 0, flags };
+        let (error, flags) = match call.map(|call| call.effect) {
+            Some(Effect::Refused) => (-libc::ENOSYS, 0),
+            _ => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+        };
+        let mut reply = libc::seccomp_notif_resp { id: notice.id, val: 0, error, flags };
         // SAFETY: as above. This fails only if the caller has gone.
         unsafe { libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut reply) };
     }
@@ -104,6 +107,7 @@ impl Caller {
         let width = 1 + usize::from(call.has_dir);
         let path = match call.effect {
             Effect::Hides => return None,
+            Effect::Refused => return Some(Vec::new()),
             Effect::Lists => self.link(&format!("fd/{}", self.arguments[0] as i32))?,
             _ => match self.path(0, call.has_dir)? {
                 Some(path) => path,
@@ -119,7 +123,7 @@ impl Caller {
             Effect::ReadsLink => vec![link(), found(Access::Present)],
             Effect::Lists => vec![found(Access::Listed)],
             Effect::Creates => vec![stamp.map_or(Access::Created, |_| Access::Modified)],
-            Effect::Changes | Effect::Hides => vec![Access::Modified],
+            Effect::Changes | Effect::Hides | Effect::Refused => vec![Access::Modified],
             Effect::Renames => vec![found(Access::Read), Access::Modified],
         };
         let mut all: Vec<_> = accesses.into_iter().map(|access| (path.clone(), access)).collect();

@@ -103,7 +103,8 @@ impl<'c, 'a> WholeFile<'c, 'a> {
         if let Some(anywhere) = &self.anywhere {
             restored = self.restore_from(anywhere).await;
         }
-        if restored.is_err() && (self.anywhere.is_none() || self.transfer == Transfer::Relocatable) {
+        if restored.is_err() && (self.anywhere.is_none() || self.transfer == Transfer::Relocatable)
+        {
             restored = self.restore_from(&self.own).await;
         }
         restored.map_err(|cause| self.context.explain(format!("no whole-file hit: {cause}"))).ok()
