@@ -73,7 +73,10 @@ fn a_build_that_a_signal_ends_stops_its_commands_and_gives_its_tokens_back() {
         std::io::Write::write_all(&mut tokens, b"++").unwrap();
         let client =
             project.with("MAKEFLAGS", format!("-j3 --jobserver-auth=fifo:{}", fifo.display()));
-        let mut build = client.cubuild_command("build -j3").stderr(Stdio::null()).spawn().unwrap();
+        let mut build = client.command("env");
+        // Whoever has started the tests may ignore a signal, as `nohup` does.
+        build.arg("--default-signal").arg(program()).args(["build", "-j3"]);
+        let mut build = build.stderr(Stdio::null()).spawn().unwrap();
         let pids = ["../pid0", "../pid1", "../pid2"];
         wait_for("the commands' start", || pids.iter().all(|pid| project.path(pid).exists()));
         project.sh(&format!("kill -{signal} {}", build.id())).ok();

@@ -2,27 +2,37 @@
 //!
 //! `cargo xtask observe` runs every combination. These tests run those that differ the most.
 
-use cubuild_tests::{Change, OBSERVATIONS, Trial, tools};
+use cubuild_tests::{Change, OBSERVATIONS, Observation, Trial, tools};
 
 fn with_all_shortcuts(host_compiler: std::path::PathBuf, changes: &'static [Change]) -> Trial {
     Trial { cuda: tools::cuda13(), host_compiler, only: None, under_exec: false, changes }
 }
 
+/// Asserts that the rows which have one of `words` in their names give what plain nvcc gives.
 #[track_caller]
-fn assert_as_plain_nvcc(trial: &Trial) {
-    let differences = trial.differences(OBSERVATIONS);
-    assert!(differences.is_empty(), "{}", differences.join("\n\n"));
+fn assert_as_plain_nvcc(trial: &Trial, words: &[&str]) {
+    let is_wanted = |row: &Observation| words.iter().any(|word| row.name.contains(word));
+    let rows: Vec<Observation> = OBSERVATIONS.iter().copied().filter(is_wanted).collect();
+    let differences = trial.differences(&rows);
+    assert!(rows.len() >= words.len() && differences.is_empty(), "{}", differences.join("\n\n"));
 }
 
 #[test]
-fn through_edits_with_a_current_gcc_and_glibc() {
-    assert_as_plain_nvcc(&with_all_shortcuts(tools::current_gcc(), Change::ALL));
+fn every_row_with_a_current_gcc_and_glibc() {
+    assert_as_plain_nvcc(&with_all_shortcuts(tools::current_gcc(), &[Change::Written]), &[""]);
 }
 
 #[test]
-fn under_exec_with_the_systems_gcc() {
-    let trial = with_all_shortcuts(tools::program("g++"), &[Change::Written]);
-    assert_as_plain_nvcc(&Trial { under_exec: true, ..trial });
+fn files_and_lines_through_edits() {
+    let trial = with_all_shortcuts(tools::program("g++"), Change::ALL);
+    assert_as_plain_nvcc(&trial, &["the file, by a built-in", "the line, by a built-in"]);
+}
+
+#[test]
+fn names_under_exec_in_two_checkouts() {
+    let trial =
+        with_all_shortcuts(tools::program("g++"), &[Change::Written, Change::OtherCheckout]);
+    assert_as_plain_nvcc(&Trial { under_exec: true, ..trial }, &["hashed", "assertion"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ fn app(settings: &str, files: &[(&str, &str)]) -> Sandbox {
 
 /// Asserts the program's exit status after a build, and after one that has only the cache to go by.
 #[track_caller]
-fn returns(project: &Sandbox, status: i32) {
+pub(crate) fn returns(project: &Sandbox, status: i32) {
     project.cubuild("run").status(status);
     project.cubuild("build").idle();
     project.sh("rm -r build").ok();

@@ -3,6 +3,7 @@
 use cubuild_tests::Sandbox;
 
 use crate::BACKENDS;
+use crate::observing::returns;
 
 /// A program that returns the number which the command `header` prints.
 fn generated(command: &str, files: &[(&str, &str)]) -> Sandbox {
@@ -17,15 +18,6 @@ fn compiled(settings: &str, files: &[(&str, &str)]) -> Sandbox {
     let main = "#if __has_include(<n.h>)\n#include <n.h>\n#endif\nint main() { return N; }\n";
     let manifest = format!("[target.app]\nkind = 'executable'\n{settings}\n");
     Sandbox::new(&manifest, &[&[("main.cpp", main), ("main.cu", main)], files].concat())
-}
-
-/// Asserts the program's status after a build, and after one that has only the cache to go by.
-#[track_caller]
-fn returns(project: &Sandbox, status: i32) {
-    project.cubuild("run").status(status);
-    project.cubuild("build").idle();
-    project.sh("rm -r build").ok();
-    project.cubuild("run").status(status);
 }
 
 #[test]
@@ -186,6 +178,33 @@ fn newer_ways_to_ask_about_a_file_are_seen() {
         project.sh("ln -s tool x").ok();
         returns(&project, 2);
     }
+}
+
+#[test]
+fn a_child_that_a_current_glibc_starts_with_no_variables_is_watched() {
+    let tool = "#include <spawn.h>\n#include <sys/wait.h>\nint main(int, char **args) {\n  \
+        int child; char *none[] = {nullptr};\n  \
+        return pidfd_spawn(&child, args[1], nullptr, nullptr, args + 1, none) || wait(nullptr) < 0;\n}\n";
+    let project = generated("run = ['./tool', '/bin/cat', 'n.txt']", &[("tool.cpp", tool)]);
+    let with_its_glibc = "lib=$($CXX -print-sysroot)/lib64 && \
+        $CXX tool.cpp -o tool -Wl,--as-needed,-rpath,$lib,-dynamic-linker,$(echo $lib/ld-linux*)";
+    project.with("CXX", cubuild_tests::tools::current_gcc()).sh(with_its_glibc).ok();
+    for value in [1, 2] {
+        project.write("n.txt", value.to_string());
+        returns(&project, value);
+    }
+}
+
+#[test]
+fn a_command_may_still_gain_privileges() {
+    let here = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = here.lines().find(|line| line.starts_with("NoNewPrivs")).unwrap();
+    let asks = format!("run = ['./as-owner', '-c', '{line}', '/proc/self/status']");
+    let project = generated(&asks, &[]).with("CUBUILD", cubuild_tests::program());
+    project.sh("cp $(which grep) as-owner && chmod u+s as-owner").ok();
+    // The kernel lets an administrator watch a program without taking anything from it.
+    let as_user = "$([ $(id -u) = 0 ] && echo setpriv --bounding-set -sys_admin)";
+    project.sh(&format!("{as_user} $CUBUILD run")).status(1).lacks("error");
 }
 
 #[test]

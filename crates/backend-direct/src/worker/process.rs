@@ -8,7 +8,6 @@ use cubuild_observe::{Daemons, Report, Server, Watch};
 use cubuild_os::{Ending, Exit, Process, Tether};
 use cuda_model::{BuildError, Environment};
 
-use super::outputs;
 use super::warm::WarmRun;
 use super::workplace::Workplace;
 use crate::step::{Role, Step};
@@ -30,17 +29,20 @@ struct Attempt {
 }
 
 /// Runs the step with the variables of `env`. `ended` is called as soon as it has ended.
+///
+/// If it must run a second time, `start_afresh` is called in between.
 pub(super) fn run_process(
     place: &Workplace<'_>,
     step: &Step<'_>,
     warm_run: Option<&WarmRun<'_>>,
     env: &Environment,
+    start_afresh: &dyn Fn() -> Result<(), BuildError>,
     ended: &dyn Fn(ProcessEnd),
 ) -> Result<(Exit, Report), BuildError> {
     let start = Instant::now();
     let mut run = attempt(place, step, warm_run, env, may_make_own_calls(place))?;
     if run.was_hindered {
-        outputs::prepare(place)?;
+        start_afresh()?;
         run = attempt(place, step, warm_run, env, false)?;
     }
     ended(ProcessEnd { start, duration: start.elapsed(), peak_memory: run.exit.peak_memory });

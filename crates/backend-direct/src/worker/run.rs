@@ -11,13 +11,13 @@ use cuda_model::BuildError;
 use memchr::memmem;
 use nvcc_phases::{HEADERS_DIR, Preprocessed};
 
-use super::huge_pages;
 use super::observed::Observation;
 use super::process::{ProcessEnd, run_process};
 use super::warm::WarmRun;
 use super::whole::is_whole;
 use super::workplace::Workplace;
 use super::writes::Writes;
+use super::{huge_pages, outputs};
 use crate::depfile;
 use crate::step::{
     ASIDE_DIR, Format, HeaderList, ListedHeader, Outcome, Output, Role, Step, Summary,
@@ -58,7 +58,8 @@ fn run_and_check(
     let declared: Vec<_> = step.declared.iter().chain(&program).map(with_stamp).collect();
 
     let began = Instant::now();
-    let (mut exit, mut report) = run_process(place, step, warm_run, &env, ended)?;
+    let start_afresh = || outputs::prepare(place).and_then(|()| set_up(place, step));
+    let (mut exit, mut report) = run_process(place, step, warm_run, &env, &start_afresh, ended)?;
     let (duration, peak_memory) = (began.elapsed(), exit.peak_memory);
     if let Some(Err(surprise)) = warm_run.map(|run| run.conclude(step, &mut exit, &mut report)) {
         return Ok(surprise.into());
