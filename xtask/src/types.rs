@@ -1,4 +1,4 @@
-//! `types`: ruff on every Python file, and mypy on the package and the examples.
+//! `types`: ruff on every Python file, and mypy on all but the templates.
 
 use std::process::Command;
 
@@ -16,9 +16,13 @@ pub(crate) fn run() -> Outcome {
     let mut paths = vec![tools::pip("mypy==1.*")];
     paths.extend(python::dependencies().iter().map(|requirement| tools::pip(requirement)));
     let paths = std::env::join_paths(paths).map_err(|error| error.to_string())?;
-    // Both scripts are named `check`, so one run cannot take them together.
-    let sources =
-        ["python/cubuild", "examples/python-module/check.py", "examples/torch-operator/check.py"];
+    // Two scripts are named `check`, so one run cannot take them together.
+    let sources = [
+        "python/cubuild",
+        "examples/python-module/check.py",
+        "examples/torch-operator/check.py",
+        "crates/cuda-toolchain/src/ask_torch.py",
+    ];
     sources.iter().try_for_each(|source| {
         let mut mypy = Command::new("python3");
         mypy.args(["-m", "mypy", "--cache-dir=/dev/null", source]);
