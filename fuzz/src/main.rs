@@ -78,7 +78,9 @@ fn dry_run(bytes: &[u8]) {
     let invocation =
         Invocation::parse(&["nvcc", "-c", "k.cu", "-o", "k.o"].map(str::to_owned), &mut |_| None)
             .unwrap();
-    let Ok(phases) = Phases::parse(&text, &invocation, "work", "identity", "k.cu", &[]) else { return };
+    let Ok(phases) = Phases::parse(&text, &invocation, "work", "identity", "k.cu", &[]) else {
+        return;
+    };
     phases.keeps_lines();
     for device in &phases.devices {
         assert!(
