@@ -290,17 +290,31 @@ impl Dir<'_> {
 
     /// The file's path without symbolic links, if it exists.
     pub(crate) fn real_path(&self, name: &str) -> Option<String> {
-        let canonical = |path: String| Path::new(&path).canonicalize().ok().map(path_text);
         let entry = self.entry(name);
         entry.stamp?;
-        if entry.is_link || ["", ".", ".."].contains(&name) {
-            return canonical(self.path_of(name));
+        match name {
+            "" | "." => self.own_real_path(),
+            _ if entry.is_link || name == ".." => canonical(&self.path_of(name)),
+            _ => Some([self.own_real_path()?.trim_end_matches('/'), "/", name].concat()),
         }
-        let mut names = lock(&self.names);
-        names.real_path.take_if(|(epoch, _)| *epoch != self.epoch);
-        let (_, dir) =
-            names.real_path.get_or_insert_with(|| (self.epoch, canonical(self.path_of(""))));
-        Some([dir.as_ref()?.trim_end_matches('/'), "/", name].concat())
+    }
+
+    /// It follows from the parent's, so that the system is asked about each folder only once.
+    fn own_real_path(&self) -> Option<String> {
+        if let Some((_, known)) =
+            lock(&self.names).real_path.as_ref().filter(|(epoch, _)| *epoch == self.epoch)
+        {
+            return known.clone();
+        }
+        let real = match cfg!(unix) && self.path.starts_with('/') {
+            true => {
+                let (parent, name) = self.files.split(self.path);
+                parent.real_path(name)
+            }
+            false => canonical(&self.path_of("")),
+        };
+        lock(&self.names).real_path = Some((self.epoch, real.clone()));
+        real
     }
 
     /// The text of the symbolic link `name`, if it is one.
@@ -333,6 +347,10 @@ impl Dir<'_> {
         }
         new
     }
+}
+
+fn canonical(path: &str) -> Option<String> {
+    Path::new(path).canonicalize().ok().map(path_text)
 }
 
 /// The digest of the names in a directory, with the kind of each. A listing tells a program both.
