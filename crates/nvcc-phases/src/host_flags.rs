@@ -87,5 +87,6 @@ mod tests {
         ] {
             flags.split(' ').for_each(|flag| assert_eq!(path_use(flag), expected, "{flag}"));
         }
+        assert_eq!((path_use("-v"), PathUse::of_host_flag("-v")), (None, PathUse::None));
     }
 }

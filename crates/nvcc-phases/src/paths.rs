@@ -17,7 +17,9 @@ pub enum PathUse {
 impl PathUse {
     /// What a flag of GCC or clang does. An unknown one may do anything.
     pub fn of_host_flag(flag: &str) -> Self {
-        crate::host_flags::path_use(flag).unwrap_or(Self::Any)
+        // No shortcut would print what `-v` does, but it changes no output. CMake's checks have it.
+        let unknown = if flag == "-v" { Self::None } else { Self::Any };
+        crate::host_flags::path_use(flag).unwrap_or(unknown)
     }
 
     pub(crate) fn of_cicc_flag(flag: &str) -> Self {

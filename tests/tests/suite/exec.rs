@@ -46,7 +46,9 @@ fn a_cmake_project_finds_the_toolkit_and_a_second_build_directory_compiles_nothi
             .ok()
     };
     for (dir, hits) in [("first", 0), ("../second", 2)] {
-        exec(&format!("cmake -G Ninja -B {dir} -DCMAKE_CUDA_ARCHITECTURES=80"));
+        let configured = exec(&format!("cmake -G Ninja -B {dir} -DCMAKE_CUDA_ARCHITECTURES=80"));
+        // The slowest of CMake's checks, that of CUDA's ABI, is among the hits.
+        configured.has(if hits == 0 { "cubuild: 0 of" } else { "cubuild: 3 of 3 compiles" });
         exec(&format!("cmake --build {dir}")).has(&format!("{hits} of 2 compiles"));
         project.sh(&format!("{dir}/app")).status(15);
     }

@@ -2,6 +2,7 @@
 
 use cubuild_os::Digest;
 
+use crate::host_flags::path_use;
 use crate::paths::PathUse;
 
 /// The name of the directory in which all precompiled headers of a build lie.
@@ -38,7 +39,7 @@ impl HostCommand {
     pub fn new(args: &[String], input: &str) -> Option<Self> {
         let is_in_the_way = |arg: &String| {
             IN_THE_WAY.iter().any(|start| arg.starts_with(start))
-                || PathUse::of_host_flag(arg) == PathUse::Any
+                || matches!(path_use(arg), None | Some(PathUse::Any))
         };
         let (mut shared, mut words) = (Vec::new(), args.iter());
         while let Some(word) = words.next() {

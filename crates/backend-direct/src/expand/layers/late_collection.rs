@@ -5,7 +5,7 @@
 //! by the memory of the machine. So the option is no part of a key. It is left out wherever the object
 //! could record it, and after any failure the caller compiles in the usual way.
 
-use nvcc_phases::Host;
+use nvcc_phases::{Host, Tool};
 
 use crate::expand::phases::Pipeline;
 use crate::shortcut::Shortcut;
@@ -26,9 +26,10 @@ pub(super) async fn for_host_code<'a>(
 ) -> Option<Outcome> {
     // The first collection then comes at half of the job's share.
     let heap = (pipeline.context.request.switches.memory_per_job / 4).min(LARGEST_HEAP);
-    // Unknown flags, and those that record the command line, are among those that keep lines and paths.
+    // The flags that record the command line are unknown ones, or keep lines and paths.
     let is_possible = host.is_compiled_by_gcc()
         && pipeline.phases.host_keeps_lines().is_none()
+        && pipeline.phases.unknown_flag(Tool::HostCompile).is_none()
         && !step.args.iter().any(|arg| arg.contains("ggc-"));
     if !is_possible || heap <= USUAL_HEAP || !pipeline.allows(Shortcut::MemoryTuning) {
         return None;
