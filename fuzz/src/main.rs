@@ -10,14 +10,14 @@ use nvcc_phases::{ArchUses, Invocation, Phases, Preprocessed};
 static TARGET: LazyLock<fn(&[u8])> =
     LazyLock::new(|| match std::env::var("FUZZ_TARGET").as_deref() {
         Ok("architectures") => architectures,
-        Ok("depfile") => backend_direct::fuzzing::depfile,
+        Ok("depfile") => cubuild_engine::fuzzing::depfile,
         Ok("dry-run") => dry_run,
         Ok("command") => command,
-        Ok("state") => backend_direct::fuzzing::state,
+        Ok("state") => cubuild_engine::fuzzing::state,
         Ok("source") => source,
         Ok("binary") => |bytes| drop(cubuild::toolchain::inspect(bytes)),
         Ok("kernels") => kernels,
-        Ok("output") => backend_direct::fuzzing::output,
+        Ok("output") => cuda_fast_path::fuzz_output,
         Ok("manifest") => manifest,
         Ok("template") => |bytes| {
             let template = cubuild::model::Template::default().value("A", "@A@").value("B", 0);
@@ -26,7 +26,7 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("lock-file") => cubuild_fetch::fuzzing::lock_file,
         Ok("archive") => cubuild_fetch::fuzzing::archive,
         Ok("remote-file") => cubuild_remote::fuzz,
-        Ok("remote-entry") => backend_direct::fuzzing::remote_entry,
+        Ok("remote-entry") => cubuild_engine::fuzzing::remote_entry,
         Ok("observer-log") => cubuild_observe::fuzz,
         Ok("cmake-answer") => |bytes| cuda_toolchain::fuzz(bytes, &FOUND.toolchain),
         other => panic!("FUZZ_TARGET names no target: {other:?}"),

@@ -20,51 +20,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod agenda;
-mod build;
-mod cache;
-mod depfile;
-mod evidence;
-mod executor;
-mod expand;
-mod files;
-mod footprint;
-mod freshness;
-#[cfg(feature = "fuzzing")]
-#[doc(hidden)]
-pub mod fuzzing;
-mod group;
-mod judge;
-mod key;
-mod launch;
-mod look_ahead;
-mod mutex;
-mod options;
-mod pool;
-mod roots;
-mod shortcut;
-mod state;
-mod step;
-mod task;
-mod worker;
+mod direct;
 
-pub use build::discovered_inputs;
-#[doc(hidden)]
-pub use build::{absent_inputs, known_inputs, variables_read};
-pub use cache::{Cache, CacheStats, RemoteStats};
-#[doc(hidden)]
-pub use cache::{RemoteStore, Repetition, Unavailable};
-#[doc(hidden)]
-pub use evidence::Evidence;
-#[doc(hidden)]
-pub use group::LaunchGroup;
+pub use cubuild_engine::{
+    Cache, CacheStats, Evidence, LookAhead, RemoteStats, RemoteStore, Repetition, Unavailable,
+    absent_inputs, discovered_inputs, known_inputs, variables_read,
+};
+pub use cuda_fast_path::{Shortcut, UnknownShortcut, stop_warm_front_ends};
+pub use direct::Direct;
 /// A source of job tokens that is shared with Make or Cargo.
 #[doc(no_inline)]
 pub use jobserver::Client as Jobserver;
-#[doc(hidden)]
-pub use launch::{Launch, Launched, Reservation};
-#[doc(hidden)]
-pub use look_ahead::LookAhead;
-pub use options::Direct;
-pub use shortcut::{Shortcut, UnknownShortcut};
-pub use worker::stop_warm_front_ends;

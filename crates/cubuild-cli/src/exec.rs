@@ -1,30 +1,23 @@
 //! `exec`: another build system's command, with every compiler that it starts run through `launch`.
 
 use cubuild::Error;
-use cubuild::direct::LaunchGroup;
+use cubuild::launch::{Interception, Tally};
 use cubuild::model::{BuildError, Environment};
 use cubuild::toolchain::Query;
-use cubuild_observe::{Interceptor, memory_file, shared_path};
 
 use crate::args::Exec;
 use crate::foreground;
 use crate::launch::{EXPLAIN_VARIABLE, JOBS_VARIABLE, VERIFY_VARIABLE};
 use crate::session::{Session, given};
-use crate::tally::{EXEC_TALLY_VARIABLE, Tally};
 
 /// The closing line names no more reasons than this.
 const MOST_NAMED_REASONS: usize = 3;
 
 pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
-    let cannot = |error| Error::Request(format!("`cubuild exec` cannot work here: {error}"));
-    let interceptor =
-        Interceptor::new(cubuild::toolchain::cache_dir(&session.env).as_deref()).map_err(cannot)?;
-    let tally = memory_file().map_err(cannot)?;
-    let tally_path = shared_path(&tally).map_err(cannot)?;
     // A wrong variable is told of once, and not by each launch.
     cubuild::Config::new(session.env.clone()).direct()?;
 
-    let mut env = with_toolkit(session, exec)?.with(EXEC_TALLY_VARIABLE, &tally_path);
+    let mut env = with_toolkit(session, exec)?;
     let settings = [
         (JOBS_VARIABLE, exec.jobs.map(|jobs| jobs.to_string())),
         (EXPLAIN_VARIABLE, exec.explain.then(|| "1".to_owned())),
@@ -35,14 +28,14 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
         env = given(env, value, |env, value| env.with(name, value));
     }
     let env = crate::handover::for_users_command(session, env);
-    let env = interceptor.environment(&env, &std::env::current_exe().map_err(cannot)?);
-
-    // As a member, this process keeps the warm front ends alive between one compile and the next.
-    let group = LaunchGroup::join(&session.env);
-    let status = foreground::run(&mut foreground::command(&exec.command, &env))
-        .map_err(BuildError::io("run", &exec.command[0]))?;
-    drop(group);
-    tell!("cubuild: {}", summary(&Tally::read(tally_path.as_ref())));
+    let cannot = |error| Error::Request(format!("`cubuild exec` cannot work here: {error}"));
+    let interception =
+        std::env::current_exe().and_then(|program| Interception::start(&env, &program));
+    let interception = interception.map_err(cannot)?;
+    let status =
+        foreground::run(&mut foreground::command(&exec.command, interception.environment()))
+            .map_err(BuildError::io("run", &exec.command[0]))?;
+    tell!("cubuild: {}", summary(&interception.finish()));
     Ok(foreground::end_as(status))
 }
 

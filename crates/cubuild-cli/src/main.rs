@@ -46,7 +46,6 @@ mod sanitizers;
 mod session;
 mod setting;
 mod single_file;
-mod tally;
 mod testing;
 mod timings;
 mod toolkit;

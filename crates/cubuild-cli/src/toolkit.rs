@@ -1,12 +1,12 @@
 //! `toolkit` and `cache`: what cubuild keeps for the user, outside any project.
 
+use cubuild::launch::Tally;
 use cubuild::model::{BuildError, Platform};
 use cubuild::toolchain::{Install, Query, Selection, save_default, saved_default};
 use cubuild::{Config, Error};
 
 use crate::args::{CacheCommand, ToolkitCommand};
 use crate::session::{Session, given};
-use crate::tally::Tally;
 
 pub(crate) fn toolkit(session: &Session, command: ToolkitCommand) -> Result<(), Error> {
     let query = Query::new(session.env.clone());

@@ -10,7 +10,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use backend_direct::{RemoteStore, Repetition, Unavailable};
+use cubuild_engine::{RemoteStore, Repetition, Unavailable};
 use cubuild_os::Digest;
 use cuda_model::{Cancel, Environment};
 

@@ -31,7 +31,6 @@ mod events;
 mod folders;
 mod globs;
 mod install;
-mod launch;
 mod load;
 mod manifest;
 mod outputs;
@@ -44,6 +43,8 @@ mod trees;
 mod watched;
 
 pub use backend_direct as direct;
+#[cfg(feature = "launch")]
+pub use cubuild_launch as launch;
 pub use cuda_arch as arch;
 pub use cuda_model as model;
 pub use cuda_toolchain as toolchain;

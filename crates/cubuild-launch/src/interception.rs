@@ -1,0 +1,46 @@
+//! Has every compiler that a program starts, at any depth, go through a launcher.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use cubuild_engine::Peers;
+use cubuild_observe::{Interceptor, memory_file, shared_path};
+use cuda_model::Environment;
+
+use crate::tally::{EXEC_TALLY_VARIABLE, Tally};
+
+/// The variables under which compilers are launched, and what their launches share until this is dropped.
+#[derive(Debug)]
+pub struct Interception {
+    env: Environment,
+    tally_path: String,
+    _tally: File,
+    _interceptor: Interceptor,
+    /// As a peer, this process keeps the warm front ends alive between one compile and the next.
+    _peers: Option<Peers>,
+}
+
+impl Interception {
+    /// Prepares for programs that would otherwise run in `env`. It needs 64-bit Linux with glibc.
+    ///
+    /// In place of each compiler runs `launcher launch COMMAND…`, as the `cubuild` program takes it.
+    pub fn start(env: &Environment, launcher: &Path) -> io::Result<Self> {
+        let interceptor = Interceptor::new(cuda_toolchain::cache_dir(env).as_deref())?;
+        let tally = memory_file()?;
+        let tally_path = shared_path(&tally)?;
+        let with_tally = env.clone().with(EXEC_TALLY_VARIABLE, &tally_path);
+        let (_peers, env) = (Peers::join(env), interceptor.environment(&with_tally, launcher));
+        Ok(Self { env, tally_path, _tally: tally, _interceptor: interceptor, _peers })
+    }
+
+    /// The variables in which to run another build system.
+    pub fn environment(&self) -> &Environment {
+        &self.env
+    }
+
+    /// Ends the interception, and tells what its launches have done.
+    pub fn finish(self) -> Tally {
+        Tally::read(self.tally_path.as_ref())
+    }
+}

@@ -1,0 +1,271 @@
+//! The expansion of a compile: from the cache, by nvcc's phases, or by its planned command.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use cubuild_engine::{Built, Footprint, Move, Placement, RunResult, aside_path};
+use cuda_arch::nvcc::Artifact;
+use cuda_model::{CompileHints, Failure, Language};
+use nvcc_phases::{Driver, Invocation, PathUse};
+
+use crate::context::CompileContext;
+use crate::format::Format;
+use crate::layers::portable::{self, Exposure, IdSource, Transfer};
+use crate::layers::whole_file::WholeFile;
+use crate::layers::{native_processor, precompiled_header, verify};
+use crate::pipeline::list_phases;
+use crate::placement::placement_for;
+use crate::promises::Promises;
+use crate::split::{self, Split, SplitOutcome};
+
+/// A compile's command, read once.
+struct Compile<'a> {
+    context: &'a CompileContext<'a>,
+    hints: &'a CompileHints,
+    /// nvcc's command, if the compile may be split.
+    invocation: Option<Invocation>,
+    /// The options files that went into `invocation`.
+    options_files: Vec<Arc<Footprint>>,
+    /// The flags that reach the host compiler, as far as they are known.
+    host_flags: Vec<String>,
+    has_launcher: bool,
+    format: Format,
+}
+
+/// One way of doing the compile that has succeeded.
+struct Attempt {
+    result: RunResult,
+    moves: Vec<Move>,
+    /// How far paths may have reached the output. Without an answer it is not to be cached.
+    exposure: Option<Exposure>,
+    /// There is none unless the compile was split.
+    module_id: Option<String>,
+}
+
+pub(crate) async fn expand(
+    context: &CompileContext<'_>,
+    promises: Promises,
+) -> Result<Built, Failure> {
+    let (compile, hints) = (Compile::read(context).await, context.hints);
+    let runs_planned_nvcc = hints.nvcc && compile.invocation.is_none();
+    let may_cache = context.has_cache() && !compile.has_launcher && !runs_planned_nvcc;
+    let (invocation, host_flags) = (compile.invocation.as_ref(), &compile.host_flags);
+    let whole_file = match may_cache {
+        true => {
+            let spelled_out = invocation.map(|invocation| invocation.args(&[]));
+            let command = spelled_out.as_deref().unwrap_or(&context.action.args);
+            native_processor::resolve(context, command, host_flags).await;
+            WholeFile::new(context, invocation, host_flags, compile.format)
+        }
+        false => None,
+    };
+    if let Some(whole_file) =
+        whole_file.as_ref().filter(|_| !(context.options.verify && hints.nvcc))
+        && let Some(result) = whole_file.restore().await
+    {
+        drop(promises);
+        return Ok(compile.publish(whole_file.moves(), result, true).await);
+    }
+
+    let (placement, transfer) = (placement_for(host_flags), Transfer::of(invocation, host_flags));
+    let attempt_with = async |placement, use_cache, id_source: &IdSource| {
+        compile.attempt(placement, use_cache, id_source, Promises::default()).await
+    };
+    let mut id_source = transfer.id_source(context).await;
+    let mut attempt =
+        compile.attempt(placement, whole_file.is_some(), &id_source, promises).await?;
+    if let IdSource::Symbol(symbol) = &id_source
+        && !portable::exclusive_symbols(context, &attempt.object(context)).await.contains(symbol)
+    {
+        context.explain(format!("it runs again with a new module id, since `{symbol}` has gone"));
+        id_source = IdSource::Contents;
+        attempt = attempt_with(placement, whole_file.is_some(), &id_source).await?;
+    }
+    if attempt.result.depends_on_output_path && placement == Placement::Aside {
+        context.explain(
+            "it names files after its output, so it runs again in place, and is not cached",
+        );
+        attempt = attempt_with(Placement::InPlace, false, &id_source).await?;
+    } else if let Some((whole_file, exposure)) = whole_file.zip(attempt.exposure)
+        && attempt.moves == whole_file.moves()
+    {
+        whole_file
+            .store(&attempt.result, exposure, attempt.module_id.as_deref().unwrap_or_default())
+            .await;
+    }
+    if let Some(module_id) = &attempt.module_id {
+        let object = attempt.object(context);
+        if let Err(why) = transfer.take_over(context, &object, &attempt.result, module_id).await {
+            context.explain(format!("it runs again with its own module id: {why}"));
+            attempt = attempt_with(Placement::InPlace, false, &IdSource::Contents).await?;
+        }
+    }
+    Ok(compile.publish(attempt.moves, attempt.result, false).await)
+}
+
+impl Attempt {
+    /// The path at which it has left its output.
+    fn object(&self, context: &CompileContext<'_>) -> String {
+        let aside = self.moves.first().map(|moved| moved.from.clone());
+        aside.unwrap_or_else(|| context.output_path())
+    }
+}
+
+impl<'a> Compile<'a> {
+    async fn read(context: &'a CompileContext<'a>) -> Self {
+        let (action, hints) = (context.action, context.hints);
+        // Behind a launcher, the compiler is no longer the first argument.
+        let compiler_at =
+            action.args.iter().position(|arg| action.tools.contains(arg)).unwrap_or(0);
+        let mut compile = Self {
+            context,
+            hints,
+            invocation: None,
+            options_files: Vec::new(),
+            host_flags: action.args.clone(),
+            has_launcher: compiler_at > 0,
+            format: format_of_compile(context, None),
+        };
+        if !hints.nvcc {
+            // A launched command may use nvcc for a C or C++ source too.
+            if action.args.first().and_then(|program| Driver::of(program)) == Some(Driver::Nvcc) {
+                compile.host_flags.extend(nvcc_phases::flags_for_host_source(&action.args[1..]));
+            }
+            return compile;
+        }
+        let may_split = !context.options.no_split && !compile.has_launcher;
+        match compile.parse(&action.args[compiler_at..]).await {
+            Ok(mut invocation) => {
+                if may_split && invocation.is_native() {
+                    invocation = compile.spelled_out(&invocation).await.unwrap_or(invocation);
+                }
+                compile.host_flags = invocation.host_args();
+                compile.format = format_of_compile(context, Some(invocation.artifact()));
+                compile.invocation = may_split.then_some(invocation);
+            }
+            Err(why) if may_split => context.explain(format!("nvcc runs whole: {why}")),
+            Err(_) => {}
+        }
+        compile
+    }
+
+    /// A command with the architectures that `-arch=native` stands for, if it has the very same phases.
+    /// Unlike that option, it means the same on every machine, and so can be cached.
+    async fn spelled_out(&self, native: &Invocation) -> Option<Invocation> {
+        let (phases, _) = list_phases(self.context, native).await.ok()?;
+        let spelled = native.with_machine_code(phases.devices.iter().map(|device| device.arch));
+        let (mut its_phases, _) = list_phases(self.context, &spelled).await.ok()?;
+        // To ask for the GPUs, nvcc puts its own directory on `PATH` once more.
+        its_phases.env.clone_from(&phases.env);
+        (its_phases == phases).then_some(spelled)
+    }
+
+    /// Parses nvcc's command. Each options file that it names is read, and the parse begun anew.
+    async fn parse(&mut self, args: &[String]) -> Result<Invocation, nvcc_phases::Decline> {
+        let (context, planned) = (self.context, &self.context.action.write_files);
+        let planned =
+            planned.iter().map(|(path, text)| (context.layout.argument(path), Some(text.clone())));
+        let mut texts: BTreeMap<String, Option<String>> = planned.collect();
+        loop {
+            let mut unread = None;
+            let parsed = Invocation::parse(args, &mut |path| {
+                texts
+                    .get(path)
+                    .cloned()
+                    .unwrap_or_else(|| unread.replace(path.to_owned()).and(None))
+            });
+            let Some(path) = unread else { return parsed };
+            let (text, footprint) = context.read(&path).await;
+            self.options_files.push(footprint);
+            texts.insert(path, text);
+        }
+    }
+
+    async fn attempt(
+        &self,
+        placement: Placement,
+        use_cache: bool,
+        id_source: &IdSource,
+        mut promises: Promises,
+    ) -> Result<Attempt, Failure> {
+        let context = self.context;
+        if let Some(invocation) = &self.invocation {
+            let to = invocation.output().to_owned();
+            let from =
+                if placement == Placement::Aside { aside_path(context, &to) } else { to.clone() };
+            let invocation = invocation.with_output(&from);
+            let split = Split {
+                context,
+                invocation: &invocation,
+                format: self.format,
+                use_cache,
+                placement,
+                id_source,
+            };
+            match split::expand(split, &mut promises).await? {
+                SplitOutcome::Built { result, exposure, module_id } => {
+                    let moves = if from == to { Vec::new() } else { vec![Move { from, to }] };
+                    let (result, exposure) = (*result, Some(exposure));
+                    return Ok(Attempt { result, moves, exposure, module_id: Some(module_id) });
+                }
+                SplitOutcome::Declined(why) => context.explain(format!("nvcc runs whole: {why}")),
+            }
+        }
+        let (mut command, moves) = context.planned(self.format, placement);
+        command.kind.allows_daemons = self.has_launcher;
+        let may_precompile =
+            !self.hints.nvcc && !self.has_launcher && placement == Placement::Aside;
+        let seat = promises.host_compile.take().filter(|_| may_precompile);
+        drop(promises);
+        let precompiled = match seat {
+            Some(seat) => precompiled_header::for_source(context, &command, seat).await,
+            None => None,
+        };
+        let result = match precompiled {
+            Some(result) if context.options.verify => {
+                verify::compare_with_cold_compile(context, command).await.map(|()| result)?
+            }
+            Some(result) => result,
+            None => context.run(command).await,
+        };
+        if !result.succeeded() {
+            context.write_depfile(&result).await;
+            return Err(context.failure(result.code, result.printed));
+        }
+        // nvcc by itself makes another object each time, and names symbols after the checkout.
+        let paths = self.host_flags.iter().map(|flag| PathUse::of_host_flag(flag)).max();
+        // clang names a CUDA source's private symbols after its path.
+        let is_launched_cuda = context.has_given_paths() && self.hints.language == Language::Cuda;
+        let paths = if is_launched_cuda { Some(PathUse::Any) } else { paths };
+        let exposure = paths.filter(|_| !self.hints.nvcc).map(|paths| Exposure {
+            paths,
+            sees_paths: false,
+            sees_module_id: false,
+            names_working_dir: paths != PathUse::None,
+            in_code: None,
+        });
+        Ok(Attempt { result, moves, exposure, module_id: None })
+    }
+
+    /// Ends the action. Its footprint gets the options files, which a key holds spelled out instead.
+    async fn publish(&self, moves: Vec<Move>, result: RunResult, cached: bool) -> Built {
+        let parts = self.options_files.iter().chain([&result.footprint]).cloned().collect();
+        let footprint = self.context.join(parts).await;
+        self.context.write_depfile(&result).await;
+        self.context.publish(moves, RunResult { footprint, ..result }, cached).await
+    }
+}
+
+/// How to tell that the compiler's output is whole.
+fn format_of_compile(context: &CompileContext<'_>, artifact: Option<Artifact>) -> Format {
+    let extension = context.action.outputs[0].file_name().rsplit('.').next();
+    match (artifact, extension) {
+        _ if context.request.graph.platform.is_windows() => Format::Linked,
+        // Another build system may have its compiler write for any system.
+        (None, _) if context.has_given_paths() => Format::Linked,
+        (Some(Artifact::Ptx), _) | (None, Some("ptx")) => Format::Ptx,
+        (Some(Artifact::Fatbin), _) | (None, Some("fatbin")) => Format::Fatbin,
+        (_, Some("optixir")) => Format::OptixIr,
+        _ => Format::Object,
+    }
+}

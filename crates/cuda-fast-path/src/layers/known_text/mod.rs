@@ -1,0 +1,143 @@
+//! Preprocessed text that is known by its summary, so that a new architecture reruns no old preprocessor.
+//!
+//! Adding an architecture changes `__CUDA_ARCH_LIST__` in every preprocessor's command. The summary
+//! of a text is cached under the command without that macro, and is used only if the same files are
+//! found and none of them can spell the macro. A summary is enough to find later phases in the cache.
+//! If one of them must run after all, the text is made then, and must have the digest that was known.
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use cubuild_engine::{CacheKey, Command, Footprint, Reach, RootSet, Storage, Summary, Workplace};
+use nvcc_phases::{ArchUses, Phase};
+
+use crate::context::CompileContext;
+use crate::format::Mark;
+use crate::layers::warm_front_ends;
+use crate::layers::warm_front_ends::choice::Promise;
+use crate::pipeline::{PhaseFailed, Pipeline};
+
+/// The output of a preprocessor, which may not have been written yet.
+#[derive(Clone)]
+pub(crate) struct Text {
+    pub(crate) summary: Summary,
+    pub(crate) footprint: Arc<Footprint>,
+    /// A file that holds it, if there is one.
+    pub(crate) file: Option<String>,
+    /// What the files that went into it do with the architecture, if they have been scanned.
+    pub(crate) uses: Option<ArchUses>,
+}
+
+/// The text of `phase`, if it is known from the last compile.
+pub(crate) async fn recall(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<Text> {
+    let result = pipeline.context.restore(&summary_key(pipeline, phase)?).await.ok()?;
+    let uses = scan_arch_uses(pipeline.context, &result.footprint)
+        .await
+        .filter(|uses| !uses.sees_list())?;
+    pipeline.enter(phase, &result, true);
+    Some(Text {
+        summary: result.summary(0),
+        footprint: result.footprint,
+        file: None,
+        uses: Some(uses),
+    })
+}
+
+/// The text of `phase`, from the last compile or else from a run of the preprocessor.
+pub(crate) async fn recall_or_preprocess(
+    pipeline: &Pipeline<'_>,
+    phase: &Phase,
+    promise: Promise,
+) -> Result<Text, PhaseFailed> {
+    match recall(pipeline, phase).await {
+        Some(text) => Ok(text),
+        None => preprocess(pipeline, phase, promise).await,
+    }
+}
+
+/// Runs the preprocessor, and keeps the summary of its text.
+pub(crate) async fn preprocess(
+    pipeline: &Pipeline<'_>,
+    phase: &Phase,
+    promise: Promise,
+) -> Result<Text, PhaseFailed> {
+    let result = warm_front_ends::run(pipeline, phase, pipeline.command(phase), promise).await?;
+    let summary = result.summary(0);
+    let text = Text {
+        summary,
+        footprint: result.footprint.clone(),
+        file: Some(phase.outputs[0].clone()),
+        uses: None,
+    };
+    if let Some(key) = summary_key(pipeline, phase).filter(|_| !Mark::NamesArchMacro.is_on(summary))
+    {
+        pipeline.context.store(Storage { key, result, ties: RootSet::ALL, replaces: true }).await;
+    }
+    Ok(text)
+}
+
+impl Text {
+    /// Sees to it that the output of `preprocess` holds this text before `reader` runs.
+    pub(crate) async fn provide(
+        &self,
+        pipeline: &Pipeline<'_>,
+        preprocess: &Phase,
+        reader: &mut Command,
+    ) -> Result<(), PhaseFailed> {
+        let wanted = &preprocess.outputs[0];
+        match &self.file {
+            Some(file) if file == wanted => {}
+            Some(file) => reader.copies.push((file.clone(), wanted.clone())),
+            None => {
+                let made = warm_front_ends::run(
+                    pipeline,
+                    preprocess,
+                    pipeline.command(preprocess),
+                    Promise::default(),
+                )
+                .await?;
+                if made.summary(0).digest != self.summary.digest {
+                    pipeline.account.borrow_mut().text_changed = true;
+                    return Err(PhaseFailed);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What the files that a preprocessor has read do with the architecture, unless one has changed since.
+pub(crate) async fn scan_arch_uses(
+    context: &CompileContext<'_>,
+    footprint: &Arc<Footprint>,
+) -> Option<ArchUses> {
+    let footprint = footprint.clone();
+    let scan = move |place: &Workplace<'_>| {
+        let mut uses = ArchUses::default();
+        for (path, digest) in footprint.files_read() {
+            uses.extend(
+                &*place
+                    .scan("architectures", &path, digest, |text| Arc::new(ArchUses::scan(text)))?,
+            );
+            if uses.escapes() && uses.sees_list() {
+                break;
+            }
+        }
+        // Every run reads cuda_runtime.h, so nothing is known of one that read no header.
+        footprint.files_read().nth(1).map(|_| uses)
+    };
+    context.compute("scan", move |place| Ok(scan(place))).await
+}
+
+/// The key under which the summary is cached. It has no outputs, so the text is not.
+fn summary_key(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<CacheKey> {
+    let args =
+        ArchUses::args_without_list(phase).filter(|_| pipeline.use_cache && pipeline.share)?;
+    let key = pipeline.key(Command { args, outputs: Vec::new(), ..pipeline.command(phase) });
+    Some(CacheKey {
+        reach: Reach::Local,
+        ..key.with(pipeline.context.request.source.unwrap_or_default())
+    })
+}

@@ -1,0 +1,104 @@
+//! Cache hits for single phases, whose input is preprocessed text.
+//!
+//! A phase has two keys. The exact one has the digest of its input's every byte. The loose one leaves
+//! out line numbers and file names, so that a comment or another checkout is no miss. A result goes
+//! under the loose key only if neither can have reached it: no flag and no code can see them, the
+//! phase printed no warning, and its output holds no path and no name that is made from a position.
+
+#[cfg(test)]
+mod tests;
+
+use cubuild_engine::{CacheKey, Command, Input, Reach, RootSet, RunResult, Storage, Summary};
+use nvcc_phases::{Phase, Tool};
+
+use crate::format::Mark;
+use crate::pipeline::Pipeline;
+
+/// The two keys of a phase.
+pub(crate) struct PhaseKeys {
+    pub(crate) loose: Option<CacheKey>,
+    exact: CacheKey,
+    /// Whether the exact key holds no path, so that its result may serve any checkout.
+    is_portable: bool,
+}
+
+/// A file of an earlier phase that a command reads, with its summary.
+pub(crate) type Read<'r> = (&'r str, Summary);
+
+impl PhaseKeys {
+    /// Enters the `texts` and the `others` files as the inputs of a `command` of `tool`, and gives its keys.
+    pub(crate) fn new(
+        pipeline: &Pipeline<'_>,
+        tool: Tool,
+        command: &mut Command,
+        texts: &[Read<'_>],
+        others: &[Read<'_>],
+    ) -> Self {
+        let input =
+            |(path, summary): &Read<'_>| Input { path: (*path).to_owned(), digest: summary.digest };
+        command.inputs = texts.iter().chain(others).map(input).collect();
+        let mut exact = pipeline.key(command.clone());
+        // The text that cudafe++ writes serves only one checkout, and is made as fast as it is fetched.
+        if tool == Tool::FrontEnd && !command.outputs.is_empty() {
+            exact.reach = Reach::Local;
+        }
+        let keeps_lines = pipeline.keeps_lines(tool);
+        let loosened = || {
+            let mut key = exact.clone().with("loose");
+            for (input, (_, text)) in key.command.inputs.iter_mut().zip(texts) {
+                input.digest = text.loose_digest?;
+            }
+            Some(key)
+        };
+        let loose = (!keeps_lines && !texts.is_empty()).then(loosened).flatten();
+        Self { loose, exact, is_portable: texts.is_empty() && !keeps_lines }
+    }
+
+    /// These keys with one more setting.
+    pub(crate) fn with(self, setting: &str) -> Self {
+        Self {
+            loose: self.loose.map(|key| key.with(setting)),
+            exact: self.exact.with(setting),
+            ..self
+        }
+    }
+
+    /// The exact key alone, for a phase whose output always has line markers.
+    pub(crate) fn without_loose(self) -> Self {
+        Self { loose: None, ..self }
+    }
+
+    /// Writes the phase's outputs from the cache, and enters it in the account.
+    pub(crate) async fn restore(
+        &self,
+        pipeline: &Pipeline<'_>,
+        phase: &Phase,
+    ) -> Option<RunResult> {
+        for key in self.loose.iter().chain([&self.exact]).filter(|_| pipeline.use_cache) {
+            if let Ok(result) = pipeline.context.restore(key).await {
+                pipeline.enter(phase, &result, true);
+                return Some(result);
+            }
+        }
+        None
+    }
+
+    pub(crate) async fn store(&self, pipeline: &Pipeline<'_>, result: &RunResult) {
+        if !pipeline.use_cache || result.depends_on_output_path {
+            return;
+        }
+        let (key, ties) = match &self.loose {
+            Some(loose) if is_anywhere_alike(result) => (loose, RootSet::default()),
+            _ if self.is_portable => (&self.exact, RootSet::default()),
+            _ => (&self.exact, RootSet::ALL),
+        };
+        pipeline.context.store(Storage { ties, ..Storage::new(key.clone(), result.clone()) }).await;
+    }
+}
+
+/// Whether neither a line number nor a path is to be seen in what a phase has made and printed.
+pub(crate) fn is_anywhere_alike(result: &RunResult) -> bool {
+    let shows_no_place =
+        |main: &Summary| main.roots.is_empty() && !Mark::ShowsPositions.is_on(*main);
+    result.printed.is_empty() && result.summaries.first().is_some_and(shows_no_place)
+}

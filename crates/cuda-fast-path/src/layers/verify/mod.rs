@@ -1,0 +1,195 @@
+//! The same work again by plain nvcc, to compare the device code that the shortcuts gave.
+//!
+//! A compile is compared by its PTX, its machine code and its stubs. Its host code would differ from
+//! plain nvcc's by the module id, so that is made again by nvcc's own phases, with no shortcut
+//! but huge pages.
+//!
+//! In a build, the plain object is kept until the end. A device link is then done with those objects too,
+//! and compared by its machine code, which under LTO no compile has seen.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use cubuild_engine::{Command, Context, Output, RunResult, Workplace, all};
+use cuda_model::{Action, ActionKind, BuildError, Failure, FilePath};
+use nvcc_phases::{Comparison, Invocation};
+
+use crate::context::CompileContext;
+use crate::format::Format;
+use crate::layers::host_half;
+use crate::pipeline::Pipeline;
+use crate::role::Role;
+
+const ADVICE: &str = "build with `--no-split`, or find the shortcut with `--without` and `share-ptx = false`, and please report it";
+
+pub(crate) async fn compare_with_plain_nvcc(
+    pipeline: &Pipeline<'_>,
+    invocation: &Invocation,
+) -> Result<(), Failure> {
+    let (context, phases) = (pipeline.context, pipeline.phases);
+    let dir = make_dir(context, "plain").await;
+    let planned = &context.action.outputs[0];
+    let kept = plain_path(context, planned).filter(|_| phases.host.is_some());
+    let output = kept.unwrap_or_else(|| format!("{dir}/{}", planned.file_name()));
+    let args = invocation.with_output(&output).args(&["--keep", "--keep-dir", &dir]);
+    run(context, args, Output { path: output, summarized: false, ..pipeline.output.clone() })
+        .await?;
+    let own_phases = phases.clone();
+    let compare = move |place: &Workplace<'_>| {
+        let dir = place.path(&dir);
+        let comparison = nvcc_phases::compare(&own_phases, Path::new(place.cwd()), Path::new(&dir));
+        comparison.map_err(BuildError::io("compare the files in", &dir))
+    };
+    let mut comparison = context.compute("compare", compare).await;
+    if let Some((host, fatbinary)) = phases.host.as_ref().zip(phases.fatbinary.as_ref()) {
+        let (own, plain) = (&pipeline.output.path, context.private("plain/host.o"));
+        let text = run_command(context, pipeline.command(&host.preprocess)).await?.summary(0);
+        let code = run_command(context, pipeline.command(&host.front_end)).await?.summary(0);
+        run_command(context, pipeline.command(fatbinary)).await?;
+        let mut command = pipeline.command(&host.compile.with_file(own, &plain));
+        command.copies.extend(host.stub_copy());
+        command.args.extend(host_half::naming_flag(pipeline, text, code));
+        run_command(context, command).await?;
+        comparison.extend(compare_objects(context, own, &plain).await);
+    }
+    judge(context, &comparison)
+}
+
+/// Runs a C++ compile again, whose object has been made with a precompiled header.
+pub(crate) async fn compare_with_cold_compile(
+    context: &CompileContext<'_>,
+    mut command: Command,
+) -> Result<(), Failure> {
+    let plain = context.private("plain/host.o");
+    let own = std::mem::replace(&mut command.outputs[0].path, plain.clone());
+    command.replace_argument(&own, &plain);
+    run_command(context, command).await?;
+    judge(context, &compare_objects(context, &own, &plain).await)
+}
+
+/// Does the action's device link again, with plain nvcc's objects in place of the engine's.
+pub(crate) async fn compare_device_link(context: &Context<'_>) -> Result<(), Failure> {
+    let (graph, action) = (context.request.graph, context.action);
+    let producers = graph.producers();
+    let mut replacements = HashMap::new();
+    for (number, input) in action.inputs.iter().enumerate() {
+        let plain = match producers.get(input).map(|index| &graph.actions[*index]) {
+            Some(archive) if archive.kind == ActionKind::Archive => {
+                plain_archive(context, archive, number).await?
+            }
+            _ => plain_object(context, input).await,
+        };
+        replacements.extend(plain.map(|plain| (context.layout.argument(input), plain)));
+    }
+    if replacements.is_empty() {
+        return Ok(());
+    }
+    let unchanged = HashMap::new();
+    let links = [link(context, "own", &unchanged), link(context, "plain", &replacements)];
+    let dirs = all(links).await.into_iter().collect::<Result<Vec<String>, Failure>>()?;
+    let compare = move |place: &Workplace<'_>| {
+        let [own, plain] = [0, 1].map(|index| place.path(&dirs[index]));
+        let comparison = nvcc_phases::compare_links(Path::new(&own), Path::new(&plain));
+        comparison.map_err(BuildError::io("compare the files in", &plain))
+    };
+    judge(context, &context.compute("compare links", compare).await)
+}
+
+/// Compares the host code in two objects.
+async fn compare_objects(context: &Context<'_>, own: &str, plain: &str) -> Comparison {
+    let (own, plain) = (own.to_owned(), plain.to_owned());
+    let compare = move |place: &Workplace<'_>| {
+        Ok(nvcc_phases::compare_objects(&place.read(&own)?, &place.read(&plain)?))
+    };
+    context.compute("compare objects", compare).await
+}
+
+/// Runs the device link with some of its inputs replaced, and returns the directory of its files.
+async fn link(
+    context: &Context<'_>,
+    name: &str,
+    replacements: &HashMap<String, String>,
+) -> Result<String, Failure> {
+    let dir = make_dir(context, name).await;
+    let planned = &context.action.outputs[0];
+    let (old, new) = (context.layout.argument(planned), format!("{dir}/{}", planned.file_name()));
+    let args = context.action.args.iter().map(|arg| match replacements.get(arg) {
+        Some(plain) => plain.as_str(),
+        None if *arg == old => &new,
+        None => arg,
+    });
+    let args = args.chain(["--keep", "--keep-dir", &dir]).map(str::to_owned).collect();
+    run(context, args, Format::Linked.output(&new)).await.map(|()| dir)
+}
+
+/// An archive like the one that `archive` makes, unless the engine has compiled none of its members.
+async fn plain_archive(
+    context: &Context<'_>,
+    archive: &Action,
+    number: usize,
+) -> Result<Option<String>, Failure> {
+    let plain = all(archive.inputs.iter().map(|member| plain_object(context, member))).await;
+    if plain.iter().all(Option::is_none) {
+        return Ok(None);
+    }
+    let path = context.private(&format!("plain-{number}.a"));
+    let members = plain.into_iter().zip(&archive.inputs);
+    let members = members.map(|(plain, own)| plain.unwrap_or_else(|| context.layout.argument(own)));
+    let args = [archive.args[0].clone(), "qcs".to_owned(), path.clone()].into_iter().chain(members);
+    run(context, args.collect(), Format::Linked.output(&path)).await.map(|()| Some(path))
+}
+
+/// Plain nvcc's object for this one. There is none where nvcc ran whole anyway.
+async fn plain_object(context: &Context<'_>, object: &FilePath) -> Option<String> {
+    let path = plain_path(context, object)?;
+    let (_, footprint) = context.read(&path).await;
+    let exists = footprint.files_read().next().is_some();
+    exists.then_some(path)
+}
+
+/// Where the plain object is kept for a device link. Only an output in a build directory can have one.
+fn plain_path(context: &Context<'_>, output: &FilePath) -> Option<String> {
+    let dir =
+        context.request.shared_dir.as_ref().filter(|_| matches!(output, FilePath::Build(_)))?;
+    Some(format!("{dir}/plain/{output}"))
+}
+
+async fn make_dir(context: &Context<'_>, name: &str) -> String {
+    let dir = context.private(name);
+    context.write(&format!("{dir}/.made"), "").await;
+    dir
+}
+
+async fn run(context: &Context<'_>, args: Vec<String>, output: Output) -> Result<(), Failure> {
+    let command = Command::new(Role::Nvcc.kind(), args, context.action);
+    run_command(context, Command { outputs: vec![output], ..command }).await.map(drop)
+}
+
+async fn run_command(context: &Context<'_>, command: Command) -> Result<RunResult, Failure> {
+    let result = context.run(command).await;
+    if result.succeeded() {
+        return Ok(result);
+    }
+    Err(failure(
+        context,
+        format!("plain nvcc fails where the fast path does not:\n{}", result.printed),
+    ))
+}
+
+fn judge(context: &Context<'_>, comparison: &Comparison) -> Result<(), Failure> {
+    if comparison.differences.is_empty() {
+        context.notice(&format!("verified, {} files equal plain nvcc's", comparison.compared));
+        return Ok(());
+    }
+    let differences = comparison.differences.join(", ");
+    Err(failure(context, format!("the fast path and plain nvcc differ in {differences}\n")))
+}
+
+fn failure(context: &Context<'_>, text: String) -> Failure {
+    let mut failure = context.failure(1, text);
+    failure.notes.push(ADVICE.to_owned());
+    failure
+}

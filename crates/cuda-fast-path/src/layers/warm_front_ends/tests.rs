@@ -1,0 +1,43 @@
+use cubuild_engine::RunnerFailure;
+use cubuild_os::Digest;
+use cuda_model::ActionGraph;
+use nvcc_phases::Cut;
+
+use crate::Shortcut;
+use crate::script::{Script, compile, name};
+
+/// Two compiles whose inputs all start with the same head.
+fn two_compiles() -> (Script, ActionGraph) {
+    let (mut script, mut graph) = (Script::uncached(), compile("-code=sm_80"));
+    graph.actions.push(graph.actions[0].clone());
+    script.memory = 64 << 30;
+    script.fast_path.without.push(Shortcut::PrecompiledHeaders);
+    let cut = Cut { digest: Digest::of(b"head"), size: 1000, is_stable: true };
+    script.answer("list cuts", (vec![cut], Digest::default())).answer("stop a server", ());
+    (script, graph)
+}
+
+#[test]
+fn two_compiles_fork_from_one_server_that_has_passed_its_self_check() {
+    let (mut script, graph) = two_compiles();
+    let transcript = script.transcript(&graph);
+    assert_eq!(transcript.matches("cicc for 80 starts warm").count(), 2, "{transcript}");
+    // One server is the self-check's.
+    assert_eq!(transcript.matches("RUN cicc headers 80").count(), 2, "{transcript}");
+}
+
+#[test]
+fn a_front_end_whose_server_fails_runs_cold() {
+    let (mut script, graph) = two_compiles();
+    script.twist(|command, result| {
+        if name(command) == "cicc headers 80" {
+            *result = RunnerFailure::new("it did not pause").into();
+        }
+    });
+    let transcript = script.transcript(&graph);
+    assert!(transcript.contains("cicc fails its self-check: it did not pause"), "{transcript}");
+    assert!(
+        !transcript.contains("cicc for 80 starts warm") && !transcript.contains("failed:"),
+        "{transcript}"
+    );
+}

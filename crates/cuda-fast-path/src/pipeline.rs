@@ -1,0 +1,236 @@
+//! The phases of one split compile as commands, and the account of those that have run.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::time::Duration;
+
+use cubuild_engine::{
+    CacheKey, Command, Footprint, HeaderList, ListedHeader, Output, RootSet, RunResult, Summary,
+    Variables, declared_inputs,
+};
+use cuda_arch::Arch;
+use nvcc_phases::{Device, Invocation, Phase, Phases, Tool};
+
+use crate::context::CompileContext;
+use crate::format::{Format, Mark};
+use crate::role::Role;
+use crate::shortcut::Shortcut;
+
+/// What the layers of a split compile share.
+pub(crate) struct Pipeline<'a> {
+    pub(crate) context: &'a CompileContext<'a>,
+    pub(crate) phases: &'a Phases,
+    pub(crate) use_cache: bool,
+    /// Whether architectures may share work.
+    pub(crate) share: bool,
+    /// The compile's own output.
+    pub(crate) output: Output,
+    /// The summary of the kernel stubs that the host compile includes, once cicc has written them.
+    pub(crate) stubs: Cell<Option<Summary>>,
+    env: Variables,
+    pub(crate) account: RefCell<Account>,
+}
+
+/// What the phases have printed, read and done.
+#[derive(Default)]
+pub(crate) struct Account {
+    pub(crate) entries: Vec<PhaseResult>,
+    /// The number of each phase that another has stood for, with that one's.
+    pub(crate) served: Vec<(usize, usize)>,
+    /// The summary of the compile's output, and what its command has told of that output's path.
+    pub(crate) last: Option<RunResult>,
+    /// Whether something was seen that ties the object to this checkout.
+    pub(crate) sees_paths: bool,
+    /// Whether the host code can compute with the module id.
+    pub(crate) sees_module_id: bool,
+    /// The roots whose paths stand in the preprocessed code.
+    pub(crate) roots_in_code: RootSet,
+    /// Whether a preprocessor has given another text than the one that was known for it.
+    pub(crate) text_changed: bool,
+    /// The runs of cicc whose results could serve again after an edit, each with its architecture.
+    pub(crate) optimized: Vec<(Arch, RunResult)>,
+}
+
+/// One phase that has run, or has come from the cache.
+#[derive(Clone)]
+pub(crate) struct PhaseResult {
+    pub(crate) tool: Tool,
+    pub(crate) arch: Option<Arch>,
+    /// Its place in nvcc's order.
+    pub(crate) number: usize,
+    pub(crate) headers: Option<Vec<ListedHeader>>,
+    pub(crate) cached: bool,
+    pub(crate) code: i32,
+    pub(crate) printed: String,
+    pub(crate) footprint: Arc<Footprint>,
+    pub(crate) duration: Duration,
+}
+
+/// A phase has failed, and the account says how.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct PhaseFailed;
+
+impl<'a> Pipeline<'a> {
+    pub(crate) fn new(
+        context: &'a CompileContext<'a>,
+        phases: &'a Phases,
+        output: Output,
+        use_cache: bool,
+        share: bool,
+    ) -> Self {
+        let is_known = |tool| phases.unknown_flag(tool).is_none();
+        let share = share && is_known(Tool::Preprocess) && is_known(Tool::Cicc);
+        let (env, (stubs, account)) = (phases.env.as_slice().into(), Default::default());
+        Self { context, phases, use_cache, share, output, stubs, env, account }
+    }
+
+    pub(crate) fn allows(&self, shortcut: Shortcut) -> bool {
+        self.context.options.allows(shortcut)
+    }
+
+    /// Whether the host compile includes the kernel stubs that this architecture's cicc writes.
+    pub(crate) fn writes_stubs(&self, device: &Device) -> bool {
+        self.phases.host.as_ref().is_some_and(|host| device.cicc.outputs.contains(&host.stub))
+    }
+
+    /// Whether a flag puts line numbers and paths into the results of this tool.
+    pub(crate) fn keeps_lines(&self, tool: Tool) -> bool {
+        match tool {
+            Tool::FrontEnd | Tool::HostCompile => self.phases.host_keeps_lines().is_some(),
+            _ => self.phases.keeps_lines().is_some(),
+        }
+    }
+
+    /// The command that runs a phase. What it reads of earlier phases' files is for a layer to add.
+    pub(crate) fn command(&self, phase: &Phase) -> Command {
+        self.command_as(Role::Phase(phase.tool), phase)
+    }
+
+    /// The same for a run that serves another end than the compile itself.
+    pub(crate) fn command_as(&self, role: Role, phase: &Phase) -> Command {
+        let mut command = self.context.command(role, phase.args.clone());
+        (command.hints.arch, command.tool_env) = (phase.arch, self.env.clone());
+        let outputs = phase.outputs.iter().enumerate();
+        command.outputs = outputs.map(|(index, path)| self.output(phase, index, path)).collect();
+        match phase.tool {
+            Tool::Preprocess => {
+                command.declared = declared_inputs(self.context.action, self.context.layout);
+                command.header_list = HeaderList::InOutput;
+            }
+            // Its runs for several architectures are each a part of one share, and so fill the last gaps.
+            Tool::Ptxas => command.hints.share_ahead /= self.phases.devices.len().max(1) as u64,
+            _ => {}
+        }
+        command
+    }
+
+    /// The key of a phase's command.
+    pub(crate) fn key(&self, command: Command) -> CacheKey {
+        let is_cicc = command.kind.name == Tool::Cicc.name();
+        let is_relative = is_cicc && self.context.hints.relative_debug_paths;
+        self.context.key(command).with(&self.phases.module_id).with(is_relative)
+    }
+
+    fn output(&self, phase: &Phase, index: usize, path: &str) -> Output {
+        let host = self.phases.host.as_ref();
+        let output = |format: Format| format.output(path);
+        let is_ptx = phase.tool == Tool::Cicc && index == 0 && path.ends_with(".ptx");
+        match phase.tool {
+            _ if is_ptx && self.context.hints.relative_debug_paths => {
+                output(Format::RelativePtx).summarized()
+            }
+            _ if path == self.output.path => self.output.clone(),
+            Tool::Preprocess => output(Format::Source).summarized(),
+            Tool::FrontEnd if self.allows(Shortcut::HostHalf) => {
+                output(Format::HostSource).summarized()
+            }
+            Tool::FrontEnd => output(Format::Source).summarized(),
+            Tool::Cicc if is_ptx => output(Format::Ptx).summarized(),
+            Tool::Cicc if index == 0 => output(Format::Any).summarized(),
+            Tool::Cicc if index == 1 && host.is_some() => output(Format::Source).summarized(),
+            // cicc leaves out the side files that it has no use for.
+            Tool::Cicc => Output { optional: true, ..Output::new(path) },
+            Tool::Ptxas => output(Format::Object),
+            Tool::Fatbinary if host.is_some_and(|host| host.fatbin == path) => {
+                output(Format::Any).summarized()
+            }
+            Tool::Fatbinary if path.ends_with(".fatbin") => output(Format::Fatbin),
+            _ => Output::new(path),
+        }
+    }
+
+    /// Runs a phase's command, and enters it in the account.
+    pub(crate) async fn run(
+        &self,
+        phase: &Phase,
+        command: Command,
+    ) -> Result<RunResult, PhaseFailed> {
+        self.conclude(phase, self.context.run(command).await)
+    }
+
+    /// Enters a run of a phase in the account.
+    pub(crate) fn conclude(
+        &self,
+        phase: &Phase,
+        result: RunResult,
+    ) -> Result<RunResult, PhaseFailed> {
+        self.enter(phase, &result, false);
+        if result.succeeded() { Ok(result) } else { Err(PhaseFailed) }
+    }
+
+    /// Notes that `leader` has done the work of `phase`, which would have printed the same.
+    pub(crate) fn serve(&self, phase: &Phase, leader: &Phase) {
+        self.account.borrow_mut().served.push((phase.number, leader.number));
+    }
+
+    /// Notes that the compile's result rests on this result of a phase.
+    pub(crate) fn enter(&self, phase: &Phase, result: &RunResult, cached: bool) {
+        let mut account = self.account.borrow_mut();
+        let (printed, footprint) = (result.printed.clone(), result.footprint.clone());
+        account.entries.push(PhaseResult {
+            tool: phase.tool,
+            arch: phase.arch,
+            number: phase.number,
+            headers: result.headers.clone().filter(|_| phase.tool == Tool::Preprocess),
+            cached,
+            code: result.code,
+            printed,
+            footprint,
+            duration: result.duration,
+        });
+        if phase.tool == Tool::Preprocess {
+            for text in &result.summaries {
+                account.sees_paths |= Mark::SeesPaths.is_on(*text);
+                account.sees_module_id |= Mark::SeesModuleId.is_on(*text) && phase.arch.is_none();
+                account.roots_in_code |= text.roots_in_code;
+            }
+        }
+        if phase.outputs.contains(&self.output.path) {
+            account.last = Some(result.clone());
+        }
+    }
+}
+
+/// The phases and the result of the dry run that has listed them, or why there are none.
+pub(crate) async fn list_phases(
+    context: &CompileContext<'_>,
+    invocation: &Invocation,
+) -> Result<(Phases, RunResult), String> {
+    if context.request.graph.platform.is_windows() {
+        return Err("its phases are not split on Windows".to_owned());
+    }
+    let (work, hints) = (&context.request.work, context.hints);
+    let args = invocation.dry_run(work).map_err(|why| why.to_string())?;
+    let result = context.run(context.command(Role::DryRun, args)).await;
+    if !result.succeeded() {
+        return Err("its dry run failed".to_owned());
+    }
+    let (source, env) = (hints.source.as_str(), &context.action.env);
+    let phases = Phases::parse(&result.printed, invocation, work, &hints.identity, source, env);
+    Ok((phases.map_err(|why| why.to_string())?, result))
+}
+
+/// Architectures as `--explain` lists them.
+pub(crate) fn list(archs: impl IntoIterator<Item = Arch>) -> String {
+    archs.into_iter().map(|arch| arch.to_string()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,235 @@
+//! One nvcc compile as its phases, so that they spread over all cores and are cached one by one.
+//!
+//! ```text
+//! host:         preprocess ─ cudafe++ ─┬─ host compile ───────┐
+//! each device:  preprocess ─ cicc ─────┴─ ptxas… ─ fatbinary ─┴─ object
+//! ```
+
+use std::cell::Cell;
+
+use cubuild_engine::{Placement, RootSet, RunResult, both, until};
+use cuda_arch::Arch;
+use cuda_model::Failure;
+use nvcc_phases::{Device, Invocation, PathUse, Phases, Tool};
+
+use crate::context::CompileContext;
+use crate::format::Format;
+use crate::layers::portable::{self, Exposure, IdSource};
+use crate::layers::shared_cicc::compile_devices;
+use crate::layers::{device_cut_off, host_half, verify};
+use crate::messages;
+use crate::pipeline::{Account, PhaseFailed, PhaseResult, Pipeline, list, list_phases};
+use crate::promises::Promises;
+
+/// A compile that is to be split.
+pub(crate) struct Split<'a> {
+    pub(crate) context: &'a CompileContext<'a>,
+    pub(crate) invocation: &'a Invocation,
+    pub(crate) format: Format,
+    pub(crate) use_cache: bool,
+    pub(crate) placement: Placement,
+    pub(crate) id_source: &'a IdSource,
+}
+
+pub(crate) enum SplitOutcome {
+    /// The output is written. Its summary names the roots that its device code holds too, and its
+    /// duration is that of all phases.
+    Built { result: Box<RunResult>, exposure: Exposure, module_id: String },
+    /// nvcc must run whole, for this reason.
+    Declined(String),
+}
+
+/// Takes the promises, unless the phases cannot be listed.
+pub(crate) async fn expand(
+    split: Split<'_>,
+    promises: &mut Promises,
+) -> Result<SplitOutcome, Failure> {
+    let Split { context, invocation, format, use_cache, placement, .. } = split;
+    let (phases, dry_run) = match ask_for_phases(&split).await {
+        Ok(found) => found,
+        Err(why) => return Ok(SplitOutcome::Declined(why)),
+    };
+    let mut unknown =
+        [Tool::Cicc, Tool::Preprocess].into_iter().map(|tool| phases.unknown_flag(tool));
+    if let Some(flag) = unknown.find_map(|flag| flag) {
+        context.explain(format!(
+            "`{flag}` is not known to be safe for the shortcuts that it could affect"
+        ));
+    } else if let Some(flag) = phases.keeps_lines() {
+        let reader = if phases.host_keeps_lines().is_some() { "" } else { " for the device code" };
+        context.explain(format!("with `{flag}`, a moved line is new input{reader}"));
+    }
+    let output = format.output(invocation.output()).summarized();
+    let pipeline = Pipeline::new(context, &phases, output, use_cache, context.hints.share_ptx);
+    let in_device_code = run(&pipeline, std::mem::take(promises), placement).await;
+
+    let mut account = pipeline.account.take();
+    if account.text_changed {
+        return Ok(SplitOutcome::Declined("a file changed while it was being compiled".to_owned()));
+    }
+    // Verbatim messages are all that nvcc would. Which headers it lists does not depend on a dependency file.
+    let (as_nvcc, headers) = (context.is_verbatim(), messages::in_nvccs_order(&account, true));
+    let headers = messages::headers(invocation.source(), &headers).filter(|_| as_nvcc);
+    let in_order = messages::in_nvccs_order(&account, context.depfile().is_some());
+    let of_nvcc =
+        in_order.iter().fold(phases.warnings.clone(), |text, entry| text + &entry.printed);
+    let first_failure = in_order.last().map(|entry| entry.code).filter(|code| *code != 0);
+    // nvcc would have stopped there. How far the device code has come meanwhile is a matter of chance.
+    let stops_nvcc = |entry: &PhaseResult| {
+        entry.code != 0
+            && entry.arch.is_none()
+            && matches!(entry.tool, Tool::Preprocess | Tool::FrontEnd)
+    };
+    if account.entries.iter().any(stops_nvcc) {
+        account.entries.retain(|entry| entry.arch.is_none());
+    }
+    account.entries.sort_by_key(|entry| (entry.tool as u8, entry.arch));
+    let printed =
+        if as_nvcc { of_nvcc } else { messages::without_repeats(&phases, &account.entries) };
+    let (Ok(in_device_code), Some(last)) = (in_device_code, account.last.take()) else {
+        context.write_depfile(&RunResult { headers, code: 1, ..RunResult::default() }).await;
+        let mut failure = context.failure(first_failure.unwrap_or(1), printed);
+        failure.notes.extend(partial_failure(&phases, &account));
+        return Err(failure);
+    };
+    context.explain(describe(&account));
+    if context.options.verify {
+        verify::compare_with_plain_nvcc(&pipeline, invocation).await?;
+    }
+    let parts =
+        account.entries.iter().map(|entry| entry.footprint.clone()).chain([dry_run.footprint]);
+    let footprint = context.join(parts.collect()).await;
+    let duration = account.entries.iter().map(|entry| entry.duration).sum();
+    let mut result = Box::new(RunResult { printed, footprint, headers, duration, ..last });
+    // The fatbin is compressed, so the object itself would not show these.
+    result.summaries[0].roots |= in_device_code;
+    let exposure = Exposure {
+        paths: phases.path_use(),
+        sees_paths: account.sees_paths,
+        sees_module_id: account.sees_module_id,
+        names_working_dir: phases.host_keeps_lines().is_some() || phases.path_use() == PathUse::Any,
+        in_code: Some(account.roots_in_code),
+    };
+    Ok(SplitOutcome::Built { result, exposure, module_id: phases.module_id.clone() })
+}
+
+/// Lists the phases, and gives them their module id.
+async fn ask_for_phases(split: &Split<'_>) -> Result<(Phases, RunResult), String> {
+    let Split { context, invocation, .. } = *split;
+    let (mut phases, result) = list_phases(context, invocation).await?;
+    let identity = portable::identity(context, &phases, split.id_source).await;
+    let identity = identity.ok_or("its preprocessor failed")?;
+    phases.module_id = nvcc_phases::module_id(&identity, invocation.source());
+    context.write(&phases.module_id_file, &phases.module_id).await;
+    Ok((phases, result))
+}
+
+/// Runs all phases, and returns the roots whose paths the device code holds.
+async fn run(
+    pipeline: &Pipeline<'_>,
+    mut promises: Promises,
+    placement: Placement,
+) -> Result<RootSet, PhaseFailed> {
+    let (context, phases) = (pipeline.context, pipeline.phases);
+    // An object that is written in its place must not be seen without its device code.
+    let apart = host_half::fatbinaries(pipeline).filter(|_| placement == Placement::Aside);
+    let devices_ended = Cell::new(false);
+    let (preprocess, cicc) = (promises.preprocess.clone(), std::mem::take(&mut promises.cicc));
+    let of_host = phases.host.is_some().then_some(promises).unwrap_or_default();
+    let host = async {
+        let Some(host) = &phases.host else { return Ok(None) };
+        let mut front = host_half::front(pipeline, host, of_host).await?;
+        let stubs =
+            until(|| pipeline.stubs.get().map(Some).or(devices_ended.get().then_some(None)));
+        if let Some(([empty, _], stubs)) = apart.as_ref().zip(stubs.await) {
+            let compiled = front.compile(pipeline, stubs, empty).await;
+            // nvcc compiles the host code last, so verbatim messages first tell what the device code has to say.
+            let must_wait = compiled.is_err() && context.is_verbatim();
+            until(|| (!must_wait || devices_ended.get()).then_some(())).await;
+            compiled?;
+        }
+        Ok(Some(front))
+    };
+    let devices = async {
+        let code = compile_devices(pipeline, preprocess, cicc).await;
+        devices_ended.set(true);
+        context.request.board.notify();
+        let fatbinary = apart
+            .as_ref()
+            .map(|[_, full]| full)
+            .or(phases.fatbinary.as_ref().filter(|_| phases.host.is_none()));
+        if let Some(phase) = fatbinary.filter(|_| code.is_ok()) {
+            pipeline.run(phase, pipeline.command(phase)).await?;
+        }
+        code
+    };
+    // If one architecture fails, the others go on to tell which of them do. If the host fails, all would.
+    let (front, code) = both(host, devices).await?;
+    let code = code?;
+    if let Some((mut front, fatbinary)) = front.zip(phases.fatbinary.as_ref()) {
+        let stubs = pipeline.stubs.get().ok_or(PhaseFailed)?;
+        let is_whole = match &apart {
+            Some([_, full]) => front.embed(pipeline, full).await,
+            None => false,
+        };
+        if !is_whole {
+            front.compile(pipeline, stubs, fatbinary).await?;
+        }
+    }
+    device_cut_off::remember(pipeline).await;
+    Ok(code.iter().fold(RootSet::default(), |roots, ptx| roots | ptx.roots))
+}
+
+/// What ran and what did not, for `--explain`.
+fn describe(account: &Account) -> String {
+    let ran_for = |tool: Tool| {
+        let entries: Vec<&PhaseResult> =
+            account.entries.iter().filter(|entry| entry.tool == tool && !entry.cached).collect();
+        Some(match entries.first()?.arch {
+            Some(_) => format!(
+                "{} for {}",
+                tool.name(),
+                list(entries.iter().filter_map(|entry| entry.arch))
+            ),
+            None => tool.name().to_owned(),
+        })
+    };
+    let ran: Vec<String> = [Tool::FrontEnd, Tool::Cicc, Tool::Ptxas, Tool::HostCompile]
+        .into_iter()
+        .filter_map(ran_for)
+        .collect();
+    let ran = match ran.is_empty() {
+        true => "no compiler had new input".to_owned(),
+        false => format!("new input for {}", ran.join("; ")),
+    };
+    let hits = account
+        .entries
+        .iter()
+        .filter(|entry| entry.cached && entry.tool != Tool::Preprocess)
+        .count();
+    format!("split into phases: {ran}; {hits} came from the cache")
+}
+
+/// Which architectures failed, if others did not.
+fn partial_failure(phases: &Phases, account: &Account) -> Option<String> {
+    let failures = account.entries.iter().filter(|entry| entry.code != 0);
+    let failed: Vec<Arch> = failures.map(|entry| entry.arch).collect::<Option<_>>()?;
+    let has_failed = |device: &&Device| {
+        let mut archs = device.ptxas.iter().filter_map(|phase| phase.arch).chain([device.arch]);
+        archs.any(|arch| failed.contains(&arch))
+    };
+    let (bad, good): (Vec<&Device>, Vec<&Device>) = phases.devices.iter().partition(has_failed);
+    let [bad, good] =
+        [bad, good].map(|devices| Vec::from_iter(devices.iter().map(|device| device.arch)));
+    let lowest = *good.first()?;
+    let open_ended =
+        bad.iter().all(|arch| *arch < lowest) && good.iter().all(|arch| *arch == arch.generic());
+    let (bad, good) = (list(bad), list(good));
+    let supports = match open_ended {
+        true => format!("\">={lowest}\""),
+        false => format!("[\"{}\"]", good.replace(", ", "\", \"")),
+    };
+    Some(format!(
+        "it failed for {bad} and not for {good}; if the file is meant for the latter only, say `supports = {supports}` in a `files` entry that matches it"
+    ))
+}
