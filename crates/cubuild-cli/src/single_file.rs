@@ -8,9 +8,6 @@ use cubuild::model::{Environment, FilePath, Language, Project, Target, TargetKin
 use cubuild::{CompileCommands, Config, Error, Loaded};
 use cubuild_os::{Digest, path_text};
 
-/// Below the cache. It has a build directory for each file.
-const DIRECTORY: &str = "single-files-1";
-
 /// A build directory that has not been built in for this long is removed when another is made.
 const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
@@ -29,7 +26,7 @@ pub(crate) fn is_source(word: &str) -> bool {
 
 /// The directory that holds all their build directories.
 pub(crate) fn directory(env: &Environment) -> Option<PathBuf> {
-    Some(cubuild::toolchain::cache_dir(env)?.join(DIRECTORY))
+    Some(cubuild_os::CacheFolder::SINGLE_FILES.path_in(cubuild::toolchain::cache_dir(env)?))
 }
 
 impl SingleFile {

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use cubuild_observe::{Observer, Server};
 use cubuild_os::{
-    Digest, Hasher, Ledger, Participant, Stamp, lock_patiently, open_lock, path_text,
+    Digest, Hasher, Ledger, Participant, Stamp, lock_patiently, lock_waits, open_lock, path_text,
 };
 use cuda_model::{Cancel, Environment};
 
@@ -66,9 +66,8 @@ impl Peers {
         let locks = open_lock(&self.dir.join(OUTPUTS_FILE)).ok()?;
         for path in paths {
             let offset = u128::from_le_bytes(Digest::of(path.as_bytes()).0) as u64 >> 2;
-            while !cubuild_os::try_lock_byte(&locks, offset).ok()? && !cancel.is_cancelled() {
-                std::thread::sleep(Duration::from_millis(20));
-            }
+            lock_waits(|| cubuild_os::try_lock_byte(&locks, offset))
+                .find(|_| cancel.is_cancelled());
         }
         Some(locks)
     }

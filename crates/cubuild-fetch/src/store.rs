@@ -22,9 +22,6 @@ use crate::job::Job;
 use crate::pin::{Commit, Sha256};
 use crate::selection::Submodules;
 
-const DIRECTORY: &str = "sources-1";
-const LOOK_EVERY: Duration = Duration::from_millis(50);
-
 #[derive(Debug)]
 pub(crate) struct Store {
     root: PathBuf,
@@ -50,7 +47,7 @@ struct Held(File);
 
 impl Store {
     pub(crate) fn new(cache: &Path) -> Self {
-        let root = cache.join(DIRECTORY);
+        let root = cubuild_os::CacheFolder::SOURCES.path_in(cache);
         Self { root: std::path::absolute(&root).unwrap_or(root) }
     }
 
@@ -127,15 +124,12 @@ impl Store {
         let name = Digest::of(task.as_bytes()).to_string();
         let path = locks.join(&name);
         let lock = open_lock(&path).map_err(Error::io("open", &path))?;
-        let mut has_told = false;
         remove_leftovers(&work, &locks);
-        // A file system that has no locks gives another error, and is no reason not to fetch.
-        while let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            if !std::mem::replace(&mut has_told, true) {
+        for (number, _) in cubuild_os::lock_waits(|| lock.try_lock()).enumerate() {
+            if number == 0 {
                 job.say("waiting for another build that is fetching it");
             }
             job.check_cancelled()?;
-            std::thread::sleep(LOOK_EVERY);
         }
         let dir = tempfile::Builder::new().prefix(&format!("{name}.")).tempdir_in(&work);
         Ok(Workspace { dir: dir.map_err(Error::io("write in", &work))?, _lock: Held(lock) })

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
+use cubuild_os::CacheFolder;
 use cubuild_os::{Digest, path_text};
 use cuda_model::Environment;
 
@@ -19,9 +20,6 @@ pub(crate) const PROGRAM_VARIABLE: &str = "CUBUILD_EXEC";
 
 /// The variable that holds the path of a file which ends with the interceptor.
 const LIFELINE_VARIABLE: &str = "CUBUILD_EXEC_LIFELINE";
-
-/// The folder of the cache in which the library is kept, for the programs that outlive the interceptor.
-const KEPT_DIR: &str = "interceptors-1";
 
 /// The variables that list the loader's auditing libraries, and its preloaded ones.
 const LISTS: [&str; 2] = ["LD_AUDIT", "LD_PRELOAD"];
@@ -71,13 +69,14 @@ impl Interceptor {
 }
 
 pub(crate) fn is_kept_library(path: &str) -> bool {
-    Path::new(path).parent().is_some_and(|dir| dir.ends_with(KEPT_DIR))
+    Path::new(path).parent().is_some_and(|dir| dir.ends_with(CacheFolder::INTERCEPTORS.path_in("")))
 }
 
 /// The path of the library in the cache, if the loader could use it there.
 fn keep_library(cache: &Path) -> Option<String> {
-    let path =
-        std::path::absolute(cache).ok()?.join(KEPT_DIR).join(format!("{}.so", Digest::of(LIBRARY)));
+    let path = CacheFolder::INTERCEPTORS
+        .path_in(std::path::absolute(cache).ok()?)
+        .join(format!("{}.so", Digest::of(LIBRARY)));
     cubuild_os::write_if_changed(&path, LIBRARY).ok()?;
     #[cfg(observable)]
     if rustix::fs::statvfs(&path).ok()?.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {

@@ -1,10 +1,11 @@
 //! What all backends keep in a build directory, and the lock that gives it to one build at a time.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::Path;
-use std::time::Duration;
 
 use cuda_model::{BuildError, Cancel, Event};
+
+use crate::locks::{lock_waits, open_lock};
 
 /// cubuild's own files, relative to the build directory of a profile.
 pub const STATE_DIR: &str = ".cubuild";
@@ -56,15 +57,9 @@ impl BuildLock {
         let dir = build_dir.join(STATE_DIR);
         fs::create_dir_all(&dir).map_err(BuildError::io("create", &dir))?;
         let path = dir.join(name);
-        let file = File::options()
-            .create(true)
-            .append(true)
-            .open(&path)
-            .map_err(BuildError::io("open", &path))?;
-        let mut told = false;
-        // A file system that has no locks gives an error, and is no reason not to build.
-        while let Err(TryLockError::WouldBlock) = file.try_lock() {
-            if !std::mem::replace(&mut told, true) {
+        let file = open_lock(&path).map_err(BuildError::io("open", &path))?;
+        for (number, _) in lock_waits(|| file.try_lock()).enumerate() {
+            if number == 0 {
                 events(Event::Notice(format!(
                     "waiting for another build in {}",
                     build_dir.display()
@@ -73,7 +68,6 @@ impl BuildLock {
             if cancel.is_cancelled() {
                 return Err(BuildError::Cancelled);
             }
-            std::thread::sleep(Duration::from_millis(50));
         }
         Ok(Self(file))
     }

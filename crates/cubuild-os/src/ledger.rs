@@ -3,15 +3,13 @@
 //! One file holds the number of the latest version, and is the lock. The versions go into two other
 //! files by turns, so that the latest is whole whenever its writer dies.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-/// A lock is held for a moment only, so a holder that keeps it for this long has been stopped.
-const PATIENCE: Duration = Duration::from_secs(10);
+use crate::locks::{lock_patiently, open_lock};
 
 /// One process's access to such a value.
 #[derive(Debug)]
@@ -99,50 +97,6 @@ impl Participant {
         fields.next().filter(|state| !["T", "Z", "X"].contains(state))?;
         Some(Self { number, start: fields.nth(18)?.parse().ok()? })
     }
-}
-
-/// Opens a file for reading, writing and locking. It is made if need be, and keeps its contents.
-pub fn open_lock(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create(true).truncate(false).open(path)
-}
-
-/// Tries a lock until it is had, or its holder seems to have been stopped.
-pub fn lock_patiently(mut attempt: impl FnMut() -> Result<(), TryLockError>) -> io::Result<()> {
-    let start = Instant::now();
-    loop {
-        match attempt() {
-            Err(TryLockError::WouldBlock) if start.elapsed() < PATIENCE => {
-                std::thread::sleep(Duration::from_micros(200) + start.elapsed() / 8);
-            }
-            result => return Ok(result?),
-        }
-    }
-}
-
-/// Locks one byte of a file until that is closed, unless another holds it. The file need not be so long.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-pub fn try_lock_byte(file: &File, offset: u64) -> io::Result<bool> {
-    // SAFETY: a lock's description is plain integers, and the pointer is to a live one.
-    let result = unsafe {
-        let lock = libc::flock {
-            l_type: libc::F_WRLCK as _,
-            l_start: offset as _,
-            l_len: 1,
-            ..std::mem::zeroed()
-        };
-        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(file), libc::F_OFD_SETLK, &lock)
-    };
-    match io::Error::last_os_error() {
-        error if result != 0 && error.kind() != io::ErrorKind::WouldBlock => Err(error),
-        _ => Ok(result == 0),
-    }
-}
-
-/// This system has no such locks.
-#[cfg(not(target_os = "linux"))]
-pub fn try_lock_byte(_: &File, _: u64) -> io::Result<bool> {
-    Err(io::ErrorKind::Unsupported.into())
 }
 
 #[cfg(all(test, target_os = "linux"))]

@@ -9,12 +9,14 @@
 //! ```
 
 mod build_dir;
+mod cache_folders;
 mod code_page;
 mod descendants;
 mod digest;
 mod files;
 mod ledger;
 mod limits;
+mod locks;
 mod memory;
 mod process;
 mod stamp;
@@ -24,16 +26,18 @@ mod tether;
 mod variables;
 
 pub use build_dir::{BuildLock, OWNER_DIR, STATE_DIR};
+pub use cache_folders::CacheFolder;
 pub use descendants::{Strays, end_with_parent};
 pub use digest::{Digest, Hasher};
 pub use files::{
     create_private_dir, is_script, new_file_beside, path_text, remove_file, user, which,
     write_atomically, write_if_changed,
 };
-pub use ledger::{Ledger, Participant, lock_patiently, open_lock, try_lock_byte};
+pub use ledger::{Ledger, Participant};
 pub use limits::spare_descriptors;
 #[cfg(unix)]
 pub use limits::{die_of, ignores_signal};
+pub use locks::{lock_patiently, lock_waits, open_lock, try_lock_byte};
 pub use memory::available_memory;
 #[cfg(unix)]
 pub use process::send_signal;

@@ -87,11 +87,7 @@ impl Health {
         self.file.parent().map_or(Ok(()), fs::create_dir_all)?;
         let file = cubuild_os::open_lock(&self.file)?;
         // The lock's holder may have been stopped. Without the lock, the worst is a second warning.
-        let start = Instant::now();
-        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < PATIENCE
-        {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        cubuild_os::lock_waits(|| file.try_lock()).find(|waited| *waited > PATIENCE);
         Ok(file)
     }
 }

@@ -21,9 +21,6 @@ use crate::server::{Failure, Server};
 use crate::settings::Settings;
 use crate::variables::WrongVariable;
 
-/// The folder of the local cache that holds a record of each remote cache's health.
-const RECORDS: &str = "remote-1";
-
 /// How long this process sends no request of a kind that has failed.
 const REST: Duration = Duration::from_secs(60);
 
@@ -72,7 +69,7 @@ impl RemoteCache {
     pub fn from_env(env: &Environment, cache_dir: &Path) -> Result<Option<Self>, WrongVariable> {
         Ok(Settings::read(env)?.map(|settings| {
             let name = Digest::of(settings.shown.as_bytes()).to_string();
-            let health = Health::new(cache_dir.join(RECORDS).join(name));
+            let health = Health::new(cubuild_os::CacheFolder::REMOTE.path_in(cache_dir).join(name));
             Self { settings, health, trouble: Mutex::default() }
         }))
     }

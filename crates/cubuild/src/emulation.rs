@@ -35,7 +35,7 @@ pub(crate) fn switch_to_emulator(
     let no_cache = "the emulator is built in the cache; set HOME or CUBUILD_CACHE_DIR";
     let cache =
         cuda_toolchain::cache_dir(env).ok_or_else(|| Error::Request(no_cache.to_owned()))?;
-    let root = cache.join("emulator-1").join(support.identity());
+    let root = cubuild_os::CacheFolder::EMULATOR.path_in(cache).join(support.identity());
     for (name, text) in support.files() {
         let path = root.join(name);
         cubuild_os::write_if_changed(&path, text.as_bytes()).map_err(Error::io("write", &path))?;

@@ -94,7 +94,8 @@ fn with_list(
 /// It stays in its place, since CMake remembers it and puts it into the run paths of programs.
 fn links_dir(toolkit: &Toolkit, env: &Environment) -> Result<PathBuf, Error> {
     let name = format!("{:.16}", Digest::of(toolkit.root.as_bytes()).to_string());
-    let dir = cache_dir(env).ok_or_else(no_home)?.join("links-1").join(name);
+    let dir =
+        cubuild_os::CacheFolder::LINKS.path_in(cache_dir(env).ok_or_else(no_home)?).join(name);
     let lib = dir.join("lib64");
     std::fs::create_dir_all(&lib).map_err(Error::io("create", &lib))?;
     let own = toolkit.lib_dirs.iter().flat_map(|dir| expand(Path::new(dir), "lib*"));

@@ -33,7 +33,7 @@ pub(crate) struct Prober {
 
 impl Prober {
     pub(crate) fn new(env: &Environment) -> Self {
-        let cache = crate::cache_dir(env).map(|dir| dir.join("probes-1"));
+        let cache = crate::cache_dir(env).map(|dir| cubuild_os::CacheFolder::PROBES.path_in(dir));
         let env = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "VS_UNICODE_OUTPUT"]
             .iter()
             .fold(env.clone(), |env, name| env.without(name));

@@ -135,14 +135,14 @@ fn a_damaged_or_unwritable_cache_only_costs_time() {
 #[test]
 fn the_size_is_bounded_and_only_entries_are_removed() {
     let project = many_files(30).with("CUBUILD_CACHE_SIZE", "400K");
-    project.write("../cache/compiles-1/ab/mine.txt", "keep");
+    project.write("../cache/compiles-3/ab/mine.txt", "keep");
     project.cubuild("build").ok();
     let stats = cubuild::direct::Cache::new(project.outside("cache")).stats();
     assert!(stats.entries > 2 && stats.bytes <= 400 << 10, "{stats:?}");
     project.cubuild("cache stats").ok().has(&format!("entries: {}", stats.entries));
     project.cubuild("cache clean").ok();
     project.cubuild("cache stats").has("entries: 0");
-    assert_eq!(project.read("../cache/compiles-1/ab/mine.txt"), "keep");
+    assert_eq!(project.read("../cache/compiles-3/ab/mine.txt"), "keep");
     project.with("CUBUILD_CACHE_SIZE", "lots").cubuild("build").status(2).has("like `500M`");
 }
 

@@ -62,13 +62,12 @@ fn a_checkouts_path_reaches_its_own_program_by_any_flag() {
 }
 
 #[test]
-fn the_first_releases_cache_is_removed_and_its_toolkits_stay() {
+fn the_cache_of_another_version_is_removed_and_toolkits_stay() {
     let project = Sandbox::new(MANIFEST, &[("src/main.cpp", "int main() {}\n")]);
     let entry = format!("../cache/compiles-1/ab/{}", "c".repeat(30));
     project.write("../cache/toolkits/mine/file", "");
     for command in ["build", "cache clean"] {
         project.write(&entry, "cubuild entry 1\n");
-        project.write("../cache/compiles-1/size", "16");
         project.cubuild(command).ok();
         assert!(!project.outside("cache/compiles-1").exists(), "{command}");
         assert!(project.outside("cache/toolkits/mine/file").exists());

@@ -9,19 +9,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
-use cubuild_os::Digest;
+use cubuild_os::{CacheFolder, Digest};
 
 use super::entries::{split_parts, with_lengths};
 
 const MAGIC: &[u8] = b"cubuild entry 2\n";
 
-/// The directory of the entries, below the one that the user names.
-const CURRENT: &str = "compiles-3";
-
-/// How that directory's name starts in every version. Those of others are emptied, and never read.
-const OF_ANY_VERSION: &str = "compiles-";
-
-/// The file in such a directory that holds the size of its entries.
+/// The file that holds the size of the entries.
 const SIZE_FILE: &str = "size";
 
 /// A cache directory with a bound on its size.
@@ -47,12 +41,11 @@ pub struct CacheStats {
 
 impl Local {
     pub(super) fn new(dir: &Path) -> Self {
-        Self { dir: dir.join(CURRENT), limit: 10 << 30, written: Arc::default() }
+        Self { dir: CacheFolder::COMPILES.path_in(dir), limit: 10 << 30, written: Arc::default() }
     }
 
     pub(super) fn stats(&self) -> CacheStats {
-        let dirs = self.other_versions().chain([self.dir.clone()]);
-        let entries: Vec<Entry> = dirs.flat_map(|dir| entries_in(&dir)).collect();
+        let entries = entries_in(&self.dir);
         CacheStats {
             entries: entries.len(),
             bytes: entries.iter().map(|entry| entry.size).sum(),
@@ -61,8 +54,9 @@ impl Local {
     }
 
     pub(super) fn clean(&self) -> io::Result<()> {
-        empty(&self.dir)?;
-        self.remove_other_versions()
+        entries_in(&self.dir).iter().try_for_each(|entry| cubuild_os::remove_file(&entry.path))?;
+        cubuild_os::remove_file(&self.dir.join(SIZE_FILE))?;
+        CacheFolder::remove_other_versions(&self.dir.with_file_name(""))
     }
 
     pub(super) fn get(&self, key: Digest) -> Option<Vec<Vec<u8>>> {
@@ -107,7 +101,7 @@ impl Local {
 
     /// Removes the least recently used entries if there are too many, and returns the size left.
     fn evict(&self) -> u64 {
-        drop(self.remove_other_versions());
+        drop(CacheFolder::remove_other_versions(&self.dir.with_file_name("")));
         let mut entries = entries_in(&self.dir);
         entries.sort_unstable_by_key(|entry| entry.used);
         let mut size: u64 = entries.iter().map(|entry| entry.size).sum();
@@ -120,25 +114,6 @@ impl Local {
         size
     }
 
-    fn other_versions(&self) -> impl Iterator<Item = PathBuf> {
-        let is_version = |entry: &fs::DirEntry| {
-            let name = entry.file_name();
-            let number = name.to_str().and_then(|name| name.strip_prefix(OF_ANY_VERSION));
-            name != CURRENT && number.is_some_and(|number| number.parse::<u32>().is_ok())
-        };
-        list(&self.dir.with_file_name("")).filter(is_version).map(|entry| entry.path())
-    }
-
-    /// Empties their directories, and removes each unless it holds files of others.
-    fn remove_other_versions(&self) -> io::Result<()> {
-        for dir in self.other_versions() {
-            empty(&dir)?;
-            shards_in(&dir).for_each(|shard| drop(fs::remove_dir(shard)));
-            drop(fs::remove_dir(dir));
-        }
-        Ok(())
-    }
-
     fn path(&self, key: Digest) -> PathBuf {
         let name = key.to_string();
         self.dir.join(&name[..2]).join(&name[2..])
@@ -146,27 +121,25 @@ impl Local {
 }
 
 /// One file of a cache.
-#[derive(Clone)]
-struct Entry {
+struct EntryFile {
     path: PathBuf,
     size: u64,
     used: SystemTime,
 }
 
-fn empty(dir: &Path) -> io::Result<()> {
-    entries_in(dir).iter().try_for_each(|entry| cubuild_os::remove_file(&entry.path))?;
-    cubuild_os::remove_file(&dir.join(SIZE_FILE))
-}
-
 /// The files that a cache has made in `dir`. No link is followed.
-fn entries_in(dir: &Path) -> Vec<Entry> {
+fn entries_in(dir: &Path) -> Vec<EntryFile> {
     let describe = |entry: fs::DirEntry| {
         let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
         let used = metadata.modified().ok()?;
         let abandoned = entry.file_name().to_string_lossy().starts_with(".tmp-")
             && used.elapsed().is_ok_and(|age| age > Duration::from_secs(3600));
         let size = metadata.len();
-        (has_hex_name(&entry, 30) || abandoned).then(|| Entry { path: entry.path(), size, used })
+        (has_hex_name(&entry, 30) || abandoned).then(|| EntryFile {
+            path: entry.path(),
+            size,
+            used,
+        })
     };
     shards_in(dir).flat_map(|shard| list(&shard)).filter_map(describe).collect()
 }

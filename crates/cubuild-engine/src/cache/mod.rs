@@ -61,7 +61,7 @@ impl Cache {
         self.local.stats()
     }
 
-    /// Removes every entry, and nothing else.
+    /// Removes every entry, and the folders that other versions of cubuild have made beside it.
     pub fn clean(&self) -> io::Result<()> {
         self.local.clean()
     }

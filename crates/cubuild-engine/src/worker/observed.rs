@@ -196,7 +196,7 @@ impl Observation<'_> {
     /// A directory in which the command itself has written counts as it is afterwards, as a script's
     /// does once `__pycache__` is there. What others have added meanwhile is told by its time.
     fn listing(&self, dir: &str, stamp: Stamp) -> Option<Fact> {
-        // nvcc lists the directory of temporary files, to find its own.
+        // A compiler driver may list the directory of temporary files, to find its own.
         let temporary = self.place.machine.settings.env.get("TMPDIR").unwrap_or("/tmp");
         if dir != self.place.cwd() && same_place(dir, temporary) {
             return None;
