@@ -44,7 +44,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   python [CHECK…]                 use that wheel as users do: glibc, frontends, interpreters, torch,
                                   source
   fuzz [SECONDS [TARGET…]]        fuzz each parser, for 180 seconds unless told
-  api [--accept]                  check that the public names are those on record, or add to them
+  api [--accept]                  compare the public signatures with their records, or write those anew
   check-windows                   check that the crates compile for MSVC
   wine                            run cubuild.exe and nvcc.exe under Wine
   lint-c                          run clang-tidy on the C and C++ sources
