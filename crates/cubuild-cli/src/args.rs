@@ -5,13 +5,12 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::budgets::CheckBudget;
 use crate::configure::Configure;
-use crate::invocation::RunnerOption;
 use crate::kernels::Kernels;
 use crate::kernels::asm::Asm;
 use crate::options::Options;
-use crate::testing::Test;
+use crate::run::RunnerOptions;
+use crate::test::Test;
 
 /// Builds CUDA C++ projects.
 #[derive(Parser)]
@@ -40,7 +39,7 @@ pub(crate) enum Command {
         #[arg(last = true)]
         args: Vec<OsString>,
         #[command(flatten)]
-        runner: RunnerOption,
+        runner: RunnerOptions,
         #[command(flatten)]
         options: Options,
     },
@@ -64,7 +63,10 @@ pub(crate) enum Command {
     #[command(after_help = "Example: cubuild configure --arch 90 --set tile=64")]
     Configure(Configure),
     #[command(hide = true)]
-    CheckBudget(CheckBudget),
+    CheckBudget {
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
     /// Build, and copy programs, libraries, headers and package files into a prefix
     #[command(after_help = "Example: cubuild install --prefix ~/.local")]
     Install {

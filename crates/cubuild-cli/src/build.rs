@@ -106,7 +106,7 @@ pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Re
     options.refuse_emulation("install")?;
     let (config, mut loaded) = session.load_to_build(options)?;
     (loaded.options.export_device_links, loaded.options.describe_links) = (true, true);
-    let plan = crate::budgets::into_actions(loaded.plan()?);
+    let plan = crate::session::with_budget_actions(loaded.plan()?);
     crate::last_build::difference(&plan).iter().for_each(|text| tell!("warning: {text}"));
     let goals = plan.installed_targets();
     if goals.is_empty() {

@@ -44,10 +44,7 @@ fn programs<'a>(plan: &'a Plan, variable: &str) -> Vec<(&'a str, String, &'a [St
     let programs =
         plan.graph.products.iter().filter(|product| product.kind == TargetKind::Executable);
     let described = programs.filter_map(|product| {
-        let dir = product
-            .working_dir
-            .as_ref()
-            .map_or(layout.root().to_owned(), |dir| layout.absolute(dir));
+        let dir = plan.working_dir(product.working_dir.as_ref());
         Some((
             product.name.as_str(),
             in_workspace(plan, &layout.absolute(product.file.as_ref()?), variable),

@@ -16,7 +16,7 @@ pub(crate) fn generate(
     options: &Options,
     what: &[Generator],
 ) -> Result<(), Error> {
-    let plan = crate::budgets::into_actions(session.load(options)?.1.plan()?);
+    let plan = crate::session::with_budget_actions(session.load(options)?.1.plan()?);
     crate::report::introduce(&plan, options);
     plan.prepare()?;
     let in_build_dir = |name: &str| {
@@ -96,10 +96,10 @@ pub(crate) fn tool_options(
             regenerate.env = loaded.variables();
             regenerate
         });
-    let env = match plan.loaded.options.launcher.is_empty() {
-        true => session.build_env(options),
-        false => crate::handover::for_launches(session, session.build_env(options)),
-    };
+    let mut env = plan.loaded.env().clone();
+    if !plan.loaded.options.launcher.is_empty() {
+        env = crate::handover::for_launches(session, env);
+    }
     let tool = ToolOptions::new(env)
         .keep_going(options.keep_going)
         .verbose(options.verbose)

@@ -17,7 +17,6 @@ macro_rules! tell {
 }
 
 mod args;
-mod budgets;
 mod build;
 mod configure;
 mod doctor;
@@ -31,7 +30,6 @@ mod handover;
 mod history;
 mod inputs;
 mod inspect;
-mod invocation;
 mod kernels;
 mod last_build;
 mod launch;
@@ -42,12 +40,11 @@ mod options;
 mod ranking;
 mod report;
 mod run;
-mod sanitizers;
 mod session;
 mod setting;
 mod single_file;
 mod tally;
-mod testing;
+mod test;
 mod timings;
 mod toolkit;
 mod watch;
@@ -94,7 +91,7 @@ fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
         Command::Run { target, args, runner, options } => {
             return run::run(session, &options, target.as_deref(), &args, &runner);
         }
-        Command::Test(given) => return testing::test(session, &given),
+        Command::Test(given) => return test::test(session, &given),
         Command::Watch { command } => return watch(session, command),
         Command::Kernels(given) => {
             given.options.refuse_emulation("kernels")?;
@@ -105,12 +102,14 @@ fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
             kernels::asm::asm(session, &given)?
         }
         Command::Configure(given) => configure::configure(session, &given)?,
-        Command::CheckBudget(given) => budgets::check(given)?,
+        Command::CheckBudget { args } => {
+            cubuild::check_budget(&args)?.iter().for_each(|text| tell!("warning: {text}"))
+        }
         Command::Install { prefix, options } => build::install(session, &options, &prefix)?,
         Command::Fetch { update, options } => fetch::fetch(session, &options, update)?,
         Command::Generate { what, options } => generate::generate(session, &options, &what)?,
         Command::Plan { options } => {
-            export::print_plan(&budgets::into_actions(session.load(&options)?.1.plan()?))
+            export::print_plan(&session::with_budget_actions(session.load(&options)?.1.plan()?))
         }
         Command::Inputs { targets, options } => inputs::inputs(session, &options, &targets)?,
         Command::New { name, template } => new::new(&name, template)?,

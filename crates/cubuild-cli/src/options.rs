@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use cubuild::testing::Sanitizer;
 
-use crate::sanitizers::Sanitizer;
 use crate::single_file::SingleFile;
 
 #[derive(ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
@@ -82,7 +83,7 @@ pub(crate) struct Options {
     #[arg(long)]
     pub(crate) emulate: bool,
     /// Look for errors at run time. The build has a directory of its own
-    #[arg(long, value_enum, value_name = "NAMES", value_delimiter = ',')]
+    #[arg(long, value_parser = sanitizer(), value_name = "NAMES", value_delimiter = ',')]
     pub(crate) sanitize: Vec<Sanitizer>,
     /// Have nvcc keep its intermediate files, below keep in the profile's directory
     #[arg(long)]
@@ -141,6 +142,22 @@ pub(crate) struct Options {
     /// The source that is built in place of a project.
     #[arg(skip)]
     pub(crate) single_file: Option<SingleFile>,
+}
+
+/// Reads the name of a sanitizer, and gives the help its line on each.
+fn sanitizer() -> impl TypedValueParser<Value = Sanitizer> {
+    const ALL: [(Sanitizer, &str); 6] = [
+        (Sanitizer::Memcheck, "Accesses of kernels that are out of bounds or misaligned"),
+        (Sanitizer::Racecheck, "Races on shared memory"),
+        (Sanitizer::Initcheck, "Reads of device memory that was never written"),
+        (Sanitizer::Synccheck, "Wrong uses of barriers"),
+        (Sanitizer::Address, "Memory errors in host code, and with --emulate in kernels too"),
+        (Sanitizer::Undefined, "Undefined behaviour in host code"),
+    ];
+    let values = ALL.map(|(tool, help)| PossibleValue::new(tool.name()).help(help));
+    let named =
+        |name: String| ALL.into_iter().map(|(tool, _)| tool).find(|tool| tool.name() == name);
+    PossibleValuesParser::new(values).try_map(move |name| named(name).ok_or("no such sanitizer"))
 }
 
 impl Options {

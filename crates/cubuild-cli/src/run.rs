@@ -1,85 +1,78 @@
-//! `run`.
+//! `run`, and the options that it shares with `test`.
 
 use std::ffi::OsString;
 
-use cubuild::model::internal::dependency_of;
-use cubuild::model::{BuildError, Product, TargetKind};
+use clap::Args;
+use cubuild::arch::Gpus;
+use cubuild::model::BuildError;
+use cubuild::testing::{Invocation, Runner, Sanitizers};
 use cubuild::{Error, Plan};
 
 use crate::build::execute;
 use crate::foreground::hand_over;
-use crate::invocation::{Invocation, RunnerOption, Wrapper, suggest_emulation};
 use crate::options::Options;
-use crate::session::Session;
+use crate::session::{Session, given};
+
+#[derive(Args)]
+pub(crate) struct RunnerOptions {
+    /// Start the program through this command, such as ncu or "mpirun -n 2"
+    #[arg(long, value_name = "COMMAND")]
+    runner: Option<String>,
+    /// With --emulate, shuffle the order of threads and blocks by this number
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
 
 pub(crate) fn run(
     session: &Session,
     options: &Options,
     target: Option<&str>,
     args: &[OsString],
-    runner: &RunnerOption,
+    runner_options: &RunnerOptions,
 ) -> Result<u8, Error> {
     let (config, plan) = session.plan_to_build(options)?;
-    let programs: Vec<&Product> = plan
-        .graph
-        .products
-        .iter()
-        .filter(|product| {
-            product.kind == TargetKind::Executable && dependency_of(&product.name).is_none()
-        })
-        .collect();
-    let plain: Vec<&Product> = programs.iter().copied().filter(|product| !product.test).collect();
-    let product = match (target, &plain[..], &programs[..]) {
-        (Some(name), ..) => program(&plan, name)?,
-        (None, [only], _) | (None, _, [only]) => only,
-        (None, _, []) => {
-            return Err(Error::Request(
-                "there is nothing to run; add a target with `kind = \"executable\"`".to_owned(),
-            ));
-        }
-        (None, ..) => {
-            let names: Vec<&str> = programs.iter().map(|product| product.name.as_str()).collect();
-            return Err(Error::Request(format!(
-                "there are several programs; name one of {}",
-                names.join(", ")
-            )));
-        }
-    };
-    let wrapper = Wrapper::new(&plan, runner, options)?;
+    let product = plan.program(target)?;
+    let runner = runner_options.runner(&plan, options)?;
     execute(session, options, &config, &plan, std::slice::from_ref(&product.name))?;
-    if !wrapper.has_runner() {
+    if !runner_options.has_command() {
         suggest_emulation(&plan, options, "run");
     }
-    let mut command = wrapper.wrap(Invocation::of(&plan, product, &session.env)?).command();
+    let mut command = runner.command(&Invocation::of(&plan, product, &session.env)?);
     command.args(args);
     hand_over(&mut command)
         .map_err(|error| BuildError::io("run", command.get_program())(error).into())
 }
 
-/// The programs that a table with `each` has made, or else the one of this name.
-pub(crate) fn programs<'a>(plan: &'a Plan, name: &str) -> Result<Vec<&'a Product>, Error> {
-    let members =
-        plan.graph.products.iter().filter(|product| product.group.as_deref() == Some(name));
-    match members.map(|member| program(plan, &member.name)).collect::<Result<Vec<_>, _>>()? {
-        none if none.is_empty() => Ok(vec![program(plan, name)?]),
-        members => Ok(members),
+impl RunnerOptions {
+    pub(crate) fn runner(&self, plan: &Plan, options: &Options) -> Result<Runner, Error> {
+        if self.seed.is_some() && !options.emulate {
+            return Err(Error::Request("--seed is for emulated kernels; add --emulate".to_owned()));
+        }
+        let line = self.runner.as_deref().unwrap_or_default();
+        let open = || Error::Request(format!("a quote in --runner `{line}` is not closed"));
+        let command = shlex::split(line).ok_or_else(open)?;
+        let runner = Runner::new(plan, Sanitizers::new(&options.sanitize)?, command)?;
+        Ok(given(runner, self.seed, Runner::seed))
+    }
+
+    /// Whether `--runner` names a command. An empty one counts as none.
+    pub(crate) fn has_command(&self) -> bool {
+        self.runner.as_deref().and_then(shlex::split).is_some_and(|words| !words.is_empty())
     }
 }
 
-fn program<'a>(plan: &'a Plan, name: &str) -> Result<&'a Product, Error> {
-    plan.goal(name)?;
-    let product = plan.graph.product(name).filter(|product| product.kind == TargetKind::Executable);
-    product.ok_or_else(|| {
-        if let Some(member) =
-            plan.graph.products.iter().find(|own| own.group.as_deref() == Some(name))
-        {
-            return Error::Request(format!(
-                "`{name}` stands for several targets; name one, such as `{}`",
-                member.name
-            ));
-        }
-        Error::Request(format!(
-            "`{name}` is no executable, so it cannot be run; use `cubuild build {name}`"
-        ))
-    })
+/// Points to `--emulate` if the project has kernels, and this machine has no GPU for them.
+pub(crate) fn suggest_emulation(plan: &Plan, options: &Options, command: &str) {
+    let found = &plan.loaded.found;
+    let has_kernels = plan.graph.products.iter().any(|product| !product.sources.is_empty());
+    if options.emulate || options.json() || found.cross || cfg!(windows) || !has_kernels {
+        return;
+    }
+    let mut found = found.clone();
+    if found.toolchain.gpus == Gpus::default() {
+        found.probe_gpus();
+    }
+    if !matches!(found.toolchain.gpus, Gpus::Found(_)) {
+        tell!("note: no GPU was found; `cubuild {command} --emulate` runs kernels on the CPU");
+    }
 }

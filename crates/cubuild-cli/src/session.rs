@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use cubuild::direct::{Direct, LookAhead};
 use cubuild::model::{Cancel, CudaCompiler, Environment, Platform};
+use cubuild::testing::Sanitizers;
 use cubuild::toolchain::Query;
 use cubuild::{CompileCommands, Config, Error, LoadEvent, Loaded, Manifest, Plan, credentials};
 use cubuild_observe::Interceptor;
@@ -16,7 +17,6 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::loading::Loading;
 use crate::options::{BackendName, Options};
-use crate::sanitizers::Sanitizers;
 
 pub(crate) struct Session {
     /// The remote cache's credentials are withheld in it.
@@ -104,7 +104,7 @@ impl Session {
     /// The plan of a command that will build, with the project's budgets among its actions.
     pub(crate) fn plan_to_build(&self, options: &Options) -> Result<(Config, Plan), Error> {
         let (config, loaded) = self.load_to_build(options)?;
-        Ok((config, crate::budgets::into_actions(loaded.plan()?)))
+        Ok((config, with_budget_actions(loaded.plan()?)))
     }
 
     fn load_for(&self, options: &Options, looks_ahead: bool) -> Result<(Config, Loaded), Error> {
@@ -130,23 +130,15 @@ impl Session {
         Ok((config, adjusted(loaded, options)?))
     }
 
-    /// The variables of the build's tools.
-    pub(crate) fn build_env(&self, options: &Options) -> Environment {
-        Sanitizers::new(&options.sanitize).unwrap_or_default().for_build(self.env.clone())
-    }
-
     pub(crate) fn config(&self, options: &Options) -> Result<Config, Error> {
         let sanitizers = Sanitizers::new(&options.sanitize)?;
-        if let Some(tool) = sanitizers.device.filter(|_| options.emulate) {
+        if let Some(tool) = sanitizers.device_tool().filter(|_| options.emulate) {
             return Err(Error::Request(format!(
                 "{} needs a GPU; with --emulate, `--sanitize address` checks the accesses of kernels, and --seed brings out races",
                 tool.name()
             )));
         }
-        let variant = sanitizers.variant();
-        let mut config =
-            given(Config::new(self.build_env(options)), variant.as_deref(), Config::variant);
-        config = config.emulate(options.emulate);
+        let mut config = sanitizers.config(self.env.clone()).emulate(options.emulate);
         config = given(config, options.profile.as_ref(), Config::profile);
         config = given(config, options.build_dir.as_ref(), Config::build_dir);
         if let Some(list) = &options.arch {
@@ -184,7 +176,7 @@ impl Session {
         config = config.compile_commands(match options.compile_commands.as_deref() {
             Some("exact") => CompileCommands::Exact,
             Some("none") => CompileCommands::None,
-            None if variant.is_some() || options.emulate => CompileCommands::None,
+            None if !options.sanitize.is_empty() || options.emulate => CompileCommands::None,
             _ => CompileCommands::Clangd,
         });
         let arm = options.arm.as_deref().map(str::parse).transpose()?;
@@ -274,6 +266,12 @@ fn adjusted(mut loaded: Loaded, options: &Options) -> Result<Loaded, Error> {
         loaded.options.relink.insert(target.to_owned(), dirs.collect());
     }
     Ok(loaded)
+}
+
+/// `plan` with an action for each budget, in which this program does the check.
+pub(crate) fn with_budget_actions(plan: Plan) -> Plan {
+    let Ok(program) = std::env::current_exe() else { return plan };
+    plan.with_budget_actions(&[cubuild_os::path_text(program), "check-budget".to_owned()])
 }
 
 /// `builder` with an option's value, if the user gave one.

@@ -34,7 +34,8 @@ pub struct Config {
     pub(crate) trees: TreeChoices,
     pub(crate) early: Early,
     pub(crate) emulates: bool,
-    variant: Option<String>,
+    /// Follows the profile's name in that of the build directory, as in `release+address`.
+    pub(crate) dir_suffix: String,
 }
 
 impl Config {
@@ -55,7 +56,7 @@ impl Config {
             trees: TreeChoices::default(),
             early: Early::default(),
             emulates: false,
-            variant: None,
+            dir_suffix: String::new(),
         }
     }
 
@@ -100,14 +101,6 @@ impl Config {
     #[must_use]
     pub fn emulate(mut self, on: bool) -> Self {
         self.emulates = on;
-        self
-    }
-
-    /// Builds in `PROFILE+NAME`, so that a build with other flags leaves the profile's own alone.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn variant(mut self, name: &str) -> Self {
-        self.variant = Some(name.to_owned());
         self
     }
 
@@ -227,10 +220,7 @@ impl Config {
                 )));
             }
         }
-        let name = self
-            .variant
-            .iter()
-            .fold(self.profile.clone(), |name, variant| format!("{name}+{variant}"));
+        let name = format!("{}{}", self.profile, self.dir_suffix);
         let folder = if self.emulates { Some(EMULATED_DIR) } else { triple };
         let build = resolve(&top.join(folder.unwrap_or_default()).join(name));
         let text = |path: &Path| match path.to_str() {

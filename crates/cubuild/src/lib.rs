@@ -40,6 +40,8 @@ mod packages;
 mod plan;
 mod remote;
 mod surroundings;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod trees;
 mod watched;
 
@@ -48,8 +50,8 @@ pub use cuda_arch as arch;
 pub use cuda_model as model;
 pub use cuda_toolchain as toolchain;
 
-#[doc(hidden)]
-pub use budgets::{BudgetCheck, budget_checks};
+#[cfg(feature = "budgets")]
+pub use budgets::actions::check_budget;
 pub use clean::{Cleaned, clean};
 #[doc(hidden)]
 pub use clean::{KERNELS_PAGE, TIMING_FILES, profile_dirs};
@@ -58,6 +60,8 @@ pub use config::{Config, inherited_jobserver};
 pub use cubuild_fetch::Update;
 pub use dependency::Dependency;
 pub use error::Error;
+#[cfg(feature = "testing")]
+pub use error::RunError;
 pub use events::{FetchProgress, LoadEvent};
 pub use manifest::{Manifest, ManifestOption};
 pub use plan::{Loaded, Plan};

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use cubuild_os::BuildLock;
 use cuda_model::internal::{dependency_of, needed_names};
 use cuda_model::{
-    ActionGraph, Backend, Environment, Event, Goal, PlanError, PlanOptions, Product, Project,
-    Summary, TargetKind,
+    ActionGraph, Backend, Environment, Event, FilePath, Goal, PlanError, PlanOptions, Product,
+    Project, Summary, TargetKind,
 };
 use cuda_toolchain::Found;
 use cuda_toolchain::internal::{EnvFlags, VARIABLES};
@@ -71,14 +71,18 @@ impl Loaded {
         self.prepare(&self.wanted())?;
         // Budgets are for machine code, which an emulated build does not have.
         if self.found.toolchain.emulator.is_some() {
-            self.project.budgets.clear();
-            self.project.targets.iter_mut().for_each(|target| target.budgets.clear());
+            crate::budgets::check::remove_all(&mut self.project);
         }
         let mut graph = cuda_model::plan(&self.project, &self.found.toolchain, &self.options)
             .map_err(|error| self.locate(error))?;
         surroundings::check_inputs_are_no_outputs(&graph)?;
         graph.notices.splice(0..0, self.found.notices.iter().cloned());
         Ok(Plan { graph, loaded: self })
+    }
+
+    /// The variables that the build's tools get.
+    pub fn env(&self) -> &Environment {
+        &self.env
     }
 
     /// Whether a dependency is there. One that is optional, or has a condition, may not be.
@@ -212,28 +216,26 @@ impl Plan {
         });
         outputs.end_writing(matches!(result, Ok(Summary { ran: 0, .. })));
         let summary = result.map_err(crate::advice::advise)?;
-        crate::budgets::check_built(&self.loaded.project, &self.graph, goals, events)?;
+        crate::budgets::check::check_built(&self.loaded.project, &self.graph, goals, events)?;
         Ok(summary)
     }
 
     /// The goal of a target or a command.
     pub fn goal(&self, name: &str) -> Result<&Goal, Error> {
-        self.graph.goal(name).map_err(|error| match &self.loaded.origins {
-            Some(origins) if origins.has(name) && dependency_of(name).is_some() => Error::Request(format!(
+        self.graph.goal(name).map_err(|error| match self.is_declared(name) {
+            true if dependency_of(name).is_some() => Error::Request(format!(
                 "`{name}` is disabled, or nothing in the project needs it; add it to the `deps` of a target"
             )),
-            Some(origins) if origins.has(name) => Error::Request(format!(
+            true => Error::Request(format!(
                 "the target `{name}` is disabled; see its `enabled`, and set the option with `--set`"
             )),
-            _ => error.into(),
+            false => error.into(),
         })
     }
 
-    /// Whether the manifest has such a target or command, which this plan leaves out.
-    #[doc(hidden)]
-    pub fn is_disabled(&self, name: &str) -> bool {
-        self.graph.goal(name).is_err()
-            && self.loaded.origins.as_ref().is_some_and(|origins| origins.has(name))
+    /// Whether the manifest has such a target or command, even if this plan leaves it out.
+    pub(crate) fn is_declared(&self, name: &str) -> bool {
+        self.loaded.origins.as_ref().is_some_and(|origins| origins.has(name))
     }
 
     /// Brings the compilation database up to date, notes what `clean` may delete, and removes the
@@ -271,6 +273,12 @@ impl Plan {
     /// The absolute path of a product's program or library.
     pub fn path_of(&self, product: &Product) -> Option<PathBuf> {
         product.file.as_ref().map(|file| self.graph.layout.absolute(file).into())
+    }
+
+    /// The absolute path of the `working_dir` of a program or a test. The default is the project's root.
+    pub fn working_dir(&self, dir: Option<&FilePath>) -> String {
+        let layout = &self.graph.layout;
+        dir.map_or(layout.root().to_owned(), |dir| layout.absolute(dir))
     }
 
     /// The command that runs an executable with its `args`, in its `working-dir`.

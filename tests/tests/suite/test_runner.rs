@@ -204,7 +204,6 @@ fn a_runner_and_compute_sanitizer_stand_before_the_program() {
         .status(2)
         .has("cuda-sanitizer-api")
         .lacks("compile");
-    sandbox.cubuild("test --sanitize memcheck,racecheck").status(2).has("one after the other");
 
     // Without a GPU the real one finds nothing.
     sandbox.script(

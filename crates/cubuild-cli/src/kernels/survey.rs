@@ -89,11 +89,15 @@ impl Subject {
         let (config, loaded) = session.load_to_build(options)?;
         let mut plan = loaded.plan()?;
         let with_budgets = (options.backend() != BackendName::Direct).then(|| plan.clone());
-        let has_budgets = !crate::budgets::take(&mut plan).is_empty();
+        let has_budgets = plan.remove_budgets();
         let built = crate::build::execute(session, options, &config, &plan, &self.of);
         // Whoever runs Ninja or Make by hand next must still have them checked.
         if let Some(whole) = with_budgets.filter(|_| has_budgets) {
-            crate::generate::for_backend(session, options, &crate::budgets::into_actions(whole))?;
+            crate::generate::for_backend(
+                session,
+                options,
+                &crate::session::with_budget_actions(whole),
+            )?;
         }
         built?;
         history::record(&plan);

@@ -56,10 +56,7 @@ impl Target<'_> {
         };
         let launch = (product.kind == TargetKind::Executable).then(|| Launch {
             args: product.args.clone(),
-            dir: product
-                .working_dir
-                .as_ref()
-                .map_or(layout.root().to_owned(), |dir| layout.absolute(dir)),
+            dir: self.plan.working_dir(product.working_dir.as_ref()),
             dll_dirs: product.runtime_dirs.iter().map(|dir| layout.absolute(dir)).collect(),
             is_test: product.test,
         });

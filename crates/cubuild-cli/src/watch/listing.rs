@@ -68,10 +68,8 @@ pub(crate) fn list_for_watch(plan: &Plan, options: &Options, goals: &[String]) {
 
 /// The script of a test is no input of the build. Its other arguments may be files that it writes.
 fn scripts_of_tests(plan: &Plan) -> impl Iterator<Item = String> {
-    let layout = &plan.graph.layout;
     let named = plan.loaded.project.tests.iter().flat_map(move |test| {
-        let dir =
-            test.working_dir.as_ref().map_or(layout.root().to_owned(), |dir| layout.absolute(dir));
+        let dir = plan.working_dir(test.working_dir.as_ref());
         test.args.iter().map(move |arg| Path::new(&dir).join(arg))
     });
     let is_script = |path: &Path| {

@@ -1,8 +1,14 @@
 //! All that can go wrong, and whose fault it is.
 
+#[cfg(feature = "testing")]
+mod run;
+
 use std::fmt;
 
 use cuda_model::{BuildError, PlanError};
+
+#[cfg(feature = "testing")]
+pub use self::run::RunError;
 
 /// Why nothing was built, or not everything.
 #[derive(thiserror::Error)]
@@ -26,6 +32,10 @@ pub enum Error {
     /// Kernels are over their budget. Each line names one.
     #[error("{0}")]
     Budget(String),
+    /// A program or a test cannot be run as asked.
+    #[cfg(feature = "testing")]
+    #[error(transparent)]
+    Run(#[from] RunError),
 }
 
 impl Error {

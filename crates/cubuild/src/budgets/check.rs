@@ -5,36 +5,38 @@ use cuda_model::{ActionGraph, Budget, Event, FilePath, Product, Project};
 use crate::error::Error;
 
 /// One budget, with the files whose kernels it is for.
-#[derive(Debug, Clone)]
-pub struct BudgetCheck {
-    /// The target.
-    pub target: String,
-    /// Its outputs that can have device code.
-    pub files: Vec<FilePath>,
-    /// The budget.
-    pub budget: Budget,
-    /// Whether it is the target's own, so that it is a slip if it covers no kernel.
-    pub is_own: bool,
+#[derive(Default)]
+#[cfg_attr(not(feature = "budgets"), expect(dead_code, reason = "no budget is checked then"))]
+pub(super) struct BudgetCheck {
+    pub(super) target: String,
+    /// The target's outputs that can have device code.
+    pub(super) files: Vec<FilePath>,
+    pub(super) budget: Budget,
+    /// Whether the target has this budget itself. If so, a budget that covers no kernel gets a warning.
+    pub(super) is_own: bool,
 }
 
 /// Every budget of the project's own targets. A dependency's were made for other architectures.
-pub fn budget_checks(project: &Project, graph: &ActionGraph) -> Vec<BudgetCheck> {
+pub(super) fn budget_checks(project: &Project, graph: &ActionGraph) -> Vec<BudgetCheck> {
     let mut checks = Vec::new();
     for target in project.targets.iter().filter(|target| target.dependency().is_none()) {
-        let own = target.budgets.iter().map(|budget| (budget, true));
-        for (budget, is_own) in own.chain(project.budgets.iter().map(|budget| (budget, false))) {
+        let of_target = target.budgets.iter().map(|budget| (budget, true));
+        for (budget, is_own) in
+            of_target.chain(project.budgets.iter().map(|budget| (budget, false)))
+        {
             let files = graph.product(&target.name).map(Product::code_files).unwrap_or_default();
             if !files.is_empty() {
-                checks.push(BudgetCheck {
-                    target: target.name.clone(),
-                    files,
-                    budget: budget.clone(),
-                    is_own,
-                });
+                let (target, budget) = (target.name.clone(), budget.clone());
+                checks.push(BudgetCheck { target, files, budget, is_own });
             }
         }
     }
     checks
+}
+
+pub(crate) fn remove_all(project: &mut Project) {
+    project.budgets.clear();
+    project.targets.iter_mut().for_each(|target| target.budgets.clear());
 }
 
 /// Checks the budgets of all that `goals` have built.
@@ -62,7 +64,7 @@ pub(crate) fn check_built(
 impl BudgetCheck {
     /// Reads the kernels of the files at `paths`. It fails if one is over the budget, and may give a warning.
     #[cfg(feature = "budgets")]
-    pub fn run(&self, paths: &[String]) -> Result<Option<String>, Error> {
+    pub(super) fn run(&self, paths: &[String]) -> Result<Option<String>, Error> {
         let mut kernels = Vec::new();
         for path in paths {
             let bytes = std::fs::read(path).map_err(Error::io("read", path))?;

@@ -1,16 +1,13 @@
 //! One run of a test, with all processes that it starts.
 
 use std::io::{self, Read};
-use std::process::{Child, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use cubuild_os::{Ending, Exit, Strays, Tether};
 use tempfile::NamedTempFile;
 
-use crate::invocation::Invocation;
-
-/// Every process of a test inherits it, also one that has left the test's process group.
+/// Every process of a test inherits this variable, even one that has left the test's process group.
 const MARK: &str = "CUBUILD_TEST_RUN";
 
 /// Of a longer output, this much of the start and of the end is kept.
@@ -20,21 +17,21 @@ pub(super) struct Running {
     child: Child,
     tether: Tether,
     mark: String,
-    /// A file, since a pipe would stay open as long as any process that the test has left behind.
+    /// This is a file, since a pipe would stay open while any process that the test has left behind runs.
     output: NamedTempFile,
     started: Instant,
 }
 
 impl Running {
-    pub(super) fn start(invocation: &Invocation) -> io::Result<Self> {
-        static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let mark = format!("{}.{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        let (output, mut tether) =
-            (tempfile::Builder::new().append(true).tempfile()?, Tether::new(Ending::Kill)?);
-        let mut command = invocation.command();
+    pub(super) fn start(command: &mut Command) -> io::Result<Self> {
+        let output = tempfile::Builder::new().append(true).tempfile()?;
+        let mut tether = Tether::new(Ending::Kill)?;
+        // No other test has a file of this name while this one runs.
+        let name = output.path().file_name().unwrap_or_default();
+        let mark = format!("{}{}", std::process::id(), name.display());
         command.env(MARK, &mark).stdin(Stdio::null());
         command.stdout(output.as_file().try_clone()?).stderr(output.as_file().try_clone()?);
-        let child = tether.spawn(&mut command)?;
+        let child = tether.spawn(command)?;
         Ok(Self { child, tether, mark: format!("{MARK}={mark}"), output, started: Instant::now() })
     }
 
@@ -60,11 +57,8 @@ impl Running {
         for _ in (0..100).take_while(|_| Strays::marked(&self.mark).kill()) {
             std::thread::sleep(Duration::from_millis(2));
         }
-        (
-            status,
-            read(&self.output)
-                .unwrap_or_else(|error| format!("its output cannot be read: {error}\n")),
-        )
+        let unreadable = |error| format!("its output cannot be read: {error}\n");
+        (status, read(&self.output).unwrap_or_else(unreadable))
     }
 }
 

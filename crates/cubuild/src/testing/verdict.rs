@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use cubuild::model::TestSettings;
+use cuda_model::TestSettings;
 use regex_lite::RegexBuilder;
 
-use crate::sanitizers::FINDING;
+use super::sanitizers::FINDING;
 
 /// The status with which a test says that it cannot run here, as with Automake and Meson.
 const SKIPPED: i32 = 77;
@@ -13,26 +13,36 @@ const SKIPPED: i32 = 77;
 /// The statuses of a program that a signal has ended.
 const SIGNALLED: std::ops::Range<i32> = 129..160;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outcome {
+/// How a test has ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TestOutcome {
+    /// It has passed.
     Passed,
+    /// It has failed, timed out, or could not be built or started.
     Failed,
+    /// It cannot run on this machine.
     Skipped,
 }
 
-#[derive(Clone)]
-pub(super) struct Verdict {
-    pub(super) outcome: Outcome,
-    /// Why, unless it has passed. It follows the outcome, as in "failed with status 1".
-    pub(super) reason: String,
-    /// There is none if it was never started.
-    pub(super) status: Option<i32>,
-    pub(super) output: String,
-    pub(super) time: Duration,
+/// One try of a test.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// How it has ended.
+    pub outcome: TestOutcome,
+    /// The words that follow the outcome's name in a sentence, as in "failed with status 1".
+    pub reason: String,
+    /// Its exit status. There is none if it was never started.
+    pub status: Option<i32>,
+    /// What it printed on both streams.
+    pub output: String,
+    /// How long it ran.
+    pub time: Duration,
 }
 
-impl Outcome {
-    pub(super) fn name(self) -> &'static str {
+impl TestOutcome {
+    /// `passed`, `failed` or `skipped`.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Passed => "passed",
             Self::Failed => "failed",
@@ -42,7 +52,7 @@ impl Outcome {
 }
 
 impl Verdict {
-    pub(super) fn without_run(outcome: Outcome, reason: String) -> Self {
+    pub(super) fn without_run(outcome: TestOutcome, reason: String) -> Self {
         Self { outcome, reason, status: None, output: String::new(), time: Duration::ZERO }
     }
 
@@ -60,22 +70,38 @@ impl Verdict {
                 .build()
                 .is_ok_and(|regex| regex.is_match(&output))
         };
-        let failure = |reason: String| (Outcome::Failed, reason);
+        let failure = |reason: String| (TestOutcome::Failed, reason);
         let (outcome, reason) = match (status, settings.fail_regex.iter().find(is_in_output)) {
             (FINDING, _) if is_sanitized => failure("with a finding of the sanitizer".to_owned()),
-            (SKIPPED, _) => (Outcome::Skipped, String::new()),
+            (SKIPPED, _) => (TestOutcome::Skipped, String::new()),
             (_, Some(pattern)) => failure(format!("since its output matches `{pattern}`")),
-            (0, _) if settings.pass_regex.is_empty() => (Outcome::Passed, String::new()),
+            (0, _) if settings.pass_regex.is_empty() => (TestOutcome::Passed, String::new()),
             _ if settings.pass_regex.is_empty() || SIGNALLED.contains(&status) => {
                 failure(format!("with status {status}"))
             }
             _ if settings.pass_regex.iter().any(|pattern| is_in_output(&pattern)) => {
-                (Outcome::Passed, String::new())
+                (TestOutcome::Passed, String::new())
             }
             _ => {
                 failure(format!("since its output lacks `{}`", settings.pass_regex.join("` and `")))
             }
         };
         Self { outcome, reason, status: Some(status), output, time }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_under_a_sanitizer_is_its_status_a_finding() {
+        let mut settings = TestSettings::default();
+        settings.pass_regex.push("fine".to_owned());
+        let judge = |is_sanitized| {
+            Verdict::of_run(&settings, is_sanitized, FINDING, "fine\n".to_owned(), Duration::ZERO)
+        };
+        assert_eq!(judge(false).outcome, TestOutcome::Passed);
+        assert_eq!(judge(true).reason, "with a finding of the sanitizer");
     }
 }
