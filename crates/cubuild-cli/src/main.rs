@@ -17,37 +17,17 @@ macro_rules! tell {
 }
 
 mod args;
-mod build;
-mod configure;
-mod doctor;
-mod editors;
+mod building;
+mod commands;
 mod exec;
-mod export;
-mod fetch;
 mod foreground;
-mod generate;
 mod handover;
-mod history;
-mod inputs;
-mod inspect;
-mod kernels;
-mod last_build;
 mod launch;
-mod loading;
-mod msbuild;
-mod new;
 mod options;
-mod ranking;
-mod report;
-mod run;
+mod output;
 mod session;
-mod setting;
 mod single_file;
 mod tally;
-mod test;
-mod timings;
-mod toolkit;
-mod watch;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -55,7 +35,13 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use cubuild::Error;
 
+use crate::args::resolve::resolve;
 use crate::args::{Cli, Command};
+use crate::commands::{
+    build, configure, doctor, fetch, generate, inputs, inspect, kernels, new, run, test, toolkit,
+    watch,
+};
+use crate::output::json::{emit, print_plan};
 use crate::session::Session;
 
 /// The commands that `watch` can repeat. The first is its default.
@@ -72,17 +58,17 @@ fn main() -> ExitCode {
     let session = Session::new();
     let json = command.options_mut().is_some_and(|options| options.json());
     ExitCode::from(dispatch(command, &session).unwrap_or_else(|error| {
-        report::error(&error, json);
+        output::progress::error(&error, json);
         session.signal_status().unwrap_or(error.exit_status())
     }))
 }
 
 /// Does the command, and returns the exit status.
 fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
-    if let Some(text) = setting::settle(&mut command, session)? {
+    if let Some(text) = resolve(&mut command, session)? {
         let is_plan = matches!(command, Command::Plan { .. });
         match command.options_mut().is_some_and(|options| options.json()) && !is_plan {
-            true => say!("{}", export::tagged("notice", serde_json::json!({ "text": text }))),
+            true => emit("notice", serde_json::json!({ "text": text })),
             false => tell!("note: {text}"),
         }
     }
@@ -93,14 +79,8 @@ fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
         }
         Command::Test(given) => return test::test(session, &given),
         Command::Watch { command } => return watch(session, command),
-        Command::Kernels(given) => {
-            given.options.refuse_emulation("kernels")?;
-            kernels::kernels(session, &given)?
-        }
-        Command::Asm(given) => {
-            given.options.refuse_emulation("asm")?;
-            kernels::asm::asm(session, &given)?
-        }
+        Command::Kernels(given) => kernels::kernels(session, &given)?,
+        Command::Asm(given) => kernels::asm::asm(session, &given)?,
         Command::Configure(given) => configure::configure(session, &given)?,
         Command::CheckBudget { args } => {
             cubuild::check_budget(&args)?.iter().for_each(|text| tell!("warning: {text}"))
@@ -109,7 +89,7 @@ fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
         Command::Fetch { update, options } => fetch::fetch(session, &options, update)?,
         Command::Generate { what, options } => generate::generate(session, &options, &what)?,
         Command::Plan { options } => {
-            export::print_plan(&session::with_budget_actions(session.load(&options)?.1.plan()?))
+            print_plan(&building::with_budget_actions(session.plan(&options)?))
         }
         Command::Inputs { targets, options } => inputs::inputs(session, &options, &targets)?,
         Command::New { name, template } => new::new(&name, template)?,
@@ -136,8 +116,8 @@ fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
 /// Reads the command that is to be repeated, so that a mistake in it is reported once.
 fn watch(session: &Session, mut args: Vec<OsString>) -> Result<u8, Error> {
     // Options may stand before the command's name too, as in `watch -C DIR run`.
-    let own = args.iter().take_while(|arg| *arg != "--");
-    let name = own.into_iter().position(|arg| REPEATABLE.iter().any(|name| arg == name));
+    let mut before_dashes = args.iter().take_while(|arg| *arg != "--");
+    let name = before_dashes.position(|arg| REPEATABLE.iter().any(|name| arg == name));
     let is_value = |at: &usize| {
         *at > 0 && ["--build-dir", "-C", "--profile"].iter().any(|option| args[at - 1] == *option)
     };
@@ -145,6 +125,6 @@ fn watch(session: &Session, mut args: Vec<OsString>) -> Result<u8, Error> {
     args.insert(0, name);
     let mut command = Cli::parse_from([OsString::from("cubuild")].iter().chain(&args)).command;
     let start = std::env::current_dir().unwrap_or_default();
-    setting::settle(&mut command, session)?;
+    resolve(&mut command, session)?;
     watch::watch(session, &args, &command.options_mut().cloned().unwrap_or_default(), &start)
 }

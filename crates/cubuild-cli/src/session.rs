@@ -15,8 +15,8 @@ use cubuild::{CompileCommands, Config, Error, LoadEvent, Loaded, Manifest, Plan,
 use cubuild_observe::Interceptor;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::loading::Loading;
-use crate::options::{BackendName, Options};
+use crate::options::Options;
+use crate::output::loading::Loading;
 
 pub(crate) struct Session {
     /// The remote cache's credentials are withheld in it.
@@ -92,22 +92,16 @@ impl Session {
         })
     }
 
-    pub(crate) fn load(&self, options: &Options) -> Result<(Config, Loaded), Error> {
-        self.load_for(options, false)
+    pub(crate) fn plan(&self, options: &Options) -> Result<Plan, Error> {
+        self.load(options, false)?.1.plan()
     }
 
-    /// Like `load`, for a command that will build. Another core meanwhile looks at the last build's files.
-    pub(crate) fn load_to_build(&self, options: &Options) -> Result<(Config, Loaded), Error> {
-        self.load_for(options, options.backend() == BackendName::Direct)
-    }
-
-    /// The plan of a command that will build, with the project's budgets among its actions.
-    pub(crate) fn plan_to_build(&self, options: &Options) -> Result<(Config, Plan), Error> {
-        let (config, loaded) = self.load_to_build(options)?;
-        Ok((config, with_budget_actions(loaded.plan()?)))
-    }
-
-    fn load_for(&self, options: &Options, looks_ahead: bool) -> Result<(Config, Loaded), Error> {
+    /// Loads the project. With `looks_ahead`, another core meanwhile checks the files of the last build.
+    pub(crate) fn load(
+        &self,
+        options: &Options,
+        looks_ahead: bool,
+    ) -> Result<(Config, Loaded), Error> {
         let config = self.config(options)?;
         let (config, loaded) = match &options.single_file {
             Some(file) => file.load(config, &options.deps, options.build_dir.is_some())?,
@@ -266,12 +260,6 @@ fn adjusted(mut loaded: Loaded, options: &Options) -> Result<Loaded, Error> {
         loaded.options.relink.insert(target.to_owned(), dirs.collect());
     }
     Ok(loaded)
-}
-
-/// `plan` with an action for each budget, in which this program does the check.
-pub(crate) fn with_budget_actions(plan: Plan) -> Plan {
-    let Ok(program) = std::env::current_exe() else { return plan };
-    plan.with_budget_actions(&[cubuild_os::path_text(program), "check-budget".to_owned()])
 }
 
 /// `builder` with an option's value, if the user gave one.

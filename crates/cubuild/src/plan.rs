@@ -249,6 +249,34 @@ impl Plan {
         self.update_database().map(drop)
     }
 
+    /// The files and directories whose change calls for a new plan, as Ninja and Make need to know them.
+    pub fn planning_inputs(&self) -> Vec<String> {
+        let (watched, layout) = (&self.loaded.watched, &self.graph.layout);
+        // These folders change all the time, and nobody puts a header there for a check to find.
+        let temporary =
+            ["/", "/tmp", "/proc", "/dev"].into_iter().chain(self.loaded.env.get("TMPDIR"));
+        let temporary: Vec<&Path> = temporary.map(Path::new).collect();
+        let of_absent = watched.dirs_of_absent().into_iter().filter(|dir| {
+            let dir = Path::new(dir);
+            dir == Path::new(layout.root())
+                || !(temporary.contains(&dir) || dir.starts_with(self.top_build_dir()))
+        });
+        // Only a new plan writes a filled template again.
+        let filled = self.loaded.project.commands.iter().flat_map(|command| {
+            command.texts.iter().map(|(name, _)| layout.absolute(&command.output(name)))
+        });
+        let inputs =
+            watched.files.iter().chain(&watched.dirs).cloned().chain(of_absent).chain(filled);
+        let inputs = inputs.chain(watched.paths_in_fetched_trees());
+        // Ninja would take `bin/../include` for `include`, and refuse to be told of one file twice.
+        let plain = |path: String| match ["/../", "/./", "//"].iter().any(|odd| path.contains(odd))
+        {
+            true => Path::new(&path).canonicalize().map_or(path.clone(), cubuild_os::path_text),
+            false => path,
+        };
+        cuda_model::internal::unique(inputs.map(plain))
+    }
+
     pub(crate) fn database(&self, style: CompileCommands) -> Database<'_> {
         Database { graph: &self.graph, found: &self.loaded.found, style }
     }

@@ -31,8 +31,7 @@ impl Watched {
     /// The files and folders in the fetched trees. A change to one calls for a check of its tree.
     ///
     /// Names that a build file might not be able to hold are left out, and so is git's own folder.
-    #[doc(hidden)]
-    pub fn paths_in_fetched_trees(&self) -> Vec<String> {
+    pub(crate) fn paths_in_fetched_trees(&self) -> Vec<String> {
         let is_plain = |name: &str| {
             let is_portable = |c: char| c.is_alphanumeric() || " ._-+,@".contains(c);
             name.chars().all(is_portable) && ![".git", "__pycache__"].contains(&name)

@@ -106,7 +106,7 @@ impl Build {
         if let Some(product) = archive.and_then(|name| plan.graph.product(&name)) {
             link::link(&plan, product, cargo, directives)?;
         }
-        directives.metadata(&plan, cargo);
+        add_metadata(&plan, cargo, directives);
         rerun::watch(&plan, cargo, directives);
         Ok(plan)
     }
@@ -210,5 +210,30 @@ impl Build {
             }
         }
         self.amendments.iter().try_for_each(|amend| amend(project))
+    }
+}
+
+/// Tells the build scripts of dependents about this build. They get each value as `DEP_<LINKS>_<KEY>`.
+fn add_metadata(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
+    if cargo.env.get("CARGO_MANIFEST_LINKS").is_none() {
+        return;
+    }
+    let (graph, toolkit) = (&plan.graph, &plan.loaded.found.toolchain.toolkit);
+    let dirs: BTreeSet<String> = graph
+        .products
+        .iter()
+        .flat_map(|product| &product.include_dirs)
+        .map(|dir| graph.layout.absolute(dir))
+        .collect();
+    let separator = if cfg!(windows) { ";" } else { ":" };
+    for (key, value) in [
+        ("root", graph.layout.build_dir().to_owned()),
+        ("include", Vec::from_iter(dirs).join(separator)),
+        ("architectures", module::all_architectures(&graph.products).to_string()),
+        ("cuda_root", toolkit.root.clone()),
+        ("cuda_include", toolkit.include_dirs.join(separator)),
+        ("cuda_version", toolkit.version().release()),
+    ] {
+        directives.add("metadata", format!("{key}={value}"));
     }
 }

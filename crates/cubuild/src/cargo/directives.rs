@@ -4,7 +4,6 @@ use std::io::Write;
 
 use super::host::Cargo;
 use crate::error::Error;
-use crate::plan::Plan;
 
 #[derive(Default)]
 pub(super) struct Directives {
@@ -51,30 +50,5 @@ impl Directives {
         writeln!(std::io::stdout(), "{}", lines.join("\n"))
             .map_err(Error::io("write to", "the standard output"))?;
         Ok(lines)
-    }
-
-    /// For the build scripts of dependents, which get it as `DEP_<LINKS>_<KEY>`.
-    pub(super) fn metadata(&mut self, plan: &Plan, cargo: &Cargo) {
-        if cargo.env.get("CARGO_MANIFEST_LINKS").is_none() {
-            return;
-        }
-        let (graph, toolkit) = (&plan.graph, &plan.loaded.found.toolchain.toolkit);
-        let dirs: std::collections::BTreeSet<String> = graph
-            .products
-            .iter()
-            .flat_map(|product| &product.include_dirs)
-            .map(|dir| graph.layout.absolute(dir))
-            .collect();
-        let separator = if cfg!(windows) { ";" } else { ":" };
-        for (key, value) in [
-            ("root", graph.layout.build_dir().to_owned()),
-            ("include", Vec::from_iter(dirs).join(separator)),
-            ("architectures", super::module::all_architectures(&graph.products).to_string()),
-            ("cuda_root", toolkit.root.clone()),
-            ("cuda_include", toolkit.include_dirs.join(separator)),
-            ("cuda_version", toolkit.version().release()),
-        ] {
-            self.add("metadata", format!("{key}={value}"));
-        }
     }
 }

@@ -1,0 +1,56 @@
+//! `generate`: files for Ninja, Make or an editor.
+
+mod editors;
+mod msbuild;
+
+use clap::ValueEnum;
+use cubuild::Error;
+use serde_json::json;
+
+use self::editors::Generated;
+use crate::building::{tools, with_budget_actions};
+use crate::options::{BackendName, Options};
+use crate::output::json::emit;
+use crate::output::progress::introduce;
+use crate::session::Session;
+
+#[derive(ValueEnum, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Generator {
+    Ninja,
+    Make,
+    Vscode,
+    VisualStudio,
+    Msbuild,
+}
+
+pub(crate) fn generate(
+    session: &Session,
+    options: &Options,
+    what: &[Generator],
+) -> Result<(), Error> {
+    let plan = with_budget_actions(session.plan(options)?);
+    introduce(&plan, options);
+    plan.prepare()?;
+    let for_tool = |backend| -> Result<Vec<Generated>, Error> {
+        let path = tools::generate(session, options, &plan, backend)?;
+        Ok(path.into_iter().map(|path| Generated { path, written: true }).collect())
+    };
+    let build = [vec!["build".to_owned()], options.planning_args()].concat();
+    for generator in what {
+        let files = match generator {
+            Generator::Ninja => for_tool(BackendName::Ninja),
+            Generator::Make => for_tool(BackendName::Make),
+            Generator::Vscode => editors::write(&plan, editors::vs_code(&plan, &build)),
+            Generator::VisualStudio => editors::write(&plan, editors::visual_studio(&plan, &build)),
+            Generator::Msbuild => msbuild::generate(session, options, &plan),
+        };
+        for Generated { path, written } in files? {
+            match (options.json(), written) {
+                (true, _) => emit("generated", json!({ "path": path, "written": written })),
+                (false, true) => tell!("generated {}", path.display()),
+                (false, false) => tell!("kept your {}; delete it to get a new one", path.display()),
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,165 @@
+//! `kernels`: what each kernel uses, and what has changed.
+
+pub(crate) mod asm;
+mod changes;
+mod page;
+mod ptx_source;
+mod rows;
+mod survey;
+mod table;
+
+use std::cmp::Reverse;
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use cubuild::Error;
+use cubuild::model::BuildError;
+use cuda_kernels::Launch;
+
+use self::changes::{Change, Figures};
+use self::rows::{Report, Row};
+pub(crate) use self::survey::Subject;
+use self::survey::{Code, Entry, Survey, no_such_kernel};
+use crate::options::Options;
+use crate::output::json::tagged;
+use crate::session::Session;
+
+const USUAL_BLOCK: u32 = 256;
+
+#[derive(Args)]
+pub(crate) struct Kernels {
+    /// A part of the kernels' names, or a glob. The path of a file is taken for --file
+    #[arg(value_name = "PATTERN", num_args = 0..=2)]
+    pub(crate) words: Vec<String>,
+    #[command(flatten)]
+    pub(crate) subject: Subject,
+    /// The threads of a block, for occupancy [default: the kernel's launch bounds, or 256]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
+    block_size: Option<u32>,
+    /// The dynamic shared memory of a block, for occupancy
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    dynamic_shared: u64,
+    /// What to sort by, the worst first
+    #[arg(long, value_enum, default_value_t)]
+    sort: Order,
+    /// Show only the kernels that have changed
+    #[arg(long)]
+    changed: bool,
+    /// Compare with this file, and not with the build before
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Write the figures to this file, for --baseline
+    #[arg(long, value_name = "FILE")]
+    save_baseline: Option<PathBuf>,
+    /// Also write a page with charts [default: cubuild-kernels.html in the profile's directory]
+    #[arg(long, value_name = "FILE", num_args = 0..=1)]
+    html: Option<Option<PathBuf>>,
+    #[command(flatten)]
+    pub(crate) options: Options,
+}
+
+#[derive(ValueEnum, Clone, Copy, Default)]
+enum Order {
+    #[default]
+    Name,
+    Registers,
+    Spills,
+    Stack,
+    Shared,
+    Constant,
+    Code,
+    Occupancy,
+}
+
+pub(crate) fn kernels(session: &Session, given: &Kernels) -> Result<(), Error> {
+    given.options.refuse_emulation("kernels")?;
+    let baseline = given.baseline.as_deref().map(changes::read_baseline).transpose()?;
+    let survey = given.subject.survey(session, &given.options, Code::Machine)?;
+
+    let report = given.report(&survey, baseline)?;
+    if given.options.json() {
+        let mut stdout = std::io::BufWriter::new(std::io::stdout().lock());
+        let gone = report.gone.iter().map(|own| tagged("kernel-gone", serde_json::json!(own)));
+        for event in report.rows.iter().map(|row| tagged("kernel", row.json())).chain(gone) {
+            drop(writeln!(stdout, "{event}"));
+        }
+    } else {
+        say!("{}", table::text(&report, given.options.verbose));
+    }
+    let Some(path) = &given.html else { return Ok(()) };
+    let dir = survey.plan.as_ref().map_or("", |plan| plan.graph.layout.build_dir());
+    let path = path.clone().unwrap_or_else(|| PathBuf::from(dir).join(cubuild::KERNELS_PAGE));
+    let title =
+        survey.plan.as_ref().map_or(&survey.entries[0].owners[0], |plan| &plan.loaded.project.name);
+    let page = page::html(&report, title);
+    let written = std::path::absolute(&path)
+        .and_then(|path| cubuild_os::write_atomically(&path, page.as_bytes()));
+    written.map_err(BuildError::io("write", &path))?;
+    tell!("note: wrote {}", path.display());
+    Ok(())
+}
+
+impl Kernels {
+    fn report(&self, survey: &Survey, baseline: Option<Vec<Figures>>) -> Result<Report, Error> {
+        let matches =
+            |entry: &&Entry| self.words.iter().all(|pattern| entry.kernel.matches(pattern));
+        let entries: Vec<&Entry> = survey.entries.iter().filter(matches).collect();
+        if entries.is_empty() {
+            return Err(no_such_kernel(&self.words.join(" "), &survey.entries));
+        }
+        let figures: Vec<Figures> = entries.iter().copied().map(Figures::of).collect();
+        if let Some(path) = &self.save_baseline {
+            changes::save_baseline(path, figures.clone())?;
+        }
+        let reference = match &self.baseline {
+            Some(path) => Some(format!("`{}`", path.display())),
+            None => survey.before.as_ref().map(|_| "the build before".to_owned()),
+        };
+        let of_build =
+            || Some(survey.before.as_ref()?.iter().filter(matches).map(Figures::of).collect());
+        let (changes, mut gone) = match baseline.or_else(of_build) {
+            Some(before) => changes::compare(&figures, before),
+            None => (vec![Change::None; figures.len()], Vec::new()),
+        };
+        // What the user has filtered out is not gone.
+        gone.retain(|_| {
+            self.baseline.is_none() || (self.words.is_empty() && self.subject.is_whole())
+        });
+        let row = |((entry, figures), change): ((&Entry, Figures), Change)| {
+            let block_size = self.block_size.or(entry.kernel.max_threads).unwrap_or(USUAL_BLOCK);
+            let launch = Launch { block_size, dynamic_shared: self.dynamic_shared };
+            Row {
+                occupancy: entry.kernel.occupancy(launch),
+                entry: entry.clone(),
+                figures,
+                change,
+                launch,
+            }
+        };
+        let mut rows: Vec<Row> = entries.into_iter().zip(figures).zip(changes).map(row).collect();
+        rows.retain(|row| !self.changed || row.change != Change::None);
+        rows.sort_by(|one, other| {
+            (one.name(), one.entry.kernel.arch).cmp(&(other.name(), other.entry.kernel.arch))
+        });
+        rows.sort_by_key(|row| Reverse(self.sort.badness(row)));
+        Ok(Report { rows, gone, reference })
+    }
+}
+
+impl Order {
+    fn badness(self, Row { figures, occupancy, .. }: &Row) -> u64 {
+        match self {
+            Self::Name => 0,
+            Self::Registers => figures.registers,
+            Self::Spills => figures.spill_bytes,
+            Self::Stack => figures.stack_bytes,
+            Self::Shared => figures.shared_bytes,
+            Self::Constant => figures.constant_bytes,
+            Self::Code => figures.code_bytes,
+            Self::Occupancy => {
+                occupancy.as_ref().map_or(0, |own| (1e6 * (1.0 - own.fraction)) as u64)
+            }
+        }
+    }
+}
