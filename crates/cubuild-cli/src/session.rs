@@ -114,8 +114,7 @@ impl Session {
             None => {
                 let manifest = self.manifest()?;
                 if looks_ahead {
-                    let cache = if options.no_cache { None } else { config.cache()? };
-                    self.look_ahead.set(config.look_ahead(&manifest, cache));
+                    self.look_ahead.set(config.look_ahead(&manifest)?);
                 }
                 let loaded = config.load(&manifest)?;
                 (config, loaded)
@@ -155,13 +154,14 @@ impl Session {
             })?;
             config = config.override_dependency(name, dir);
         }
+        config = given(config, options.jobs.map(usize::from), Config::jobs);
+        config = given(config, self.jobserver.clone(), Config::jobserver);
+        config = config.offline(options.offline).locked(options.locked).no_cache(options.no_cache);
         let (loading, has_fetched) = (Loading::new(options), self.has_fetched.clone());
-        config = (config.offline(options.offline).locked(options.locked))
-            .early_limits(options.jobs.map(usize::from), self.jobserver.clone(), options.no_cache)
-            .listen(move |event| {
-                has_fetched.fetch_or(matches!(event, LoadEvent::Fetch(_)), Ordering::Relaxed);
-                loading.show(event);
-            });
+        config = config.listen(move |event| {
+            has_fetched.fetch_or(matches!(event, LoadEvent::Fetch(_)), Ordering::Relaxed);
+            loading.show(event);
+        });
         config = given(
             config,
             options.launcher.as_deref().map(|line| self.launcher(line)).transpose()?,
@@ -207,9 +207,8 @@ impl Session {
     }
 
     pub(crate) fn direct(&self, config: &Config, options: &Options) -> Result<Direct, Error> {
-        let direct =
-            if options.no_cache { config.direct_without_cache()? } else { config.direct()? };
-        let direct = direct
+        let direct = config
+            .direct()?
             .cancel(self.cancel_on_signal())
             .keep_going(options.keep_going)
             .split(!options.no_split)
@@ -217,11 +216,10 @@ impl Session {
             .verify(options.verify);
         let direct = options.without.iter().copied().fold(direct, Direct::without);
         let direct = given(direct, options.keep_warm.then_some(true), Direct::keep_warm);
-        let direct = given(direct, options.jobs.map(usize::from), Direct::jobs);
+
         let look_ahead =
             self.look_ahead.take().filter(|_| !self.has_fetched.load(Ordering::Relaxed));
-        let direct = given(direct, look_ahead, Direct::look_ahead);
-        Ok(given(direct, self.jobserver.clone(), Direct::jobserver))
+        Ok(given(direct, look_ahead, Direct::look_ahead))
     }
 }
 

@@ -19,10 +19,10 @@ use crate::plan::Plan;
 /// What Ninja keeps beside its file.
 const NINJA_LOGS: [&str; 2] = [".ninja_log", ".ninja_deps"];
 
-/// The HTML report and the Chrome trace of a build, relative to the directory of its profile.
+/// The names of a build's HTML report and Chrome trace in its profile's directory. [`clean`] deletes them.
 pub const TIMING_FILES: [&str; 2] = ["cubuild-timings.html", "cubuild-trace.json"];
 
-/// The page with the figures of kernels, likewise.
+/// The name of the page with the figures of kernels in a profile's directory. [`clean`] deletes it.
 pub const KERNELS_PAGE: &str = "cubuild-kernels.html";
 
 /// What [`clean`] did.
@@ -66,8 +66,7 @@ pub fn clean(
 }
 
 impl Plan {
-    /// Deletes what was built for these targets themselves, and returns the number of files.
-    #[doc(hidden)]
+    /// Deletes what was built for these targets, but not for their dependencies. Returns the number of files.
     pub fn clean_targets(
         &self,
         names: &[String],

@@ -163,16 +163,24 @@ impl Config {
         self
     }
 
-    /// Gives checks and commands with `folder` the limits that the build will have.
-    #[doc(hidden)]
+    /// Limits how many processes run at once, both while loading and in [`direct`](Self::direct).
     #[must_use]
-    pub fn early_limits(
-        mut self,
-        jobs: Option<usize>,
-        jobserver: Option<jobserver::Client>,
-        without_cache: bool,
-    ) -> Self {
-        self.early = Early { jobs, jobserver, without_cache, ..self.early };
+    pub fn jobs(mut self, count: usize) -> Self {
+        self.early.jobs = Some(count);
+        self
+    }
+
+    /// Has those processes take their tokens from a jobserver, such as the [`inherited_jobserver`].
+    #[must_use]
+    pub fn jobserver(mut self, client: jobserver::Client) -> Self {
+        self.early.jobserver = Some(client);
+        self
+    }
+
+    /// Neither reads nor fills a cache, both while loading and in [`direct`](Self::direct).
+    #[must_use]
+    pub fn no_cache(mut self, on: bool) -> Self {
+        self.early.without_cache = on;
         self
     }
 
@@ -184,20 +192,17 @@ impl Config {
     /// The direct backend with the user's cache, and with the remote cache that
     /// `CUBUILD_REMOTE_CACHE` names. That needs the feature `remote`; without it, builds give a notice.
     pub fn direct(&self) -> Result<Direct, Error> {
-        backend::with_cache(self.query.env())
+        self.early.direct(self.query.env())
     }
 
-    /// The direct backend without a cache, and with the choices that variables make.
-    #[doc(hidden)]
-    pub fn direct_without_cache(&self) -> Result<Direct, Error> {
-        backend::without_cache(self.query.env())
-    }
-
-    /// Begins to look at the files of a manifest's last build, for [`Direct::look_ahead`].
-    #[doc(hidden)]
-    pub fn look_ahead(&self, manifest: &Manifest, cache: Option<Cache>) -> Option<LookAhead> {
-        let (_, options) = self.plan_options(manifest.root()).ok()?;
-        Some(LookAhead::start(options.layout, self.query.env().clone(), cache))
+    /// Starts checking the files of a manifest's last build on another thread.
+    ///
+    /// Call it before [`load`](Self::load), and give the result to `Direct::look_ahead`. Drop it instead
+    /// if loading has fetched a dependency, since it may have seen the files from before that.
+    pub fn look_ahead(&self, manifest: &Manifest) -> Result<Option<LookAhead>, Error> {
+        let cache = if self.early.without_cache { None } else { self.cache()? };
+        let Ok((_, options)) = self.plan_options(manifest.root()) else { return Ok(None) };
+        Ok(Some(LookAhead::start(options.layout, self.query.env().clone(), cache)))
     }
 
     /// The user's local cache, bounded by `CUBUILD_CACHE_SIZE`. There is none without a home directory.

@@ -8,10 +8,10 @@ use std::path::Path;
 
 use cuda_model::Environment;
 
-/// The variable that names such a file.
+/// The variable that gives a child the path of a file with the [`file_text`].
 pub const FILE_VARIABLE: &str = "CUBUILD_REMOTE_CREDENTIALS";
 
-/// These are cubuild's own only if its remote cache is in S3. The last is an older name of the token.
+/// The variables of AWS. They are withheld only if the remote cache is in S3.
 pub const AWS_VARIABLES: [&str; 4] =
     ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"];
 
@@ -22,7 +22,9 @@ const TOKEN: &str = "CUBUILD_REMOTE_TOKEN";
 const HEADING: &str = "cubuild credentials 1";
 const LARGEST_FILE: u64 = 1 << 20;
 
-/// `env` with the credentials put aside, also those that an outer cubuild has handed over.
+/// `env` with the credentials put aside, including those that an outer cubuild has handed over.
+///
+/// [`Config::new`](crate::Config::new) does this itself. Call it for other programs that you start.
 pub fn withhold(env: Environment) -> Environment {
     let mut env = with_handed_over(env.revealed()).withholding(TOKEN, None);
     let Some(address) = env.get_os(ADDRESS).map(|own| own.to_string_lossy().into_owned()) else {

@@ -34,6 +34,16 @@ impl Early {
         Ok(BuildLock::acquire(&dir(layout), &self.cancel, &mut |event| self.pass_on(event))?)
     }
 
+    /// The direct backend with the user's limits, which hold for the project's build too.
+    pub(crate) fn direct(&self, env: &Environment) -> Result<Direct, Error> {
+        let direct = match self.without_cache {
+            true => crate::backend::without_cache(env)?,
+            false => crate::backend::with_cache(env)?,
+        };
+        let direct = self.jobs.into_iter().fold(direct, Direct::jobs);
+        Ok(self.jobserver.iter().cloned().fold(direct, Direct::jobserver))
+    }
+
     /// Builds `graph`, calls `started` with each action that runs, and notes what they all have read.
     pub(crate) fn run(
         &self,
@@ -42,12 +52,7 @@ impl Early {
         watched: &mut Watched,
         started: &mut dyn FnMut(usize),
     ) -> Result<(), Error> {
-        let direct = match self.without_cache {
-            true => crate::backend::without_cache(env)?,
-            false => crate::backend::with_cache(env)?,
-        };
-        let direct = self.jobs.into_iter().fold(direct.cancel(self.cancel.clone()), Direct::jobs);
-        let direct = self.jobserver.iter().cloned().fold(direct, Direct::jobserver);
+        let direct = self.direct(env)?.cancel(self.cancel.clone());
         let mut on_event = |event| match event {
             Event::Started { action, .. } => started(action),
             other => self.pass_on(other),

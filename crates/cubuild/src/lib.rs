@@ -4,6 +4,8 @@
 //! then runs the plan. Nothing here prints, exits or reads the process's environment, except the
 //! [`cargo`] module and [`build`].
 //!
+//! The features `testing` and `budgets` add the test runner with its sanitizers, and the check of budgets.
+//!
 //! ```no_run
 //! use cubuild::{Config, Manifest};
 //!
@@ -21,7 +23,6 @@ mod checks;
 mod clean;
 mod compile_commands;
 mod config;
-#[doc(hidden)]
 pub mod credentials;
 mod dependency;
 mod early;
@@ -52,9 +53,7 @@ pub use cuda_toolchain as toolchain;
 
 #[cfg(feature = "budgets")]
 pub use budgets::actions::check_budget;
-pub use clean::{Cleaned, clean};
-#[doc(hidden)]
-pub use clean::{KERNELS_PAGE, TIMING_FILES, profile_dirs};
+pub use clean::{Cleaned, KERNELS_PAGE, TIMING_FILES, clean, profile_dirs};
 pub use compile_commands::CompileCommands;
 pub use config::{Config, inherited_jobserver};
 pub use cubuild_fetch::Update;

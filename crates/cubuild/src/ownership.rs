@@ -7,8 +7,9 @@ use cuda_model::{Action, Goal, TargetKind};
 use crate::plan::Plan;
 
 impl Plan {
-    /// The actions of each goal. One that several goals need belongs to the goal that is done first.
-    #[doc(hidden)]
+    /// The actions of each goal, without those of its dependencies, as an IDE's project needs them.
+    ///
+    /// An action that several goals need belongs to the goal that is done first.
     pub fn actions_by_goal(&self) -> BTreeMap<&str, Vec<&Action>> {
         let (graph, producers) = (&self.graph, self.graph.producers());
         let makers = |goal: &Goal| -> Vec<usize> {

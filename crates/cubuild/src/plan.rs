@@ -36,7 +36,6 @@ pub struct Loaded {
     /// What the project was read from.
     pub watched: Watched,
     /// The options that its manifest and those of its dependencies have.
-    #[doc(hidden)]
     pub manifest_options: Vec<ManifestOption>,
     pub(crate) env: Environment,
     /// The directory that holds the profiles.
@@ -282,7 +281,6 @@ impl Plan {
     }
 
     /// The arguments of a compile as a host compiler would take them, for an editor's own parser.
-    #[doc(hidden)]
     pub fn host_arguments(&self, compile: &cuda_model::Action) -> Vec<String> {
         crate::compile_commands::host_arguments(compile, &self.graph.layout)
     }

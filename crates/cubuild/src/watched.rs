@@ -53,8 +53,7 @@ impl Watched {
         paths
     }
 
-    /// The existing directories in which one of the absent files would first show.
-    #[doc(hidden)]
+    /// The directories to watch for the [`absent`](Self::absent) files: for each, the nearest that exists.
     pub fn dirs_of_absent(&self) -> BTreeSet<String> {
         let parents: BTreeSet<&Path> =
             self.absent.iter().filter_map(|path| Path::new(path).parent()).collect();

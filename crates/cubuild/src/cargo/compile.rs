@@ -85,11 +85,8 @@ impl Build {
         {
             plan.database(CompileCommands::Clangd).update(&cargo.crate_dir.join(path))?;
         }
-        let backend = jobserver
-            .into_iter()
-            .fold(self.config(cargo)?.direct()?.jobs(cargo.jobs()), |direct, client| {
-                direct.jobserver(client)
-            });
+        let backend =
+            jobserver.into_iter().fold(self.config(cargo)?, Config::jobserver).direct()?;
         // What the user asked for needs no warning on every build. What was chosen for them does.
         let notices = plan.graph.notices.iter();
         let unasked =
@@ -123,10 +120,8 @@ impl Build {
     }
 
     fn config(&self, cargo: &Cargo) -> Result<Config, Error> {
-        Ok(self.configure.iter().fold(
-            cargo.config(&self.dir_name())?.early_limits(Some(cargo.jobs()), None, false),
-            |config, change| change(config),
-        ))
+        let config = cargo.config(&self.dir_name())?.jobs(cargo.jobs());
+        Ok(self.configure.iter().fold(config, |config, change| change(config)))
     }
 
     fn load(&self, cargo: &Cargo) -> Result<Loaded, Error> {

@@ -3,7 +3,6 @@
 use super::tree::{Node, Value};
 
 /// An option that a manifest declares.
-#[doc(hidden)]
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ManifestOption {
