@@ -1,12 +1,12 @@
 //! `exec`: another build system's command, with every compiler that it starts run through `launch`.
 
-use cubuild::Error;
 use cubuild::direct::LaunchGroup;
 use cubuild::model::{BuildError, Environment};
 use cubuild::toolchain::Query;
 use cubuild_observe::{Interceptor, memory_file, shared_path};
 
 use crate::args::Exec;
+use crate::error::Error;
 use crate::foreground;
 use crate::launch::{EXPLAIN_VARIABLE, JOBS_VARIABLE, VERIFY_VARIABLE};
 use crate::session::{Session, given};
@@ -16,7 +16,7 @@ use crate::tally::{EXEC_TALLY_VARIABLE, Tally};
 const MOST_NAMED_REASONS: usize = 3;
 
 pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
-    let cannot = |error| Error::Request(format!("`cubuild exec` cannot work here: {error}"));
+    let cannot = Error::Exec;
     let interceptor =
         Interceptor::new(cubuild::toolchain::cache_dir(&session.env).as_deref()).map_err(cannot)?;
     let tally = memory_file().map_err(cannot)?;

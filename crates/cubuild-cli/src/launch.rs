@@ -5,10 +5,11 @@ use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::process::Command;
 
+use cubuild::Config;
 use cubuild::direct::{Direct, Launch};
 use cubuild::model::{BuildError, Event};
-use cubuild::{Config, Error};
 
+use crate::error::Error;
 use crate::foreground;
 use crate::session::{Session, given};
 use crate::tally::Tally;
@@ -99,9 +100,8 @@ fn explains(session: &Session) -> bool {
 fn jobs(session: &Session) -> Result<Option<usize>, Error> {
     let read = |text: &str| {
         text.trim().parse().ok().filter(|jobs| *jobs > 0).ok_or_else(|| {
-            Error::Request(format!(
-                "the variable {JOBS_VARIABLE} is wrong: write `{text}` as a number from 1 on"
-            ))
+            let fix = format!("write `{text}` as a number from 1 on");
+            cubuild::RequestError::Variable { name: JOBS_VARIABLE, fix }.into()
         })
     };
     session.env.get(JOBS_VARIABLE).map(read).transpose()

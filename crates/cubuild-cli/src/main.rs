@@ -19,6 +19,7 @@ macro_rules! tell {
 mod args;
 mod building;
 mod commands;
+mod error;
 mod exec;
 mod foreground;
 mod handover;
@@ -33,7 +34,6 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use cubuild::Error;
 
 use crate::args::resolve::resolve;
 use crate::args::{Cli, Command};
@@ -41,6 +41,7 @@ use crate::commands::{
     build, configure, doctor, fetch, generate, inputs, inspect, kernels, new, run, test, toolkit,
     watch,
 };
+use crate::error::Error;
 use crate::output::json::{emit, print_plan};
 use crate::session::Session;
 

@@ -6,6 +6,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use cubuild::testing::Sanitizer;
 
+use crate::error::Error;
 use crate::single_file::SingleFile;
 
 #[derive(ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
@@ -160,19 +161,19 @@ fn sanitizer() -> impl TypedValueParser<Value = Sanitizer> {
     PossibleValuesParser::new(values).try_map(move |name| named(name).ok_or("no such sanitizer"))
 }
 
+/// The words of the command that `option` has as its value.
+pub(crate) fn split_command(option: &'static str, line: &str) -> Result<Vec<String>, Error> {
+    shlex::split(line).ok_or_else(|| Error::OpenQuote { option, line: line.to_owned() })
+}
+
 impl Options {
     pub(crate) fn json(&self) -> bool {
         self.message_format == MessageFormat::Json
     }
 
     /// Refuses `--emulate` for a command that is about code for a GPU.
-    pub(crate) fn refuse_emulation(&self, command: &str) -> Result<(), cubuild::Error> {
-        if !self.emulate {
-            return Ok(());
-        }
-        Err(cubuild::Error::Request(format!(
-            "`{command}` needs a build for a GPU; leave out --emulate, or if it is remembered, add --ignore-configured"
-        )))
+    pub(crate) fn refuse_emulation(&self, command: &'static str) -> Result<(), Error> {
+        if self.emulate { Err(Error::CommandNeedsGpu(command)) } else { Ok(()) }
     }
 
     pub(crate) fn backend(&self) -> BackendName {

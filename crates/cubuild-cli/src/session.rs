@@ -11,11 +11,12 @@ use cubuild::direct::{Direct, LookAhead};
 use cubuild::model::{Cancel, CudaCompiler, Environment, Platform};
 use cubuild::testing::Sanitizers;
 use cubuild::toolchain::Query;
-use cubuild::{CompileCommands, Config, Error, LoadEvent, Loaded, Manifest, Plan, credentials};
+use cubuild::{CompileCommands, Config, LoadEvent, Loaded, Manifest, Plan, credentials};
 use cubuild_observe::Interceptor;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::options::Options;
+use crate::error::Error;
+use crate::options::{Options, split_command};
 use crate::output::loading::Loading;
 
 pub(crate) struct Session {
@@ -77,7 +78,7 @@ impl Session {
     }
 
     pub(crate) fn manifest(&self) -> Result<Manifest, Error> {
-        Manifest::find(Path::new("."))
+        Ok(Manifest::find(Path::new("."))?)
     }
 
     /// The project's root. A manifest that is broken still has one.
@@ -93,7 +94,7 @@ impl Session {
     }
 
     pub(crate) fn plan(&self, options: &Options) -> Result<Plan, Error> {
-        self.load(options, false)?.1.plan()
+        Ok(self.load(options, false)?.1.plan()?)
     }
 
     /// Loads the project. With `looks_ahead`, another core meanwhile checks the files of the last build.
@@ -106,10 +107,7 @@ impl Session {
         let (config, loaded) = match &options.single_file {
             Some(file) => file.load(config, &options.deps, options.build_dir.is_some())?,
             None if !options.deps.is_empty() => {
-                return Err(Error::Request(
-                    "--dep is for a single source; in a project, write `deps` in the manifest"
-                        .to_owned(),
-                ));
+                return Err(Error::DepInProject);
             }
             None => {
                 let manifest = self.manifest()?;
@@ -126,32 +124,21 @@ impl Session {
     pub(crate) fn config(&self, options: &Options) -> Result<Config, Error> {
         let sanitizers = Sanitizers::new(&options.sanitize)?;
         if let Some(tool) = sanitizers.device_tool().filter(|_| options.emulate) {
-            return Err(Error::Request(format!(
-                "{} needs a GPU; with --emulate, `--sanitize address` checks the accesses of kernels, and --seed brings out races",
-                tool.name()
-            )));
+            return Err(Error::SanitizerNeedsGpu(tool.name()));
         }
         let mut config = sanitizers.config(self.env.clone()).emulate(options.emulate);
         config = given(config, options.profile.as_ref(), Config::profile);
         config = given(config, options.build_dir.as_ref(), Config::build_dir);
         if let Some(list) = &options.arch {
-            config = config.architectures(
-                list.parse().map_err(|error| Error::Request(format!("--arch: {error}")))?,
-                "--arch",
-            );
+            config = config.architectures(list.parse().map_err(Error::Arch)?, "--arch");
         }
         for pair in &options.set {
-            let (name, value) = pair.split_once('=').ok_or_else(|| {
-                Error::Request(format!("--set takes NAME=VALUE; write `--set {pair}=true`"))
-            })?;
+            let (name, value) = split_pair("--set", "NAME=VALUE", pair, format!("{pair}=true"))?;
             config = config.set(name, value);
         }
         for pair in &options.overrides {
-            let (name, dir) = pair.split_once('=').ok_or_else(|| {
-                Error::Request(format!(
-                    "--override takes NAME=DIR; write `--override {pair}=../{pair}`"
-                ))
-            })?;
+            let (name, dir) =
+                split_pair("--override", "NAME=DIR", pair, format!("{pair}=../{pair}"))?;
             config = config.override_dependency(name, dir);
         }
         config = given(config, options.jobs.map(usize::from), Config::jobs);
@@ -188,20 +175,14 @@ impl Session {
 
     /// The words of `--launcher`, with its program's absolute path.
     fn launcher(&self, line: &str) -> Result<Vec<String>, Error> {
-        let mut words = shlex::split(line).ok_or_else(|| {
-            Error::Request(format!("a quote in --launcher `{line}` is not closed"))
-        })?;
+        let mut words = split_command("--launcher", line)?;
         if let Some(program) = words.first_mut() {
             let found = match program.contains(['/', '\\']) {
                 true => std::path::absolute(&*program).ok().filter(|path| path.is_file()),
                 false => cubuild_os::which(program, self.env.get_os("PATH")),
             };
-            let missing = || {
-                format!(
-                    "--launcher names `{program}`, which was not found; install it, or give its path"
-                )
-            };
-            *program = cubuild_os::path_text(found.ok_or_else(|| Error::Request(missing()))?);
+            *program =
+                cubuild_os::path_text(found.ok_or_else(|| Error::NoLauncher(program.clone()))?);
         }
         Ok(words)
     }
@@ -249,15 +230,22 @@ fn adjusted(mut loaded: Loaded, options: &Options) -> Result<Loaded, Error> {
     loaded.options.describe_links = false;
     loaded.options.hide_paths = options.hide_paths;
     for pair in &options.relink {
-        let (target, run_path) = pair.split_once('=').ok_or_else(|| {
-            Error::Request(format!(
-                "--relink takes TARGET=DIR:DIR; write `--relink '{pair}=$ORIGIN'`"
-            ))
-        })?;
+        let example = format!("'{pair}=$ORIGIN'");
+        let (target, run_path) = split_pair("--relink", "TARGET=DIR:DIR", pair, example)?;
         let dirs = run_path.split(':').filter(|dir| !dir.is_empty()).map(str::to_owned);
         loaded.options.relink.insert(target.to_owned(), dirs.collect());
     }
     Ok(loaded)
+}
+
+/// The parts of `pair` before and after its `=`. The other arguments are for the error.
+fn split_pair<'a>(
+    option: &'static str,
+    form: &'static str,
+    pair: &'a str,
+    example: String,
+) -> Result<(&'a str, &'a str), Error> {
+    pair.split_once('=').ok_or(Error::NoPair { option, form, example })
 }
 
 /// `builder` with an option's value, if the user gave one.

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use cubuild::model::internal::identifier;
 use cubuild::model::{Environment, FilePath, Language, Project, Target, TargetKind};
-use cubuild::{CompileCommands, Config, Error, Loaded};
+use cubuild::{CompileCommands, Config, Loaded};
 use cubuild_os::{Digest, path_text};
+
+use crate::error::Error;
 
 /// Below the cache. It has a build directory for each file.
 const DIRECTORY: &str = "single-files-1";
@@ -40,8 +42,7 @@ impl SingleFile {
         deps: &[String],
         has_build_dir: bool,
     ) -> Result<(Config, Loaded), Error> {
-        let missing =
-            |error| Error::Request(format!("cannot read `{}`: {error}", self.path.display()));
+        let missing = Error::unusable("read", &self.path);
         let path = std::fs::metadata(&self.path)
             .and_then(|_| std::path::absolute(&self.path))
             .map_err(missing)?;
@@ -63,9 +64,7 @@ impl SingleFile {
 }
 
 fn build_dir(env: &Environment, source: &Path) -> Result<PathBuf, Error> {
-    let no_home =
-        "a single file is built in the cache; set HOME or CUBUILD_CACHE_DIR, or give --build-dir";
-    let all = directory(env).ok_or_else(|| Error::Request(no_home.to_owned()))?;
+    let all = directory(env).ok_or(Error::NoDirForSingleFile)?;
     let own = all.join(format!("{:.16}", Digest::of(path_text(source).as_bytes()).to_string()));
     if !own.exists() {
         let is_old = |dir: &PathBuf| {

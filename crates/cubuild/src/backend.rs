@@ -1,9 +1,9 @@
 //! The direct backend and its caches, as the user's variables set them up.
 
-use backend_direct::{Cache, Direct};
+use backend_direct::{Cache, Direct, UnknownShortcut};
 use cuda_model::Environment;
 
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::remote;
 
 pub(crate) fn with_cache(env: &Environment) -> Result<Direct, Error> {
@@ -19,7 +19,10 @@ pub(crate) fn without_cache(env: &Environment) -> Result<Direct, Error> {
         .keep_warm(is_on("CUBUILD_KEEP_WARM"))
         .eager(is_on("CUBUILD_EAGER"));
     let names = env.get("CUBUILD_WITHOUT").unwrap_or_default().split([',', ' ']);
-    let wrong = |error| Error::Request(format!("the variable CUBUILD_WITHOUT is wrong: {error}"));
+    let wrong = |error: UnknownShortcut| RequestError::Variable {
+        name: "CUBUILD_WITHOUT",
+        fix: error.to_string(),
+    };
     names
         .filter(|name| !name.is_empty())
         .try_fold(direct, |direct, name| Ok(direct.without(name.parse().map_err(wrong)?)))
@@ -28,10 +31,9 @@ pub(crate) fn without_cache(env: &Environment) -> Result<Direct, Error> {
 pub(crate) fn local_cache(env: &Environment) -> Result<Option<Cache>, Error> {
     let cache = cuda_toolchain::cache_dir(env).map(Cache::new);
     let Some(text) = env.get("CUBUILD_CACHE_SIZE") else { return Ok(cache) };
-    let wrong = || {
-        Error::Request(format!(
-            "the variable CUBUILD_CACHE_SIZE is wrong: write `{text}` like `500M` or `20G`"
-        ))
+    let wrong = || RequestError::Variable {
+        name: "CUBUILD_CACHE_SIZE",
+        fix: format!("write `{text}` like `500M` or `20G`"),
     };
     let upper = text.trim().to_ascii_uppercase();
     let digits = upper.trim_end_matches(['I', 'B']);

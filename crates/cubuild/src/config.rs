@@ -15,7 +15,7 @@ use crate::compile_commands::CompileCommands;
 use crate::dependency::Dependency;
 use crate::early::Early;
 use crate::emulation::EMULATED_DIR;
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::events::{Listener, LoadEvent};
 use crate::manifest::Manifest;
 use crate::trees::TreeChoices;
@@ -220,9 +220,7 @@ impl Config {
         let triple = self.query.cross().map(|platform| platform.triple());
         for name in triple.into_iter().chain([self.profile.as_str()]) {
             if name.is_empty() || name.starts_with('.') || name.contains(['/', '\\', ':']) {
-                return Err(Error::Request(format!(
-                    "`{name}` cannot name a build directory; give a plain name such as `release`"
-                )));
+                return Err(RequestError::BuildDirName { name: name.to_owned() }.into());
             }
         }
         let name = format!("{}{}", self.profile, self.dir_suffix);
@@ -230,10 +228,7 @@ impl Config {
         let build = resolve(&top.join(folder.unwrap_or_default()).join(name));
         let text = |path: &Path| match path.to_str() {
             Some(_) => Ok(cubuild_os::path_text(path)),
-            None => Err(Error::Request(format!(
-                "the path `{}` is not UTF-8; rename it",
-                path.display()
-            ))),
+            None => Err(RequestError::PathEncoding { path: path.to_owned() }),
         };
         let mut options = PlanOptions::new(Layout::new(&text(root)?, &text(&build)?));
         let env = self.query.env();

@@ -3,7 +3,7 @@
 use cuda_toolchain::Found;
 
 use crate::early::Early;
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::watched::Watched;
 
 /// The folder for emulated builds, in the directory that holds the profiles.
@@ -32,9 +32,8 @@ pub(crate) fn switch_to_emulator(
     let mut own = found.clone();
     own.find_libraries(["threads"]);
     let support = Support { llvm_prefix: &llvm.prefix, toolkit: &own.toolchain.toolkit };
-    let no_cache = "the emulator is built in the cache; set HOME or CUBUILD_CACHE_DIR";
-    let cache =
-        cuda_toolchain::cache_dir(env).ok_or_else(|| Error::Request(no_cache.to_owned()))?;
+    let no_cache = RequestError::NoCacheDir { need: "the emulator is built in the cache" };
+    let cache = cuda_toolchain::cache_dir(env).ok_or(no_cache)?;
     let root = cache.join("emulator-1").join(support.identity());
     for (name, text) in support.files() {
         let path = root.join(name);
@@ -75,7 +74,6 @@ pub(crate) fn switch_to_emulator(
     _: &Early,
     _: &mut Watched,
 ) -> Result<(), Error> {
-    Err(Error::Request(
-        "kernels cannot be emulated; turn on the feature `emulate` of the crate cubuild".to_owned(),
-    ))
+    let consequence = "kernels cannot be emulated".to_owned();
+    Err(RequestError::MissingFeature { feature: "emulate", consequence }.into())
 }

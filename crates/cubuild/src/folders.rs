@@ -11,7 +11,7 @@ use std::path::Path;
 use cubuild_os::path_text;
 use cuda_model::{Command, FilePath};
 
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::events::LoadEvent;
 use crate::plan::Loaded;
 
@@ -111,9 +111,7 @@ impl Loaded {
         }
         let (name, files) = (command.name.clone(), filled.texts.len() + filled.copies.len());
         if files == 0 {
-            return Err(Error::Request(format!(
-                "the command `{name}` has written no file; give its program `${{out-dir}}` as the folder to fill"
-            )));
+            return Err(RequestError::EmptyFolder { name }.into());
         }
         if has_run {
             self.early.listener.tell(LoadEvent::Generated { name, files });

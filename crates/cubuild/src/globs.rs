@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use cuda_model::{FilePath, Layout};
 use glob::{MatchOptions, Pattern};
 
+use crate::error::RequestError;
+
 /// Hidden files, such as an editor's `.#kernel.cu`, match only a pattern that spells their dot.
 const OPTIONS: MatchOptions = MatchOptions {
     case_sensitive: true,
@@ -29,7 +31,7 @@ pub(crate) fn is_pattern(text: &str) -> bool {
 
 impl Glob {
     /// The pattern `text` in the directory `dir`, whose own name is taken literally.
-    pub(crate) fn new(dir: &FilePath, text: &str, layout: &Layout) -> Result<Self, String> {
+    pub(crate) fn new(dir: &FilePath, text: &str, layout: &Layout) -> Result<Self, RequestError> {
         let text = text.replace('\\', "/");
         // A variable may have put a directory with brackets in its name at the start.
         let known = [layout.build_dir(), layout.root()]
@@ -46,10 +48,10 @@ impl Glob {
                     .rfind('/')
                     .map_or(0, |at| at + 1)
             };
-            let rest = (!literal)
-                .then(|| Pattern::new(&text[fixed..]))
-                .transpose()
-                .map_err(|error| format!("`{text}` is no pattern: {}", error.msg))?;
+            let rest =
+                (!literal).then(|| Pattern::new(&text[fixed..])).transpose().map_err(|error| {
+                    RequestError::Pattern { pattern: text.clone(), reason: error.msg }
+                })?;
             Ok(Alternative { base: layout.classify(&join(&dir, &text[..fixed])), rest })
         };
         alternatives(text)?.into_iter().map(alternative).collect::<Result<_, _>>().map(Self)
@@ -129,7 +131,7 @@ pub(crate) fn join(dir: &FilePath, path: &str) -> FilePath {
     }
 }
 
-fn alternatives(text: &str) -> Result<Vec<String>, String> {
+fn alternatives(text: &str) -> Result<Vec<String>, RequestError> {
     let (mut done, mut open) = (Vec::new(), vec![text.to_owned()]);
     for _ in 0..MAX_ALTERNATIVES {
         let Some(next) = open.pop() else { return Ok(done) };
@@ -142,7 +144,7 @@ fn alternatives(text: &str) -> Result<Vec<String>, String> {
             None => done.push(next),
         }
     }
-    Err(format!("`{text}` has too many alternatives; write several patterns"))
+    Err(RequestError::TooManyAlternatives { pattern: text.to_owned() })
 }
 
 /// The paths below `base` that match. A directory is entered once, however many links lead to it.

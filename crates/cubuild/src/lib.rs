@@ -58,9 +58,9 @@ pub use compile_commands::CompileCommands;
 pub use config::{Config, inherited_jobserver};
 pub use cubuild_fetch::Update;
 pub use dependency::Dependency;
-pub use error::Error;
 #[cfg(feature = "testing")]
 pub use error::RunError;
+pub use error::{CargoError, Error, Fault, ManifestError, Position, RequestError};
 pub use events::{FetchProgress, LoadEvent};
 pub use manifest::{Manifest, ManifestOption};
 pub use plan::{Loaded, Plan};

@@ -13,7 +13,7 @@ use cuda_toolchain::{Found, Query};
 use crate::config::Config;
 use crate::dependency;
 use crate::emulation::switch_to_emulator;
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::manifest::{Answers, Context, Evaluated, Manifest, Next, Reach};
 use crate::packages::{Cmake, Searches};
 use crate::plan::Loaded;
@@ -83,7 +83,7 @@ impl Config {
                 .dirs
                 .len());
         }
-        Err(never_settles())
+        Err(RequestError::UnstableOptions { rounds: MAX_ROUNDS }.into())
     }
 
     /// A manifest's own project, as far as it is known without a toolchain and without dependencies.
@@ -194,7 +194,7 @@ impl Config {
                 }
             }
         }
-        Err(never_settles())
+        Err(RequestError::UnstableOptions { rounds: MAX_ROUNDS }.into())
     }
 
     fn evaluate(
@@ -258,10 +258,4 @@ fn with_dependencies_of(other: Project, mut project: Project) -> Project {
         .commands
         .extend(other.commands.into_iter().filter(|own| dependency_of(&own.name).is_some()));
     project
-}
-
-fn never_settles() -> Error {
-    Error::Request(format!(
-        "the manifest has been evaluated {MAX_ROUNDS} times, and still changes; set the options of its dependencies in the main manifest"
-    ))
 }

@@ -15,7 +15,7 @@ use cuda_toolchain::internal::{EnvFlags, VARIABLES};
 
 use crate::compile_commands::{CompileCommands, Database};
 use crate::early::{self, Early};
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::manifest::{ManifestOption, Origins};
 use crate::outputs::Outputs;
 use crate::packages::{self, Cmake, Package};
@@ -221,14 +221,10 @@ impl Plan {
 
     /// The goal of a target or a command.
     pub fn goal(&self, name: &str) -> Result<&Goal, Error> {
-        self.graph.goal(name).map_err(|error| match self.is_declared(name) {
-            true if dependency_of(name).is_some() => Error::Request(format!(
-                "`{name}` is disabled, or nothing in the project needs it; add it to the `deps` of a target"
-            )),
-            true => Error::Request(format!(
-                "the target `{name}` is disabled; see its `enabled`, and set the option with `--set`"
-            )),
-            false => error.into(),
+        self.graph.goal(name).map_err(|error| match (self.is_declared(name), dependency_of(name)) {
+            (true, Some(_)) => RequestError::UnusedTarget { name: name.to_owned() }.into(),
+            (true, None) => RequestError::DisabledTarget { name: name.to_owned() }.into(),
+            (false, _) => error.into(),
         })
     }
 

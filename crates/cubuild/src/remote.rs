@@ -6,7 +6,7 @@ use std::sync::Arc;
 use backend_direct::RemoteStore;
 use cuda_model::Environment;
 
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 
 /// The remote cache, if `env` names one. It needs the local cache to keep what arrives.
 pub(crate) fn store(env: &Environment) -> Result<Option<Arc<dyn RemoteStore>>, Error> {
@@ -14,14 +14,15 @@ pub(crate) fn store(env: &Environment) -> Result<Option<Arc<dyn RemoteStore>>, E
     if env.get_os("CUBUILD_REMOTE_CACHE").is_none() {
         return Ok(None);
     }
-    let no_home = "CUBUILD_REMOTE_CACHE needs a local cache too; set HOME or CUBUILD_CACHE_DIR";
-    open(env, &cuda_toolchain::cache_dir(env).ok_or(Error::Request(no_home.to_owned()))?)
+    let need = "CUBUILD_REMOTE_CACHE needs a local cache too";
+    open(env, &cuda_toolchain::cache_dir(env).ok_or(RequestError::NoCacheDir { need })?)
 }
 
 #[cfg(feature = "remote")]
 fn open(env: &Environment, cache_dir: &Path) -> Result<Option<Arc<dyn RemoteStore>>, Error> {
     let cache = cubuild_remote::RemoteCache::from_env(env, cache_dir);
-    Ok(cache.map_err(|error| Error::Request(error.to_string()))?.map(|own| Arc::new(own) as _))
+    let cache = cache.map_err(|error| RequestError::RemoteCache { reason: error.to_string() })?;
+    Ok(cache.map(|cache| Arc::new(cache) as _))
 }
 
 #[cfg(not(feature = "remote"))]

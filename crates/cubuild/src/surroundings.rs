@@ -6,7 +6,7 @@ use cuda_model::internal::{Lookups, options_files};
 use cuda_model::{ActionGraph, ActionKind, FilePath, LibraryFile, PlanOptions, Project};
 use cuda_toolchain::Found;
 
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::watched::Watched;
 
 /// Reads the options files that the project names, and looks at its libraries from outside.
@@ -56,11 +56,8 @@ pub(crate) fn check_inputs_are_no_outputs(graph: &ActionGraph) -> Result<(), Err
         for input in inputs.filter(|_| !places.is_empty()) {
             let real = Path::new(&layout.absolute(input)).canonicalize().unwrap_or_default();
             if let Some((output, _)) = places.iter().find(|(_, place)| *place == real) {
-                return Err(Error::Request(format!(
-                    "writing `{}` would replace `{input}`, since a symbolic link makes them one file; \
-                     remove the link, or move the file",
-                    layout.argument(output)
-                )));
+                let (output, input) = (layout.argument(output), input.to_string());
+                return Err(RequestError::OutputIsInput { output, input }.into());
             }
         }
     }

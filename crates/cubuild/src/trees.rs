@@ -8,7 +8,7 @@ use cubuild_os::path_text;
 use cuda_model::internal::near_miss;
 use cuda_model::{Cancel, Environment};
 
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::events::{Listener, LoadEvent};
 use crate::watched::Watched;
 
@@ -48,11 +48,11 @@ impl Trees {
         let mut overrides = BTreeMap::new();
         for entry in env.get_os(OVERRIDE).into_iter().flat_map(std::env::split_paths).map(path_text)
         {
-            let (name, dir) = entry.split_once('=').ok_or_else(|| {
-                Error::Request(format!(
-                    "the variable {OVERRIDE} is wrong: write `{entry}` like `NAME=DIR`"
-                ))
-            })?;
+            let wrong = || RequestError::Variable {
+                name: OVERRIDE,
+                fix: format!("write `{entry}` like `NAME=DIR`"),
+            };
+            let (name, dir) = entry.split_once('=').ok_or_else(wrong)?;
             overrides.insert(name.to_owned(), path_text(root.join(dir)));
         }
         for (name, dir) in &choices.overrides {
@@ -119,11 +119,10 @@ impl Trees {
             let fix = near_miss(name, declared.keys().map(String::as_str));
             let fix =
                 fix.unwrap_or_else(|| "give the name of a `[dependency.NAME]` table".to_owned());
-            return Err(Error::Request(format!("there is no dependency `{name}`; {fix}")));
+            return Err(RequestError::UnknownDependency { name: name.clone(), fix }.into());
         }
         let keeps = |name: &str| declared.get(name) == Some(&true);
-        let saved = self.fetcher.save(if is_complete { Some(&keeps) } else { None });
-        saved.map_err(|error| Error::Request(error.to_string()))?;
+        self.fetcher.save(if is_complete { Some(&keeps) } else { None })?;
         Ok(self.watched)
     }
 }

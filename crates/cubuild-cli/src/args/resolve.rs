@@ -2,22 +2,20 @@
 
 use std::path::Path;
 
-use cubuild::Error;
 use cubuild::model::TargetKind;
 
 use crate::args::Command;
 use crate::commands::configure;
 use crate::commands::kernels::Kernels;
 use crate::commands::kernels::asm::Asm;
+use crate::error::Error;
 use crate::session::Session;
 use crate::single_file::{SingleFile, is_source};
 
 /// Enters the command's folder and completes its options. Returns a line on what was remembered.
 pub(crate) fn resolve(command: &mut Command, session: &Session) -> Result<Option<String>, Error> {
     if let Some(dir) = command.options_mut().and_then(|options| options.directory.as_ref()) {
-        std::env::set_current_dir(dir).map_err(|error| {
-            Error::Request(format!("-C cannot enter `{}`: {error}", dir.display()))
-        })?;
+        std::env::set_current_dir(dir).map_err(|error| Error::Directory(dir.clone(), error))?;
     }
     let is_for_project = !take_file(command, session) && !matches!(command, Command::Configure(_));
     let cleans = matches!(command, Command::Clean { .. });

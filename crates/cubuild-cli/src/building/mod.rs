@@ -8,10 +8,11 @@ pub(crate) mod tools;
 use backend_make::Make;
 use backend_ninja::Ninja;
 use cubuild::model::Backend;
-use cubuild::{Config, Error, Loaded, Plan};
+use cubuild::{Config, Loaded, Plan};
 
 use self::listing::list_for_watch;
 use self::tools::tool_options;
+use crate::error::Error;
 use crate::options::{BackendName, Options};
 use crate::output::progress::Progress;
 use crate::session::Session;
@@ -60,14 +61,14 @@ impl<'a> Build<'a> {
 
     fn backend(&self) -> Result<Box<dyn Backend>, Error> {
         let Self { session, options, config, plan } = self;
-        let refuse = |names| {
-            Err(Error::Request(format!("{names} are for the direct backend; leave out --backend")))
-        };
+
         Ok(match options.backend() {
             BackendName::Direct => Box::new(session.direct(config, options)?),
-            _ if options.verify || options.timings => return refuse("--verify and --timings"),
+            _ if options.verify || options.timings => {
+                return Err(Error::NeedsDirectBackend("--verify and --timings"));
+            }
             _ if options.keep_warm || !options.without.is_empty() => {
-                return refuse("--keep-warm and --without");
+                return Err(Error::NeedsDirectBackend("--keep-warm and --without"));
             }
             BackendName::Ninja => {
                 Box::new(Ninja::new(tool_options(session, options, plan, "ninja")))

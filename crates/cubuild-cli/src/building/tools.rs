@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use backend_make::Make;
 use backend_ninja::{Ninja, Regenerate, ToolOptions};
-use cubuild::{Error, Plan};
+use cubuild::Plan;
 
+use crate::error::Error;
 use crate::options::{BackendName, Options};
 use crate::session::{Session, given};
 

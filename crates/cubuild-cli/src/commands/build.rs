@@ -2,11 +2,12 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use cubuild::Plan;
 use cubuild::model::{Action, Event, FilePath, Goal};
-use cubuild::{Error, Plan};
 use serde_json::json;
 
 use crate::building::{Build, last_choices, with_budget_actions};
+use crate::error::Error;
 use crate::options::Options;
 use crate::output::json::emit;
 use crate::session::Session;
@@ -44,12 +45,9 @@ fn goal_of(plan: &mut Plan, word: &str) -> Result<String, Error> {
     let compiles = graph.actions.iter().filter(compiles_it);
     let outputs: Vec<FilePath> = compiles.map(|action| action.outputs[0].clone()).collect();
     if outputs.is_empty() || wanted.is_none() {
-        let why = if wanted.is_some() {
-            "no target compiles it; add it to the `sources` of one"
-        } else {
-            "it does not exist"
-        };
-        return Err(Error::Request(format!("`{word}` cannot be built: {why}")));
+        let unlisted = "no target compiles it; add it to the `sources` of one";
+        let reason = if wanted.is_some() { unlisted } else { "it does not exist" };
+        return Err(Error::UnbuildableSource { path: word.to_owned(), reason });
     }
     // The colon keeps this name apart from those of targets, and out of the files for Ninja and Make.
     let name = format!("source:{word}");
@@ -67,9 +65,7 @@ pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Re
     last_choices::difference(plan).iter().for_each(|text| tell!("warning: {text}"));
     let goals = plan.installed_targets();
     if goals.is_empty() {
-        return Err(Error::Request(
-            "there is nothing to install: tests and object targets are not installed".to_owned(),
-        ));
+        return Err(Error::NothingToInstall);
     }
     build.run(&goals)?;
     if matches!(plan.loaded.found.toolchain.gpus, cubuild::arch::Gpus::Found(_)) {
@@ -77,8 +73,7 @@ pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Re
             "warning: this build is for the GPUs of this machine, and may run on no other; name the architectures to make it portable"
         );
     }
-    let prefix = std::path::absolute(prefix)
-        .map_err(|error| Error::Request(format!("--prefix cannot be used: {error}")))?;
+    let prefix = std::path::absolute(prefix).map_err(Error::Prefix)?;
     let below_root = prefix.components().skip_while(|part| !matches!(part, Component::Normal(_)));
     let below_root: PathBuf = below_root.collect();
     let staged = session.env.get_os("DESTDIR").map(|stage| Path::new(stage).join(below_root));

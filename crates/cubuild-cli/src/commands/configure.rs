@@ -5,11 +5,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser};
+use cubuild::ManifestOption;
 use cubuild::model::BuildError;
-use cubuild::{Error, ManifestOption};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::error::Error;
 use crate::options::Options;
 use crate::output::json::emit;
 use crate::session::Session;
@@ -46,9 +47,7 @@ struct Remembered {
 
 pub(crate) fn configure(session: &Session, given: &Configure) -> Result<(), Error> {
     if let Some(name) = given.options.for_one_command() {
-        return Err(Error::Request(format!(
-            "--{name} is for one command, and is not remembered; leave it out"
-        )));
+        return Err(Error::CannotRemember(name));
     }
     let path =
         file(session).map_or_else(|| session.manifest().map(|own| own.root().join(FILE)), Ok)?;
@@ -61,9 +60,7 @@ pub(crate) fn configure(session: &Session, given: &Configure) -> Result<(), Erro
             *arg != format!("--{name}") && !starts.iter().any(|start| arg.starts_with(start))
         });
         if earlier.len() == count {
-            return Err(Error::Request(format!(
-                "`{name}` is not remembered; `cubuild configure` shows what is"
-            )));
+            return Err(Error::NotRemembered(name.clone()));
         }
     }
     let options = given.options.clone().over(parse(&earlier, &path)?);
@@ -130,10 +127,7 @@ fn parse(arguments: &[String], path: &Path) -> Result<Options, Error> {
 }
 
 fn unusable(path: &Path, why: impl std::fmt::Display) -> Error {
-    Error::Request(format!(
-        "the options in `{}` cannot be used: {why}; run `cubuild configure --reset`",
-        path.display()
-    ))
+    Error::RememberedOptions { path: path.to_owned(), reason: why.to_string() }
 }
 
 fn write(path: &Path, arguments: &[String]) -> Result<(), Error> {

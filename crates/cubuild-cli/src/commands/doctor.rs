@@ -4,9 +4,10 @@ use cubuild::arch::{Gpus, Version};
 use cubuild::direct::Direct;
 use cubuild::model::{Project, Target};
 use cubuild::toolchain::{Found, Query};
-use cubuild::{CompileCommands, Config, Error};
+use cubuild::{CompileCommands, Config};
 use cubuild_remote::RemoteCache;
 
+use crate::error::Error;
 use crate::options::Options;
 use crate::session::{Session, given};
 
@@ -145,7 +146,7 @@ fn driver_problem(driver: Version, toolkit: Version) -> Option<String> {
 
 fn trial(session: &Session, config: &Config) -> Result<(), Error> {
     let dir = std::env::temp_dir().join(format!("cubuild-doctor-{}", std::process::id()));
-    let io = |error| Error::Request(format!("cannot write in `{}`: {error}", dir.display()));
+    let io = Error::unusable("write in", &dir);
     std::fs::create_dir(&dir).map_err(io)?;
     let config = config
         .clone()
@@ -157,7 +158,7 @@ fn trial(session: &Session, config: &Config) -> Result<(), Error> {
         .map_err(io)
         .and_then(|()| {
             let backend = Direct::new(session.env.clone()).cancel(session.cancel_on_signal());
-            config.load_project(project, &dir)?.plan()?.build(&backend, &[], &mut |_| {})
+            Ok(config.load_project(project, &dir)?.plan()?.build(&backend, &[], &mut |_| {})?)
         });
     drop(std::fs::remove_dir_all(&dir));
     result.map(drop)

@@ -1,7 +1,8 @@
 //! `fetch`.
 
-use cubuild::{Error, Update};
+use cubuild::Update;
 
+use crate::error::Error;
 use crate::options::Options;
 use crate::session::Session;
 

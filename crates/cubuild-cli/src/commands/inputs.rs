@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use cubuild::Plan;
 use cubuild::model::FilePath;
-use cubuild::{Error, Plan};
 
+use crate::error::Error;
 use crate::options::Options;
 use crate::session::Session;
 

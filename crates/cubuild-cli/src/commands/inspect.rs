@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use cubuild::Error;
 use cubuild::arch::{Arch, ArchSet};
 use cubuild::toolchain::internal::runnable;
 use cubuild::toolchain::{Image, ImageKind};
+
+use crate::error::Error;
 
 #[rustfmt::skip]
 const GPUS: [(u16, &str); 17] = [
@@ -16,14 +17,10 @@ const GPUS: [(u16, &str); 17] = [
 ];
 
 pub(crate) fn inspect(file: &Path) -> Result<(), Error> {
-    let bytes = std::fs::read(file)
-        .map_err(|error| Error::Request(format!("cannot read `{}`: {error}", file.display())))?;
+    let bytes = std::fs::read(file).map_err(Error::unusable("read", file))?;
     let modules = cubuild::toolchain::inspect(&bytes);
     if modules.is_empty() {
-        return Err(Error::Request(format!(
-            "`{}` holds no CUDA device code; if it is a program, try its shared libraries",
-            file.display()
-        )));
+        return Err(Error::NoDeviceCode(file.to_owned()));
     }
     let all: BTreeSet<&Image> = modules.iter().flatten().collect();
     for (kind, label, prefix) in [

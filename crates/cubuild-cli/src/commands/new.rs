@@ -3,8 +3,10 @@
 use std::path::Path;
 
 use clap::ValueEnum;
+use cubuild::Manifest;
 use cubuild::model::BuildError;
-use cubuild::{Error, Manifest};
+
+use crate::error::Error;
 
 #[derive(ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Template {
@@ -63,21 +65,16 @@ pub(crate) fn new(dir: &Path, template: Template) -> Result<(), Error> {
         .to_string_lossy()
         .replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
     let name = name.trim_matches('-');
-    let (files, what) = match template {
+    let (files, kind) = match template {
         Template::Program => (program_files(name), "a program"),
         Template::Python => (package!("python").files(name), "a Python package"),
         Template::Torch => (package!("torch").files(name), "a Python package"),
     };
-    let files = files.ok_or_else(|| {
-        Error::Request(format!("`{}` cannot name {what}; choose another", dir.display()))
-    })?;
+    let files = files.ok_or_else(|| Error::ProjectName { dir: dir.to_owned(), kind })?;
 
     let exists = |file: &&File| dir.join(&file.path).symlink_metadata().is_ok();
     if let Some(file) = files.iter().filter(exists).find(|file| file.path != IGNORE_FILE) {
-        return Err(Error::Request(format!(
-            "`{}` exists already; choose another name",
-            dir.join(&file.path).display()
-        )));
+        return Err(Error::Exists(dir.join(&file.path)));
     }
     for file in files.iter().filter(|file| !exists(file)) {
         let path = dir.join(&file.path);

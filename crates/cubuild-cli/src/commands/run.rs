@@ -3,14 +3,15 @@
 use std::ffi::OsString;
 
 use clap::Args;
+use cubuild::Plan;
 use cubuild::arch::Gpus;
 use cubuild::model::BuildError;
 use cubuild::testing::{Invocation, Runner, Sanitizers};
-use cubuild::{Error, Plan};
 
 use crate::building::Build;
+use crate::error::Error;
 use crate::foreground::hand_over;
-use crate::options::Options;
+use crate::options::{Options, split_command};
 use crate::session::{Session, given};
 
 #[derive(Args)]
@@ -47,11 +48,9 @@ pub(crate) fn run(
 impl RunnerOptions {
     pub(crate) fn runner(&self, plan: &Plan, options: &Options) -> Result<Runner, Error> {
         if self.seed.is_some() && !options.emulate {
-            return Err(Error::Request("--seed is for emulated kernels; add --emulate".to_owned()));
+            return Err(Error::SeedWithoutEmulation);
         }
-        let line = self.runner.as_deref().unwrap_or_default();
-        let open = || Error::Request(format!("a quote in --runner `{line}` is not closed"));
-        let command = shlex::split(line).ok_or_else(open)?;
+        let command = split_command("--runner", self.runner.as_deref().unwrap_or_default())?;
         let runner = Runner::new(plan, Sanitizers::new(&options.sanitize)?, command)?;
         Ok(given(runner, self.seed, Runner::seed))
     }

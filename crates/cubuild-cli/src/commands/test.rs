@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use cubuild::Error;
 use cubuild::model::BuildError;
 use cubuild::testing::{
     Filter, TestCase, TestEvent, TestOptions, TestOutcome, TestResult, Verdict,
@@ -15,6 +14,7 @@ use serde_json::json;
 use crate::building::Build;
 use crate::building::listing::list_for_watch;
 use crate::commands::run::{RunnerOptions, suggest_emulation};
+use crate::error::Error;
 use crate::options::Options;
 use crate::output::json::emit;
 use crate::session::Session;
@@ -91,12 +91,11 @@ pub(crate) fn test(session: &Session, given: &Test) -> Result<u8, Error> {
         let Err(error) = build.run(goals) else {
             return Ok(Vec::new());
         };
-        let failures = match &error {
-            Error::Build(BuildError::Failed(failures)) if options.keep_going => failures.clone(),
-            _ => return Err(error),
+        let Some(failures) = error.failures().filter(|_| options.keep_going) else {
+            return Err(error);
         };
         crate::output::progress::error(&error, options.json());
-        Ok(failures)
+        Ok(failures.to_vec())
     })?;
     let unbuilt = cases.iter().filter(|case| case.build_failure.is_some()).count();
     // `watch` must hear of all goals, also if there was no build, or the last one had only some.

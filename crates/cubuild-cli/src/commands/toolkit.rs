@@ -1,10 +1,11 @@
 //! `toolkit` and `cache`: what cubuild keeps for the user, outside any project.
 
 use clap::Subcommand;
+use cubuild::Config;
 use cubuild::model::{BuildError, Platform};
 use cubuild::toolchain::{Install, Query, Selection, save_default, saved_default};
-use cubuild::{Config, Error};
 
+use crate::error::Error;
 use crate::session::{Session, given};
 use crate::tally::Tally;
 
@@ -119,9 +120,8 @@ pub(crate) fn list(query: &Query) -> Result<(), Error> {
 
 pub(crate) fn cache(session: &Session, command: CacheCommand) -> Result<(), Error> {
     let find = || {
-        let missing =
-            || Error::Request("there is no cache; set HOME or CUBUILD_CACHE_DIR".to_owned());
-        let cache = Config::new(session.env.clone()).cache()?.ok_or_else(missing)?;
+        let missing = cubuild::RequestError::NoCacheDir { need: "there is no cache" };
+        let cache = Config::new(session.env.clone()).cache()?.ok_or(missing)?;
         Ok::<_, Error>((cache.stats(), cache))
     };
     let mib = |bytes: u64| format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20));

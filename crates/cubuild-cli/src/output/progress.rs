@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use cubuild::model::{BuildError, Event, NoticeKind, Outcome, Summary};
-use cubuild::{Error, Plan};
+use cubuild::Plan;
+use cubuild::model::{Event, Failure, NoticeKind, Outcome, Summary};
 use cubuild_os::Process;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
@@ -13,6 +13,7 @@ use serde_json::json;
 use super::json::{artifacts, emit, event as json_of};
 use super::ranking::Record;
 use super::timings;
+use crate::error::Error;
 use crate::options::Options;
 
 pub(crate) struct Progress<'a> {
@@ -54,11 +55,9 @@ pub(crate) fn introduce(plan: &Plan, options: &Options) {
 
 pub(crate) fn error(error: &Error, json: bool) {
     // What the tools printed has been shown as they ended.
-    let messages = match error {
-        Error::Build(BuildError::Failed(failures)) => {
-            failures.iter().map(|failure| failure.summary()).collect()
-        }
-        _ => vec![error.to_string()],
+    let messages = match error.failures() {
+        Some(failures) => failures.iter().map(Failure::summary).collect(),
+        None => vec![error.to_string()],
     };
     for message in messages {
         tell!("error: {message}");

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use cubuild::Error;
 use cubuild::model::{ActionGraph, BuildError, Span};
 use serde_json::json;
 
 use super::ranking::{Ranking, Record, Row};
+use crate::error::Error;
 
 const STYLE: &str = include_str!("../../templates/timings.css");
 

@@ -3,7 +3,7 @@
 use cuda_model::{Action, ActionGraph, ActionKind, FilePath};
 
 use super::check::{BudgetCheck, budget_checks, remove_all};
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::plan::Plan;
 
 impl Plan {
@@ -39,7 +39,7 @@ pub fn check_budget(args: &[String]) -> Result<Option<String>, Error> {
     let (mut check, mut files) = (BudgetCheck::default(), Vec::new());
     for arg in args {
         let (name, value) = arg.split_once('=').unwrap_or((arg, ""));
-        let wrong = |_| Error::Request(format!("`{arg}` is no argument of a budget's check"));
+        let wrong = |_| RequestError::BudgetArgument { argument: arg.clone() };
         let (budget, limit) = (&mut check.budget, value.parse().map(Some).map_err(wrong));
         match name {
             "--target" => check.target = value.to_owned(),

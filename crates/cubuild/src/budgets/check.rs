@@ -2,7 +2,7 @@
 
 use cuda_model::{ActionGraph, Budget, Event, FilePath, Product, Project};
 
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 
 /// One budget, with the files whose kernels it is for.
 #[derive(Default)]
@@ -68,14 +68,15 @@ impl BudgetCheck {
         let mut kernels = Vec::new();
         for path in paths {
             let bytes = std::fs::read(path).map_err(Error::io("read", path))?;
-            let read = cuda_kernels::kernels(&bytes);
-            kernels.extend(
-                read.map_err(|why| Error::Request(format!("cannot read `{path}`: {why}")))?,
-            );
+            let damaged = |why: cuda_kernels::Damaged| RequestError::DamagedBinary {
+                path: path.into(),
+                reason: why.to_string(),
+            };
+            kernels.extend(cuda_kernels::kernels(&bytes).map_err(damaged)?);
         }
         let (audit, target) = (cuda_kernels::audit(&kernels, &self.budget), &self.target);
         if !audit.excesses.is_empty() {
-            return Err(Error::Budget(audit.excesses.join("\n")));
+            return Err(Error::Budget(audit.excesses));
         }
         Ok((self.is_own && audit.covered == 0).then(|| {
             format!("a budget of `{target}` covers no kernel; `cubuild kernels --of {target}` lists those that have machine code there")
@@ -84,9 +85,7 @@ impl BudgetCheck {
 
     #[cfg(not(feature = "budgets"))]
     fn run(&self, _: &[String]) -> Result<Option<String>, Error> {
-        Err(Error::Request(format!(
-            "`{}` has a budget, which cannot be checked; turn on the feature `budgets` of the crate cubuild",
-            self.target
-        )))
+        let consequence = format!("`{}` has a budget, which cannot be checked", self.target);
+        Err(RequestError::MissingFeature { feature: "budgets", consequence }.into())
     }
 }

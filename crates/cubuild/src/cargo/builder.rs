@@ -9,7 +9,7 @@ use cuda_model::{Check, Environment, FilePath, Project, Target, TargetKind};
 
 use crate::config::Config;
 use crate::dependency::Dependency;
-use crate::error::Error;
+use crate::error::{CargoError, Error};
 use crate::manifest::Manifest;
 use crate::plan::Plan;
 
@@ -111,9 +111,7 @@ impl Build {
                 let fix = near_miss(&name, names()).unwrap_or_else(|| {
                     format!("there are {}", names().collect::<Vec<_>>().join(", "))
                 });
-                return Err(Error::Request(format!(
-                    "there is no target `{name}` to change; {fix}"
-                )));
+                return Err(CargoError::UnknownTarget { name: name.clone(), fix }.into());
             };
             *target = change(target.clone());
             Ok(())

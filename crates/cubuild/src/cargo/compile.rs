@@ -13,7 +13,7 @@ use super::host::{self, Cargo};
 use super::{link, module, rerun};
 use crate::compile_commands::CompileCommands;
 use crate::config::{Config, inherited_jobserver};
-use crate::error::Error;
+use crate::error::{CargoError, Error};
 use crate::globs::Glob;
 use crate::plan::{Loaded, Plan};
 use crate::watched::Watched;
@@ -36,7 +36,7 @@ impl Build {
     pub fn compile(&self) -> Result<Built, Error> {
         let cargo = self.cargo()?;
         if self.env.is_none() && module::is_written(&cargo.out_dir, &self.dir_name()) {
-            return Err(Error::Request("this script has compiled a build of that name or manifest already; give each its own".to_owned()));
+            return Err(CargoError::DuplicateBuild.into());
         }
         let mut directives = Directives::default();
         directives.rerun_if_env_changed("DOCS_RS");
@@ -73,10 +73,7 @@ impl Build {
         let goals: Vec<String> =
             wanted.map(|product| product.name.clone()).chain(archive.clone()).collect();
         if goals.is_empty() {
-            return Err(Error::Request(
-                "there is nothing for Cargo to link or embed; add sources, or a library target"
-                    .to_owned(),
-            ));
+            return Err(CargoError::NothingToLink.into());
         }
         if let Some(path) = self
             .compile_commands
@@ -177,15 +174,12 @@ impl Build {
         for (name, kind, patterns) in &self.targets {
             let mut sources = Vec::new();
             for pattern in patterns {
-                let glob =
-                    Glob::new(&FilePath::new("."), pattern, layout).map_err(Error::Request)?;
+                let glob = Glob::new(&FilePath::new("."), pattern, layout)?;
                 let found =
                     glob.expand(layout, &cargo.out_dir, &Default::default(), &mut watched.dirs);
                 if found.is_empty() {
-                    return Err(Error::Request(format!(
-                        "no file matches `{pattern}` in {}",
-                        layout.root()
-                    )));
+                    let (pattern, root) = (pattern.clone(), layout.root().to_owned());
+                    return Err(CargoError::NoMatch { pattern, root }.into());
                 }
                 sources.extend(found);
             }
@@ -195,7 +189,7 @@ impl Build {
             }
         }
         for pattern in &self.excluded {
-            let glob = Glob::new(&FilePath::new("."), pattern, layout).map_err(Error::Request)?;
+            let glob = Glob::new(&FilePath::new("."), pattern, layout)?;
             for target in project.targets.iter_mut().filter(|target| target.dependency().is_none())
             {
                 let listed = target.all_sources().cloned().collect();

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::host::Cargo;
-use crate::error::Error;
+use crate::error::{CargoError, Error};
 
 #[derive(Default)]
 pub(super) struct Directives {
@@ -42,10 +42,7 @@ impl Directives {
         };
         let lines: Vec<String> = needed.map(spelled).collect();
         if let Some(line) = lines.iter().find(|line| line.contains(['\n', '\r'])) {
-            return Err(Error::Request(format!(
-                "Cargo cannot be told `{}`, which has a line break; remove it",
-                line.escape_debug()
-            )));
+            return Err(CargoError::LineBreak { line: line.clone() }.into());
         }
         writeln!(std::io::stdout(), "{}", lines.join("\n"))
             .map_err(Error::io("write to", "the standard output"))?;

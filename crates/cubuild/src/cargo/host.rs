@@ -10,7 +10,7 @@ use cuda_toolchain::internal::EnvFlags;
 
 use crate::compile_commands::CompileCommands;
 use crate::config::Config;
-use crate::error::Error;
+use crate::error::{CargoError, Error};
 
 /// The variables that only build scripts read.
 pub(super) const VARIABLES: [&str; 7] = [
@@ -31,8 +31,8 @@ pub(super) struct Cargo {
 
 impl Cargo {
     pub(super) fn new(env: Environment) -> Result<Self, Error> {
-        let dir = |name: &str| {
-            let path = env.get_os(name).ok_or_else(|| Error::Request(format!("{name} is not set; `cubuild::cargo` is for build scripts, and `cubuild::Config` for other programs")))?;
+        let dir = |variable| {
+            let path = env.get_os(variable).ok_or(CargoError::NoBuildScript { variable })?;
             std::fs::canonicalize(path).map_err(Error::io("find", path))
         };
         Ok(Self { out_dir: dir("OUT_DIR")?, crate_dir: dir("CARGO_MANIFEST_DIR")?, env })
@@ -80,9 +80,8 @@ impl Cargo {
         config.query =
             env.get("CUBUILD_ARM").map(str::parse).transpose()?.into_iter().fold(query, Query::arm);
         if let Some(launcher) = env.get("CUBUILD_LAUNCHER") {
-            config.launcher = shlex::split(launcher).ok_or_else(|| {
-                Error::Request(format!("a quote in CUBUILD_LAUNCHER, `{launcher}`, is not closed"))
-            })?;
+            let unclosed = || CargoError::LauncherQuote { value: launcher.to_owned() };
+            config.launcher = shlex::split(launcher).ok_or_else(unclosed)?;
         }
         if env.get("CUDAARCHS").is_none() {
             config.architectures = EnvFlags::architectures(env, "CUDA_COMPUTE_CAP")?

@@ -10,7 +10,7 @@ use cuda_model::{FilePath, LinkItem, Product};
 
 use super::directives::Directives;
 use super::host::Cargo;
-use crate::error::Error;
+use crate::error::{CargoError, Error};
 use crate::plan::Plan;
 
 /// These act on the libraries after them, and rustc puts all arguments after all libraries.
@@ -66,7 +66,7 @@ pub(super) fn link(
             LinkItem::Dir(dir) => link.search(dir),
             LinkItem::Name(name) => link.name(name)?,
             LinkItem::Flag(flag) if flag == "-L" || flag == "-l" => {
-                return Err(Error::Request(format!("the link flag `{flag}` has no value; add it")));
+                return Err(CargoError::FlagWithoutValue { flag: flag.clone() }.into());
             }
             LinkItem::Flag(flag) => link.flag(flag)?,
             _ => {}
@@ -161,10 +161,7 @@ impl Link<'_> {
             return Ok(());
         }
         if flag.split(',').any(|part| POSITIONAL.contains(&part)) {
-            return Err(Error::Request(format!(
-                "rustc cannot keep the link flag `{flag}` before its libraries; remove it, and print \
-                 `cargo::rustc-link-arg` lines for the flag and then for those libraries"
-            )));
+            return Err(CargoError::PositionalFlag { flag: flag.to_owned() }.into());
         }
         let for_linker = flag.strip_prefix("-Wl,").unwrap_or_default();
         let is_bracket = |word: &str| GROUP_START.contains(&word) || GROUP_END.contains(&word);
@@ -266,11 +263,7 @@ impl Link<'_> {
     fn add_link(&self, to: &Path, name: &str) -> Result<(), Error> {
         let at = self.links.join(name);
         if let Ok(other) = std::fs::read_link(&at) {
-            return Err(Error::Request(format!(
-                "`{}` and `{}` have one name, so a program could load only one; rename one",
-                other.display(),
-                to.display()
-            )));
+            return Err(CargoError::LibraryClash { first: other, second: to.to_owned() }.into());
         }
         #[cfg(unix)]
         let linked = std::os::unix::fs::symlink(to, &at);

@@ -1,5 +1,8 @@
 //! All that can go wrong, and whose fault it is.
 
+mod cargo;
+mod manifest;
+mod request;
 #[cfg(feature = "testing")]
 mod run;
 
@@ -7,6 +10,9 @@ use std::fmt;
 
 use cuda_model::{BuildError, PlanError};
 
+pub use self::cargo::CargoError;
+pub use self::manifest::{Fault, ManifestError, Position};
+pub use self::request::RequestError;
 #[cfg(feature = "testing")]
 pub use self::run::RunError;
 
@@ -14,12 +20,21 @@ pub use self::run::RunError;
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The manifest is wrong. The text points at every fault.
-    #[error("{0}")]
-    Manifest(String),
-    /// An option or a value that a program gave is wrong.
-    #[error("{0}")]
-    Request(String),
+    /// The manifest is wrong.
+    #[error(transparent)]
+    Manifest(#[from] ManifestError),
+    /// A path, a name or a variable is wrong.
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    /// An architecture, a standard or a version cannot be read.
+    #[error(transparent)]
+    Value(#[from] cuda_arch::Error),
+    /// `cubuild.lock` cannot be brought up to date.
+    #[error(transparent)]
+    LockFile(#[from] cubuild_fetch::Error),
+    /// A build script asks for something that cannot be done.
+    #[error(transparent)]
+    Cargo(#[from] CargoError),
     /// No toolchain fits.
     #[error(transparent)]
     Toolchain(#[from] cuda_toolchain::Error),
@@ -29,9 +44,9 @@ pub enum Error {
     /// The build failed.
     #[error(transparent)]
     Build(#[from] BuildError),
-    /// Kernels are over their budget. Each line names one.
-    #[error("{0}")]
-    Budget(String),
+    /// Kernels are over their budget. Each string describes one excess.
+    #[error("{}", .0.join("\n"))]
+    Budget(Vec<String>),
     /// A program or a test cannot be run as asked.
     #[cfg(feature = "testing")]
     #[error(transparent)]
@@ -56,12 +71,6 @@ impl Error {
         path: impl AsRef<std::path::Path>,
     ) -> impl FnOnce(std::io::Error) -> Self {
         move |source| BuildError::io(doing, path)(source).into()
-    }
-}
-
-impl From<cuda_arch::Error> for Error {
-    fn from(error: cuda_arch::Error) -> Self {
-        Self::Request(error.to_string())
     }
 }
 

@@ -16,7 +16,7 @@ use cuda_model::internal::dependency_of;
 use cuda_model::{FilePath, LinkItem, Product, Target, TargetKind};
 
 use self::packages::is_own;
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::globs::Glob;
 use crate::plan::Plan;
 
@@ -108,10 +108,8 @@ impl Plan {
                     && (!user.kind.is_linked() || target.kind == TargetKind::Shared)
             };
             if let Some(user) = self.installed().find(needs) {
-                return Err(Error::Request(format!(
-                    "`{}` is installed and needs `{}`, which has `install = false`; install both or neither",
-                    user.name, target.name
-                )));
+                let (user, library) = (user.name.clone(), target.name.clone());
+                return Err(RequestError::NotInstalled { user, library }.into());
             }
         }
         Ok(())
@@ -123,17 +121,15 @@ impl Plan {
     /// [`export_device_links`](cuda_model::PlanOptions::export_device_links).
     pub fn install(&self, prefix: &Path) -> Result<Vec<PathBuf>, Error> {
         if !self.loaded.options.describe_links {
-            return Err(Error::Request(
-                "a plan to install needs `describe_links` in its options".to_owned(),
-            ));
+            return Err(RequestError::LinksNotDescribed.into());
         }
         self.check_withheld()?;
         let layout = &self.graph.layout;
         let mut copies: BTreeMap<String, String> = BTreeMap::new();
         let mut add = |to: String, from: String| match copies.insert(to.clone(), from.clone()) {
-            Some(other) if other != from => Err(Error::Request(format!(
-                "`{other}` and `{from}` would both be installed as `{to}`; rename one"
-            ))),
+            Some(first) if first != from => {
+                Err(RequestError::InstallClash { first, second: from, path: to })
+            }
             _ => Ok(()),
         };
         for product in self.installed() {
@@ -204,7 +200,7 @@ impl Plan {
 fn headers(dir: &str, plan: &Plan, prefix: &Path) -> Result<Vec<String>, Error> {
     // As a root of its own, a directory of generated headers is read like any other.
     let layout = cuda_model::Layout::new(dir, &format!("{dir}/{}", cubuild_os::STATE_DIR));
-    let all = Glob::new(&FilePath::new("."), "**/*", &layout).map_err(Error::Request)?;
+    let all = Glob::new(&FilePath::new("."), "**/*", &layout)?;
     let is_header = |file: &FilePath| {
         file.file_name()
             .rsplit_once('.')

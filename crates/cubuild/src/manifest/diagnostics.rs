@@ -1,10 +1,12 @@
 //! Faults of a manifest, shown with a caret.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use annotate_snippets::{Level, Renderer, Snippet};
 
 use super::tree::{File, Node, Place};
+use crate::error::{Fault, ManifestError, Position};
 
 /// More than these would hide the first, which is often the cause of the rest.
 const MAX_SHOWN: usize = 50;
@@ -25,7 +27,7 @@ impl Diagnostic {
 }
 
 /// All diagnostics in the order of their places. The first lacks its `error:`, as any error's text does.
-pub(super) fn render(mut diagnostics: Vec<Diagnostic>, files: &[Arc<File>]) -> String {
+pub(super) fn report(mut diagnostics: Vec<Diagnostic>, files: &[Arc<File>]) -> ManifestError {
     diagnostics.sort_by_key(|diagnostic| {
         (
             diagnostic.place.as_ref().map(|(file, span)| (*file, span.start)),
@@ -33,21 +35,21 @@ pub(super) fn render(mut diagnostics: Vec<Diagnostic>, files: &[Arc<File>]) -> S
         )
     });
     diagnostics.dedup();
-    let mut parts: Vec<String> = diagnostics
-        .iter()
-        .take(MAX_SHOWN)
-        .map(|diagnostic| render_one(diagnostic, files))
-        .collect();
-    parts.extend(
-        (diagnostics.len() > MAX_SHOWN)
-            .then(|| format!("{} more errors are not shown", diagnostics.len() - MAX_SHOWN)),
-    );
-    parts.join("\n\n").trim_start_matches("error: ").to_owned()
+    let shown = diagnostics.iter().take(MAX_SHOWN).map(|Diagnostic { place, message }| {
+        let located = place.as_ref().map(|(file, span)| render(message, &files[*file], span));
+        let (position, text) = located.unzip();
+        (Fault { message: message.clone(), position }, text.unwrap_or(format!("error: {message}")))
+    });
+    let (faults, mut parts): (Vec<Fault>, Vec<String>) = shown.unzip();
+    if diagnostics.len() > MAX_SHOWN {
+        parts.push(format!("{} more errors are not shown", diagnostics.len() - MAX_SHOWN));
+    }
+    ManifestError { faults, text: parts.join("\n\n").trim_start_matches("error: ").to_owned() }
 }
 
-fn render_one(Diagnostic { place, message }: &Diagnostic, files: &[Arc<File>]) -> String {
-    let Some((file, span)) = place else { return format!("error: {message}") };
-    let File { path, text, .. } = &*files[*file];
+/// The position of `span` in `file`, and `message` with a caret there.
+fn render(message: &str, file: &File, span: &Range<usize>) -> (Position, String) {
+    let File { path, text, .. } = file;
     let start =
         (0..=span.start.min(text.len())).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0);
     let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
@@ -57,24 +59,43 @@ fn render_one(Diagnostic { place, message }: &Diagnostic, files: &[Arc<File>]) -
     let to = (span.end.saturating_sub(line_start).clamp(from, line.len())..=line.len())
         .find(|at| line.is_char_boundary(*at))
         .unwrap_or(from);
+    let column = line[..from].chars().count() + 1;
+    let position = Position { file: path.to_string(), line: number, column };
     // The renderer panics when it cuts a long line or its indentation in the wrong place.
     let indentation = &line[..line.len() - line.trim_start().len()];
     let cut =
         indentation.len() > 20 && (from < indentation.len() || indentation.contains(|c| c != ' '));
     if line.is_empty() || line.len() > MAX_LINE || cut {
-        return format!(
-            "error: {message}\n --> {path}:{number}:{}",
-            line[..from].chars().count() + 1
-        );
+        return (position, format!("error: {message}\n --> {path}:{number}:{column}"));
     }
     let snippet = Snippet::source(line)
         .line_start(number)
         .origin(path.as_str())
         .annotation(Level::Error.span(from..to));
-    Renderer::plain()
-        .term_width(MAX_LINE * 5)
-        .render(Level::Error.title(message).snippet(snippet))
-        .to_string()
-        .trim_end_matches([' ', '|', '\n'])
-        .to_owned()
+    let renderer = Renderer::plain().term_width(MAX_LINE * 5);
+    let shown = renderer.render(Level::Error.title(message).snippet(snippet)).to_string();
+    (position, shown.trim_end_matches([' ', '|', '\n']).to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Error, Manifest, Position, RequestError};
+
+    #[test]
+    fn a_caller_can_tell_a_missing_manifest_from_a_wrong_one_and_finds_the_fault() {
+        let dir = tempfile::tempdir().unwrap();
+        let missing = Manifest::read(dir.path());
+        assert!(matches!(missing, Err(Error::Request(RequestError::Unreadable { .. }))));
+
+        std::fs::write(
+            dir.path().join("cubuild.toml"),
+            "[project]\nname = 'p'\ninclude = 'none'\n",
+        )
+        .unwrap();
+        let Err(Error::Manifest(error)) = Manifest::read(dir.path()) else { panic!("it was read") };
+        let position = Position { file: "cubuild.toml".to_owned(), line: 3, column: 11 };
+        assert_eq!(error.faults[0].position, Some(position));
+        assert!(error.to_string().starts_with(&error.faults[0].message));
+        assert!(error.to_string().contains("cubuild.toml:3:11"), "{error}");
+    }
 }

@@ -8,7 +8,7 @@ use cuda_model::{FilePath, Layout};
 
 use super::diagnostics::{self, Diagnostic};
 use super::tree::{self, File, Node};
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::globs::Glob;
 use crate::watched::Watched;
 
@@ -45,13 +45,10 @@ impl Manifest {
         within: Option<(&Layout, FilePath)>,
     ) -> Result<(Self, Vec<Diagnostic>), Error> {
         let path = if path.is_dir() { path.join(Self::FILE_NAME) } else { path.to_owned() };
-        let missing = |error| Error::Request(format!("cannot read `{}`: {error}", path.display()));
-        let dir = std::path::absolute(&path)
-            .map_err(missing)?
-            .parent()
-            .unwrap_or(Path::new("/"))
-            .canonicalize()
-            .map_err(missing)?;
+        let missing =
+            |source| RequestError::Unreadable { doing: "read", path: path.clone(), source };
+        let absolute = std::path::absolute(&path).map_err(missing)?;
+        let dir = absolute.parent().unwrap_or(Path::new("/")).canonicalize().map_err(missing)?;
         let text = cubuild_os::path_text(&dir);
         let own_layout = Layout::new(&text, &format!("{text}/build/.none"));
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -67,9 +64,7 @@ impl Manifest {
                 continue;
             }
             if files.len() == MAX_FILES {
-                return Err(Error::Request(format!(
-                    "a project may have {MAX_FILES} manifests at most; merge some"
-                )));
+                return Err(RequestError::TooManyManifests { limit: MAX_FILES }.into());
             }
             let text = read_text(&absolute)?;
             let (tree, errors) = tree::parse(&text, first + files.len());
@@ -95,7 +90,7 @@ impl Manifest {
                         } else {
                             format!("{text}/{}", Self::FILE_NAME)
                         };
-                        Glob::new(&file.dir(), &whole, layout)
+                        Glob::new(&file.dir(), &whole, layout).map_err(|error| error.to_string())
                     });
                 match glob.map(|glob| {
                     glob.expand(layout, &dir.join("build"), &Default::default(), &mut watched.dirs)
@@ -146,9 +141,9 @@ impl Manifest {
 
     /// The manifest of the project that `dir` lies in. One that is only included does not count.
     pub fn find(dir: &Path) -> Result<Self, Error> {
-        let dir = dir.canonicalize().map_err(|error| {
-            Error::Request(format!("cannot enter `{}`: {error}", dir.display()))
-        })?;
+        let missing =
+            |source| RequestError::Unreadable { doing: "enter", path: dir.into(), source };
+        let dir = dir.canonicalize().map_err(missing)?;
         let mut nearest = None;
         for path in
             dir.ancestors().map(|dir| dir.join(Self::FILE_NAME)).filter(|path| path.is_file())
@@ -168,8 +163,8 @@ impl Manifest {
                 nearest = Some(outer);
             }
         }
-        let (name, dir) = (Self::FILE_NAME, dir.display());
-        nearest.ok_or_else(|| Error::Request(format!("there is no {name} in `{dir}` or above it; run `cubuild new NAME`, or name the project with `-C DIR`")))
+
+        nearest.ok_or_else(|| RequestError::NoManifest { dir }.into())
     }
 
     /// The directory of the main manifest, to which its paths are relative.
@@ -196,21 +191,19 @@ impl Manifest {
     }
 
     fn report(&self, diagnostics: Vec<Diagnostic>) -> Error {
-        Error::Manifest(diagnostics::render(diagnostics, &self.files))
+        diagnostics::report(diagnostics, &self.files).into()
     }
 }
 
-fn read_text(path: &str) -> Result<String, Error> {
+fn read_text(path: &str) -> Result<String, RequestError> {
     if std::fs::metadata(path).is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
-        return Err(Error::Request(format!(
-            "`{path}` is larger than {} MiB, which is the limit for a manifest; use globs",
-            MAX_BYTES >> 20
-        )));
+        return Err(RequestError::ManifestTooLarge {
+            path: path.into(),
+            limit_mib: MAX_BYTES >> 20,
+        });
     }
-    std::fs::read_to_string(path).map_err(|error| match error.kind() {
-        std::io::ErrorKind::InvalidData => {
-            Error::Request(format!("`{path}` is not UTF-8 text; save it as UTF-8"))
-        }
-        _ => Error::Request(format!("cannot read `{path}`: {error}")),
+    std::fs::read_to_string(path).map_err(|source| match source.kind() {
+        std::io::ErrorKind::InvalidData => RequestError::ManifestEncoding { path: path.into() },
+        _ => RequestError::Unreadable { doing: "read", path: path.into(), source },
     })
 }

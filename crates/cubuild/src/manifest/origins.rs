@@ -76,7 +76,7 @@ impl Origins {
     }
 
     pub(super) fn report(&self, diagnostics: Vec<Diagnostic>) -> Error {
-        Error::Manifest(diagnostics::render(diagnostics, &self.files))
+        diagnostics::report(diagnostics, &self.files).into()
     }
 }
 

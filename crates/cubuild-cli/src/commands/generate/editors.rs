@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use cubuild::model::{BuildError, TargetKind};
 use serde_json::{Value, json};
 
-use cubuild::{Error, Plan};
+use cubuild::Plan;
+
+use crate::error::Error;
 
 /// A file that was to be generated.
 pub(crate) struct Generated {

@@ -4,11 +4,11 @@ mod editors;
 mod msbuild;
 
 use clap::ValueEnum;
-use cubuild::Error;
 use serde_json::json;
 
 use self::editors::Generated;
 use crate::building::{tools, with_budget_actions};
+use crate::error::Error;
 use crate::options::{BackendName, Options};
 use crate::output::json::emit;
 use crate::output::progress::introduce;

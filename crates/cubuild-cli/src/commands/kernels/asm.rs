@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use clap::Args;
-use cubuild::Error;
 use cubuild::model::BuildError;
 use cubuild::toolchain::Found;
 use cubuild_os::{Process, path_text};
@@ -14,6 +13,7 @@ use serde_json::json;
 use super::ptx_source;
 use super::survey::{self, Code, Entry, Subject, Survey, no_such_kernel};
 use super::table::shortened;
+use crate::error::Error;
 use crate::options::Options;
 use crate::output::json::emit;
 use crate::session::Session;
@@ -58,7 +58,7 @@ pub(crate) fn asm(session: &Session, given: &Asm) -> Result<(), Error> {
         }
     }
     if listings.is_empty() {
-        return Err(Error::Request(lacking.join("\n")));
+        return Err(Error::NoPtx(lacking));
     }
     lacking.iter().for_each(|text| tell!("note: {text}"));
     let mut has_origins = false;
@@ -108,9 +108,7 @@ fn one_kernel<'a>(words: &[String], entries: &'a [Entry]) -> Result<Vec<&'a Entr
     match names.len() {
         0 => Err(no_such_kernel(&pattern, entries)),
         1 => Ok(chosen),
-        count => Err(Error::Request(format!(
-            "{count} kernels match; give more of the name of one:{listed}"
-        ))),
+        count => Err(Error::AmbiguousKernel { count, listed }),
     }
 }
 
@@ -139,7 +137,7 @@ impl Lister<'_> {
         }
         let cubin =
             cuda_kernels::cubin_of(&bytes, kernel).map_err(|why| survey::damaged(path, why))?;
-        let program = self.found()?.tool("nvdisasm").map_err(Error::Request)?;
+        let program = self.found()?.tool("nvdisasm").map_err(Error::NoDisassembler)?;
         let file = tempfile::NamedTempFile::new()
             .and_then(|file| std::fs::write(file.path(), cubin).map(|()| file));
         let file = file.map_err(BuildError::io("write", "a temporary file"))?;
@@ -156,11 +154,10 @@ impl Lister<'_> {
             .map_err(BuildError::io("run", &program))?;
         match cuda_kernels::sass_listing(&exit.output, &kernel.symbol) {
             lines if exit.success() && !lines.is_empty() => Ok(Some(lines)),
-            _ => Err(Error::Request(format!(
-                "`{program}` cannot read the code for sm_{}; use the nvdisasm of the toolkit that has built it: {}",
-                kernel.arch,
-                exit.output.lines().next_back().unwrap_or_default()
-            ))),
+            _ => {
+                let reason = exit.output.lines().next_back().unwrap_or_default().to_owned();
+                Err(Error::Disassembly { program, arch: kernel.arch, reason })
+            }
         }
     }
 
@@ -177,15 +174,13 @@ impl Lister<'_> {
 
     /// Without addresses, since one more instruction would change all that follow.
     fn difference(&self, entry: &Entry, lines: &[Line]) -> Result<String, Error> {
-        let before = self.survey.before.as_ref().ok_or_else(|| {
-            Error::Request("there is no build before this one to compare with; change the source, and ask again".to_owned())
-        })?;
+        let before = self.survey.before.as_ref().ok_or(Error::NoEarlierBuild)?;
         let same = before.iter().filter(|own| {
             own.kernel.name == entry.kernel.name && own.kernel.arch == entry.kernel.arch
         });
         let earlier = same
             .min_by_key(|own| own.owners != entry.owners)
-            .map(|own| self.lines(own, false)?.ok_or_else(|| Error::Request(no_ptx(own))));
+            .map(|own| self.lines(own, false)?.ok_or_else(|| Error::NoPtx(vec![no_ptx(own)])));
         let text = |lines: &[Line]| {
             lines
                 .iter()

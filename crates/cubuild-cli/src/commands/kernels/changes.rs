@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use cubuild::Error;
 use cubuild::model::BuildError;
 use serde::{Deserialize, Serialize};
 
 use super::survey::{self, Entry};
+use crate::error::Error;
 
 const BASELINE_VERSION: u32 = 1;
 
@@ -116,12 +116,7 @@ pub(super) fn save_baseline(path: &Path, mut kernels: Vec<Figures>) -> Result<()
 }
 
 pub(super) fn read_baseline(path: &Path) -> Result<Vec<Figures>, Error> {
-    let unusable = |why: String| {
-        Error::Request(format!(
-            "`{}` is no baseline that can be used: {why}; write one with --save-baseline",
-            path.display()
-        ))
-    };
+    let unusable = |reason| Error::Baseline { path: path.to_owned(), reason };
     let bytes = survey::read(path)?;
     match serde_json::from_slice::<Baseline>(
         bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes),

@@ -13,7 +13,6 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use cubuild::Error;
 use cubuild::model::BuildError;
 use cuda_kernels::Launch;
 
@@ -21,6 +20,7 @@ use self::changes::{Change, Figures};
 use self::rows::{Report, Row};
 pub(crate) use self::survey::Subject;
 use self::survey::{Code, Entry, Survey, no_such_kernel};
+use crate::error::Error;
 use crate::options::Options;
 use crate::output::json::tagged;
 use crate::session::Session;

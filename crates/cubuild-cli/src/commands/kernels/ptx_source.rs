@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
+use cubuild::Plan;
 use cubuild::arch::Arch;
 use cubuild::model::{Action, BuildError, CudaCompiler, Environment};
-use cubuild::{Error, Plan};
 use cubuild_os::{Process, path_text};
 use cuda_kernels::{Kernel, Line, ptx_listing, ptx_texts};
+
+use crate::error::Error;
 
 /// The kernel in the PTX of its own architecture that `bytes` has, if there is such.
 pub(super) fn embedded(bytes: &[u8], kernel: &Kernel) -> Option<Vec<Line>> {
@@ -52,7 +54,7 @@ pub(super) fn compiled(
     let run = Process::new(&args, Path::new(layout.root()), &env.changed(&action.env)).run();
     let exit = run.map_err(BuildError::io("run", &args[0]))?;
     if !exit.success() {
-        return Err(Error::Request(format!("the PTX cannot be made:\n{}", exit.output.trim_end())));
+        return Err(Error::PtxCompile { output: exit.output });
     }
     let files =
         std::fs::read_dir(scratch.path()).into_iter().flatten().flatten().map(|entry| entry.path());

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use cubuild::arch::Supports;
-use cubuild::model::BuildError;
-use cubuild::{Error, Loaded, Plan};
+
+use cubuild::{Loaded, Plan};
 use cuda_kernels::Kernel;
 
 use crate::building::{Build, history, tools, with_budget_actions};
+use crate::error::Error;
 use crate::options::{BackendName, Options};
 use crate::session::Session;
 use crate::single_file::is_source;
@@ -88,14 +89,10 @@ impl Subject {
             .file
             .as_ref()
             .map_or("the build".to_owned(), |path| format!("`{}`", path.display()));
-        Err(Error::Request(match &self.only {
-            Some(list) => format!(
-                "{what} has no kernel with machine code for {list}; leave out --only, or build with --arch"
-            ),
-            None => format!(
-                "{what} has no kernel with machine code; `cubuild inspect` shows what device code a file has, and `cubuild asm --ptx` its PTX"
-            ),
-        }))
+        Err(match self.only.clone() {
+            Some(list) => Error::NoKernelFor(what, list),
+            None => Error::NoKernel(what),
+        })
     }
 
     /// Budgets are not checked, since the user may have come to see a kernel that is over one.
@@ -203,12 +200,11 @@ impl Reader {
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    std::fs::read(path)
-        .map_err(|error| Error::Request(BuildError::io("read", path)(error).to_string()))
+    std::fs::read(path).map_err(Error::unusable("read", path))
 }
 
 pub(crate) fn damaged(path: &Path, why: cuda_kernels::Damaged) -> Error {
-    Error::Request(format!("cannot read `{}`: {why}", path.display()))
+    cubuild::RequestError::DamagedBinary { path: path.to_owned(), reason: why.to_string() }.into()
 }
 
 pub(super) fn no_such_kernel(pattern: &str, entries: &[Entry]) -> Error {
@@ -216,8 +212,6 @@ pub(super) fn no_such_kernel(pattern: &str, entries: &[Entry]) -> Error {
         .iter()
         .filter_map(|entry| cuda_kernels::short_name(&entry.kernel.name).split('<').next());
     let fix = cubuild::model::internal::near_miss(pattern, names);
-    Error::Request(format!(
-        "no kernel matches `{pattern}`; {}",
-        fix.as_deref().unwrap_or("`cubuild kernels` lists them")
-    ))
+    let fix = fix.unwrap_or_else(|| "`cubuild kernels` lists them".to_owned());
+    Error::UnknownKernel { pattern: pattern.to_owned(), fix }
 }

@@ -12,14 +12,15 @@ use std::process::Child;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
+use cubuild::Manifest;
 use cubuild::model::{BuildError, Cancel};
-use cubuild::{Error, Manifest};
 use cubuild_os::{Digest, Exit, Strays};
 use notify::event::{AccessKind, AccessMode, EventKind};
 use serde_json::json;
 
 use self::files::{Files, Verdict};
 use crate::building::listing::{self, Listing};
+use crate::error::Error;
 use crate::options::Options;
 use crate::output::json::emit;
 use crate::session::Session;
@@ -67,8 +68,7 @@ pub(crate) fn watch(
         .join("inputs");
     let program = std::env::current_exe().map_err(BuildError::io("find", "cubuild"))?;
     let (sender, events) = mpsc::channel();
-    let watcher = notify::recommended_watcher(sender)
-        .map_err(|error| Error::Request(format!("files cannot be watched: {error}")))?;
+    let watcher = notify::recommended_watcher(sender).map_err(Error::Watch)?;
 
     let config = session.config(options)?;
     let outputs = root.iter().flat_map(|root| [root.join("build"), config.top_build_dir(root)]);

@@ -8,12 +8,13 @@ mod target;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use cubuild::Plan;
 use cubuild::model::BuildError;
-use cubuild::{Error, Plan};
 use cubuild_os::path_text;
 
 use self::solution::{MARK, Project, Solution, identifier};
 use super::editors::Generated;
+use crate::error::Error;
 use crate::options::Options;
 use crate::session::Session;
 
