@@ -150,15 +150,8 @@ fn clean_profile(dir: &Path) -> Result<usize, Error> {
         {
             drop(fs::remove_dir_all(dir.join(kept)));
         }
-        let beside =
-            |suffix: &str| PathBuf::from(format!("{}{suffix}", dir.join(relative).display()));
-        // A killed build of the first release may have left the last two.
         if relative.starts_with("obj") || relative.starts_with("device") {
-            drop((
-                fs::remove_file(beside(".d")),
-                fs::remove_file(beside(".start")),
-                fs::remove_dir_all(beside(".phases")),
-            ));
+            drop(fs::remove_file(format!("{}.d", dir.join(relative).display())));
         }
     }
     parents.iter().rev().for_each(|parent| drop(fs::remove_dir(parent)));

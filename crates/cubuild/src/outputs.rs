@@ -4,9 +4,8 @@
 //! written, though, and another tool may have one in its place. So a journal notes each file that a
 //! build was seen to write, and each that stood in an output's place before it was planned.
 //!
-//! Nobody watches when Ninja or Make is run by hand, nor at the end of a build that was killed. The
-//! first release kept no journal. There, every planned file counts as cubuild's, unless it is still
-//! the one that stood there first.
+//! Nobody watches when Ninja or Make is run by hand, nor at the end of a build that was killed. In
+//! those cases every planned file counts as cubuild's, unless it is still the one that stood there first.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -51,6 +50,8 @@ pub(crate) struct Journal {
     dir: PathBuf,
     entries: HashMap<String, Entry>,
     line_count: usize,
+    /// Whether the file exists, and has the current format.
+    is_readable: bool,
     unwatched: bool,
 }
 
@@ -82,9 +83,7 @@ impl<'a> Outputs<'a> {
         let outputs = Self { graph, dir, start: file_clock(), is_writing: false };
         let path = dir.join(LIST);
         let old = fs::read_to_string(&path).unwrap_or_default();
-        if !old.is_empty() && !dir.join(JOURNAL).exists() {
-            outputs.hand_over()?;
-        }
+
         // The list starts with the last plan's files in their order, so the usual answer is quick.
         let mut lines = old.lines().skip(1);
         if !old.is_empty()
@@ -163,12 +162,11 @@ impl Journal {
     pub(crate) fn read(dir: &Path) -> Self {
         let text = fs::read_to_string(dir.join(JOURNAL)).ok();
         let lines = text.as_deref().and_then(|text| text.strip_prefix(JOURNAL_FORMAT));
-        let unwatched = lines.is_none()
-            || [UNWATCHED, WRITING].iter().any(|name| dir.join(name).exists())
+        let unwatched = [UNWATCHED, WRITING].iter().any(|name| dir.join(name).exists())
             || BUILD_FILES.iter().any(|name| is_generated(&dir.join(name)));
-        let lines = lines.unwrap_or_default().lines();
+        let (is_readable, lines) = (lines.is_some(), lines.unwrap_or_default().lines());
         let entries = lines.clone().filter_map(parse_line).collect();
-        Self { dir: dir.to_owned(), entries, line_count: lines.count(), unwatched }
+        Self { dir: dir.to_owned(), entries, line_count: lines.count(), is_readable, unwatched }
     }
 
     /// Whether the file at this planned path is the one that cubuild wrote.
@@ -214,11 +212,10 @@ impl Journal {
             }
         }
         let path = self.dir.join(JOURNAL);
-        // Appending loses nothing beside another build. Now and then the outdated lines are dropped.
+        // Appending keeps the lines of a build that runs beside this one. Rewriting drops outdated lines.
+        let may_append = self.is_readable && self.line_count <= 2 * self.entries.len() + 1000;
         let written = match fs::File::options().append(true).open(&path) {
-            Ok(mut file) if self.line_count <= 2 * self.entries.len() + 1000 => {
-                file.write_all(new_lines.as_bytes())
-            }
+            Ok(mut file) if may_append => file.write_all(new_lines.as_bytes()),
             _ => {
                 let lines: String =
                     self.entries.iter().map(|(path, entry)| entry.line(path)).collect();

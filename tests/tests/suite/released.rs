@@ -46,8 +46,12 @@ fn the_first_releases_toolkit_default_and_build_directory_still_serve() {
 }
 
 #[test]
-fn clean_knows_the_first_releases_outputs() {
+fn clean_opens_the_first_releases_build_directory() {
     let project = first_release();
     project.cubuild("clean").ok();
-    assert_eq!(project.sh("find build -type f ! -name compile_commands.json").stdout, "");
+    // That release did not record what its direct backend wrote, so those files may be the user's.
+    assert_eq!(
+        project.sh("find build -type f ! -name compile_commands.json | sort").stdout,
+        "build/release/bin/app\nbuild/release/obj/app/main.cu.o\n"
+    );
 }
