@@ -93,6 +93,13 @@ impl Assembly {
     }
 }
 
+impl Resolved {
+    pub(super) fn new(content: Content, identity: String, source: String) -> Self {
+        let (declarer, overrides, set, project_name) = (None, false, None, None);
+        Self { content, identity, source, declarer, overrides, set, project_name }
+    }
+}
+
 impl Content {
     pub(super) fn dir(&self) -> Option<&FilePath> {
         match self {

@@ -3,24 +3,23 @@
 use cuda_model::Budget;
 
 use super::evaluator::Evaluator;
-use super::tree::Node;
+use super::tree::{Blocks, Node};
 
 impl Evaluator<'_> {
     /// The budgets in a table and in those of its blocks that hold.
-    pub(super) fn budgets(&mut self, blocks: &[&Node]) -> Vec<Budget> {
-        let entries = blocks.iter().filter_map(|block| block.get("budget")).flat_map(Node::items);
+    pub(super) fn budgets(&mut self, blocks: &Blocks<'_>) -> Vec<Budget> {
+        let entries = blocks.items("budget");
         entries.map(|entry| self.budget(entry)).collect()
     }
 
     fn budget(&mut self, entry: &Node) -> Budget {
         let mut budget = Budget::default();
-        budget.kernels = entry.get("kernels").map(|node| self.texts(node)).unwrap_or_default();
+        budget.kernels = self.texts_of(entry, "kernels");
         if let Some(node) = entry.get("architectures") {
-            self.joined(
-                node,
-                |own: &mut Budget, text| text.parse().map(|list| own.architectures = Some(list)),
-                &mut budget,
-            );
+            let store = |budget: &mut Budget, text: &str| {
+                text.parse().map(|list| budget.architectures = Some(list))
+            };
+            self.joined(node, store, &mut budget);
         }
         let limits = [
             ("registers", &mut budget.registers),
@@ -34,15 +33,9 @@ impl Evaluator<'_> {
             self.error(entry, "the budget limits nothing; add `registers`, `spill-bytes`, `stack-bytes` or `shared-bytes`");
         }
         for (key, limit) in limits {
-            let Some((node, text)) = entry.get(key).and_then(|node| Some((node, self.text(node)?)))
-            else {
-                continue;
-            };
-            *limit = self.check(
-                node,
-                text.parse()
-                    .map_err(|_| format!("`{key}` is a whole number, and `{text}` is none")),
-            );
+            let Some(node) = entry.get(key) else { continue };
+            let wrong = |text: &str| format!("`{key}` is a whole number, and `{text}` is none");
+            *limit = self.parsed(node, |text| text.parse().map_err(|_| wrong(text)));
         }
         budget
     }

@@ -89,7 +89,7 @@ impl<'a> Evaluator<'a> {
             check.settings.usage.deps.clear();
         }
         self.settings(table, &mut check.settings);
-        for dep in table.get("deps").into_iter().flat_map(Node::items) {
+        for dep in table.items_of("deps") {
             let name = dep.name();
             if !name.contains("::")
                 && (self.targets.contains_key(name) || self.commands.contains(name))

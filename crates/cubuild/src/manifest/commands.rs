@@ -50,7 +50,7 @@ impl<'a> Evaluator<'a> {
         }
         let dir = format!("{}/", self.context.layout.absolute(&command.dir()));
         let relative = |output: String| output.strip_prefix(&dir).unwrap_or(&output).to_owned();
-        let outputs = table.get("outputs").map(|node| self.texts(node)).unwrap_or_default();
+        let outputs = self.texts_of(table, "outputs");
         command.outputs = outputs.into_iter().map(relative).collect();
         command.stdout = table.get("stdout").and_then(|node| self.text(node)).map(relative);
         if templates_of(table).is_some() {
@@ -73,7 +73,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn read_inputs(&mut self, table: &Node, command: &mut Command) {
-        command.args = table.get("run").map(|node| self.texts(node)).unwrap_or_default();
+        command.args = self.texts_of(table, "run");
         command.inputs = table.get("inputs").map(|node| self.files(node)).unwrap_or_default();
         command.always = self.is_on(table, "always");
         command.variables = table.get("variables").map(|node| self.texts(node));

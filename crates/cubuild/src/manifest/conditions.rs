@@ -8,20 +8,13 @@ use cuda_model::internal::near_miss;
 
 use super::evaluator::Evaluator;
 use super::option_value::OptionValue;
-use super::tree::Node;
+use super::tree::{Blocks, Node};
 use crate::globs::join;
 
 impl<'a> Evaluator<'a> {
-    /// `table` itself, and then its `when` blocks whose conditions hold.
-    pub(super) fn blocks(&mut self, table: &'a Node) -> Vec<&'a Node> {
-        let blocks = table.get("when").into_iter().flat_map(Node::items);
-        [table]
-            .into_iter()
-            .chain(
-                blocks
-                    .filter(|block| block.get("if").is_some_and(|condition| self.holds(condition))),
-            )
-            .collect()
+    pub(super) fn blocks(&mut self, table: &'a Node) -> Blocks<'a> {
+        let holds = |block: &&Node| block.get("if").is_some_and(|condition| self.holds(condition));
+        Blocks([table].into_iter().chain(table.items_of("when").iter().filter(holds)).collect())
     }
 
     /// A condition that rests on something which is not known yet does not hold, even under `not`.
@@ -32,22 +25,17 @@ impl<'a> Evaluator<'a> {
     /// Every part is evaluated, so that a slip shows on any machine.
     fn all_hold(&mut self, condition: &Node) -> bool {
         let toolchain = self.context.found.map(|found| &found.toolchain);
+        let platform = toolchain.map(|toolchain| &toolchain.platform);
+        let cpu = platform.map(|platform| platform.cpu());
         let mut all = true;
         for (key, node) in condition.entries() {
             all &= match key.name() {
-                "os" => self.any_is(
-                    node,
-                    "system",
-                    &["linux", "windows"],
-                    toolchain
-                        .map(|own| if own.platform.is_windows() { "windows" } else { "linux" }),
-                ),
-                "processor" => self.any_is(
-                    node,
-                    "processor",
-                    &["x86_64", "aarch64"],
-                    toolchain.map(|own| own.platform.cpu()),
-                ),
+                "os" => {
+                    let os = platform
+                        .map(|platform| if platform.is_windows() { "windows" } else { "linux" });
+                    self.any_is(node, "system", &["linux", "windows"], os)
+                }
+                "processor" => self.any_is(node, "processor", &["x86_64", "aarch64"], cpu),
                 "host-compiler" => {
                     let family = toolchain.map(|own| match own.host.family {
                         HostFamily::Gnu => "gcc",
@@ -57,13 +45,9 @@ impl<'a> Evaluator<'a> {
                     self.any_is(node, "host compiler", &["gcc", "clang", "msvc"], family)
                 }
                 "profile" => {
-                    let own = self.manifest.files[0]
-                        .tree
-                        .get("profile")
-                        .into_iter()
-                        .flat_map(Node::entries)
-                        .map(|(key, _)| key.name());
-                    let known: Vec<&str> = ["release", "debug"].into_iter().chain(own).collect();
+                    let declared = self.manifest.files[0].tree.entries_of("profile").iter();
+                    let names = declared.map(|(key, _)| key.name());
+                    let known: Vec<&str> = ["release", "debug"].into_iter().chain(names).collect();
                     self.any_is(node, "profile", &known, Some(&self.owner.profile.clone()))
                 }
                 "cuda" => self

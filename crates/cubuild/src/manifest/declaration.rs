@@ -143,11 +143,9 @@ impl<'a> Evaluator<'a> {
     fn cmake_request(&mut self, package: &Node, table: &Node) -> Option<CmakeRequest> {
         let mut request = CmakeRequest::new(self.text(package)?);
         if let Some(node) = table.get("version") {
-            let text = self.text(node)?;
-            request.version = Some(self.check(node, cmake_version(&text))?);
+            request.version = Some(self.parsed(node, cmake_version)?);
         }
-        request.components =
-            table.get("components").map(|node| self.texts(node)).unwrap_or_default();
+        request.components = self.texts_of(table, "components");
         request.variables = self.pairs(table.get("variables"));
         request.debug = self.context.profile == "debug";
         Some(request)

@@ -26,13 +26,6 @@ enum Lack<'a> {
     Fault(&'a Node, String),
 }
 
-/// What a declaration has led to.
-struct Located {
-    content: Content,
-    identity: String,
-    source: String,
-}
-
 impl<'a> Evaluator<'a> {
     /// All of this manifest's are found before any is entered, so that its word on them comes first.
     pub(super) fn read_dependencies(&mut self) {
@@ -105,11 +98,7 @@ impl<'a> Evaluator<'a> {
         let is_decided = earlier.as_ref().is_some_and(|own| own.overrides);
         let is_same_remote = matches!((&earlier, &declaration.tree), (Some(own), Some(tree @ Tree::Remote(_))) if own.source == tree.to_string());
         let located = match &earlier {
-            Some(own) if is_decided || is_same_remote => Located {
-                content: own.content.clone(),
-                identity: own.identity.clone(),
-                source: own.source.clone(),
-            },
+            Some(earlier) if is_decided || is_same_remote => earlier.clone(),
             _ => self.locate(declaration, earlier.as_ref())?,
         };
         let chain = &self.assembly.chain;
@@ -127,42 +116,28 @@ impl<'a> Evaluator<'a> {
         if let Some(earlier) = earlier {
             let agree =
                 earlier.identity == located.identity || self.context.reach == Reach::Declared;
-            return if agree {
-                Ok(name.to_owned())
-            } else {
-                Err(self.two_versions(key, &located.source, &earlier))
-            };
+            let declarer = self.owner.name.as_deref();
+            let conflict =
+                || Lack::Fault(key, two_versions(name, declarer, &located.source, &earlier));
+            return if agree { Ok(name.to_owned()) } else { Err(conflict()) };
         }
-        let Located { content, identity, source } = located;
-        let same = self.assembly.resolved.iter().find(|(_, own)| own.identity == identity);
-        let is_package = matches!(content, Content::Package { .. });
+        let same = self.assembly.resolved.iter().find(|(_, own)| own.identity == located.identity);
+        let is_package = matches!(located.content, Content::Package { .. });
         if let Some((global, _)) = same.filter(|_| !is_package) {
             return Ok(global.clone());
         }
-        let (declarer, is_main) = (self.owner.name.clone(), self.owner.name.is_none());
-        let overrides = declaration.overrides && is_main;
-        let resolved = Resolved {
-            content,
-            identity,
-            source,
-            declarer,
-            overrides,
-            set: None,
-            project_name: None,
-        };
+        let declarer = self.owner.name.clone();
+        let overrides = declaration.overrides && declarer.is_none();
+        let resolved = Resolved { declarer, overrides, ..located };
         self.assembly.resolved.insert(name.to_owned(), resolved);
         Ok(name.to_owned())
-    }
-
-    fn two_versions(&self, key: &'a Node, source: &str, earlier: &Resolved) -> Lack<'a> {
-        Lack::Fault(key, two_versions(key.name(), self.owner.name.as_deref(), source, earlier))
     }
 
     fn locate(
         &mut self,
         declaration: &Declaration<'a>,
         earlier: Option<&Resolved>,
-    ) -> Result<Located, Lack<'a>> {
+    ) -> Result<Resolved, Lack<'a>> {
         let (key, table) = (declaration.key, declaration.table);
         let at = |name: &str| table.get(name).unwrap_or(key);
         let replacement = self.context.trees.borrow_mut().replacement(key.name());
@@ -190,7 +165,7 @@ impl<'a> Evaluator<'a> {
                         package.dir.iter().map(|dir| format!(" in {dir}")).collect::<String>()
                     );
                     self.assembly.packages.push(Package::new(key.name(), package));
-                    return Ok(Located { content: Content::Package { dir }, identity, source });
+                    return Ok(Resolved::new(Content::Package { dir }, identity, source));
                 }
                 Err(why) if declaration.tree.is_none() => {
                     return Err(Lack::Missing(at("cmake"), why));
@@ -267,7 +242,7 @@ impl<'a> Evaluator<'a> {
         dir: FilePath,
         headers: Option<FilePath>,
         source: String,
-    ) -> Result<Located, Lack<'a>> {
+    ) -> Result<Resolved, Lack<'a>> {
         let (table, layout) = (declaration.table, self.context.layout);
         let manifest = match &declaration.manifest {
             ManifestChoice::Ignored => None,
@@ -279,7 +254,7 @@ impl<'a> Evaluator<'a> {
         match (manifest, table.get("manifest"), description_key(table)) {
             (Some(path), _, None) if exists(&path) => {
                 let identity = layout.absolute(&path);
-                Ok(Located { content: Content::Project { dir, manifest: path }, identity, source })
+                Ok(Resolved::new(Content::Project { dir, manifest: path }, identity, source))
             }
             (Some(path), _, Some(key)) if exists(&path) => Err(Lack::Fault(
                 key,
@@ -289,11 +264,10 @@ impl<'a> Evaluator<'a> {
                 ),
             )),
             (Some(path), Some(node), _) => Err(Lack::Fault(node, self.why_missing(&path))),
-            _ => Ok(Located {
-                identity: layout.absolute(&dir),
-                content: Content::Tree { dir, headers },
-                source,
-            }),
+            _ => {
+                let identity = layout.absolute(&dir);
+                Ok(Resolved::new(Content::Tree { dir, headers }, identity, source))
+            }
         }
     }
 

@@ -20,6 +20,12 @@ pub(super) struct Diagnostic {
     pub(super) message: String,
 }
 
+impl From<(Place, String)> for Diagnostic {
+    fn from((place, message): (Place, String)) -> Self {
+        Self { place: Some(place), message }
+    }
+}
+
 impl Diagnostic {
     pub(super) fn at(node: &Node, message: impl ToString) -> Self {
         Self { place: Some(node.place.clone()), message: message.to_string() }

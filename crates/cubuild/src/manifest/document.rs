@@ -68,37 +68,13 @@ impl Manifest {
             }
             let text = read_text(&absolute)?;
             let (tree, errors) = tree::parse(&text, first + files.len());
-            diagnostics.extend(
-                errors
-                    .into_iter()
-                    .map(|(place, message)| Diagnostic { place: Some(place), message }),
-            );
+            diagnostics.extend(errors.into_iter().map(Diagnostic::from));
             let file = File { path, text, tree };
             watched.files.insert(absolute);
-            let patterns = [Some(&file.tree), file.tree.get("project")]
-                .into_iter()
-                .flatten()
-                .filter_map(|table| table.get("include"));
             let mut included = Vec::new();
-            for node in patterns.flat_map(Node::items) {
-                let glob = node
-                    .scalar()
-                    .ok_or_else(|| "expected the path of a manifest".to_owned())
-                    .and_then(|text| {
-                        let whole = if text.ends_with(".toml") {
-                            text.to_owned()
-                        } else {
-                            format!("{text}/{}", Self::FILE_NAME)
-                        };
-                        Glob::new(&file.dir(), &whole, layout).map_err(|error| error.to_string())
-                    });
-                match glob.map(|glob| {
-                    glob.expand(layout, &dir.join("build"), &Default::default(), &mut watched.dirs)
-                }) {
-                    Ok(paths) if paths.is_empty() => diagnostics.push(Diagnostic::at(
-                        node,
-                        "no manifest matches; correct the path, or remove it",
-                    )),
+            let tables = [&file.tree].into_iter().chain(file.tree.get("project"));
+            for node in tables.flat_map(|table| table.items_of("include")) {
+                match included_by(node, &file, layout, &dir.join("build"), &mut watched) {
                     Ok(paths) => included.extend(paths),
                     Err(why) => diagnostics.push(Diagnostic::at(node, why)),
                 }
@@ -118,9 +94,7 @@ impl Manifest {
     pub(crate) fn including(mut self, name: &str, text: String) -> Result<Self, Error> {
         let (tree, errors) = tree::parse(&text, self.files.len());
         self.files.push(Arc::new(File { path: FilePath::Source(name.to_owned()), text, tree }));
-        let diagnostics: Vec<Diagnostic> = (errors.into_iter())
-            .map(|(place, message)| Diagnostic { place: Some(place), message })
-            .collect();
+        let diagnostics: Vec<Diagnostic> = errors.into_iter().map(Diagnostic::from).collect();
         if diagnostics.is_empty() { Ok(self) } else { Err(self.report(diagnostics)) }
     }
 
@@ -193,6 +167,24 @@ impl Manifest {
     fn report(&self, diagnostics: Vec<Diagnostic>) -> Error {
         diagnostics::report(diagnostics, &self.files).into()
     }
+}
+
+/// The manifests that one item of `include` names. The search passes over `build_dir`.
+fn included_by(
+    node: &Node,
+    file: &File,
+    layout: &Layout,
+    build_dir: &Path,
+    watched: &mut Watched,
+) -> Result<Vec<FilePath>, String> {
+    let mut pattern = node.scalar().ok_or("expected the path of a manifest")?.to_owned();
+    if !pattern.ends_with(".toml") {
+        pattern.extend(["/", Manifest::FILE_NAME]);
+    }
+    let glob = Glob::new(&file.dir(), &pattern, layout).map_err(|error| error.to_string())?;
+    let paths = glob.expand(layout, build_dir, &Default::default(), &mut watched.dirs);
+    let no_match = "no manifest matches; correct the path, or remove it";
+    if paths.is_empty() { Err(no_match.to_owned()) } else { Ok(paths) }
 }
 
 fn read_text(path: &str) -> Result<String, RequestError> {

@@ -20,7 +20,7 @@ impl<'a> Evaluator<'a> {
         table: &'a Node,
         within: Within<'a>,
     ) -> Vec<Rc<Declared<'a>>> {
-        let blocks = [table].into_iter().chain(table.get("when").into_iter().flat_map(Node::items));
+        let blocks = [table].into_iter().chain(table.items_of("when"));
         if !blocks.into_iter().any(|block| block.get("each").is_some()) {
             let (local, name) = self.names_for(key.name(), &within);
             let declared = Declared { name, key, table, group: None, within };
@@ -74,21 +74,19 @@ impl<'a> Evaluator<'a> {
     /// The files of `each` that are not excluded, each with the value that has led to it.
     fn each_files(&mut self, table: &'a Node) -> Vec<(FilePath, &'a Node)> {
         let blocks = self.blocks(table);
-        let all = |key: &'static str| blocks.iter().filter_map(move |block| block.get(key));
         // A block for single files may still turn those on.
         let has_exceptions =
             table.find(&|node| node.get("if").is_some_and(mentions_each)).is_some();
-        let enabled = all("enabled").next_back().and_then(|node| self.boolean(node));
+        let enabled = blocks.last("enabled").and_then(|node| self.boolean(node));
         if enabled == Some(false) && !has_exceptions {
             return Vec::new();
         }
         let mut files = Vec::new();
-        for node in all("each").flat_map(Node::items) {
+        for node in blocks.items("each") {
             files.extend(self.files(node).into_iter().map(|file| (file, node)));
         }
         let mut left: BTreeSet<FilePath> = files.iter().map(|(file, _)| file.clone()).collect();
-        let for_all =
-            all("exclude").flat_map(Node::items).filter(|own| !own.name().contains("${each."));
+        let for_all = blocks.items("exclude").filter(|own| !own.name().contains("${each."));
         for glob in for_all.filter_map(|node| self.glob(node)).collect::<Vec<_>>() {
             let excluded: Vec<FilePath> = glob.select(&left).cloned().collect();
             for file in &excluded {

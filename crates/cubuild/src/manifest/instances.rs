@@ -45,7 +45,7 @@ impl Evaluator<'_> {
     /// The matrix of an entry, over no source in particular.
     fn matrix(&mut self, entry: &Node) -> Matrix {
         let mut matrix = Matrix::new(".");
-        for (name, list) in entry.get("matrix").into_iter().flat_map(Node::entries) {
+        for (name, list) in entry.entries_of("matrix") {
             let macro_name = name.name();
             if macro_name.starts_with(|c: char| c.is_ascii_digit())
                 || !macro_name.chars().all(|c| c.is_alphanumeric() || c == '_')
@@ -59,12 +59,11 @@ impl Evaluator<'_> {
                 list.items().iter().filter_map(|item| self.scalar(item, ["false", "true"]));
             matrix = matrix.axis(name.name(), values.collect::<Vec<_>>());
         }
-        for exception in entry.get("except").into_iter().flat_map(Node::items) {
+        for exception in entry.items_of("except") {
             matrix = matrix.except(self.pairs(Some(exception)));
         }
         // The entry's own settings are a case that matches every combination.
-        for case in [entry].into_iter().chain(entry.get("cases").into_iter().flat_map(Node::items))
-        {
+        for case in [entry].into_iter().chain(entry.items_of("cases")) {
             let mut settings = Settings::default();
             self.settings(case, &mut settings);
             matrix = matrix.case(self.pairs(case.get("match")), |own| *own = settings);

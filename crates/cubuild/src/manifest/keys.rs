@@ -2,32 +2,46 @@
 
 use cuda_model::internal::{Form, SETTING_KEYS, SettingKey, USAGE_KEYS};
 
-/// A kind of table.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Scope {
-    Top,
-    Project,
-    Profile,
-    Target,
-    Files,
-    Public,
-    Command,
+/// Declares each kind of table once, with the words by which a message points to it.
+macro_rules! scopes {
+    ($($(#[$doc:meta])* $name:ident => $place:literal,)*) => {
+        /// A kind of table.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub(super) enum Scope { $($(#[$doc])* $name),* }
+
+        pub(super) const SCOPES: &[Scope] = &[$(Scope::$name),*];
+
+        impl Scope {
+            pub(super) fn place(self) -> &'static str {
+                match self { $(Self::$name => $place),* }
+            }
+        }
+    };
+}
+
+scopes! {
+    Top => "at the top of the file",
+    Project => "in [project]",
+    Profile => "in a profile",
+    Target => "in a target",
+    Files => "in a `files` entry",
+    Public => "in `public`",
+    Command => "in a command",
     /// `when` in a profile.
-    When,
-    TargetWhen,
-    Condition,
-    Option,
-    Dependency,
-    Check,
-    Instances,
-    Case,
-    /// A template's value that is read from a file.
-    FileValue,
+    When => "in a `when` block",
+    TargetWhen => "in a `when` block",
+    Condition => "in an `if`",
+    Option => "in an option",
+    Dependency => "in a dependency",
+    Check => "in a check",
+    Instances => "in an `instances` entry",
+    Case => "in a `cases` entry",
+    FileValue => "in a template's value",
     /// `when` in a project, which unlike a profile can have budgets.
-    ProjectWhen,
-    Test,
-    TestWhen,
-    Budget,
+    ProjectWhen => "in a `when` block",
+    Test => "in a test",
+    TestWhen => "in a `when` block",
+    Budget => "in a budget",
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -70,29 +84,6 @@ pub(super) struct Key {
 
 /// A key as the tables below list it. Settings are not listed here: the model declares them.
 pub(super) type Row = (&'static str, Shape, &'static str);
-
-pub(super) const SCOPES: [Scope; 20] = [
-    Scope::Top,
-    Scope::Project,
-    Scope::Profile,
-    Scope::Target,
-    Scope::Files,
-    Scope::Public,
-    Scope::Command,
-    Scope::When,
-    Scope::TargetWhen,
-    Scope::Condition,
-    Scope::Option,
-    Scope::Dependency,
-    Scope::Check,
-    Scope::Instances,
-    Scope::Case,
-    Scope::FileValue,
-    Scope::ProjectWhen,
-    Scope::Test,
-    Scope::TestWhen,
-    Scope::Budget,
-];
 
 pub(super) const KINDS: &[&str] = &[
     "executable",
@@ -341,30 +332,6 @@ impl Scope {
             Self::Test => &["run"],
             Self::Option => &["default"],
             _ => &[],
-        }
-    }
-
-    pub(super) fn place(self) -> &'static str {
-        match self {
-            Self::Top => "at the top of the file",
-            Self::Project => "in [project]",
-            Self::Profile => "in a profile",
-            Self::Target => "in a target",
-            Self::Files => "in a `files` entry",
-            Self::Public => "in `public`",
-            Self::Command => "in a command",
-            Self::When | Self::ProjectWhen | Self::TargetWhen | Self::TestWhen => {
-                "in a `when` block"
-            }
-            Self::Test => "in a test",
-            Self::Budget => "in a budget",
-            Self::Condition => "in an `if`",
-            Self::Option => "in an option",
-            Self::Dependency => "in a dependency",
-            Self::Check => "in a check",
-            Self::Instances => "in an `instances` entry",
-            Self::Case => "in a `cases` entry",
-            Self::FileValue => "in a template's value",
         }
     }
 }

@@ -32,8 +32,7 @@ impl Evaluator<'_> {
                 self.options_from_checks.insert(name, is_known);
             }
             let value = given.unwrap_or(default);
-            let allowed: Vec<&str> =
-                node.get("values").into_iter().flat_map(Node::items).map(Node::name).collect();
+            let allowed: Vec<&str> = node.items_of("values").iter().map(Node::name).collect();
             if is_known && !allowed.is_empty() && !allowed.contains(&value.text().as_str()) {
                 self.error(
                     key,

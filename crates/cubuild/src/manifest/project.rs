@@ -42,12 +42,8 @@ impl<'a> Evaluator<'a> {
         self.ask_checks();
         self.check_deps(&project, &own);
 
-        let has_nothing = manifest
-            .named("target")
-            .chain(manifest.named("command"))
-            .chain(manifest.named("test"))
-            .next()
-            .is_none();
+        let has_nothing =
+            ["target", "command", "test"].iter().all(|kind| manifest.named(kind).next().is_none());
         // A project that was made in Rust has no file, and its targets come later.
         let is_written = self.owner.name.is_none() && !manifest.watched.files.is_empty();
         if has_nothing && is_written && self.is_faultless() {
@@ -96,15 +92,15 @@ impl<'a> Evaluator<'a> {
             project.cuda =
                 table.get("cuda").and_then(|node| self.check(node, node.scalar()?.parse()));
             let blocks = self.blocks(table);
-            blocks.iter().for_each(|block| self.settings(block, &mut project.settings));
+            blocks.0.iter().for_each(|block| self.settings(block, &mut project.settings));
             project.budgets = self.budgets(&blocks);
         }
         for (key, table) in self.manifest.named("profile") {
             let mut profile = Profile::default();
             profile.inherits = table.get("inherits").and_then(|node| self.text(node));
-            self.blocks(table)
-                .into_iter()
-                .for_each(|block| self.settings(block, &mut profile.settings));
+            for block in self.blocks(table).0 {
+                self.settings(block, &mut profile.settings);
+            }
             project.profiles.insert(key.name().to_owned(), profile);
         }
         project
@@ -163,13 +159,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn mention_of(&self, dep: &str) -> Option<&'a Node> {
-        let names_it = |table: &'a Node| {
-            table.get("deps")?.items().iter().find(|item| item.scalar() == Some(dep))
-        };
-        let lists = |node: &Node| {
-            node.get("deps")
-                .is_some_and(|deps| deps.items().iter().any(|item| item.scalar() == Some(dep)))
-        };
-        self.manifest.files.iter().find_map(|file| names_it(file.tree.find(&lists)?))
+        let item_in =
+            |table: &'a Node| table.items_of("deps").iter().find(|item| item.scalar() == Some(dep));
+        let has_it =
+            |table: &Node| table.items_of("deps").iter().any(|item| item.scalar() == Some(dep));
+        self.manifest.files.iter().find_map(|file| item_in(file.tree.find(&has_it)?))
     }
 }

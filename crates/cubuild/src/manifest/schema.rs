@@ -57,33 +57,21 @@ fn forms(shape: Shape, any_of: &mut Array<'_>) {
         }
         Shape::Lists => {
             forms(Shape::Map(&Shape::Texts), any_of);
-            forms(
-                Shape::Texts,
-                &mut any_of.object().string("type", "array").object("items").array("anyOf"),
-            );
+            list_of(Shape::Texts, any_of);
         }
         Shape::Scalars => one_or_many(Shape::Scalar, any_of),
         Shape::ScalarOrFile => {
             forms(Shape::Scalar, any_of);
             forms(Shape::Table(Scope::FileValue), any_of);
         }
-        Shape::Map(inner) => {
-            let mut map = any_of.object();
-            let mut entry = map.string("type", "object").object("additionalProperties");
-            forms(*inner, &mut entry.array("anyOf"));
-        }
+        Shape::Map(inner) => map_of(&[*inner], any_of),
         Shape::Maps(inner) => one_or_many(Shape::Map(inner), any_of),
         Shape::Texts => one_or_many(Shape::Text, any_of),
         Shape::Tables(scope) => one_or_many(Shape::Table(scope), any_of),
-        Shape::Named(scope) => {
-            let mut named = any_of.object();
-            let mut entry = named.string("type", "object").object("additionalProperties");
-            let mut any_of = entry.array("anyOf");
-            forms(Shape::Table(scope), &mut any_of);
-            if scope == Scope::Option {
-                forms(Shape::Scalar, &mut any_of);
-            }
+        Shape::Named(Scope::Option) => {
+            map_of(&[Shape::Table(Scope::Option), Shape::Scalar], any_of)
         }
+        Shape::Named(scope) => map_of(&[Shape::Table(scope)], any_of),
     }
     if matches!(shape, Shape::Bool | Shape::Choice(_)) {
         any_of.object().string("type", "string").string("pattern", r"\$\{");
@@ -92,5 +80,16 @@ fn forms(shape: Shape, any_of: &mut Array<'_>) {
 
 fn one_or_many(item: Shape, any_of: &mut Array<'_>) {
     forms(item, any_of);
+    list_of(item, any_of);
+}
+
+fn map_of(values: &[Shape], any_of: &mut Array<'_>) {
+    let mut map = any_of.object();
+    let mut entry = map.string("type", "object").object("additionalProperties");
+    let mut any_of = entry.array("anyOf");
+    values.iter().for_each(|shape| forms(*shape, &mut any_of));
+}
+
+fn list_of(item: Shape, any_of: &mut Array<'_>) {
     forms(item, &mut any_of.object().string("type", "array").object("items").array("anyOf"));
 }

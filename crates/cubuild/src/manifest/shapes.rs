@@ -3,7 +3,9 @@
 use cuda_model::internal::nearest;
 
 use super::diagnostics::Diagnostic;
-use super::keys::Shape::{Bool, Choice, Map, Maps, Named, Table, Tables, Text, TextOrFalse, Texts};
+use super::keys::Shape::{
+    Bool, Choice, Lists, Map, Maps, Named, Table, Tables, Text, TextOrFalse, Texts, TextsOrBool,
+};
 use super::keys::{KINDS, Key, SCOPES, Scope, Shape};
 use super::tree::{Node, Value};
 
@@ -16,6 +18,8 @@ const ELSEWHERE: [(&str, &str); 24] = [
     ("tag", "rev"), ("branch", "rev"), ("commit", "rev"), ("hash", "sha256"), ("foreach", "each"), ("dependencies", "dependency"),
     ("spills", "spill-bytes"), ("max-registers", "registers"), ("match", "kernels"), ("environment", "env"),
 ];
+
+const LISTS: &str = r#"has lists of strings, as in `[["-n", "1"], ["-n", "2"]]`"#;
 
 /// Checks the keys and the shapes of values, also under conditions that do not hold.
 pub(super) fn check(table: &Node, scope: Scope, diagnostics: &mut Vec<Diagnostic>) {
@@ -30,74 +34,16 @@ pub(super) fn check(table: &Node, scope: Scope, diagnostics: &mut Vec<Diagnostic
         let name = key.name();
         let Some(Key { shape, .. }) = scope.keys().find(|known| known.name == name) else {
             let guess = likely_meant(name, scope);
-            let fix = guess.map_or_else(
-                || where_it_belongs(name, scope),
-                |guess| format!("did you mean `{guess}`?"),
-            );
-            diagnostics.push(Diagnostic::at(
-                key,
-                format!("unknown key `{name}` {}; {fix}", scope.place()),
-            ));
+            let fix = match guess {
+                Some(guess) => format!("did you mean `{guess}`?"),
+                None => where_it_belongs(name, scope),
+            };
+            let message = format!("unknown key `{name}` {}; {fix}", scope.place());
+            diagnostics.push(Diagnostic::at(key, message));
             meant.extend(guess);
             continue;
         };
-        match shape {
-            Table(inner) => check(value, inner, diagnostics),
-            Tables(inner) => value.items().iter().for_each(|item| check(item, inner, diagnostics)),
-            Named(inner) if matches!(value.value, Value::Table(_)) => {
-                let tables = value.entries().iter().filter(|(_, entry)| {
-                    inner != Scope::Option
-                        || matches!(entry.value, Value::Table(_) | Value::List(_))
-                });
-                tables.for_each(|(_, entry)| check(entry, inner, diagnostics));
-            }
-            Named(_) => diagnostics.push(Diagnostic::at(
-                key,
-                format!("expected tables by name, as in `[{name}.NAME]`"),
-            )),
-            Bool if matches!(&value.value, Value::Text(text) if text.contains("${")) => {}
-            Bool if !matches!(value.value, Value::Bool(_)) => diagnostics.push(Diagnostic::at(
-                value,
-                format!("`{name}` is `true` or `false`, without quotes"),
-            )),
-            Text | Choice(_) if value.scalar().is_none() => {
-                diagnostics.push(Diagnostic::at(value, format!("`{name}` is one string")))
-            }
-            Texts => {
-                let wrong = value.items().iter().filter(|item| item.scalar().is_none());
-                diagnostics
-                    .extend(wrong.map(|item| {
-                        Diagnostic::at(item, format!("`{name}` is a list of strings"))
-                    }));
-            }
-            TextOrFalse
-                if value.scalar().is_none() && !matches!(value.value, Value::Bool(false)) =>
-            {
-                diagnostics.push(Diagnostic::at(value, format!("`{name}` is a path, or `false`")))
-            }
-            Shape::TextsOrBool if !matches!(value.value, Value::Bool(_)) => {
-                let wrong = value.items().iter().filter(|item| item.scalar().is_none());
-                let message = format!("`{name}` is `true`, `false` or a list of strings");
-                diagnostics.extend(wrong.map(|item| Diagnostic::at(item, &message)));
-            }
-            Shape::Lists => {
-                let lists: Vec<&Node> = match &value.value {
-                    Value::Table(entries) => entries.iter().map(|(_, list)| list).collect(),
-                    _ => value.items().iter().collect(),
-                };
-                let wrong =
-                    lists.into_iter().flat_map(Node::items).filter(|item| item.scalar().is_none());
-                let message = format!(
-                    "`{name}` has lists of strings, as in `[[\"-n\", \"1\"], [\"-n\", \"2\"]]`"
-                );
-                diagnostics.extend(wrong.map(|item| Diagnostic::at(item, &message)));
-            }
-            Map(inner) => check_map(name, value, *inner, diagnostics),
-            Maps(inner) => {
-                value.items().iter().for_each(|item| check_map(name, item, *inner, diagnostics))
-            }
-            _ => {}
-        }
+        check_value(key, value, shape, diagnostics);
     }
     let has_a_task = ["run", "template", "text"]
         .iter()
@@ -112,6 +58,46 @@ pub(super) fn check(table: &Node, scope: Scope, diagnostics: &mut Vec<Diagnostic
             if *name == "kind" { format!(", one of {}", KINDS.join(", ")) } else { String::new() };
         diagnostics.push(Diagnostic::at(table, format!("`{name}` is missing; add it{example}")));
     }
+}
+
+fn check_value(key: &Node, value: &Node, shape: Shape, diagnostics: &mut Vec<Diagnostic>) {
+    let (name, items) = (key.name(), value.items().iter());
+    // Each arm gives the nodes that must be strings, and what to say of one that is not.
+    let (strings, expected): (Vec<&Node>, &str) = match (shape, &value.value) {
+        (Table(scope), _) => return check(value, scope, diagnostics),
+        (Tables(scope), _) => return items.for_each(|item| check(item, scope, diagnostics)),
+        (Map(inner), _) => return check_map(name, value, *inner, diagnostics),
+        (Maps(inner), _) => return items.for_each(|map| check_map(name, map, *inner, diagnostics)),
+        (Named(scope), Value::Table(entries)) => {
+            // An option may be just its default.
+            let is_default = |entry: &Node| {
+                scope == Scope::Option && !matches!(entry.value, Value::Table(_) | Value::List(_))
+            };
+            let tables = entries.iter().filter(|(_, entry)| !is_default(entry));
+            return tables.for_each(|(_, entry)| check(entry, scope, diagnostics));
+        }
+        (Named(_), _) => {
+            let message = format!("expected tables by name, as in `[{name}.NAME]`");
+            return diagnostics.push(Diagnostic::at(key, message));
+        }
+        (Bool | TextsOrBool, Value::Bool(_)) | (TextOrFalse, Value::Bool(false)) => return,
+        (Bool, Value::Text(text)) if text.contains("${") => return,
+        (Bool, _) => {
+            let message = format!("`{name}` is `true` or `false`, without quotes");
+            return diagnostics.push(Diagnostic::at(value, message));
+        }
+        (Text | Choice(_), _) => (vec![value], "is one string"),
+        (TextOrFalse, _) => (vec![value], "is a path, or `false`"),
+        (Texts, _) => (items.collect(), "is a list of strings"),
+        (TextsOrBool, _) => (items.collect(), "is `true`, `false` or a list of strings"),
+        (Lists, Value::Table(lists)) => {
+            (lists.iter().flat_map(|(_, list)| list.items()).collect(), LISTS)
+        }
+        (Lists, _) => (items.flat_map(Node::items).collect(), LISTS),
+        _ => return,
+    };
+    let wrong = strings.into_iter().filter(|node| node.scalar().is_none());
+    diagnostics.extend(wrong.map(|node| Diagnostic::at(node, format!("`{name}` {expected}"))));
 }
 
 fn check_map(name: &str, map: &Node, shape: Shape, diagnostics: &mut Vec<Diagnostic>) {
@@ -149,7 +135,7 @@ fn where_it_belongs(name: &str, scope: Scope) -> String {
     let names: Vec<&str> = scope.keys().map(|key| key.name).collect();
     // The nearest table that takes it is the likeliest.
     let outer = matches!(scope, Scope::Public | Scope::Files).then_some(&Scope::Target);
-    let mut scopes = outer.into_iter().chain(&SCOPES);
+    let mut scopes = outer.into_iter().chain(SCOPES);
     match scopes.find(|other| other.keys().any(|key| key.name == name)) {
         Some(Scope::Target) if outer.is_some() => "it belongs on the target itself".to_owned(),
         Some(home) => format!("it belongs {}", home.place()),

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use cuda_model::{Project, Settings, Target, TargetKind, Usage};
+use cuda_model::{FilePath, Project, Settings, Target, TargetKind, Usage};
 
 use super::assembly::Content;
 use super::declaration::usage_key;
@@ -112,20 +112,26 @@ impl<'a> Evaluator<'a> {
         let mut declared = Vec::new();
         for (key, table) in self.manifest.named("dependency") {
             let Some(within) = self.within_tree(key) else { continue };
-            for (name, own) in table.get("target").into_iter().flat_map(Node::entries) {
+            for (name, own) in table.entries_of("target") {
                 declared.extend(self.declare_targets(name, own, within.clone()));
             }
         }
         declared
     }
 
+    /// If the dependency `alias` is a tree without a manifest: its name in the whole project, its
+    /// folder, and that of its headers if it knows them.
+    fn tree(&self, alias: &str) -> Option<(&str, &FilePath, Option<&FilePath>)> {
+        let Link::Present(name) = self.dependencies.get(alias)? else { return None };
+        let Content::Tree { dir, headers } = &self.assembly.resolved[name].content else {
+            return None;
+        };
+        Some((name, dir, headers.as_ref()))
+    }
+
     fn within_tree(&self, key: &'a Node) -> Option<Within<'a>> {
-        let Some(Link::Present(name)) = self.dependencies.get(key.name()) else { return None };
-        let Content::Tree { dir, .. } = &self.assembly.resolved[name].content else { return None };
-        Some(Within {
-            tree: Some(DescribedTree { alias: key.name(), dir: dir.clone() }),
-            each: None,
-        })
+        let tree = DescribedTree { alias: key.name(), dir: self.tree(key.name())?.1.clone() };
+        Some(Within { tree: Some(tree), each: None })
     }
 
     /// Reads the usage requirements of trees, and those targets, each of which has them too.
@@ -137,7 +143,8 @@ impl<'a> Evaluator<'a> {
             self.public_usage(table, &mut usage);
             self.within = Within::default();
             let has_dirs = table.get("include-dirs").or(table.get("system-include-dirs")).is_some();
-            usage.include_dirs.extend(self.headers_of(key.name()).filter(|_| !has_dirs));
+            let headers = self.tree(key.name()).and_then(|(.., headers)| headers);
+            usage.include_dirs.extend(headers.filter(|_| !has_dirs).cloned());
 
             let is_own = |own: &&Rc<Declared<'a>>| {
                 own.within.tree.as_ref().is_some_and(|tree| tree.alias == key.name())
@@ -165,21 +172,11 @@ impl<'a> Evaluator<'a> {
     ///
     /// Each user of a tree has its own.
     pub(super) fn interface_of(&self, alias: &str) -> Option<String> {
-        let (key, table) =
-            self.manifest.named("dependency").find(|(key, _)| key.name() == alias)?;
-        self.within_tree(key)?;
-        let Some(Link::Present(name)) = self.dependencies.get(alias) else { return None };
+        let (_, table) = self.manifest.named("dependency").find(|(key, _)| key.name() == alias)?;
+        let (name, _, headers) = self.tree(alias)?;
         let user = self.owner.name.as_deref().map_or(String::new(), |own| format!("+{own}"));
-        let has_usage = usage_key(table).is_some() || self.headers_of(alias).is_some();
+        let has_usage = usage_key(table).is_some() || headers.is_some();
         has_usage.then(|| cuda_model::internal::qualified(name, &format!("usage+{alias}{user}")))
-    }
-
-    fn headers_of(&self, alias: &str) -> Option<cuda_model::FilePath> {
-        let Some(Link::Present(name)) = self.dependencies.get(alias) else { return None };
-        let Content::Tree { headers, .. } = &self.assembly.resolved[name].content else {
-            return None;
-        };
-        headers.clone()
     }
 
     /// Several manifests may describe one target of a tree. It is built once, and the main one decides.

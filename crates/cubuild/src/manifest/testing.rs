@@ -7,7 +7,7 @@ use cuda_model::{Target, Test, TestSettings};
 
 use super::evaluator::Evaluator;
 use super::keys::TEST_SETTINGS;
-use super::tree::{Node, Value};
+use super::tree::{Blocks, Node, Value};
 
 /// Longer than anybody waits, and short enough to add to any time.
 const MAX_SECONDS: f64 = 1e9;
@@ -34,23 +34,20 @@ impl<'a> Evaluator<'a> {
 
     fn test(&mut self, name: &str, table: &'a Node) -> Option<Test> {
         let blocks = self.blocks(table);
-        let all = |key: &'static str| blocks.iter().filter_map(move |block| block.get(key));
-        if all("enabled").next_back().and_then(|node| self.boolean(node)) == Some(false) {
+        if blocks.last("enabled").and_then(|node| self.boolean(node)) == Some(false) {
             return None;
         }
         self.mentioned.clear();
-        let run = all("run").next_back()?;
+        let run = blocks.last("run")?;
         if run.items().is_empty() {
             self.error(run, "`run` is empty; name a program");
         }
         let mut test = Test::new(name, self.texts(run));
-        test.working_dir = all("working-dir")
-            .next_back()
-            .and_then(|node| self.path(node))
-            .or(Some(self.dir(table)));
+        test.working_dir =
+            blocks.last("working-dir").and_then(|node| self.path(node)).or(Some(self.dir(table)));
         test.settings = self.test_settings(&blocks);
         test.needs = self.mentioned.drain(..).map(|(name, _)| name).collect();
-        for node in all("deps").flat_map(Node::items) {
+        for node in blocks.items("deps") {
             let names = self.dep_names(node);
             let is_built = |name: &String| self.assembly.origins.has(name);
             if !names.iter().all(is_built) {
@@ -68,12 +65,18 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The same keys on a target, which must be a test.
-    pub(super) fn test_settings_of(&mut self, target: &mut Target, table: &Node, blocks: &[&Node]) {
+    pub(super) fn test_settings_of(
+        &mut self,
+        target: &mut Target,
+        table: &Node,
+        blocks: &Blocks<'_>,
+    ) {
         target.test_settings = self.test_settings(blocks);
         if table.find(&|node| node.get("test").is_some()).is_some() {
             return;
         }
         let keys = blocks
+            .0
             .iter()
             .flat_map(|block| TEST_SETTINGS.iter().filter_map(|(name, ..)| block.key(name)));
         for key in keys {
@@ -84,31 +87,18 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn test_settings(&mut self, blocks: &[&Node]) -> TestSettings {
-        let all = |key: &'static str| blocks.iter().filter_map(move |block| block.get(key));
+    fn test_settings(&mut self, blocks: &Blocks<'_>) -> TestSettings {
         let mut settings = TestSettings::default();
-        settings.timeout = all("timeout").next_back().and_then(|node| {
-            let is_valid = |seconds: f64| seconds > 0.0 && seconds < MAX_SECONDS;
-            self.number(node, is_valid, "`timeout` is a number of seconds above 0")
-                .map(Duration::from_secs_f64)
-        });
-        settings.gpus = all("gpus").next_back().and_then(|node| {
-            let is_valid =
-                |count: f64| (0.0..1.0).contains(&count) || (count >= 1.0 && count.fract() == 0.0);
-            self.number(
-                node,
-                is_valid,
-                "`gpus` is a whole number, or a share of one GPU such as 0.25",
-            )
-        });
-        settings.env = all("env").flat_map(|node| self.pairs(Some(node))).collect();
-        settings.labels = all("labels").flat_map(|node| self.texts(node)).collect();
+        settings.timeout = blocks.last("timeout").and_then(|node| self.parsed(node, timeout));
+        settings.gpus = blocks.last("gpus").and_then(|node| self.parsed(node, gpu_count));
+        settings.env = blocks.all("env").flat_map(|node| self.pairs(Some(node))).collect();
+        settings.labels = blocks.all("labels").flat_map(|node| self.texts(node)).collect();
         for (key, list) in
             [("pass-regex", &mut settings.pass_regex), ("fail-regex", &mut settings.fail_regex)]
         {
-            list.extend(all(key).flat_map(Node::items).filter_map(|node| self.expression(node)));
+            list.extend(blocks.items(key).filter_map(|node| self.expression(node)));
         }
-        for node in all("cases") {
+        for node in blocks.all("cases") {
             let named = node.entries().iter().map(|(name, args)| (name.name().to_owned(), args));
             let listed = node.items().iter().filter(|_| !matches!(node.value, Value::Table(_)));
             let numbered =
@@ -120,24 +110,29 @@ impl<'a> Evaluator<'a> {
         settings
     }
 
-    fn number(&mut self, node: &Node, is_valid: impl Fn(f64) -> bool, rule: &str) -> Option<f64> {
-        let text = self.text(node)?;
-        self.check(
-            node,
-            text.parse()
-                .ok()
-                .filter(|own| is_valid(*own))
-                .ok_or_else(|| format!("{rule}, not `{text}`")),
-        )
-    }
-
     fn expression(&mut self, node: &Node) -> Option<String> {
-        let text = self.text(node)?;
-        let wrong = |error| {
-            format!(
-                "this is no regular expression: {error}; put `\\` before a character such as `(` to mean itself"
-            )
-        };
-        self.check(node, regex_lite::Regex::new(&text).map_err(wrong)).map(|_| text)
+        let fix = "put `\\` before a character such as `(` to mean itself";
+        self.parsed(node, |text| match regex_lite::Regex::new(text) {
+            Ok(_) => Ok(text.to_owned()),
+            Err(error) => Err(format!("this is no regular expression: {error}; {fix}")),
+        })
+    }
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    match text.parse() {
+        Ok(seconds) if seconds > 0.0 && seconds < MAX_SECONDS => {
+            Ok(Duration::from_secs_f64(seconds))
+        }
+        _ => Err(format!("`timeout` is a number of seconds above 0, not `{text}`")),
+    }
+}
+
+fn gpu_count(text: &str) -> Result<f64, String> {
+    match text.parse::<f64>() {
+        Ok(count) if count >= 0.0 && (count < 1.0 || count.fract() == 0.0) => Ok(count),
+        _ => Err(format!(
+            "`gpus` is a whole number, or a share of one GPU such as 0.25, not `{text}`"
+        )),
     }
 }

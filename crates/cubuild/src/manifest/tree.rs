@@ -34,6 +34,26 @@ pub(super) enum Value {
     Table(Vec<(Node, Node)>),
 }
 
+/// A table, followed by those of its `when` blocks whose conditions hold.
+pub(super) struct Blocks<'a>(pub(super) Vec<&'a Node>);
+
+impl<'a> Blocks<'a> {
+    /// The value of `key` in each block that has it. Lists add up in this way.
+    pub(super) fn all(&self, key: &'static str) -> impl Iterator<Item = &'a Node> {
+        self.0.iter().filter_map(move |block| block.get(key))
+    }
+
+    /// The items of all those values.
+    pub(super) fn items(&self, key: &'static str) -> impl Iterator<Item = &'a Node> {
+        self.all(key).flat_map(Node::items)
+    }
+
+    /// The value that counts for a key that is no list.
+    pub(super) fn last(&self, key: &'static str) -> Option<&'a Node> {
+        self.all(key).last()
+    }
+}
+
 /// The document, and the errors of its syntax. If it has any, it is empty.
 pub(super) fn parse(text: &str, file: usize) -> (Node, Vec<(Place, String)>) {
     let mut messages = Vec::new();
@@ -132,6 +152,16 @@ impl Node {
 
     pub(super) fn get(&self, name: &str) -> Option<&Node> {
         self.entries().iter().find(|(key, _)| key.name() == name).map(|(_, value)| value)
+    }
+
+    /// The items under the key `name`. There are none if the key is missing.
+    pub(super) fn items_of(&self, name: &str) -> &[Node] {
+        self.get(name).map_or(&[], Node::items)
+    }
+
+    /// The entries of the table under the key `name`. There are none if the key is missing.
+    pub(super) fn entries_of(&self, name: &str) -> &[(Node, Node)] {
+        self.get(name).map_or(&[], Node::entries)
     }
 
     /// The first key or value in this one that is `wanted`.

@@ -6,6 +6,7 @@ use cuda_model::FilePath;
 use cuda_model::internal::near_miss;
 
 use super::evaluator::Evaluator;
+use super::option_value::parse_bool;
 use super::tree::{Node, Value};
 use crate::globs::{Glob, is_pattern, join};
 
@@ -48,6 +49,11 @@ impl Evaluator<'_> {
         node.items().iter().filter_map(|item| self.text(item)).collect()
     }
 
+    /// The strings under a key of `table`. There are none if the key is missing.
+    pub(super) fn texts_of(&mut self, table: &Node, key: &str) -> Vec<String> {
+        table.get(key).map(|node| self.texts(node)).unwrap_or_default()
+    }
+
     /// Stores a list as one value. Its items are tried alone first, so that the caret finds the wrong one.
     pub(super) fn joined<T: Default>(
         &mut self,
@@ -69,10 +75,11 @@ impl Evaluator<'_> {
         Some(())
     }
 
-    pub(super) fn parsed<T>(
+    /// The text of `node` as `parse` reads it. If that fails, the fault is recorded.
+    pub(super) fn parsed<T, E: ToString>(
         &mut self,
         node: &Node,
-        parse: impl FnOnce(&str) -> Result<T, cuda_arch::Error>,
+        parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Option<T> {
         let text = self.text(node)?;
         self.check(node, parse(&text))
@@ -81,14 +88,9 @@ impl Evaluator<'_> {
     pub(super) fn boolean(&mut self, node: &Node) -> Option<bool> {
         match &node.value {
             Value::Bool(on) => Some(*on),
-            Value::Text(text) if text.contains("${") => {
-                let text = self.text(node)?;
-                self.check(
-                    node,
-                    super::option_value::parse_bool(&text)
-                        .ok_or(format!("`{text}` is neither true nor false")),
-                )
-            }
+            Value::Text(text) if text.contains("${") => self.parsed(node, |text| {
+                parse_bool(text).ok_or(format!("`{text}` is neither true nor false"))
+            }),
             _ => None,
         }
     }
@@ -135,17 +137,13 @@ impl Evaluator<'_> {
     }
 
     fn path_text(&mut self, node: &Node) -> Option<String> {
-        let text = self.text(node)?;
-        let escaped = || {
-            format!(
+        self.parsed(node, |text| match text.contains(char::is_control) {
+            false => Ok(text.to_owned()),
+            true => Err(format!(
                 "`{}` has a control character, as `\\n` or `\\t` in double quotes gives; write `/` between folders",
                 text.escape_debug()
-            )
-        };
-        self.check(
-            node,
-            if text.contains(char::is_control) { Err(escaped()) } else { Ok(text.clone()) },
-        )
+            )),
+        })
     }
 
     pub(super) fn glob(&mut self, node: &Node) -> Option<Glob> {
@@ -189,26 +187,19 @@ impl Evaluator<'_> {
         }
         // The first component that does not exist, and what stands beside it.
         let gap = absolute.ancestors().take_while(|dir| !dir.exists()).last().unwrap_or(absolute);
-        let beside = gap
-            .parent()
-            .and_then(|dir| std::fs::read_dir(dir).ok())
-            .into_iter()
-            .flatten()
-            .flatten();
+        let siblings = gap.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
         let beside: Vec<String> =
-            beside.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+            siblings.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
         let name = gap.file_name().unwrap_or_default().to_string_lossy();
         let guess =
             near_miss(&name, beside.iter().map(String::as_str)).filter(|_| !is_pattern(&name));
-        match is_pattern(path.as_str()) {
-            true => format!(
-                "no file matches `{path}`; {}",
-                guess.as_deref().unwrap_or("`*` stays within a folder, and `**/` goes below it")
+        let (problem, hint) = match is_pattern(path.as_str()) {
+            true => (
+                format!("no file matches `{path}`"),
+                "`*` stays within a folder, and `**/` goes below it",
             ),
-            false => format!(
-                "`{path}` does not exist; {}",
-                guess.as_deref().unwrap_or("paths are relative to their manifest")
-            ),
-        }
+            false => (format!("`{path}` does not exist"), "paths are relative to their manifest"),
+        };
+        format!("{problem}; {}", guess.as_deref().unwrap_or(hint))
     }
 }

@@ -188,7 +188,7 @@ impl<'a> Evaluator<'a> {
         let target = self.named_target(&declared.name, &blocks);
         self.is_naming = false;
         let own_file = std::mem::replace(&mut self.within, outer).each;
-        let written = blocks.iter().filter_map(|block| block.get("sources")).flat_map(Node::items);
+        let written = blocks.items("sources");
         Some(target?.sources(own_file).sources(written.map(Node::name)))
     }
 }
