@@ -9,7 +9,6 @@ use std::path::Path;
 pub struct Error {
     message: String,
     key: Option<Key>,
-    is_cancelled: bool,
 }
 
 /// A key of a dependency's table in the manifest.
@@ -34,13 +33,8 @@ impl Error {
         })
     }
 
-    /// Whether the fetch has ended only because it was cancelled.
-    pub fn is_cancelled(&self) -> bool {
-        self.is_cancelled
-    }
-
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), key: None, is_cancelled: false }
+        Self { message: message.into(), key: None }
     }
 
     pub(crate) fn at(key: Key, message: impl Into<String>) -> Self {
@@ -48,7 +42,7 @@ impl Error {
     }
 
     pub(crate) fn cancelled() -> Self {
-        Self { is_cancelled: true, ..Self::new("the fetch was cancelled") }
+        Self::new("the fetch was cancelled")
     }
 
     /// For `map_err`, where `verb` is what could not be done to `path`.
@@ -63,6 +57,6 @@ impl Error {
 
     /// The same error with `lead` before its message, and with `key` at fault.
     pub(crate) fn within(self, key: Key, lead: &str) -> Self {
-        Self { message: format!("{lead}: {}", self.message), key: Some(key), ..self }
+        Self { message: format!("{lead}: {}", self.message), key: Some(key) }
     }
 }

@@ -6,18 +6,23 @@ use cuda_model::Environment;
 use crate::error::{Error, RequestError};
 use crate::remote;
 
-pub(crate) fn with_cache(env: &Environment) -> Result<Direct, Error> {
-    let remote = remote::store(env)?;
-    let cache = local_cache(env)?.map(|local| remote.into_iter().fold(local, Cache::with_remote));
-    Ok(cache.into_iter().fold(without_cache(env)?, Direct::cache))
+/// Reads a variable that turns something on or off. `0` is off, and any other value is on.
+pub(crate) fn switch(env: &Environment, name: &str) -> Option<bool> {
+    env.get(name).map(|value| value != "0")
 }
 
-pub(crate) fn without_cache(env: &Environment) -> Result<Direct, Error> {
-    let is_on = |name| env.get(name).is_some_and(|value| !["", "0"].contains(&value));
+/// The local cache, with the remote one behind it if the variables name one.
+pub(crate) fn cache(env: &Environment) -> Result<Option<Cache>, Error> {
+    let remote = remote::store(env)?;
+    Ok(local_cache(env)?.map(|local| remote.into_iter().fold(local, Cache::with_remote)))
+}
+
+/// The direct backend, without a cache.
+pub(crate) fn direct(env: &Environment) -> Result<Direct, Error> {
     let direct = Direct::new(env.clone())
-        .observe(env.get("CUBUILD_OBSERVE") != Some("0"))
-        .keep_warm(is_on("CUBUILD_KEEP_WARM"))
-        .eager(is_on("CUBUILD_EAGER"));
+        .observe(switch(env, "CUBUILD_OBSERVE").unwrap_or(true))
+        .keep_warm(switch(env, "CUBUILD_KEEP_WARM").unwrap_or(false))
+        .eager(switch(env, "CUBUILD_EAGER").unwrap_or(false));
     let names = env.get("CUBUILD_WITHOUT").unwrap_or_default().split([',', ' ']);
     let wrong = |error: UnknownShortcut| RequestError::Variable {
         name: "CUBUILD_WITHOUT",
@@ -31,18 +36,29 @@ pub(crate) fn without_cache(env: &Environment) -> Result<Direct, Error> {
 pub(crate) fn local_cache(env: &Environment) -> Result<Option<Cache>, Error> {
     let cache = cuda_toolchain::cache_dir(env).map(Cache::new);
     let Some(text) = env.get("CUBUILD_CACHE_SIZE") else { return Ok(cache) };
-    let wrong = || RequestError::Variable {
-        name: "CUBUILD_CACHE_SIZE",
-        fix: format!("write `{text}` like `500M` or `20G`"),
-    };
+    let fix = format!("write `{text}` like `500M` or `20G`");
+    let limit =
+        parse_size(text).ok_or(RequestError::Variable { name: "CUBUILD_CACHE_SIZE", fix })?;
+    Ok(cache.map(|cache| cache.limit(limit)))
+}
+
+/// Reads a number of bytes such as `500M` or `1.5 GiB`. Each unit is 1024 times the one before.
+fn parse_size(text: &str) -> Option<u64> {
     let upper = text.trim().to_ascii_uppercase();
     let digits = upper.trim_end_matches(['I', 'B']);
-    let power = "KMGT".find(digits.chars().next_back().ok_or_else(wrong)?).map_or(0, |at| at + 1);
-    let number: f64 = digits[..digits.len() - power.min(1)]
-        .trim()
-        .parse()
-        .ok()
-        .filter(|number| *number > 0.0)
-        .ok_or_else(wrong)?;
-    Ok(cache.map(|cache| cache.limit((number * 1024_f64.powi(power as i32)) as u64)))
+    let power = "KMGT".find(digits.chars().next_back()?).map_or(0, |at| at + 1);
+    let number: f64 = digits[..digits.len() - power.min(1)].trim().parse().ok()?;
+    (number > 0.0).then(|| (number * 1024_f64.powi(power as i32)) as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_size;
+
+    #[test]
+    fn sizes_have_binary_units_and_are_above_zero() {
+        let sizes = ["100", "2k", "500MB", " 1.5 GiB "].map(parse_size);
+        assert_eq!(sizes, [100, 2 << 10, 500 << 20, 3 << 29].map(Some));
+        assert_eq!(["0", "-1M", "G", "B", "much", "1é"].map(parse_size), [None; 6]);
+    }
 }

@@ -8,7 +8,7 @@ use cubuild_os::{BuildLock, STATE_DIR};
 use cuda_model::internal::KEEP_MARKER;
 use cuda_model::{Cancel, Event};
 
-use crate::early::EARLY_DIR;
+use crate::early_builds::EARLY_DIR;
 use crate::emulation::EMULATED_DIR;
 use crate::error::Error;
 use crate::outputs::{

@@ -13,15 +13,16 @@ use cuda_toolchain::internal::EnvFlags;
 use crate::backend;
 use crate::compile_commands::CompileCommands;
 use crate::dependency::Dependency;
-use crate::early::Early;
+use crate::dependency_trees::TreeChoices;
+use crate::early_builds::EarlyBuilds;
 use crate::emulation::EMULATED_DIR;
 use crate::error::{Error, RequestError};
 use crate::events::{Listener, LoadEvent};
 use crate::manifest::Manifest;
-use crate::trees::TreeChoices;
 
 /// How a project is to be built.
 #[derive(Debug, Clone)]
+#[must_use]
 pub struct Config {
     pub(crate) query: Query,
     pub(crate) profile: String,
@@ -32,7 +33,7 @@ pub struct Config {
     pub(crate) compile_commands: CompileCommands,
     pub(crate) dependencies: Vec<Dependency>,
     pub(crate) trees: TreeChoices,
-    pub(crate) early: Early,
+    pub(crate) early: EarlyBuilds,
     pub(crate) emulates: bool,
     /// Follows the profile's name in that of the build directory, as in `release+address`.
     pub(crate) dir_suffix: String,
@@ -54,42 +55,37 @@ impl Config {
             compile_commands,
             dependencies: Vec::new(),
             trees: TreeChoices::default(),
-            early: Early::default(),
+            early: EarlyBuilds::default(),
             emulates: false,
             dir_suffix: String::new(),
         }
     }
 
     /// Changes which toolchain is wanted.
-    #[must_use]
     pub fn toolchain(mut self, change: impl FnOnce(Query) -> Query) -> Self {
         self.query = change(self.query);
         self
     }
 
     /// Sets the profile.
-    #[must_use]
     pub fn profile(mut self, name: impl Into<String>) -> Self {
         self.profile = name.into();
         self
     }
 
     /// Replaces the project's architectures. Messages say that they come from `origin`, such as `--arch`.
-    #[must_use]
     pub fn architectures(mut self, request: Request, origin: &str) -> Self {
         self.architectures = Some((request, origin.to_owned()));
         self
     }
 
     /// Sets an option of the manifest, or as `DEPENDENCY::NAME` one of a dependency.
-    #[must_use]
     pub fn set(mut self, option: &str, value: impl ToString) -> Self {
         self.set.push((option.to_owned(), value.to_string()));
         self
     }
 
     /// Sets the directory that holds the profiles, in place of `build` in the project's root.
-    #[must_use]
     pub fn build_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.build_dir = Some(dir.into());
         self
@@ -98,56 +94,48 @@ impl Config {
     /// Builds programs whose kernels run on the CPU, in `emulated` below the build directory.
     ///
     /// That needs the feature `emulate`, and clang 22 with LLVM's headers.
-    #[must_use]
     pub fn emulate(mut self, on: bool) -> Self {
         self.emulates = on;
         self
     }
 
     /// Runs every compile through a command, such as `sccache`.
-    #[must_use]
     pub fn launcher(mut self, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.launcher = command.into_iter().map(Into::into).collect();
         self
     }
 
     /// Sets which compilation database a build keeps current.
-    #[must_use]
     pub fn compile_commands(mut self, style: CompileCommands) -> Self {
         self.compile_commands = style;
         self
     }
 
     /// Adds a dependency to the manifest or the project that is loaded.
-    #[must_use]
     pub fn dependency(mut self, dependency: Dependency) -> Self {
         self.dependencies.push(dependency);
         self
     }
 
     /// Takes a dependency from a folder, whatever the manifests say. Its pin stays as it is.
-    #[must_use]
     pub fn override_dependency(mut self, name: &str, dir: impl Into<PathBuf>) -> Self {
         self.trees.overrides.push((name.to_owned(), dir.into()));
         self
     }
 
     /// Makes it an error if a dependency would have to be downloaded.
-    #[must_use]
     pub fn offline(mut self, on: bool) -> Self {
         self.trees.offline = on;
         self
     }
 
     /// Makes it an error if `cubuild.lock` would have to change.
-    #[must_use]
     pub fn locked(mut self, on: bool) -> Self {
         self.trees.locked = on;
         self
     }
 
     /// Calls `listener` with what happens while a project is loaded and planned.
-    #[must_use]
     pub fn listen(
         mut self,
         listener: impl Fn(LoadEvent) + Send + Sync + RefUnwindSafe + 'static,
@@ -157,28 +145,24 @@ impl Config {
     }
 
     /// Lets another thread stop a fetch, the checks, or a command with `folder`.
-    #[must_use]
     pub fn cancel(mut self, cancel: Cancel) -> Self {
         self.early.cancel = cancel;
         self
     }
 
     /// Limits how many processes run at once, both while loading and in [`direct`](Self::direct).
-    #[must_use]
     pub fn jobs(mut self, count: usize) -> Self {
         self.early.jobs = Some(count);
         self
     }
 
     /// Has those processes take their tokens from a jobserver, such as the [`inherited_jobserver`].
-    #[must_use]
     pub fn jobserver(mut self, client: jobserver::Client) -> Self {
         self.early.jobserver = Some(client);
         self
     }
 
     /// Neither reads nor fills a cache, both while loading and in [`direct`](Self::direct).
-    #[must_use]
     pub fn no_cache(mut self, on: bool) -> Self {
         self.early.without_cache = on;
         self

@@ -2,7 +2,7 @@
 
 use cuda_toolchain::Found;
 
-use crate::early::Early;
+use crate::early_builds::EarlyBuilds;
 use crate::error::{Error, RequestError};
 use crate::watched::Watched;
 
@@ -14,7 +14,7 @@ pub(crate) const EMULATED_DIR: &str = "emulated";
 pub(crate) fn switch_to_emulator(
     found: &mut Found,
     env: &cuda_model::Environment,
-    early: &Early,
+    early: &EarlyBuilds,
     watched: &mut Watched,
 ) -> Result<(), Error> {
     use cubuild_os::path_text;
@@ -71,7 +71,7 @@ pub(crate) fn switch_to_emulator(
 pub(crate) fn switch_to_emulator(
     _: &mut Found,
     _: &cuda_model::Environment,
-    _: &Early,
+    _: &EarlyBuilds,
     _: &mut Watched,
 ) -> Result<(), Error> {
     let consequence = "kernels cannot be emulated".to_owned();

@@ -12,12 +12,12 @@ use cuda_toolchain::{Found, Query};
 
 use crate::config::Config;
 use crate::dependency;
+use crate::dependency_trees::Trees;
 use crate::emulation::switch_to_emulator;
 use crate::error::{Error, RequestError};
 use crate::manifest::{Answers, Context, Evaluated, Manifest, Next, Reach};
 use crate::packages::{Cmake, Searches};
 use crate::plan::Loaded;
-use crate::trees::Trees;
 use crate::watched::Watched;
 
 const ANY_HOST: &str = "-allow-unsupported-compiler";

@@ -14,12 +14,12 @@ use cuda_toolchain::Found;
 use cuda_toolchain::internal::{EnvFlags, VARIABLES};
 
 use crate::compile_commands::{CompileCommands, Database};
-use crate::early::{self, Early};
+use crate::early_builds::{self, EarlyBuilds};
 use crate::error::{Error, RequestError};
 use crate::manifest::{ManifestOption, Origins};
 use crate::outputs::Outputs;
 use crate::packages::{self, Cmake, Package};
-use crate::surroundings;
+use crate::planner_lookups;
 use crate::watched::Watched;
 
 /// A project and its toolchain. Each may be changed before [`plan`](Self::plan).
@@ -48,7 +48,7 @@ pub struct Loaded {
     pub(crate) packages: Vec<Package>,
     /// What the bare name of each dependency stands for in `deps`.
     pub(crate) aliases: BTreeMap<String, Vec<String>>,
-    pub(crate) early: Early,
+    pub(crate) early: EarlyBuilds,
     /// How many batches of checks have been answered. Each has a build directory of its own.
     pub(crate) batches: usize,
 }
@@ -74,7 +74,7 @@ impl Loaded {
         }
         let mut graph = cuda_model::plan(&self.project, &self.found.toolchain, &self.options)
             .map_err(|error| self.locate(error))?;
-        surroundings::check_inputs_are_no_outputs(&graph)?;
+        planner_lookups::check_inputs_are_no_outputs(&graph)?;
         graph.notices.splice(0..0, self.found.notices.iter().cloned());
         Ok(Plan { graph, loaded: self })
     }
@@ -117,7 +117,12 @@ impl Loaded {
         let Self { packages, project, options, found, early, watched, .. } = self;
         let cmake = Cmake { early, layout: &options.layout };
         packages::explain_targets(packages, project, options, found, cmake, watched)?;
-        surroundings::look_up(&self.project, &mut self.found, &mut self.options, &mut self.watched);
+        planner_lookups::look_up(
+            &self.project,
+            &mut self.found,
+            &mut self.options,
+            &mut self.watched,
+        );
         if self.found.has_toolkit() && self.options.needs_gpus(&self.project) {
             self.found.probe_gpus();
         }
@@ -164,7 +169,7 @@ impl Loaded {
     /// The same toolchain with `project`, in the directory of the early build `name`.
     pub(crate) fn for_early_build(&self, name: &str, mut project: Project) -> Self {
         let mut options = self.options.clone();
-        options.layout = early::move_into(name, &options.layout, &mut project);
+        options.layout = early_builds::move_into(name, &options.layout, &mut project);
         options.relink.clear();
         options.keep = false;
         // A launcher's server would read files unseen.

@@ -8,6 +8,7 @@ use cuda_model::{Environment, Platform, Project, Target, TargetKind};
 use cuda_toolchain::Query;
 use cuda_toolchain::internal::EnvFlags;
 
+use crate::backend::switch;
 use crate::compile_commands::CompileCommands;
 use crate::config::Config;
 use crate::error::{CargoError, Error};
@@ -72,7 +73,7 @@ impl Cargo {
         let mut config = Config::new(env.clone());
         config.build_dir = Some(self.out_dir.join("cubuild").join(name));
         config.compile_commands = CompileCommands::None;
-        config.emulates = env.get("CUBUILD_EMULATE").is_some_and(|value| value != "0");
+        config.emulates = switch(env, "CUBUILD_EMULATE").unwrap_or(false);
         config.profile = env.get("PROFILE").unwrap_or("release").to_owned();
         let query = config.query.cuda(env.get("CUBUILD_CUDA").map(Into::into).unwrap_or_default());
         let query = env.get("TARGET").map(Platform::new).into_iter().fold(query, Query::target);

@@ -15,8 +15,8 @@ use super::diagnostics::Diagnostic;
 use super::document::Manifest;
 use super::option_value::OptionValue;
 use super::tree::Node;
+use crate::dependency_trees::Trees;
 use crate::packages::{Cmake, Searches};
-use crate::trees::Trees;
 
 /// What conditions and variables are evaluated against.
 pub(crate) struct Context<'a> {

@@ -7,7 +7,7 @@ use cuda_model::{Command, FilePath, Template};
 
 use super::evaluator::Evaluator;
 use super::tree::Node;
-use crate::early::EARLY_DIR;
+use crate::early_builds::EARLY_DIR;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 

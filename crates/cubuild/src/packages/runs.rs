@@ -8,14 +8,14 @@ use cubuild_os::Digest;
 use cuda_model::{Action, ActionGraph, ActionKind, FilePath, Layout};
 use cuda_toolchain::{CmakeAnswer, CmakePackage, CmakeRequest, CmakeRun, Found};
 
-use crate::early::{self, Early};
+use crate::early_builds::{self, EarlyBuilds};
 use crate::error::Error;
 use crate::watched::Watched;
 
 /// What it takes to run CMake for one build directory.
 #[derive(Clone, Copy)]
 pub(crate) struct Cmake<'a> {
-    pub(crate) early: &'a Early,
+    pub(crate) early: &'a EarlyBuilds,
     pub(crate) layout: &'a Layout,
 }
 
@@ -61,7 +61,7 @@ impl Cmake<'_> {
         watched: &mut Watched,
     ) -> Result<CmakeAnswer, Error> {
         let _lock = self.early.lock(self.layout)?;
-        let layout = early::layout_of(name, self.layout);
+        let layout = early_builds::layout_of(name, self.layout);
         let [script, output] = [CmakeRun::SCRIPT, CmakeRun::ANSWER].map(FilePath::build);
         let (path, args) =
             (layout.absolute(&output), vec![run.cmake, "-P".to_owned(), layout.absolute(&script)]);

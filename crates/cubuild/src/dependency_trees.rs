@@ -8,6 +8,7 @@ use cubuild_os::path_text;
 use cuda_model::internal::near_miss;
 use cuda_model::{Cancel, Environment};
 
+use crate::backend::switch;
 use crate::error::{Error, RequestError};
 use crate::events::{Listener, LoadEvent};
 use crate::watched::Watched;
@@ -66,7 +67,8 @@ impl Trees {
         if let Update::Only(names) = &choices.update {
             named.extend_from_slice(names);
         }
-        let is_on = |name| env.get(name).is_some_and(|value| !["", "0", "false"].contains(&value));
+        // Cargo spells its own switch as `true` or `false`.
+        let is_on = |name| switch(env, name) == Some(true) && env.get(name) != Some("false");
         let options = Options {
             offline: choices.offline || is_on("CUBUILD_OFFLINE") || is_on("CARGO_NET_OFFLINE"),
             locked: choices.locked,

@@ -9,6 +9,7 @@ use backend_direct::Direct;
 use cubuild_os::BuildLock;
 use cuda_model::{ActionGraph, Backend, Cancel, Environment, Event, Layout, Project};
 
+use crate::backend;
 use crate::error::Error;
 use crate::events::{Listener, LoadEvent};
 use crate::watched::Watched;
@@ -18,7 +19,7 @@ pub(crate) const EARLY_DIR: &str = ".cubuild/early";
 
 /// How they are run.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Early {
+pub(crate) struct EarlyBuilds {
     pub(crate) jobs: Option<usize>,
     pub(crate) jobserver: Option<jobserver::Client>,
     pub(crate) without_cache: bool,
@@ -26,7 +27,7 @@ pub(crate) struct Early {
     pub(crate) listener: Listener,
 }
 
-impl Early {
+impl EarlyBuilds {
     /// Keeps other builds away from the early work in `layout`, also while its results are read.
     ///
     /// The profile's own lock would not do: Ninja and Make plan anew while their caller holds that.
@@ -36,10 +37,8 @@ impl Early {
 
     /// The direct backend with the user's limits, which hold for the project's build too.
     pub(crate) fn direct(&self, env: &Environment) -> Result<Direct, Error> {
-        let direct = match self.without_cache {
-            true => crate::backend::without_cache(env)?,
-            false => crate::backend::with_cache(env)?,
-        };
+        let cache = if self.without_cache { None } else { backend::cache(env)? };
+        let direct = cache.into_iter().fold(backend::direct(env)?, Direct::cache);
         let direct = self.jobs.into_iter().fold(direct, Direct::jobs);
         Ok(self.jobserver.iter().cloned().fold(direct, Direct::jobserver))
     }
