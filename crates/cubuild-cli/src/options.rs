@@ -182,11 +182,11 @@ impl Options {
 
     /// These options, and those of `other` that can be remembered and are not given here.
     pub(crate) fn over(self, other: Self) -> Self {
-        let by_name = |own: Vec<String>, others: Vec<String>| {
+        let by_name = |given: Vec<String>, others: Vec<String>| {
             let name = |pair: &String| pair.split('=').next().map(str::to_owned);
             let kept =
-                others.into_iter().filter(|pair| own.iter().all(|own| name(own) != name(pair)));
-            kept.collect::<Vec<_>>().into_iter().chain(own).collect()
+                others.into_iter().filter(|pair| given.iter().all(|new| name(new) != name(pair)));
+            kept.collect::<Vec<_>>().into_iter().chain(given).collect()
         };
         Self {
             backend: self.backend.or(other.backend),
@@ -232,26 +232,26 @@ impl Options {
     }
 
     /// The options that `configure` remembers, as arguments that mean the same in any directory.
-    pub(crate) fn lasting_args(&self) -> Vec<String> {
+    pub(crate) fn remembered_args(&self) -> Vec<String> {
         [self.choice_args(), self.running_args()].concat()
     }
 
-    /// Likewise all options with which a later command builds the same, in the same way.
+    /// As such arguments, all options with which a later command builds the same, in the same way.
     pub(crate) fn repeating_args(&self) -> Vec<String> {
         [self.planning_args(), self.running_args()].concat()
     }
 
     fn running_args(&self) -> Vec<String> {
-        let backend = self
-            .backend
-            .and_then(|own| Some(format!("--backend={}", own.to_possible_value()?.get_name())));
+        let backend = self.backend.and_then(|backend| {
+            Some(format!("--backend={}", backend.to_possible_value()?.get_name()))
+        });
         backend.into_iter().chain(self.jobs.map(|count| format!("--jobs={count}"))).collect()
     }
 
-    /// Likewise the options that decide the plan, with which a later command makes the same one.
+    /// As such arguments, the options with which a later command makes the same plan.
     pub(crate) fn planning_args(&self) -> Vec<String> {
         let relinks = self.relink.iter().map(|pair| format!("--relink={pair}"));
-        let sanitizers = self.sanitize.iter().map(|own| format!("--sanitize={}", own.name()));
+        let sanitizers = self.sanitize.iter().map(|tool| format!("--sanitize={}", tool.name()));
         let others = relinks.chain(sanitizers).chain(self.keep.then(|| "--keep".to_owned()));
         self.choice_args().into_iter().chain(others).collect()
     }

@@ -65,8 +65,9 @@ impl SingleFile {
 
 fn build_dir(env: &Environment, source: &Path) -> Result<PathBuf, Error> {
     let all = directory(env).ok_or(Error::NoDirForSingleFile)?;
-    let own = all.join(format!("{:.16}", Digest::of(path_text(source).as_bytes()).to_string()));
-    if !own.exists() {
+    let build_dir =
+        all.join(format!("{:.16}", Digest::of(path_text(source).as_bytes()).to_string()));
+    if !build_dir.exists() {
         let is_old = |dir: &PathBuf| {
             let used = dir.join("used").metadata().and_then(|metadata| metadata.modified());
             used.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR))
@@ -76,6 +77,6 @@ fn build_dir(env: &Environment, source: &Path) -> Result<PathBuf, Error> {
         others.filter(is_old).for_each(|dir| drop(std::fs::remove_dir_all(dir)));
     }
     // If this fails, so does the build, and says why.
-    drop(cubuild_os::write_atomically(&own.join("used"), b""));
-    Ok(own)
+    drop(cubuild_os::write_atomically(&build_dir.join("used"), b""));
+    Ok(build_dir)
 }

@@ -85,7 +85,7 @@ impl Loaded {
         let project = project_of_checks(project, checks, &self.found.toolchain);
         let mut early = self.for_early_build(&format!("checks-{}", self.batches), project);
         let names: Vec<String> = checks.iter().map(|check| check_target(&check.name)).collect();
-        let is_wanted = |name: &str| names.iter().any(|own| own == name);
+        let is_wanted = |name: &str| names.iter().any(|wanted| wanted == name);
         early.run_folders_for(&is_wanted)?;
         early.prepare(&is_wanted)?;
         let planned = plan_checks(&early.project, checks, &early.found.toolchain, &early.options);
@@ -94,10 +94,13 @@ impl Loaded {
             Err(error) => {
                 let refusal = |(check, name): (&Check, &String)| {
                     let Question::Flag(flag) = &check.question else { return None };
-                    let mut own =
-                        error.problems().iter().filter(|own| own.target.as_ref() == Some(name));
-                    let problem = own
-                        .find(|own| own.value.as_ref().is_some_and(|value| flag.contains(value)))?;
+                    let mut problems = error
+                        .problems()
+                        .iter()
+                        .filter(|problem| problem.target.as_ref() == Some(name));
+                    let problem = problems.find(|problem| {
+                        problem.value.as_ref().is_some_and(|value| flag.contains(value))
+                    })?;
                     Some(Verdict { objection: Some(problem.message.clone()), ran: false })
                 };
                 let verdicts: Vec<_> = checks.iter().zip(&names).map(refusal).collect();

@@ -128,7 +128,7 @@ fn clean_profile(dir: &Path) -> Result<usize, Error> {
     let generated = BUILD_FILES.into_iter().filter(|name| is_generated(&dir.join(name)));
     // A planned file that is missing may still have left a folder, or a dependency file.
     let is_own = |path: &&str| journal.owns(path) || dir.join(path).symlink_metadata().is_err();
-    let own: Vec<&str> = list
+    let deletable: Vec<&str> = list
         .lines()
         .skip(1)
         .filter(is_own)
@@ -138,7 +138,7 @@ fn clean_profile(dir: &Path) -> Result<usize, Error> {
         .chain([KERNELS_PAGE])
         .collect();
     let (mut removed, mut parents) = (0, BTreeSet::new());
-    for relative in own.into_iter().map(Path::new) {
+    for relative in deletable.into_iter().map(Path::new) {
         if !lies_inside(dir, relative) {
             continue;
         }

@@ -27,7 +27,8 @@ const LARGEST_FILE: u64 = 1 << 20;
 /// [`Config::new`](crate::Config::new) does this itself. Call it for other programs that you start.
 pub fn withhold(env: Environment) -> Environment {
     let mut env = with_handed_over(env.revealed()).withholding(TOKEN, None);
-    let Some(address) = env.get_os(ADDRESS).map(|own| own.to_string_lossy().into_owned()) else {
+    let Some(address) = env.get_os(ADDRESS).map(|address| address.to_string_lossy().into_owned())
+    else {
         return env;
     };
     if address.trim_start().to_ascii_lowercase().starts_with("s3:") {
@@ -50,7 +51,8 @@ pub fn file_text(env: &Environment) -> Option<String> {
 fn with_handed_over(env: Environment) -> Environment {
     let Some(path) = env.get_os(FILE_VARIABLE).map(Path::new) else { return env };
     // If the outer cubuild has ended, the path may lead to any file of another process.
-    let is_plausible = path.metadata().is_ok_and(|own| own.is_file() && own.len() <= LARGEST_FILE);
+    let is_plausible =
+        path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE);
     let text = is_plausible.then(|| std::fs::read_to_string(path).ok()).flatten();
     let pairs = text.as_deref().and_then(|text| text.strip_prefix(HEADING)).unwrap_or_default();
     let pairs = pairs.split('\0').filter_map(|pair| pair.split_once('='));

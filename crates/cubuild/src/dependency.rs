@@ -134,14 +134,14 @@ impl Dependency {
     }
 
     fn set(mut self, key: &str, value: String) -> Self {
-        self.keys.retain(|(own, _)| own != key);
+        self.keys.retain(|(known, _)| known != key);
         self.keys.push((key.to_owned(), Value::One(value)));
         self
     }
 
     fn list(mut self, key: &str, items: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let items = items.into_iter().map(|item| literal(item.as_ref()));
-        match self.keys.iter_mut().find(|(own, _)| own == key) {
+        match self.keys.iter_mut().find(|(known, _)| known == key) {
             Some((_, Value::List(list))) => list.extend(items),
             _ => self.keys.push((key.to_owned(), Value::List(items.collect()))),
         }

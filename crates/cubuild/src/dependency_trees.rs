@@ -25,6 +25,7 @@ pub(crate) struct TreeChoices {
     pub(crate) overrides: Vec<(String, PathBuf)>,
 }
 
+/// The source trees of the dependencies of one load.
 pub(crate) struct Trees {
     fetcher: Fetcher,
     lock: PathBuf,
@@ -33,12 +34,12 @@ pub(crate) struct Trees {
     overrides: BTreeMap<String, String>,
     /// The dependencies that the user has named, which must exist.
     named: Vec<String>,
-    /// What has been asked for and given.
+    /// The files, folders and variables that the trees so far depend on.
     watched: Watched,
 }
 
 impl Trees {
-    /// It touches no file.
+    /// Reads the overrides and the variables. It touches no file.
     pub(crate) fn new(
         root: &Path,
         choices: &TreeChoices,

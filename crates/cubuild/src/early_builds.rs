@@ -1,6 +1,6 @@
 //! The small builds that come before a plan: checks, commands with `folder`, and runs of CMake.
 //!
-//! The direct backend runs them, whichever backend builds the project, so they are repeated just when
+//! The direct backend runs them, whichever backend builds the project, so they are repeated only when
 //! something that they read has changed. Each has a build directory of its own inside the profile's.
 
 use std::path::{Path, PathBuf};
@@ -14,10 +14,10 @@ use crate::error::Error;
 use crate::events::{Listener, LoadEvent};
 use crate::watched::Watched;
 
-/// Holds those build directories. It is relative to the profile's.
+/// The directory that holds those build directories, relative to that of the profile.
 pub(crate) const EARLY_DIR: &str = ".cubuild/early";
 
-/// How they are run.
+/// The limits under which early builds run, and who is told of them.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct EarlyBuilds {
     pub(crate) jobs: Option<usize>,
@@ -30,9 +30,9 @@ pub(crate) struct EarlyBuilds {
 impl EarlyBuilds {
     /// Keeps other builds away from the early work in `layout`, also while its results are read.
     ///
-    /// The profile's own lock would not do: Ninja and Make plan anew while their caller holds that.
+    /// The profile's lock cannot serve, since Ninja and Make plan again while their caller holds it.
     pub(crate) fn lock(&self, layout: &Layout) -> Result<BuildLock, Error> {
-        Ok(BuildLock::acquire(&dir(layout), &self.cancel, &mut |event| self.pass_on(event))?)
+        Ok(BuildLock::acquire(&dir(layout), &self.cancel, &mut |event| self.forward(event))?)
     }
 
     /// The direct backend with the user's limits, which hold for the project's build too.
@@ -54,7 +54,7 @@ impl EarlyBuilds {
         let direct = self.direct(env)?.cancel(self.cancel.clone());
         let mut on_event = |event| match event {
             Event::Started { action, .. } => started(action),
-            other => self.pass_on(other),
+            other => self.forward(other),
         };
         direct.build(graph, &[], &mut on_event).map_err(crate::advice::advise)?;
 
@@ -73,7 +73,7 @@ impl EarlyBuilds {
         Ok(())
     }
 
-    fn pass_on(&self, event: Event) {
+    fn forward(&self, event: Event) {
         match event {
             Event::Finished { output, .. } if !output.is_empty() => {
                 self.listener.tell(LoadEvent::Output(output))
@@ -95,8 +95,8 @@ pub(crate) fn layout_of(name: &str, layout: &Layout) -> Layout {
 
 /// The layout of the early build `name`. The paths into the build directory in `project` move there.
 pub(crate) fn move_into(name: &str, layout: &Layout, project: &mut Project) -> Layout {
-    let own = layout_of(name, layout);
-    let (from, to) = (format!("{}/", layout.build_dir()), format!("{}/", own.build_dir()));
+    let inner = layout_of(name, layout);
+    let (from, to) = (format!("{}/", layout.build_dir()), format!("{}/", inner.build_dir()));
     let moved = |text: &mut String| *text = text.replace(&from, &to);
     project.commands.iter_mut().flat_map(|command| &mut command.args).for_each(moved);
     for usage in project.all_usage_mut() {
@@ -112,5 +112,5 @@ pub(crate) fn move_into(name: &str, layout: &Layout, project: &mut Project) -> L
         ];
         lists.into_iter().flatten().for_each(moved);
     }
-    own
+    inner
 }

@@ -29,9 +29,9 @@ pub(crate) fn switch_to_emulator(
     found.toolchain.nvcc_host = Some(nvcc_host);
 
     // The emulator's own build needs the toolkit's real libraries.
-    let mut own = found.clone();
-    own.find_libraries(["threads"]);
-    let support = Support { llvm_prefix: &llvm.prefix, toolkit: &own.toolchain.toolkit };
+    let mut native = found.clone();
+    native.find_libraries(["threads"]);
+    let support = Support { llvm_prefix: &llvm.prefix, toolkit: &native.toolchain.toolkit };
     let no_cache = RequestError::NoCacheDir { need: "the emulator is built in the cache" };
     let cache = cuda_toolchain::cache_dir(env).ok_or(no_cache)?;
     let root = cache.join("emulator-1").join(support.identity());
@@ -42,8 +42,11 @@ pub(crate) fn switch_to_emulator(
     let root = root.canonicalize().map_err(Error::io("find", &root))?;
     let options =
         PlanOptions::new(Layout::new(&path_text(&root), &path_text(root.join(BUILD_DIR))));
-    let graph =
-        cuda_model::plan(&support.project(&own.toolchain.platform), &own.toolchain, &options)?;
+    let graph = cuda_model::plan(
+        &support.project(&native.toolchain.platform),
+        &native.toolchain,
+        &options,
+    )?;
     let mut notice = Some("building the emulator for this clang and toolkit; that is needed once");
     early.run(&graph, env, &mut Watched::default(), &mut |_| {
         notice

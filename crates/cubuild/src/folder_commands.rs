@@ -18,7 +18,7 @@ use crate::plan::Loaded;
 /// A larger file is copied, and not held in memory.
 const MAX_TEXT: u64 = 1 << 20;
 
-/// Receives what the command prints. It is the one output that is known.
+/// The file that receives what the command prints. It is the only output that is known in advance.
 const PRINTED: &str = "printed";
 
 impl Loaded {
@@ -41,7 +41,7 @@ impl Loaded {
         Ok(())
     }
 
-    /// Runs one that is needed and waits for no other, if there is any.
+    /// Runs one needed command with `folder` that waits for no other such command, if there is one.
     pub(crate) fn run_next_folder(
         &mut self,
         is_wanted: &dyn Fn(&str) -> bool,
@@ -55,7 +55,7 @@ impl Loaded {
             .project
             .commands
             .iter()
-            .filter(|own| own.folder && needed.contains(&own.name))
+            .filter(|command| command.folder && needed.contains(&command.name))
             .collect();
         let waits_for = |command: &&&Command| {
             let before = self.needed(&|name| name == command.name);
@@ -68,8 +68,8 @@ impl Loaded {
     fn fill(&mut self, command: &Command) -> Result<Command, Error> {
         let _lock = self.early.lock(&self.options.layout)?;
         let mut project = self.project.clone();
-        for own in project.commands.iter_mut().filter(|own| own.name == command.name) {
-            (own.folder, own.stdout) = (false, Some(PRINTED.to_owned()));
+        for copy in project.commands.iter_mut().filter(|copy| copy.name == command.name) {
+            (copy.folder, copy.stdout) = (false, Some(PRINTED.to_owned()));
         }
         let mut early =
             self.for_early_build(&format!("folder-{}", command.dir().file_name()), project);
@@ -77,9 +77,9 @@ impl Loaded {
         let planned = cuda_model::plan(&early.project, &early.found.toolchain, &early.options);
         let mut graph = planned.map_err(|error| early.locate(error))?;
         let printed = FilePath::build(PRINTED);
-        let own =
+        let its_action =
             graph.actions.iter().position(|action| action.stdout == Some(command.output(PRINTED)));
-        if let Some(action) = own.map(|index| &mut graph.actions[index]) {
+        if let Some(action) = its_action.map(|index| &mut graph.actions[index]) {
             (action.outputs, action.stdout) = (vec![printed.clone()], Some(printed.clone()));
         }
 
@@ -95,8 +95,8 @@ impl Loaded {
         let mut removal = None;
         self.watched.extend(&early.watched);
         self.early.run(&graph, &self.env, &mut self.watched, &mut |action| {
-            if Some(action) == own {
-                removal = Some(set_aside(&kept));
+            if Some(action) == its_action {
+                removal = Some(remove_atomically(&kept));
             }
         })?;
         let has_run = removal.is_some();
@@ -105,7 +105,7 @@ impl Loaded {
         }
 
         let mut filled = Command::new(&command.name, Vec::<String>::new());
-        take_in(Path::new(&kept), "", &mut filled).map_err(Error::io("read", &kept))?;
+        add_outputs(Path::new(&kept), "", &mut filled).map_err(Error::io("read", &kept))?;
         for (_, text) in &mut filled.texts {
             *text = text.replace(graph.layout.build_dir(), self.options.layout.build_dir());
         }
@@ -125,8 +125,8 @@ fn remove_dir(dir: &str) -> io::Result<()> {
         .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
-/// Removes a folder such that a kill leaves all of it or nothing.
-fn set_aside(dir: &str) -> io::Result<()> {
+/// Removes a folder so that, if cubuild is killed meanwhile, either all of it is left or none.
+fn remove_atomically(dir: &str) -> io::Result<()> {
     let aside = format!("{dir}.old");
     remove_dir(&aside)?;
     if Path::new(dir).exists() {
@@ -136,14 +136,14 @@ fn set_aside(dir: &str) -> io::Result<()> {
 }
 
 /// Adds the files below `dir` to the outputs of `command`, with `prefix` before their names.
-fn take_in(dir: &Path, prefix: &str, command: &mut Command) -> io::Result<()> {
+fn add_outputs(dir: &Path, prefix: &str, command: &mut Command) -> io::Result<()> {
     let mut entries = fs::read_dir(dir)?.collect::<io::Result<Vec<_>>>()?;
     entries.sort_by_cached_key(fs::DirEntry::file_name);
     for entry in entries {
         let (path, name) = (entry.path(), format!("{prefix}{}", path_text(entry.file_name())));
         let metadata = entry.metadata()?;
         if metadata.is_dir() {
-            take_in(&path, &format!("{name}/"), command)?;
+            add_outputs(&path, &format!("{name}/"), command)?;
             continue;
         }
         let may_be_text =

@@ -1,4 +1,4 @@
-//! Which actions are a target's own, as opposed to those of what it depends on.
+//! Which actions belong to a target itself, and not to its dependencies.
 
 use std::collections::BTreeMap;
 
@@ -28,18 +28,18 @@ impl Plan {
         let mut is_claimed = vec![false; graph.actions.len()];
         let mut by_goal = BTreeMap::new();
         for goal in goals {
-            let (mut open, mut own) = (makers(goal), Vec::new());
+            let (mut open, mut claimed) = (makers(goal), Vec::new());
             while let Some(index) = open.pop() {
                 if !std::mem::replace(&mut is_claimed[index], true) {
                     let inputs = graph.actions[index].inputs.iter();
                     open.extend(inputs.filter_map(|input| producers.get(input)));
-                    own.push(index);
+                    claimed.push(index);
                 }
             }
-            own.sort_unstable();
+            claimed.sort_unstable();
             by_goal.insert(
                 goal.name.as_str(),
-                own.iter().map(|index| &graph.actions[*index]).collect(),
+                claimed.iter().map(|index| &graph.actions[*index]).collect(),
             );
         }
         by_goal

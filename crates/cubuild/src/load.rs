@@ -41,7 +41,7 @@ impl Config {
         // A wrong manifest is reported first, since it may be why no toolkit fits.
         let needs_toolkit = || Ok(self.evaluate_alone(manifest)?.0.needs_toolkit());
         let start = self.start(manifest.root(), &query, needs_toolkit)?;
-        self.settle(&self.with_dependencies(manifest.clone(), None)?, None, start)
+        self.evaluate_fully(&self.with_dependencies(manifest.clone(), None)?, None, start)
     }
 
     /// Finds the toolchain for a project that was made in Rust, with paths relative to `root`.
@@ -57,7 +57,7 @@ impl Config {
             return Ok(start);
         }
         let manifest = self.with_dependencies(Manifest::empty(&root), Some(&project))?;
-        self.settle(&manifest, Some(&project), start)
+        self.evaluate_fully(&manifest, Some(&project), start)
     }
 
     /// Fetches every remote dependency of a manifest, whatever its condition, and pins it in
@@ -89,8 +89,8 @@ impl Config {
     /// A manifest's own project, as far as it is known without a toolchain and without dependencies.
     pub(crate) fn evaluate_alone(&self, manifest: &Manifest) -> Result<(Project, Watched), Error> {
         let sources = self.sources_in(manifest.root())?;
-        let own = self.evaluate(manifest, None, &Answers::default(), &sources, Reach::Alone)?;
-        own.faults.map_or(Ok((own.project, own.watched)), Err)
+        let alone = self.evaluate(manifest, None, &Answers::default(), &sources, Reach::Alone)?;
+        alone.faults.map_or(Ok((alone.project, alone.watched)), Err)
     }
 
     fn query_for(&self, versions: Option<VersionReq>, any_host: bool) -> Query {
@@ -136,19 +136,20 @@ impl Config {
         })
     }
 
-    /// Evaluates `manifest` until nothing is left to ask. With `own`, it has only that project's dependencies.
-    fn settle(
+    /// Evaluates `manifest` until nothing is left to ask. With `in_rust`, the manifest has only
+    /// the dependencies of that project.
+    fn evaluate_fully(
         &self,
         manifest: &Manifest,
-        own: Option<&Project>,
+        in_rust: Option<&Project>,
         mut loaded: Loaded,
     ) -> Result<Loaded, Error> {
         let (sources, mut answers) = (self.sources_in(manifest.root())?, Answers::default());
         for _ in 0..MAX_ROUNDS {
             let evaluated =
                 self.evaluate(manifest, Some(&loaded.found), &answers, &sources, Reach::Used)?;
-            loaded.project = match own {
-                Some(own) => with_dependencies_of(evaluated.project, own.clone()),
+            loaded.project = match in_rust {
+                Some(in_rust) => with_dependencies_of(evaluated.project, in_rust.clone()),
                 None => evaluated.project,
             };
             (loaded.packages, loaded.aliases) = (evaluated.packages, evaluated.aliases);
@@ -156,12 +157,14 @@ impl Config {
             match evaluated.next {
                 Next::Options(requests) => answers.requests = requests,
                 Next::Checks(unanswered, head) => {
-                    let head = own.cloned().unwrap_or(*head);
+                    let head = in_rust.cloned().unwrap_or(*head);
                     let project = with_dependencies_of(std::mem::take(&mut loaded.project), head);
                     let checks: Vec<Check> =
-                        unanswered.iter().map(|own| own.check.clone()).collect();
+                        unanswered.iter().map(|question| question.check.clone()).collect();
                     let results = loaded.answer(&project, &checks)?;
-                    answers.checks.extend(unanswered.into_iter().map(|own| own.key).zip(results));
+                    answers
+                        .checks
+                        .extend(unanswered.into_iter().map(|question| question.key).zip(results));
                 }
                 Next::Nothing => {
                     evaluated.faults.map_or(Ok(()), Err)?;
@@ -169,13 +172,13 @@ impl Config {
                     let is_planned = loaded.wanted();
                     let is_wanted = |name: &str| {
                         is_planned(name)
-                            && own.is_none_or(|own| {
-                                own.commands.iter().all(|command| command.name != name)
+                            && in_rust.is_none_or(|in_rust| {
+                                in_rust.commands.iter().all(|command| command.name != name)
                             })
                     };
                     let filled = loaded.run_next_folder(&is_wanted)?;
                     if let Some(filled) = filled
-                        .filter(|filled| own.is_none() || dependency_of(&filled.name).is_some())
+                        .filter(|filled| in_rust.is_none() || dependency_of(&filled.name).is_some())
                     {
                         answers.folders.insert(filled.name.clone(), filled);
                         continue;
@@ -253,9 +256,11 @@ impl Config {
 /// `project` with the dependencies of `other`, and with their targets and commands.
 fn with_dependencies_of(other: Project, mut project: Project) -> Project {
     project.dependencies.extend(other.dependencies);
-    project.targets.extend(other.targets.into_iter().filter(|own| own.dependency().is_some()));
     project
-        .commands
-        .extend(other.commands.into_iter().filter(|own| dependency_of(&own.name).is_some()));
+        .targets
+        .extend(other.targets.into_iter().filter(|target| target.dependency().is_some()));
+    project.commands.extend(
+        other.commands.into_iter().filter(|command| dependency_of(&command.name).is_some()),
+    );
     project
 }

@@ -1,4 +1,4 @@
-//! What planning needs to know of the files around a project. The planner itself touches none.
+//! Looking at files for the planner, which reads none itself.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use cuda_toolchain::Found;
 use crate::error::{Error, RequestError};
 use crate::watched::Watched;
 
-/// Reads the options files that the project names, and looks at its libraries from outside.
+/// Reads the options files that the project names, and inspects the external libraries that it links.
 pub(crate) fn look_up(
     project: &Project,
     found: &mut Found,

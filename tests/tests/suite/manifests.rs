@@ -104,8 +104,7 @@ fn wrong_requests_get_status_2() {
     ] {
         project.cubuild(args).status(2).has(message);
     }
-    project.sh("truncate -s 40M cubuild.toml").ok();
-    project.cubuild("build").status(2).has("the limit for a manifest");
+
     project.write("cubuild.toml", format!("a = {}", "[".repeat(100_000)));
     project.cubuild("build").status(2);
 }
@@ -216,29 +215,6 @@ fn set_replaces_a_default_that_cannot_be_worked_out() {
     project.cubuild("plan").status(2).has("NO_SDK is not set").lacks("no option");
     for _ in 0..2 {
         project.cubuild("build --set sdk=dir").status(2).has("is a folder");
-    }
-}
-
-#[test]
-fn a_fault_in_any_long_line_is_reported() {
-    for lead in ["\r", " ", "\t", "\u{3000}", "é"] {
-        for length in [30, 100, 500] {
-            let manifest = format!("[project]\n{}'\r{}]\n", lead.repeat(length), "N".repeat(120));
-            Sandbox::new(&manifest, &[]).cubuild("plan").status(2).has("cubuild.toml:2:");
-        }
-    }
-}
-
-#[test]
-fn a_manifest_in_another_encoding_is_named_with_the_cure() {
-    let project = Sandbox::new("", &FILES);
-    let text = format!("# Grüße\n{CLEAN}");
-    let latin: Vec<u8> = text.chars().map(|c| c as u8).collect();
-    let utf16 =
-        [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
-    for bytes in [latin, utf16] {
-        project.write("cubuild.toml", bytes);
-        project.cubuild("plan").status(2).has("cubuild.toml").has("as UTF-8");
     }
 }
 

@@ -31,7 +31,8 @@ pub(crate) fn resolve(command: &mut Command, session: &Session) -> Result<Option
         .then(|| format!("remembered by `cubuild configure`: {}", configure::typed(&remembered))))
 }
 
-/// Notes the source that the command builds without a manifest, and tells whether it is for one file.
+/// Notes the source that the command builds without a manifest, if there is one. Returns whether the
+/// command is about a single file, and not about a project.
 fn take_file(command: &mut Command, session: &Session) -> bool {
     let (path, kind, options) = match command {
         // A target may be named like a source.

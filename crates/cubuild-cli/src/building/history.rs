@@ -1,6 +1,6 @@
 //! The outputs that the last build has replaced, for `kernels` and `asm` to compare with.
 //!
-//! After a build, each output with device code gets a second name below `latest`. That costs no space
+//! After a build, each output with device code gets a hard link below `latest`. That costs no space
 //! until a later build replaces the output, and the old file then moves to `before`.
 
 use std::fs;
@@ -40,40 +40,41 @@ pub(crate) fn record(plan: &Plan) {
                 if !std::mem::replace(&mut has_begun, true) {
                     drop(fs::remove_dir_all(Path::new(plan.graph.layout.build_dir()).join(BEFORE)));
                 }
-                drop(with_dir(&before).and_then(|()| fs::rename(&latest, &before)));
+                drop(create_parent(&before).and_then(|()| fs::rename(&latest, &before)));
             }
-            let second_name = || {
+            let keep = || {
                 if is_copied {
                     fs::copy(&output, &latest).map(drop)
                 } else {
                     fs::hard_link(&output, &latest)
                 }
             };
-            drop(with_dir(&latest).and_then(|()| second_name()));
+            drop(create_parent(&latest).and_then(|()| keep()));
         }
     }
 }
 
-/// What stood in the place of `file` before the last build that has replaced anything.
+/// The version of `file` from before the last build that has replaced any output.
 pub(crate) fn before(plan: &Plan, file: &FilePath) -> Option<PathBuf> {
     Some(place(plan, BEFORE, file)).filter(|path| path.is_file())
 }
 
-/// The names are no file's own, so that a search of the build directory for a library finds it once.
+/// The name is a digest, so that searching the build directory for a library finds only the real one.
 fn place(plan: &Plan, dir: &str, file: &FilePath) -> PathBuf {
     let name = format!("{:.20}", Digest::of(file.as_str().as_bytes()).to_string());
     Path::new(plan.graph.layout.build_dir()).join(dir).join(name)
 }
 
 fn is_same(output: &Path, latest: &Path, is_copied: bool) -> bool {
-    let identity = |path: &Path| Stamp::of(path).map(|own| (own.size, own.modified, own.inode));
+    let identity =
+        |path: &Path| Stamp::of(path).map(|stamp| (stamp.size, stamp.modified, stamp.inode));
     match is_copied {
         true => Digest::of_file(latest)
-            .is_ok_and(|own| Digest::of_file(output).is_ok_and(|other| own == other)),
+            .is_ok_and(|digest| Digest::of_file(output).is_ok_and(|other| digest == other)),
         false => identity(output) == identity(latest),
     }
 }
 
-fn with_dir(path: &Path) -> std::io::Result<()> {
+fn create_parent(path: &Path) -> std::io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use cubuild::Plan;
 use cubuild::arch::ArchSet;
 
-/// Relative to the directory of a profile. Of all profiles, the newest file is the last build's.
+/// The path is relative to a profile's directory. The newest such file is that of the last build.
 const FILE: &str = ".cubuild/choices-1.json";
 
 type Choices = BTreeMap<String, String>;
 
-/// Notes the choices of a build. Without that, `install` only lacks a warning.
+/// Notes the choices of a build. If that fails, `install` only lacks a warning.
 pub(crate) fn record(plan: &Plan) {
     let path = Path::new(plan.graph.layout.build_dir()).join(FILE);
     let choices = choices(plan);
@@ -49,8 +49,10 @@ fn choices(plan: &Plan) -> Choices {
         ("the toolkit", toolchain.toolkit.root.clone()),
         ("the host compiler", toolchain.host.cxx.clone()),
     ];
-    let set =
-        loaded.manifest_options.iter().map(|own| (format!("`{}` as", own.name), own.value.clone()));
+    let set = loaded
+        .manifest_options
+        .iter()
+        .map(|option| (format!("`{}` as", option.name), option.value.clone()));
     fixed.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(set).collect()
 }
 

@@ -1,4 +1,4 @@
-//! What the command that `watch` repeats tells it, through a file: all that its result rests on.
+//! The file in which a command that `watch` repeats lists all that its result depends on.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -30,7 +30,7 @@ impl Listing {
     }
 }
 
-/// What a new file can change in a project: the files that its targets and commands name.
+/// A digest of the whole project. It changes when a new file matches one of its globs.
 pub(crate) fn digest_of(project: &Project) -> Digest {
     Digest::of(format!("{project:?}").as_bytes())
 }
@@ -66,14 +66,15 @@ pub(crate) fn list_for_watch(plan: &Plan, options: &Options, goals: &[String]) {
     drop(borsh::to_vec(&listing).and_then(|bytes| cubuild_os::write_atomically(path, &bytes)));
 }
 
-/// The script of a test is no input of the build. Its other arguments may be files that it writes.
+/// The scripts that tests run, which are not inputs of the build. Other files among a test's arguments
+/// are left out, since the test may write them.
 fn scripts_of_tests(plan: &Plan) -> impl Iterator<Item = String> {
     let named = plan.loaded.project.tests.iter().flat_map(move |test| {
         let dir = plan.working_dir(test.working_dir.as_ref());
         test.args.iter().map(move |arg| Path::new(&dir).join(arg))
     });
     let is_script = |path: &Path| {
-        path.extension().is_some_and(|own| own == "py" || own == "sh")
+        path.extension().is_some_and(|extension| extension == "py" || extension == "sh")
             || cubuild_os::is_script(path)
     };
     named.filter(move |path| path.is_file() && is_script(path)).map(path_text)

@@ -49,8 +49,8 @@ pub(crate) fn configure(session: &Session, given: &Configure) -> Result<(), Erro
     if let Some(name) = given.options.for_one_command() {
         return Err(Error::CannotRemember(name));
     }
-    let path =
-        file(session).map_or_else(|| session.manifest().map(|own| own.root().join(FILE)), Ok)?;
+    let path = file(session)
+        .map_or_else(|| session.manifest().map(|manifest| manifest.root().join(FILE)), Ok)?;
     let mut earlier = if given.reset { Vec::new() } else { read(&path)? };
     for name in &given.forget {
         let starts =
@@ -64,9 +64,9 @@ pub(crate) fn configure(session: &Session, given: &Configure) -> Result<(), Erro
         }
     }
     let options = given.options.clone().over(parse(&earlier, &path)?);
-    let arguments = options.lasting_args();
-    // Forgetting must work while the project is broken, and what is new must be right.
-    let only_forgets = given.options.lasting_args().is_empty();
+    let arguments = options.remembered_args();
+    // Forgetting must work even if the project is broken. New options are stored only if they plan.
+    let only_forgets = given.options.remembered_args().is_empty();
     if only_forgets && (given.reset || !given.forget.is_empty()) {
         write(&path, &arguments)?;
         show_remembered(&arguments, &options);
@@ -85,7 +85,7 @@ pub(crate) fn configure(session: &Session, given: &Configure) -> Result<(), Erro
     Ok(())
 }
 
-/// `given` with what is remembered for the project here, and the arguments of that which count.
+/// Adds the options that are remembered for this project to `given`. Also returns the added arguments.
 pub(crate) fn with_remembered(
     session: &Session,
     given: Options,
@@ -93,13 +93,14 @@ pub(crate) fn with_remembered(
     let Some(path) = file(session).filter(|_| !given.ignore_configured) else {
         return Ok((given, Vec::new()));
     };
-    let (own, remembered) = (given.lasting_args(), parse(&read(&path)?, &path)?);
+    let (given_args, remembered) = (given.remembered_args(), parse(&read(&path)?, &path)?);
     let options = given.over(remembered);
-    let added = options.lasting_args().into_iter().filter(|arg| !own.contains(arg)).collect();
+    let added =
+        options.remembered_args().into_iter().filter(|arg| !given_args.contains(arg)).collect();
     Ok((options, added))
 }
 
-/// The file, if the project here has one.
+/// The file with the remembered options, if this project has one.
 fn file(session: &Session) -> Option<PathBuf> {
     // Finding the root reads the manifest, which most commands would then do twice for nothing.
     std::env::current_dir().ok()?.ancestors().find(|dir| dir.join(FILE).is_file())?;
@@ -122,7 +123,7 @@ fn read(path: &Path) -> Result<Vec<String>, Error> {
 
 fn parse(arguments: &[String], path: &Path) -> Result<Options, Error> {
     Remembered::try_parse_from(arguments)
-        .map(|own| own.options)
+        .map(|parsed| parsed.options)
         .map_err(|error| unusable(path, error.kind()))
 }
 
@@ -157,9 +158,9 @@ fn show_options(declared: &[ManifestOption], options: &Options) {
     if !declared.is_empty() && !options.json() {
         say!("options, for --set:");
     }
-    let setting = |own: &ManifestOption| format!("{} = {}", own.name, own.value);
-    let width = declared.iter().map(|own| setting(own).chars().count()).max().unwrap_or(0);
-    for own @ ManifestOption { name, value, default, allowed, description, .. } in declared {
+    let setting = |option: &ManifestOption| format!("{} = {}", option.name, option.value);
+    let width = declared.iter().map(|option| setting(option).chars().count()).max().unwrap_or(0);
+    for option @ ManifestOption { name, value, default, allowed, description, .. } in declared {
         if options.json() {
             let fields = json!({ "name": name, "value": value, "default": default, "values": allowed, "description": description });
             emit("option", fields);
@@ -174,7 +175,7 @@ fn show_options(declared: &[ManifestOption], options: &Options) {
             if notes.is_empty() { String::new() } else { format!("({})", notes.join("; ")) };
         say!(
             "{}",
-            format!("  {:width$}  {}", setting(own), format!("{description} {notes}").trim())
+            format!("  {:width$}  {}", setting(option), format!("{description} {notes}").trim())
                 .trim_end()
         );
     }

@@ -104,7 +104,7 @@ impl File {
     }
 }
 
-/// There are none for a name that a program cannot have.
+/// Returns `None` if a program cannot have this name.
 fn program_files(name: &str) -> Option<Vec<File>> {
     if name.is_empty() || ["all", "clean", "Makefile"].contains(&name) {
         return None;
@@ -122,7 +122,7 @@ fn program_files(name: &str) -> Option<Vec<File>> {
 }
 
 impl Package {
-    /// There are none for a name that Python cannot import, or that pip refuses.
+    /// Returns `None` if Python could not import this name, or pip would refuse it.
     fn files(&self, name: &str) -> Option<Vec<File>> {
         let package = name.to_ascii_lowercase().replace('-', "_");
         let is_usable = name.is_ascii()

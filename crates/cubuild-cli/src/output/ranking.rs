@@ -131,8 +131,8 @@ fn parsing_seconds(spans: &[&Span]) -> f64 {
 fn short_name<'p>(path: &'p str, graph: &ActionGraph) -> &'p str {
     let installed =
         ["/include/cccl/", "/include/"].iter().find_map(|dir| Some(path.rsplit_once(dir)?.1));
-    let own = path.strip_prefix(graph.layout.root()).and_then(|rest| rest.strip_prefix('/'));
-    installed.or(own).unwrap_or(path)
+    let in_project = path.strip_prefix(graph.layout.root()).and_then(|rest| rest.strip_prefix('/'));
+    installed.or(in_project).unwrap_or(path)
 }
 
 fn ranked<'n>(items: impl IntoIterator<Item = (&'n str, f64)>) -> Vec<Row> {

@@ -16,7 +16,8 @@ pub(super) struct BudgetCheck {
     pub(super) is_own: bool,
 }
 
-/// Every budget of the project's own targets. A dependency's were made for other architectures.
+/// Every budget of the project's targets. Those of dependencies are ignored, since they were written
+/// for other architectures.
 pub(super) fn budget_checks(project: &Project, graph: &ActionGraph) -> Vec<BudgetCheck> {
     let mut checks = Vec::new();
     for target in project.targets.iter().filter(|target| target.dependency().is_none()) {

@@ -120,8 +120,8 @@ pub(super) fn gather_libraries(project: &mut Project) -> Option<String> {
             TargetKind::Static | TargetKind::Object | TargetKind::Shared | TargetKind::Interface
         )
     };
-    let own = project.targets.iter().filter(|target| target.dependency().is_none());
-    let libraries: Vec<&Target> = own.filter(is_library).collect();
+    let of_project = project.targets.iter().filter(|target| target.dependency().is_none());
+    let libraries: Vec<&Target> = of_project.filter(is_library).collect();
     let used: HashSet<&String> = libraries
         .iter()
         .flat_map(|other| other.settings.usage.deps.iter().chain(&other.public.deps))

@@ -73,7 +73,8 @@ pub(super) fn watch(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
     let prefixes: Vec<PathBuf> =
         prefixes.into_iter().flatten().flat_map(std::fs::canonicalize).collect();
     let holds_packages = |dir: &Path| {
-        dir.iter().any(|name| name == "cmake") || prefixes.iter().any(|own| dir.starts_with(own))
+        dir.iter().any(|name| name == "cmake")
+            || prefixes.iter().any(|prefix| dir.starts_with(prefix))
     };
     let of_absent = loaded.watched.dirs_of_absent().into_iter().filter(|dir| {
         let path = Path::new(dir);

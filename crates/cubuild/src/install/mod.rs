@@ -31,7 +31,7 @@ impl Plan {
     }
 
     fn installed(&self) -> impl Iterator<Item = &Product> {
-        let own = self.own_installed();
+        let of_project = self.own_installed();
         let of_dependencies = self.graph.products.iter().filter(move |product| {
             let file =
                 self.path_of(product).map(|path| LinkItem::File(cubuild_os::path_text(path)));
@@ -49,7 +49,7 @@ impl Plan {
                 && matches!(product.kind, TargetKind::Static | TargetKind::Shared)
                 && self.own_installed().any(needs)
         });
-        own.chain(of_dependencies)
+        of_project.chain(of_dependencies)
     }
 
     fn own_installed(&self) -> impl Iterator<Item = &Product> {
@@ -70,8 +70,12 @@ impl Plan {
     fn withholds(&self, dir: &FilePath, header: &str) -> bool {
         let (layout, targets) = (&self.graph.layout, self.loaded.project.targets.iter());
         let has_dir = |target: &&Target| {
-            let own = (target.kind == TargetKind::Interface).then_some(&target.settings.usage);
-            own.into_iter().chain([&target.public]).any(|usage| usage.include_dirs.contains(dir))
+            let of_interface =
+                (target.kind == TargetKind::Interface).then_some(&target.settings.usage);
+            of_interface
+                .into_iter()
+                .chain([&target.public])
+                .any(|usage| usage.include_dirs.contains(dir))
         };
         let path = layout.classify(&crate::globs::join(dir, header));
         let mut lists =
@@ -96,8 +100,9 @@ impl Plan {
     /// Refuses to leave out a library that an installed target loads, or that its users link.
     fn check_withheld(&self) -> Result<(), Error> {
         let (layout, platform) = (&self.graph.layout, &self.graph.platform);
-        let own = self.loaded.project.targets.iter().filter(|target| target.dependency().is_none());
-        for target in own.filter(|target| !target.install) {
+        let of_project =
+            self.loaded.project.targets.iter().filter(|target| target.dependency().is_none());
+        for target in of_project.filter(|target| !target.install) {
             let Some(file) =
                 target.output(platform).map(|file| LinkItem::File(layout.absolute(&file)))
             else {

@@ -57,7 +57,7 @@ impl<'a> Package<'a> {
     }
 
     pub(super) fn include_dirs(&self, library: &Product) -> Vec<String> {
-        let own = library
+        let installed = library
             .include_dirs
             .iter()
             .any(|dir| is_own(self.plan, dir))
@@ -70,7 +70,7 @@ impl<'a> Package<'a> {
         let others = others
             .map(|dir| self.plan.graph.layout.absolute(dir))
             .filter(|dir| !self.plan.loaded.found.toolchain.host.include_dirs.contains(dir));
-        own.into_iter().chain(others).collect()
+        installed.into_iter().chain(others).collect()
     }
 
     /// What a program links to use `library`, with installed paths.

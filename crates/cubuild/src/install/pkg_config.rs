@@ -53,10 +53,11 @@ impl Link<'_> {
         if self.package.is_windows() {
             return;
         }
-        let own = self.library.file.iter().filter(|_| self.library.kind == TargetKind::Shared);
-        let own = own.filter_map(|file| Some(FilePath::build(file.as_str().rsplit_once('/')?.0)));
+        let lib_dir = self.library.file.iter().filter(|_| self.library.kind == TargetKind::Shared);
+        let lib_dir =
+            lib_dir.filter_map(|file| Some(FilePath::build(file.as_str().rsplit_once('/')?.0)));
         let layout = &self.package.plan.graph.layout;
-        let dirs = own.chain(self.library.runtime_dirs.iter().cloned());
+        let dirs = lib_dir.chain(self.library.runtime_dirs.iter().cloned());
         let dirs = unique(dirs.map(|dir| self.package.installed(&layout.absolute(&dir))));
         self.words.extend(dirs.iter().map(|dir| format!("-Wl,-rpath,{dir}")));
     }

@@ -25,7 +25,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn answer(&mut self, name: &str) -> Result<bool, String> {
         let names = || self.manifest.named("check").map(|(key, _)| key.name());
         let name =
-            names().find(|own| *own == name).ok_or_else(|| missing("check", name, names()))?;
+            names().find(|known| *known == name).ok_or_else(|| missing("check", name, names()))?;
         self.answers_read += 1;
         match self.context.answers.checks.get(&self.check_key(name)) {
             _ if self.is_for_checks => {}
@@ -47,7 +47,7 @@ impl<'a> Evaluator<'a> {
         while let Some((key, table)) = (tables.iter().copied())
             .find(|(key, _)| self.wanted_checks.contains(key.name()) && seen.insert(key.name()))
         {
-            match self.with_faults(|own| own.if_known(|own| own.read_check(key, table))) {
+            match self.with_faults(|this| this.if_known(|this| this.read_check(key, table))) {
                 (None, _) => self.assembly.waiting.push(Diagnostic::at(key, format!(
                     "the check `{}` needs its own answer, or that of a check which does; remove one of those uses",
                     key.name()

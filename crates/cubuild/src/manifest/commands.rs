@@ -22,7 +22,7 @@ impl<'a> Evaluator<'a> {
         let name = self.global(key.name());
         self.assembly.origins.owners.insert(name.clone(), key.place.clone());
         self.command = Some(key.name());
-        let command = self.faults_of(&name, |own| own.read_outputs(&name, table));
+        let command = self.faults_of(&name, |this| this.read_outputs(&name, table));
         self.command = None;
         self.assembly.generated.extend(command.all_outputs());
         self.assembly.unfilled_folders.extend(command.folder.then(|| command.dir()));
@@ -62,12 +62,12 @@ impl<'a> Evaluator<'a> {
     pub(super) fn command_inputs(&mut self, key: &'a Node, table: &Node, command: &mut Command) {
         self.command = Some(key.name());
         self.mentioned.clear();
-        self.faults_of(&command.name.clone(), |own| match templates_of(table) {
-            Some(templates) => own.fill_templates(templates, table, command),
-            None if own.context.answers.folders.contains_key(&command.name) => {
-                own.read_inputs(table, &mut command.clone());
+        self.faults_of(&command.name.clone(), |this| match templates_of(table) {
+            Some(templates) => this.fill_templates(templates, table, command),
+            None if this.context.answers.folders.contains_key(&command.name) => {
+                this.read_inputs(table, &mut command.clone());
             }
-            None => own.read_inputs(table, command),
+            None => this.read_inputs(table, command),
         });
         self.command = None;
     }

@@ -19,7 +19,7 @@ impl<'a> Evaluator<'a> {
 
     /// A condition that rests on something which is not known yet does not hold, even under `not`.
     pub(super) fn holds(&mut self, condition: &Node) -> bool {
-        self.if_known(|own| own.all_hold(condition)).unwrap_or(false)
+        self.if_known(|this| this.all_hold(condition)).unwrap_or(false)
     }
 
     /// Every part is evaluated, so that a slip shows on any machine.
@@ -37,7 +37,7 @@ impl<'a> Evaluator<'a> {
                 }
                 "processor" => self.any_is(node, "processor", &["x86_64", "aarch64"], cpu),
                 "host-compiler" => {
-                    let family = toolchain.map(|own| match own.host.family {
+                    let family = toolchain.map(|toolchain| match toolchain.host.family {
                         HostFamily::Gnu => "gcc",
                         HostFamily::Clang => "clang",
                         _ => "msvc",
@@ -53,14 +53,16 @@ impl<'a> Evaluator<'a> {
                 "cuda" => self
                     .parsed(node, str::parse::<VersionReq>)
                     .zip(self.context.found.filter(|found| found.has_toolkit()))
-                    .is_some_and(|(wanted, own)| wanted.matches(own.toolchain.toolkit.version())),
+                    .is_some_and(|(wanted, found)| {
+                        wanted.matches(found.toolchain.toolkit.version())
+                    }),
                 "host-compiler-version" => self
                     .parsed(node, str::parse::<VersionReq>)
                     .zip(toolchain)
-                    .is_some_and(|(wanted, own)| wanted.matches(own.host.version)),
-                "check" => self.each(node, |own, text| negated(text, |name| own.answer(name))),
+                    .is_some_and(|(wanted, toolchain)| wanted.matches(toolchain.host.version)),
+                "check" => self.each(node, |this, text| negated(text, |name| this.answer(name))),
                 "dependency" => {
-                    self.each(node, |own, text| negated(text, |name| own.has_dependency(name)))
+                    self.each(node, |this, text| negated(text, |name| this.has_dependency(name)))
                 }
                 "file" => node.items().iter().fold(true, |all, item| self.file_holds(item) & all),
                 "each" => self.each_file_matches(node),

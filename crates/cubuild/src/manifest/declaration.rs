@@ -59,7 +59,7 @@ impl<'a> Evaluator<'a> {
         key: &'a Node,
         table: &'a Node,
     ) -> Option<Declaration<'a>> {
-        let text = |own: &mut Self, name: &str| own.text(table.get(name)?);
+        let text = |this: &mut Self, name: &str| this.text(table.get(name)?);
         let tree = match TREES.into_iter().find(|name| table.get(name).is_some()) {
             Some("path") => Some(Tree::Folder(self.path(table.get("path")?)?)),
             Some("git") => Some(Tree::Remote(Source::Git {
@@ -98,10 +98,10 @@ impl<'a> Evaluator<'a> {
             ),
             [] => {
                 let for_trees = description_key(table).or(table.key("options")).or(table.key("manifest"));
-                if let Some(own) = for_trees {
-                    self.error(own, format!(
+                if let Some(found) = for_trees {
+                    self.error(found, format!(
                         "`{}` is for a source tree, and a CMake package says itself how it is used; remove it",
-                        own.name()
+                        found.name()
                     ));
                 }
             }
@@ -112,8 +112,8 @@ impl<'a> Evaluator<'a> {
             _ => {}
         }
         for (name, needed, fix) in NEEDS {
-            if let Some(own) = table.key(name).filter(|_| table.get(needed).is_none()) {
-                self.error(own, format!("`{name}` needs `{needed}`; {fix}"));
+            if let Some(found) = table.key(name).filter(|_| table.get(needed).is_none()) {
+                self.error(found, format!("`{name}` needs `{needed}`; {fix}"));
             }
         }
     }

@@ -30,7 +30,7 @@ impl<'a> Evaluator<'a> {
     /// All of this manifest's are found before any is entered, so that its word on them comes first.
     pub(super) fn read_dependencies(&mut self) {
         for (key, table) in self.manifest.named("dependency") {
-            let (link, faults) = self.with_faults(|own| own.link(key, table));
+            let (link, faults) = self.with_faults(|this| this.link(key, table));
             self.assembly.is_partial |= !matches!(link, Link::Present(_));
             self.assembly.certain.extend(faults);
             self.dependencies.insert(key.name(), link);
@@ -45,12 +45,12 @@ impl<'a> Evaluator<'a> {
     fn link(&mut self, key: &'a Node, table: &'a Node) -> Link {
         let (name, known) = (key.name(), self.assembly.diagnostics.len());
         let is_remote = table.get("git").or(table.get("url")).is_some();
-        for own in [name.to_owned(), self.global(name)] {
-            *self.assembly.declared.entry(own).or_default() |= is_remote;
+        for spelling in [name.to_owned(), self.global(name)] {
+            *self.assembly.declared.entry(spelling).or_default() |= is_remote;
         }
         self.check_declaration(key, table);
         let taken = || format!("`{name}::` starts the names of libraries; rename the dependency");
-        let is_reserved = RESERVED.iter().any(|own| own.eq_ignore_ascii_case(name));
+        let is_reserved = RESERVED.iter().any(|word| word.eq_ignore_ascii_case(name));
         if let Some(fault) =
             name_fault("name of a dependency", name).or_else(|| is_reserved.then(taken))
         {
@@ -63,10 +63,10 @@ impl<'a> Evaluator<'a> {
             self.unknown::<()>();
             return Link::Unknown;
         }
-        let read = self.if_known(|own| {
-            let condition = table.get("if").filter(|_| own.context.reach == Reach::Used);
-            let is_used = condition.is_none_or(|condition| own.holds(condition));
-            is_used.then(|| (own.declaration(key, table), own.pairs(table.get("options"))))
+        let read = self.if_known(|this| {
+            let condition = table.get("if").filter(|_| this.context.reach == Reach::Used);
+            let is_used = condition.is_none_or(|condition| this.holds(condition));
+            is_used.then(|| (this.declaration(key, table), this.pairs(table.get("options"))))
         });
         let (declaration, options) = match read {
             Some(Some((Some(declaration), options))) => (declaration, options),
@@ -95,16 +95,19 @@ impl<'a> Evaluator<'a> {
     fn resolve(&mut self, declaration: &Declaration<'a>) -> Result<String, Lack<'a>> {
         let (key, name) = (declaration.key, declaration.key.name());
         let earlier = self.assembly.resolved.get(name).cloned();
-        let is_decided = earlier.as_ref().is_some_and(|own| own.overrides);
-        let is_same_remote = matches!((&earlier, &declaration.tree), (Some(own), Some(tree @ Tree::Remote(_))) if own.source == tree.to_string());
+        let is_decided = earlier.as_ref().is_some_and(|earlier| earlier.overrides);
+        let is_same_remote = matches!((&earlier, &declaration.tree), (Some(earlier), Some(tree @ Tree::Remote(_))) if earlier.source == tree.to_string());
         let located = match &earlier {
             Some(earlier) if is_decided || is_same_remote => earlier.clone(),
             _ => self.locate(declaration, earlier.as_ref())?,
         };
         let chain = &self.assembly.chain;
         if let Some(start) = chain.iter().position(|(_, identity)| *identity == located.identity) {
-            let names: Vec<&str> =
-                chain[start..].iter().chain([&chain[start]]).map(|(own, _)| own.as_str()).collect();
+            let names: Vec<&str> = chain[start..]
+                .iter()
+                .chain([&chain[start]])
+                .map(|(link, _)| link.as_str())
+                .collect();
             return Err(Lack::Fault(
                 key,
                 format!(
@@ -121,7 +124,8 @@ impl<'a> Evaluator<'a> {
                 || Lack::Fault(key, two_versions(name, declarer, &located.source, &earlier));
             return if agree { Ok(name.to_owned()) } else { Err(conflict()) };
         }
-        let same = self.assembly.resolved.iter().find(|(_, own)| own.identity == located.identity);
+        let same =
+            self.assembly.resolved.iter().find(|(_, other)| other.identity == located.identity);
         let is_package = matches!(located.content, Content::Package { .. });
         if let Some((global, _)) = same.filter(|_| !is_package) {
             return Ok(global.clone());
@@ -295,7 +299,7 @@ pub(super) fn two_versions(
     earlier: &Resolved,
 ) -> String {
     let who = |declarer: Option<&str>| {
-        declarer.map_or("the main manifest".to_owned(), |own| format!("`{own}`"))
+        declarer.map_or("the main manifest".to_owned(), |name| format!("`{name}`"))
     };
     format!(
         "there are two versions of `{name}`: {} takes {source}, and {} takes {}; \

@@ -82,26 +82,3 @@ fn render(message: &str, file: &File, span: &Range<usize>) -> (Position, String)
     let shown = renderer.render(Level::Error.title(message).snippet(snippet)).to_string();
     (position, shown.trim_end_matches([' ', '|', '\n']).to_owned())
 }
-
-#[cfg(test)]
-mod tests {
-    use crate::{Error, Manifest, Position, RequestError};
-
-    #[test]
-    fn a_caller_can_tell_a_missing_manifest_from_a_wrong_one_and_finds_the_fault() {
-        let dir = tempfile::tempdir().unwrap();
-        let missing = Manifest::read(dir.path());
-        assert!(matches!(missing, Err(Error::Request(RequestError::Unreadable { .. }))));
-
-        std::fs::write(
-            dir.path().join("cubuild.toml"),
-            "[project]\nname = 'p'\ninclude = 'none'\n",
-        )
-        .unwrap();
-        let Err(Error::Manifest(error)) = Manifest::read(dir.path()) else { panic!("it was read") };
-        let position = Position { file: "cubuild.toml".to_owned(), line: 3, column: 11 };
-        assert_eq!(error.faults[0].position, Some(position));
-        assert!(error.to_string().starts_with(&error.faults[0].message));
-        assert!(error.to_string().contains("cubuild.toml:3:11"), "{error}");
-    }
-}

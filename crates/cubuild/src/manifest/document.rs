@@ -199,3 +199,58 @@ fn read_text(path: &str) -> Result<String, RequestError> {
         _ => RequestError::Unreadable { doing: "read", path: path.into(), source },
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{MAX_BYTES, Manifest};
+    use crate::error::{Error, Position, RequestError};
+
+    fn error_of(contents: impl AsRef<[u8]>) -> Error {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join(Manifest::FILE_NAME), contents).unwrap();
+        let error = Manifest::read(dir.path()).unwrap_err();
+        assert_eq!(error.exit_status(), 2);
+        error
+    }
+
+    #[test]
+    fn a_fault_has_the_position_that_its_text_shows() {
+        let error = error_of("[project]\nname = 'p'\ninclude = 'none'\n");
+        let Error::Manifest(error) = error else { panic!("{error}") };
+        let position = Position { file: "cubuild.toml".to_owned(), line: 3, column: 11 };
+        assert_eq!(error.faults[0].position, Some(position));
+        assert!(error.to_string().starts_with(&error.faults[0].message));
+        assert!(error.to_string().contains("cubuild.toml:3:11"), "{error}");
+    }
+
+    #[test]
+    fn a_fault_in_any_long_line_is_reported() {
+        for lead in ["\r", " ", "\t", "\u{3000}", "é"] {
+            for length in [30, 100, 500] {
+                let text = format!("[project]\n{}'\r{}]\n", lead.repeat(length), "N".repeat(120));
+                assert!(error_of(text).to_string().contains("cubuild.toml:2:"));
+            }
+        }
+    }
+
+    #[test]
+    fn a_manifest_in_another_encoding_is_named_with_the_fix() {
+        let text = "# Grüße\n[project]\n";
+        let latin: Vec<u8> = text.chars().map(|c| c as u8).collect();
+        let utf16 = [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes);
+        for error in [latin, utf16.collect()].map(error_of) {
+            assert!(matches!(error, Error::Request(RequestError::ManifestEncoding { .. })));
+            assert!(
+                error.to_string().ends_with("cubuild.toml` is not UTF-8 text; save it as UTF-8")
+            );
+        }
+    }
+
+    #[test]
+    fn a_huge_manifest_is_refused() {
+        let error = error_of(vec![b' '; MAX_BYTES as usize + 1]);
+        assert!(
+            error.to_string().contains("larger than 32 MiB, which is the limit for a manifest")
+        );
+    }
+}

@@ -32,7 +32,7 @@ impl<'a> Evaluator<'a> {
         }
         let (local, group) = self.names_for(key.name(), &within);
         self.assembly.origins.owners.insert(group.clone(), key.place.clone());
-        let members = self.faults_of(&group, |own| own.members(key, table, &group, within));
+        let members = self.faults_of(&group, |this| this.members(key, table, &group, within));
         self.within = Within::default();
         self.groups.insert(local, members.iter().map(|member| member.name.clone()).collect());
         members
@@ -51,14 +51,15 @@ impl<'a> Evaluator<'a> {
             self.within.each = Some(file.clone());
             let blocks = self.blocks(table);
             let Some(outline) = self.named_target(group, &blocks) else { continue };
-            let own = outline.output_name.unwrap_or_else(|| file.stem().to_owned());
-            let (local, name) = self.names_for(&own, &self.within);
-            let is_table = own != key.name() && self.has_table(&own);
+            let short_name = outline.output_name.unwrap_or_else(|| file.stem().to_owned());
+            let (local, name) = self.names_for(&short_name, &self.within);
+            let is_table = short_name != key.name() && self.has_table(&short_name);
             let (group, within) = (Some(group.to_owned()), self.within.clone());
-            let fault = name_fault("name", &own).or_else(|| {
+            let fault = name_fault("name", &short_name).or_else(|| {
                 let declared = Declared { name, key, table, group, within };
                 let member = if is_table { None } else { self.declare(local, declared) };
-                let clash = member.is_none().then(|| format!("there is another target `{own}`"));
+                let clash =
+                    member.is_none().then(|| format!("there is another target `{short_name}`"));
                 members.extend(member);
                 clash
             });
@@ -86,7 +87,7 @@ impl<'a> Evaluator<'a> {
             files.extend(self.files(node).into_iter().map(|file| (file, node)));
         }
         let mut left: BTreeSet<FilePath> = files.iter().map(|(file, _)| file.clone()).collect();
-        let for_all = blocks.items("exclude").filter(|own| !own.name().contains("${each."));
+        let for_all = blocks.items("exclude").filter(|node| !node.name().contains("${each."));
         for glob in for_all.filter_map(|node| self.glob(node)).collect::<Vec<_>>() {
             let excluded: Vec<FilePath> = glob.select(&left).cloned().collect();
             for file in &excluded {
@@ -106,15 +107,15 @@ impl<'a> Evaluator<'a> {
 
     /// The condition `each`.
     pub(super) fn each_file_matches(&mut self, patterns: &Node) -> bool {
-        let own = BTreeSet::from_iter(self.within.each.clone());
+        let file = BTreeSet::from_iter(self.within.each.clone());
         let globs = patterns.items().iter().filter_map(|node| self.glob(node));
-        globs.fold(false, |any, glob| any | glob.select(&own).next().is_some())
+        globs.fold(false, |any, glob| any | glob.select(&file).next().is_some())
     }
 
     fn has_table(&self, name: &str) -> bool {
         let mut tables = self.manifest.files.iter().filter_map(|file| file.tree.get("target"));
         self.within.tree.is_none()
-            && (self.commands.contains(name) || tables.any(|own| own.get(name).is_some()))
+            && (self.commands.contains(name) || tables.any(|table| table.get(name).is_some()))
     }
 
     /// The name by which this manifest knows a target, and its name in the whole project.

@@ -62,7 +62,7 @@ impl Manifest {
         project.targets.append(&mut assembly.targets);
         project.commands.append(&mut assembly.commands);
         project.dependencies = (assembly.resolved.iter())
-            .filter_map(|(name, own)| Some((name.clone(), own.content.dir()?.clone())))
+            .filter_map(|(name, resolved)| Some((name.clone(), resolved.content.dir()?.clone())))
             .collect();
         let next = match for_checks {
             _ if assembly.has_outdated_options(context) => Next::Options(assembly.requests.clone()),
@@ -89,9 +89,9 @@ impl Manifest {
 
 impl Assembly {
     fn has_outdated_options(&self, context: &Context<'_>) -> bool {
-        self.resolved.iter().any(|(name, own)| {
+        self.resolved.iter().any(|(name, resolved)| {
             let wanted = self.requests.values(name, &OptionRequests::default(), context.set);
-            own.set.as_ref().is_some_and(|set| *set != wanted)
+            resolved.set.as_ref().is_some_and(|set| *set != wanted)
         })
     }
 
@@ -116,13 +116,14 @@ impl Assembly {
         faults.extend(self.requests.conflicts(context.set));
         for UnknownOption { dependency, name, message } in &self.unknown_options {
             let is_for_dependency = || {
-                let has_manifest = self.resolved.iter().filter(|(_, own)| own.set.is_some());
-                has_manifest.into_iter().any(|(own, _)| option_of(own, name).is_some())
+                let has_manifest =
+                    self.resolved.iter().filter(|(_, resolved)| resolved.set.is_some());
+                has_manifest.into_iter().any(|(owner, _)| option_of(owner, name).is_some())
             };
             match dependency {
-                Some(own) => faults.push(Diagnostic {
-                    place: self.requests.place_of(own, name),
-                    message: format!("in the dependency `{own}`, {message}"),
+                Some(owner) => faults.push(Diagnostic {
+                    place: self.requests.place_of(owner, name),
+                    message: format!("in the dependency `{owner}`, {message}"),
                 }),
                 None if is_for_dependency() => {}
                 None => faults.push(Diagnostic { place: None, message: message.clone() }),

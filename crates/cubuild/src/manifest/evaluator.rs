@@ -156,7 +156,7 @@ impl<'a> Evaluator<'a> {
 
     /// The name in the whole project of one of this manifest's targets, commands or checks.
     pub(super) fn global(&self, name: &str) -> String {
-        self.owner.name.as_ref().map_or_else(|| name.to_owned(), |own| qualified(own, name))
+        self.owner.name.as_ref().map_or_else(|| name.to_owned(), |owner| qualified(owner, name))
     }
 
     /// Where the relative paths in flags start, if that is not where commands run.

@@ -9,7 +9,7 @@ impl Evaluator<'_> {
     pub(super) fn instances(&mut self, entry: &Node) -> Vec<Instance> {
         let sources = entry.get("source").map(|node| self.files(node)).unwrap_or_default();
         let matrix =
-            self.if_known(|own| own.matrix(entry)).filter(|_| self.assembly.certain.is_empty());
+            self.if_known(|this| this.matrix(entry)).filter(|_| self.assembly.certain.is_empty());
         let combinations = match matrix.map(|matrix| matrix.instances()) {
             Some(Ok(combinations)) => combinations,
             Some(Err(error)) => {
@@ -66,7 +66,7 @@ impl Evaluator<'_> {
         for case in [entry].into_iter().chain(entry.items_of("cases")) {
             let mut settings = Settings::default();
             self.settings(case, &mut settings);
-            matrix = matrix.case(self.pairs(case.get("match")), |own| *own = settings);
+            matrix = matrix.case(self.pairs(case.get("match")), |of_case| *of_case = settings);
         }
         matrix
     }

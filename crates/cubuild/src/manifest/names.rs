@@ -33,8 +33,8 @@ impl<'a> Evaluator<'a> {
 
     /// A name that nothing here explains is left for the planner to report.
     fn dep_name(&mut self, name: &str) -> Result<Vec<String>, String> {
-        if let Some(own) = self.own_names(name) {
-            return Ok(own);
+        if let Some(names) = self.own_names(name) {
+            return Ok(names);
         }
         if self.dependencies.contains_key(dependency_of(name).unwrap_or(name)) {
             return self.of_dependency(name);
@@ -92,8 +92,8 @@ impl<'a> Evaluator<'a> {
         };
         let named = candidates
             .into_iter()
-            .map(|own| self.named_in(&global, own))
-            .find(|own| !own.is_empty());
+            .map(|candidate| self.named_in(&global, candidate))
+            .find(|names| !names.is_empty());
         let only_library = || {
             let libraries = self.libraries_of(&global);
             Some(libraries).filter(|all| all.len() == 1 && wanted.is_none() && interface.is_none())
@@ -108,28 +108,30 @@ impl<'a> Evaluator<'a> {
         let targets = assembly
             .targets
             .iter()
-            .filter(|own| own.name == name || own.group.as_ref() == Some(&name));
-        let commands = assembly.commands.iter().map(|own| &own.name).filter(|own| **own == name);
-        let described = self.described_of(dependency).filter(|own| **own == name);
+            .filter(|target| target.name == name || target.group.as_ref() == Some(&name));
+        let commands =
+            assembly.commands.iter().map(|command| &command.name).filter(|other| **other == name);
+        let described = self.described_of(dependency).filter(|other| **other == name);
         cuda_model::internal::unique(
-            targets.map(|own| &own.name).chain(commands).chain(described).cloned(),
+            targets.map(|target| &target.name).chain(commands).chain(described).cloned(),
         )
     }
 
     /// The names of the targets that this manifest gives to a tree. They may not have been read yet.
     fn described_of(&self, dependency: &str) -> impl Iterator<Item = &String> {
-        let described = self.targets.values().filter(|own| own.within.tree.is_some());
-        described.map(|own| &own.name).filter(move |name| dependency_of(name) == Some(dependency))
+        let described = self.targets.values().filter(|target| target.within.tree.is_some());
+        described
+            .map(|target| &target.name)
+            .filter(move |name| dependency_of(name) == Some(dependency))
     }
 
     fn libraries_of(&self, dependency: &str) -> Vec<String> {
         let is_library = |kind| !matches!(kind, TargetKind::Executable | TargetKind::Module);
-        let own = self
-            .assembly
-            .targets
-            .iter()
-            .filter(|own| own.dependency() == Some(dependency) && is_library(own.kind));
-        let names = own.map(|own| &own.name).chain(self.described_of(dependency));
+        let libraries =
+            self.assembly.targets.iter().filter(|target| {
+                target.dependency() == Some(dependency) && is_library(target.kind)
+            });
+        let names = libraries.map(|target| &target.name).chain(self.described_of(dependency));
         cuda_model::internal::unique(
             names.filter(|name| !local_name(name).starts_with("usage+")).cloned(),
         )
@@ -172,7 +174,7 @@ impl<'a> Evaluator<'a> {
 
     fn link_of(&self, alias: &str) -> Result<Link, String> {
         let names = || self.manifest.named("dependency").map(|(key, _)| key.name());
-        self.dependencies.get(alias).cloned().ok_or_else(|| match names().any(|own| own == alias) {
+        self.dependencies.get(alias).cloned().ok_or_else(|| match names().any(|known| known == alias) {
             true => format!("the dependency `{alias}` is not known yet; only later dependencies, settings, commands and targets can use it"),
             false => missing("dependency", alias, names()),
         })

@@ -34,10 +34,15 @@ impl OptionRequests {
         earlier: &Self,
         of_user: &[(String, String)],
     ) -> Vec<(String, String)> {
-        let mut own: Vec<&Request> =
-            self.0.iter().chain(&earlier.0).filter(|own| own.dependency == dependency).collect();
-        own.sort_by_key(|request| request.asker.is_none());
-        let requested = own.into_iter().map(|own| (own.option.as_str(), &own.value));
+        let mut requests: Vec<&Request> = self
+            .0
+            .iter()
+            .chain(&earlier.0)
+            .filter(|request| request.dependency == dependency)
+            .collect();
+        requests.sort_by_key(|request| request.asker.is_none());
+        let requested =
+            requests.into_iter().map(|request| (request.option.as_str(), &request.value));
         let given =
             of_user.iter().filter_map(|(name, value)| Some((option_of(dependency, name)?, value)));
         let values: BTreeMap<&str, &String> = requested.chain(given).collect();
@@ -45,8 +50,10 @@ impl OptionRequests {
     }
 
     pub(super) fn place_of(&self, dependency: &str, option: &str) -> Option<Place> {
-        let request =
-            self.0.iter().find(|own| own.dependency == dependency && own.option == option);
+        let request = self
+            .0
+            .iter()
+            .find(|request| request.dependency == dependency && request.option == option);
         request.map(|request| request.place.clone())
     }
 

@@ -15,12 +15,12 @@ impl Evaluator<'_> {
             let (unknowns, answers_read) = (self.assembly.unknowns, self.answers_read);
             let Some(default) = self.default(
                 node.get("default").unwrap_or(node),
-                set.iter().any(|(own, _)| own == name),
+                set.iter().any(|(option, _)| option == name),
             ) else {
                 continue;
             };
             let given =
-                set.iter().rfind(|(own, _)| own == name).map(|(_, text)| default.like(text));
+                set.iter().rfind(|(option, _)| option == name).map(|(_, text)| default.like(text));
             let given = given.and_then(|value| {
                 self.check(
                     key,
@@ -47,7 +47,7 @@ impl Evaluator<'_> {
                 name: self.global(name),
                 value: value.written(),
                 default: OptionValue::of(node.get("default").unwrap_or(node))
-                    .map(|own| own.written())
+                    .map(|value| value.written())
                     .unwrap_or_default(),
                 allowed: allowed.into_iter().map(str::to_owned).collect(),
                 description: node.get("description").map_or("", Node::name).to_owned(),

@@ -27,7 +27,7 @@ impl<'a> Evaluator<'a> {
             .map(|(key, table)| self.command_outputs(key, table))
             .collect();
         let described = self.declare_described_targets();
-        let own: Vec<Rc<Declared<'a>>> = (manifest.named("target"))
+        let declared_here: Vec<Rc<Declared<'a>>> = (manifest.named("target"))
             .flat_map(|(key, table)| self.declare_targets(key, table, Within::default()))
             .collect();
 
@@ -36,11 +36,12 @@ impl<'a> Evaluator<'a> {
             self.command_inputs(key, table, command);
         }
         project.commands = commands;
-        project.targets = own.iter().filter_map(|declared| self.target(declared)).collect();
+        project.targets =
+            declared_here.iter().filter_map(|declared| self.target(declared)).collect();
         self.describe_trees(&described);
         project.tests = self.tests(&project.targets);
         self.ask_checks();
-        self.check_deps(&project, &own);
+        self.check_deps(&project, &declared_here);
 
         let has_nothing =
             ["target", "command", "test"].iter().all(|kind| manifest.named(kind).next().is_none());
@@ -134,7 +135,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn check_disabled(&mut self, project: &Project, declared: &[Rc<Declared<'a>>]) {
-        let mut disabled: BTreeSet<&str> = declared.iter().map(|own| own.name.as_str()).collect();
+        let mut disabled: BTreeSet<&str> =
+            declared.iter().map(|target| target.name.as_str()).collect();
         for target in &project.targets {
             disabled.remove(target.name.as_str());
         }
@@ -152,7 +154,7 @@ impl<'a> Evaluator<'a> {
                     "the target `{name}` is disabled; put this dependency under the same condition"
                 );
                 if let Some(node) = self.mention_of(name) {
-                    self.faults_of(&target.name, |own| own.error(node, message));
+                    self.faults_of(&target.name, |this| this.error(node, message));
                 }
             }
         }

@@ -30,7 +30,8 @@ impl Evaluator<'_> {
     pub(super) fn public_usage(&mut self, table: &Node, usage: &mut Usage) {
         self.usage(table, usage);
         if let Some(standard) = table.get("std").and_then(|node| self.parsed(node, Standard::cxx)) {
-            usage.min_std = Some(usage.min_std.map_or(standard, |own| own.at_least(standard)));
+            usage.min_std =
+                Some(usage.min_std.map_or(standard, |minimum| minimum.at_least(standard)));
         }
     }
 
@@ -101,7 +102,7 @@ impl Evaluator<'_> {
             }
         }
         // A flag may belong to its neighbour, so none is of use while one is not known.
-        let mut flags = self.if_known(|own| own.texts(node)).unwrap_or_default();
+        let mut flags = self.if_known(|this| this.texts(node)).unwrap_or_default();
         if let Some(root) = self.foreign_root() {
             anchor_paths(&mut flags, &self.context.layout.absolute(&root));
         }

@@ -26,7 +26,10 @@ impl<'a> Evaluator<'a> {
         };
         let (context, assembly) = (self.context, &mut self.assembly);
         let set = assembly.requests.values(name, &context.answers.requests, context.set);
-        assembly.resolved.entry(name.to_owned()).and_modify(|own| own.set = Some(set.clone()));
+        assembly
+            .resolved
+            .entry(name.to_owned())
+            .and_modify(|resolved| resolved.set = Some(set.clone()));
         let first = assembly.origins.files.len();
         let parsed =
             Manifest::parse(Path::new(&resolved.identity), first, Some((context.layout, path)));
@@ -53,9 +56,9 @@ impl<'a> Evaluator<'a> {
         for mut target in project.targets {
             // The settings of an interface are for its dependents, who are not to get these.
             if target.kind != TargetKind::Interface {
-                let own = std::mem::replace(&mut target.settings, common.clone());
+                let written = std::mem::replace(&mut target.settings, common.clone());
                 target.settings.usage.deps.retain(|dep| *dep != target.name);
-                target.settings.merge(&own);
+                target.settings.merge(&written);
             }
             target.test = false;
             self.assembly.targets.push(target);
@@ -77,8 +80,9 @@ impl<'a> Evaluator<'a> {
         }
         let all = &mut self.assembly.resolved;
         let project_name = manifest.project_value("name").map(|node| node.name().to_owned());
-        let twin =
-            all.values().find(|own| own.project_name.is_some() && own.project_name == project_name);
+        let twin = all
+            .values()
+            .find(|other| other.project_name.is_some() && other.project_name == project_name);
         if let Some(twin) = twin.filter(|_| self.context.reach == Reach::Used) {
             return Some(two_versions(
                 name,
@@ -112,8 +116,8 @@ impl<'a> Evaluator<'a> {
         let mut declared = Vec::new();
         for (key, table) in self.manifest.named("dependency") {
             let Some(within) = self.within_tree(key) else { continue };
-            for (name, own) in table.entries_of("target") {
-                declared.extend(self.declare_targets(name, own, within.clone()));
+            for (name, target) in table.entries_of("target") {
+                declared.extend(self.declare_targets(name, target, within.clone()));
             }
         }
         declared
@@ -146,17 +150,17 @@ impl<'a> Evaluator<'a> {
             let headers = self.tree(key.name()).and_then(|(.., headers)| headers);
             usage.include_dirs.extend(headers.filter(|_| !has_dirs).cloned());
 
-            let is_own = |own: &&Rc<Declared<'a>>| {
-                own.within.tree.as_ref().is_some_and(|tree| tree.alias == key.name())
+            let is_own = |declared: &&Rc<Declared<'a>>| {
+                declared.within.tree.as_ref().is_some_and(|tree| tree.alias == key.name())
             };
             for declared in described.iter().filter(is_own) {
                 let Some(mut target) = self.target(declared) else { continue };
-                let own = std::mem::replace(&mut target.public, usage.clone());
+                let written = std::mem::replace(&mut target.public, usage.clone());
                 target
                     .public
                     .deps
                     .retain(|dep| described.iter().filter(is_own).all(|other| other.name != *dep));
-                target.public.extend(&own);
+                target.public.extend(&written);
                 self.add_described(target, declared.key);
             }
             if let Some(name) = self.interface_of(key.name()) {
@@ -174,7 +178,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn interface_of(&self, alias: &str) -> Option<String> {
         let (_, table) = self.manifest.named("dependency").find(|(key, _)| key.name() == alias)?;
         let (name, _, headers) = self.tree(alias)?;
-        let user = self.owner.name.as_deref().map_or(String::new(), |own| format!("+{own}"));
+        let user = self.owner.name.as_deref().map_or(String::new(), |owner| format!("+{owner}"));
         let has_usage = usage_key(table).is_some() || headers.is_some();
         has_usage.then(|| cuda_model::internal::qualified(name, &format!("usage+{alias}{user}")))
     }
@@ -182,7 +186,8 @@ impl<'a> Evaluator<'a> {
     /// Several manifests may describe one target of a tree. It is built once, and the main one decides.
     fn add_described(&mut self, target: Target, key: &Node) {
         let assembly = &mut self.assembly;
-        let Some(earlier) = assembly.targets.iter_mut().find(|own| own.name == target.name) else {
+        let Some(earlier) = assembly.targets.iter_mut().find(|other| other.name == target.name)
+        else {
             return assembly.targets.push(target);
         };
         let tree = target.dependency().unwrap_or_default();

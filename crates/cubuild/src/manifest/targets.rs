@@ -11,7 +11,7 @@ impl<'a> Evaluator<'a> {
     /// The target, unless it is disabled.
     pub(super) fn target(&mut self, declared: &Declared<'a>) -> Option<Target> {
         self.within = declared.within.clone();
-        let target = self.faults_of(&declared.name, |own| own.read_target(declared));
+        let target = self.faults_of(&declared.name, |this| this.read_target(declared));
         self.within = Default::default();
         target
     }

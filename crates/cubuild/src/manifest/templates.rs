@@ -35,7 +35,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn fill_templates(&mut self, templates: &Node, table: &Node, command: &mut Command) {
-        let Some(Some(template)) = self.if_known(|own| own.template(table.get("values"))) else {
+        let Some(Some(template)) = self.if_known(|this| this.template(table.get("values"))) else {
             return;
         };
         let texts: Vec<(String, Option<Vec<u8>>)> = match table.get("text") {
@@ -68,7 +68,7 @@ impl Evaluator<'_> {
         name: String,
         contents: Vec<u8>,
     ) -> Result<(), String> {
-        let Some(index) = command.texts.iter().position(|(own, _)| *own == name) else {
+        let Some(index) = command.texts.iter().position(|(output, _)| *output == name) else {
             return Ok(());
         };
         match String::from_utf8(contents) {
@@ -95,8 +95,9 @@ impl Evaluator<'_> {
                     .map(|all| all.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&all).to_vec()),
                 None => self.scalar(node, ["0", "1"]).map(String::into_bytes),
             };
-            template =
-                template.zip(value).map(|(own, value)| own.value_of_bytes(name.name(), value));
+            template = template
+                .zip(value)
+                .map(|(template, value)| template.value_of_bytes(name.name(), value));
         }
         template
     }

@@ -20,8 +20,8 @@ impl<'a> Evaluator<'a> {
             self.manifest.named("test").filter(|_| self.owner.name.is_none()).collect::<Vec<_>>()
         {
             let name = key.name();
-            let is_taken = tests.iter().any(|own| own.name == name)
-                || targets.iter().any(|own| own.test && own.name == name);
+            let is_taken = tests.iter().any(|test| test.name == name)
+                || targets.iter().any(|target| target.test && target.name == name);
             let taken = || format!("there is another test `{name}`; rename one");
             if let Some(fault) = name_fault("name of a test", name).or_else(|| is_taken.then(taken))
             {

@@ -14,7 +14,7 @@ impl Evaluator<'_> {
     /// There is none if it is wrong, or rests on something that is not known yet.
     pub(super) fn text(&mut self, node: &Node) -> Option<String> {
         let written = node.scalar()?;
-        let expanded = self.if_known(|own| own.expand(written, node))?;
+        let expanded = self.if_known(|this| this.expand(written, node))?;
         let text = self.check(node, expanded)?;
         self.note_value(node, text.clone());
         Some(text)

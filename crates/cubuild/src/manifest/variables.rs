@@ -92,7 +92,7 @@ impl<'a> Evaluator<'a> {
             // Checks come before anything is built.
             ("command" | "target", _) if self.is_for_checks => Ok(self.unknown()),
             ("cuda", "root" | "include")
-                if self.context.found.is_some_and(|own| !own.has_toolkit()) =>
+                if self.context.found.is_some_and(|found| !found.has_toolkit()) =>
             {
                 Err(format!(
                     "`${{{name}}}` needs a CUDA toolkit, and none was found; `cubuild doctor` says why"

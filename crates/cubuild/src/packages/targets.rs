@@ -38,15 +38,15 @@ impl Package {
     }
 
     pub(crate) fn lists(&self, target: &str) -> bool {
-        self.found.targets.iter().any(|own| own == target)
+        self.found.targets.iter().any(|known| known == target)
     }
 
     /// Whether a name that no package has was probably meant for this one.
     fn is_meant_by(&self, name: &str) -> bool {
         let Some(space) = dependency_of(name) else { return false };
-        let spaces = self.found.targets.iter().filter_map(|own| dependency_of(own));
+        let spaces = self.found.targets.iter().filter_map(|known| dependency_of(known));
         let mut spaces = spaces.chain([self.name.as_str(), &self.found.request.package]);
-        name == Self::main_name(&self.name) || spaces.any(|own| own.eq_ignore_ascii_case(space))
+        name == Self::main_name(&self.name) || spaces.any(|known| known.eq_ignore_ascii_case(space))
     }
 
     fn lacks(&self, name: &str) -> String {
@@ -72,8 +72,9 @@ impl<'a> Group<'a> {
     fn all(packages: &'a [Package]) -> Vec<Self> {
         let mut groups: Vec<Self> = Vec::new();
         for package in packages {
-            let fits =
-                |group: &&mut Self| group.0.iter().all(|own| own.found.can_join(&package.found));
+            let fits = |group: &&mut Self| {
+                group.0.iter().all(|member| member.found.can_join(&package.found))
+            };
             match groups.iter_mut().find(fits) {
                 Some(group) => group.0.push(package),
                 None => groups.push(Self(vec![package])),
@@ -99,7 +100,7 @@ impl<'a> Group<'a> {
         cmake: Cmake<'_>,
         watched: &mut Watched,
     ) -> Result<Result<Vec<LibraryByLanguage>, String>, Error> {
-        let packages: Vec<&CmakePackage> = self.0.iter().map(|own| &own.found).collect();
+        let packages: Vec<&CmakePackage> = self.0.iter().map(|member| &member.found).collect();
         let mut consumers = consumers.to_vec();
         for name in consumers.iter_mut().flat_map(|consumer| &mut consumer.libraries) {
             *name = self.target(name).unwrap_or(name).to_owned();
@@ -130,7 +131,9 @@ pub(crate) fn explain_targets(
     }
     // What an earlier plan has learned may have been for other consumers.
     let toolchain = &mut found.toolchain;
-    toolchain.libraries.retain(|_, library| !matches!(library, Ok(own) if own.package.is_some()));
+    toolchain
+        .libraries
+        .retain(|_, library| !matches!(library, Ok(library) if library.package.is_some()));
     toolchain.consumer_libraries.clear();
     let mut names = project.external_deps();
     names.retain(|name| !toolchain.libraries.contains_key(*name));
@@ -147,11 +150,11 @@ pub(crate) fn explain_targets(
 
     for (index, group) in groups.iter().enumerate() {
         let mut wanted = open.clone();
-        wanted.retain(|_, own| own.is_none_or(|own| own == index));
+        wanted.retain(|_, of_group| of_group.is_none_or(|of_group| of_group == index));
         if wanted.is_empty() {
             continue;
         }
-        let is_wanted = |own: &&Consumer| wanted.contains_key(own.libraries[0].as_str());
+        let is_wanted = |consumer: &&Consumer| wanted.contains_key(consumer.libraries[0].as_str());
         let alone = wanted.keys().map(|name| plain_consumer(name));
         let consumers: Vec<Consumer> =
             alone.chain(all_consumers.iter().filter(is_wanted).cloned()).collect();
@@ -160,7 +163,7 @@ pub(crate) fn explain_targets(
         let mut answers = match answers {
             Ok(answers) => consumers.into_iter().zip(answers),
             Err(why) => {
-                let is_meant = |name: &str| group.0.iter().any(|own| own.is_meant_by(name));
+                let is_meant = |name: &str| group.0.iter().any(|member| member.is_meant_by(name));
                 for name in
                     wanted.keys().filter(|name| is_meant(name) || group.target(name).is_some())
                 {

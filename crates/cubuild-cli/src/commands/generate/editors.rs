@@ -13,7 +13,7 @@ use crate::error::Error;
 /// A file that was to be generated.
 pub(crate) struct Generated {
     pub(crate) path: PathBuf,
-    /// It is false where the user's own file was kept.
+    /// This is false if the user already has such a file, which is then kept.
     pub(crate) written: bool,
 }
 
@@ -57,7 +57,7 @@ fn programs<'a>(plan: &'a Plan, variable: &str) -> Vec<(&'a str, String, &'a [St
     described.collect()
 }
 
-/// For clangd or Microsoft's C++ extension, and Nsight. `build` are cubuild's arguments for a build.
+/// The files for clangd or Microsoft's C++ extension, and Nsight. `build` are cubuild's arguments for a build.
 pub(crate) fn vs_code(plan: &Plan, build: &[String]) -> Vec<(&'static str, Value)> {
     let top =
         in_workspace(plan, &cubuild_os::path_text(plan.top_build_dir()), "${workspaceFolder}");
@@ -90,7 +90,7 @@ pub(crate) fn vs_code(plan: &Plan, build: &[String]) -> Vec<(&'static str, Value
     ]
 }
 
-/// For Open Folder.
+/// The files for Visual Studio's Open Folder.
 pub(crate) fn visual_studio(plan: &Plan, build: &[String]) -> Vec<(&'static str, Value)> {
     let (project, layout) = (&plan.loaded.project, &plan.graph.layout);
     let usages = || project.all_usage();

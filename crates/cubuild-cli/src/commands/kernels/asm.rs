@@ -11,7 +11,7 @@ use cuda_kernels::Line;
 use serde_json::json;
 
 use super::ptx_source;
-use super::survey::{self, Code, Entry, Subject, Survey, no_such_kernel};
+use super::survey::{self, Code, FoundKernel, Subject, Survey, no_such_kernel};
 use super::table::shortened;
 use crate::error::Error;
 use crate::options::Options;
@@ -91,10 +91,15 @@ pub(crate) fn asm(session: &Session, given: &Asm) -> Result<(), Error> {
 }
 
 /// The one kernel that the pattern means, for each architecture.
-fn one_kernel<'a>(words: &[String], entries: &'a [Entry]) -> Result<Vec<&'a Entry>, Error> {
+fn one_kernel<'a>(
+    words: &[String],
+    entries: &'a [FoundKernel],
+) -> Result<Vec<&'a FoundKernel>, Error> {
     let pattern = words.join(" ");
-    let mut chosen: Vec<&Entry> =
-        entries.iter().filter(|entry| words.iter().all(|own| entry.kernel.matches(own))).collect();
+    let mut chosen: Vec<&FoundKernel> = entries
+        .iter()
+        .filter(|entry| words.iter().all(|word| entry.kernel.matches(word)))
+        .collect();
     if chosen.iter().any(|entry| entry.kernel.is_named(&pattern)) {
         chosen.retain(|entry| entry.kernel.is_named(&pattern));
     }
@@ -112,7 +117,7 @@ fn one_kernel<'a>(words: &[String], entries: &'a [Entry]) -> Result<Vec<&'a Entr
     }
 }
 
-fn no_ptx(entry: &Entry) -> String {
+fn no_ptx(entry: &FoundKernel) -> String {
     let arch = entry.kernel.arch;
     format!(
         "the binary has no PTX of this kernel for sm_{arch}; build it with `--arch {arch}`, without `-real`"
@@ -120,11 +125,11 @@ fn no_ptx(entry: &Entry) -> String {
 }
 
 impl Lister<'_> {
-    /// There are none if PTX is wanted and cannot be had. With `is_current`, the entry's source is
-    /// still there to be compiled.
+    /// The kernel's code, or `None` if PTX is wanted and cannot be had. With `is_current`, the entry
+    /// is of this build, so its source can be compiled again for the PTX.
     fn lines(
         &self,
-        Entry { kernel, path, owners }: &Entry,
+        FoundKernel { kernel, path, owners }: &FoundKernel,
         is_current: bool,
     ) -> Result<Option<Vec<Line>>, Error> {
         let (bytes, env) = (survey::read(path)?, &self.session.env);
@@ -172,15 +177,15 @@ impl Lister<'_> {
             .or_else(|error| config.query().find_without_toolkit().ok_or(error.into()))
     }
 
-    /// Without addresses, since one more instruction would change all that follow.
-    fn difference(&self, entry: &Entry, lines: &[Line]) -> Result<String, Error> {
+    /// The difference from the build before. It has no addresses, since one more instruction would change all that follow.
+    fn difference(&self, entry: &FoundKernel, lines: &[Line]) -> Result<String, Error> {
         let before = self.survey.before.as_ref().ok_or(Error::NoEarlierBuild)?;
-        let same = before.iter().filter(|own| {
-            own.kernel.name == entry.kernel.name && own.kernel.arch == entry.kernel.arch
+        let same = before.iter().filter(|old| {
+            old.kernel.name == entry.kernel.name && old.kernel.arch == entry.kernel.arch
         });
         let earlier = same
-            .min_by_key(|own| own.owners != entry.owners)
-            .map(|own| self.lines(own, false)?.ok_or_else(|| Error::NoPtx(vec![no_ptx(own)])));
+            .min_by_key(|old| old.owners != entry.owners)
+            .map(|old| self.lines(old, false)?.ok_or_else(|| Error::NoPtx(vec![no_ptx(old)])));
         let text = |lines: &[Line]| {
             lines
                 .iter()
@@ -223,7 +228,7 @@ impl Sources {
                     let bytes = std::fs::read(Path::new(&self.root).join(file)).unwrap_or_default();
                     String::from_utf8_lossy(&bytes)
                         .lines()
-                        .map(|own| own.trim().to_owned())
+                        .map(|line| line.trim().to_owned())
                         .collect()
                 };
                 let source = self

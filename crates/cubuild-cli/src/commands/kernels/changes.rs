@@ -6,7 +6,7 @@ use std::path::Path;
 use cubuild::model::BuildError;
 use serde::{Deserialize, Serialize};
 
-use super::survey::{self, Entry};
+use super::survey::{self, FoundKernel};
 use crate::error::Error;
 
 const BASELINE_VERSION: u32 = 1;
@@ -42,7 +42,7 @@ impl Figures {
     pub(super) const TITLES: [&str; 6] =
         ["registers", "spills", "stack", "shared", "constant", "code"];
 
-    pub(super) fn of(Entry { kernel, owners, .. }: &Entry) -> Self {
+    pub(super) fn of(FoundKernel { kernel, owners, .. }: &FoundKernel) -> Self {
         Self {
             name: kernel.name.clone(),
             architecture: kernel.arch.to_string(),
@@ -74,8 +74,11 @@ impl Figures {
 /// Kernels of one name are paired by their figures first, then by their target, and then in order.
 pub(super) fn compare(now: &[Figures], before: Vec<Figures>) -> (Vec<Change>, Vec<Figures>) {
     let mut unpaired: BTreeMap<(String, String), Vec<Figures>> = BTreeMap::new();
-    for own in before {
-        unpaired.entry((own.name.clone(), own.architecture.clone())).or_default().push(own);
+    for earlier in before {
+        unpaired
+            .entry((earlier.name.clone(), earlier.architecture.clone()))
+            .or_default()
+            .push(earlier);
     }
     let mut changes = vec![Change::New; now.len()];
     let rules: [fn(&Figures, &Figures) -> bool; 3] = [
@@ -84,17 +87,18 @@ pub(super) fn compare(now: &[Figures], before: Vec<Figures>) -> (Vec<Change>, Ve
         |_, _| true,
     ];
     for fits in rules {
-        for (own, change) in
+        for (current, change) in
             now.iter().zip(&mut changes).filter(|(_, change)| **change == Change::New)
         {
-            let Some(others) = unpaired.get_mut(&(own.name.clone(), own.architecture.clone()))
+            let Some(others) =
+                unpaired.get_mut(&(current.name.clone(), current.architecture.clone()))
             else {
                 continue;
             };
             if let Some(earlier) =
-                others.iter().position(|other| fits(own, other)).map(|at| others.remove(at))
+                others.iter().position(|other| fits(current, other)).map(|at| others.remove(at))
             {
-                *change = if earlier.numbers() == own.numbers() {
+                *change = if earlier.numbers() == current.numbers() {
                     Change::None
                 } else {
                     Change::From(earlier)
@@ -106,8 +110,9 @@ pub(super) fn compare(now: &[Figures], before: Vec<Figures>) -> (Vec<Change>, Ve
 }
 
 pub(super) fn save_baseline(path: &Path, mut kernels: Vec<Figures>) -> Result<(), Error> {
-    kernels
-        .sort_by_cached_key(|own| (own.name.clone(), own.architecture.clone(), own.target.clone()));
+    kernels.sort_by_cached_key(|kernel| {
+        (kernel.name.clone(), kernel.architecture.clone(), kernel.target.clone())
+    });
     let text = serde_json::to_string_pretty(&Baseline { version: BASELINE_VERSION, kernels })
         .unwrap_or_default();
     let path = &std::path::absolute(path).map_err(BuildError::io("write", path))?;

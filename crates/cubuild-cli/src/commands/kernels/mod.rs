@@ -19,7 +19,7 @@ use cuda_kernels::Launch;
 use self::changes::{Change, Figures};
 use self::rows::{Report, Row};
 pub(crate) use self::survey::Subject;
-use self::survey::{Code, Entry, Survey, no_such_kernel};
+use self::survey::{Code, FoundKernel, Survey, no_such_kernel};
 use crate::error::Error;
 use crate::options::Options;
 use crate::output::json::tagged;
@@ -80,7 +80,8 @@ pub(crate) fn kernels(session: &Session, given: &Kernels) -> Result<(), Error> {
     let report = given.report(&survey, baseline)?;
     if given.options.json() {
         let mut stdout = std::io::BufWriter::new(std::io::stdout().lock());
-        let gone = report.gone.iter().map(|own| tagged("kernel-gone", serde_json::json!(own)));
+        let gone =
+            report.gone.iter().map(|kernel| tagged("kernel-gone", serde_json::json!(kernel)));
         for event in report.rows.iter().map(|row| tagged("kernel", row.json())).chain(gone) {
             drop(writeln!(stdout, "{event}"));
         }
@@ -103,8 +104,8 @@ pub(crate) fn kernels(session: &Session, given: &Kernels) -> Result<(), Error> {
 impl Kernels {
     fn report(&self, survey: &Survey, baseline: Option<Vec<Figures>>) -> Result<Report, Error> {
         let matches =
-            |entry: &&Entry| self.words.iter().all(|pattern| entry.kernel.matches(pattern));
-        let entries: Vec<&Entry> = survey.entries.iter().filter(matches).collect();
+            |entry: &&FoundKernel| self.words.iter().all(|pattern| entry.kernel.matches(pattern));
+        let entries: Vec<&FoundKernel> = survey.entries.iter().filter(matches).collect();
         if entries.is_empty() {
             return Err(no_such_kernel(&self.words.join(" "), &survey.entries));
         }
@@ -126,7 +127,7 @@ impl Kernels {
         gone.retain(|_| {
             self.baseline.is_none() || (self.words.is_empty() && self.subject.is_whole())
         });
-        let row = |((entry, figures), change): ((&Entry, Figures), Change)| {
+        let row = |((entry, figures), change): ((&FoundKernel, Figures), Change)| {
             let block_size = self.block_size.or(entry.kernel.max_threads).unwrap_or(USUAL_BLOCK);
             let launch = Launch { block_size, dynamic_shared: self.dynamic_shared };
             Row {
@@ -158,7 +159,7 @@ impl Order {
             Self::Constant => figures.constant_bytes,
             Self::Code => figures.code_bytes,
             Self::Occupancy => {
-                occupancy.as_ref().map_or(0, |own| (1e6 * (1.0 - own.fraction)) as u64)
+                occupancy.as_ref().map_or(0, |occupancy| (1e6 * (1.0 - occupancy.fraction)) as u64)
             }
         }
     }

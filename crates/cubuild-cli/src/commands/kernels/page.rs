@@ -31,11 +31,11 @@ pub(super) fn html(report: &Report, title: &str) -> String {
     page += "<th class=\"text\">limited by<th class=\"text\">occupancy for blocks of 32 to 1024\n<tbody>\n";
     page.extend(report.rows.iter().map(table_row));
     page += "</table>\n";
-    page.extend(report.gone.iter().map(|own| {
+    page.extend(report.gone.iter().map(|kernel| {
         format!(
             "<p>Gone: <code>{}</code> for sm_{}</p>\n",
-            escape(&own.name),
-            escape(&own.architecture)
+            escape(&kernel.name),
+            escape(&kernel.architecture)
         )
     }));
     page + "<p class=\"hint\">Sizes are in bytes. A heading sorts, and a name unfolds.</p>\n<script>\n"
@@ -63,7 +63,7 @@ fn bars(report: &Report, title: &str, figure: fn(&Row) -> u64) -> String {
 fn occupancies(report: &Report) -> String {
     let in_quarter = |quarter: u32| {
         let fractions = report.rows.iter().filter_map(|row| Some(row.occupancy.as_ref()?.fraction));
-        fractions.filter(|own| (own * 4.0).ceil() as u32 == quarter).count() as u64
+        fractions.filter(|fraction| (fraction * 4.0).ceil() as u32 == quarter).count() as u64
     };
     let labels = ["cannot be launched", "up to 25%", "26% to 50%", "51% to 75%", "over 75%"];
     let counts: Vec<(String, u64)> = (0..5)

@@ -12,8 +12,8 @@ use crate::error::Error;
 
 /// The kernel in the PTX of its own architecture that `bytes` has, if there is such.
 pub(super) fn embedded(bytes: &[u8], kernel: &Kernel) -> Option<Vec<Line>> {
-    let mut own = ptx_texts(bytes).filter(|(arch, _)| *arch == kernel.arch);
-    own.find_map(|(_, text)| ptx_listing(&text, &kernel.symbol))
+    let mut texts = ptx_texts(bytes).filter(|(arch, _)| *arch == kernel.arch);
+    texts.find_map(|(_, text)| ptx_listing(&text, &kernel.symbol))
 }
 
 /// Compiles the kernel's source again in a temporary folder, where nvcc keeps its PTX.
@@ -29,10 +29,13 @@ pub(super) fn compiled(
         let kernels = std::fs::read(layout.absolute(&action.outputs[0]))
             .ok()
             .and_then(|bytes| cuda_kernels::kernels(&bytes).ok());
-        kernels.into_iter().flatten().any(|own| own.name == kernel.name && own.arch == kernel.arch)
+        kernels
+            .into_iter()
+            .flatten()
+            .any(|other| other.name == kernel.name && other.arch == kernel.arch)
     };
     let mut compiles: Vec<&Action> =
-        plan.graph.actions.iter().filter(|own| is_nvcc && own.compile.is_some()).collect();
+        plan.graph.actions.iter().filter(|action| is_nvcc && action.compile.is_some()).collect();
     compiles.sort_by_key(|action| {
         !owners.iter().any(|owner| action.description.ends_with(&format!("({owner})")))
     });
@@ -59,7 +62,7 @@ pub(super) fn compiled(
     let files =
         std::fs::read_dir(scratch.path()).into_iter().flatten().flatten().map(|entry| entry.path());
     let texts = files
-        .filter(|path| path.extension().is_some_and(|own| own == "ptx"))
+        .filter(|path| path.extension().is_some_and(|extension| extension == "ptx"))
         .filter_map(|path| std::fs::read(path).ok());
     let mut texts: Vec<(Arch, String)> =
         texts.flat_map(|bytes| ptx_texts(&bytes).collect::<Vec<_>>()).collect();

@@ -4,10 +4,10 @@ use cuda_kernels::{Launch, Occupancy};
 use serde_json::{Value, json};
 
 use super::changes::{Change, Figures};
-use super::survey::Entry;
+use super::survey::FoundKernel;
 
 pub(super) struct Row {
-    pub(super) entry: Entry,
+    pub(super) entry: FoundKernel,
     pub(super) figures: Figures,
     pub(super) change: Change,
     pub(super) launch: Launch,
@@ -24,7 +24,7 @@ pub(super) struct Report {
 }
 
 impl Row {
-    /// Its name without the return type that every kernel has.
+    /// Its name without the return type, which is `void` for every kernel.
     pub(super) fn name(&self) -> &str {
         self.figures.name.strip_prefix("void ").unwrap_or(&self.figures.name)
     }
@@ -45,13 +45,13 @@ impl Row {
     pub(super) fn percent(&self) -> String {
         self.occupancy
             .as_ref()
-            .map_or("?".to_owned(), |own| format!("{:.0}%", 100.0 * own.fraction))
+            .map_or("?".to_owned(), |occupancy| format!("{:.0}%", 100.0 * occupancy.fraction))
     }
 
-    /// What keeps the occupancy down. Where it is full, nothing does.
+    /// The resources that limit the occupancy. There are none if it is full.
     pub(super) fn limits(&self) -> Vec<&'static str> {
-        let below_full = self.occupancy.iter().filter(|own| own.fraction < 1.0);
-        below_full.flat_map(|own| &own.limits).map(|limit| limit.name()).collect()
+        let below_full = self.occupancy.iter().filter(|occupancy| occupancy.fraction < 1.0);
+        below_full.flat_map(|occupancy| &occupancy.limits).map(|limit| limit.name()).collect()
     }
 
     pub(super) fn remarks(&self) -> Vec<String> {
@@ -96,8 +96,8 @@ impl Row {
             "barriers": kernel.barriers,
             "max_threads": kernel.max_threads,
             "block_size": self.launch.block_size,
-            "blocks": occupancy.map(|own| own.blocks),
-            "occupancy": occupancy.map(|own| own.fraction),
+            "blocks": occupancy.map(|occupancy| occupancy.blocks),
+            "occupancy": occupancy.map(|occupancy| occupancy.fraction),
             "limits": self.limits(),
             "change": change,
             "before": before,
@@ -106,7 +106,7 @@ impl Row {
 }
 
 impl Report {
-    /// One sentence on all of it.
+    /// The closing line, which counts the kernels and the changes.
     pub(super) fn summary(&self) -> String {
         let count = |holds: fn(&Row) -> bool| self.rows.iter().filter(|row| holds(row)).count();
         let (all, spilling) = (

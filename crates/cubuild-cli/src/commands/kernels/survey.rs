@@ -40,7 +40,7 @@ pub(crate) enum Code {
 
 /// A kernel, with where it was found.
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct FoundKernel {
     pub(crate) kernel: Kernel,
     /// The first file that has it.
     pub(crate) path: PathBuf,
@@ -49,11 +49,11 @@ pub(crate) struct Entry {
 }
 
 pub(crate) struct Survey {
-    /// There is none for a binary.
+    /// The plan of the build, unless a binary was read.
     pub(crate) plan: Option<Plan>,
-    pub(crate) entries: Vec<Entry>,
-    /// The same before the last build, if that has replaced any of the files.
-    pub(crate) before: Option<Vec<Entry>>,
+    pub(crate) entries: Vec<FoundKernel>,
+    /// The kernels from before the last build, if that has replaced any of the files.
+    pub(crate) before: Option<Vec<FoundKernel>>,
 }
 
 /// A file with its owner's name.
@@ -118,9 +118,11 @@ impl Subject {
         let (mut now, mut then) = (Vec::new(), Vec::new());
         let is_chosen = |name: &String, group: &Option<String>| {
             self.of.is_empty()
-                || self.of.iter().any(|own| own == name || Some(own) == group.as_ref())
+                || self.of.iter().any(|goal| goal == name || Some(goal) == group.as_ref())
         };
-        for product in history::with_kernels(&plan).filter(|own| is_chosen(&own.name, &own.group)) {
+        for product in
+            history::with_kernels(&plan).filter(|product| is_chosen(&product.name, &product.group))
+        {
             for file in product.code_files() {
                 let path = PathBuf::from(plan.graph.layout.absolute(&file));
                 then.push((
@@ -135,9 +137,9 @@ impl Subject {
         Ok(Survey { plan: Some(plan), entries, before })
     }
 
-    /// A kernel that a library and its users all have comes once, and as it is after its device link.
-    fn entries(&self, files: &[Owned], reader: &mut Reader) -> Result<Vec<Entry>, Error> {
-        let mut entries: Vec<Entry> = Vec::new();
+    /// Lists a kernel once even if several files have it, and as it is after its device link.
+    fn entries(&self, files: &[Owned], reader: &mut Reader) -> Result<Vec<FoundKernel>, Error> {
+        let mut entries: Vec<FoundKernel> = Vec::new();
         let mut places = HashMap::new();
         for (owner, path) in files {
             let wanted =
@@ -153,7 +155,7 @@ impl Subject {
                 let key = (kernel.symbol.clone(), kernel.arch, kernel.is_relocatable, figures);
                 let place = *places.entry(key).or_insert(entries.len());
                 if place == entries.len() {
-                    entries.push(Entry {
+                    entries.push(FoundKernel {
                         kernel: kernel.clone(),
                         path: path.clone(),
                         owners: Vec::new(),
@@ -163,11 +165,12 @@ impl Subject {
                 owners.extend((owners.last() != Some(owner)).then(|| owner.clone()));
             }
         }
-        let linked =
-            entries.iter().filter(|Entry { kernel, .. }| !kernel.is_relocatable && !kernel.is_ptx);
+        let linked = entries
+            .iter()
+            .filter(|FoundKernel { kernel, .. }| !kernel.is_relocatable && !kernel.is_ptx);
         let linked: HashSet<_> =
             linked.map(|entry| (entry.kernel.symbol.clone(), entry.kernel.arch)).collect();
-        entries.retain(|Entry { kernel, .. }| {
+        entries.retain(|FoundKernel { kernel, .. }| {
             !kernel.is_relocatable || !linked.contains(&(kernel.symbol.clone(), kernel.arch))
         });
         Ok(entries)
@@ -189,9 +192,10 @@ impl Reader {
                 let compiled: HashSet<_> =
                     kernels.iter().map(|kernel| (kernel.symbol.clone(), kernel.arch)).collect();
                 let in_ptx = cuda_kernels::ptx_kernels(&bytes).into_iter();
-                kernels.extend(
-                    in_ptx.filter(|own| !compiled.contains(&(own.symbol.clone(), own.arch))),
-                );
+                kernels
+                    .extend(in_ptx.filter(|kernel| {
+                        !compiled.contains(&(kernel.symbol.clone(), kernel.arch))
+                    }));
             }
             self.files.insert(path.to_owned(), kernels);
         }
@@ -207,7 +211,7 @@ pub(crate) fn damaged(path: &Path, why: cuda_kernels::Damaged) -> Error {
     cubuild::RequestError::DamagedBinary { path: path.to_owned(), reason: why.to_string() }.into()
 }
 
-pub(super) fn no_such_kernel(pattern: &str, entries: &[Entry]) -> Error {
+pub(super) fn no_such_kernel(pattern: &str, entries: &[FoundKernel]) -> Error {
     let names = entries
         .iter()
         .filter_map(|entry| cuda_kernels::short_name(&entry.kernel.name).split('<').next());

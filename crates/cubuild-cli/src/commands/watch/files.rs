@@ -14,7 +14,7 @@ use crate::building::listing::Listing;
 
 /// What a change at some path means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Verdict {
+pub(super) enum Impact {
     Nothing,
     /// The project must be loaded again, to see whether it is another.
     MayChangeProject,
@@ -28,7 +28,7 @@ pub(super) struct Files {
     /// Where the build writes.
     outputs: Vec<PathBuf>,
     dirs: HashSet<PathBuf>,
-    /// There is none until the run at hand has made its plan.
+    /// What the current run depends on, once it has made its plan.
     pub(super) listing: Option<Listing>,
     /// Each path that a watch may report, with the spellings that the listing has for it.
     spellings: BTreeMap<PathBuf, Vec<String>>,
@@ -84,7 +84,7 @@ impl Files {
     }
 
     /// What a change at `path` means. A new folder of the project is watched from now on.
-    pub(super) fn judge(&mut self, path: &Path) -> Verdict {
+    pub(super) fn judge(&mut self, path: &Path) -> Impact {
         let is_in_project = self.root.as_ref().is_some_and(|root| path.starts_with(root))
             && !self.is_passed_over(path);
         let is_new_dir = path.is_dir() && !self.dirs.contains(path);
@@ -95,18 +95,18 @@ impl Files {
         } else if is_new_dir && self.below(path).next().is_some() {
             self.watch(path);
         }
-        let Some(listing) = &self.listing else { return Verdict::Nothing };
+        let Some(listing) = &self.listing else { return Impact::Nothing };
         // A folder that is still the same has events of its own for what is in it.
         let is_same_dir = path.is_dir() && !is_new_dir;
-        let own: BTreeSet<&str> = self.below(path).filter(|_| !is_same_dir).collect();
+        let at_path: BTreeSet<&str> = self.below(path).filter(|_| !is_same_dir).collect();
         let of_parent = path.parent().and_then(|dir| self.spellings.get(dir)).into_iter().flatten();
-        let concerned = || own.iter().copied().chain(of_parent.clone().map(String::as_str));
+        let concerned = || at_path.iter().copied().chain(of_parent.clone().map(String::as_str));
         let is_outdated = match &listing.evidence {
-            _ if own.iter().any(|file| listing.files.contains(*file)) => true,
+            _ if at_path.iter().any(|file| listing.files.contains(*file)) => true,
             Some(evidence) => evidence.is_outdated_at(concerned()),
             None => {
                 is_in_project
-                    && is_source(path)
+                    && is_header(path)
                     && self.others.get(path) != Some(&Digest::of_file(path).ok())
             }
         };
@@ -115,9 +115,9 @@ impl Files {
             self.others.insert(path.to_owned(), Digest::of_file(path).ok());
         }
         match (is_outdated, is_searched) {
-            (true, _) => Verdict::Outdated,
-            (false, true) => Verdict::MayChangeProject,
-            (false, false) => Verdict::Nothing,
+            (true, _) => Impact::Outdated,
+            (false, true) => Impact::MayChangeProject,
+            (false, false) => Impact::Nothing,
         }
     }
 
@@ -131,7 +131,7 @@ impl Files {
         let below = self
             .spellings
             .range(path.to_owned()..)
-            .take_while(move |(own, _)| own.starts_with(path));
+            .take_while(move |(listed, _)| listed.starts_with(path));
         below.flat_map(|(_, spellings)| spellings).map(String::as_str)
     }
 
@@ -169,8 +169,8 @@ impl Files {
     }
 }
 
-/// Ninja and Make keep to themselves which headers were read, so there a file goes by its name.
-fn is_source(path: &Path) -> bool {
+/// Ninja and Make do not tell which headers were read, so with them a header is known by its extension.
+fn is_header(path: &Path) -> bool {
     const HEADERS: [&str; 11] =
         ["cuh", "h", "hh", "hpp", "hxx", "inl", "inc", "tpp", "ipp", "def", "s"];
     let extension = path.extension().unwrap_or_default();

@@ -18,7 +18,7 @@ use cubuild_os::{Digest, Exit, Strays};
 use notify::event::{AccessKind, AccessMode, EventKind};
 use serde_json::json;
 
-use self::files::{Files, Verdict};
+use self::files::{Files, Impact};
 use crate::building::listing::{self, Listing};
 use crate::error::Error;
 use crate::options::Options;
@@ -80,8 +80,8 @@ pub(crate) fn watch(
         Listing { files: single_file.map(cubuild_os::path_text).collect(), ..Listing::default() },
         i64::MAX,
     );
-    let own = [program.into(), args[0].clone(), "--list-inputs".into(), list.clone().into()];
-    let args = own.into_iter().chain(args[1..].iter().cloned()).collect();
+    let start_args = [program.into(), args[0].clone(), "--list-inputs".into(), list.clone().into()];
+    let args = start_args.into_iter().chain(args[1..].iter().cloned()).collect();
     let (undecided, cancel) = (BTreeSet::new(), session.cancel_on_signal());
     Watch { session, options, args, files, events, list, undecided, without_plan: None, cancel }
         .run(start)
@@ -102,7 +102,7 @@ impl Watch<'_> {
             let mut child = Some(child.map_err(BuildError::io("run", &self.args[0]))?);
             let changed = loop {
                 if let Some(status) =
-                    child.as_mut().and_then(|own| own.try_wait().ok()?).map(Exit::code_of)
+                    child.as_mut().and_then(|child| child.try_wait().ok()?).map(Exit::code_of)
                 {
                     (child, self.without_plan) =
                         (None, (!self.list.exists()).then(|| self.planning_result()));
@@ -123,7 +123,7 @@ impl Watch<'_> {
                 }
             };
             let was_running = child.is_some();
-            child.into_iter().for_each(|own| stop(own, &self.args[0]));
+            child.into_iter().for_each(|child| stop(child, &self.args[0]));
             let Some(changed) = changed else {
                 return Ok(self.session.signal_status().unwrap_or(130));
             };
@@ -175,9 +175,9 @@ impl Watch<'_> {
             }
             for path in paths {
                 match self.files.judge(&path) {
-                    Verdict::Outdated => changed = Some(path.clone()),
-                    Verdict::MayChangeProject => in_searched_dir = Some(path.clone()),
-                    Verdict::Nothing => {}
+                    Impact::Outdated => changed = Some(path.clone()),
+                    Impact::MayChangeProject => in_searched_dir = Some(path.clone()),
+                    Impact::Nothing => {}
                 }
                 self.undecided.insert(path);
             }
@@ -213,7 +213,7 @@ impl Watch<'_> {
 /// Ends a run. cubuild ends its own children, but a program that has taken its place may not.
 fn stop(mut child: Child, cubuild: impl AsRef<Path>) {
     let is_replaced = std::fs::read_link(format!("/proc/{}/exe", child.id()))
-        .is_ok_and(|own| own != cubuild.as_ref());
+        .is_ok_and(|program| program != cubuild.as_ref());
     let strays = if is_replaced { Strays::below(child.id()) } else { Strays::default() };
     #[cfg(unix)]
     cubuild_os::send_signal(&child, signal_hook::consts::SIGTERM);

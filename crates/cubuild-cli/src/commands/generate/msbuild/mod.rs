@@ -99,10 +99,9 @@ impl Solution {
         solution.projects = projects.into_values().collect();
         // F5 starts the first project, until the user chooses another.
         solution.projects.sort_by_key(|project| {
-            !project
-                .configurations
-                .values()
-                .any(|own| own.launch.as_ref().is_some_and(|launch| !launch.is_test))
+            !project.configurations.values().any(|configuration| {
+                configuration.launch.as_ref().is_some_and(|launch| !launch.is_test)
+            })
         });
         Ok(solution)
     }

@@ -71,7 +71,7 @@ pub(super) fn filters(solution: &Solution, project: &Project) -> String {
         project.files.iter().filter_map(|file| folder_of(file)).collect();
     let with_parents = deepest.iter().flat_map(|folder| Path::new(folder).ancestors());
     let folders: BTreeSet<String> =
-        with_parents.map(path_text).filter(|own| !own.is_empty()).collect();
+        with_parents.map(path_text).filter(|folder| !folder.is_empty()).collect();
     let name_of = |folder: &str| literal(&folder.replace('/', "\\"));
     document(|xml| {
         group(xml, "ItemGroup", &[], |xml| {

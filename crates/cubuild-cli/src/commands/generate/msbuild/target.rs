@@ -109,8 +109,9 @@ impl Target<'_> {
             files.iter().filter_map(|file| Path::new(file).parent().map(path_text)).collect();
         beside.iter().for_each(|dir| self.add_headers(Path::new(dir), false, &mut files));
         let declared =
-            self.plan.loaded.project.targets.iter().find(|own| own.name == self.product.name);
-        let usages = declared.into_iter().flat_map(|own| [&own.settings.usage, &own.public]);
+            self.plan.loaded.project.targets.iter().find(|target| target.name == self.product.name);
+        let usages =
+            declared.into_iter().flat_map(|target| [&target.settings.usage, &target.public]);
         for dir in usages.flat_map(|usage| &usage.include_dirs).map(|dir| layout.absolute(dir)) {
             self.add_headers(Path::new(&dir), true, &mut files);
         }
