@@ -1,11 +1,11 @@
 //! `exec`: another build system's command, with every compiler that it starts run through `launch`.
 
-use cubuild::Error;
 use cubuild::launch::{Interception, Tally};
 use cubuild::model::{BuildError, Environment};
 use cubuild::toolchain::Query;
 
 use crate::args::Exec;
+use crate::error::Error;
 use crate::foreground;
 use crate::launch::{EXPLAIN_VARIABLE, JOBS_VARIABLE, VERIFY_VARIABLE};
 use crate::session::{Session, given};
@@ -28,10 +28,9 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
         env = given(env, value, |env, value| env.with(name, value));
     }
     let env = crate::handover::for_users_command(session, env);
-    let cannot = |error| Error::Request(format!("`cubuild exec` cannot work here: {error}"));
     let interception =
         std::env::current_exe().and_then(|program| Interception::start(&env, &program));
-    let interception = interception.map_err(cannot)?;
+    let interception = interception.map_err(Error::Exec)?;
     let status =
         foreground::run(&mut foreground::command(&exec.command, interception.environment()))
             .map_err(BuildError::io("run", &exec.command[0]))?;

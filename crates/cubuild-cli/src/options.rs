@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use cubuild::testing::Sanitizer;
 
-use crate::sanitizers::Sanitizer;
+use crate::error::Error;
 use crate::single_file::SingleFile;
 
 #[derive(ValueEnum, Clone, Copy, Default, PartialEq, Eq)]
@@ -82,7 +84,7 @@ pub(crate) struct Options {
     #[arg(long)]
     pub(crate) emulate: bool,
     /// Look for errors at run time. The build has a directory of its own
-    #[arg(long, value_enum, value_name = "NAMES", value_delimiter = ',')]
+    #[arg(long, value_parser = sanitizer(), value_name = "NAMES", value_delimiter = ',')]
     pub(crate) sanitize: Vec<Sanitizer>,
     /// Have nvcc keep its intermediate files, below keep in the profile's directory
     #[arg(long)]
@@ -143,19 +145,35 @@ pub(crate) struct Options {
     pub(crate) single_file: Option<SingleFile>,
 }
 
+/// Reads the name of a sanitizer, and gives the help its line on each.
+fn sanitizer() -> impl TypedValueParser<Value = Sanitizer> {
+    const ALL: [(Sanitizer, &str); 6] = [
+        (Sanitizer::Memcheck, "Accesses of kernels that are out of bounds or misaligned"),
+        (Sanitizer::Racecheck, "Races on shared memory"),
+        (Sanitizer::Initcheck, "Reads of device memory that was never written"),
+        (Sanitizer::Synccheck, "Wrong uses of barriers"),
+        (Sanitizer::Address, "Memory errors in host code, and with --emulate in kernels too"),
+        (Sanitizer::Undefined, "Undefined behaviour in host code"),
+    ];
+    let values = ALL.map(|(tool, help)| PossibleValue::new(tool.name()).help(help));
+    let named =
+        |name: String| ALL.into_iter().map(|(tool, _)| tool).find(|tool| tool.name() == name);
+    PossibleValuesParser::new(values).try_map(move |name| named(name).ok_or("no such sanitizer"))
+}
+
+/// The words of the command that `option` has as its value.
+pub(crate) fn split_command(option: &'static str, line: &str) -> Result<Vec<String>, Error> {
+    shlex::split(line).ok_or_else(|| Error::OpenQuote { option, line: line.to_owned() })
+}
+
 impl Options {
     pub(crate) fn json(&self) -> bool {
         self.message_format == MessageFormat::Json
     }
 
     /// Refuses `--emulate` for a command that is about code for a GPU.
-    pub(crate) fn refuse_emulation(&self, command: &str) -> Result<(), cubuild::Error> {
-        if !self.emulate {
-            return Ok(());
-        }
-        Err(cubuild::Error::Request(format!(
-            "`{command}` needs a build for a GPU; leave out --emulate, or if it is remembered, add --ignore-configured"
-        )))
+    pub(crate) fn refuse_emulation(&self, command: &'static str) -> Result<(), Error> {
+        if self.emulate { Err(Error::CommandNeedsGpu(command)) } else { Ok(()) }
     }
 
     pub(crate) fn backend(&self) -> BackendName {
@@ -164,11 +182,11 @@ impl Options {
 
     /// These options, and those of `other` that can be remembered and are not given here.
     pub(crate) fn over(self, other: Self) -> Self {
-        let by_name = |own: Vec<String>, others: Vec<String>| {
+        let by_name = |given: Vec<String>, others: Vec<String>| {
             let name = |pair: &String| pair.split('=').next().map(str::to_owned);
             let kept =
-                others.into_iter().filter(|pair| own.iter().all(|own| name(own) != name(pair)));
-            kept.collect::<Vec<_>>().into_iter().chain(own).collect()
+                others.into_iter().filter(|pair| given.iter().all(|new| name(new) != name(pair)));
+            kept.collect::<Vec<_>>().into_iter().chain(given).collect()
         };
         Self {
             backend: self.backend.or(other.backend),
@@ -214,26 +232,26 @@ impl Options {
     }
 
     /// The options that `configure` remembers, as arguments that mean the same in any directory.
-    pub(crate) fn lasting_args(&self) -> Vec<String> {
+    pub(crate) fn remembered_args(&self) -> Vec<String> {
         [self.choice_args(), self.running_args()].concat()
     }
 
-    /// Likewise all options with which a later command builds the same, in the same way.
+    /// As such arguments, all options with which a later command builds the same, in the same way.
     pub(crate) fn repeating_args(&self) -> Vec<String> {
         [self.planning_args(), self.running_args()].concat()
     }
 
     fn running_args(&self) -> Vec<String> {
-        let backend = self
-            .backend
-            .and_then(|own| Some(format!("--backend={}", own.to_possible_value()?.get_name())));
+        let backend = self.backend.and_then(|backend| {
+            Some(format!("--backend={}", backend.to_possible_value()?.get_name()))
+        });
         backend.into_iter().chain(self.jobs.map(|count| format!("--jobs={count}"))).collect()
     }
 
-    /// Likewise the options that decide the plan, with which a later command makes the same one.
+    /// As such arguments, the options with which a later command makes the same plan.
     pub(crate) fn planning_args(&self) -> Vec<String> {
         let relinks = self.relink.iter().map(|pair| format!("--relink={pair}"));
-        let sanitizers = self.sanitize.iter().map(|own| format!("--sanitize={}", own.name()));
+        let sanitizers = self.sanitize.iter().map(|tool| format!("--sanitize={}", tool.name()));
         let others = relinks.chain(sanitizers).chain(self.keep.then(|| "--keep".to_owned()));
         self.choice_args().into_iter().chain(others).collect()
     }

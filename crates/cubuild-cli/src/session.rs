@@ -9,14 +9,15 @@ use std::time::Instant;
 
 use cubuild::direct::{Direct, LookAhead};
 use cubuild::model::{Cancel, CudaCompiler, Environment, Platform};
+use cubuild::testing::Sanitizers;
 use cubuild::toolchain::Query;
-use cubuild::{CompileCommands, Config, Error, LoadEvent, Loaded, Manifest, Plan, credentials};
+use cubuild::{CompileCommands, Config, LoadEvent, Loaded, Manifest, Plan, credentials};
 use cubuild_observe::Interceptor;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::loading::Loading;
-use crate::options::{BackendName, Options};
-use crate::sanitizers::Sanitizers;
+use crate::error::Error;
+use crate::options::{Options, split_command};
+use crate::output::loading::Loading;
 
 pub(crate) struct Session {
     /// The remote cache's credentials are withheld in it.
@@ -77,7 +78,7 @@ impl Session {
     }
 
     pub(crate) fn manifest(&self) -> Result<Manifest, Error> {
-        Manifest::find(Path::new("."))
+        Ok(Manifest::find(Path::new("."))?)
     }
 
     /// The project's root. A manifest that is broken still has one.
@@ -92,36 +93,26 @@ impl Session {
         })
     }
 
-    pub(crate) fn load(&self, options: &Options) -> Result<(Config, Loaded), Error> {
-        self.load_for(options, false)
+    pub(crate) fn plan(&self, options: &Options) -> Result<Plan, Error> {
+        Ok(self.load(options, false)?.1.plan()?)
     }
 
-    /// Like `load`, for a command that will build. Another core meanwhile looks at the last build's files.
-    pub(crate) fn load_to_build(&self, options: &Options) -> Result<(Config, Loaded), Error> {
-        self.load_for(options, options.backend() == BackendName::Direct)
-    }
-
-    /// The plan of a command that will build, with the project's budgets among its actions.
-    pub(crate) fn plan_to_build(&self, options: &Options) -> Result<(Config, Plan), Error> {
-        let (config, loaded) = self.load_to_build(options)?;
-        Ok((config, crate::budgets::into_actions(loaded.plan()?)))
-    }
-
-    fn load_for(&self, options: &Options, looks_ahead: bool) -> Result<(Config, Loaded), Error> {
+    /// Loads the project. With `looks_ahead`, another core meanwhile checks the files of the last build.
+    pub(crate) fn load(
+        &self,
+        options: &Options,
+        looks_ahead: bool,
+    ) -> Result<(Config, Loaded), Error> {
         let config = self.config(options)?;
         let (config, loaded) = match &options.single_file {
             Some(file) => file.load(config, &options.deps, options.build_dir.is_some())?,
             None if !options.deps.is_empty() => {
-                return Err(Error::Request(
-                    "--dep is for a single source; in a project, write `deps` in the manifest"
-                        .to_owned(),
-                ));
+                return Err(Error::DepInProject);
             }
             None => {
                 let manifest = self.manifest()?;
                 if looks_ahead {
-                    let cache = if options.no_cache { None } else { config.cache()? };
-                    self.look_ahead.set(config.look_ahead(&manifest, cache));
+                    self.look_ahead.set(config.look_ahead(&manifest)?);
                 }
                 let loaded = config.load(&manifest)?;
                 (config, loaded)
@@ -130,52 +121,34 @@ impl Session {
         Ok((config, adjusted(loaded, options)?))
     }
 
-    /// The variables of the build's tools.
-    pub(crate) fn build_env(&self, options: &Options) -> Environment {
-        Sanitizers::new(&options.sanitize).unwrap_or_default().for_build(self.env.clone())
-    }
-
     pub(crate) fn config(&self, options: &Options) -> Result<Config, Error> {
         let sanitizers = Sanitizers::new(&options.sanitize)?;
-        if let Some(tool) = sanitizers.device.filter(|_| options.emulate) {
-            return Err(Error::Request(format!(
-                "{} needs a GPU; with --emulate, `--sanitize address` checks the accesses of kernels, and --seed brings out races",
-                tool.name()
-            )));
+        if let Some(tool) = sanitizers.device_tool().filter(|_| options.emulate) {
+            return Err(Error::SanitizerNeedsGpu(tool.name()));
         }
-        let variant = sanitizers.variant();
-        let mut config =
-            given(Config::new(self.build_env(options)), variant.as_deref(), Config::variant);
-        config = config.emulate(options.emulate);
+        let mut config = sanitizers.config(self.env.clone()).emulate(options.emulate);
         config = given(config, options.profile.as_ref(), Config::profile);
         config = given(config, options.build_dir.as_ref(), Config::build_dir);
         if let Some(list) = &options.arch {
-            config = config.architectures(
-                list.parse().map_err(|error| Error::Request(format!("--arch: {error}")))?,
-                "--arch",
-            );
+            config = config.architectures(list.parse().map_err(Error::Arch)?, "--arch");
         }
         for pair in &options.set {
-            let (name, value) = pair.split_once('=').ok_or_else(|| {
-                Error::Request(format!("--set takes NAME=VALUE; write `--set {pair}=true`"))
-            })?;
+            let (name, value) = split_pair("--set", "NAME=VALUE", pair, format!("{pair}=true"))?;
             config = config.set(name, value);
         }
         for pair in &options.overrides {
-            let (name, dir) = pair.split_once('=').ok_or_else(|| {
-                Error::Request(format!(
-                    "--override takes NAME=DIR; write `--override {pair}=../{pair}`"
-                ))
-            })?;
+            let (name, dir) =
+                split_pair("--override", "NAME=DIR", pair, format!("{pair}=../{pair}"))?;
             config = config.override_dependency(name, dir);
         }
+        config = given(config, options.jobs.map(usize::from), Config::jobs);
+        config = given(config, self.jobserver.clone(), Config::jobserver);
+        config = config.offline(options.offline).locked(options.locked).no_cache(options.no_cache);
         let (loading, has_fetched) = (Loading::new(options), self.has_fetched.clone());
-        config = (config.offline(options.offline).locked(options.locked))
-            .early_limits(options.jobs.map(usize::from), self.jobserver.clone(), options.no_cache)
-            .listen(move |event| {
-                has_fetched.fetch_or(matches!(event, LoadEvent::Fetch(_)), Ordering::Relaxed);
-                loading.show(event);
-            });
+        config = config.listen(move |event| {
+            has_fetched.fetch_or(matches!(event, LoadEvent::Fetch(_)), Ordering::Relaxed);
+            loading.show(event);
+        });
         config = given(
             config,
             options.launcher.as_deref().map(|line| self.launcher(line)).transpose()?,
@@ -184,7 +157,7 @@ impl Session {
         config = config.compile_commands(match options.compile_commands.as_deref() {
             Some("exact") => CompileCommands::Exact,
             Some("none") => CompileCommands::None,
-            None if variant.is_some() || options.emulate => CompileCommands::None,
+            None if !options.sanitize.is_empty() || options.emulate => CompileCommands::None,
             _ => CompileCommands::Clangd,
         });
         let arm = options.arm.as_deref().map(str::parse).transpose()?;
@@ -202,28 +175,21 @@ impl Session {
 
     /// The words of `--launcher`, with its program's absolute path.
     fn launcher(&self, line: &str) -> Result<Vec<String>, Error> {
-        let mut words = shlex::split(line).ok_or_else(|| {
-            Error::Request(format!("a quote in --launcher `{line}` is not closed"))
-        })?;
+        let mut words = split_command("--launcher", line)?;
         if let Some(program) = words.first_mut() {
             let found = match program.contains(['/', '\\']) {
                 true => std::path::absolute(&*program).ok().filter(|path| path.is_file()),
                 false => cubuild_os::which(program, self.env.get_os("PATH")),
             };
-            let missing = || {
-                format!(
-                    "--launcher names `{program}`, which was not found; install it, or give its path"
-                )
-            };
-            *program = cubuild_os::path_text(found.ok_or_else(|| Error::Request(missing()))?);
+            *program =
+                cubuild_os::path_text(found.ok_or_else(|| Error::NoLauncher(program.clone()))?);
         }
         Ok(words)
     }
 
     pub(crate) fn direct(&self, config: &Config, options: &Options) -> Result<Direct, Error> {
-        let direct =
-            if options.no_cache { config.direct_without_cache()? } else { config.direct()? };
-        let direct = direct
+        let direct = config
+            .direct()?
             .cancel(self.cancel_on_signal())
             .keep_going(options.keep_going)
             .split(!options.no_split)
@@ -231,11 +197,10 @@ impl Session {
             .verify(options.verify);
         let direct = options.without.iter().copied().fold(direct, Direct::without);
         let direct = given(direct, options.keep_warm.then_some(true), Direct::keep_warm);
-        let direct = given(direct, options.jobs.map(usize::from), Direct::jobs);
+
         let look_ahead =
             self.look_ahead.take().filter(|_| !self.has_fetched.load(Ordering::Relaxed));
-        let direct = given(direct, look_ahead, Direct::look_ahead);
-        Ok(given(direct, self.jobserver.clone(), Direct::jobserver))
+        Ok(given(direct, look_ahead, Direct::look_ahead))
     }
 }
 
@@ -265,15 +230,22 @@ fn adjusted(mut loaded: Loaded, options: &Options) -> Result<Loaded, Error> {
     loaded.options.describe_links = false;
     loaded.options.hide_paths = options.hide_paths;
     for pair in &options.relink {
-        let (target, run_path) = pair.split_once('=').ok_or_else(|| {
-            Error::Request(format!(
-                "--relink takes TARGET=DIR:DIR; write `--relink '{pair}=$ORIGIN'`"
-            ))
-        })?;
+        let example = format!("'{pair}=$ORIGIN'");
+        let (target, run_path) = split_pair("--relink", "TARGET=DIR:DIR", pair, example)?;
         let dirs = run_path.split(':').filter(|dir| !dir.is_empty()).map(str::to_owned);
         loaded.options.relink.insert(target.to_owned(), dirs.collect());
     }
     Ok(loaded)
+}
+
+/// The parts of `pair` before and after its `=`. The other arguments are for the error.
+fn split_pair<'a>(
+    option: &'static str,
+    form: &'static str,
+    pair: &'a str,
+    example: String,
+) -> Result<(&'a str, &'a str), Error> {
+    pair.split_once('=').ok_or(Error::NoPair { option, form, example })
 }
 
 /// `builder` with an option's value, if the user gave one.

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use cubuild::model::internal::identifier;
 use cubuild::model::{Environment, FilePath, Language, Project, Target, TargetKind};
-use cubuild::{CompileCommands, Config, Error, Loaded};
+use cubuild::{CompileCommands, Config, Loaded};
 use cubuild_os::{Digest, path_text};
+
+use crate::error::Error;
 
 /// A build directory that has not been built in for this long is removed when another is made.
 const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
@@ -37,8 +39,7 @@ impl SingleFile {
         deps: &[String],
         has_build_dir: bool,
     ) -> Result<(Config, Loaded), Error> {
-        let missing =
-            |error| Error::Request(format!("cannot read `{}`: {error}", self.path.display()));
+        let missing = Error::unusable("read", &self.path);
         let path = std::fs::metadata(&self.path)
             .and_then(|_| std::path::absolute(&self.path))
             .map_err(missing)?;
@@ -60,11 +61,10 @@ impl SingleFile {
 }
 
 fn build_dir(env: &Environment, source: &Path) -> Result<PathBuf, Error> {
-    let no_home =
-        "a single file is built in the cache; set HOME or CUBUILD_CACHE_DIR, or give --build-dir";
-    let all = directory(env).ok_or_else(|| Error::Request(no_home.to_owned()))?;
-    let own = all.join(format!("{:.16}", Digest::of(path_text(source).as_bytes()).to_string()));
-    if !own.exists() {
+    let all = directory(env).ok_or(Error::NoDirForSingleFile)?;
+    let build_dir =
+        all.join(format!("{:.16}", Digest::of(path_text(source).as_bytes()).to_string()));
+    if !build_dir.exists() {
         let is_old = |dir: &PathBuf| {
             let used = dir.join("used").metadata().and_then(|metadata| metadata.modified());
             used.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR))
@@ -74,6 +74,6 @@ fn build_dir(env: &Environment, source: &Path) -> Result<PathBuf, Error> {
         others.filter(is_old).for_each(|dir| drop(std::fs::remove_dir_all(dir)));
     }
     // If this fails, so does the build, and says why.
-    drop(cubuild_os::write_atomically(&own.join("used"), b""));
-    Ok(own)
+    drop(cubuild_os::write_atomically(&build_dir.join("used"), b""));
+    Ok(build_dir)
 }

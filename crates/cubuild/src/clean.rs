@@ -8,7 +8,7 @@ use cubuild_os::{BuildLock, STATE_DIR};
 use cuda_model::internal::KEEP_MARKER;
 use cuda_model::{Cancel, Event};
 
-use crate::early::EARLY_DIR;
+use crate::early_builds::EARLY_DIR;
 use crate::emulation::EMULATED_DIR;
 use crate::error::Error;
 use crate::outputs::{
@@ -19,10 +19,10 @@ use crate::plan::Plan;
 /// What Ninja keeps beside its file.
 const NINJA_LOGS: [&str; 2] = [".ninja_log", ".ninja_deps"];
 
-/// The HTML report and the Chrome trace of a build, relative to the directory of its profile.
+/// The names of a build's HTML report and Chrome trace in its profile's directory. [`clean`] deletes them.
 pub const TIMING_FILES: [&str; 2] = ["cubuild-timings.html", "cubuild-trace.json"];
 
-/// The page with the figures of kernels, likewise.
+/// The name of the page with the figures of kernels in a profile's directory. [`clean`] deletes it.
 pub const KERNELS_PAGE: &str = "cubuild-kernels.html";
 
 /// What [`clean`] did.
@@ -66,8 +66,7 @@ pub fn clean(
 }
 
 impl Plan {
-    /// Deletes what was built for these targets themselves, and returns the number of files.
-    #[doc(hidden)]
+    /// Deletes what was built for these targets, but not for their dependencies. Returns the number of files.
     pub fn clean_targets(
         &self,
         names: &[String],
@@ -129,7 +128,7 @@ fn clean_profile(dir: &Path) -> Result<usize, Error> {
     let generated = BUILD_FILES.into_iter().filter(|name| is_generated(&dir.join(name)));
     // A planned file that is missing may still have left a folder, or a dependency file.
     let is_own = |path: &&str| journal.owns(path) || dir.join(path).symlink_metadata().is_err();
-    let own: Vec<&str> = list
+    let deletable: Vec<&str> = list
         .lines()
         .skip(1)
         .filter(is_own)
@@ -139,7 +138,7 @@ fn clean_profile(dir: &Path) -> Result<usize, Error> {
         .chain([KERNELS_PAGE])
         .collect();
     let (mut removed, mut parents) = (0, BTreeSet::new());
-    for relative in own.into_iter().map(Path::new) {
+    for relative in deletable.into_iter().map(Path::new) {
         if !lies_inside(dir, relative) {
             continue;
         }
@@ -151,15 +150,8 @@ fn clean_profile(dir: &Path) -> Result<usize, Error> {
         {
             drop(fs::remove_dir_all(dir.join(kept)));
         }
-        let beside =
-            |suffix: &str| PathBuf::from(format!("{}{suffix}", dir.join(relative).display()));
-        // A killed build of the first release may have left the last two.
         if relative.starts_with("obj") || relative.starts_with("device") {
-            drop((
-                fs::remove_file(beside(".d")),
-                fs::remove_file(beside(".start")),
-                fs::remove_dir_all(beside(".phases")),
-            ));
+            drop(fs::remove_file(format!("{}.d", dir.join(relative).display())));
         }
     }
     parents.iter().rev().for_each(|parent| drop(fs::remove_dir(parent)));

@@ -13,15 +13,16 @@ use cuda_toolchain::internal::EnvFlags;
 use crate::backend;
 use crate::compile_commands::CompileCommands;
 use crate::dependency::Dependency;
-use crate::early::Early;
+use crate::dependency_trees::TreeChoices;
+use crate::early_builds::EarlyBuilds;
 use crate::emulation::EMULATED_DIR;
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::events::{Listener, LoadEvent};
 use crate::manifest::Manifest;
-use crate::trees::TreeChoices;
 
 /// How a project is to be built.
 #[derive(Debug, Clone)]
+#[must_use]
 pub struct Config {
     pub(crate) query: Query,
     pub(crate) profile: String,
@@ -32,9 +33,10 @@ pub struct Config {
     pub(crate) compile_commands: CompileCommands,
     pub(crate) dependencies: Vec<Dependency>,
     pub(crate) trees: TreeChoices,
-    pub(crate) early: Early,
+    pub(crate) early: EarlyBuilds,
     pub(crate) emulates: bool,
-    variant: Option<String>,
+    /// Follows the profile's name in that of the build directory, as in `release+address`.
+    pub(crate) dir_suffix: String,
 }
 
 impl Config {
@@ -53,42 +55,37 @@ impl Config {
             compile_commands,
             dependencies: Vec::new(),
             trees: TreeChoices::default(),
-            early: Early::default(),
+            early: EarlyBuilds::default(),
             emulates: false,
-            variant: None,
+            dir_suffix: String::new(),
         }
     }
 
     /// Changes which toolchain is wanted.
-    #[must_use]
     pub fn toolchain(mut self, change: impl FnOnce(Query) -> Query) -> Self {
         self.query = change(self.query);
         self
     }
 
     /// Sets the profile.
-    #[must_use]
     pub fn profile(mut self, name: impl Into<String>) -> Self {
         self.profile = name.into();
         self
     }
 
     /// Replaces the project's architectures. Messages say that they come from `origin`, such as `--arch`.
-    #[must_use]
     pub fn architectures(mut self, request: Request, origin: &str) -> Self {
         self.architectures = Some((request, origin.to_owned()));
         self
     }
 
     /// Sets an option of the manifest, or as `DEPENDENCY::NAME` one of a dependency.
-    #[must_use]
     pub fn set(mut self, option: &str, value: impl ToString) -> Self {
         self.set.push((option.to_owned(), value.to_string()));
         self
     }
 
     /// Sets the directory that holds the profiles, in place of `build` in the project's root.
-    #[must_use]
     pub fn build_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.build_dir = Some(dir.into());
         self
@@ -97,64 +94,48 @@ impl Config {
     /// Builds programs whose kernels run on the CPU, in `emulated` below the build directory.
     ///
     /// That needs the feature `emulate`, and clang 22 with LLVM's headers.
-    #[must_use]
     pub fn emulate(mut self, on: bool) -> Self {
         self.emulates = on;
         self
     }
 
-    /// Builds in `PROFILE+NAME`, so that a build with other flags leaves the profile's own alone.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn variant(mut self, name: &str) -> Self {
-        self.variant = Some(name.to_owned());
-        self
-    }
-
     /// Runs every compile through a command, such as `sccache`.
-    #[must_use]
     pub fn launcher(mut self, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.launcher = command.into_iter().map(Into::into).collect();
         self
     }
 
     /// Sets which compilation database a build keeps current.
-    #[must_use]
     pub fn compile_commands(mut self, style: CompileCommands) -> Self {
         self.compile_commands = style;
         self
     }
 
     /// Adds a dependency to the manifest or the project that is loaded.
-    #[must_use]
     pub fn dependency(mut self, dependency: Dependency) -> Self {
         self.dependencies.push(dependency);
         self
     }
 
     /// Takes a dependency from a folder, whatever the manifests say. Its pin stays as it is.
-    #[must_use]
     pub fn override_dependency(mut self, name: &str, dir: impl Into<PathBuf>) -> Self {
         self.trees.overrides.push((name.to_owned(), dir.into()));
         self
     }
 
     /// Makes it an error if a dependency would have to be downloaded.
-    #[must_use]
     pub fn offline(mut self, on: bool) -> Self {
         self.trees.offline = on;
         self
     }
 
     /// Makes it an error if `cubuild.lock` would have to change.
-    #[must_use]
     pub fn locked(mut self, on: bool) -> Self {
         self.trees.locked = on;
         self
     }
 
     /// Calls `listener` with what happens while a project is loaded and planned.
-    #[must_use]
     pub fn listen(
         mut self,
         listener: impl Fn(LoadEvent) + Send + Sync + RefUnwindSafe + 'static,
@@ -164,22 +145,26 @@ impl Config {
     }
 
     /// Lets another thread stop a fetch, the checks, or a command with `folder`.
-    #[must_use]
     pub fn cancel(mut self, cancel: Cancel) -> Self {
         self.early.cancel = cancel;
         self
     }
 
-    /// Gives checks and commands with `folder` the limits that the build will have.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn early_limits(
-        mut self,
-        jobs: Option<usize>,
-        jobserver: Option<jobserver::Client>,
-        without_cache: bool,
-    ) -> Self {
-        self.early = Early { jobs, jobserver, without_cache, ..self.early };
+    /// Limits how many processes run at once, both while loading and in [`direct`](Self::direct).
+    pub fn jobs(mut self, count: usize) -> Self {
+        self.early.jobs = Some(count);
+        self
+    }
+
+    /// Has those processes take their tokens from a jobserver, such as the [`inherited_jobserver`].
+    pub fn jobserver(mut self, client: jobserver::Client) -> Self {
+        self.early.jobserver = Some(client);
+        self
+    }
+
+    /// Neither reads nor fills a cache, both while loading and in [`direct`](Self::direct).
+    pub fn no_cache(mut self, on: bool) -> Self {
+        self.early.without_cache = on;
         self
     }
 
@@ -191,20 +176,17 @@ impl Config {
     /// The direct backend with the user's cache, and with the remote cache that
     /// `CUBUILD_REMOTE_CACHE` names. That needs the feature `remote`; without it, builds give a notice.
     pub fn direct(&self) -> Result<Direct, Error> {
-        backend::with_cache(self.query.env())
+        self.early.direct(self.query.env())
     }
 
-    /// The direct backend without a cache, and with the choices that variables make.
-    #[doc(hidden)]
-    pub fn direct_without_cache(&self) -> Result<Direct, Error> {
-        backend::without_cache(self.query.env())
-    }
-
-    /// Begins to look at the files of a manifest's last build, for [`Direct::look_ahead`].
-    #[doc(hidden)]
-    pub fn look_ahead(&self, manifest: &Manifest, cache: Option<Cache>) -> Option<LookAhead> {
-        let (_, options) = self.plan_options(manifest.root()).ok()?;
-        Some(LookAhead::start(options.layout, self.query.env().clone(), cache))
+    /// Starts checking the files of a manifest's last build on another thread.
+    ///
+    /// Call it before [`load`](Self::load), and give the result to `Direct::look_ahead`. Drop it instead
+    /// if loading has fetched a dependency, since it may have seen the files from before that.
+    pub fn look_ahead(&self, manifest: &Manifest) -> Result<Option<LookAhead>, Error> {
+        let cache = if self.early.without_cache { None } else { self.cache()? };
+        let Ok((_, options)) = self.plan_options(manifest.root()) else { return Ok(None) };
+        Ok(Some(LookAhead::start(options.layout, self.query.env().clone(), cache)))
     }
 
     /// The user's local cache, bounded by `CUBUILD_CACHE_SIZE`. There is none without a home directory.
@@ -222,23 +204,15 @@ impl Config {
         let triple = self.query.cross().map(|platform| platform.triple());
         for name in triple.into_iter().chain([self.profile.as_str()]) {
             if name.is_empty() || name.starts_with('.') || name.contains(['/', '\\', ':']) {
-                return Err(Error::Request(format!(
-                    "`{name}` cannot name a build directory; give a plain name such as `release`"
-                )));
+                return Err(RequestError::BuildDirName { name: name.to_owned() }.into());
             }
         }
-        let name = self
-            .variant
-            .iter()
-            .fold(self.profile.clone(), |name, variant| format!("{name}+{variant}"));
+        let name = format!("{}{}", self.profile, self.dir_suffix);
         let folder = if self.emulates { Some(EMULATED_DIR) } else { triple };
         let build = resolve(&top.join(folder.unwrap_or_default()).join(name));
         let text = |path: &Path| match path.to_str() {
             Some(_) => Ok(cubuild_os::path_text(path)),
-            None => Err(Error::Request(format!(
-                "the path `{}` is not UTF-8; rename it",
-                path.display()
-            ))),
+            None => Err(RequestError::PathEncoding { path: path.to_owned() }),
         };
         let mut options = PlanOptions::new(Layout::new(&text(root)?, &text(&build)?));
         let env = self.query.env();

@@ -8,10 +8,10 @@ use std::path::Path;
 
 use cuda_model::Environment;
 
-/// The variable that names such a file.
+/// The variable that gives a child the path of a file with the [`file_text`].
 pub const FILE_VARIABLE: &str = "CUBUILD_REMOTE_CREDENTIALS";
 
-/// These are cubuild's own only if its remote cache is in S3. The last is an older name of the token.
+/// The variables of AWS. They are withheld only if the remote cache is in S3.
 pub const AWS_VARIABLES: [&str; 4] =
     ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"];
 
@@ -22,10 +22,13 @@ const TOKEN: &str = "CUBUILD_REMOTE_TOKEN";
 const HEADING: &str = "cubuild credentials 1";
 const LARGEST_FILE: u64 = 1 << 20;
 
-/// `env` with the credentials put aside, also those that an outer cubuild has handed over.
+/// `env` with the credentials put aside, including those that an outer cubuild has handed over.
+///
+/// [`Config::new`](crate::Config::new) does this itself. Call it for other programs that you start.
 pub fn withhold(env: Environment) -> Environment {
     let mut env = with_handed_over(env.revealed()).withholding(TOKEN, None);
-    let Some(address) = env.get_os(ADDRESS).map(|own| own.to_string_lossy().into_owned()) else {
+    let Some(address) = env.get_os(ADDRESS).map(|address| address.to_string_lossy().into_owned())
+    else {
         return env;
     };
     if address.trim_start().to_ascii_lowercase().starts_with("s3:") {
@@ -48,7 +51,8 @@ pub fn file_text(env: &Environment) -> Option<String> {
 fn with_handed_over(env: Environment) -> Environment {
     let Some(path) = env.get_os(FILE_VARIABLE).map(Path::new) else { return env };
     // If the outer cubuild has ended, the path may lead to any file of another process.
-    let is_plausible = path.metadata().is_ok_and(|own| own.is_file() && own.len() <= LARGEST_FILE);
+    let is_plausible =
+        path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE);
     let text = is_plausible.then(|| std::fs::read_to_string(path).ok()).flatten();
     let pairs = text.as_deref().and_then(|text| text.strip_prefix(HEADING)).unwrap_or_default();
     let pairs = pairs.split('\0').filter_map(|pair| pair.split_once('='));

@@ -2,8 +2,8 @@
 
 use cuda_toolchain::Found;
 
-use crate::early::Early;
-use crate::error::Error;
+use crate::early_builds::EarlyBuilds;
+use crate::error::{Error, RequestError};
 use crate::watched::Watched;
 
 /// The folder for emulated builds, in the directory that holds the profiles.
@@ -14,7 +14,7 @@ pub(crate) const EMULATED_DIR: &str = "emulated";
 pub(crate) fn switch_to_emulator(
     found: &mut Found,
     env: &cuda_model::Environment,
-    early: &Early,
+    early: &EarlyBuilds,
     watched: &mut Watched,
 ) -> Result<(), Error> {
     use cubuild_os::path_text;
@@ -29,12 +29,11 @@ pub(crate) fn switch_to_emulator(
     found.toolchain.nvcc_host = Some(nvcc_host);
 
     // The emulator's own build needs the toolkit's real libraries.
-    let mut own = found.clone();
-    own.find_libraries(["threads"]);
-    let support = Support { llvm_prefix: &llvm.prefix, toolkit: &own.toolchain.toolkit };
-    let no_cache = "the emulator is built in the cache; set HOME or CUBUILD_CACHE_DIR";
-    let cache =
-        cuda_toolchain::cache_dir(env).ok_or_else(|| Error::Request(no_cache.to_owned()))?;
+    let mut native = found.clone();
+    native.find_libraries(["threads"]);
+    let support = Support { llvm_prefix: &llvm.prefix, toolkit: &native.toolchain.toolkit };
+    let no_cache = RequestError::NoCacheDir { need: "the emulator is built in the cache" };
+    let cache = cuda_toolchain::cache_dir(env).ok_or(no_cache)?;
     let root = cubuild_os::CacheFolder::EMULATOR.path_in(cache).join(support.identity());
     for (name, text) in support.files() {
         let path = root.join(name);
@@ -43,8 +42,11 @@ pub(crate) fn switch_to_emulator(
     let root = root.canonicalize().map_err(Error::io("find", &root))?;
     let options =
         PlanOptions::new(Layout::new(&path_text(&root), &path_text(root.join(BUILD_DIR))));
-    let graph =
-        cuda_model::plan(&support.project(&own.toolchain.platform), &own.toolchain, &options)?;
+    let graph = cuda_model::plan(
+        &support.project(&native.toolchain.platform),
+        &native.toolchain,
+        &options,
+    )?;
     let mut notice = Some("building the emulator for this clang and toolkit; that is needed once");
     early.run(&graph, env, &mut Watched::default(), &mut |_| {
         notice
@@ -72,10 +74,9 @@ pub(crate) fn switch_to_emulator(
 pub(crate) fn switch_to_emulator(
     _: &mut Found,
     _: &cuda_model::Environment,
-    _: &Early,
+    _: &EarlyBuilds,
     _: &mut Watched,
 ) -> Result<(), Error> {
-    Err(Error::Request(
-        "kernels cannot be emulated; turn on the feature `emulate` of the crate cubuild".to_owned(),
-    ))
+    let consequence = "kernels cannot be emulated".to_owned();
+    Err(RequestError::MissingFeature { feature: "emulate", consequence }.into())
 }

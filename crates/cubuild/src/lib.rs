@@ -4,6 +4,8 @@
 //! then runs the plan. Nothing here prints, exits or reads the process's environment, except the
 //! [`cargo`] module and [`build`].
 //!
+//! The features `testing` and `budgets` add the test runner with its sanitizers, and the check of budgets.
+//!
 //! ```no_run
 //! use cubuild::{Config, Manifest};
 //!
@@ -21,25 +23,26 @@ mod checks;
 mod clean;
 mod compile_commands;
 mod config;
-#[doc(hidden)]
 pub mod credentials;
 mod dependency;
-mod early;
+mod dependency_trees;
+mod early_builds;
 mod emulation;
 mod error;
 mod events;
-mod folders;
+mod folder_commands;
 mod globs;
+mod goal_actions;
 mod install;
 mod load;
 mod manifest;
 mod outputs;
-mod ownership;
 mod packages;
 mod plan;
+mod planner_lookups;
 mod remote;
-mod surroundings;
-mod trees;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod watched;
 
 pub use backend_direct as direct;
@@ -49,16 +52,16 @@ pub use cuda_arch as arch;
 pub use cuda_model as model;
 pub use cuda_toolchain as toolchain;
 
-#[doc(hidden)]
-pub use budgets::{BudgetCheck, budget_checks};
-pub use clean::{Cleaned, clean};
-#[doc(hidden)]
-pub use clean::{KERNELS_PAGE, TIMING_FILES, profile_dirs};
+#[cfg(feature = "budgets")]
+pub use budgets::actions::check_budget;
+pub use clean::{Cleaned, KERNELS_PAGE, TIMING_FILES, clean, profile_dirs};
 pub use compile_commands::CompileCommands;
 pub use config::{Config, inherited_jobserver};
 pub use cubuild_fetch::Update;
 pub use dependency::Dependency;
-pub use error::Error;
+#[cfg(feature = "testing")]
+pub use error::RunError;
+pub use error::{CargoError, Error, Fault, ManifestError, Position, RequestError};
 pub use events::{FetchProgress, LoadEvent};
 pub use manifest::{Manifest, ManifestOption};
 pub use plan::{Loaded, Plan};

@@ -7,19 +7,19 @@ use std::sync::Arc;
 use cubuild_os::BuildLock;
 use cuda_model::internal::{dependency_of, needed_names};
 use cuda_model::{
-    ActionGraph, Backend, Environment, Event, Goal, PlanError, PlanOptions, Product, Project,
-    Summary, TargetKind,
+    ActionGraph, Backend, Environment, Event, FilePath, Goal, PlanError, PlanOptions, Product,
+    Project, Summary, TargetKind,
 };
 use cuda_toolchain::Found;
 use cuda_toolchain::internal::{EnvFlags, VARIABLES};
 
 use crate::compile_commands::{CompileCommands, Database};
-use crate::early::{self, Early};
-use crate::error::Error;
+use crate::early_builds::{self, EarlyBuilds};
+use crate::error::{Error, RequestError};
 use crate::manifest::{ManifestOption, Origins};
 use crate::outputs::Outputs;
 use crate::packages::{self, Cmake, Package};
-use crate::surroundings;
+use crate::planner_lookups;
 use crate::watched::Watched;
 
 /// A project and its toolchain. Each may be changed before [`plan`](Self::plan).
@@ -36,7 +36,6 @@ pub struct Loaded {
     /// What the project was read from.
     pub watched: Watched,
     /// The options that its manifest and those of its dependencies have.
-    #[doc(hidden)]
     pub manifest_options: Vec<ManifestOption>,
     pub(crate) env: Environment,
     /// The directory that holds the profiles.
@@ -49,7 +48,7 @@ pub struct Loaded {
     pub(crate) packages: Vec<Package>,
     /// What the bare name of each dependency stands for in `deps`.
     pub(crate) aliases: BTreeMap<String, Vec<String>>,
-    pub(crate) early: Early,
+    pub(crate) early: EarlyBuilds,
     /// How many batches of checks have been answered. Each has a build directory of its own.
     pub(crate) batches: usize,
 }
@@ -71,14 +70,18 @@ impl Loaded {
         self.prepare(&self.wanted())?;
         // Budgets are for machine code, which an emulated build does not have.
         if self.found.toolchain.emulator.is_some() {
-            self.project.budgets.clear();
-            self.project.targets.iter_mut().for_each(|target| target.budgets.clear());
+            crate::budgets::check::remove_all(&mut self.project);
         }
         let mut graph = cuda_model::plan(&self.project, &self.found.toolchain, &self.options)
             .map_err(|error| self.locate(error))?;
-        surroundings::check_inputs_are_no_outputs(&graph)?;
+        planner_lookups::check_inputs_are_no_outputs(&graph)?;
         graph.notices.splice(0..0, self.found.notices.iter().cloned());
         Ok(Plan { graph, loaded: self })
+    }
+
+    /// The variables that the build's tools get.
+    pub fn env(&self) -> &Environment {
+        &self.env
     }
 
     /// Whether a dependency is there. One that is optional, or has a condition, may not be.
@@ -114,7 +117,12 @@ impl Loaded {
         let Self { packages, project, options, found, early, watched, .. } = self;
         let cmake = Cmake { early, layout: &options.layout };
         packages::explain_targets(packages, project, options, found, cmake, watched)?;
-        surroundings::look_up(&self.project, &mut self.found, &mut self.options, &mut self.watched);
+        planner_lookups::look_up(
+            &self.project,
+            &mut self.found,
+            &mut self.options,
+            &mut self.watched,
+        );
         if self.found.has_toolkit() && self.options.needs_gpus(&self.project) {
             self.found.probe_gpus();
         }
@@ -161,7 +169,7 @@ impl Loaded {
     /// The same toolchain with `project`, in the directory of the early build `name`.
     pub(crate) fn for_early_build(&self, name: &str, mut project: Project) -> Self {
         let mut options = self.options.clone();
-        options.layout = early::move_into(name, &options.layout, &mut project);
+        options.layout = early_builds::move_into(name, &options.layout, &mut project);
         options.relink.clear();
         options.keep = false;
         // A launcher's server would read files unseen.
@@ -212,28 +220,22 @@ impl Plan {
         });
         outputs.end_writing(matches!(result, Ok(Summary { ran: 0, .. })));
         let summary = result.map_err(crate::advice::advise)?;
-        crate::budgets::check_built(&self.loaded.project, &self.graph, goals, events)?;
+        crate::budgets::check::check_built(&self.loaded.project, &self.graph, goals, events)?;
         Ok(summary)
     }
 
     /// The goal of a target or a command.
     pub fn goal(&self, name: &str) -> Result<&Goal, Error> {
-        self.graph.goal(name).map_err(|error| match &self.loaded.origins {
-            Some(origins) if origins.has(name) && dependency_of(name).is_some() => Error::Request(format!(
-                "`{name}` is disabled, or nothing in the project needs it; add it to the `deps` of a target"
-            )),
-            Some(origins) if origins.has(name) => Error::Request(format!(
-                "the target `{name}` is disabled; see its `enabled`, and set the option with `--set`"
-            )),
-            _ => error.into(),
+        self.graph.goal(name).map_err(|error| match (self.is_declared(name), dependency_of(name)) {
+            (true, Some(_)) => RequestError::UnusedTarget { name: name.to_owned() }.into(),
+            (true, None) => RequestError::DisabledTarget { name: name.to_owned() }.into(),
+            (false, _) => error.into(),
         })
     }
 
-    /// Whether the manifest has such a target or command, which this plan leaves out.
-    #[doc(hidden)]
-    pub fn is_disabled(&self, name: &str) -> bool {
-        self.graph.goal(name).is_err()
-            && self.loaded.origins.as_ref().is_some_and(|origins| origins.has(name))
+    /// Whether the manifest has such a target or command, even if this plan leaves it out.
+    pub(crate) fn is_declared(&self, name: &str) -> bool {
+        self.loaded.origins.as_ref().is_some_and(|origins| origins.has(name))
     }
 
     /// Brings the compilation database up to date, notes what `clean` may delete, and removes the
@@ -247,12 +249,39 @@ impl Plan {
         self.update_database().map(drop)
     }
 
+    /// The files and directories whose change calls for a new plan, as Ninja and Make need to know them.
+    pub fn planning_inputs(&self) -> Vec<String> {
+        let (watched, layout) = (&self.loaded.watched, &self.graph.layout);
+        // These folders change all the time, and nobody puts a header there for a check to find.
+        let temporary =
+            ["/", "/tmp", "/proc", "/dev"].into_iter().chain(self.loaded.env.get("TMPDIR"));
+        let temporary: Vec<&Path> = temporary.map(Path::new).collect();
+        let of_absent = watched.dirs_of_absent().into_iter().filter(|dir| {
+            let dir = Path::new(dir);
+            dir == Path::new(layout.root())
+                || !(temporary.contains(&dir) || dir.starts_with(self.top_build_dir()))
+        });
+        // Only a new plan writes a filled template again.
+        let filled = self.loaded.project.commands.iter().flat_map(|command| {
+            command.texts.iter().map(|(name, _)| layout.absolute(&command.output(name)))
+        });
+        let inputs =
+            watched.files.iter().chain(&watched.dirs).cloned().chain(of_absent).chain(filled);
+        let inputs = inputs.chain(watched.paths_in_fetched_trees());
+        // Ninja would take `bin/../include` for `include`, and refuse to be told of one file twice.
+        let plain = |path: String| match ["/../", "/./", "//"].iter().any(|odd| path.contains(odd))
+        {
+            true => Path::new(&path).canonicalize().map_or(path.clone(), cubuild_os::path_text),
+            false => path,
+        };
+        cuda_model::internal::unique(inputs.map(plain))
+    }
+
     pub(crate) fn database(&self, style: CompileCommands) -> Database<'_> {
         Database { graph: &self.graph, found: &self.loaded.found, style }
     }
 
     /// The arguments of a compile as a host compiler would take them, for an editor's own parser.
-    #[doc(hidden)]
     pub fn host_arguments(&self, compile: &cuda_model::Action) -> Vec<String> {
         crate::compile_commands::host_arguments(compile, &self.graph.layout)
     }
@@ -271,6 +300,12 @@ impl Plan {
     /// The absolute path of a product's program or library.
     pub fn path_of(&self, product: &Product) -> Option<PathBuf> {
         product.file.as_ref().map(|file| self.graph.layout.absolute(file).into())
+    }
+
+    /// The absolute path of the `working_dir` of a program or a test. The default is the project's root.
+    pub fn working_dir(&self, dir: Option<&FilePath>) -> String {
+        let layout = &self.graph.layout;
+        dir.map_or(layout.root().to_owned(), |dir| layout.absolute(dir))
     }
 
     /// The command that runs an executable with its `args`, in its `working-dir`.

@@ -31,8 +31,7 @@ impl Watched {
     /// The files and folders in the fetched trees. A change to one calls for a check of its tree.
     ///
     /// Names that a build file might not be able to hold are left out, and so is git's own folder.
-    #[doc(hidden)]
-    pub fn paths_in_fetched_trees(&self) -> Vec<String> {
+    pub(crate) fn paths_in_fetched_trees(&self) -> Vec<String> {
         let is_plain = |name: &str| {
             let is_portable = |c: char| c.is_alphanumeric() || " ._-+,@".contains(c);
             name.chars().all(is_portable) && ![".git", "__pycache__"].contains(&name)
@@ -54,8 +53,7 @@ impl Watched {
         paths
     }
 
-    /// The existing directories in which one of the absent files would first show.
-    #[doc(hidden)]
+    /// The directories to watch for the [`absent`](Self::absent) files: for each, the nearest that exists.
     pub fn dirs_of_absent(&self) -> BTreeSet<String> {
         let parents: BTreeSet<&Path> =
             self.absent.iter().filter_map(|path| Path::new(path).parent()).collect();

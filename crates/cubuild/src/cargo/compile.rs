@@ -13,7 +13,7 @@ use super::host::{self, Cargo};
 use super::{link, module, rerun};
 use crate::compile_commands::CompileCommands;
 use crate::config::{Config, inherited_jobserver};
-use crate::error::Error;
+use crate::error::{CargoError, Error};
 use crate::globs::Glob;
 use crate::plan::{Loaded, Plan};
 use crate::watched::Watched;
@@ -36,7 +36,7 @@ impl Build {
     pub fn compile(&self) -> Result<Built, Error> {
         let cargo = self.cargo()?;
         if self.env.is_none() && module::is_written(&cargo.out_dir, &self.dir_name()) {
-            return Err(Error::Request("this script has compiled a build of that name or manifest already; give each its own".to_owned()));
+            return Err(CargoError::DuplicateBuild.into());
         }
         let mut directives = Directives::default();
         directives.rerun_if_env_changed("DOCS_RS");
@@ -73,10 +73,7 @@ impl Build {
         let goals: Vec<String> =
             wanted.map(|product| product.name.clone()).chain(archive.clone()).collect();
         if goals.is_empty() {
-            return Err(Error::Request(
-                "there is nothing for Cargo to link or embed; add sources, or a library target"
-                    .to_owned(),
-            ));
+            return Err(CargoError::NothingToLink.into());
         }
         if let Some(path) = self
             .compile_commands
@@ -85,11 +82,8 @@ impl Build {
         {
             plan.database(CompileCommands::Clangd).update(&cargo.crate_dir.join(path))?;
         }
-        let backend = jobserver
-            .into_iter()
-            .fold(self.config(cargo)?.direct()?.jobs(cargo.jobs()), |direct, client| {
-                direct.jobserver(client)
-            });
+        let backend =
+            jobserver.into_iter().fold(self.config(cargo)?, Config::jobserver).direct()?;
         // What the user asked for needs no warning on every build. What was chosen for them does.
         let notices = plan.graph.notices.iter();
         let unasked =
@@ -106,7 +100,7 @@ impl Build {
         if let Some(product) = archive.and_then(|name| plan.graph.product(&name)) {
             link::link(&plan, product, cargo, directives)?;
         }
-        directives.metadata(&plan, cargo);
+        add_metadata(&plan, cargo, directives);
         rerun::watch(&plan, cargo, directives);
         Ok(plan)
     }
@@ -123,10 +117,8 @@ impl Build {
     }
 
     fn config(&self, cargo: &Cargo) -> Result<Config, Error> {
-        Ok(self.configure.iter().fold(
-            cargo.config(&self.dir_name())?.early_limits(Some(cargo.jobs()), None, false),
-            |config, change| change(config),
-        ))
+        let config = cargo.config(&self.dir_name())?.jobs(cargo.jobs());
+        Ok(self.configure.iter().fold(config, |config, change| change(config)))
     }
 
     fn load(&self, cargo: &Cargo) -> Result<Loaded, Error> {
@@ -182,15 +174,12 @@ impl Build {
         for (name, kind, patterns) in &self.targets {
             let mut sources = Vec::new();
             for pattern in patterns {
-                let glob =
-                    Glob::new(&FilePath::new("."), pattern, layout).map_err(Error::Request)?;
+                let glob = Glob::new(&FilePath::new("."), pattern, layout)?;
                 let found =
                     glob.expand(layout, &cargo.out_dir, &Default::default(), &mut watched.dirs);
                 if found.is_empty() {
-                    return Err(Error::Request(format!(
-                        "no file matches `{pattern}` in {}",
-                        layout.root()
-                    )));
+                    let (pattern, root) = (pattern.clone(), layout.root().to_owned());
+                    return Err(CargoError::NoMatch { pattern, root }.into());
                 }
                 sources.extend(found);
             }
@@ -200,7 +189,7 @@ impl Build {
             }
         }
         for pattern in &self.excluded {
-            let glob = Glob::new(&FilePath::new("."), pattern, layout).map_err(Error::Request)?;
+            let glob = Glob::new(&FilePath::new("."), pattern, layout)?;
             for target in project.targets.iter_mut().filter(|target| target.dependency().is_none())
             {
                 let listed = target.all_sources().cloned().collect();
@@ -210,5 +199,30 @@ impl Build {
             }
         }
         self.amendments.iter().try_for_each(|amend| amend(project))
+    }
+}
+
+/// Tells the build scripts of dependents about this build. They get each value as `DEP_<LINKS>_<KEY>`.
+fn add_metadata(plan: &Plan, cargo: &Cargo, directives: &mut Directives) {
+    if cargo.env.get("CARGO_MANIFEST_LINKS").is_none() {
+        return;
+    }
+    let (graph, toolkit) = (&plan.graph, &plan.loaded.found.toolchain.toolkit);
+    let dirs: BTreeSet<String> = graph
+        .products
+        .iter()
+        .flat_map(|product| &product.include_dirs)
+        .map(|dir| graph.layout.absolute(dir))
+        .collect();
+    let separator = if cfg!(windows) { ";" } else { ":" };
+    for (key, value) in [
+        ("root", graph.layout.build_dir().to_owned()),
+        ("include", Vec::from_iter(dirs).join(separator)),
+        ("architectures", module::all_architectures(&graph.products).to_string()),
+        ("cuda_root", toolkit.root.clone()),
+        ("cuda_include", toolkit.include_dirs.join(separator)),
+        ("cuda_version", toolkit.version().release()),
+    ] {
+        directives.add("metadata", format!("{key}={value}"));
     }
 }

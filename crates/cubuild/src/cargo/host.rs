@@ -8,9 +8,10 @@ use cuda_model::{Environment, Platform, Project, Target, TargetKind};
 use cuda_toolchain::Query;
 use cuda_toolchain::internal::EnvFlags;
 
+use crate::backend::switch;
 use crate::compile_commands::CompileCommands;
 use crate::config::Config;
-use crate::error::Error;
+use crate::error::{CargoError, Error};
 
 /// The variables that only build scripts read.
 pub(super) const VARIABLES: [&str; 7] = [
@@ -31,8 +32,8 @@ pub(super) struct Cargo {
 
 impl Cargo {
     pub(super) fn new(env: Environment) -> Result<Self, Error> {
-        let dir = |name: &str| {
-            let path = env.get_os(name).ok_or_else(|| Error::Request(format!("{name} is not set; `cubuild::cargo` is for build scripts, and `cubuild::Config` for other programs")))?;
+        let dir = |variable| {
+            let path = env.get_os(variable).ok_or(CargoError::NoBuildScript { variable })?;
             std::fs::canonicalize(path).map_err(Error::io("find", path))
         };
         Ok(Self { out_dir: dir("OUT_DIR")?, crate_dir: dir("CARGO_MANIFEST_DIR")?, env })
@@ -72,7 +73,7 @@ impl Cargo {
         let mut config = Config::new(env.clone());
         config.build_dir = Some(self.out_dir.join("cubuild").join(name));
         config.compile_commands = CompileCommands::None;
-        config.emulates = env.get("CUBUILD_EMULATE").is_some_and(|value| value != "0");
+        config.emulates = switch(env, "CUBUILD_EMULATE").unwrap_or(false);
         config.profile = env.get("PROFILE").unwrap_or("release").to_owned();
         let query = config.query.cuda(env.get("CUBUILD_CUDA").map(Into::into).unwrap_or_default());
         let query = env.get("TARGET").map(Platform::new).into_iter().fold(query, Query::target);
@@ -80,9 +81,8 @@ impl Cargo {
         config.query =
             env.get("CUBUILD_ARM").map(str::parse).transpose()?.into_iter().fold(query, Query::arm);
         if let Some(launcher) = env.get("CUBUILD_LAUNCHER") {
-            config.launcher = shlex::split(launcher).ok_or_else(|| {
-                Error::Request(format!("a quote in CUBUILD_LAUNCHER, `{launcher}`, is not closed"))
-            })?;
+            let unclosed = || CargoError::LauncherQuote { value: launcher.to_owned() };
+            config.launcher = shlex::split(launcher).ok_or_else(unclosed)?;
         }
         if env.get("CUDAARCHS").is_none() {
             config.architectures = EnvFlags::architectures(env, "CUDA_COMPUTE_CAP")?
@@ -120,8 +120,8 @@ pub(super) fn gather_libraries(project: &mut Project) -> Option<String> {
             TargetKind::Static | TargetKind::Object | TargetKind::Shared | TargetKind::Interface
         )
     };
-    let own = project.targets.iter().filter(|target| target.dependency().is_none());
-    let libraries: Vec<&Target> = own.filter(is_library).collect();
+    let of_project = project.targets.iter().filter(|target| target.dependency().is_none());
+    let libraries: Vec<&Target> = of_project.filter(is_library).collect();
     let used: HashSet<&String> = libraries
         .iter()
         .flat_map(|other| other.settings.usage.deps.iter().chain(&other.public.deps))

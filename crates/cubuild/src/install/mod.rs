@@ -16,7 +16,7 @@ use cuda_model::internal::dependency_of;
 use cuda_model::{FilePath, LinkItem, Product, Target, TargetKind};
 
 use self::packages::is_own;
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::globs::Glob;
 use crate::plan::Plan;
 
@@ -31,7 +31,7 @@ impl Plan {
     }
 
     fn installed(&self) -> impl Iterator<Item = &Product> {
-        let own = self.own_installed();
+        let of_project = self.own_installed();
         let of_dependencies = self.graph.products.iter().filter(move |product| {
             let file =
                 self.path_of(product).map(|path| LinkItem::File(cubuild_os::path_text(path)));
@@ -49,7 +49,7 @@ impl Plan {
                 && matches!(product.kind, TargetKind::Static | TargetKind::Shared)
                 && self.own_installed().any(needs)
         });
-        own.chain(of_dependencies)
+        of_project.chain(of_dependencies)
     }
 
     fn own_installed(&self) -> impl Iterator<Item = &Product> {
@@ -70,8 +70,12 @@ impl Plan {
     fn withholds(&self, dir: &FilePath, header: &str) -> bool {
         let (layout, targets) = (&self.graph.layout, self.loaded.project.targets.iter());
         let has_dir = |target: &&Target| {
-            let own = (target.kind == TargetKind::Interface).then_some(&target.settings.usage);
-            own.into_iter().chain([&target.public]).any(|usage| usage.include_dirs.contains(dir))
+            let of_interface =
+                (target.kind == TargetKind::Interface).then_some(&target.settings.usage);
+            of_interface
+                .into_iter()
+                .chain([&target.public])
+                .any(|usage| usage.include_dirs.contains(dir))
         };
         let path = layout.classify(&crate::globs::join(dir, header));
         let mut lists =
@@ -96,8 +100,9 @@ impl Plan {
     /// Refuses to leave out a library that an installed target loads, or that its users link.
     fn check_withheld(&self) -> Result<(), Error> {
         let (layout, platform) = (&self.graph.layout, &self.graph.platform);
-        let own = self.loaded.project.targets.iter().filter(|target| target.dependency().is_none());
-        for target in own.filter(|target| !target.install) {
+        let of_project =
+            self.loaded.project.targets.iter().filter(|target| target.dependency().is_none());
+        for target in of_project.filter(|target| !target.install) {
             let Some(file) =
                 target.output(platform).map(|file| LinkItem::File(layout.absolute(&file)))
             else {
@@ -108,10 +113,8 @@ impl Plan {
                     && (!user.kind.is_linked() || target.kind == TargetKind::Shared)
             };
             if let Some(user) = self.installed().find(needs) {
-                return Err(Error::Request(format!(
-                    "`{}` is installed and needs `{}`, which has `install = false`; install both or neither",
-                    user.name, target.name
-                )));
+                let (user, library) = (user.name.clone(), target.name.clone());
+                return Err(RequestError::NotInstalled { user, library }.into());
             }
         }
         Ok(())
@@ -123,17 +126,15 @@ impl Plan {
     /// [`export_device_links`](cuda_model::PlanOptions::export_device_links).
     pub fn install(&self, prefix: &Path) -> Result<Vec<PathBuf>, Error> {
         if !self.loaded.options.describe_links {
-            return Err(Error::Request(
-                "a plan to install needs `describe_links` in its options".to_owned(),
-            ));
+            return Err(RequestError::LinksNotDescribed.into());
         }
         self.check_withheld()?;
         let layout = &self.graph.layout;
         let mut copies: BTreeMap<String, String> = BTreeMap::new();
         let mut add = |to: String, from: String| match copies.insert(to.clone(), from.clone()) {
-            Some(other) if other != from => Err(Error::Request(format!(
-                "`{other}` and `{from}` would both be installed as `{to}`; rename one"
-            ))),
+            Some(first) if first != from => {
+                Err(RequestError::InstallClash { first, second: from, path: to })
+            }
             _ => Ok(()),
         };
         for product in self.installed() {
@@ -204,7 +205,7 @@ impl Plan {
 fn headers(dir: &str, plan: &Plan, prefix: &Path) -> Result<Vec<String>, Error> {
     // As a root of its own, a directory of generated headers is read like any other.
     let layout = cuda_model::Layout::new(dir, &format!("{dir}/{}", cubuild_os::STATE_DIR));
-    let all = Glob::new(&FilePath::new("."), "**/*", &layout).map_err(Error::Request)?;
+    let all = Glob::new(&FilePath::new("."), "**/*", &layout)?;
     let is_header = |file: &FilePath| {
         file.file_name()
             .rsplit_once('.')

@@ -22,7 +22,7 @@ impl<'a> Evaluator<'a> {
         let name = self.global(key.name());
         self.assembly.origins.owners.insert(name.clone(), key.place.clone());
         self.command = Some(key.name());
-        let command = self.faults_of(&name, |own| own.read_outputs(&name, table));
+        let command = self.faults_of(&name, |this| this.read_outputs(&name, table));
         self.command = None;
         self.assembly.generated.extend(command.all_outputs());
         self.assembly.unfilled_folders.extend(command.folder.then(|| command.dir()));
@@ -50,7 +50,7 @@ impl<'a> Evaluator<'a> {
         }
         let dir = format!("{}/", self.context.layout.absolute(&command.dir()));
         let relative = |output: String| output.strip_prefix(&dir).unwrap_or(&output).to_owned();
-        let outputs = table.get("outputs").map(|node| self.texts(node)).unwrap_or_default();
+        let outputs = self.texts_of(table, "outputs");
         command.outputs = outputs.into_iter().map(relative).collect();
         command.stdout = table.get("stdout").and_then(|node| self.text(node)).map(relative);
         if templates_of(table).is_some() {
@@ -62,18 +62,18 @@ impl<'a> Evaluator<'a> {
     pub(super) fn command_inputs(&mut self, key: &'a Node, table: &Node, command: &mut Command) {
         self.command = Some(key.name());
         self.mentioned.clear();
-        self.faults_of(&command.name.clone(), |own| match templates_of(table) {
-            Some(templates) => own.fill_templates(templates, table, command),
-            None if own.context.answers.folders.contains_key(&command.name) => {
-                own.read_inputs(table, &mut command.clone());
+        self.faults_of(&command.name.clone(), |this| match templates_of(table) {
+            Some(templates) => this.fill_templates(templates, table, command),
+            None if this.context.answers.folders.contains_key(&command.name) => {
+                this.read_inputs(table, &mut command.clone());
             }
-            None => own.read_inputs(table, command),
+            None => this.read_inputs(table, command),
         });
         self.command = None;
     }
 
     fn read_inputs(&mut self, table: &Node, command: &mut Command) {
-        command.args = table.get("run").map(|node| self.texts(node)).unwrap_or_default();
+        command.args = self.texts_of(table, "run");
         command.inputs = table.get("inputs").map(|node| self.files(node)).unwrap_or_default();
         command.always = self.is_on(table, "always");
         command.variables = table.get("variables").map(|node| self.texts(node));

@@ -8,7 +8,7 @@ use cuda_model::{FilePath, Layout};
 
 use super::diagnostics::{self, Diagnostic};
 use super::tree::{self, File, Node};
-use crate::error::Error;
+use crate::error::{Error, RequestError};
 use crate::globs::Glob;
 use crate::watched::Watched;
 
@@ -45,13 +45,10 @@ impl Manifest {
         within: Option<(&Layout, FilePath)>,
     ) -> Result<(Self, Vec<Diagnostic>), Error> {
         let path = if path.is_dir() { path.join(Self::FILE_NAME) } else { path.to_owned() };
-        let missing = |error| Error::Request(format!("cannot read `{}`: {error}", path.display()));
-        let dir = std::path::absolute(&path)
-            .map_err(missing)?
-            .parent()
-            .unwrap_or(Path::new("/"))
-            .canonicalize()
-            .map_err(missing)?;
+        let missing =
+            |source| RequestError::Unreadable { doing: "read", path: path.clone(), source };
+        let absolute = std::path::absolute(&path).map_err(missing)?;
+        let dir = absolute.parent().unwrap_or(Path::new("/")).canonicalize().map_err(missing)?;
         let text = cubuild_os::path_text(&dir);
         let own_layout = Layout::new(&text, &format!("{text}/build/.none"));
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -67,43 +64,17 @@ impl Manifest {
                 continue;
             }
             if files.len() == MAX_FILES {
-                return Err(Error::Request(format!(
-                    "a project may have {MAX_FILES} manifests at most; merge some"
-                )));
+                return Err(RequestError::TooManyManifests { limit: MAX_FILES }.into());
             }
             let text = read_text(&absolute)?;
             let (tree, errors) = tree::parse(&text, first + files.len());
-            diagnostics.extend(
-                errors
-                    .into_iter()
-                    .map(|(place, message)| Diagnostic { place: Some(place), message }),
-            );
+            diagnostics.extend(errors.into_iter().map(Diagnostic::from));
             let file = File { path, text, tree };
             watched.files.insert(absolute);
-            let patterns = [Some(&file.tree), file.tree.get("project")]
-                .into_iter()
-                .flatten()
-                .filter_map(|table| table.get("include"));
             let mut included = Vec::new();
-            for node in patterns.flat_map(Node::items) {
-                let glob = node
-                    .scalar()
-                    .ok_or_else(|| "expected the path of a manifest".to_owned())
-                    .and_then(|text| {
-                        let whole = if text.ends_with(".toml") {
-                            text.to_owned()
-                        } else {
-                            format!("{text}/{}", Self::FILE_NAME)
-                        };
-                        Glob::new(&file.dir(), &whole, layout)
-                    });
-                match glob.map(|glob| {
-                    glob.expand(layout, &dir.join("build"), &Default::default(), &mut watched.dirs)
-                }) {
-                    Ok(paths) if paths.is_empty() => diagnostics.push(Diagnostic::at(
-                        node,
-                        "no manifest matches; correct the path, or remove it",
-                    )),
+            let tables = [&file.tree].into_iter().chain(file.tree.get("project"));
+            for node in tables.flat_map(|table| table.items_of("include")) {
+                match included_by(node, &file, layout, &dir.join("build"), &mut watched) {
                     Ok(paths) => included.extend(paths),
                     Err(why) => diagnostics.push(Diagnostic::at(node, why)),
                 }
@@ -123,9 +94,7 @@ impl Manifest {
     pub(crate) fn including(mut self, name: &str, text: String) -> Result<Self, Error> {
         let (tree, errors) = tree::parse(&text, self.files.len());
         self.files.push(Arc::new(File { path: FilePath::Source(name.to_owned()), text, tree }));
-        let diagnostics: Vec<Diagnostic> = (errors.into_iter())
-            .map(|(place, message)| Diagnostic { place: Some(place), message })
-            .collect();
+        let diagnostics: Vec<Diagnostic> = errors.into_iter().map(Diagnostic::from).collect();
         if diagnostics.is_empty() { Ok(self) } else { Err(self.report(diagnostics)) }
     }
 
@@ -146,9 +115,9 @@ impl Manifest {
 
     /// The manifest of the project that `dir` lies in. One that is only included does not count.
     pub fn find(dir: &Path) -> Result<Self, Error> {
-        let dir = dir.canonicalize().map_err(|error| {
-            Error::Request(format!("cannot enter `{}`: {error}", dir.display()))
-        })?;
+        let missing =
+            |source| RequestError::Unreadable { doing: "enter", path: dir.into(), source };
+        let dir = dir.canonicalize().map_err(missing)?;
         let mut nearest = None;
         for path in
             dir.ancestors().map(|dir| dir.join(Self::FILE_NAME)).filter(|path| path.is_file())
@@ -168,8 +137,8 @@ impl Manifest {
                 nearest = Some(outer);
             }
         }
-        let (name, dir) = (Self::FILE_NAME, dir.display());
-        nearest.ok_or_else(|| Error::Request(format!("there is no {name} in `{dir}` or above it; run `cubuild new NAME`, or name the project with `-C DIR`")))
+
+        nearest.ok_or_else(|| RequestError::NoManifest { dir }.into())
     }
 
     /// The directory of the main manifest, to which its paths are relative.
@@ -196,21 +165,92 @@ impl Manifest {
     }
 
     fn report(&self, diagnostics: Vec<Diagnostic>) -> Error {
-        Error::Manifest(diagnostics::render(diagnostics, &self.files))
+        diagnostics::report(diagnostics, &self.files).into()
     }
 }
 
-fn read_text(path: &str) -> Result<String, Error> {
-    if std::fs::metadata(path).is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
-        return Err(Error::Request(format!(
-            "`{path}` is larger than {} MiB, which is the limit for a manifest; use globs",
-            MAX_BYTES >> 20
-        )));
+/// The manifests that one item of `include` names. The search passes over `build_dir`.
+fn included_by(
+    node: &Node,
+    file: &File,
+    layout: &Layout,
+    build_dir: &Path,
+    watched: &mut Watched,
+) -> Result<Vec<FilePath>, String> {
+    let mut pattern = node.scalar().ok_or("expected the path of a manifest")?.to_owned();
+    if !pattern.ends_with(".toml") {
+        pattern.extend(["/", Manifest::FILE_NAME]);
     }
-    std::fs::read_to_string(path).map_err(|error| match error.kind() {
-        std::io::ErrorKind::InvalidData => {
-            Error::Request(format!("`{path}` is not UTF-8 text; save it as UTF-8"))
-        }
-        _ => Error::Request(format!("cannot read `{path}`: {error}")),
+    let glob = Glob::new(&file.dir(), &pattern, layout).map_err(|error| error.to_string())?;
+    let paths = glob.expand(layout, build_dir, &Default::default(), &mut watched.dirs);
+    let no_match = "no manifest matches; correct the path, or remove it";
+    if paths.is_empty() { Err(no_match.to_owned()) } else { Ok(paths) }
+}
+
+fn read_text(path: &str) -> Result<String, RequestError> {
+    if std::fs::metadata(path).is_ok_and(|metadata| metadata.len() > MAX_BYTES) {
+        return Err(RequestError::ManifestTooLarge {
+            path: path.into(),
+            limit_mib: MAX_BYTES >> 20,
+        });
+    }
+    std::fs::read_to_string(path).map_err(|source| match source.kind() {
+        std::io::ErrorKind::InvalidData => RequestError::ManifestEncoding { path: path.into() },
+        _ => RequestError::Unreadable { doing: "read", path: path.into(), source },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{MAX_BYTES, Manifest};
+    use crate::error::{Error, Position, RequestError};
+
+    fn error_of(contents: impl AsRef<[u8]>) -> Error {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join(Manifest::FILE_NAME), contents).unwrap();
+        let error = Manifest::read(dir.path()).unwrap_err();
+        assert_eq!(error.exit_status(), 2);
+        error
+    }
+
+    #[test]
+    fn a_fault_has_the_position_that_its_text_shows() {
+        let error = error_of("[project]\nname = 'p'\ninclude = 'none'\n");
+        let Error::Manifest(error) = error else { panic!("{error}") };
+        let position = Position { file: "cubuild.toml".to_owned(), line: 3, column: 11 };
+        assert_eq!(error.faults[0].position, Some(position));
+        assert!(error.to_string().starts_with(&error.faults[0].message));
+        assert!(error.to_string().contains("cubuild.toml:3:11"), "{error}");
+    }
+
+    #[test]
+    fn a_fault_in_any_long_line_is_reported() {
+        for lead in ["\r", " ", "\t", "\u{3000}", "é"] {
+            for length in [30, 100, 500] {
+                let text = format!("[project]\n{}'\r{}]\n", lead.repeat(length), "N".repeat(120));
+                assert!(error_of(text).to_string().contains("cubuild.toml:2:"));
+            }
+        }
+    }
+
+    #[test]
+    fn a_manifest_in_another_encoding_is_named_with_the_fix() {
+        let text = "# Grüße\n[project]\n";
+        let latin: Vec<u8> = text.chars().map(|c| c as u8).collect();
+        let utf16 = [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes);
+        for error in [latin, utf16.collect()].map(error_of) {
+            assert!(matches!(error, Error::Request(RequestError::ManifestEncoding { .. })));
+            assert!(
+                error.to_string().ends_with("cubuild.toml` is not UTF-8 text; save it as UTF-8")
+            );
+        }
+    }
+
+    #[test]
+    fn a_huge_manifest_is_refused() {
+        let error = error_of(vec![b' '; MAX_BYTES as usize + 1]);
+        assert!(
+            error.to_string().contains("larger than 32 MiB, which is the limit for a manifest")
+        );
+    }
 }

@@ -15,8 +15,8 @@ use super::diagnostics::Diagnostic;
 use super::document::Manifest;
 use super::option_value::OptionValue;
 use super::tree::Node;
+use crate::dependency_trees::Trees;
 use crate::packages::{Cmake, Searches};
-use crate::trees::Trees;
 
 /// What conditions and variables are evaluated against.
 pub(crate) struct Context<'a> {
@@ -156,7 +156,7 @@ impl<'a> Evaluator<'a> {
 
     /// The name in the whole project of one of this manifest's targets, commands or checks.
     pub(super) fn global(&self, name: &str) -> String {
-        self.owner.name.as_ref().map_or_else(|| name.to_owned(), |own| qualified(own, name))
+        self.owner.name.as_ref().map_or_else(|| name.to_owned(), |owner| qualified(owner, name))
     }
 
     /// Where the relative paths in flags start, if that is not where commands run.

@@ -27,7 +27,7 @@ impl<'a> Evaluator<'a> {
             .map(|(key, table)| self.command_outputs(key, table))
             .collect();
         let described = self.declare_described_targets();
-        let own: Vec<Rc<Declared<'a>>> = (manifest.named("target"))
+        let declared_here: Vec<Rc<Declared<'a>>> = (manifest.named("target"))
             .flat_map(|(key, table)| self.declare_targets(key, table, Within::default()))
             .collect();
 
@@ -36,18 +36,15 @@ impl<'a> Evaluator<'a> {
             self.command_inputs(key, table, command);
         }
         project.commands = commands;
-        project.targets = own.iter().filter_map(|declared| self.target(declared)).collect();
+        project.targets =
+            declared_here.iter().filter_map(|declared| self.target(declared)).collect();
         self.describe_trees(&described);
         project.tests = self.tests(&project.targets);
         self.ask_checks();
-        self.check_deps(&project, &own);
+        self.check_deps(&project, &declared_here);
 
-        let has_nothing = manifest
-            .named("target")
-            .chain(manifest.named("command"))
-            .chain(manifest.named("test"))
-            .next()
-            .is_none();
+        let has_nothing =
+            ["target", "command", "test"].iter().all(|kind| manifest.named(kind).next().is_none());
         // A project that was made in Rust has no file, and its targets come later.
         let is_written = self.owner.name.is_none() && !manifest.watched.files.is_empty();
         if has_nothing && is_written && self.is_faultless() {
@@ -96,15 +93,15 @@ impl<'a> Evaluator<'a> {
             project.cuda =
                 table.get("cuda").and_then(|node| self.check(node, node.scalar()?.parse()));
             let blocks = self.blocks(table);
-            blocks.iter().for_each(|block| self.settings(block, &mut project.settings));
+            blocks.0.iter().for_each(|block| self.settings(block, &mut project.settings));
             project.budgets = self.budgets(&blocks);
         }
         for (key, table) in self.manifest.named("profile") {
             let mut profile = Profile::default();
             profile.inherits = table.get("inherits").and_then(|node| self.text(node));
-            self.blocks(table)
-                .into_iter()
-                .for_each(|block| self.settings(block, &mut profile.settings));
+            for block in self.blocks(table).0 {
+                self.settings(block, &mut profile.settings);
+            }
             project.profiles.insert(key.name().to_owned(), profile);
         }
         project
@@ -138,7 +135,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn check_disabled(&mut self, project: &Project, declared: &[Rc<Declared<'a>>]) {
-        let mut disabled: BTreeSet<&str> = declared.iter().map(|own| own.name.as_str()).collect();
+        let mut disabled: BTreeSet<&str> =
+            declared.iter().map(|target| target.name.as_str()).collect();
         for target in &project.targets {
             disabled.remove(target.name.as_str());
         }
@@ -156,20 +154,17 @@ impl<'a> Evaluator<'a> {
                     "the target `{name}` is disabled; put this dependency under the same condition"
                 );
                 if let Some(node) = self.mention_of(name) {
-                    self.faults_of(&target.name, |own| own.error(node, message));
+                    self.faults_of(&target.name, |this| this.error(node, message));
                 }
             }
         }
     }
 
     fn mention_of(&self, dep: &str) -> Option<&'a Node> {
-        let names_it = |table: &'a Node| {
-            table.get("deps")?.items().iter().find(|item| item.scalar() == Some(dep))
-        };
-        let lists = |node: &Node| {
-            node.get("deps")
-                .is_some_and(|deps| deps.items().iter().any(|item| item.scalar() == Some(dep)))
-        };
-        self.manifest.files.iter().find_map(|file| names_it(file.tree.find(&lists)?))
+        let item_in =
+            |table: &'a Node| table.items_of("deps").iter().find(|item| item.scalar() == Some(dep));
+        let has_it =
+            |table: &Node| table.items_of("deps").iter().any(|item| item.scalar() == Some(dep));
+        self.manifest.files.iter().find_map(|file| item_in(file.tree.find(&has_it)?))
     }
 }

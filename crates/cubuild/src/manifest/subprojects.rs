@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use cuda_model::{Project, Settings, Target, TargetKind, Usage};
+use cuda_model::{FilePath, Project, Settings, Target, TargetKind, Usage};
 
 use super::assembly::Content;
 use super::declaration::usage_key;
@@ -26,7 +26,10 @@ impl<'a> Evaluator<'a> {
         };
         let (context, assembly) = (self.context, &mut self.assembly);
         let set = assembly.requests.values(name, &context.answers.requests, context.set);
-        assembly.resolved.entry(name.to_owned()).and_modify(|own| own.set = Some(set.clone()));
+        assembly
+            .resolved
+            .entry(name.to_owned())
+            .and_modify(|resolved| resolved.set = Some(set.clone()));
         let first = assembly.origins.files.len();
         let parsed =
             Manifest::parse(Path::new(&resolved.identity), first, Some((context.layout, path)));
@@ -53,9 +56,9 @@ impl<'a> Evaluator<'a> {
         for mut target in project.targets {
             // The settings of an interface are for its dependents, who are not to get these.
             if target.kind != TargetKind::Interface {
-                let own = std::mem::replace(&mut target.settings, common.clone());
+                let written = std::mem::replace(&mut target.settings, common.clone());
                 target.settings.usage.deps.retain(|dep| *dep != target.name);
-                target.settings.merge(&own);
+                target.settings.merge(&written);
             }
             target.test = false;
             self.assembly.targets.push(target);
@@ -77,8 +80,9 @@ impl<'a> Evaluator<'a> {
         }
         let all = &mut self.assembly.resolved;
         let project_name = manifest.project_value("name").map(|node| node.name().to_owned());
-        let twin =
-            all.values().find(|own| own.project_name.is_some() && own.project_name == project_name);
+        let twin = all
+            .values()
+            .find(|other| other.project_name.is_some() && other.project_name == project_name);
         if let Some(twin) = twin.filter(|_| self.context.reach == Reach::Used) {
             return Some(two_versions(
                 name,
@@ -112,20 +116,26 @@ impl<'a> Evaluator<'a> {
         let mut declared = Vec::new();
         for (key, table) in self.manifest.named("dependency") {
             let Some(within) = self.within_tree(key) else { continue };
-            for (name, own) in table.get("target").into_iter().flat_map(Node::entries) {
-                declared.extend(self.declare_targets(name, own, within.clone()));
+            for (name, target) in table.entries_of("target") {
+                declared.extend(self.declare_targets(name, target, within.clone()));
             }
         }
         declared
     }
 
+    /// If the dependency `alias` is a tree without a manifest: its name in the whole project, its
+    /// folder, and that of its headers if it knows them.
+    fn tree(&self, alias: &str) -> Option<(&str, &FilePath, Option<&FilePath>)> {
+        let Link::Present(name) = self.dependencies.get(alias)? else { return None };
+        let Content::Tree { dir, headers } = &self.assembly.resolved[name].content else {
+            return None;
+        };
+        Some((name, dir, headers.as_ref()))
+    }
+
     fn within_tree(&self, key: &'a Node) -> Option<Within<'a>> {
-        let Some(Link::Present(name)) = self.dependencies.get(key.name()) else { return None };
-        let Content::Tree { dir, .. } = &self.assembly.resolved[name].content else { return None };
-        Some(Within {
-            tree: Some(DescribedTree { alias: key.name(), dir: dir.clone() }),
-            each: None,
-        })
+        let tree = DescribedTree { alias: key.name(), dir: self.tree(key.name())?.1.clone() };
+        Some(Within { tree: Some(tree), each: None })
     }
 
     /// Reads the usage requirements of trees, and those targets, each of which has them too.
@@ -137,19 +147,20 @@ impl<'a> Evaluator<'a> {
             self.public_usage(table, &mut usage);
             self.within = Within::default();
             let has_dirs = table.get("include-dirs").or(table.get("system-include-dirs")).is_some();
-            usage.include_dirs.extend(self.headers_of(key.name()).filter(|_| !has_dirs));
+            let headers = self.tree(key.name()).and_then(|(.., headers)| headers);
+            usage.include_dirs.extend(headers.filter(|_| !has_dirs).cloned());
 
-            let is_own = |own: &&Rc<Declared<'a>>| {
-                own.within.tree.as_ref().is_some_and(|tree| tree.alias == key.name())
+            let is_own = |declared: &&Rc<Declared<'a>>| {
+                declared.within.tree.as_ref().is_some_and(|tree| tree.alias == key.name())
             };
             for declared in described.iter().filter(is_own) {
                 let Some(mut target) = self.target(declared) else { continue };
-                let own = std::mem::replace(&mut target.public, usage.clone());
+                let written = std::mem::replace(&mut target.public, usage.clone());
                 target
                     .public
                     .deps
                     .retain(|dep| described.iter().filter(is_own).all(|other| other.name != *dep));
-                target.public.extend(&own);
+                target.public.extend(&written);
                 self.add_described(target, declared.key);
             }
             if let Some(name) = self.interface_of(key.name()) {
@@ -165,27 +176,18 @@ impl<'a> Evaluator<'a> {
     ///
     /// Each user of a tree has its own.
     pub(super) fn interface_of(&self, alias: &str) -> Option<String> {
-        let (key, table) =
-            self.manifest.named("dependency").find(|(key, _)| key.name() == alias)?;
-        self.within_tree(key)?;
-        let Some(Link::Present(name)) = self.dependencies.get(alias) else { return None };
-        let user = self.owner.name.as_deref().map_or(String::new(), |own| format!("+{own}"));
-        let has_usage = usage_key(table).is_some() || self.headers_of(alias).is_some();
+        let (_, table) = self.manifest.named("dependency").find(|(key, _)| key.name() == alias)?;
+        let (name, _, headers) = self.tree(alias)?;
+        let user = self.owner.name.as_deref().map_or(String::new(), |owner| format!("+{owner}"));
+        let has_usage = usage_key(table).is_some() || headers.is_some();
         has_usage.then(|| cuda_model::internal::qualified(name, &format!("usage+{alias}{user}")))
-    }
-
-    fn headers_of(&self, alias: &str) -> Option<cuda_model::FilePath> {
-        let Some(Link::Present(name)) = self.dependencies.get(alias) else { return None };
-        let Content::Tree { headers, .. } = &self.assembly.resolved[name].content else {
-            return None;
-        };
-        headers.clone()
     }
 
     /// Several manifests may describe one target of a tree. It is built once, and the main one decides.
     fn add_described(&mut self, target: Target, key: &Node) {
         let assembly = &mut self.assembly;
-        let Some(earlier) = assembly.targets.iter_mut().find(|own| own.name == target.name) else {
+        let Some(earlier) = assembly.targets.iter_mut().find(|other| other.name == target.name)
+        else {
             return assembly.targets.push(target);
         };
         let tree = target.dependency().unwrap_or_default();

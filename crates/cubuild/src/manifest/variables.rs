@@ -92,7 +92,7 @@ impl<'a> Evaluator<'a> {
             // Checks come before anything is built.
             ("command" | "target", _) if self.is_for_checks => Ok(self.unknown()),
             ("cuda", "root" | "include")
-                if self.context.found.is_some_and(|own| !own.has_toolkit()) =>
+                if self.context.found.is_some_and(|found| !found.has_toolkit()) =>
             {
                 Err(format!(
                     "`${{{name}}}` needs a CUDA toolkit, and none was found; `cubuild doctor` says why"
@@ -188,7 +188,7 @@ impl<'a> Evaluator<'a> {
         let target = self.named_target(&declared.name, &blocks);
         self.is_naming = false;
         let own_file = std::mem::replace(&mut self.within, outer).each;
-        let written = blocks.iter().filter_map(|block| block.get("sources")).flat_map(Node::items);
+        let written = blocks.items("sources");
         Some(target?.sources(own_file).sources(written.map(Node::name)))
     }
 }
