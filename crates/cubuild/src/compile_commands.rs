@@ -7,6 +7,7 @@ use std::path::Path;
 
 use cubuild_os::{Digest, Hasher, Stamp};
 use cuda_arch::Arch;
+use cuda_arch::nvcc::OptionsFile;
 use cuda_model::{Action, ActionGraph, CompileHints, FilePath, Layout};
 use cuda_toolchain::Found;
 
@@ -33,6 +34,18 @@ const STAND_IN: &str = ".cubuild/clangd/curand_mtgp32_kernel.h";
 
 /// How every database of cubuild's starts, unless it is empty. Other tools indent theirs.
 const OWN_START: &[u8] = b"[\n{\"directory\":\"";
+
+/// How clangd is told to read a CUDA source.
+const CLANG_FOR_CUDA: &str =
+    "clang++ -xcuda --cuda-host-only -nocudalib --no-cuda-version-check -Wno-unknown-cuda-version";
+
+/// The options that change how a source reads, and whose value is the next word.
+const READ_WITH_VALUE: [&str; 7] =
+    ["-isystem", "-include", "-iquote", "-idirafter", "-I", "-D", "-U"];
+
+/// How the other flags start that clangd gets. GCC has more, and clang refuses some of them.
+const READ_ALONE: &str =
+    "-D -U -I -isystem -std= --sysroot -fgpu-rdc -fno-exceptions -fno-rtti -pthread -Wall -Wextra";
 
 /// The compilation database of a plan.
 pub(crate) struct Database<'a> {
@@ -132,7 +145,7 @@ fn file_stamp(path: &Path) -> Digest {
 fn with_options_inline(action: &Action, args: &[String]) -> Vec<String> {
     let inline = |arg: &String| match action.write_files.first() {
         Some((file, text)) if arg.ends_with(file.as_str()) => {
-            shlex::split(text.trim_start_matches('\u{feff}')).unwrap_or_default()
+            OptionsFile::parse(text.trim_start_matches('\u{feff}')).words
         }
         _ => vec![arg.clone()],
     };
@@ -162,71 +175,31 @@ fn for_clangd(database: &Database<'_>, action: &Action, hints: &CompileHints) ->
     // An editor's clang is often older than the toolkit, and an unknown architecture is an error.
     let arch =
         hints.architectures.iter().next().map_or(toolkit.support.default_arch(), |(arch, _)| arch);
-    let arch = if arch.number() > 90 || matches!(arch.number(), 87 | 88) {
-        Arch::new(if arch.number() > 90 { 90 } else { 86 })
-    } else {
-        arch
+    let arch = match arch.number() {
+        91.. => Arch::new(90),
+        87 | 88 => Arch::new(86),
+        _ => arch,
     };
-    let mut clang = [
-        "clang++",
-        "-xcuda",
-        "--cuda-host-only",
-        "-nocudalib",
-        "--no-cuda-version-check",
-        "-Wno-unknown-cuda-version",
-    ]
-    .map(str::to_owned)
-    .to_vec();
-    clang.extend([
-        format!("--cuda-path={}", toolkit.clang_root),
-        format!("--cuda-gpu-arch=sm_{arch}"),
-    ]);
-    clang.extend(
-        database.found.cross.then(|| format!("--target={}", database.graph.platform.triple())),
-    );
-
-    // GCC has flags that clang refuses, so only those that change how the source reads are kept.
+    let mut clang: Vec<String> = CLANG_FOR_CUDA.split(' ').map(str::to_owned).collect();
+    clang.push(format!("--cuda-path={}", toolkit.clang_root));
+    clang.push(format!("--cuda-gpu-arch=sm_{arch}"));
+    if database.found.cross {
+        clang.push(format!("--target={}", database.graph.platform.triple()));
+    }
     let mut host = host_arguments(action, layout).into_iter();
     while let Some(arg) = host.next() {
-        if ["-isystem", "-include", "-iquote", "-idirafter", "-I", "-D", "-U"]
-            .contains(&arg.as_str())
-        {
+        if READ_WITH_VALUE.contains(&arg.as_str()) {
             clang.extend([arg].into_iter().chain(host.next()));
-        } else if [
-            "-D",
-            "-U",
-            "-I",
-            "-isystem",
-            "-std=",
-            "--sysroot",
-            "-fgpu-rdc",
-            "-fno-exceptions",
-            "-fno-rtti",
-            "-pthread",
-            "-Wall",
-            "-Wextra",
-        ]
-        .iter()
-        .any(|start| arg.starts_with(start))
-        {
+        } else if READ_ALONE.split(' ').any(|start| arg.starts_with(start)) {
             clang.push(arg);
         }
     }
-    let system = &database.found.toolchain.host.include_dirs;
-    clang.extend(
-        toolkit
-            .include_dirs
-            .iter()
-            .filter(|dir| !system.contains(dir))
-            .flat_map(|dir| ["-isystem".to_owned(), dir.clone()]),
-    );
-    let stand_ins =
-        format!("{}/{}", layout.build_dir(), STAND_IN.rsplit_once('/').map_or("", |(dir, _)| dir));
-    clang.extend([
-        "-idirafter".to_owned(),
-        stand_ins,
-        "-c".to_owned(),
-        layout.absolute(&hints.source),
-    ]);
+    let implied = &database.found.toolchain.host.include_dirs;
+    for dir in toolkit.include_dirs.iter().filter(|dir| !implied.contains(dir)) {
+        clang.extend(["-isystem".to_owned(), dir.clone()]);
+    }
+    let stand_in_dir = STAND_IN.rsplit_once('/').map_or("", |(dir, _)| dir);
+    clang.extend(["-idirafter".to_owned(), format!("{}/{stand_in_dir}", layout.build_dir())]);
+    clang.extend(["-c".to_owned(), layout.absolute(&hints.source)]);
     clang
 }

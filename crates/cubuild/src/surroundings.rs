@@ -28,7 +28,7 @@ pub(crate) fn look_up(
         if !matches!(path, FilePath::Build(_))
             && let Ok(text) = std::fs::read_to_string(&absolute)
         {
-            words = shlex::split(&text).unwrap_or_default();
+            words = cuda_arch::nvcc::OptionsFile::parse(&text).words;
             watched.files.insert(absolute);
         }
         options.options_files.insert(name, words);

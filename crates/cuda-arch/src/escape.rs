@@ -3,7 +3,7 @@
 //! nvcc splits option values at commas, drops one level of backslashes, and then pastes them into
 //! command lines for a shell. Unescaped, `-DA=1,2` makes two defines and backticks run a command.
 
-use crate::Error;
+use crate::error::Error;
 
 /// The shell through which nvcc runs its phases.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -20,7 +20,6 @@ mod error;
 pub mod escape;
 mod flags;
 mod multiprocessor;
-#[doc(hidden)]
 pub mod nvcc;
 mod options;
 mod request;
@@ -35,7 +34,6 @@ mod version;
 pub use arch::{Arch, Variant};
 pub use error::Error;
 pub use flags::Flags;
-#[doc(hidden)]
 pub use multiprocessor::Multiprocessor;
 pub use options::{DeviceCode, DeviceDebug, HostFamily, MsvcRuntime, OptLevel, Options};
 pub use request::Request;

@@ -1,6 +1,6 @@
 //! The limits of each architecture, on which occupancy depends.
 
-use crate::Arch;
+use crate::arch::Arch;
 
 /// What the multiprocessors of one architecture have.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

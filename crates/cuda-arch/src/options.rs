@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::{Error, Standard};
+use crate::error::Error;
+use crate::standard::Standard;
 
 /// The options that mean the same for every compiler.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Arch, Emit, Error};
+use crate::arch::Arch;
+use crate::error::Error;
+use crate::set::Emit;
 
 /// What the user asked for, before it is checked against a toolkit. Parse one from text.
 #[derive(Debug, Clone, PartialEq, Eq)]

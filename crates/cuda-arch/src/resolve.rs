@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::request::Entry;
-use crate::{Arch, ArchSet, Emit, Error, Request, Variant, Version};
+use crate::arch::{Arch, Variant};
+use crate::error::Error;
+use crate::request::{Entry, Request};
+use crate::set::{ArchSet, Emit};
+use crate::version::Version;
 
 /// The architectures that a toolkit can build.
 #[derive(Debug, Clone, PartialEq, Eq)]

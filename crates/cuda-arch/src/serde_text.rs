@@ -3,7 +3,11 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Arch, Request, Standard, Supports, Version, VersionReq};
+use crate::arch::Arch;
+use crate::request::Request;
+use crate::standard::Standard;
+use crate::supports::Supports;
+use crate::version::{Version, VersionReq};
 
 macro_rules! stored_as_text {
     ($($type:ty: $parse:expr;)*) => {$(

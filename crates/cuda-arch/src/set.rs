@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::{Arch, Variant};
+use crate::arch::{Arch, Variant};
 
 /// What is kept for one architecture.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

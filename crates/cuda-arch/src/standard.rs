@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Error;
+use crate::error::Error;
 
 /// A standard of C or C++, such as `c++17`, `gnu++20` or `c11`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,6 @@ impl Standard {
     }
 
     /// The standard that a compiler's flag chooses, such as `-std=gnu++17` or `/std:c11`.
-    #[doc(hidden)]
     pub fn of_flag(flag: &str) -> Option<Self> {
         let name =
             ["-std=", "--std=", "/std:"].iter().find_map(|start| flag.strip_prefix(start))?;
@@ -51,20 +50,19 @@ impl Standard {
     }
 
     /// Whether it is a standard of C++, and not of C.
-    #[doc(hidden)]
     pub fn is_cxx(self) -> bool {
         self.cxx
     }
 
     /// Whether it is a later standard of the same language than `other`.
-    #[doc(hidden)]
     pub fn is_later_than(self, other: Self) -> bool {
-        let rank = |own: Self| Self::years(own.cxx).iter().position(|year| *year == own.year);
+        let rank = |standard: Self| {
+            Self::years(standard.cxx).iter().position(|year| *year == standard.year)
+        };
         self.cxx == other.cxx && rank(self) > rank(other)
     }
 
     /// This standard, or `minimum` if that is later. GNU extensions that were on stay on.
-    #[doc(hidden)]
     #[must_use]
     pub fn at_least(self, minimum: Self) -> Self {
         if minimum.is_later_than(self) {
@@ -75,7 +73,6 @@ impl Standard {
     }
 
     /// The last two digits of its year, such as `17`.
-    #[doc(hidden)]
     pub fn year(self) -> &'static str {
         self.year
     }

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::arch::{Arch, Variant};
+use crate::error::Error;
 use crate::request::words;
-use crate::{Arch, ArchSet, Error, Variant};
+use crate::set::ArchSet;
 
 /// A list such as `90a`, `>=80` or `80..90`. Ranges are inclusive. Parse one from text.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,7 +41,6 @@ impl Supports {
     }
 
     /// Whether an entry covers `arch`.
-    #[doc(hidden)]
     pub fn includes(&self, arch: Arch) -> bool {
         self.serve(arch, Variant::Generic).is_some()
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::error::Error;
 
 /// A version such as 13.0.88.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,7 +36,6 @@ impl Version {
     }
 
     /// The third number.
-    #[doc(hidden)]
     pub const fn patch(self) -> u32 {
         self.0[2]
     }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag};
 
-use crate::Decline;
+use crate::decline::Decline;
 use crate::markers::{Kind, Marker, lines};
 
 /// After this long, the search for common lines makes do with those that it has.

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use memchr::memmem;
 
 use crate::comments::Uncommented;
-use crate::{Device, Phase};
+use crate::phases::{Device, Phase};
 
 const NAME: &str = "__CUDA_ARCH__";
 const LIST: &str = "__CUDA_ARCH_LIST__";

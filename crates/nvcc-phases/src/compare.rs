@@ -8,7 +8,7 @@ use std::path::Path;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionFlags, elf};
 
-use crate::Phases;
+use crate::phases::Phases;
 
 /// The result of [`compare`].
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! The text of `nvcc --dryrun`, as variables and argument arrays.
 
-use crate::Decline;
+use crate::decline::Decline;
 
 #[derive(Debug, Default)]
 pub(crate) struct DryRun {

@@ -7,7 +7,7 @@ use object::elf::{FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, U64};
 
-use crate::Decline;
+use crate::decline::Decline;
 
 /// The C that fatbinary writes, taken apart.
 #[derive(Default)]

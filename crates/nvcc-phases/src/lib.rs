@@ -23,6 +23,7 @@ mod command_line;
 mod comments;
 mod compare;
 mod cut;
+mod decline;
 mod diagnostics;
 mod dry_run;
 mod embedding;
@@ -48,6 +49,7 @@ pub use command_line::{CommandLine, Depfile, Driver, Link, SourceCompile, Source
 pub use comments::has_only_directives;
 pub use compare::{Comparison, compare, compare_links, compare_objects};
 pub use cut::Cut;
+pub use decline::Decline;
 pub use diagnostics::{merge_diagnostics, without_repeats};
 pub use embedding::embed_fatbin;
 pub use host_flags::unknown_host_flag;
@@ -61,14 +63,3 @@ pub use preprocessed::Preprocessed;
 pub use probe::Probe;
 pub use reach::{BuiltIn, reached_built_ins};
 pub use warm::{ALIAS, Divided, FrontEnd, SelfCheck};
-
-/// Why a shortcut is not taken. The full work always remains possible.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Decline(String);
-
-impl Decline {
-    pub(crate) fn new(reason: impl Into<String>) -> Self {
-        Self(reason.into())
-    }
-}

@@ -8,7 +8,7 @@ use memchr::memmem;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 
-use crate::Decline;
+use crate::decline::Decline;
 use crate::markers::replace;
 
 /// The length of a module id, unless the name of its source is very long.

@@ -8,11 +8,12 @@
 use cubuild_os::Digest;
 use cuda_arch::{Arch, Variant};
 
+use crate::decline::Decline;
 use crate::dry_run::DryRun;
 use crate::host_flags::unknown_host_flag;
+use crate::invocation::Invocation;
 use crate::module_id::module_id;
 use crate::paths::PathUse;
-use crate::{Decline, Invocation};
 
 /// All that nvcc would run for one command.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -7,7 +7,8 @@ use std::fmt::Write;
 
 use cubuild_os::{Digest, Hasher};
 
-use crate::{BuiltIn, Device, Phase};
+use crate::phases::{Device, Phase};
+use crate::reach::BuiltIn;
 
 /// A source with one kernel for each subject. The subject `None` is the language itself.
 #[derive(Debug, Clone)]

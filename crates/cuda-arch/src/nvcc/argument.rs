@@ -1,6 +1,7 @@
 //! The one parser of nvcc's arguments.
 
 use super::table::{Handling, NvccOption, OWN_WARNINGS, Value};
+use crate::standard::Standard;
 
 /// Options whose value may follow without a blank or an `=`, as in `-Idir`.
 const JOIN_ANY_VALUE: [&str; 6] = ["-I", "-D", "-U", "-L", "-l", "-O"];
@@ -80,10 +81,36 @@ impl Argument {
         self.option.map_or(Handling::Keyed, |option| option.handling)
     }
 
+    /// Whether it is `-arch`, `-code` or `-gencode`.
+    pub fn chooses_architectures(&self) -> bool {
+        ["-arch", "-code", "-gencode"].contains(&self.name())
+    }
+
+    /// Whether it asks for link-time optimisation of device code.
+    pub fn asks_for_lto(&self) -> bool {
+        ["-dlto", "-lto"].contains(&self.name())
+    }
+
+    /// The standard of C++ that it chooses, if it is `-std`.
+    pub fn standard(&self) -> Option<Standard> {
+        (self.name() == "-std").then(|| Standard::cxx(self.text()).ok())?
+    }
+
+    /// Its value, which is empty if it has none.
+    pub fn text(&self) -> &str {
+        self.value.as_deref().unwrap_or_default()
+    }
+
+    /// The words that a tool gets from an option such as `-Xcompiler`, whose value nvcc pastes into
+    /// a shell's command.
+    pub fn shell_words(&self) -> Vec<String> {
+        shlex::split(&self.elements().join(" ")).unwrap_or_default()
+    }
+
     /// The elements of its value, which commas separate, without nvcc's escapes.
     pub fn elements(&self) -> Vec<String> {
         let (mut elements, mut element, mut quoted) = (Vec::new(), String::new(), false);
-        let mut chars = self.value.as_deref().unwrap_or_default().chars();
+        let mut chars = self.text().chars();
         while let Some(c) = chars.next() {
             match c {
                 '\\' => element.extend(chars.next()),

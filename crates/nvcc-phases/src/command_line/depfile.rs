@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::Driver;
-use crate::Decline;
+use super::driver::Driver;
+use crate::decline::Decline;
 
 /// One option about the dependency file.
 #[derive(Debug, Clone, PartialEq, Eq)]

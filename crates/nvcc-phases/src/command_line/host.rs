@@ -4,8 +4,9 @@
 //! So are the long spellings, such as `--assemble`, which GCC has for nearly everything.
 
 use super::depfile::Request;
-use super::{Argument, Driver, Role, SourceKind, extension};
-use crate::Decline;
+use super::driver::Driver;
+use super::role::{Argument, Role, SourceKind, extension};
+use crate::decline::Decline;
 
 /// The options whose value may be the next word.
 const WITH_VALUE: [&str; 37] = [

@@ -4,40 +4,25 @@
 //! then links the objects. The link stays with the driver, which gets objects in place of the sources.
 
 mod depfile;
+mod driver;
 mod host;
 mod nvcc;
+mod role;
 #[cfg(test)]
 mod tests;
 
 use std::path::Path;
 
 pub use self::depfile::Depfile;
-use crate::{Decline, flags_for_host_source, unknown_host_flag};
+pub use self::driver::Driver;
+pub use self::role::SourceKind;
+use self::role::{Argument, Role};
+use crate::decline::Decline;
+use crate::host_flags::unknown_host_flag;
+use crate::invocation::flags_for_host_source;
 
 /// How the paths start that lead to the open files of whichever process uses them.
 const STREAMS: [&str; 3] = ["/dev/std", "/dev/fd/", "/proc/self/"];
-
-/// A program that runs compilers and the linker.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Driver {
-    /// nvcc.
-    Nvcc,
-    /// GCC, or a program that takes its options.
-    Gcc,
-    /// clang.
-    Clang,
-}
-
-/// The language in which a source is compiled.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SourceKind {
-    /// CUDA C++.
-    Cuda,
-    /// C++.
-    Cxx,
-    /// C.
-    C,
-}
 
 /// A command that compiles at least one source.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -75,50 +60,6 @@ pub struct Link {
     pub output: String,
     /// The directory of those objects, which is not needed afterwards.
     pub objects_dir: String,
-}
-
-/// One argument, as one or two words.
-#[derive(Debug, Clone)]
-struct Argument {
-    words: Vec<String>,
-    role: Role,
-}
-
-/// What an argument is for.
-#[derive(Debug, Clone, PartialEq, Eq)]
-enum Role {
-    Source(SourceKind),
-    /// A file that is no source, such as an object.
-    OtherFile,
-    Output(String),
-    OutputDir(String),
-    /// It asks for no link, but for a file with this extension from each source.
-    StopsAt(&'static str),
-    Depfile(depfile::Request),
-    /// It names the language of the files, which would be wrong for their objects.
-    Language,
-    /// An option that no compile has a use for.
-    ForLink,
-    Option,
-}
-
-impl Driver {
-    /// The driver that a program is, going by its name, such as `x86_64-linux-gnu-g++-12`.
-    pub fn of(program: &str) -> Option<Self> {
-        let name = program.rsplit('/').next()?;
-        let is_version = |part: &&str| part.starts_with(|c: char| c.is_ascii_digit());
-        let last = name.rsplit('-').find(|part| !is_version(part))?;
-        // Only the name of a platform may stand before it.
-        if name.split('-').next() != Some(last) && !name.contains("-linux-") {
-            return None;
-        }
-        match last {
-            "nvcc" if name == "nvcc" => Some(Self::Nvcc),
-            "gcc" | "g++" | "cc" | "c++" => Some(Self::Gcc),
-            "clang" | "clang++" => Some(Self::Clang),
-            _ => None,
-        }
-    }
 }
 
 impl CommandLine {
@@ -329,8 +270,4 @@ impl Whole<'_> {
 /// A file's name without its last extension.
 fn stem(path: &str) -> &str {
     Path::new(path).file_stem().and_then(|stem| stem.to_str()).unwrap_or(path)
-}
-
-fn extension(path: &str) -> &str {
-    Path::new(path).extension().and_then(|extension| extension.to_str()).unwrap_or_default()
 }

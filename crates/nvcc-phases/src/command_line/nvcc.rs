@@ -1,11 +1,10 @@
 //! The role of each argument of an nvcc command, by the table of nvcc's options.
 
-use cuda_arch::nvcc::{self, Artifact, Handling};
+use cuda_arch::nvcc::{self, Arguments, Artifact, Handling};
 
 use super::depfile::Request;
-use super::{Argument, Role, SourceKind, extension};
-use crate::Decline;
-use crate::invocation::flatten;
+use super::role::{Argument, Role, SourceKind, extension};
+use crate::decline::Decline;
 
 /// With these, nvcc compiles its sources to objects first, as it does for a program.
 const ENDS_WITH_OBJECTS: [&str; 4] = ["-link", "-lib", "-dlink", "-run"];
@@ -14,18 +13,17 @@ pub(super) fn arguments(
     words: &[String],
     read: &mut dyn FnMut(&str) -> Option<String>,
 ) -> Result<Vec<Argument>, Decline> {
-    let all = flatten(words, read, 0)?;
-    let language = all.iter().rfind(|own| own.name() == "-x").and_then(|own| own.value.clone());
-    let has_plain_link = !all.iter().any(|own| own.name() == "-dlink");
-    let with_role = |argument: nvcc::Argument| {
-        let role = role(&argument, language.as_deref())?;
+    let all = Arguments::exact(words, read)?;
+    let (language, has_plain_link) = (all.value("-x"), !all.has("-dlink"));
+    let with_role = |argument: &nvcc::Argument| {
+        let role = role(argument, language)?;
         // With `-dlink` these say what the device link makes.
         if matches!(role, Role::StopsAt(_)) && !has_plain_link {
             return Err(Decline::new("it is a device link"));
         }
-        Ok(Argument { words: argument.spelled, role })
+        Ok(Argument { words: argument.spelled.clone(), role })
     };
-    all.into_iter().map(with_role).collect()
+    all.iter().map(with_role).collect()
 }
 
 fn role(argument: &nvcc::Argument, language: Option<&str>) -> Result<Role, Decline> {

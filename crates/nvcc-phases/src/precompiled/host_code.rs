@@ -14,8 +14,8 @@ use object::{LittleEndian, Object, ObjectSection};
 
 use super::command::LEAST_HEAD;
 use super::pragmas::Pragmas;
-use crate::Decline;
 use crate::cut::Cut;
+use crate::decline::Decline;
 use crate::markers::{Kind, lines, replace};
 use crate::module_id::ANONYMOUS;
 

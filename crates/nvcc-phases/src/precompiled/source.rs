@@ -14,9 +14,10 @@ use memchr::memmem;
 use super::command::{HEADERS_DIR, LEAST_HEAD};
 use super::pragmas::Pragmas;
 use crate::cut::Cut;
+use crate::decline::Decline;
 use crate::markers::{Kind, lines};
 use crate::preamble::Preamble;
-use crate::{ALIAS, Decline};
+use crate::warm::ALIAS;
 
 /// The line of code that stands between the first time and the second.
 const AGAIN: &str = "cubuild_again";

@@ -2,8 +2,8 @@
 
 use cubuild_os::Digest;
 
+use super::front_end::{FrontEnd, Names};
 use super::rest::{HEAD, beside};
-use super::{FrontEnd, Names};
 use crate::module_id::ID_LENGTH;
 use crate::phases::Tool;
 

@@ -7,9 +7,11 @@
 
 use memchr::memmem;
 
-use super::ALIAS;
 use crate::markers::replace;
 use crate::module_id::ID_LENGTH;
+
+/// Every alias starts with this.
+pub const ALIAS: &str = "cubuildalias";
 
 /// The stand-in. It serves for ids of the usual length only.
 pub(super) fn id() -> String {

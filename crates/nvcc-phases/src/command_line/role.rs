@@ -1,0 +1,45 @@
+//! What each argument of a compiler's command is for, whichever driver takes it.
+
+use std::path::Path;
+
+use super::depfile;
+
+/// The language in which a source is compiled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SourceKind {
+    /// CUDA C++.
+    Cuda,
+    /// C++.
+    Cxx,
+    /// C.
+    C,
+}
+
+/// One argument, as one or two words.
+#[derive(Debug, Clone)]
+pub(super) struct Argument {
+    pub(super) words: Vec<String>,
+    pub(super) role: Role,
+}
+
+/// What an argument is for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Role {
+    Source(SourceKind),
+    /// A file that is no source, such as an object.
+    OtherFile,
+    Output(String),
+    OutputDir(String),
+    /// It asks for no link, but for a file with this extension from each source.
+    StopsAt(&'static str),
+    Depfile(depfile::Request),
+    /// It names the language of the files, which would be wrong for their objects.
+    Language,
+    /// An option that no compile has a use for.
+    ForLink,
+    Option,
+}
+
+pub(super) fn extension(path: &str) -> &str {
+    Path::new(path).extension().and_then(|extension| extension.to_str()).unwrap_or_default()
+}
