@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use cuda_arch::ArchSet;
 
-use crate::{FilePath, Language};
+use crate::path::FilePath;
+use crate::settings::Language;
 
 /// An argument array that turns inputs into outputs. It runs in the project's root.
 #[derive(Debug, Clone, PartialEq)]

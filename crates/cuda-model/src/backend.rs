@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{ActionGraph, Event};
+use crate::event::Event;
+use crate::graph::ActionGraph;
 
 /// Brings the outputs of an action graph up to date.
 pub trait Backend {

@@ -2,7 +2,7 @@
 
 use cuda_arch::nvcc;
 
-use crate::{Language, Settings};
+use crate::settings::{Language, Settings};
 
 /// A question to the toolchain, as CMake's `try_compile` asks one.
 #[derive(Debug, Clone, PartialEq)]

@@ -1,7 +1,7 @@
 //! A command: what generates sources and headers for the targets of a project.
 
-use crate::FilePath;
 use crate::names::folder_name;
+use crate::path::FilePath;
 
 /// A program that is run to generate files, or files whose text is known already.
 ///

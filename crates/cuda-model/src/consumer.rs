@@ -2,7 +2,8 @@
 
 use cuda_arch::Standard;
 
-use crate::{Language, Library, TargetKind};
+use crate::settings::Language;
+use crate::target::TargetKind;
 
 /// A target of the project, described so that CMake can be asked what it gets from a package.
 ///
@@ -20,16 +21,4 @@ pub struct Consumer {
     pub c_std: Option<Standard>,
     /// The package's targets that it uses, by their names in `deps` and in their order.
     pub libraries: Vec<String>,
-}
-
-/// What all the libraries of a consumer come to, for its sources of one language and for its link.
-#[derive(Debug, Clone, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct ConsumerLibrary {
-    /// Who uses it.
-    pub consumer: Consumer,
-    /// One of the consumer's languages.
-    pub language: Language,
-    /// The flags and the libraries.
-    pub library: Library,
 }

@@ -2,7 +2,7 @@
 
 use cuda_arch::{Error, Flags, Standard};
 
-use crate::FilePath;
+use crate::path::FilePath;
 
 /// A key of the manifest that sets something in a `T`, which is `Settings` or `Usage`.
 #[derive(Debug)]
@@ -72,7 +72,7 @@ impl AddUp for Flags {
 impl AddUp for Option<Standard> {
     fn add_up(&mut self, other: &Self) {
         if let Some(other) = *other {
-            *self = Some(self.map_or(other, |own| own.at_least(other)));
+            *self = Some(self.map_or(other, |current| current.at_least(other)));
         }
     }
 }
@@ -130,7 +130,6 @@ macro_rules! declare_settings {
 
         impl Settings {
             /// Lays the settings of a narrower level over these.
-            #[doc(hidden)]
             pub fn merge(&mut self, narrower: &Settings) {
                 $(if narrower.$field.is_some() {
                     self.$field.clone_from(&narrower.$field);
@@ -222,7 +221,6 @@ macro_rules! declare_usage {
 
         impl Usage {
             /// Adds all of `other` to this.
-            #[doc(hidden)]
             pub fn extend(&mut self, other: &Usage) {
                 $(self.$list.add_up(&other.$list);)*
                 self.flags.add_up(&other.flags);

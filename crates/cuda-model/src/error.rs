@@ -15,7 +15,6 @@ pub struct Problem {
     /// The target or command that has it.
     pub target: Option<String>,
     /// The manifest's key for the setting at fault, such as `sources`.
-    #[doc(hidden)]
     pub key: Option<String>,
     /// The value at fault, as the project has it, so that a front end can point at it.
     pub value: Option<String>,

@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::internal::near_miss;
-use crate::{Action, BuildError, FilePath, Layout, Platform, Product, Toolchain};
+use crate::action::Action;
+use crate::path::{FilePath, Layout};
+use crate::platform::Platform;
+use crate::product::Product;
+use crate::toolchain::Toolchain;
 
 /// Every action of one profile of a project.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,10 +26,8 @@ pub struct ActionGraph {
     /// The programs of the toolchain, used or not.
     pub tools: Vec<String>,
     /// The top directory of the toolkit, which cache keys name instead of spelling it out.
-    #[doc(hidden)]
     pub toolkit_root: Option<String>,
     /// Likewise, the directory in which the host compiler is installed.
-    #[doc(hidden)]
     pub host_root: Option<String>,
     /// The directories that compilers search for headers without being told.
     pub include_path: Vec<String>,
@@ -91,7 +92,6 @@ impl ActionGraph {
     }
 
     /// A graph without actions, that knows where the tools of `toolchain` are.
-    #[doc(hidden)]
     pub fn for_toolchain(layout: Layout, toolchain: &Toolchain) -> Self {
         let (toolkit, host) = (&toolchain.toolkit, &toolchain.host);
         let host_dir = host.cxx.rsplit_once('/').map(|(dir, _)| dir);
@@ -129,7 +129,7 @@ impl ActionGraph {
         let producers = self.producers();
         let of = |action: &Action| {
             let needed = action.inputs.iter().chain(&action.order_only);
-            let built = needed.filter(|path| matches!(path, FilePath::Build(_)));
+            let built = needed.filter(|path| path.is_built());
             let mut before: Vec<usize> =
                 built.filter_map(|path| producers.get(path).copied()).collect();
             before.sort_unstable();
@@ -137,36 +137,6 @@ impl ActionGraph {
             before
         };
         self.actions.iter().map(of).collect()
-    }
-
-    /// The goal with this name.
-    pub fn goal(&self, name: &str) -> Result<&Goal, BuildError> {
-        self.goals.iter().find(|goal| goal.name == name).ok_or_else(|| {
-            let names = || self.goals.iter().map(|goal| goal.name.as_str());
-            let some: Vec<&str> = names().take(20).collect();
-            let fix = near_miss(name, names())
-                .unwrap_or_else(|| format!("there are {}", some.join(", ")));
-            BuildError::Request(format!("there is no target `{name}`; {fix}"))
-        })
-    }
-
-    /// The indices, ascending, of the actions that `goals` need. No goal means all.
-    pub fn needed_for(&self, goals: &[String]) -> Result<Vec<usize>, BuildError> {
-        if goals.is_empty() {
-            return Ok((0..self.actions.len()).collect());
-        }
-        let producers = self.producers();
-        let mut needed = vec![false; self.actions.len()];
-        for name in goals {
-            let makers = self.goal(name)?.outputs.iter().filter_map(|output| producers.get(output));
-            makers.for_each(|index| needed[*index] = true);
-        }
-        for (index, before) in self.prerequisites().iter().enumerate().rev() {
-            if needed[index] {
-                before.iter().for_each(|earlier| needed[*earlier] = true);
-            }
-        }
-        Ok((0..needed.len()).filter(|index| needed[*index]).collect())
     }
 
     /// The product of the target with this name.

@@ -1,7 +1,8 @@
 //! Instances: one source, compiled once for each combination of some defines.
 
-use crate::internal::near_miss;
-use crate::{FilePath, Problem, Settings};
+use crate::error::{PlanError, Problem, near_miss};
+use crate::path::FilePath;
+use crate::settings::Settings;
 
 /// One compile of a source, with its own defines.
 #[derive(Debug, Clone, PartialEq)]
@@ -56,7 +57,6 @@ impl Instance {
     }
 
     /// Its values as a part of an identifier, such as `float_64`.
-    #[doc(hidden)]
     pub fn label(&self) -> String {
         let words = self.values.iter().flat_map(|(_, value)| {
             value.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|w| !w.is_empty())
@@ -64,9 +64,15 @@ impl Instance {
         words.collect::<Vec<_>>().join("_").replace('-', "m")
     }
 
-    /// Whether `define` is about one of its macros, to which it gives another value.
-    pub(crate) fn sets(&self, define: &str) -> bool {
-        self.values.iter().any(|(name, _)| define.split('=').next() == Some(name))
+    /// Its settings and its defines, laid over those of its source.
+    pub(crate) fn settings_over(&self, of_source: &Settings) -> Settings {
+        let mut settings = of_source.clone();
+        settings.merge(&self.settings);
+        for (name, _) in &self.values {
+            settings.usage.defines.retain(|define| define.split('=').next() != Some(name));
+        }
+        settings.usage.defines.extend(self.defines());
+        settings
     }
 
     pub(crate) fn defines(&self) -> impl Iterator<Item = String> {
@@ -76,7 +82,6 @@ impl Instance {
 
 impl Matrix {
     /// How many combinations a matrix may have, before its exceptions.
-    #[doc(hidden)]
     pub const MAX_COMBINATIONS: usize = 10_000;
 
     /// A matrix over `source`, without a macro yet.
@@ -117,7 +122,7 @@ impl Matrix {
     }
 
     /// The combinations, for [`Target::instances`](crate::Target::instances). The last macro varies fastest.
-    pub fn instances(&self) -> Result<Vec<Instance>, crate::PlanError> {
+    pub fn instances(&self) -> Result<Vec<Instance>, PlanError> {
         let count = self.count()?;
         for selection in &self.exceptions {
             self.check(selection).map_err(|problem| problem.under("except"))?;
@@ -132,7 +137,7 @@ impl Matrix {
             }
             let mut settings = Settings::default();
             let cases = self.cases.iter().filter(|(selection, _)| selection.takes(&values));
-            cases.for_each(|(_, own)| settings.merge(own));
+            cases.for_each(|(_, of_case)| settings.merge(of_case));
             instances.push(Instance { source: self.source.clone(), values, settings });
         }
         if instances.is_empty() {
@@ -186,9 +191,9 @@ impl Matrix {
 
     fn combination(&self, mut number: usize) -> Vec<(String, String)> {
         let mut values = Vec::with_capacity(self.axes.len());
-        for Axis { name, values: own } in self.axes.iter().rev() {
-            values.push((name.clone(), own[number % own.len()].clone()));
-            number /= own.len();
+        for Axis { name, values: choices } in self.axes.iter().rev() {
+            values.push((name.clone(), choices[number % choices.len()].clone()));
+            number /= choices.len();
         }
         values.reverse();
         values

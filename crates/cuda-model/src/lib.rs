@@ -29,9 +29,11 @@ mod declare;
 mod environment;
 mod error;
 mod event;
+mod goals;
 mod graph;
 mod instances;
 mod link_flags;
+mod lists;
 mod names;
 mod path;
 mod plan;
@@ -44,22 +46,23 @@ mod template;
 mod testing;
 mod toolchain;
 
-/// For cubuild's other crates. It may change in any release.
-#[doc(hidden)]
+/// What cubuild's other crates need to load a manifest, find its libraries and answer its checks.
+///
+/// It may change in any release.
 pub mod internal {
-    pub use crate::consumer::{Consumer, ConsumerLibrary};
+    pub use crate::consumer::Consumer;
     pub use crate::declare::{Form, SettingKey};
     pub use crate::error::{near_miss, nearest};
     pub use crate::link_flags::{LinkerState, self_contained_words};
+    pub use crate::lists::unique;
     pub use crate::names::{dependency_of, local_name, name_fault, qualified};
-    pub use crate::path::is_absolute;
     pub use crate::plan::{
         KEEP_MARKER, Lookups, PlannedChecks, check_target, dependency_problems, needed_names,
-        options_files, package_consumers, plan_checks, project_of_checks, unique,
+        options_files, package_consumers, plan_checks, project_of_checks,
     };
     pub use crate::product::identifier;
     pub use crate::settings::{SETTING_KEYS, USAGE_KEYS};
-    pub use crate::toolchain::Emulator;
+    pub use crate::toolchain::{ConsumerLibrary, Emulator};
 }
 
 pub use action::{Action, ActionKind, CompileHints, Dependencies};

@@ -42,6 +42,24 @@ impl FilePath {
         path
     }
 
+    /// Whether it is in the build directory.
+    pub(crate) fn is_built(&self) -> bool {
+        matches!(self, Self::Build(_))
+    }
+
+    /// Whether its name is a header's. Users list those for their editors, and no compiler runs on them.
+    pub(crate) fn is_header(&self) -> bool {
+        const HEADERS: [&str; 9] = ["h", "hpp", "hh", "hxx", "cuh", "inl", "inc", "tpp", "ipp"];
+        let extension = self.file_name().rsplit_once('.').map_or("", |(_, extension)| extension);
+        HEADERS.iter().any(|header| header.eq_ignore_ascii_case(extension))
+    }
+
+    /// The directory that holds it.
+    pub(crate) fn parent(&self) -> Self {
+        let dir = self.as_str().rsplit_once('/').map_or(".", |(dir, _)| dir);
+        if self.is_built() { Self::build(dir) } else { Self::new(dir) }
+    }
+
     /// The last component.
     pub fn file_name(&self) -> &str {
         self.as_str().rsplit('/').next().unwrap_or_default()
@@ -115,6 +133,11 @@ impl Layout {
         if short.starts_with(['-', '@']) { format!("./{short}") } else { short }
     }
 
+    /// The file that a user or a flag names as `path`, under the root that owns it.
+    pub(crate) fn file(&self, path: &str) -> FilePath {
+        self.classify(&FilePath::new(path))
+    }
+
     /// `path` under the root that owns it, so that one file has one name.
     pub fn classify(&self, path: &FilePath) -> FilePath {
         match path {
@@ -135,8 +158,15 @@ impl Layout {
     }
 }
 
+/// The paths that some texts stand for.
+pub(crate) fn file_paths<'a>(
+    texts: impl IntoIterator<Item = &'a String>,
+) -> impl Iterator<Item = FilePath> {
+    texts.into_iter().map(|text| FilePath::new(text))
+}
+
 /// Whether `path` starts at the top of a file system, on Unix or on Windows.
-pub fn is_absolute(path: &str) -> bool {
+pub(crate) fn is_absolute(path: &str) -> bool {
     let bytes = path.as_bytes();
     path.starts_with('/')
         || (bytes.len() > 2 && bytes[0].is_ascii_alphabetic() && &bytes[1..3] == b":/")

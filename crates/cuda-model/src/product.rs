@@ -2,7 +2,9 @@
 
 use cuda_arch::{Arch, ArchSet, Standard};
 
-use crate::{FilePath, LinkItem, TargetKind};
+use crate::path::FilePath;
+use crate::target::TargetKind;
+use crate::toolchain::LinkItem;
 
 /// The planned result of one target.
 #[derive(Debug, Clone, PartialEq)]
@@ -33,7 +35,6 @@ pub struct Product {
     /// [`describe_links`](crate::PlanOptions::describe_links).
     pub link: Vec<LinkItem>,
     /// For a static library, the files that a linker may read for the names and flags in `link`.
-    #[doc(hidden)]
     pub link_candidates: Vec<FilePath>,
     /// The entries that the project adds to its run path.
     pub rpath: Vec<String>,
@@ -54,7 +55,6 @@ pub struct Product {
 
 impl Product {
     /// Its files that can hold device code: its program or library, its objects, or its device files.
-    #[doc(hidden)]
     pub fn code_files(&self) -> Vec<FilePath> {
         let is_object =
             |path: &&FilePath| self.kind == TargetKind::Object && path.as_str().starts_with("obj/");

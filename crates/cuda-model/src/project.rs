@@ -4,8 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cuda_arch::{OptLevel, VersionReq};
 
-use crate::internal::near_miss;
-use crate::{Budget, Command, FilePath, Language, Problem, Settings, Target, Test, Usage};
+use crate::budget::Budget;
+use crate::command::Command;
+use crate::error::{Problem, near_miss};
+use crate::path::FilePath;
+use crate::settings::{Language, Settings, Usage};
+use crate::target::Target;
+use crate::testing::Test;
 
 /// All that there is to build.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -30,7 +35,6 @@ pub struct Project {
     ///
     /// Their targets and commands stand among its own, named as `geometry::mesh`. Those get the
     /// profile and the architectures, but no other setting of the project.
-    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub dependencies: BTreeMap<String, FilePath>,
     /// The tests that are commands. Targets can be tests too.
@@ -102,16 +106,15 @@ impl Project {
 
     /// The dependencies that are neither targets nor commands, and so must come from the toolchain.
     pub fn external_deps(&self) -> BTreeSet<&str> {
-        let own: BTreeSet<&str> = self.names().collect();
+        let names: BTreeSet<&str> = self.names().collect();
         self.all_usage()
             .flat_map(|usage| &usage.deps)
             .map(String::as_str)
-            .filter(|name| !own.contains(name))
+            .filter(|name| !names.contains(name))
             .collect()
     }
 
     /// Whether it has a CUDA source, or uses a library of the toolkit.
-    #[doc(hidden)]
     pub fn needs_toolkit(&self) -> bool {
         let mut sources = self.targets.iter().flat_map(Target::all_sources);
         let is_of_toolkit = |name: &str| {
@@ -124,7 +127,6 @@ impl Project {
     }
 
     /// Every list of directories, defines, flags and dependencies that the project has, in any profile.
-    #[doc(hidden)]
     pub fn all_usage(&self) -> impl Iterator<Item = &Usage> {
         self.all_settings()
             .map(|settings| &settings.usage)
@@ -132,7 +134,6 @@ impl Project {
     }
 
     /// The same lists, to be changed.
-    #[doc(hidden)]
     pub fn all_usage_mut(&mut self) -> impl Iterator<Item = &mut Usage> {
         let of_targets = self.targets.iter_mut().flat_map(|target| {
             let files = target.files.iter_mut().map(|files| &mut files.settings);
@@ -166,18 +167,18 @@ impl Project {
     /// The same for the targets of dependencies. Of the project's settings they get only those
     /// which say what kind of build this is, or on which all parts of a program must agree.
     pub(crate) fn base_of_dependencies(&self, profile: &str) -> Result<Settings, Problem> {
-        let own = &self.settings;
+        let project = &self.settings;
         let shared = Settings {
-            architectures: own.architectures.clone(),
-            device_debug: own.device_debug,
-            lineinfo: own.lineinfo,
-            debug: own.debug,
-            relative_debug_paths: own.relative_debug_paths,
-            opt_level: own.opt_level,
-            assertions: own.assertions,
-            share_ptx: own.share_ptx,
-            runtime: own.runtime,
-            msvc_runtime: own.msvc_runtime,
+            architectures: project.architectures.clone(),
+            device_debug: project.device_debug,
+            lineinfo: project.lineinfo,
+            debug: project.debug,
+            relative_debug_paths: project.relative_debug_paths,
+            opt_level: project.opt_level,
+            assertions: project.assertions,
+            share_ptx: project.share_ptx,
+            runtime: project.runtime,
+            msvc_runtime: project.msvc_runtime,
             ..Settings::default()
         };
         let mut base = self.settings_in(profile, &shared)?;
@@ -190,9 +191,9 @@ impl Project {
         let mut name = profile;
         let mut base = Settings::default();
         loop {
-            let own = self.profiles.get(name);
-            chain.extend(own);
-            match (name, own) {
+            let declared = self.profiles.get(name);
+            chain.extend(declared);
+            match (name, declared) {
                 ("release", _) => {
                     (base.opt_level, base.assertions) = (Some(OptLevel::O3), Some(false));
                     break;
@@ -207,7 +208,7 @@ impl Project {
                         "the profile `{profile}` inherits from itself"
                     )));
                 }
-                (_, Some(own)) => name = own.inherits.as_deref().unwrap_or("release"),
+                (_, Some(declared)) => name = declared.inherits.as_deref().unwrap_or("release"),
                 (_, None) => {
                     let known = ["release", "debug"]
                         .into_iter()

@@ -3,10 +3,12 @@
 //! Each is declared once, here. Its field, its builder methods, the way it merges, its key in the
 //! manifest and its entry in the schema all follow from that declaration (see `declare.rs`).
 
-use cuda_arch::{Flags, MsvcRuntime, OptLevel, Request, Standard, Supports};
+use cuda_arch::{
+    DeviceCode, DeviceDebug, Flags, MsvcRuntime, OptLevel, Options, Request, Standard, Supports,
+};
 
-use crate::FilePath;
 use crate::declare::{AddUp, Choice, Form, SettingKey, declare_settings, declare_usage};
+use crate::path::FilePath;
 
 declare_settings! {
     /// The GPU architectures. A list replaces those of wider levels.
@@ -119,6 +121,29 @@ pub enum Runtime {
     Shared,
     /// Not at all.
     None,
+}
+
+impl Settings {
+    /// The typed options that these settings come to, the standard aside.
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.opt_level = self.opt_level;
+        options.debug = self.debug == Some(true);
+        options.pic = self.pic != Some(false);
+        options.fast_math = self.fast_math == Some(true);
+        options.msvc_runtime = self.msvc_runtime.unwrap_or_default();
+        options.device_debug = match (self.device_debug, self.lineinfo) {
+            (Some(true), _) => DeviceDebug::Full,
+            (_, Some(true)) => DeviceDebug::LineInfo,
+            _ => DeviceDebug::None,
+        };
+        options.device_code = match (self.device_lto, self.separable) {
+            (Some(true), _) => DeviceCode::Lto,
+            (_, Some(true)) => DeviceCode::Relocatable,
+            _ => DeviceCode::Whole,
+        };
+        options
+    }
 }
 
 impl Choice for Language {

@@ -4,8 +4,13 @@ use std::collections::BTreeSet;
 
 use cuda_arch::Version;
 
+use crate::budget::Budget;
+use crate::instances::Instance;
 use crate::names::{dependency_of, folder_name, local_name};
-use crate::{Budget, FilePath, Instance, Platform, Settings, TestSettings, Usage};
+use crate::path::FilePath;
+use crate::platform::Platform;
+use crate::settings::{Settings, Usage};
+use crate::testing::TestSettings;
 
 /// One thing to build.
 #[derive(Debug, Clone, PartialEq)]
@@ -193,7 +198,6 @@ impl Target {
     }
 
     /// The dependency that it belongs to, unless it is the project's own.
-    #[doc(hidden)]
     pub fn dependency(&self) -> Option<&str> {
         dependency_of(&self.name)
     }
@@ -237,10 +241,10 @@ impl Target {
             (Some(dependency), TargetKind::Static, _) => {
                 (dir.to_owned(), format!("{prefix}{dependency}-"))
             }
-            (Some(dependency), TargetKind::Executable, own) => {
-                (format!("deps/{dependency}/{}", own.unwrap_or(dir)), prefix.to_owned())
+            (Some(dependency), TargetKind::Executable, given) => {
+                (format!("deps/{dependency}/{}", given.unwrap_or(dir)), prefix.to_owned())
             }
-            (.., own) => (own.unwrap_or(dir).to_owned(), prefix.to_owned()),
+            (.., given) => (given.unwrap_or(dir).to_owned(), prefix.to_owned()),
         };
         Some(FilePath::build(&format!("./{dir}/{prefix}{}{suffix}", self.base_name())))
     }
@@ -255,13 +259,15 @@ impl Target {
     }
 
     /// Its sources, and those of its instances.
-    #[doc(hidden)]
     pub fn all_sources(&self) -> impl Iterator<Item = &FilePath> {
         self.sources.iter().chain(self.instances.iter().map(|instance| &instance.source))
     }
 
+    pub(crate) fn has_sources(&self) -> bool {
+        self.all_sources().next().is_some()
+    }
+
     /// Every list of directories, defines, flags and dependencies that it has.
-    #[doc(hidden)]
     pub fn all_usage(&self) -> impl Iterator<Item = &Usage> {
         let levels = self.narrower_settings().chain([&self.settings]);
         levels.map(|settings| &settings.usage).chain([&self.public])
@@ -301,7 +307,6 @@ impl TargetKind {
     ];
 
     /// Every kind.
-    #[doc(hidden)]
     pub fn all() -> impl Iterator<Item = Self> {
         Self::ALL.into_iter().chain([Self::OptixIr])
     }
@@ -323,7 +328,6 @@ impl TargetKind {
     }
 
     /// Whether its outputs are for virtual architectures, and so named as `compute_80`.
-    #[doc(hidden)]
     pub fn is_virtual(self) -> bool {
         matches!(self, Self::Ptx | Self::OptixIr)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::internal::near_miss;
+use crate::error::near_miss;
 
 /// The values for the placeholders of a text.
 ///
@@ -48,7 +48,6 @@ impl Template {
     }
 
     /// Gives a placeholder a value that need not be UTF-8.
-    #[doc(hidden)]
     #[must_use]
     pub fn value_of_bytes(mut self, name: impl Into<String>, value: Vec<u8>) -> Self {
         self.values.insert(name.into(), value);
@@ -63,7 +62,6 @@ impl Template {
     }
 
     /// Like [`fill`](Self::fill), for a text in any encoding that extends ASCII.
-    #[doc(hidden)]
     pub fn fill_bytes(&self, text: &[u8]) -> Result<Vec<u8>, TemplateError> {
         let mut filled = Vec::with_capacity(text.len());
         for (line, number) in text.split_inclusive(|byte| *byte == b'\n').zip(1..) {
@@ -76,14 +74,12 @@ impl Template {
     }
 
     /// The contents of a template's file, with every line ended by `line_end` as CMake ends it.
-    #[doc(hidden)]
     pub fn with_line_ends(contents: &[u8], line_end: &str) -> Vec<u8> {
         let lines = contents.split_inclusive(|byte| *byte == b'\n').map(without_line_end);
         lines.flat_map(|line| [line, line_end.as_bytes()]).flatten().copied().collect()
     }
 
     /// The names of the values that `text` does not mention, which are probably misspelled.
-    #[doc(hidden)]
     pub fn unused(&self, text: &[u8]) -> Vec<&str> {
         let text = String::from_utf8_lossy(text);
         let is_word_character = |c: char| u8::try_from(c).is_ok_and(|byte| is_identifier(&byte));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::FilePath;
+use crate::path::FilePath;
 
 /// How a test is run and judged.
 #[derive(Debug, Clone, Default, PartialEq)]

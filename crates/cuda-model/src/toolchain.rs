@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cuda_arch::{Arch, Gpus, HostFamily, Standard, Support, Version};
 
-use crate::Platform;
-use crate::consumer::ConsumerLibrary;
+use crate::consumer::Consumer;
 use crate::path::is_absolute;
+use crate::platform::Platform;
+use crate::settings::Language;
 
 /// All that a plan needs to know about the machine.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,22 +25,18 @@ pub struct Toolchain {
     /// Libraries by the names that `deps` use, or why one cannot be had.
     pub libraries: BTreeMap<String, Result<Library, String>>,
     /// What the libraries that have a [`package`](Library::package) are for each of their users.
-    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub consumer_libraries: Vec<ConsumerLibrary>,
     /// The files that a linker can find for the libraries which the project names, by their paths.
-    #[doc(hidden)]
     pub library_files: BTreeMap<String, LibraryFile>,
     /// The local GPUs.
     pub gpus: Gpus,
     /// Variables that every compile and link gets, or does without where the value is `None`.
     pub env: Vec<(String, Option<String>)>,
     /// What runs kernels on the CPU, if they are to. `host` is then the clang that it was built for.
-    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub emulator: Option<Emulator>,
     /// The host compiler that nvcc is given, where that is not `host`.
-    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub nvcc_host: Option<String>,
 }
@@ -69,7 +66,6 @@ pub struct Toolkit {
     /// Its top directory.
     pub root: String,
     /// The directory that clang takes as `--cuda-path`. It differs from `root` in some layouts.
-    #[doc(hidden)]
     pub clang_root: String,
     /// nvcc.
     pub nvcc: String,
@@ -84,7 +80,6 @@ pub struct Toolkit {
     /// The programs and data that nvcc uses. A change to one rebuilds what it made.
     pub helpers: Vec<String>,
     /// The optimiser for device LTO, if it is not where nvlink looks. The wheels and Debian have it elsewhere.
-    #[doc(hidden)]
     pub misplaced_nvvm: Option<String>,
     /// The tool that turns a file into a C array.
     pub bin2c: Option<String>,
@@ -162,22 +157,30 @@ pub struct Library {
     /// Archives whose device code must reach the device link.
     pub device_archives: Vec<String>,
     /// Flags for the host compiler that only CUDA sources get.
-    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub host_flags: Vec<String>,
     /// Flags for nvcc's device link.
-    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub device_link_flags: Vec<String>,
     /// For a target of a CMake package, a name that it shares with all targets that CMake can be
     /// asked about together. The other fields then tell what it is for a program in C++.
-    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub package: Option<String>,
 }
 
+/// What all the libraries of a consumer come to, for its sources of one language and for its link.
+#[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct ConsumerLibrary {
+    /// Who uses it.
+    pub consumer: Consumer,
+    /// One of the consumer's languages.
+    pub language: Language,
+    /// The flags and the libraries.
+    pub library: Library,
+}
+
 /// What the file of a library is, as far as it matters to a device link.
-#[doc(hidden)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
@@ -280,9 +283,10 @@ impl Toolchain {
 
     /// The programs that a run of nvcc may use.
     pub(crate) fn cuda_tools(&self) -> Vec<String> {
-        let own = [&self.toolkit.nvcc].into_iter().chain(&self.toolkit.helpers);
-        let own = own.chain(&self.nvcc_host).chain(self.emulator.iter().map(|own| &own.plugin));
-        own.filter(|tool| !tool.is_empty()).cloned().chain(self.host_tools()).collect()
+        let of_toolkit = [&self.toolkit.nvcc].into_iter().chain(&self.toolkit.helpers);
+        let plugin = self.emulator.iter().map(|emulator| &emulator.plugin);
+        let tools = of_toolkit.chain(&self.nvcc_host).chain(plugin);
+        tools.filter(|tool| !tool.is_empty()).cloned().chain(self.host_tools()).collect()
     }
 }
 
@@ -312,6 +316,12 @@ impl Toolkit {
 }
 
 impl HostCompiler {
+    /// The standard of C++ that it takes when it is told none. If that is unknown, the usual one.
+    pub(crate) fn assumed_std(&self) -> Standard {
+        let usual = if self.family == HostFamily::Msvc { "c++14" } else { "c++17" };
+        self.default_std.unwrap_or_else(|| Standard::cxx(usual).expect("both are standards"))
+    }
+
     /// A compiler whose C++ driver also compiles C and links.
     pub fn new(family: HostFamily, cxx: &str, archiver: &str) -> Self {
         let (version, default_std, cc, flags, include_dirs, lib_dirs, helpers) = Default::default();

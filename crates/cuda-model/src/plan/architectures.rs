@@ -1,119 +1,89 @@
-//! Which architectures a source gets, and telling the user why.
+//! Which architectures some settings ask for, and the notices that tell the user why.
 
-use cuda_arch::{ArchSet, Emit, Gpus, Request};
+use cuda_arch::nvcc::Arguments;
+use cuda_arch::{Arch, ArchSet, Emit, Gpus, Request};
 
-use super::Planner;
-use super::sources::Source;
-use crate::toolchain::Emulator;
-use crate::{Instance, NoticeKind, Problem, Settings, SourceReport};
+use super::context::Context;
+use super::draft::Draft;
+use crate::error::Problem;
+use crate::graph::NoticeKind;
+use crate::settings::Settings;
+use crate::toolchain::{Emulator, Toolchain};
 
-impl Planner<'_> {
-    /// What a source of the target `index` is built for.
-    pub(super) fn architectures(&mut self, index: usize, source: &Source<'_>) -> SourceReport {
-        let settings = &*source.settings;
-        let requested = self.requested(settings);
-        let mut architectures = requested.clone();
-        if let Some(supports) = &settings.supports {
-            architectures = supports.restrict(&architectures);
-        }
-        if let Some(prefer) = &settings.prefer_specific {
-            architectures = prefer.prefer_specific(&architectures);
-        }
-        let restricted = architectures != requested;
-        let omitted = restricted && architectures.is_empty();
-        if restricted {
-            let check =
-                self.toolchain.toolkit.support.check(architectures.iter().map(|(arch, _)| arch));
-            self.checked(check);
-        }
-        if !omitted && self.emulator(index).is_some() {
-            architectures = self.emulated_architecture(index, &architectures);
-        }
-        let (path, instance) = (source.path.clone(), source.instance.map(Instance::label));
-        let report = SourceReport { path, architectures, restricted, omitted, instance };
-        let path = source.description();
-        if let Some(supports) = settings.supports.as_ref().filter(|_| omitted) {
-            let define = self.omitted_define(index, &report);
-            self.graph.notify(NoticeKind::Chosen, format!("{path} is left out: it supports {supports}, and the build is for {requested} ({define} is defined)"));
-        } else if restricted {
-            self.graph.notify(
-                NoticeKind::Requested,
-                format!("{path} is built for {}", report.architectures),
-            );
-        }
-        report
+/// The architectures that `settings` ask for, before any file restricts them.
+pub(super) fn requested_architectures(
+    cx: &Context<'_>,
+    settings: &Settings,
+    draft: &mut Draft,
+) -> ArchSet {
+    let request = settings.architectures.as_ref();
+    let flags = flags_of(cx, settings).architecture_flags().join(" ");
+    if !flags.is_empty() {
+        let effect = request.map_or("choose the architectures", |_| "add architectures");
+        draft.graph.notify(NoticeKind::Requested, format!("flags {effect} (from `{flags}`)"));
     }
-
-    /// The architectures that `settings` ask for, before any file restricts them.
-    pub(super) fn requested(&mut self, settings: &Settings) -> ArchSet {
-        let request = &settings.architectures;
-        let flags = [&settings.usage.flags.cuda[..], &self.options.flags.cuda].concat();
-        let named = self.user_flags(&flags).architectures().join(" ");
-        if !named.is_empty() {
-            let effect =
-                if request.is_none() { "choose the architectures" } else { "add architectures" };
-            self.graph.notify(NoticeKind::Requested, format!("flags {effect} (from `{named}`)"));
-            if request.is_none() {
-                return ArchSet::default();
-            }
-        }
-        if let Some((_, known)) = self.resolved.iter().find(|(other, _)| other == request) {
-            return known.clone().unwrap_or_default();
-        }
-        let set = self.resolve(request.as_ref());
-        self.resolved.push((request.clone(), set.clone()));
-        set.unwrap_or_default()
+    if request.is_none() && !flags.is_empty() {
+        return ArchSet::default();
     }
-
-    fn resolve(&mut self, request: Option<&Request>) -> Option<ArchSet> {
-        let (support, gpus) = (&self.toolchain.toolkit.support, &self.toolchain.gpus);
-        let native = Request::native();
-        let given = self.options.architectures.as_ref().filter(|(given, _)| Some(given) == request);
-        let was_chosen = request.is_none_or(|own| {
-            given.is_none() && (own.needs_gpus() || self.options.architectures.is_some())
-        });
-        let kind = if was_chosen { NoticeKind::Chosen } else { NoticeKind::Requested };
-        let (request, why) = match (request, given, gpus) {
-            (Some(request), Some((_, origin)), _) => (request, format!("from {origin}")),
-            (Some(request), ..) if request.needs_gpus() => {
-                (request, format!("`{request}` on this machine"))
-            }
-            (Some(request), ..) => match &self.options.architectures {
-                Some((_, origin)) => {
-                    (request, format!("a target's own, which {origin} does not replace"))
-                }
-                None => (request, "as the project asks".to_owned()),
-            },
-            (None, ..) if self.toolchain.emulator.is_some() => {
-                return Some([(Emulator::DEFAULT_DEVICE, Emit::Both)].into_iter().collect());
-            }
-            (None, _, Gpus::Found(_)) => {
-                (&native, "none were asked for, so those of the local GPUs".to_owned())
-            }
-            (None, ..) => {
-                let set: ArchSet = [(support.default_arch(), Emit::Both)].into_iter().collect();
-                let why = "none were asked for and there is no local GPU, so the toolkit's default";
-                self.graph.notify(kind, format!("architectures {set} ({why})"));
-                return Some(set);
-            }
-        };
-        let resolved = request.resolve(support, gpus).map_err(|error| match given {
-            Some((_, origin)) => Problem::new(format!("{origin}: {error}")),
-            None => Problem::about(request, error).under("architectures"),
-        });
-        let resolved = self.checked(resolved)?;
-        self.graph.notify(kind, format!("architectures {} ({why})", resolved.set));
-        for notice in resolved.notices {
-            self.graph.notify(NoticeKind::Chosen, notice);
+    if let Some((_, set)) = draft.architectures.iter().find(|(known, _)| known.as_ref() == request)
+    {
+        return set.clone();
+    }
+    let Toolchain { toolkit, gpus, emulator, .. } = cx.toolchain;
+    let only = |arch: Arch| ArchSet::from_iter([(arch, Emit::Both)]);
+    let set = match (request, emulator, gpus) {
+        (None, Some(_), _) => only(Emulator::DEFAULT_DEVICE),
+        (Some(_), ..) | (.., Gpus::Found(_)) => resolve_request(cx, request, draft),
+        _ => {
+            let set = only(toolkit.support.default_arch());
+            let why = "none were asked for and there is no local GPU, so the toolkit's default";
+            draft.graph.notify(NoticeKind::Chosen, format!("architectures {set} ({why})"));
+            set
         }
-        Some(resolved.set)
-    }
+    };
+    draft.architectures.push((request.cloned(), set.clone()));
+    set
+}
 
-    /// The macro that tells a program of a source that was left out. A dependency knows it by
-    /// the name that it has when that is built alone.
-    pub(super) fn omitted_define(&self, index: usize, report: &SourceReport) -> String {
-        let dependency = self.project.targets[index].dependency();
-        let root = dependency.and_then(|name| self.project.dependencies.get(name));
-        format!("CUBUILD_OMITTED_{}", report.symbol(root).to_ascii_uppercase())
-    }
+/// The architecture of the GPU that an emulated program sees: the oldest that `settings` ask for.
+pub(super) fn emulated_device(cx: &Context<'_>, settings: &Settings, draft: &mut Draft) -> Arch {
+    let (requested, flags) = (requested_architectures(cx, settings, draft), flags_of(cx, settings));
+    let oldest = requested.iter().map(|(arch, _)| arch).chain(flags.architectures()).min();
+    let device = oldest.unwrap_or(Emulator::DEFAULT_DEVICE).generic();
+    let notice = format!("kernels run on the CPU, as on an sm_{device} GPU");
+    draft.graph.notify(NoticeKind::Requested, notice);
+    device
+}
+
+fn flags_of(cx: &Context<'_>, settings: &Settings) -> Arguments {
+    cx.user_flags(&[&settings.usage.flags.cuda[..], &cx.options.flags.cuda].concat())
+}
+
+/// What `request` means for this toolkit and machine. Without one, the local GPUs are taken.
+fn resolve_request(cx: &Context<'_>, request: Option<&Request>, draft: &mut Draft) -> ArchSet {
+    use NoticeKind::{Chosen, Requested};
+    let replacement = cx.options.architectures.as_ref();
+    let origin = replacement.filter(|(given, _)| Some(given) == request).map(|(_, origin)| origin);
+    let (kind, why) = match (request, origin, replacement) {
+        (None, ..) => (Chosen, "none were asked for, so those of the local GPUs".to_owned()),
+        (_, Some(origin), _) => (Requested, format!("from {origin}")),
+        (Some(request), ..) if request.needs_gpus() => {
+            (Chosen, format!("`{request}` on this machine"))
+        }
+        (.., Some((_, origin))) => {
+            (Chosen, format!("a target's own, which {origin} does not replace"))
+        }
+        _ => (Requested, "as the project asks".to_owned()),
+    };
+    let native = Request::native();
+    let request = request.unwrap_or(&native);
+    let resolved = request.resolve(&cx.toolchain.toolkit.support, &cx.toolchain.gpus);
+    let resolved = resolved.map_err(|error| match origin {
+        Some(origin) => Problem::new(format!("{origin}: {error}")),
+        None => Problem::about(request, error).under("architectures"),
+    });
+    let Some(resolved) = draft.checked(resolved) else { return ArchSet::default() };
+    draft.graph.notify(kind, format!("architectures {} ({why})", resolved.set));
+    resolved.notices.into_iter().for_each(|notice| draft.graph.notify(Chosen, notice));
+    resolved.set
 }

@@ -3,14 +3,21 @@
 use std::collections::HashMap;
 
 use cuda_arch::HostFamily;
-use cuda_arch::nvcc::{self, Steps};
+use cuda_arch::nvcc::{self, Argument, Steps};
 
-use super::{PlanOptions, plan};
-use crate::names::folder_name;
-use crate::{
-    ActionGraph, ActionKind, Check, Command, FilePath, Language, PlanError, Project, Question,
-    Target, TargetKind, Toolchain,
-};
+use super::options::PlanOptions;
+use super::passes::plan;
+use crate::action::ActionKind;
+use crate::check::{Check, Question};
+use crate::command::Command;
+use crate::error::PlanError;
+use crate::graph::ActionGraph;
+use crate::names::{dependency_of, folder_name};
+use crate::path::{FilePath, file_paths};
+use crate::project::Project;
+use crate::settings::Language;
+use crate::target::{Target, TargetKind};
+use crate::toolchain::Toolchain;
 
 /// How the host compiler's flags start that only a link can judge.
 const LINKER_FLAGS: [&str; 5] = ["-Wl,", "-fuse-ld=", "-static", "-rdynamic", "-l"];
@@ -31,18 +38,18 @@ pub fn check_target(name: &str) -> String {
 
 /// The project in which `checks` are targets. It has the settings and the dependencies of `project`.
 pub fn project_of_checks(project: &Project, checks: &[Check], toolchain: &Toolchain) -> Project {
-    let mut own = project.clone();
-    own.targets.retain(|target| target.dependency().is_some());
-    own.commands.retain(|command| crate::internal::dependency_of(&command.name).is_some());
-    let levels = own.profiles.values_mut().map(|profile| &mut profile.settings);
-    // They may name the project's targets, which a check comes before.
-    levels.chain([&mut own.settings]).for_each(|settings| settings.usage.deps.clear());
+    let mut with_checks = project.clone();
+    with_checks.targets.retain(|target| target.dependency().is_some());
+    with_checks.commands.retain(|command| dependency_of(&command.name).is_some());
+    let levels = with_checks.profiles.values_mut().map(|profile| &mut profile.settings);
+    // These dependencies may be the project's targets, which are built only after the checks.
+    levels.chain([&mut with_checks.settings]).for_each(|settings| settings.usage.deps.clear());
     for check in checks {
         let (source, target) = target_of(check, toolchain);
-        own.commands.push(source);
-        own.targets.push(target);
+        with_checks.commands.push(source);
+        with_checks.targets.push(target);
     }
-    own
+    with_checks
 }
 
 /// Plans the project that [`project_of_checks`] has made.
@@ -60,13 +67,13 @@ pub fn plan_checks(
     for name in checks.iter().map(|check| check_target(&check.name)) {
         let (name, objects) = (&name, format!("obj/{}/", folder_name(&name)));
         let program = graph.product(name).and_then(|product| product.file.clone());
-        let mut own = Vec::new();
+        let mut of_check = Vec::new();
         for action in &mut graph.actions {
             let output = action.outputs[0].clone();
             if !output.as_str().starts_with(&objects) && Some(&output) != program.as_ref() {
                 continue;
             }
-            // An object may be missing now, so it is its answer that a link waits for.
+            // A failed compile leaves no object, so a link waits for that compile's answer instead.
             for input in &mut action.inputs {
                 if let Some(answer) = replaced.get(input) {
                     action.optional_inputs.push(std::mem::replace(input, answer.clone()));
@@ -75,12 +82,12 @@ pub fn plan_checks(
             let answer = output.with_suffix(".answer");
             (action.kind, action.compile, action.asks) = (ActionKind::Compile, None, true);
             action.outputs = vec![answer.clone()];
-            own.push(answer.clone());
+            of_check.push(answer.clone());
             replaced.insert(output, answer);
         }
         let goals = graph.goals.iter_mut().filter(|goal| goal.name == *name);
-        goals.for_each(|goal| goal.outputs.clone_from(&own));
-        answers.push(own);
+        goals.for_each(|goal| goal.outputs.clone_from(&of_check));
+        answers.push(of_check);
     }
     Ok(PlannedChecks { graph, answers })
 }
@@ -91,7 +98,7 @@ fn target_of(check: &Check, toolchain: &Toolchain) -> (Command, Target) {
     target.settings.clone_from(&check.settings);
     target.settings.language = Some(language);
     let usage = &mut target.settings.usage;
-    let toolkit_dirs = toolchain.toolkit.include_dirs.iter().map(|dir| FilePath::new(dir));
+    let toolkit_dirs = file_paths(&toolchain.toolkit.include_dirs);
     usage.system_include_dirs.extend(toolkit_dirs.filter(|_| language != Language::Cuda));
 
     let main = "int main(void) { return 0; }\n";
@@ -141,7 +148,7 @@ fn target_of(check: &Check, toolchain: &Toolchain) -> (Command, Target) {
 
 /// The steps that `flag` is for, if only nvcc has such an option.
 fn steps_of_nvcc(flag: &String) -> Option<Steps> {
-    let argument = nvcc::parse([flag]).pop().filter(nvcc::Argument::is_only_for_nvcc)?;
+    let argument = nvcc::parse([flag]).pop().filter(Argument::is_only_for_nvcc)?;
     Some(argument.option?.steps)
 }
 

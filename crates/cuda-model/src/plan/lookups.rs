@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use cuda_arch::{Flags, HostFamily};
 
-use super::PlanOptions;
-use super::outside_libraries::{file_names, is_archive, items_of_flags};
+use super::libraries::{file_names, is_archive, items_of_flags, system_library, toolkit_library};
+use super::options::PlanOptions;
 use super::preprocessor::Preprocessor;
-use super::user_flags::UserFlags;
-use crate::{FilePath, LinkItem, Project, Toolchain, Usage};
+use crate::path::{FilePath, file_paths};
+use crate::project::Project;
+use crate::settings::Usage;
+use crate::toolchain::{LinkItem, Toolchain};
 
 /// The files and directories that a project names. All paths are absolute, and none is generated.
 #[derive(Debug, Default)]
@@ -26,32 +28,26 @@ pub struct Lookups {
 impl Lookups {
     /// The toolkit's libraries that `-l` among nvcc's flags may mean, by their names in `deps`.
     pub fn toolkit_libraries(project: &Project, options: &PlanOptions) -> BTreeSet<String> {
-        let lists = nvcc_flag_lists(project, options);
-        let names = lists.flat_map(|flags| flags.values("-l").collect::<Vec<_>>());
-        names.map(|name| toolkit_library(&name)).collect()
+        nvcc_values(project, options, "-l").iter().map(|name| toolkit_library(name)).collect()
     }
 
-    /// For a project whose dependencies `toolchain` has already.
+    /// The lookups for a project whose dependencies `toolchain` has already.
     pub fn of(project: &Project, toolchain: &Toolchain, options: &PlanOptions) -> Self {
         let (layout, mut lookups, mut items) = (&options.layout, Self::default(), Vec::new());
-        let mut of_environment = Usage::default();
-        of_environment.flags.clone_from(&options.flags);
+        let of_environment = Usage { flags: options.flags.clone(), ..Usage::default() };
         let mut of_libraries = Usage::default();
         let outside = toolchain.libraries.iter().filter(|(name, _)| !name.starts_with("cuda::"));
-        let of_packages = toolchain.consumer_libraries.iter().map(|own| &own.library);
-        for library in outside.filter_map(|(_, library)| library.as_ref().ok()).chain(of_packages) {
+        let of_packages = toolchain.consumer_libraries.iter().map(|answer| &answer.library);
+        for library in outside.flat_map(|(_, library)| library).chain(of_packages) {
             items.extend_from_slice(&library.link);
-            of_libraries
-                .system_include_dirs
-                .extend(library.include_dirs.iter().map(|dir| FilePath::new(dir)));
+            of_libraries.system_include_dirs.extend(file_paths(&library.include_dirs));
             of_libraries.flags.cxx.extend_from_slice(&library.compile_flags);
         }
         for usage in project.all_usage().chain([&of_environment, &of_libraries]) {
             let Flags { host, cxx, c, link, .. } = &usage.flags;
             items.extend(items_of_flags(link));
             items.extend(usage.lib_dirs.iter().map(|dir| LinkItem::Dir(layout.absolute(dir))));
-            items
-                .extend(usage.libs.iter().map(|lib| super::link_line::system_library(lib, layout)));
+            items.extend(usage.libs.iter().map(|lib| system_library(lib, layout)));
             let dirs = usage.system_include_dirs.iter().map(|dir| layout.absolute(dir));
             lookups.system_include_dirs.extend(dirs);
             for flags in [host, cxx, c].into_iter().filter(|flags| !flags.is_empty()) {
@@ -59,12 +55,10 @@ impl Lookups {
                 lookups.system_include_dirs.extend(preprocessor.system_dirs);
             }
         }
-        for flags in nvcc_flag_lists(project, options) {
-            items.extend(flags.values("-L").map(LinkItem::Dir));
-            items.extend(flags.values("-l").map(LinkItem::Name));
-        }
+        items.extend(nvcc_values(project, options, "-L").into_iter().map(LinkItem::Dir));
+        items.extend(nvcc_values(project, options, "-l").into_iter().map(LinkItem::Name));
 
-        let existing = |path: &str| match layout.classify(&FilePath::new(path)) {
+        let existing = |path: &str| match layout.file(path) {
             FilePath::Build(_) => None,
             path => Some(layout.absolute(&path)),
         };
@@ -84,24 +78,12 @@ impl Lookups {
 
 /// The options files that nvcc's flags name, as written. Those that `options` has are read for more.
 pub fn options_files(project: &Project, options: &PlanOptions) -> BTreeSet<String> {
-    let lists = nvcc_flag_lists(project, options);
-    lists.flat_map(|flags| flags.values("-optf").collect::<Vec<_>>()).collect()
+    nvcc_values(project, options, "-optf")
 }
 
-/// The name in `deps` of the library that nvcc takes from its toolkit for `-lNAME`, if it has one.
-pub(super) fn toolkit_library(name: &str) -> String {
-    match name {
-        "cuda" => "cuda::cuda_driver".to_owned(),
-        "nvidia-ml" => "cuda::nvml".to_owned(),
-        _ => format!("cuda::{name}"),
-    }
-}
-
-fn nvcc_flag_lists<'a>(
-    project: &'a Project,
-    options: &'a PlanOptions,
-) -> impl Iterator<Item = UserFlags> + 'a {
-    let own = project.all_usage().map(|usage| &usage.flags.cuda);
-    let lists = own.chain([&options.flags.cuda, &options.nvcc_prepend, &options.nvcc_append]);
-    lists.map(|flags| UserFlags::new(flags, &options.options_files))
+/// Every value that any list of flags for nvcc gives to the option `name`.
+fn nvcc_values(project: &Project, options: &PlanOptions, name: &str) -> BTreeSet<String> {
+    let lists = project.all_usage().map(|usage| &usage.flags.cuda);
+    let lists = lists.chain([&options.flags.cuda, &options.nvcc_prepend, &options.nvcc_append]);
+    lists.flat_map(|flags| options.read_nvcc_flags(flags).values(name)).collect()
 }

@@ -5,24 +5,29 @@
 //! CUDA sources only, and an `-include` would be read twice. Such flags are therefore taken out of
 //! their list, and join the settings that they stand for.
 
-use cuda_arch::escape;
+use std::sync::Arc;
 
-use super::unique;
-use crate::{FilePath, Layout, Toolchain, Usage};
+use cuda_arch::Error;
+use cuda_arch::escape::{self, Shell};
+
+use crate::lists::{flag_if, strings, unique};
+use crate::path::{FilePath, Layout};
+use crate::settings::Usage;
+use crate::toolchain::Toolchain;
 
 /// The macros and the search for headers of a compile.
 #[derive(Debug, Default)]
 pub(super) struct Preprocessor {
-    pub(super) macros: Vec<Macro>,
+    macros: Vec<Macro>,
     /// Absolute paths.
     pub(super) dirs: Vec<String>,
     pub(super) system_dirs: Vec<String>,
     /// The headers that are read before the source.
-    pub(super) forced: Vec<String>,
+    forced: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(super) enum Macro {
+enum Macro {
     /// `NAME` or `NAME=VALUE`.
     Define(String),
     Undefine(String),
@@ -89,6 +94,40 @@ impl Preprocessor {
         for list in [&mut self.dirs, &mut self.system_dirs, &mut self.forced] {
             *list = unique(std::mem::take(list));
         }
+    }
+
+    /// Every directory that is searched for headers.
+    pub(super) fn all_dirs(&self) -> Arc<[String]> {
+        self.dirs.iter().chain(&self.system_dirs).cloned().collect()
+    }
+
+    /// Its flags in the spelling of nvcc.
+    pub(super) fn nvcc_flags(&self, shell: Shell) -> Result<Vec<String>, Error> {
+        let mut flags = Vec::new();
+        for text in &self.macros {
+            flags.push(match text {
+                Macro::Define(text) => escape::define(text, shell)?,
+                Macro::Undefine(name) => escape::check_flag(name).map(|()| format!("-U{name}"))?,
+            });
+        }
+        flags.extend(escape::include_dirs(&self.dirs, false, shell)?);
+        flags.extend(escape::include_dirs(&self.system_dirs, true, shell)?);
+        flags.extend(self.forced.iter().flat_map(|file| strings(["-include", file])));
+        Ok(flags)
+    }
+
+    /// Its flags in the spelling of a host compiler.
+    pub(super) fn host_flags(&self, msvc: bool) -> Vec<String> {
+        let (system, force) = if msvc { ("/external:I", "/FI") } else { ("-isystem", "-include") };
+        let mut flags = Vec::from_iter(self.macros.iter().map(|text| match text {
+            Macro::Define(text) => format!("-D{text}"),
+            Macro::Undefine(name) => format!("-U{name}"),
+        }));
+        flags.extend(self.dirs.iter().map(|dir| format!("-I{dir}")));
+        flags.extend(self.system_dirs.iter().flat_map(|dir| strings([system, dir])));
+        flags.extend(flag_if(msvc && !self.system_dirs.is_empty(), "/external:W0"));
+        flags.extend(self.forced.iter().flat_map(|file| strings([force, file])));
+        flags
     }
 }
 

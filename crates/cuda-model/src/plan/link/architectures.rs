@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use cuda_arch::{Arch, ArchSet, Emit, Variant};
 
-use super::device_link::Relocatable;
+use crate::plan::relocatable::Relocatable;
 
 /// From this architecture on, a family has later members that run its generic code.
 const FIRST_WITH_FAMILY: u16 = 100;
