@@ -11,6 +11,8 @@
 //! ```
 
 mod render;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 

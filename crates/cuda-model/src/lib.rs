@@ -19,6 +19,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// The samples of the tests name this crate as the other crates that include them do.
+#[cfg(test)]
+extern crate self as cuda_model;
+
 mod action;
 mod backend;
 mod budget;

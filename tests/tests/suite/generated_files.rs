@@ -1,81 +1,21 @@
 //! The text of `build.ninja` and of the Makefile, read back by the tools that it is for.
 
+#[path = "../../../crates/cuda-model/src/plan/tests/samples.rs"]
+mod samples;
+
 use backend_make::Make;
-use backend_ninja::{Ninja, Regenerate, ToolOptions};
-use cubuild::model::{Action, ActionKind, Backend, BuildError, FilePath, plan};
+use backend_ninja::{Ninja, ToolOptions};
+use cubuild::model::{Action, ActionKind, Backend, FilePath, plan};
 use cubuild_tests::{Run, Sandbox, tools};
-use ninja_build_syntax::{Statement, Value, ValuePiece};
 use proptest::prelude::*;
 
-use crate::commands::{mixed, options, toolchain};
+use self::samples::{mixed, options, toolchain};
 
 #[test]
-fn snapshots() {
-    let regenerate = Regenerate::new(
-        vec!["cubuild".to_owned(), "generate".to_owned()],
-        vec!["/src/cubuild.toml".to_owned()],
-    );
-    let [linux, windows] = [false, true]
-        .map(|windows| plan(&mixed(), &toolchain(windows), &options(windows)).unwrap());
-    insta::assert_snapshot!(
-        "ninja",
-        backend_ninja::render(&linux, Some(&regenerate), &|_| false).unwrap().main()
-    );
-    insta::assert_snapshot!(
-        "make",
-        backend_make::render(&linux, Some(&regenerate), &|_| false).unwrap().main()
-    );
-    let files = backend_ninja::render(&windows, None, &|_| false).unwrap().files;
-    insta::assert_snapshot!(
-        "ninja_on_windows",
-        files
-            .iter()
-            .map(|(path, text)| format!("==== {path}\n{}", text.replace('\r', "")))
-            .collect::<String>()
-    );
-}
-
-#[test]
-fn ninja_reads_back_the_planned_edges_and_commands() {
+fn ninja_reads_back_the_planned_commands() {
     let project = Sandbox::named("project");
     let graph = plan(&mixed(), &toolchain(false), &options(false)).unwrap();
     let text = backend_ninja::render(&graph, None, &|_| false).unwrap().main().to_owned();
-    let read = |values: &[Value<'_>]| -> Vec<String> {
-        let piece = |piece: &ValuePiece<'_>| {
-            if let ValuePiece::Plain(bytes) = piece {
-                String::from_utf8_lossy(bytes).into_owned()
-            } else {
-                panic!("a variable in a path")
-            }
-        };
-        values.iter().map(|value| value.into_iter().map(piece).collect()).collect()
-    };
-    let planned = |paths: &[FilePath]| {
-        paths
-            .iter()
-            .map(|path| graph.layout.absolute(path).replace("/src/build/release/", ""))
-            .collect::<Vec<_>>()
-    };
-    let builds = ninja_build_syntax::parse(text.as_bytes()).filter_map(|statement| {
-        if let Statement::Build(build) = statement.unwrap() { Some(build) } else { None }
-    });
-    let edges: Vec<_> = builds
-        .filter(|build| !["phony", "claim", "clean"].contains(&build.rule.0))
-        .map(|build| [read(&build.outputs), read(&build.inputs), read(&build.order_only_inputs)])
-        .collect();
-    assert_eq!(
-        edges,
-        graph
-            .actions
-            .iter()
-            .map(|action| [
-                planned(&action.outputs),
-                planned(&action.inputs),
-                planned(&action.order_only)
-            ])
-            .collect::<Vec<_>>()
-    );
-
     project.write("build.ninja", text);
     let listed = Run::of(project.command(tools::program("ninja")).args(["-t", "commands", "all"]))
         .ok()
@@ -132,23 +72,6 @@ proptest! {
             prop_assert_eq!(project.read("build/re corded"), format!("{}\n{}\n", args[0], args.join("\n")));
             std::fs::remove_file(project.path("build/re corded")).unwrap();
         }
-    }
-}
-
-#[test]
-fn what_a_backend_cannot_express_is_a_typed_error() {
-    let project = Sandbox::named("project");
-    for (backend, (path, wrong)) in backends(&project).iter().zip([("a|b", '|'), ("a%b", '%')]) {
-        let mut graph = crate::scheduler::graph(&project, &["true"]);
-        graph.actions[0].inputs.push(path.into());
-        assert!(
-            matches!(backend.build(&graph, &[], &mut |_| {}), Err(BuildError::Inexpressible { character, .. }) if character == wrong)
-        );
-        let graph = crate::scheduler::graph(&project, &["one\ntwo"]);
-        assert!(matches!(
-            backend.build(&graph, &[], &mut |_| {}),
-            Err(BuildError::Inexpressible { character: '\n', .. })
-        ));
     }
 }
 

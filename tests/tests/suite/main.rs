@@ -5,7 +5,6 @@ mod cache;
 mod checks;
 mod cmake_packages;
 mod command_line;
-mod commands;
 mod configure;
 mod conformance;
 mod dependencies;

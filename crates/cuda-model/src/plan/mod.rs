@@ -23,6 +23,8 @@ mod passes;
 mod preprocessor;
 mod relocatable;
 mod resolve;
+#[cfg(test)]
+mod tests;
 mod validate;
 
 pub use self::checks::{PlannedChecks, check_target, plan_checks, project_of_checks};

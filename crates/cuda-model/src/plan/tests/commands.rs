@@ -1,54 +1,14 @@
 //! The command lines of each target kind, architecture form, profile and platform. No tool runs.
 
-use cubuild::arch::{Arch, MsvcRuntime, Standard, Support, Version};
-use cubuild::model::{
-    ActionGraph, ActionKind, Command, CudaCompiler, FilePath, Layout, PlanOptions, Platform,
-    Project, Runtime, Target, TargetKind, Toolchain, plan,
-};
+use cuda_arch::{MsvcRuntime, Standard};
 use insta::assert_snapshot;
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
-pub(crate) fn toolchain(windows: bool) -> Toolchain {
-    let support = Support::new(
-        Version::new(13, 0, 88),
-        [75, 80, 86, 89, 90, 100, 103, 120].map(Arch::new),
-        Arch::new(75),
-    );
-    match windows {
-        true => Toolchain::classic(
-            Platform::new("x86_64-pc-windows-msvc"),
-            "C:/Program Files/CUDA",
-            support,
-        ),
-        false => Toolchain::classic(Platform::new("x86_64-unknown-linux-gnu"), "/cuda", support),
-    }
-}
-
-pub(crate) fn options(windows: bool) -> PlanOptions {
-    PlanOptions::new(if windows {
-        Layout::new(r"C:\my src", r"C:\my src\build\release")
-    } else {
-        Layout::new("/src", "/src/build/release")
-    })
-}
-
-fn linux(project: &Project) -> ActionGraph {
-    plan(project, &toolchain(false), &options(false)).unwrap()
-}
-
-fn lines(graph: &ActionGraph) -> String {
-    let actions = graph
-        .actions
-        .iter()
-        .map(|action| format!("# {}\n{}\n", action.description, action.args.join(" ")));
-    graph.notices.iter().map(|notice| format!("note: {notice}\n")).chain(actions).collect()
-}
-
-fn project(targets: impl IntoIterator<Item = Target>) -> Project {
-    targets
-        .into_iter()
-        .fold(Project::new("demo").architectures("80-real;90".parse().unwrap()), Project::target)
-}
+use super::samples::{mixed, options, project, toolchain};
+use super::{lines, linux};
+use crate::internal::Emulator;
+use crate::{ActionKind, Command, CudaCompiler, FilePath, Project, Target, TargetKind, plan};
 
 fn device_links(project: &Project) -> Vec<String> {
     linux(project)
@@ -57,28 +17,6 @@ fn device_links(project: &Project) -> Vec<String> {
         .filter(|action| action.kind == ActionKind::DeviceLink)
         .map(|action| action.description.clone())
         .collect()
-}
-
-/// A project with every kind of action.
-pub(crate) fn mixed() -> Project {
-    let mut tables = Command::new("tables", ["python3", "tables.py", "build/release/gen/tables"]);
-    (tables.inputs, tables.outputs) =
-        (vec!["tables.py".into()], vec!["tables.h".into(), "tables.c".into()]);
-    let mut shared = Target::shared_library("plugin")
-        .sources(["plugin.cu"])
-        .configure(|settings| settings.runtime = Some(Runtime::Shared));
-    shared.version = Some("1.2.3".to_owned());
-    let mut app = Target::executable("app")
-        .sources([FilePath::new("my app/main.cpp"), tables.output("tables.c")])
-        .deps(["kernels", "plugin", "tables", "blob"]);
-    app.data.push("input.txt".into());
-    let kernels = Target::static_library("kernels")
-        .sources(["a.cu"])
-        .separable(true)
-        .public_include_dirs(["include"])
-        .defines(["PAIR=1,2"]);
-    project([kernels, shared, Target::new("blob", TargetKind::Fatbin).sources(["blob.cu"]), app])
-        .command(tables)
 }
 
 #[test]
@@ -246,6 +184,36 @@ fn clang_refuses_what_it_cannot_do() {
 }
 
 #[test]
+fn emulation_compiles_each_half_with_clang_and_needs_no_device_link() {
+    let mut emulating = toolchain(false);
+    emulating.host.cxx = "clang++".to_owned();
+    emulating.emulator = Some(Emulator {
+        plugin: "/emulator/plugin.so".to_owned(),
+        runtime: "/emulator/runtime.so".to_owned(),
+        include_dir: "/emulator/include".to_owned(),
+    });
+    let kernels = Target::static_library("k").sources(["k.cu"]).separable(true);
+    let kernels = kernels.cuda_flags(["-DN=2", "--use_fast_math", "-fmad=false", "-Xptxas=-v"]);
+    let app = Target::executable("app").sources(["main.cpp"]).deps(["k"]);
+    let graph = plan(&project([kernels, app]), &emulating, &options(false)).unwrap();
+    assert_snapshot!("emulation", lines(&graph));
+}
+
+#[test]
+fn sources_get_the_settings_of_their_entries_and_their_instances() {
+    let instances = crate::Matrix::new("m.cpp").axis("N", [1, 2]).instances().unwrap();
+    let target = Target::new("k", TargetKind::Object)
+        .sources(["a.cpp", "b.cpp", "c.cpp"])
+        .defines(["N=0"])
+        .configure_files(["b.cpp"], |settings| settings.usage.defines.push("B".to_owned()))
+        .instances(instances);
+    let defines = linux(&project([target.assertions(true)])).actions.into_iter().map(|action| {
+        Vec::from_iter(action.args.into_iter().filter(|arg| arg.starts_with("-D"))).join(" ")
+    });
+    assert_eq!(Vec::from_iter(defines), ["-DN=0", "-DN=0 -DB", "-DN=0", "-DN=1", "-DN=2"]);
+}
+
+#[test]
 fn the_device_link_follows_from_the_graph() {
     let library =
         |name: &str| Target::static_library(name).sources([format!("{name}.cu")]).separable(true);
@@ -359,7 +327,7 @@ fn deep_and_diamond_shaped_graphs_are_planned_or_refused() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(200))]
+    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn any_graph_gives_one_ordered_plan(shapes in prop::collection::vec((0..6_usize, any::<bool>(), prop::collection::vec((0..99_usize, any::<bool>()), 0..4)), 1..9)) {
