@@ -5,7 +5,7 @@ use std::path::Path;
 use cubuild_os::Stamp;
 use cuda_model::{ActionGraph, ActionKind, BuildError};
 
-use crate::Shell;
+use crate::shell::Shell;
 
 /// Changes when a program of the toolchain does, even if the new one is the older file.
 pub const TOOLS_FILE: &str = ".cubuild/tools";
@@ -32,7 +32,6 @@ pub struct Regenerate {
 
 impl Generated {
     /// The main file, the files that `graph` and its actions want written, and `more`.
-    #[doc(hidden)]
     pub fn new(main: (&str, String), graph: &ActionGraph, more: Vec<(String, String)>) -> Self {
         let wanted =
             graph.files.iter().chain(graph.actions.iter().flat_map(|action| &action.write_files));
@@ -48,7 +47,6 @@ impl Generated {
     }
 
     /// Writes the files that differ, the main one last.
-    #[doc(hidden)]
     pub fn write(&self, graph: &ActionGraph) -> Result<(), BuildError> {
         let main = Path::new(graph.layout.build_dir())
             .join(self.files.first().map_or("", |(file, _)| file));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cuda_model::{Action, ActionKind, BuildError, FilePath};
 
-use crate::Shell;
+use crate::shell::Shell;
 
 /// Writes each path of a list after a space, and remembers those that may be deleted later.
 #[derive(Debug)]

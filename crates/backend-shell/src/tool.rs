@@ -6,8 +6,8 @@ use std::path::Path;
 use cubuild_os::{BuildLock, Ending, Process, Tether};
 use cuda_model::{ActionGraph, BuildError, Cancel, Environment, Event, Failure, FilePath, Summary};
 
-use crate::shell::has_changed;
-use crate::{Regenerate, Shell, TOOLS_FILE};
+use crate::generated::{Regenerate, TOOLS_FILE};
+use crate::shell::{Shell, has_changed};
 
 /// How a generator's files are made, and how its tool runs.
 #[derive(Debug, Clone, Default)]
@@ -69,12 +69,12 @@ impl ToolOptions {
         self
     }
 
-    #[doc(hidden)]
+    /// What stops the tool.
     pub fn cancellation(&self) -> Cancel {
         self.cancel.clone()
     }
 
-    #[doc(hidden)]
+    /// How the files bring themselves up to date, if they do.
     pub fn regeneration(&self) -> Option<&Regenerate> {
         self.regenerate.as_ref()
     }
@@ -98,7 +98,6 @@ impl ToolOptions {
 
     /// Takes the build directory's lock, calls `generate`, and runs the first of `programs` that exists,
     /// with the flags `always` and those for the options that are on.
-    #[doc(hidden)]
     pub fn run(
         &self,
         programs: &[&str],

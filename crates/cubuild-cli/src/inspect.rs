@@ -5,8 +5,7 @@ use std::path::Path;
 
 use cubuild::Error;
 use cubuild::arch::{Arch, ArchSet};
-use cubuild::toolchain::internal::runnable;
-use cubuild::toolchain::{Image, ImageKind};
+use cuda_kernels::{Image, ImageKind, runnable};
 
 #[rustfmt::skip]
 const GPUS: [(u16, &str); 17] = [
@@ -18,7 +17,7 @@ const GPUS: [(u16, &str); 17] = [
 pub(crate) fn inspect(file: &Path) -> Result<(), Error> {
     let bytes = std::fs::read(file)
         .map_err(|error| Error::Request(format!("cannot read `{}`: {error}", file.display())))?;
-    let modules = cubuild::toolchain::inspect(&bytes);
+    let modules = cuda_kernels::inspect(&bytes);
     if modules.is_empty() {
         return Err(Error::Request(format!(
             "`{}` holds no CUDA device code; if it is a program, try its shared libraries",

@@ -5,12 +5,11 @@ use std::io::Read;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cuda_arch::Arch;
-use cuda_toolchain::ImageKind;
-use cuda_toolchain::internal::{Packing, StoredImage, stored_images};
 use object::elf::{ET_REL, FileHeader64};
 use object::read::elf::FileHeader;
 
 use crate::cubin;
+use crate::images::{ImageKind, Packing, StoredImage, stored_images};
 use crate::kernel::Kernel;
 use crate::listing::entries;
 
@@ -49,7 +48,7 @@ pub fn kernels(bytes: &[u8]) -> Result<Vec<Kernel>, Damaged> {
         let threads: Vec<_> = (0..count).filter_map(start).collect();
         let done = threads
             .into_iter()
-            .map(|own| own.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         // This thread does what is left where no other could be started.
         done.chain(std::iter::once_with(work)).collect()
     });
@@ -57,7 +56,7 @@ pub fn kernels(bytes: &[u8]) -> Result<Vec<Kernel>, Damaged> {
     kernels.sort_by_key(|kernel| (kernel.image, kernel.symbol_index));
     // A program keeps the inputs of its device link too, and runs none of them.
     let header = FileHeader64::<object::LittleEndian>::parse(bytes);
-    let is_program = header.is_ok_and(|own| own.e_type(object::LittleEndian) != ET_REL);
+    let is_program = header.is_ok_and(|header| header.e_type(object::LittleEndian) != ET_REL);
     kernels.retain(|kernel| !(is_program && kernel.is_relocatable));
     Ok(kernels)
 }
@@ -70,7 +69,8 @@ pub fn cubin_of(bytes: &[u8], kernel: &Kernel) -> Result<Vec<u8>, Damaged> {
 
 /// The PTX of a binary that can be read, each text with its virtual architecture.
 pub fn ptx_texts(bytes: &[u8]) -> impl Iterator<Item = (Arch, String)> {
-    let images = stored_images(bytes).into_iter().filter(|own| own.image.kind == ImageKind::Ptx);
+    let images =
+        stored_images(bytes).into_iter().filter(|stored| stored.image.kind == ImageKind::Ptx);
     images.filter_map(|stored| {
         Some((stored.image.arch, String::from_utf8_lossy(&unpack(&stored).ok()?).into_owned()))
     })
@@ -96,7 +96,7 @@ fn unpack<'a>(stored: &StoredImage<'a>) -> Result<Cow<'a, [u8]>, Damaged> {
             let mut bytes = Vec::new();
             let decoder = ruzstd::decoding::StreamingDecoder::new(stored.bytes).ok();
             decoder
-                .and_then(|own| own.take(size as u64).read_to_end(&mut bytes).ok())
+                .and_then(|decoder| decoder.take(size as u64).read_to_end(&mut bytes).ok())
                 .map(|_| bytes)
         }
         _ => None,

@@ -16,9 +16,9 @@ pub struct Audit {
 /// Compares those of `kernels` that `budget` is for with it.
 pub fn audit(kernels: &[Kernel], budget: &Budget) -> Audit {
     let is_covered = |kernel: &&Kernel| {
-        let by_name =
-            budget.kernels.is_empty() || budget.kernels.iter().any(|own| kernel.matches(own));
-        by_name && budget.architectures.as_ref().is_none_or(|own| own.includes(kernel.arch))
+        let by_name = budget.kernels.is_empty()
+            || budget.kernels.iter().any(|pattern| kernel.matches(pattern));
+        by_name && budget.architectures.as_ref().is_none_or(|list| list.includes(kernel.arch))
     };
     let mut audit = Audit::default();
     for kernel in kernels.iter().filter(is_covered) {

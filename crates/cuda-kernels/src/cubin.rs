@@ -52,8 +52,8 @@ pub(crate) fn kernels(bytes: &[u8], arch: Arch, image: usize) -> Option<Vec<Kern
     let symbols = table.symbols(LittleEndian, bytes, SHT_SYMTAB).ok()?;
     let text =
         |name: object::Result<&'_ [u8]>| Some(std::str::from_utf8(name.ok()?).ok()?.to_owned());
-    let named = table.iter().filter_map(|own| {
-        Some((std::str::from_utf8(table.section_name(LittleEndian, own).ok()?).ok()?, own))
+    let named = table.iter().filter_map(|section| {
+        Some((std::str::from_utf8(table.section_name(LittleEndian, section).ok()?).ok()?, section))
     });
     let cubin = Cubin::new(bytes, arch, named.collect());
     let name_of = |index: u32| {
@@ -62,8 +62,9 @@ pub(crate) fn kernels(bytes: &[u8], arch: Arch, image: usize) -> Option<Vec<Kern
     let is_relocatable = header.e_type(LittleEndian) == ET_REL;
 
     let mut inner_starts: HashMap<u16, u64> = HashMap::new();
-    for symbol in
-        symbols.iter().filter(|own| own.st_type() == STT_FUNC && own.st_value(LittleEndian) > 0)
+    for symbol in symbols
+        .iter()
+        .filter(|symbol| symbol.st_type() == STT_FUNC && symbol.st_value(LittleEndian) > 0)
     {
         let start = inner_starts.entry(symbol.st_shndx(LittleEndian)).or_insert(u64::MAX);
         *start = symbol.st_value(LittleEndian).min(*start);
@@ -90,7 +91,7 @@ pub(crate) fn kernels(bytes: &[u8], arch: Arch, image: usize) -> Option<Vec<Kern
         let own_end = inner_starts.get(&symbol.st_shndx(LittleEndian)).copied().unwrap_or(u64::MAX);
         let spills = cubin.spills(&name, own_end);
         let reached = cubin.reached_from(number).into_iter().filter_map(name_of);
-        let with_callees: Spills = reached.map(|own| cubin.spills(&own, u64::MAX)).sum();
+        let with_callees: Spills = reached.map(|callee| cubin.spills(&callee, u64::MAX)).sum();
         let shared = cubin.section(".nv.shared", &name).map_or(0, size);
         let has_reserve = arch.number() >= 90 && !is_relocatable;
         let stack = figure(MIN_STACK_SIZE).filter(|size| *size != u32::MAX && !is_relocatable);
@@ -142,7 +143,7 @@ impl<'a> Cubin<'a> {
         let data = |name: &str| {
             sections
                 .get(name)
-                .and_then(|own| own.data(LittleEndian, bytes).ok())
+                .and_then(|section| section.data(LittleEndian, bytes).ok())
                 .unwrap_or_default()
         };
         let figures = attributes(data(".nv.info")).filter_map(|(attribute, value)| {
@@ -164,7 +165,7 @@ impl<'a> Cubin<'a> {
 
     fn data(&self, kind: &str, function: &str) -> &'a [u8] {
         self.section(kind, function)
-            .and_then(|own| own.data(LittleEndian, self.bytes).ok())
+            .and_then(|section| section.data(LittleEndian, self.bytes).ok())
             .unwrap_or_default()
     }
 

@@ -92,7 +92,7 @@ impl Kernel {
 
     /// Whether this is all of its name, in one of those forms.
     pub fn is_named(&self, name: &str) -> bool {
-        self.spellings().any(|own| own == name)
+        self.spellings().any(|spelling| spelling == name)
     }
 
     fn spellings(&self) -> impl Iterator<Item = &str> {

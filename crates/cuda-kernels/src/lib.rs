@@ -1,4 +1,4 @@
-//! The kernels of a CUDA binary, with the resources that each uses.
+//! The device code in a CUDA binary: its architectures, and its kernels with the resources that each uses.
 //!
 //! Every figure is read from the machine code's own records. So no tool is run, nothing is compiled
 //! again, and a binary from elsewhere tells as much as one that cubuild has built.
@@ -19,6 +19,7 @@
 mod binary;
 mod budget;
 mod cubin;
+mod images;
 mod kernel;
 mod listing;
 mod names;
@@ -27,6 +28,7 @@ mod spills;
 
 pub use binary::{Damaged, cubin_of, kernels, ptx_kernels, ptx_texts};
 pub use budget::{Audit, audit};
+pub use images::{Image, ImageKind, inspect, runnable};
 pub use kernel::Kernel;
 pub use listing::{Line, entry_named, ptx_listing, sass_listing};
 pub use names::{matches_glob, short_name};

@@ -29,7 +29,7 @@ pub fn sass_listing(printed: &str, symbol: &str) -> Vec<Line> {
             origin = rest
                 .split([' ', ','])
                 .next()
-                .and_then(|own| own.parse().ok())
+                .and_then(|digits| digits.parse().ok())
                 .map(|number| (file.to_owned(), number));
             continue;
         }
@@ -43,7 +43,7 @@ pub fn sass_listing(printed: &str, symbol: &str) -> Vec<Line> {
         let mut pieces = text.split(".L_x_");
         let mut text = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let rest = piece.trim_start_matches(|own: char| own.is_ascii_digit());
+            let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit());
             let next = labels.len();
             text += &format!(
                 ".L{}{rest}",
@@ -97,8 +97,8 @@ pub fn ptx_listing(ptx: &str, symbol: &str) -> Option<Vec<Line>> {
         let mut words = line.split_whitespace();
         if words.next() == Some(".loc") {
             let (file, number) = (
-                words.next().and_then(|own| files.get(own)),
-                words.next().and_then(|own| own.parse().ok()),
+                words.next().and_then(|word| files.get(word)),
+                words.next().and_then(|word| word.parse().ok()),
             );
             origin = file
                 .zip(number)
@@ -111,7 +111,7 @@ pub fn ptx_listing(ptx: &str, symbol: &str) -> Option<Vec<Line>> {
         let mut pieces = line.split("$L__BB");
         let first = pieces.next().unwrap_or_default().to_owned();
         let text = pieces.fold(first, |text, piece| {
-            text + "$L__BB" + piece.trim_start_matches(|own: char| own.is_ascii_digit())
+            text + "$L__BB" + piece.trim_start_matches(|c: char| c.is_ascii_digit())
         });
         lines.push(Line {
             address: None,

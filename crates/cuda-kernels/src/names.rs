@@ -14,7 +14,7 @@ pub(crate) fn demangle(symbol: &str) -> String {
     // A short name such as `f` would be read as a type.
     let parsed = parsed.ok().filter(|_| mangled.starts_with("_Z"));
     parsed
-        .and_then(|own| own.demangle_with_options(&options).ok())
+        .and_then(|parsed| parsed.demangle_with_options(&options).ok())
         .unwrap_or_else(|| mangled.to_owned())
 }
 
@@ -59,7 +59,7 @@ pub fn matches_glob(pattern: &str, text: &str) -> bool {
             (_, None) => return false,
         }
     }
-    pattern[in_pattern..].iter().all(|own| *own == '*')
+    pattern[in_pattern..].iter().all(|c| *c == '*')
 }
 
 #[cfg(test)]

@@ -61,26 +61,27 @@ impl Kernel {
     /// Its occupancy, if its architecture is known here. All shared memory that a block can ask for counts as granted.
     /// Like the runtime, it does not look at the kernel's launch bounds.
     pub fn occupancy(&self, launch: Launch) -> Option<Occupancy> {
-        let own = Multiprocessor::of(self.arch)?;
+        let hardware = Multiprocessor::of(self.arch)?;
         let warps = u64::from(launch.block_size).div_ceil(WARP).max(1);
         let by_limit = [
             (Limit::Registers, self.blocks_by_registers(warps)),
-            (Limit::Shared, self.blocks_by_shared(&own, launch.dynamic_shared)),
+            (Limit::Shared, self.blocks_by_shared(&hardware, launch.dynamic_shared)),
             (
                 Limit::Barriers,
-                own.barriers
+                hardware
+                    .barriers
                     .and_then(|all| all.checked_div(self.barriers.into()))
-                    .filter(|count| *count < own.blocks),
+                    .filter(|count| *count < hardware.blocks),
             ),
-            (Limit::Blocks, Some(own.blocks)),
-            (Limit::Warps, Some(own.warps / warps)),
+            (Limit::Blocks, Some(hardware.blocks)),
+            (Limit::Warps, Some(hardware.warps / warps)),
         ];
         let blocks = by_limit.iter().filter_map(|(_, count)| *count).min()?;
         let limits =
             by_limit.iter().filter(|(_, count)| *count == Some(blocks)).map(|(limit, _)| *limit);
         Some(Occupancy {
             blocks: blocks as u32,
-            fraction: (blocks * warps) as f64 / own.warps as f64,
+            fraction: (blocks * warps) as f64 / hardware.warps as f64,
             limits: limits.collect(),
         })
     }

@@ -30,7 +30,7 @@ impl Spills {
         // nearly all of the accesses behind its end are spills too.
         let end = offsets.clone().max().filter(|_| arch.number() >= 70).unwrap_or(code.len());
         let behind = (end..code.len()).step_by(INSTRUCTION).skip(1).filter_map(at);
-        let unmarked: Vec<Self> = behind.filter(|own| own.stores + own.loads > 0).collect();
+        let unmarked: Vec<Self> = behind.filter(|part| part.stores + part.loads > 0).collect();
         let is_cut = unmarked.len() >= MOST_MARKS;
         offsets.filter_map(at).chain(unmarked.into_iter().filter(|_| is_cut)).sum()
     }
@@ -54,9 +54,9 @@ impl Spills {
 
 impl std::iter::Sum for Spills {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |sum, own| Self {
-            stores: sum.stores + own.stores,
-            loads: sum.loads + own.loads,
+        parts.fold(Self::default(), |sum, part| Self {
+            stores: sum.stores + part.stores,
+            loads: sum.loads + part.loads,
         })
     }
 }

@@ -7,7 +7,7 @@ use cuda_arch::VersionReq;
 use cuda_model::Environment;
 
 use crate::dirs::{cache_dir, expand, path_list, usual_cache_dir};
-use crate::variables::{CompilerCommand, is_clang};
+use crate::variables::{CompilerCommand, is_clang, is_launcher};
 
 /// How the user chooses a toolkit. Made from text: `auto`, a version, or else a path.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -121,15 +121,11 @@ pub(crate) fn from_variables(env: &Environment) -> impl Iterator<Item = Candidat
 /// The toolkits on `PATH`, then those in the known places.
 pub(crate) fn discovered(env: &Environment) -> Vec<Candidate> {
     let nvcc = format!("nvcc{}", std::env::consts::EXE_SUFFIX);
-    let is_cache = |path: &PathBuf| {
-        path.canonicalize().is_ok_and(|real| {
-            real.file_stem().is_some_and(|stem| stem == "ccache" || stem == "sccache")
-        })
+    // A link from `nvcc` to a launcher leads on to an nvcc later on `PATH`.
+    let is_nvcc = |path: &PathBuf| {
+        path.is_file() && !path.canonicalize().is_ok_and(|real| is_launcher(&real))
     };
-    let on_path = path_list(env, "PATH")
-        .into_iter()
-        .map(|dir| dir.join(&nvcc))
-        .filter(|path| path.is_file() && !is_cache(path));
+    let on_path = path_list(env, "PATH").into_iter().map(|dir| dir.join(&nvcc)).filter(is_nvcc);
     let mut found: Vec<Candidate> =
         on_path.map(|path| Candidate::new(path, "PATH", Source::Search)).collect();
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use cuda_model::Environment;
 use cuda_model::internal::unique;
 
-use crate::Error;
+use crate::error::Error;
 
 /// Where probes, compile results and installed toolkits are kept. `CUBUILD_CACHE_DIR` moves it.
 pub fn cache_dir(env: &Environment) -> Option<PathBuf> {

@@ -10,7 +10,8 @@ use cubuild_os::{Digest, path_text};
 use cuda_model::{Environment, Toolkit};
 
 use crate::dirs::{cache_dir, expand, no_home, path_list};
-use crate::{Error, Found};
+use crate::error::Error;
+use crate::found::Found;
 
 /// The libraries that come with the driver. A classic toolkit has stubs of them to link with.
 const OF_DRIVER: [&str; 2] = ["libcuda.so.1", "libnvidia-ml.so.1"];
@@ -23,7 +24,6 @@ impl Found {
     /// `env` with the variables that lead other build tools to this toolkit.
     ///
     /// If they would find an nvcc by themselves, that stays their choice, unless `insist` is set.
-    #[doc(hidden)]
     pub fn for_other_tools(&self, env: &Environment, insist: bool) -> Result<Environment, Error> {
         let (toolkit, mut env) = (&self.toolchain.toolkit, env.clone());
         let on_path = cubuild_os::which("nvcc", env.get_os("PATH"));
@@ -53,7 +53,6 @@ impl Found {
     /// The flags and the variables that a link with device LTO needs, if nvlink would not find libnvvm.
     ///
     /// It looks beside the libdevice directory, which only nvcc without its profile can be told.
-    #[doc(hidden)]
     pub fn with_optimizer_for_nvlink(
         &self,
         env: &Environment,

@@ -5,7 +5,8 @@ use std::path::Path;
 use cubuild_os::path_text;
 
 use crate::dirs::expand;
-use crate::{Found, Query};
+use crate::found::Found;
+use crate::query::Query;
 
 /// Where a toolkit has such programs, below its root.
 const PLACES: [&str; 3] = ["bin", "compute-sanitizer", "nsight-compute*"];
@@ -14,7 +15,6 @@ impl Found {
     /// One of NVIDIA's programs: this toolkit's own, or the one on `PATH`, or another toolkit's.
     ///
     /// The error says how to install it.
-    #[doc(hidden)]
     pub fn tool(&self, name: &str) -> Result<String, String> {
         let toolkit = &self.toolchain.toolkit;
         let own = self.has_toolkit().then(|| in_toolkit(Path::new(&toolkit.root), name)).flatten();
@@ -37,7 +37,6 @@ impl Found {
     }
 
     /// The GPUs that programs may use, as `CUDA_VISIBLE_DEVICES` would name each.
-    #[doc(hidden)]
     pub fn visible_gpus(&self) -> Vec<String> {
         // Each process has an emulated device of its own, so there are none to hand out.
         if self.toolchain.emulator.is_some() {

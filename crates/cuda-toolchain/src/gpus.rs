@@ -5,8 +5,8 @@ use std::path::Path;
 use cuda_arch::{Arch, Gpus, Version};
 use cuda_model::internal::Emulator;
 
-use crate::Found;
 use crate::dirs::expand;
+use crate::found::Found;
 
 /// NVIDIA's driver.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use cuda_model::internal::unique;
 use cuda_model::{HostCompiler, Platform};
 
 use crate::dirs::{expand, path_list, real_dirs};
-use crate::probe::{Prober, is_same_file, is_script, macro_value};
+use crate::probe::{Prober, is_same_file, macro_value};
 
 /// The names or paths to try when the user has named no compiler, best first.
 pub(crate) fn installed(
@@ -163,10 +163,11 @@ fn compiler_proper(answer: &str) -> Option<String> {
 /// The files and folders that decide how the driver `cxx` works. They are not known of a wrapper,
 /// such as ccache or a script of Nix, which may take another compiler or other flags at any time.
 fn files_behind(cxx: &str, answer: &str) -> Option<Vec<String>> {
-    let after = |label: &'static str| answer.lines().filter_map(move |own| own.strip_prefix(label));
+    let after =
+        |label: &'static str| answer.lines().filter_map(move |line| line.strip_prefix(label));
     let proper = compiler_proper(answer)?;
     let driver = after("COLLECT_GCC=").next().unwrap_or(&proper);
-    if is_script(cxx) || !is_same_file(cxx, driver) {
+    if cubuild_os::is_script(Path::new(cxx)) || !is_same_file(cxx, driver) {
         return None;
     }
     // A specs file, a configuration file of clang, or a newer GCC whose headers clang prefers would

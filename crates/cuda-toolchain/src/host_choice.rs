@@ -3,9 +3,11 @@
 use cuda_arch::HostFamily;
 use cuda_model::{HostCompiler, Platform};
 
+use crate::error::Error;
 use crate::probe::Prober;
+use crate::query::Query;
 use crate::variables::{CompilerCommand, EnvFlags};
-use crate::{Error, Query, host, msvc};
+use crate::{host, msvc};
 
 /// A host compiler with its platform and the variables that it needs.
 pub(crate) type Host = (HostCompiler, Platform, Vec<(String, Option<String>)>);

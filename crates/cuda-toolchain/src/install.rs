@@ -12,7 +12,8 @@ use cuda_model::{Cancel, Environment, Platform};
 
 use crate::catalog::{self, CATALOG};
 use crate::dirs::{expand, no_home};
-use crate::{ArmFlavor, Error};
+use crate::error::Error;
+use crate::toolkit::ArmFlavor;
 
 /// Lists what an installed toolkit holds, one item a line. It is written last.
 pub(crate) const RECORD: &str = "cubuild-toolkit-1.txt";

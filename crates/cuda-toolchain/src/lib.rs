@@ -19,13 +19,14 @@ mod dirs;
 mod error;
 mod flag_words;
 mod for_other_tools;
+mod found;
 mod gpu_tools;
 mod gpus;
 mod host;
 mod host_choice;
 mod host_limits;
-mod inspect;
 mod install;
+mod interpreter;
 mod libraries;
 mod library_files;
 mod llvm;
@@ -37,16 +38,17 @@ mod probe;
 mod python;
 mod python_package;
 mod query;
+mod search;
 mod toolkit;
 mod torch;
 mod variables;
 
-/// For cubuild's other crates and its tests. It may change in any release.
-#[doc(hidden)]
+/// What cubuild's other crates and its tests need of the search for tools.
+///
+/// It may change in any release.
 pub mod internal {
     pub use crate::dirs::default_file;
     pub use crate::gpus::parse_gpus;
-    pub use crate::inspect::{Packing, StoredImage, runnable, stored_images};
     pub use crate::llvm::Llvm;
     pub use crate::toolkit::survey;
     pub use crate::variables::{EnvFlags, VARIABLES};
@@ -59,10 +61,10 @@ pub use cmake::libraries::fuzz;
 pub use cmake::{CmakeAnswer, CmakePackage, CmakeRequest, CmakeRun};
 pub use dirs::{cache_dir, save_default, saved_default};
 pub use error::Error;
+pub use found::Found;
 pub use gpus::Driver;
-pub use inspect::{Image, ImageKind, inspect};
 pub use install::Install;
-pub use python::Python;
+pub use interpreter::Python;
 pub use python_package::PythonPackage;
-pub use query::{Found, Query};
+pub use query::Query;
 pub use toolkit::ArmFlavor;

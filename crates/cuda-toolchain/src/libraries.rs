@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use cuda_model::internal::{near_miss, unique};
 use cuda_model::{Library, LinkItem};
 
-use crate::Found;
 use crate::catalog::{self, Entry};
 use crate::dirs::{expand, path_list, real_dirs};
+use crate::found::Found;
 
 /// These come with the driver. Linking takes a stub, which must never be loaded.
 const FROM_DRIVER: [&str; 2] = ["cuda_driver", "nvml"];
@@ -40,7 +40,6 @@ impl Found {
     }
 
     /// Whether `name` is of the form `cuda::NAME`, and no toolkit has such a library.
-    #[doc(hidden)]
     pub fn is_misspelled(name: &str) -> bool {
         name.split_once("::").is_some_and(|(space, rest)| {
             space.eq_ignore_ascii_case("cuda") && catalog::lookup(rest).is_none()

@@ -9,7 +9,7 @@ use cuda_model::internal::Lookups;
 use object::ReadCache;
 use object::read::archive::ArchiveFile;
 
-use crate::Found;
+use crate::found::Found;
 
 /// With more names than this, listing a directory is quicker than trying each in it.
 const MOST_TRIED: usize = 64;
@@ -20,7 +20,6 @@ const RELOCATABLE_MARK: &[u8] = b"__fatbinwrap_";
 impl Found {
     /// Records in the toolchain what the libraries are that `lookups` lead to, and which of its
     /// include directories are the compiler's own.
-    #[doc(hidden)]
     pub fn look_up(&mut self, lookups: &Lookups) {
         let by_name =
             lookups.library_dirs.iter().flat_map(|dir| files_in(dir, &lookups.library_names));

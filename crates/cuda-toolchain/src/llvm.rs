@@ -5,7 +5,9 @@ use std::path::Path;
 use cuda_arch::HostFamily;
 use cuda_model::HostCompiler;
 
-use crate::{Error, Found, host};
+use crate::error::Error;
+use crate::found::Found;
+use crate::host;
 
 /// LLVM changes its interface in every release, and the emulator's plugin is written for this one.
 const MAJOR: u32 = 22;
@@ -25,7 +27,6 @@ pub struct Llvm {
 
 impl Found {
     /// The LLVM for `--emulate`: that of the host compiler if it fits, or else one on `PATH`.
-    #[doc(hidden)]
     pub fn llvm(&self) -> Result<Llvm, Error> {
         let platform = &self.toolchain.platform;
         if self.cross || platform.is_windows() || platform.cpu() != "x86_64" {

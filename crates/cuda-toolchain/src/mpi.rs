@@ -3,9 +3,9 @@
 use cubuild_os::path_text;
 use cuda_model::{Library, LinkItem};
 
-use crate::Found;
 use crate::dirs::path_list;
 use crate::flag_words::{add_compile_words, add_link_words};
+use crate::found::Found;
 
 /// The wrappers of Open MPI, MPICH and their kin, all of which print their command for `-show`.
 const WRAPPERS: [&str; 3] = ["mpicxx", "mpic++", "mpicc"];

@@ -6,9 +6,9 @@ use std::path::Path;
 use cubuild_os::Process;
 use cuda_model::Library;
 
-use crate::Found;
 use crate::dirs::path_list;
 use crate::flag_words::{add_compile_words, add_link_words};
+use crate::found::Found;
 
 impl Found {
     pub(crate) fn of_pkg_config(&self, package: &str) -> Result<Library, String> {

@@ -1,9 +1,8 @@
 //! Asking a tool about itself, once for as long as it stays the same.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use cubuild_os::{Exit, Hasher, Process, Stamp};
+use cubuild_os::{Exit, Hasher, Process, Stamp, is_script};
 use cuda_model::Environment;
 
 use crate::variables::pinned;
@@ -69,7 +68,8 @@ impl Prober {
         let basis = |answer: &str| {
             let Some(mut files) = watched(answer) else { return Basis::Unknown };
             files.push(args[0].to_owned());
-            if is_script(args[0]) { Basis::FilesAndVariables(files) } else { Basis::Files(files) }
+            let reads_variables = is_script(Path::new(args[0]));
+            if reads_variables { Basis::FilesAndVariables(files) } else { Basis::Files(files) }
         };
         self.remembered(key, basis, || self.run(args))
     }
@@ -104,7 +104,7 @@ impl Prober {
             Basis::Files(files) => files,
             Basis::FilesAndVariables(files) => {
                 for (name, value) in self.env.iter() {
-                    if !BOOKKEEPING.iter().any(|own| name == *own) {
+                    if !BOOKKEEPING.iter().any(|known| name == *known) {
                         seal.add(name.as_encoded_bytes()).add(value.as_encoded_bytes());
                     }
                 }
@@ -129,12 +129,6 @@ impl Prober {
 pub(crate) fn is_same_file(one: &str, other: &str) -> bool {
     let real = |path: &str| Path::new(path).canonicalize().ok();
     real(one).is_some_and(|one| Some(one) == real(other))
-}
-
-pub(crate) fn is_script(program: &str) -> bool {
-    let mut start = [0; 2];
-    let read = std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start));
-    read.is_ok() && start == *b"#!"
 }
 
 /// How a program failed, with the last lines that it printed.

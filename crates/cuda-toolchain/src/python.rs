@@ -1,25 +1,12 @@
-//! The dependency `python`, as an interpreter describes it, and questions about its packages.
+//! Asking a Python interpreter about itself and about its packages.
 
 use std::path::Path;
 
 use cubuild_os::Hasher;
-use cuda_model::{Library, LinkItem};
 
-use crate::Found;
+use crate::found::Found;
+use crate::interpreter::Python;
 use crate::probe::Basis;
-
-/// What an extension module needs to know of an interpreter.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Python {
-    /// The interpreter.
-    pub executable: String,
-    /// The end of an extension's file name, such as `.cpython-312-x86_64-linux-gnu.so`.
-    pub module_suffix: String,
-    include_dir: String,
-    /// The import library, which only Windows needs.
-    import_library: String,
-}
 
 const ASK_PYTHON: &str = "import os, sys, sysconfig
 print('=' + sys.executable)
@@ -48,21 +35,6 @@ for module in list(sys.modules.values()):
 /// The lines that the script printed, without any warning that an import added.
 fn answers(output: &str) -> Vec<String> {
     output.lines().filter_map(|line| line.strip_prefix('=')).map(cubuild_os::path_text).collect()
-}
-
-impl Python {
-    /// A module takes Python's symbols from the process that loads it, and links none but on Windows.
-    pub(crate) fn library(&self, windows: bool) -> Library {
-        let mut library = Library::default();
-        library.include_dirs.push(self.include_dir.clone());
-        if windows {
-            library.link.push(LinkItem::File(self.import_library.clone()));
-            // Both kinds of Python share their headers there, so those cannot tell which is meant.
-            let is_free_threaded = self.import_library.ends_with("t.lib");
-            library.defines.extend(is_free_threaded.then(|| "Py_GIL_DISABLED=1".to_owned()));
-        }
-        library
-    }
 }
 
 impl Found {
@@ -134,6 +106,8 @@ impl Found {
 
 #[cfg(test)]
 mod tests {
+    use cuda_model::LinkItem;
+
     use super::*;
 
     /// What this machine's interpreter answers when it claims to be free-threaded, or not to be.

@@ -1,6 +1,6 @@
 //! The headers that an installed Python package holds, as pybind11, nanobind and NumPy do.
 
-use crate::Found;
+use crate::found::Found;
 
 /// Prints the package's folder and then those of its headers, or nothing if it is not installed.
 /// Importing can take seconds, so it comes last.
@@ -37,7 +37,6 @@ for folder in main():
     print('=' + os.path.realpath(folder))";
 
 /// Where an installed Python package is.
-#[doc(hidden)]
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PythonPackage {
@@ -49,7 +48,6 @@ pub struct PythonPackage {
 
 impl Found {
     /// A package of the chosen interpreter, by the name with which it is imported or installed.
-    #[doc(hidden)]
     pub fn python_package(&self, name: &str) -> Result<PythonPackage, String> {
         let program = self.python_program()?;
         let mut dirs = self.ask_interpreter(ASK, &[name])?.into_iter().map(cubuild_os::path_text);

@@ -6,7 +6,7 @@ use cuda_arch::{Standard, Version, nvcc};
 use cuda_model::internal::unique;
 use cuda_model::{Library, LinkItem};
 
-use crate::Found;
+use crate::found::Found;
 
 const ASK_TORCH: &str = include_str!("ask_torch.py");
 
@@ -108,7 +108,7 @@ fn add_compile_flags(library: &mut Library, answer: &Answer) {
         .defines
         .extend(unique(for_all.iter().filter(is_define).map(|word| word[2..].to_owned())));
     let standards = for_all.iter().chain(&for_nvcc).filter_map(|word| Standard::of_flag(word));
-    library.min_std = standards.filter(|own| own.is_cxx()).reduce(Standard::at_least);
+    library.min_std = standards.filter(|standard| standard.is_cxx()).reduce(Standard::at_least);
     let only_for_cuda = for_nvcc.iter().filter(is_define).filter(|word| !for_all.contains(word));
     library.host_flags.extend(only_for_cuda.cloned());
     let is_switch = |flag: &nvcc::Argument| flag.is_only_for_nvcc() && flag.value.is_none();

@@ -5,7 +5,7 @@ use std::path::Path;
 use cuda_arch::{Flags, Request};
 use cuda_model::Environment;
 
-use crate::Error;
+use crate::error::Error;
 
 /// The variables that decide what is built, `PATH` and [`EnvFlags::tool_variables`] aside.
 pub const VARIABLES: [&str; 33] = [
@@ -146,20 +146,21 @@ pub(crate) struct CompilerCommand {
 
 impl CompilerCommand {
     pub(crate) fn read(env: &Environment, name: &'static str) -> Result<Option<Self>, Error> {
-        const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
         let Some(whole) = env.get(name) else { return Ok(None) };
         // A path with blanks needs no quotes.
         let is_path = whole.contains(['/', '\\']) && Path::new(whole).exists();
         let mut words = if is_path { vec![whole.to_owned()] } else { words(env, name)? };
-        let is_launcher = |word: &&String| {
-            Path::new(word)
-                .file_stem()
-                .is_some_and(|stem| LAUNCHERS.iter().any(|known| stem == *known))
-        };
-        let launcher = words.drain(..words.iter().take_while(is_launcher).count()).collect();
+        let launchers = words.iter().take_while(|word| is_launcher(Path::new(word))).count();
+        let launcher = words.drain(..launchers).collect();
         let mut words = words.into_iter();
         Ok(words.next().map(|program| Self { launcher, program, flags: words.collect() }))
     }
+}
+
+/// Whether `program` only runs a compiler for its caller, as ccache does.
+pub(crate) fn is_launcher(program: &Path) -> bool {
+    const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
+    program.file_stem().is_some_and(|stem| LAUNCHERS.iter().any(|known| stem == *known))
 }
 
 pub(crate) fn is_clang(program: &Path) -> bool {

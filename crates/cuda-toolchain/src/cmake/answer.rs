@@ -5,7 +5,7 @@ use std::path::Path;
 
 use cuda_model::internal::unique;
 
-use super::{CmakePackage, CmakeRequest};
+use super::package::{CmakePackage, CmakeRequest};
 
 /// The variables that CMake's own commands read when they search.
 const SEARCH_VARIABLES: [&str; 5] = [
@@ -17,7 +17,6 @@ const SEARCH_VARIABLES: [&str; 5] = [
 ];
 
 /// The file that a [`CmakeRun`](super::CmakeRun) has written.
-#[doc(hidden)]
 #[derive(Debug, Clone)]
 pub struct CmakeAnswer(BTreeMap<String, Vec<String>>);
 
@@ -26,7 +25,7 @@ impl CmakeAnswer {
     pub fn new(bytes: &[u8]) -> Self {
         let mut values: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for (key, value) in
-            String::from_utf8_lossy(bytes).lines().flat_map(|own| own.split_once(' '))
+            String::from_utf8_lossy(bytes).lines().flat_map(|line| line.split_once(' '))
         {
             values.entry(key.to_owned()).or_default().push(value.to_owned());
         }
@@ -99,7 +98,7 @@ impl CmakeAnswer {
             .collect();
         // Find modules say only in this way what they lack.
         let missed =
-            self.all("printed").iter().flat_map(|own| own.strip_prefix("-- Could NOT find "));
+            self.all("printed").iter().flat_map(|line| line.strip_prefix("-- Could NOT find "));
         let missed = missed.filter(|line| !line.contains(&format!("{package}_DIR")));
         let missed: String =
             missed.map(|line| format!("\n  It could not find {}", line.trim())).collect();

@@ -6,10 +6,11 @@ use cuda_arch::{Standard, nvcc};
 use cuda_model::internal::{Consumer, unique};
 use cuda_model::{CudaCompiler, Language, Library, LinkItem, Toolchain};
 
+use super::answer::CmakeAnswer;
+use super::package::CmakePackage;
 use super::probes::{ProbeNames, Probes};
-use super::{CmakeAnswer, CmakePackage};
-use crate::Found;
 use crate::flag_words::add_link_words;
+use crate::found::Found;
 
 /// Options of both nvcc and the host compiler that nvcc's own front end must see. nvcc hands them on.
 const FOR_THE_FRONT_END: [&str; 5] = [
@@ -32,7 +33,6 @@ impl Found {
     /// Reads the answer to [`cmake_probes`](Self::cmake_probes).
     ///
     /// Each consumer gets a library for each of its languages, or none if one of its names is no target.
-    #[doc(hidden)]
     pub fn cmake_libraries(
         &self,
         packages: &[&CmakePackage],
@@ -40,7 +40,7 @@ impl Found {
         answer: &CmakeAnswer,
     ) -> Vec<Vec<(Language, Library)>> {
         let probes = self.probes(packages, consumers);
-        consumers.iter().map(|own| libraries(answer, &self.toolchain, &probes, own)).collect()
+        consumers.iter().map(|user| libraries(answer, &self.toolchain, &probes, user)).collect()
     }
 }
 
@@ -57,7 +57,8 @@ fn libraries(
     }
     let mut common = reader.link();
     common.min_std = reader.min_std();
-    let of_language = |own: &Language| (*own, reader.with_compile(*own, common.clone()));
+    let of_language =
+        |language: &Language| (*language, reader.with_compile(*language, common.clone()));
     consumer.languages.iter().map(of_language).collect()
 }
 
@@ -87,7 +88,7 @@ impl Reader<'_> {
     }
 
     fn min_std(&self) -> Option<Standard> {
-        let of_language = |own| self.answer.all(&format!("{}.{own}.standard", self.names.oldest));
+        let of_language = |name| self.answer.all(&format!("{}.{name}.standard", self.names.oldest));
         let years = ["CXX", "CUDA"].into_iter().flat_map(of_language);
         let needed = years.filter(|year| !["98", "03"].contains(&year.as_str()));
         needed.filter_map(|year| Standard::cxx(year).ok()).reduce(Standard::at_least)

@@ -46,7 +46,7 @@ impl Probes {
 
     pub(super) fn names(&self, consumer: &Consumer) -> ProbeNames {
         let [alike, bare, oldest] = self.of(consumer).map(|probe| {
-            name(self.all.iter().position(|own| *own == probe).unwrap_or(self.all.len()))
+            name(self.all.iter().position(|known| *known == probe).unwrap_or(self.all.len()))
         });
         ProbeNames { alike, bare, oldest }
     }
@@ -80,10 +80,13 @@ impl Probes {
     fn of(&self, consumer: &Consumer) -> [Consumer; 3] {
         let with_languages = |wanted: &dyn Fn(Language) -> bool| {
             let all = [Language::C, Language::Cxx, Language::Cuda].into_iter();
-            Consumer { languages: all.filter(|own| wanted(*own)).collect(), ..consumer.clone() }
+            Consumer {
+                languages: all.filter(|language| wanted(*language)).collect(),
+                ..consumer.clone()
+            }
         };
         let is_used =
-            |language| consumer.languages.iter().any(|own| self.stand_in(*own) == language);
+            |language| consumer.languages.iter().any(|used| self.stand_in(*used) == language);
         let alike = with_languages(&is_used);
         let bare = Consumer { libraries: Vec::new(), ..alike.clone() };
         // CUDA sources share their standard with C++, even where a target has no others.

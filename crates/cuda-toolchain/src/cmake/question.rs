@@ -4,9 +4,9 @@ use cubuild_os::path_text;
 use cuda_model::internal::Consumer;
 use cuda_model::{CudaCompiler, Environment, Language};
 
+use super::package::{CmakePackage, CmakeRequest};
 use super::probes::Probes;
-use super::{CmakePackage, CmakeRequest};
-use crate::Found;
+use crate::found::Found;
 
 const FIXED_FILES: [(&str, &str); 5] = [
     (CmakeRun::SCRIPT, include_str!("ask.cmake")),
@@ -27,7 +27,6 @@ const WITHHELD: [&str; 6] = [
 ];
 
 /// One run of CMake. Write `files` into a folder, and run `cmake -P` on the script among them.
-#[doc(hidden)]
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CmakeRun {
@@ -57,7 +56,6 @@ struct Question {
 
 impl Found {
     /// The run that looks for a package, or why there can be none.
-    #[doc(hidden)]
     pub fn cmake_search(&self, request: &CmakeRequest) -> Result<CmakeRun, String> {
         let question = Question {
             variables: switches([("CUBUILD_MAY_RETRY", self.has_toolkit())]),
@@ -70,14 +68,14 @@ impl Found {
     /// The run that tells what the targets of `packages` are for `consumers`, who name them as CMake does.
     ///
     /// There must be at least one package, and each must be able to join the others.
-    #[doc(hidden)]
     pub fn cmake_probes(
         &self,
         packages: &[&CmakePackage],
         consumers: &[Consumer],
     ) -> Result<CmakeRun, String> {
         let probes = self.probes(packages, consumers);
-        let finds_toolkit = self.has_toolkit() && packages.iter().any(|own| own.knows_languages);
+        let finds_toolkit =
+            self.has_toolkit() && packages.iter().any(|package| package.knows_languages);
         let mut variables = switches([
             ("CUBUILD_FIND_TOOLKIT", finds_toolkit),
             ("CUBUILD_ENABLE_CUDA", probes.has_cuda),
@@ -98,8 +96,11 @@ impl Found {
 
     pub(super) fn probes(&self, packages: &[&CmakePackage], consumers: &[Consumer]) -> Probes {
         // Enabling CUDA takes seconds, so it is done only where it can change the answer.
-        let has_sources = consumers.iter().any(|own| own.languages.contains(&Language::Cuda));
-        let matters = |own: &&CmakePackage| own.needs_cuda || (own.knows_languages && has_sources);
+        let has_sources =
+            consumers.iter().any(|consumer| consumer.languages.contains(&Language::Cuda));
+        let matters = |package: &&CmakePackage| {
+            package.needs_cuda || (package.knows_languages && has_sources)
+        };
         let has_cuda = self.has_toolkit() && packages.iter().any(matters);
         Probes::new(consumers, self.toolchain.host.cc.is_some(), has_cuda)
     }

@@ -62,7 +62,7 @@ fn write(path: &str, text: &str) {
 }
 
 fn value<'a>(env: &'a Variables, name: &str) -> Option<&'a str> {
-    env.iter().find(|(own, _)| own == name).expect("it is pinned").1.as_deref()
+    env.iter().find(|(pinned, _)| pinned == name).expect("it is pinned").1.as_deref()
 }
 
 #[test]

@@ -32,18 +32,18 @@ pub enum ImageKind {
 
 /// An image with its bytes.
 #[derive(Debug, Clone, Copy)]
-pub struct StoredImage<'a> {
+pub(crate) struct StoredImage<'a> {
     /// What it is.
-    pub image: Image,
+    pub(crate) image: Image,
     /// Its bytes in the binary.
-    pub bytes: &'a [u8],
+    pub(crate) bytes: &'a [u8],
     /// How those are to be read.
-    pub packing: Packing,
+    pub(crate) packing: Packing,
 }
 
 /// How an image is compressed, with its size once it is unpacked.
 #[derive(Debug, Clone, Copy)]
-pub enum Packing {
+pub(crate) enum Packing {
     /// Not at all.
     Plain,
     /// As one block of LZ4.
@@ -75,7 +75,7 @@ pub fn inspect(bytes: &[u8]) -> Vec<BTreeSet<Image>> {
 }
 
 /// Every image in a binary, as it is stored there.
-pub fn stored_images(bytes: &[u8]) -> Vec<StoredImage<'_>> {
+pub(crate) fn stored_images(bytes: &[u8]) -> Vec<StoredImage<'_>> {
     match cubin(bytes).or_else(|| ptx(bytes)) {
         Some(image) => vec![StoredImage { image, bytes, packing: Packing::Plain }],
         None => stored_fatbins(bytes).flat_map(|(_, images)| images).collect(),
@@ -90,7 +90,8 @@ fn stored_fatbins(bytes: &[u8]) -> impl Iterator<Item = (usize, Vec<StoredImage<
 }
 
 fn fatbins(bytes: &[u8]) -> impl Iterator<Item = (usize, Images)> {
-    stored_fatbins(bytes).map(|(at, stored)| (at, stored.iter().map(|own| own.image).collect()))
+    stored_fatbins(bytes)
+        .map(|(at, stored)| (at, stored.iter().map(|stored| stored.image).collect()))
 }
 
 /// The modules of a program or shared library, if it holds a device link.
