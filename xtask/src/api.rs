@@ -26,7 +26,8 @@ const INNER_CRATES: [&str; 3] = ["cubuild_engine", "cubuild_fetch", "cuda_fast_p
 
 /// rustdoc's JSON is unstable. Only rustdoc is given the variable that allows it, so that nothing is
 /// compiled again.
-const RUSTDOC: &str = "#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc -Z unstable-options --output-format json \"$@\"\n";
+const RUSTDOC: &str =
+    "#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc -Z unstable-options --output-format json \"$@\"\n";
 
 /// With `accept`, the records are written anew.
 pub(crate) fn run(accept: bool) -> Outcome {
@@ -37,39 +38,57 @@ pub(crate) fn run(accept: bool) -> Outcome {
     document.args(["doc", "--quiet", "--locked", "--workspace", "--lib", "--no-deps"]);
     crate::run(document.env("RUSTDOC", rustdoc).env("RUSTDOCFLAGS", "-D warnings"))?;
 
-    let inner: Vec<String> = INNER_CRATES.iter().map(|name| signatures(&target, name)).collect::<Result<Vec<_>, _>>()?.concat();
+    let inner: Vec<String> = INNER_CRATES
+        .iter()
+        .map(|name| signatures(&target, name))
+        .collect::<Result<Vec<_>, _>>()?
+        .concat();
     let mut changes = String::new();
     for name in CRATES {
         let mut lines = signatures(&target, name)?;
         let prefix = format!("pub use {name}::");
-        let exported: Vec<&str> = lines.iter().filter_map(|line| line.strip_prefix(&prefix)).collect();
-        let members = inner.iter().filter(|line| subject(line).is_some_and(|item| exported.contains(&item)));
+        let exported: Vec<&str> =
+            lines.iter().filter_map(|line| line.strip_prefix(&prefix)).collect();
+        let members =
+            inner.iter().filter(|line| subject(line).is_some_and(|item| exported.contains(&item)));
         lines.extend(members.cloned().collect::<Vec<_>>());
 
-        let (path, now) = (repository().join(format!("xtask/api/{name}.txt")), lines.join("\n") + "\n");
+        let (path, now) =
+            (repository().join(format!("xtask/api/{name}.txt")), lines.join("\n") + "\n");
         if accept {
             fs::write(&path, &now).map_err(|error| error.to_string())?;
         }
         let recorded = fs::read_to_string(&path).unwrap_or_default();
-        changes += &similar::TextDiff::from_lines(&recorded, &now).unified_diff().context_radius(0).to_string();
+        changes += &similar::TextDiff::from_lines(&recorded, &now)
+            .unified_diff()
+            .context_radius(0)
+            .to_string();
     }
     match changes.is_empty() {
         true => Ok(()),
-        false => Err(format!("{changes}If embedders are to see these changes, run `cargo xtask api --accept`.")),
+        false => Err(format!(
+            "{changes}If embedders are to see these changes, run `cargo xtask api --accept`."
+        )),
     }
 }
 
 /// Each public item of a crate, without the traits that it gets from the compiler or from others.
 fn signatures(target: &Path, name: &str) -> Result<Vec<String>, String> {
     let builder = public_api::Builder::from_rustdoc_json(target.join(format!("doc/{name}.json")));
-    let builder = builder.omit_blanket_impls(true).omit_auto_trait_impls(true).omit_auto_derived_impls(true);
-    let api = builder.build().map_err(|error| format!("cannot read the documentation of {name}: {error}"))?;
+    let builder =
+        builder.omit_blanket_impls(true).omit_auto_trait_impls(true).omit_auto_derived_impls(true);
+    let api = builder
+        .build()
+        .map_err(|error| format!("cannot read the documentation of {name}: {error}"))?;
     Ok(api.items().map(ToString::to_string).collect())
 }
 
 /// The top-level item of an inner crate that a signature is about, or that it is a member of.
 fn subject(signature: &str) -> Option<&str> {
-    let (_, path) = signature.strip_prefix("pub ").or(signature.strip_prefix("#[non_exhaustive] pub "))?.split_once("::")?;
+    let (_, path) = signature
+        .strip_prefix("pub ")
+        .or(signature.strip_prefix("#[non_exhaustive] pub "))?
+        .split_once("::")?;
     path.split(|c: char| !c.is_alphanumeric() && c != '_').next()
 }
 

@@ -8,10 +8,9 @@
 //! A tree's files are read-only, so that an editor does not change them for every project. Its
 //! directories stay writable, so that `rm -rf` removes the store.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use cubuild_os::{Digest, open_lock};
 use tempfile::TempDir;

@@ -3,11 +3,11 @@
 //! A build through `cubuild launch` is hundreds of processes. They share this record through a file
 //! in the local cache, so that a dead server costs all of them together one wait and one warning.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// A time since 1970, or a span of time.
 pub(crate) type Milliseconds = u64;

@@ -35,7 +35,6 @@ mod variables;
 
 pub use download::{Download, DownloadError};
 #[cfg(feature = "fuzzing")]
-#[doc(hidden)]
 pub use pieces::fuzz;
 pub use remote_cache::RemoteCache;
 pub use variables::WrongVariable;

@@ -135,10 +135,10 @@ async fn run(
     let apart = host_half::fatbinaries(pipeline).filter(|_| placement == Placement::Aside);
     let devices_ended = Cell::new(false);
     let (preprocess, cicc) = (promises.preprocess.clone(), std::mem::take(&mut promises.cicc));
-    let of_host = phases.host.is_some().then_some(promises).unwrap_or_default();
+    let of_host = phases.host.as_ref().map(|host| (host, promises));
     let host = async {
-        let Some(host) = &phases.host else { return Ok(None) };
-        let mut front = host_half::front(pipeline, host, of_host).await?;
+        let Some((host, promises)) = of_host else { return Ok(None) };
+        let mut front = host_half::front(pipeline, host, promises).await?;
         let stubs =
             until(|| pipeline.stubs.get().map(Some).or(devices_ended.get().then_some(None)));
         if let Some(([empty, _], stubs)) = apart.as_ref().zip(stubs.await) {

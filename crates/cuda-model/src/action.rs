@@ -56,7 +56,6 @@ pub struct Action {
     ///
     /// The backend writes its output: the program's status on one line, and then what it printed.
     /// Only the direct backend is given such actions.
-    #[doc(hidden)]
     #[cfg_attr(feature = "serde", serde(default))]
     pub asks: bool,
 }
@@ -166,7 +165,6 @@ impl ActionKind {
 
 impl CompileHints {
     /// Hints for a compile by nvcc, with sharing allowed.
-    #[doc(hidden)]
     pub fn nvcc(source: FilePath, identity: String) -> Self {
         Self {
             source,

@@ -18,7 +18,6 @@ pub trait Backend {
     ) -> Result<Summary, BuildError>;
 
     /// What stops its builds. A caller that waits before a build heeds it too.
-    #[doc(hidden)]
     fn cancellation(&self) -> Cancel {
         Cancel::default()
     }

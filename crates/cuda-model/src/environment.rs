@@ -48,7 +48,6 @@ impl Environment {
     /// This environment with the value of `name` put aside, and with `stand_in` in its place.
     ///
     /// Only [`withheld`](Self::withheld) and [`revealed`](Self::revealed) give the value back.
-    #[doc(hidden)]
     #[must_use]
     pub fn withholding(mut self, name: &str, stand_in: Option<String>) -> Self {
         if let Some(value) = self.get_os(name).map(OsStr::to_owned) {
@@ -59,13 +58,11 @@ impl Environment {
     }
 
     /// The variables that have been put aside, with their true values.
-    #[doc(hidden)]
     pub fn withheld(&self) -> impl Iterator<Item = (&str, &OsStr)> {
         self.withheld.iter().map(|(name, value)| (name.as_str(), value.as_os_str()))
     }
 
     /// This environment with those variables back in place.
-    #[doc(hidden)]
     #[must_use]
     pub fn revealed(&self) -> Self {
         self.withheld().fold(self.clone(), |env, (name, value)| env.with(name, value))
@@ -89,7 +86,6 @@ impl Environment {
 impl Environment {
     /// The variables that a program of the user's may make its results from. Those are all, but for
     /// cubuild's own and those that only tell one shell, terminal or run of Make from another.
-    #[doc(hidden)]
     pub fn lasting(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         let is_passing =
             |name: &str| name.starts_with("CUBUILD_") || PASSING.split(' ').any(|own| own == name);

@@ -32,7 +32,6 @@ pub enum Event {
     /// One process has ended.
     Span(Span),
     /// A CUDA source has been parsed, and this is how much of its code each `#include` brings in.
-    #[doc(hidden)]
     Parsed {
         /// The action.
         action: usize,

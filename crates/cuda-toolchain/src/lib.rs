@@ -56,7 +56,6 @@ pub mod internal {
 
 pub use candidates::{Candidate, Selection};
 #[cfg(feature = "fuzzing")]
-#[doc(hidden)]
 pub use cmake::libraries::fuzz;
 pub use cmake::{CmakeAnswer, CmakePackage, CmakeRequest, CmakeRun};
 pub use dirs::{cache_dir, save_default, saved_default};

@@ -76,3 +76,23 @@ fn events_can_be_stored() {
     assert!(events.iter().any(|event| matches!(event, Event::Finished { .. })));
     assert_eq!(serde_json::from_str::<Vec<Event>>(&stored).unwrap(), events);
 }
+
+#[test]
+fn a_compilers_command_is_compiled_once_and_what_is_left_is_handed_back() {
+    let project = Sandbox::new("", &[("main.cu", "int main() { return 7; }\n")]);
+    let nvcc = cubuild_tests::tools::cuda13().join("bin/nvcc");
+    let launch = |flags: &str| {
+        let args: Vec<&str> = nvcc.to_str().into_iter().chain(flags.split(' ')).collect();
+        let direct = Config::new(project.env.clone()).direct().unwrap();
+        cubuild::launch::launch(direct, &args, &project.root, false, &mut |_| {}).unwrap()
+    };
+    for hits in [0, 1] {
+        project.sh("rm -f main.o").ok();
+        let launched = launch("-c main.cu -o main.o");
+        assert_eq!((launched.status, launched.tally.hits), (0, hits), "{launched:?}");
+        assert!(launched.remaining.is_none() && project.path("main.o").exists());
+    }
+    let passed = launch("--version");
+    assert!(passed.passed_through.is_some());
+    assert!(passed.remaining.unwrap().output().unwrap().stdout.starts_with(b"nvcc"));
+}

@@ -1,8 +1,8 @@
 //! `toolkit` and `cache`: what cubuild keeps for the user, outside any project.
 
-use cubuild::launch::Tally;
 use clap::Subcommand;
 use cubuild::Config;
+use cubuild::launch::Tally;
 use cubuild::model::{BuildError, Platform};
 use cubuild::toolchain::{Install, Query, Selection, save_default, saved_default};
 

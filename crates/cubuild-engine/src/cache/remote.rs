@@ -13,7 +13,6 @@ use crate::footprint::Group;
 use crate::mutex::lock;
 
 /// What builds have taken from a remote cache and given to it.
-#[doc(hidden)]
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RemoteStats {

@@ -10,9 +10,12 @@ use rustc_hash::FxHashMap;
 
 use crate::mutex::lock;
 
-/// The result of each scan, by its name and the digest of the text.
+/// The name of a scan, and the digest of a text.
+type ScanId = (&'static str, Digest);
+
+/// The results of the scans so far.
 #[derive(Default)]
-pub(super) struct Scans(Mutex<FxHashMap<(&'static str, Digest), Box<dyn Any + Send>>>);
+pub(super) struct Scans(Mutex<FxHashMap<ScanId, Box<dyn Any + Send>>>);
 
 impl Scans {
     /// What the scan called `name` finds in a file, unless that no longer has this digest.
