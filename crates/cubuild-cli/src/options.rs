@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use cubuild::direct::Shortcut;
 use cubuild::testing::Sanitizer;
 
 use crate::error::Error;
@@ -110,9 +111,8 @@ pub(crate) struct Options {
     /// Run the planned nvcc commands whole
     #[arg(long)]
     pub(crate) no_split: bool,
-    /// Switch these shortcuts off: host-half, warm-front-ends, precompiled-headers, device-cut-off or memory-tuning
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    pub(crate) without: Vec<cubuild::direct::Shortcut>,
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', help = help_of_without())]
+    pub(crate) without: Vec<Shortcut>,
     /// Leave the compilers' front ends running behind the headers, for the next build
     #[arg(long, conflicts_with_all = ["no_split", "launcher"])]
     pub(crate) keep_warm: bool,
@@ -299,4 +299,9 @@ impl Options {
             .chain(switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| format!("--{name}")))
             .collect()
     }
+}
+
+fn help_of_without() -> String {
+    let names: Vec<&str> = Shortcut::ALL.iter().map(|shortcut| shortcut.name()).collect();
+    format!("Switch these shortcuts off: {}", names.join(", "))
 }

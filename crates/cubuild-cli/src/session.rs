@@ -36,7 +36,9 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn new() -> Self {
         Self {
-            jobserver: cubuild::inherited_jobserver(),
+            // SAFETY: the session is made before this process opens any pipe.
+            #[allow(unsafe_code)]
+            jobserver: unsafe { cubuild::inherited_jobserver() },
             // Under `exec`, the compilers that this process starts must not be launched again.
             env: credentials::withhold(Interceptor::removed_from(std::env::vars_os().collect())),
             started: Instant::now(),

@@ -81,7 +81,7 @@ pub struct Hints {
     pub arch: Option<Arch>,
     /// The share in percent of its action's time that still lies ahead when it starts.
     /// The command with the longest time ahead starts first.
-    pub share_ahead: u64,
+    pub percent_remaining: u64,
     /// A variable that only tunes the program. It is set unless the user has set it.
     pub tuning: Option<(&'static str, &'static str)>,
 }
@@ -115,7 +115,7 @@ impl Command {
             outputs: Vec::new(),
             stdout: None,
             header_list: HeaderList::None,
-            hints: Hints { arch: None, share_ahead: 100, tuning: None },
+            hints: Hints { arch: None, percent_remaining: 100, tuning: None },
         }
     }
 

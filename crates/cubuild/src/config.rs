@@ -232,10 +232,13 @@ impl Config {
 
 /// The jobserver of the Make or Cargo that started this process, if its pipe is really open.
 ///
-/// Call this before opening any file, or another's descriptor could be taken for the pipe.
+/// # Safety
+///
+/// Make may name descriptors that it has closed. So unless they are known to be open, this process
+/// must not have opened a pipe yet, which could be taken for the jobserver's.
 #[allow(unsafe_code)]
-pub fn inherited_jobserver() -> Option<jobserver::Client> {
-    // SAFETY: the descriptors are checked to be pipes, and are duplicated, never closed.
+pub unsafe fn inherited_jobserver() -> Option<jobserver::Client> {
+    // SAFETY: the caller vouches for the descriptors. They are duplicated, and never closed.
     unsafe { jobserver::Client::from_env_ext(true) }.client.ok()
 }
 

@@ -86,7 +86,7 @@ impl<'a> CompileContext<'a> {
     /// A command that has the action's variables and tools, and no files yet.
     pub(crate) fn command(&self, role: Role, args: Vec<String>) -> Command {
         let tuning = huge_pages::tuning(role, self.options);
-        let hints = Hints { arch: None, share_ahead: role.share_ahead(), tuning };
+        let hints = Hints { arch: None, percent_remaining: role.percent_remaining(), tuning };
         Command { hints, ..Command::new(role.kind(), args, self.action) }
     }
 

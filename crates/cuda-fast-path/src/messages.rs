@@ -1,11 +1,11 @@
-//! What a split compile prints, and which headers it lists, from the account of its phases.
+//! What a split compile prints, and which headers it lists, from the log of its phases.
 
 use std::collections::BTreeMap;
 
 use cubuild_engine::ListedHeader;
 use nvcc_phases::{Phases, Tool};
 
-use crate::pipeline::{Account, PhaseResult};
+use crate::pipeline::{PhaseLog, PhaseResult};
 
 /// Each message once, for a build whose output is cubuild's own.
 pub(crate) fn without_repeats(phases: &Phases, entries: &[PhaseResult]) -> String {
@@ -16,10 +16,10 @@ pub(crate) fn without_repeats(phases: &Phases, entries: &[PhaseResult]) -> Strin
 /// The phases as nvcc would have run them: one after another, until one fails.
 ///
 /// If it `lists_headers`, it first preprocesses for each architecture, and then for the host.
-pub(crate) fn in_nvccs_order(account: &Account, lists_headers: bool) -> Vec<&PhaseResult> {
+pub(crate) fn in_nvccs_order(log: &PhaseLog, lists_headers: bool) -> Vec<&PhaseResult> {
     let mut by_number: BTreeMap<usize, &PhaseResult> =
-        account.entries.iter().map(|entry| (entry.number, entry)).collect();
-    for (number, leader) in &account.served {
+        log.entries.iter().map(|entry| (entry.number, entry)).collect();
+    for (number, leader) in &log.served {
         by_number.extend(by_number.get(leader).map(|entry| (*number, *entry)));
     }
     let mut entries: Vec<&PhaseResult> = by_number.into_values().collect();

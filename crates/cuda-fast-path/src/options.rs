@@ -43,7 +43,7 @@ impl FastPath {
         !self.without.contains(&shortcut)
     }
 
-    /// The names of the other shortcuts, for a key. Whoever switches one off does not want what it made.
+    /// The names of the shortcuts that are off. They are in every key, so that nothing they made is used.
     pub(crate) fn switched_off(&self) -> impl Iterator<Item = &'static str> {
         Shortcut::ALL
             .iter()

@@ -1,4 +1,4 @@
-//! The phases of one split compile as commands, and the account of those that have run.
+//! The phases of one split compile as commands, and the log of those that have run.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -28,12 +28,12 @@ pub(crate) struct Pipeline<'a> {
     /// The summary of the kernel stubs that the host compile includes, once cicc has written them.
     pub(crate) stubs: Cell<Option<Summary>>,
     env: Variables,
-    pub(crate) account: RefCell<Account>,
+    pub(crate) log: RefCell<PhaseLog>,
 }
 
 /// What the phases have printed, read and done.
 #[derive(Default)]
-pub(crate) struct Account {
+pub(crate) struct PhaseLog {
     pub(crate) entries: Vec<PhaseResult>,
     /// The number of each phase that another has stood for, with that one's.
     pub(crate) served: Vec<(usize, usize)>,
@@ -66,7 +66,7 @@ pub(crate) struct PhaseResult {
     pub(crate) duration: Duration,
 }
 
-/// A phase has failed, and the account says how.
+/// A phase has failed, and the log says how.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct PhaseFailed;
 
@@ -80,8 +80,8 @@ impl<'a> Pipeline<'a> {
     ) -> Self {
         let is_known = |tool| phases.unknown_flag(tool).is_none();
         let share = share && is_known(Tool::Preprocess) && is_known(Tool::Cicc);
-        let (env, (stubs, account)) = (phases.env.as_slice().into(), Default::default());
-        Self { context, phases, use_cache, share, output, stubs, env, account }
+        let (env, (stubs, log)) = (phases.env.as_slice().into(), Default::default());
+        Self { context, phases, use_cache, share, output, stubs, env, log }
     }
 
     pub(crate) fn allows(&self, shortcut: Shortcut) -> bool {
@@ -117,8 +117,10 @@ impl<'a> Pipeline<'a> {
                 command.declared = declared_inputs(self.context.action, self.context.layout);
                 command.header_list = HeaderList::InOutput;
             }
-            // Its runs for several architectures are each a part of one share, and so fill the last gaps.
-            Tool::Ptxas => command.hints.share_ahead /= self.phases.devices.len().max(1) as u64,
+            // With several architectures each run is short, and so is left to fill the last gaps.
+            Tool::Ptxas => {
+                command.hints.percent_remaining /= self.phases.devices.len().max(1) as u64
+            }
             _ => {}
         }
         command
@@ -159,35 +161,35 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// Runs a phase's command, and enters it in the account.
+    /// Runs a phase's command, and enters it in the log.
     pub(crate) async fn run(
         &self,
         phase: &Phase,
         command: Command,
     ) -> Result<RunResult, PhaseFailed> {
-        self.conclude(phase, self.context.run(command).await)
+        self.record_and_check(phase, self.context.run(command).await)
     }
 
-    /// Enters a run of a phase in the account.
-    pub(crate) fn conclude(
+    /// Enters a run of a phase in the log, and tells whether the compile can go on.
+    pub(crate) fn record_and_check(
         &self,
         phase: &Phase,
         result: RunResult,
     ) -> Result<RunResult, PhaseFailed> {
-        self.enter(phase, &result, false);
+        self.record(phase, &result, false);
         if result.succeeded() { Ok(result) } else { Err(PhaseFailed) }
     }
 
     /// Notes that `leader` has done the work of `phase`, which would have printed the same.
     pub(crate) fn serve(&self, phase: &Phase, leader: &Phase) {
-        self.account.borrow_mut().served.push((phase.number, leader.number));
+        self.log.borrow_mut().served.push((phase.number, leader.number));
     }
 
     /// Notes that the compile's result rests on this result of a phase.
-    pub(crate) fn enter(&self, phase: &Phase, result: &RunResult, cached: bool) {
-        let mut account = self.account.borrow_mut();
+    pub(crate) fn record(&self, phase: &Phase, result: &RunResult, cached: bool) {
+        let mut log = self.log.borrow_mut();
         let (printed, footprint) = (result.printed.clone(), result.footprint.clone());
-        account.entries.push(PhaseResult {
+        log.entries.push(PhaseResult {
             tool: phase.tool,
             arch: phase.arch,
             number: phase.number,
@@ -200,13 +202,13 @@ impl<'a> Pipeline<'a> {
         });
         if phase.tool == Tool::Preprocess {
             for text in &result.summaries {
-                account.sees_paths |= Mark::SeesPaths.is_on(*text);
-                account.sees_module_id |= Mark::SeesModuleId.is_on(*text) && phase.arch.is_none();
-                account.roots_in_code |= text.roots_in_code;
+                log.sees_paths |= Mark::SeesPaths.is_on(*text);
+                log.sees_module_id |= Mark::SeesModuleId.is_on(*text) && phase.arch.is_none();
+                log.roots_in_code |= text.roots_in_code;
             }
         }
         if phase.outputs.contains(&self.output.path) {
-            account.last = Some(result.clone());
+            log.last = Some(result.clone());
         }
     }
 }

@@ -55,7 +55,7 @@ impl Role {
     /// A dry run counts double, so that the phases that it reveals can compete for the next slot.
     /// So does fatbinary, which takes no time and comes before the host compile, and so do a
     /// warm-up, a precompiled header and a probe, for which other actions wait too.
-    pub(crate) fn share_ahead(self) -> u64 {
+    pub(crate) fn percent_remaining(self) -> u64 {
         match self {
             Self::DryRun | Self::Phase(Tool::Fatbinary) => 200,
             Self::WarmUp(_) | Self::Precompile | Self::Probe => 200,

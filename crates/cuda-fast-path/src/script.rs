@@ -20,7 +20,7 @@ use crate::FastPath;
 /// What cicc makes of the probe of the language itself, for any architecture.
 const PROBE_PTX: &str = ".version 9.0\n.visible .entry cubuild_probe_base()\n{\nret;\n}\n";
 
-type Twist = Box<dyn Fn(&Command, &mut RunResult)>;
+type Override = Box<dyn Fn(&Command, &mut RunResult)>;
 
 pub(crate) struct Script {
     pub(crate) fast_path: FastPath,
@@ -36,7 +36,7 @@ pub(crate) struct Script {
     /// The commands that have run in the last transcript, and what it has stored.
     pub(crate) commands: Vec<Command>,
     pub(crate) stored: Vec<Storage>,
-    twist: Twist,
+    change_result: Override,
     answers: BTreeMap<&'static str, Box<dyn Fn() -> Answer>>,
     cache: BTreeMap<String, RunResult>,
 }
@@ -71,7 +71,7 @@ impl Script {
             files: BTreeMap::new(),
             commands: Vec::new(),
             stored: Vec::new(),
-            twist: Box::new(|_, _| {}),
+            change_result: Box::new(|_, _| {}),
             answers: BTreeMap::new(),
             cache: BTreeMap::new(),
         };
@@ -99,9 +99,12 @@ impl Script {
         self
     }
 
-    /// Has `twist` change the result of each run.
-    pub(crate) fn twist(&mut self, twist: impl Fn(&Command, &mut RunResult) + 'static) {
-        self.twist = Box::new(twist);
+    /// Has `change_result` change the result of each run.
+    pub(crate) fn override_results(
+        &mut self,
+        change_result: impl Fn(&Command, &mut RunResult) + 'static,
+    ) {
+        self.change_result = Box::new(change_result);
     }
 
     /// The names of the commands that the graph's actions run, in order.
@@ -238,7 +241,7 @@ impl Script {
             "cicc" => result.summaries = vec![self.summary(&arch), self.summary("")],
             _ => result.summaries.push(self.summary(&command.args.join(" "))),
         }
-        (self.twist)(command, &mut result);
+        (self.change_result)(command, &mut result);
         result
     }
 

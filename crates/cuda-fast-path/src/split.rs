@@ -18,7 +18,7 @@ use crate::layers::portable::{self, Exposure, IdSource};
 use crate::layers::shared_cicc::compile_devices;
 use crate::layers::{device_cut_off, host_half, verify};
 use crate::messages;
-use crate::pipeline::{Account, PhaseFailed, PhaseResult, Pipeline, list, list_phases};
+use crate::pipeline::{PhaseFailed, PhaseLog, PhaseResult, Pipeline, list, list_phases};
 use crate::promises::Promises;
 
 /// A compile that is to be split.
@@ -63,14 +63,14 @@ pub(crate) async fn expand(
     let pipeline = Pipeline::new(context, &phases, output, use_cache, context.hints.share_ptx);
     let in_device_code = run(&pipeline, std::mem::take(promises), placement).await;
 
-    let mut account = pipeline.account.take();
-    if account.text_changed {
+    let mut log = pipeline.log.take();
+    if log.text_changed {
         return Ok(SplitOutcome::Declined("a file changed while it was being compiled".to_owned()));
     }
     // Verbatim messages are all that nvcc would. Which headers it lists does not depend on a dependency file.
-    let (as_nvcc, headers) = (context.is_verbatim(), messages::in_nvccs_order(&account, true));
+    let (as_nvcc, headers) = (context.is_verbatim(), messages::in_nvccs_order(&log, true));
     let headers = messages::headers(invocation.source(), &headers).filter(|_| as_nvcc);
-    let in_order = messages::in_nvccs_order(&account, context.depfile().is_some());
+    let in_order = messages::in_nvccs_order(&log, context.depfile().is_some());
     let of_nvcc =
         in_order.iter().fold(phases.warnings.clone(), |text, entry| text + &entry.printed);
     let first_failure = in_order.last().map(|entry| entry.code).filter(|code| *code != 0);
@@ -80,35 +80,33 @@ pub(crate) async fn expand(
             && entry.arch.is_none()
             && matches!(entry.tool, Tool::Preprocess | Tool::FrontEnd)
     };
-    if account.entries.iter().any(stops_nvcc) {
-        account.entries.retain(|entry| entry.arch.is_none());
+    if log.entries.iter().any(stops_nvcc) {
+        log.entries.retain(|entry| entry.arch.is_none());
     }
-    account.entries.sort_by_key(|entry| (entry.tool as u8, entry.arch));
-    let printed =
-        if as_nvcc { of_nvcc } else { messages::without_repeats(&phases, &account.entries) };
-    let (Ok(in_device_code), Some(last)) = (in_device_code, account.last.take()) else {
+    log.entries.sort_by_key(|entry| (entry.tool as u8, entry.arch));
+    let printed = if as_nvcc { of_nvcc } else { messages::without_repeats(&phases, &log.entries) };
+    let (Ok(in_device_code), Some(last)) = (in_device_code, log.last.take()) else {
         context.write_depfile(&RunResult { headers, code: 1, ..RunResult::default() }).await;
         let mut failure = context.failure(first_failure.unwrap_or(1), printed);
-        failure.notes.extend(partial_failure(&phases, &account));
+        failure.notes.extend(partial_failure(&phases, &log));
         return Err(failure);
     };
-    context.explain(describe(&account));
+    context.explain(describe(&log));
     if context.options.verify {
         verify::compare_with_plain_nvcc(&pipeline, invocation).await?;
     }
-    let parts =
-        account.entries.iter().map(|entry| entry.footprint.clone()).chain([dry_run.footprint]);
+    let parts = log.entries.iter().map(|entry| entry.footprint.clone()).chain([dry_run.footprint]);
     let footprint = context.join(parts.collect()).await;
-    let duration = account.entries.iter().map(|entry| entry.duration).sum();
+    let duration = log.entries.iter().map(|entry| entry.duration).sum();
     let mut result = Box::new(RunResult { printed, footprint, headers, duration, ..last });
     // The fatbin is compressed, so the object itself would not show these.
     result.summaries[0].roots |= in_device_code;
     let exposure = Exposure {
         paths: phases.path_use(),
-        sees_paths: account.sees_paths,
-        sees_module_id: account.sees_module_id,
+        sees_paths: log.sees_paths,
+        sees_module_id: log.sees_module_id,
         names_working_dir: phases.host_keeps_lines().is_some() || phases.path_use() == PathUse::Any,
-        in_code: Some(account.roots_in_code),
+        in_code: Some(log.roots_in_code),
     };
     Ok(SplitOutcome::Built { result, exposure, module_id: phases.module_id.clone() })
 }
@@ -181,10 +179,10 @@ async fn run(
 }
 
 /// What ran and what did not, for `--explain`.
-fn describe(account: &Account) -> String {
+fn describe(log: &PhaseLog) -> String {
     let ran_for = |tool: Tool| {
         let entries: Vec<&PhaseResult> =
-            account.entries.iter().filter(|entry| entry.tool == tool && !entry.cached).collect();
+            log.entries.iter().filter(|entry| entry.tool == tool && !entry.cached).collect();
         Some(match entries.first()?.arch {
             Some(_) => format!(
                 "{} for {}",
@@ -202,17 +200,14 @@ fn describe(account: &Account) -> String {
         true => "no compiler had new input".to_owned(),
         false => format!("new input for {}", ran.join("; ")),
     };
-    let hits = account
-        .entries
-        .iter()
-        .filter(|entry| entry.cached && entry.tool != Tool::Preprocess)
-        .count();
+    let hits =
+        log.entries.iter().filter(|entry| entry.cached && entry.tool != Tool::Preprocess).count();
     format!("split into phases: {ran}; {hits} came from the cache")
 }
 
 /// Which architectures failed, if others did not.
-fn partial_failure(phases: &Phases, account: &Account) -> Option<String> {
-    let failures = account.entries.iter().filter(|entry| entry.code != 0);
+fn partial_failure(phases: &Phases, log: &PhaseLog) -> Option<String> {
+    let failures = log.entries.iter().filter(|entry| entry.code != 0);
     let failed: Vec<Arch> = failures.map(|entry| entry.arch).collect::<Option<_>>()?;
     let has_failed = |device: &&Device| {
         let mut archs = device.ptxas.iter().filter_map(|phase| phase.arch).chain([device.arch]);

@@ -16,7 +16,7 @@ fn a_cold_compile_shares_work_between_its_architectures() {
 #[test]
 fn a_failure_for_one_architecture_is_named_and_nothing_is_published() {
     let mut script = Script::uncached();
-    script.twist(|command, result| {
+    script.override_results(|command, result| {
         if name(command) == "ptxas 80" {
             (result.code, result.printed) = (1, "too old\n".to_owned());
         }
@@ -27,7 +27,7 @@ fn a_failure_for_one_architecture_is_named_and_nothing_is_published() {
 #[test]
 fn a_dry_run_that_is_not_understood_leaves_the_work_to_nvcc() {
     let mut script = Script::new();
-    script.twist(|command, result| {
+    script.override_results(|command, result| {
         if command.kind.name == "dry run" {
             result.printed += "#$ tileiras work/k.ii\n";
         }
@@ -47,7 +47,7 @@ fn a_dry_run_that_is_not_understood_leaves_the_work_to_nvcc() {
 #[test]
 fn what_a_command_that_was_not_watched_has_touched_stays_out_of_the_cache() {
     let mut script = Script::new();
-    script.twist(|command, result| {
+    script.override_results(|command, result| {
         if command.kind.name == "ptxas" {
             let gap = Some("`ptxas` is static".to_owned());
             result.footprint = Arc::new(Footprint { gap, ..Footprint::default() });
@@ -78,7 +78,7 @@ fn a_link_writes_aside_unless_it_names_files_after_its_output() {
     publish work/cubuild-aside/out as build/out
     built
     ");
-    script.twist(|command, result| {
+    script.override_results(|command, result| {
         result.depends_on_output_path = command.outputs[0].path.contains("aside");
     });
     assert_snapshot!(script.transcript(&graph), @r"

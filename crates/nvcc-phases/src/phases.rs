@@ -243,7 +243,9 @@ impl Phases {
         match tool {
             Tool::Preprocess => unknown_host_flag(&self.devices[0].preprocess.args),
             Tool::HostCompile => unknown_host_flag(&self.host.as_ref()?.compile.args),
-            _ => self.unknown_front_end_flag.as_deref(),
+            Tool::FrontEnd | Tool::Cicc => self.unknown_front_end_flag.as_deref(),
+            // No flag of theirs has been judged yet, so not even their plain commands count as safe.
+            Tool::Ptxas | Tool::Fatbinary => Some(tool.name()),
         }
     }
 

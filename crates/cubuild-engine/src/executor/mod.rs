@@ -337,7 +337,7 @@ impl<'a> Executor<'a, '_, '_> {
             (command.kind.name, self.state.record(&self.machine.graph.actions[action]));
         let earlier_peak = earlier.and_then(|record| record.cost.peak(kind));
         let estimate = self.underway[&action].stale.estimate;
-        let ahead = estimate.own.saturating_mul(command.hints.share_ahead) / 100;
+        let ahead = estimate.own.saturating_mul(command.hints.percent_remaining) / 100;
         self.queue.push(Process {
             action,
             effect: id,

@@ -58,8 +58,9 @@ impl Process {
     /// Its place in the line of all peers. A command that is less urgent waits longer, but not for ever.
     fn due(&self) -> u64 {
         let since = self.since.duration_since(UNIX_EPOCH).unwrap_or_default();
-        since.saturating_sub(HEAD_START * self.command.hints.share_ahead as u32 / 100).as_millis()
-            as u64
+        since
+            .saturating_sub(HEAD_START * self.command.hints.percent_remaining as u32 / 100)
+            .as_millis() as u64
     }
 }
 

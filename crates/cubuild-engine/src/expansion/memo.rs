@@ -10,7 +10,7 @@ use crate::cache_key::{CacheKey, Storage};
 use crate::footprint::Footprint;
 use crate::run_result::RunResult;
 
-/// The place in the cache of a `T`. It goes to a remote cache unmasked, so it must not quote the source.
+/// The place in the cache of a `T`. A remote cache can read it, so it must not quote the source.
 pub struct Memo<T> {
     key: CacheKey,
     value: PhantomData<T>,
@@ -18,6 +18,8 @@ pub struct Memo<T> {
 
 impl<T: BorshSerialize + BorshDeserialize> Memo<T> {
     /// The memo called `name` about the command of `key`. Its outputs are not kept.
+    ///
+    /// If the value depends on what the command reads, the key must have the command's inputs by now.
     pub fn new(name: &str, mut key: CacheKey) -> Self {
         key.command.outputs.clear();
         Self { key: key.with(format!("memo: {name}")), value: PhantomData }

@@ -57,7 +57,9 @@ impl Build {
     }
 
     fn build(&self, cargo: &Cargo, directives: &mut Directives) -> Result<Plan, Error> {
-        let jobserver = self.env.is_none().then(inherited_jobserver).flatten();
+        // SAFETY: Cargo opens its jobserver for every build script, so no other pipe has its descriptors.
+        #[allow(unsafe_code)]
+        let jobserver = self.env.is_none().then(|| unsafe { inherited_jobserver() }).flatten();
         let mut loaded = self.load(cargo)?;
         // Module ids derive from this name, and any two crates may end up in one program.
         let package = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]

@@ -18,7 +18,7 @@ use cubuild_engine::{CacheKey, Command, Reach, RunResult, Storage, Workplace, al
 use nvcc_phases::{Device, Phase, Tool};
 
 use crate::format::Format;
-use crate::layers::phase_cache::is_anywhere_alike;
+use crate::layers::phase_cache::is_position_independent;
 use crate::pipeline::{PhaseResult, Pipeline};
 use crate::role::Role;
 
@@ -92,7 +92,7 @@ pub(crate) async fn attempt(
     let footprint =
         context.join(vec![baseline.footprint.clone(), results[1].footprint.clone()]).await;
     let result = RunResult { footprint, ..baseline };
-    pipeline.enter(&device.cicc, &result, true);
+    pipeline.record(&device.cicc, &result, true);
     Some(result)
 }
 
@@ -100,7 +100,7 @@ pub(crate) async fn attempt(
 pub(crate) async fn remember(pipeline: &Pipeline<'_>) {
     let time_of = |is_wanted: &dyn Fn(&PhaseResult) -> bool| -> Duration {
         pipeline
-            .account
+            .log
             .borrow()
             .entries
             .iter()
@@ -109,8 +109,8 @@ pub(crate) async fn remember(pipeline: &Pipeline<'_>) {
             .sum()
     };
     let parse = Some(time_of(&|entry| entry.tool == Tool::FrontEnd)).filter(|time| !time.is_zero());
-    let runs = std::mem::take(&mut pipeline.account.borrow_mut().optimized);
-    for (arch, result) in runs.into_iter().filter(|(_, result)| is_anywhere_alike(result)) {
+    let runs = std::mem::take(&mut pipeline.log.borrow_mut().optimized);
+    for (arch, result) in runs.into_iter().filter(|(_, result)| is_position_independent(result)) {
         let Some(device) = pipeline.phases.devices.iter().find(|device| device.arch == arch) else {
             continue;
         };

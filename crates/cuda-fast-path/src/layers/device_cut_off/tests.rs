@@ -8,7 +8,7 @@ fn after_an_edit(is_eager: bool, is_alike: bool) -> String {
     let (mut script, graph) = (Script::new(), compile("-code=sm_80"));
     script.fast_path.eager = is_eager;
     script.answer("align", Ok::<(), Decline>(()));
-    script.twist(move |command, result| {
+    script.override_results(move |command, result| {
         if is_alike && command.kind.name == "cicc comparison" {
             result.summaries = vec![Summary::default()];
         }

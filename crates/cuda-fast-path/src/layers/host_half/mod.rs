@@ -63,8 +63,9 @@ async fn front_end(
 ) -> Result<RunResult, PhaseFailed> {
     let (context, phase, input) = (pipeline.context, &host.front_end, &host.preprocess.outputs[0]);
     let mut command = pipeline.command(phase);
-    let keys = PhaseKeys::new(pipeline, phase.tool, &mut command, &[(input, text.summary)], &[])
-        .without_loose();
+    let keys =
+        PhaseKeys::with_inputs(pipeline, phase.tool, &mut command, &[(input, text.summary)], &[])
+            .without_loose();
     if let Some(result) = keys.restore(pipeline, phase).await {
         return Ok(result);
     }
@@ -91,7 +92,7 @@ async fn front_end(
 fn silence(pipeline: &Pipeline<'_>, host: &Host, text: &Text) -> Option<Memo<()>> {
     let mut command = Command { outputs: Vec::new(), ..pipeline.command(&host.front_end) };
     let texts = [(&*host.preprocess.outputs[0], text.summary)];
-    let key = PhaseKeys::new(pipeline, Tool::FrontEnd, &mut command, &texts, &[]).loose?;
+    let key = PhaseKeys::with_inputs(pipeline, Tool::FrontEnd, &mut command, &texts, &[]).loose?;
     pipeline.use_cache.then(|| Memo::new("silent", key))
 }
 
@@ -135,7 +136,7 @@ impl Front<'_> {
         let place = visible_place(pipeline, self.text.summary).unwrap_or_default().to_string();
         let keys = |command: &mut Command, text: Read<'_>| {
             let (texts, others) = ([text, (&host.stub, stubs)], [(&*host.fatbin, fatbin)]);
-            PhaseKeys::new(pipeline, phase.tool, command, &texts, &others).with(&place)
+            PhaseKeys::with_inputs(pipeline, phase.tool, command, &texts, &others).with(&place)
         };
         let mut command = pipeline.command(phase);
         // This entry stands for both phases, so it has the arguments and the footprint of each.
@@ -174,7 +175,7 @@ impl Front<'_> {
                     None => late_collection::for_host_code(pipeline, host, &command).await,
                 };
                 let result = match quicker {
-                    Some(result) => pipeline.conclude(phase, result)?,
+                    Some(result) => pipeline.record_and_check(phase, result)?,
                     None => pipeline.run(phase, command).await?,
                 };
                 by_host_code.store(pipeline, &result).await;
@@ -202,19 +203,15 @@ impl Front<'_> {
         };
         match pipeline.context.rewrite_object("embed", &pipeline.output.path, embed).await {
             Ok(summary) => {
-                let mut account = pipeline.account.borrow_mut();
-                account.last.iter_mut().for_each(|last| last.summaries = vec![summary]);
+                let mut log = pipeline.log.borrow_mut();
+                log.last.iter_mut().for_each(|last| last.summaries = vec![summary]);
                 true
             }
             Err(why) => {
                 pipeline.context.explain(format!(
                     "the host code is compiled again, with the device code: {why}"
                 ));
-                pipeline
-                    .account
-                    .borrow_mut()
-                    .entries
-                    .retain(|entry| entry.tool != Tool::HostCompile);
+                pipeline.log.borrow_mut().entries.retain(|entry| entry.tool != Tool::HostCompile);
                 false
             }
         }

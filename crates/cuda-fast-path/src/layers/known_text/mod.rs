@@ -36,7 +36,7 @@ pub(crate) async fn recall(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<Tex
     let uses = scan_arch_uses(pipeline.context, &result.footprint)
         .await
         .filter(|uses| !uses.sees_list())?;
-    pipeline.enter(phase, &result, true);
+    pipeline.record(phase, &result, true);
     Some(Text {
         summary: result.summary(0),
         footprint: result.footprint,
@@ -99,7 +99,7 @@ impl Text {
                 )
                 .await?;
                 if made.summary(0).digest != self.summary.digest {
-                    pipeline.account.borrow_mut().text_changed = true;
+                    pipeline.log.borrow_mut().text_changed = true;
                     return Err(PhaseFailed);
                 }
             }

@@ -30,7 +30,7 @@ pub(crate) async fn for_host_code(
     // The first collection then comes at half of the job's share.
     let request = &pipeline.context.request;
     let heap = (request.memory / request.jobs.max(1) as u64 / 4).min(LARGEST_HEAP);
-    // The flags that record the command line are unknown ones, or keep lines and paths.
+    // Decline if the object could record the option, as with debug information or an unknown flag.
     let is_possible = host.is_compiled_by_gcc()
         && pipeline.phases.host_keeps_lines().is_none()
         && pipeline.phases.unknown_flag(Tool::HostCompile).is_none()

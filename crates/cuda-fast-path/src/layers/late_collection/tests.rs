@@ -11,7 +11,8 @@ fn gcc_collects_later_within_its_share_of_memory_and_as_usual_after_a_failure() 
     let heaps = |flags: &str, memory: u64| {
         let mut script = Script::new();
         script.memory = memory;
-        script.twist(|command, result| result.code = i32::from(heap(command) == "262144"));
+        script
+            .override_results(|command, result| result.code = i32::from(heap(command) == "262144"));
         assert!(script.transcript(&compile(flags)).ends_with("built"));
         let compiles = script.commands.iter().filter(|command| command.kind.name == "host compile");
         compiles.map(|command| heap(command).to_owned()).collect::<Vec<_>>()

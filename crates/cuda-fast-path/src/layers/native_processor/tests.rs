@@ -17,7 +17,7 @@ fn the_meaning_has_the_processor_and_no_path() {
 fn a_result_serves_only_the_processor_that_it_was_compiled_for() {
     let (mut script, graph) = (Script::new(), compile("-code=sm_80 -Xcompiler=-march=native"));
     let mut on = |processor: &'static str| {
-        script.twist(move |command, result| {
+        script.override_results(move |command, result| {
             if command.kind.is_probe {
                 result.printed = format!(" /usr/cc1plus -march={processor}\n");
             }

@@ -27,7 +27,9 @@ pub(crate) type Read<'r> = (&'r str, Summary);
 
 impl PhaseKeys {
     /// Enters the `texts` and the `others` files as the inputs of a `command` of `tool`, and gives its keys.
-    pub(crate) fn new(
+    ///
+    /// The `texts` are source, which has a loose digest too. The `others` always count byte for byte.
+    pub(crate) fn with_inputs(
         pipeline: &Pipeline<'_>,
         tool: Tool,
         command: &mut Command,
@@ -68,7 +70,7 @@ impl PhaseKeys {
         Self { loose: None, ..self }
     }
 
-    /// Writes the phase's outputs from the cache, and enters it in the account.
+    /// Writes the phase's outputs from the cache, and enters it in the log.
     pub(crate) async fn restore(
         &self,
         pipeline: &Pipeline<'_>,
@@ -76,7 +78,7 @@ impl PhaseKeys {
     ) -> Option<RunResult> {
         for key in self.loose.iter().chain([&self.exact]).filter(|_| pipeline.use_cache) {
             if let Ok(result) = pipeline.context.restore(key).await {
-                pipeline.enter(phase, &result, true);
+                pipeline.record(phase, &result, true);
                 return Some(result);
             }
         }
@@ -88,7 +90,7 @@ impl PhaseKeys {
             return;
         }
         let (key, ties) = match &self.loose {
-            Some(loose) if is_anywhere_alike(result) => (loose, RootSet::default()),
+            Some(loose) if is_position_independent(result) => (loose, RootSet::default()),
             _ if self.is_portable => (&self.exact, RootSet::default()),
             _ => (&self.exact, RootSet::ALL),
         };
@@ -97,7 +99,7 @@ impl PhaseKeys {
 }
 
 /// Whether neither a line number nor a path is to be seen in what a phase has made and printed.
-pub(crate) fn is_anywhere_alike(result: &RunResult) -> bool {
+pub(crate) fn is_position_independent(result: &RunResult) -> bool {
     let shows_no_place =
         |main: &Summary| main.roots.is_empty() && !Mark::ShowsPositions.is_on(*main);
     result.printed.is_empty() && result.summaries.first().is_some_and(shows_no_place)

@@ -21,7 +21,7 @@ fn a_new_comment_costs_the_preprocessors_unless_lines_are_kept() {
 #[test]
 fn a_phase_that_warns_runs_again_when_its_lines_move() {
     let (mut script, graph) = (Script::new(), compile("-code=sm_80"));
-    script.twist(|command, result| {
+    script.override_results(|command, result| {
         if name(command) == "cicc 80" {
             result.printed = "k.cu(3): warning\n".to_owned();
         }

@@ -8,7 +8,7 @@ fn ties(flags: &str, paths_in_code: RootSet) -> RootSet {
     let mut script = Script::new();
     script.fast_path.paths = PathPolicy::AsGiven;
     script.answer("find the roots of code", RootSet::of(&[Root::Checkout]));
-    script.twist(move |_, result| {
+    script.override_results(move |_, result| {
         result.summaries.iter_mut().for_each(|text| text.roots_in_code = paths_in_code)
     });
     script.transcript(&compile(flags));

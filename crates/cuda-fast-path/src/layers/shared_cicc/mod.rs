@@ -90,9 +90,9 @@ impl Devices<'_> {
         let (pipeline, phase) = (self.pipeline, &device.cicc);
         let mut command = pipeline.command(phase);
         // The host compile waits for the kernel stubs of one run, so that goes before the others.
-        command.hints.share_ahead += if is_awaited { 10 } else { 0 };
+        command.hints.percent_remaining += if is_awaited { 10 } else { 0 };
         let texts = [(&*device.preprocess.outputs[0], text.summary)];
-        let keys = PhaseKeys::new(pipeline, Tool::Cicc, &mut command, &texts, &[]);
+        let keys = PhaseKeys::with_inputs(pipeline, Tool::Cicc, &mut command, &texts, &[]);
         if let Some(result) = keys.restore(pipeline, phase).await {
             return Ok(result);
         }
@@ -111,7 +111,7 @@ impl Devices<'_> {
         let result = warm_front_ends::run(pipeline, phase, command, promise).await?;
         keys.store(pipeline, &result).await;
         if may_cut_off {
-            pipeline.account.borrow_mut().optimized.push((device.arch, result.clone()));
+            pipeline.log.borrow_mut().optimized.push((device.arch, result.clone()));
         }
         Ok(result)
     }
@@ -201,7 +201,7 @@ impl Devices<'_> {
         }
         let ptxas = async |phase: &Phase| {
             let mut command = pipeline.command(phase);
-            let keys = PhaseKeys::new(
+            let keys = PhaseKeys::with_inputs(
                 pipeline,
                 Tool::Ptxas,
                 &mut command,

@@ -33,7 +33,7 @@ fn the_host_compile_and_the_cicc_that_it_waits_for_go_before_their_like() {
     script
         .commands
         .retain(|command| ["cicc", "ptxas", "host compile"].contains(&command.kind.name));
-    script.commands.sort_by_key(|command| Reverse(command.hints.share_ahead));
+    script.commands.sort_by_key(|command| Reverse(command.hints.percent_remaining));
     let order: Vec<String> = script.commands.iter().map(name).collect();
     assert_eq!(order, ["cicc 90", "cicc 80", "host compile", "ptxas 80", "ptxas 90"]);
 }

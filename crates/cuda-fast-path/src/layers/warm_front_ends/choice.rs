@@ -27,7 +27,8 @@ const MOST_SIGHTINGS: usize = 20_000;
 /// The topic of the compiles that are under way and may use servers.
 const MEMBERS: &str = "users of fork servers";
 
-/// The promise to show the cuts of one front end's input. It ends when its last clone is dropped.
+/// A compile's promise to show the others where a head of its input could end, so that they can choose
+/// a server that serves it too. They wait until it is kept, or until its last clone is dropped.
 #[derive(Clone, Default)]
 pub(crate) struct Promise {
     _hold: Option<Rc<Hold>>,

@@ -33,7 +33,7 @@ pub(crate) async fn run(
     let context = pipeline.context;
     if let Some(member) = &context.member {
         match fork(pipeline, member, phase, &command, promise).await {
-            Ok(Some(result)) => return pipeline.conclude(phase, result),
+            Ok(Some(result)) => return pipeline.record_and_check(phase, result),
             Ok(None) => {}
             Err(why) => context.explain(format!("{} starts cold: {why}", label(phase))),
         }

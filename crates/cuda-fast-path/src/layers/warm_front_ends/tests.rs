@@ -29,7 +29,7 @@ fn two_compiles_fork_from_one_server_that_has_passed_its_self_check() {
 #[test]
 fn a_front_end_whose_server_fails_runs_cold() {
     let (mut script, graph) = two_compiles();
-    script.twist(|command, result| {
+    script.override_results(|command, result| {
         if name(command) == "cicc headers 80" {
             *result = RunnerFailure::new("it did not pause").into();
         }
