@@ -1,7 +1,5 @@
 """Prints what torch's own builder gives to an extension, as lines of `=KEY VALUE`."""
 
-from __future__ import annotations
-
 import importlib.util
 import inspect
 import sys

@@ -20,8 +20,10 @@ const ASK_PLACES: &str = "import sys
 for path in [sys.executable, *filter(None, sys.path)]:
     print('=' + path)";
 
-/// Keeps a script from importing what lies in its working directory.
-const SCRIPT_START: &str = "import sys
+/// Lets an old interpreter skip a script's annotations, and keeps the script from importing what lies in
+/// its working directory.
+const SCRIPT_START: &str = "from __future__ import annotations
+import sys
 sys.path[:] = [path for path in sys.path if path]
 ";
 
