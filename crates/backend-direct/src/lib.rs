@@ -21,6 +21,8 @@
 //! ```
 
 mod direct;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 
 pub use cubuild_engine::{
     Cache, CacheStats, Evidence, LookAhead, RemoteStats, RemoteStore, Repetition, Unavailable,

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::Ending;
+use crate::tether::Ending;
 
 /// Some processes that are to be ended. Only Linux tells of any.
 #[derive(Debug, Default)]

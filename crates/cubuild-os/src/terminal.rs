@@ -5,7 +5,7 @@ use std::io;
 
 use cuda_model::Environment;
 
-use crate::{Digest, Hasher};
+use crate::digest::{Digest, Hasher};
 
 /// The variables by which compilers lay out their messages, and those that they heed on a terminal.
 const LAYOUT: [&str; 5] =

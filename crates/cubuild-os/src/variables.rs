@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 
 use cuda_model::Environment;
 
-use crate::Digest;
+use crate::digest::Digest;
 
 /// The variables with the `declared` names, or else all that can reach a result, each with its value.
 pub fn readable_variables<'e>(

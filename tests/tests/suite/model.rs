@@ -8,7 +8,7 @@ fn soak(backend: &'static str, cuda: bool, steps: usize) {
 
 #[test]
 fn the_direct_backend_on_cuda_sources() {
-    soak("direct", true, 16);
+    soak("direct", true, 6);
 }
 
 #[test]

@@ -178,7 +178,7 @@ fn verify_notices_a_device_link_that_differs_from_plain_nvccs() {
     project.sh("mv ../toolkit/bin/nvlink ../toolkit/bin/real-nvlink").ok();
     project.script(
         "../toolkit/bin/nvlink",
-        "case \"$*\" in *work/plain*) exec real-nvlink -kernels-used=none \"$@\";; esac\nexec real-nvlink \"$@\"",
+        "case \"$*\" in *shared/plain*) exec real-nvlink -kernels-used=none \"$@\";; esac\nexec real-nvlink \"$@\"",
     );
     project
         .with("CUDA_HOME", toolkit)

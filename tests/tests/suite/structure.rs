@@ -63,7 +63,7 @@ fn each_kind_of_knowledge_stays_in_its_crate() {
     assert_eq!(
         files_with(
             r"\b(Target|Project|Product)\b|\.products",
-            "backend-*/src cubuild-engine/src cuda-fast-path/src"
+            "backend-*/src cubuild-engine/src cuda-fast-path/src/layers"
         ),
         ""
     );

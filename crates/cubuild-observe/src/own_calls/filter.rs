@@ -73,7 +73,7 @@ fn instructions() -> Vec<sock_filter> {
     let mut code = vec![load(ARCHITECTURE), only_if(BPF_JEQ, processor, false), allow];
     code.extend([load(REGION), only_if(BPF_JGE, *region.start(), false), allow]);
     code.extend([only_if(BPF_JGT, *region.end(), true), allow, load(NUMBER)]);
-    for call in super::calls() {
+    for call in super::calls::calls() {
         let report = plain(BPF_RET, libc::SECCOMP_RET_USER_NOTIF);
         code.extend([only_if(BPF_JEQ, call.number as u32, true), report]);
     }

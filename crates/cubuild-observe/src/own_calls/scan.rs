@@ -56,7 +56,7 @@ fn file_has_calls(path: &str) -> Option<bool> {
 }
 
 fn takes_path(number: u32) -> bool {
-    super::call_numbered(number.into()).is_some()
+    super::calls::call_numbered(number.into()).is_some()
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cubuild_os::Stamp;
 
+use super::calls::{Call, Effect, call_numbered};
 use super::filter::Filter;
-use super::{Call, Effect};
 use crate::log::{self, Interjection};
 use crate::report::Access;
 
@@ -75,7 +75,7 @@ fn serve(listener: &OwnedFd, ended: &PipeReader, log: &File, seen: &Mutex<Seen>)
             continue;
         }
         let caller = Caller { dir: format!("/proc/{}", notice.pid), arguments: notice.data.args };
-        let call = super::call_numbered(notice.data.nr.into());
+        let call = call_numbered(notice.data.nr.into());
         let accesses = call.and_then(|call| caller.accesses(call)).zip(log::length_so_far(log));
         let mut seen = seen.lock().unwrap_or_else(PoisonError::into_inner);
         match accesses {
