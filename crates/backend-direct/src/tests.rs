@@ -1,4 +1,3 @@
-
 use cuda_model::{Action, ActionGraph, ActionKind, Backend, FilePath, Layout, Platform};
 
 use crate::Direct;

@@ -116,7 +116,7 @@ pub(crate) fn checked_heading(parts: &[Vec<u8>]) -> Option<Heading> {
         |header: &ListedHeader| is_plain_path(&header.path) || is_plain_text(&header.path);
     borsh::from_slice(heading)
         .ok()
-        .filter(|own: &Heading| own.headers.iter().flatten().all(is_plain))
+        .filter(|heading: &Heading| heading.headers.iter().flatten().all(is_plain))
 }
 
 /// Whether a compile could have left these facts. Their paths go into messages.

@@ -94,7 +94,9 @@ impl Search<'_, '_> {
 
     /// Those of the candidates that are tied to no root which lies elsewhere here, and to no other style.
     fn for_these_roots(&mut self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-        let serves = |own: &Candidate| own.places == places(self.place, own.ties, own.has_messages);
+        let serves = |candidate: &Candidate| {
+            candidate.places == places(self.place, candidate.ties, candidate.has_messages)
+        };
         if let Some(newest) = candidates.first().filter(|newest| !serves(newest)) {
             let messages = ", or its messages are for another locale or terminal";
             let messages = if newest.has_messages { messages } else { "" };
@@ -143,7 +145,10 @@ impl Search<'_, '_> {
         }
         let footprint = Arc::new(Footprint { groups, ..Footprint::default() });
         let printed = place.roots.restore(&String::from_utf8(unmasked(&printed)?).ok()?);
-        headers.iter_mut().flatten().for_each(|own| own.path = place.roots.restore(&own.path));
+        headers
+            .iter_mut()
+            .flatten()
+            .for_each(|header| header.path = place.roots.restore(&header.path));
         Some(RunResult { printed, summaries, headers, note, footprint, ..RunResult::default() })
     }
 }
