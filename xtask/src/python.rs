@@ -60,7 +60,9 @@ fn glibc(machine: &Sandbox) {
     machine.sh("cubuild new app").ok();
     let manifest = machine.read("app/cubuild.toml");
     let reader = format!("run = ['sh', '-c', '{on_old} {sysroot}/usr/bin/iconv note']");
-    let command = format!("[command.copy]\n{reader}\nstdout = 'copy'\n");
+    // A loader that is started by name hides where it searches, so the command must be vouched for.
+    // `note` is not declared, and so counts only if its reading is seen.
+    let command = format!("[command.copy]\n{reader}\nstdout = 'copy'\ncomplete-inputs = true\n");
     machine.write("app/cubuild.toml", manifest + &command);
     for text in ["first", "second"] {
         machine.write("app/note", text);
