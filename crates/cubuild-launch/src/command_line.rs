@@ -23,13 +23,12 @@ const REPOSITORY_MARKS: [&str; 3] = [".git", ".hg", ".jj"];
 const BUILD_FILES: [&str; 6] =
     ["CMakeLists.txt", "Makefile", "meson.build", "configure", "setup.py", "pyproject.toml"];
 
-/// The compiles of the command `args` in `dir`, or why it must run as it is.
+/// The compiles of the command `args` in `dir`, or why it must run as it is. `dir` has no links in it.
 pub(crate) fn read(args: &[String], dir: &Path, env: &Environment) -> Result<Compiles, String> {
     let (name, rest) = args.split_first().ok_or("the command is empty")?;
     let driver = Driver::of(name).filter(|_| cfg!(target_os = "linux"));
     let driver = driver.ok_or("the program is not nvcc, GCC or clang on Linux")?;
-    let dir = dir.canonicalize().map_err(|error| error.to_string())?;
-    let program = Process::locate(name, &dir, env).ok_or("the program is missing")?;
+    let program = Process::locate(name, dir, env).ok_or("the program is missing")?;
     let real = program.canonicalize().map(path_text).unwrap_or_default();
     if Driver::of(&real).is_none() && !cubuild_os::is_script(&program) {
         return Err("the program only goes by the name of a compiler".to_owned());
@@ -38,21 +37,21 @@ pub(crate) fn read(args: &[String], dir: &Path, env: &Environment) -> Result<Com
     let args = [&[path_text(&program)], &prepend[..], rest, &append].concat();
     let mut read = |file: &str| std::fs::read_to_string(dir.join(file)).ok();
     let line = CommandLine::parse(driver, &args, &mut read).map_err(|why| why.to_string())?;
-    check_files(&line, &dir)?;
+    check_files(&line, dir)?;
 
     // No build directory is cubuild's, so this one names nothing.
-    let root = path_text(&dir);
+    let root = path_text(dir);
     let layout = Layout::new(&root, &format!("{root}/{}", cubuild_os::STATE_DIR));
     let source = layout.absolute(&FilePath::new(&line.compiles[0].source));
-    let source_root = Some(top_of_sources(Path::new(&source))).filter(|top| !top.starts_with(&dir));
+    let source_root = Some(top_of_sources(Path::new(&source))).filter(|top| !top.starts_with(dir));
     let graph = match driver {
         Driver::Nvcc => {
-            let found = find_toolchain(&line.compiles[0].args, &dir, env)?;
+            let found = find_toolchain(&line.compiles[0].args, dir, env)?;
             ActionGraph::for_toolchain(layout, &found.toolchain)
         }
         Driver::Gcc | Driver::Clang => graph_for_host_compiler(&program, layout, env),
     };
-    let variables = variables::pinned(driver, env, &dir);
+    let variables = variables::pinned(driver, env, dir);
     Ok(Compiles::new(line, graph, source_root.map(path_text), variables))
 }
 

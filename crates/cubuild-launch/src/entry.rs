@@ -7,7 +7,7 @@ use std::process::Command;
 use backend_direct::Direct;
 use cuda_model::{BuildError, Environment, Event};
 
-use crate::compiles::{Compiles, Reservation};
+use crate::compiles::Reservation;
 use crate::tally::Tally;
 use crate::{command_line, link};
 
@@ -46,10 +46,11 @@ pub fn launch(
     let (env, cancel) = (settings.env.clone(), settings.cancel.clone());
     let text =
         args.iter().map(|arg| arg.as_ref().to_str().map(str::to_owned)).collect::<Option<Vec<_>>>();
-    let text = text.filter(|_| dir.canonicalize().is_ok_and(|dir| dir.to_str().is_some()));
+    let real_dir = dir.canonicalize().ok().filter(|dir| dir.to_str().is_some());
+    let text = text.zip(real_dir);
     let compile = || {
-        let compiles: Compiles =
-            command_line::read(text.as_ref().ok_or("a path is not UTF-8")?, dir, &env)?;
+        let (args, real_dir) = text.as_ref().ok_or("a path is not UTF-8")?;
+        let compiles = command_line::read(args, real_dir, &env)?;
         let done = compiles
             .run(settings, fast_path, has_terminal, events)
             .map_err(|why| why.to_string())?;
@@ -67,11 +68,11 @@ pub fn launch(
         })
     };
     let launched = compile().unwrap_or_else(|why| {
-        let remaining = match text.and_then(|args| link::with_link_time_optimizer(&args, &env, dir))
-        {
-            Some((args, env)) => command(&args, &env, dir),
-            None => command(args, &env, dir),
-        };
+        let remaining =
+            match text.and_then(|(args, _)| link::with_link_time_optimizer(&args, &env, dir)) {
+                Some((args, env)) => command(&args, &env, dir),
+                None => command(args, &env, dir),
+            };
         let tally = Tally::of_passing_through(&why);
         Launched {
             remaining: Some(remaining),
