@@ -175,7 +175,7 @@ impl<'a> Shell<'a> {
         env: &Environment,
     ) -> std::io::Result<()> {
         let marker = self.absolute(&self.marker(action, &|_| false));
-        let digest = cubuild_os::digest_of_variables(env, action.variables.as_deref());
+        let digest = Digest::of_variables(&env.readable(action.variables.as_deref()));
         if has_changed(Path::new(&format!("{marker}.variables")), digest)? {
             cubuild_os::remove_file(Path::new(&marker))?;
         }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use cubuild_os::{BuildLock, Ending, Process, Tether};
+use cuda_model::internal::{shell_line, wait_for_lock};
 use cuda_model::{ActionGraph, BuildError, Cancel, Environment, Event, Failure, FilePath, Summary};
 
 use crate::generated::{Regenerate, TOOLS_FILE};
@@ -87,7 +88,7 @@ impl ToolOptions {
         for action in graph.actions.iter().filter(|action| action.is_users_command()) {
             shell.notice_variables(action, &self.env)?;
         }
-        let digest = cubuild_os::digest_of_variables(&self.env, None);
+        let digest = cubuild_os::Digest::of_variables(&self.env.readable(None));
         if graph.tools.iter().any(|tool| cubuild_os::is_script(Path::new(tool)))
             && has_changed(&tools.with_extension("variables"), digest)?
         {
@@ -127,7 +128,7 @@ impl ToolOptions {
             .find(|name| cubuild_os::which(name, self.env.get_os("PATH")).is_some())
             .ok_or_else(missing)?;
         let dir = graph.layout.build_dir();
-        let _lock = BuildLock::acquire(Path::new(dir), &self.cancel, events)?;
+        let _lock = wait_for_lock(BuildLock::acquire, dir, &self.cancel, events)?;
         self.notice_variables(graph).map_err(BuildError::io("write in", dir))?;
         generate()?;
 
@@ -173,7 +174,7 @@ impl ToolOptions {
             false => Err(BuildError::Failed(vec![Failure::new(
                 (*program).to_owned(),
                 exit.output,
-                Process::shell_line(&args, dir),
+                shell_line(&args, dir),
             )])),
         }
     }

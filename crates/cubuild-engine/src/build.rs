@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use cubuild_os::{BuildLock, Digest, OWNER_DIR, STATE_DIR};
+use cuda_model::internal::wait_for_lock;
 use cuda_model::{Action, ActionGraph, BuildError, Event, FilePath, Outcome, Summary};
 
 use crate::executor::{Hooks, execute};
@@ -28,7 +29,7 @@ pub fn build(
     events: &mut dyn FnMut(Event),
 ) -> Result<Summary, BuildError> {
     let (needed, build_dir) = (graph.needed_for(goals)?, graph.layout.build_dir());
-    let _lock = BuildLock::acquire(Path::new(build_dir), &settings.cancel, events)?;
+    let _lock = wait_for_lock(BuildLock::acquire, build_dir, &settings.cancel, events)?;
     let mut seen = look_ahead.and_then(|ahead| ahead.finish(&graph.layout));
     for (file, text) in &graph.files {
         let path = graph.layout.absolute(file);

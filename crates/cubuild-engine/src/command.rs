@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use cubuild_os::{Digest, Hasher};
-use cuda_arch::Arch;
+use cuda_model::internal::Arch;
 use cuda_model::{Action, ActionKind, Dependencies, Layout};
 
 use crate::output::Output;

@@ -63,7 +63,7 @@ impl World<'_> {
             Fact::OnSearchPath { found } => self.search(dir.path, name) == *found,
             Fact::Unknown { .. } => false,
             Fact::Variables { declared, digest, .. } => {
-                cubuild_os::digest_of_variables(self.env, declared.as_deref()) == *digest
+                Digest::of_variables(&self.env.readable(declared.as_deref())) == *digest
             }
         }
     }
@@ -95,7 +95,7 @@ impl World<'_> {
 
     /// The fact that the `declared` variables, or else all, are as they are now.
     pub(crate) fn variables(&self, declared: Option<&[String]>) -> Fact {
-        let digest = cubuild_os::digest_of_variables(self.env, declared);
+        let digest = Digest::of_variables(&self.env.readable(declared));
         Fact::Variables {
             declared: declared.map(<[_]>::to_vec),
             digest,
@@ -104,7 +104,7 @@ impl World<'_> {
     }
 
     fn clues(&self, declared: Option<&[String]>) -> Vec<(String, u8)> {
-        let variables = cubuild_os::readable_variables(self.env, declared).into_iter();
+        let variables = self.env.readable(declared).into_iter();
         variables
             .map(|(name, value)| (path_text(name), Digest::of(value.as_encoded_bytes()).0[0]))
             .collect()

@@ -61,9 +61,11 @@ pub fn variables_read(graph: &ActionGraph, env: &Environment) -> BTreeSet<String
         .flat_map(|group| &group.facts);
     let names = facts.flat_map(|(_, fact)| match fact {
         Fact::Variables { declared: Some(names), .. } => names.clone(),
-        Fact::Variables { .. } => {
-            env.lasting().filter_map(|(name, _)| Some(name.to_str()?.to_owned())).collect()
-        }
+        Fact::Variables { .. } => env
+            .readable(None)
+            .iter()
+            .filter_map(|(name, _)| Some(name.to_str()?.to_owned()))
+            .collect(),
         _ => Vec::new(),
     });
     names.collect()

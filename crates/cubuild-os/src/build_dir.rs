@@ -1,9 +1,8 @@
 //! What all backends keep in a build directory, and the lock that gives it to one build at a time.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::Path;
-
-use cuda_model::{BuildError, Cancel, Event};
 
 use crate::locks::{lock_waits, open_lock};
 
@@ -22,54 +21,38 @@ pub const OWNER_DIR: &str = ".cubuild/owner";
 pub struct BuildLock(File);
 
 impl BuildLock {
-    /// Takes the lock. If another build has it, says so and waits.
+    /// Takes the lock. While another build has it, `gives_up` is asked whether to return without it.
     pub fn acquire(
         build_dir: &Path,
-        cancel: &Cancel,
-        events: &mut dyn FnMut(Event),
-    ) -> Result<Self, BuildError> {
-        Self::acquire_named("lock", build_dir, cancel, events)
+        gives_up: &mut dyn FnMut() -> bool,
+    ) -> io::Result<Option<Self>> {
+        Self::acquire_named("lock", build_dir, gives_up)
     }
 
     /// The same for a lock that is held longer: from before old outputs are removed, until a backend
     /// has taken the other one and ended.
     pub fn acquire_turn(
         build_dir: &Path,
-        cancel: &Cancel,
-        events: &mut dyn FnMut(Event),
-    ) -> Result<Self, BuildError> {
-        Self::acquire_named("turn", build_dir, cancel, events)
+        gives_up: &mut dyn FnMut() -> bool,
+    ) -> io::Result<Option<Self>> {
+        Self::acquire_named("turn", build_dir, gives_up)
     }
 
     /// That lock, unless another build has it.
     pub fn try_turn(build_dir: &Path) -> Option<Self> {
-        let at_once = Cancel::default();
-        at_once.cancel();
-        Self::acquire_turn(build_dir, &at_once, &mut |_| {}).ok()
+        Self::acquire_turn(build_dir, &mut || true).ok()?
     }
 
     fn acquire_named(
         name: &str,
         build_dir: &Path,
-        cancel: &Cancel,
-        events: &mut dyn FnMut(Event),
-    ) -> Result<Self, BuildError> {
+        gives_up: &mut dyn FnMut() -> bool,
+    ) -> io::Result<Option<Self>> {
         let dir = build_dir.join(STATE_DIR);
-        fs::create_dir_all(&dir).map_err(BuildError::io("create", &dir))?;
-        let path = dir.join(name);
-        let file = open_lock(&path).map_err(BuildError::io("open", &path))?;
-        for (number, _) in lock_waits(|| file.try_lock()).enumerate() {
-            if number == 0 {
-                events(Event::Notice(format!(
-                    "waiting for another build in {}",
-                    build_dir.display()
-                )));
-            }
-            if cancel.is_cancelled() {
-                return Err(BuildError::Cancelled);
-            }
-        }
-        Ok(Self(file))
+        fs::create_dir_all(&dir)?;
+        let file = open_lock(&dir.join(name))?;
+        let has_given_up = lock_waits(|| file.try_lock()).any(|_| gives_up());
+        Ok((!has_given_up).then(|| Self(file)))
     }
 }
 

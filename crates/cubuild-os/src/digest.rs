@@ -1,5 +1,6 @@
 //! Content hashes.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::io;
 use std::path::Path;
@@ -25,13 +26,17 @@ impl Digest {
         Hasher::default().all(parts).finish()
     }
 
+    /// Of some variables, each with its value.
+    pub fn of_variables(variables: &[(&OsStr, &OsStr)]) -> Self {
+        let parts = variables.iter().flat_map(|(name, value)| [name, value]);
+        Self::of_parts(parts.map(|part| part.as_encoded_bytes()))
+    }
+
     /// Of a file's contents. It equals [`of`](Self::of) for the same bytes.
     pub fn of_file(path: &Path) -> io::Result<Self> {
         Ok(blake3::Hasher::new().update_reader(std::fs::File::open(path)?)?.finalize().into())
     }
-}
 
-impl Digest {
     /// Mixes `bytes` with an endless hash of this digest. Doing it again gives them back.
     pub fn mask(self, bytes: &mut [u8]) {
         let mut stream =

@@ -23,7 +23,6 @@ mod stamp;
 mod stored;
 mod terminal;
 mod tether;
-mod variables;
 
 pub use build_dir::{BuildLock, OWNER_DIR, STATE_DIR};
 pub use cache_folders::CacheFolder;
@@ -44,6 +43,5 @@ pub use process::send_signal;
 pub use process::{Exit, Process};
 pub use stamp::{FileKind, Stamp, file_clock};
 pub use tempfile::tempfile as scratch_file;
-pub use terminal::message_style;
+pub use terminal::character_set;
 pub use tether::{Ending, Tether};
-pub use variables::{digest_of_variables, readable_variables};

@@ -1,14 +1,15 @@
 //! Running one program: an explicit environment, collected output, cancellation and peak memory.
 
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
-
-use cuda_arch::escape;
-use cuda_model::{Cancel, Environment};
 
 use crate::terminal::terminal_pipe;
 use crate::tether::{Ending, Tether};
@@ -19,12 +20,15 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// How long a cancelled program has to remove its temporary files, before it is killed.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(500);
 
+/// All variables of a program, by their names.
+type Variables = BTreeMap<OsString, OsString>;
+
 /// A program that is ready to run.
 #[derive(Debug)]
 pub struct Process {
     command: Command,
     stdout: Option<File>,
-    cancel: Cancel,
+    cancel: Arc<AtomicBool>,
     has_terminal: bool,
     carriage_return_ends_line: bool,
     decode: fn(&[u8]) -> String,
@@ -45,7 +49,7 @@ pub struct Exit {
 
 impl Process {
     /// The program `args[0]`, with the variables of `env`. As in a shell, `PWD` follows `dir`.
-    pub fn new(args: &[impl AsRef<str>], dir: &Path, env: &Environment) -> Self {
+    pub fn new(args: &[impl AsRef<str>], dir: &Path, env: &impl AsRef<Variables>) -> Self {
         let program = args.first().map_or("", AsRef::as_ref);
         let found = Self::locate(program, dir, env);
         let mut command = Command::new(found.unwrap_or_else(|| program.into()));
@@ -53,20 +57,20 @@ impl Process {
             .args(args.iter().skip(1).map(AsRef::as_ref))
             .current_dir(dir)
             .env_clear()
-            .envs(env.iter());
+            .envs(env.as_ref());
         // Compilers look at the directory in `PWD`, and a build must not depend on where it was started.
         let is_elsewhere = |named| Path::new(named).canonicalize().ok() != dir.canonicalize().ok();
-        if env.get_os("PWD").is_some_and(|named| named != dir && is_elsewhere(named)) {
+        if value_of("PWD", env.as_ref()).is_some_and(|named| named != dir && is_elsewhere(named)) {
             command.env("PWD", dir);
         }
         command.into()
     }
 
     /// The file that a command's first word means, for a command that runs in `dir`.
-    pub fn locate(program: &str, dir: &Path, env: &Environment) -> Option<PathBuf> {
+    pub fn locate(program: &str, dir: &Path, env: &impl AsRef<Variables>) -> Option<PathBuf> {
         match program.contains(['/', '\\']) {
             true => Some(dir.join(program)),
-            false => crate::which(program, env.get_os("PATH")),
+            false => crate::which(program, value_of("PATH", env.as_ref())),
         }
     }
 
@@ -77,10 +81,10 @@ impl Process {
         self
     }
 
-    /// Ends the program and its children when `cancel` says so.
+    /// Ends the program and its children once the flag `cancel` is set.
     #[must_use]
-    pub fn cancel(mut self, cancel: &Cancel) -> Self {
-        self.cancel = cancel.clone();
+    pub fn cancel(mut self, cancel: &impl AsRef<Arc<AtomicBool>>) -> Self {
+        self.cancel = cancel.as_ref().clone();
         self
     }
 
@@ -180,7 +184,7 @@ impl Process {
             next_look = Instant::now() + LOOK_EVERY;
             sampled_peak = crate::memory::peak_of_tree(&child.id().to_string()).max(sampled_peak);
             match cancelled_at {
-                None if cancel.is_cancelled() => {
+                None if cancel.load(Ordering::SeqCst) => {
                     tether.end(Ending::Ask);
                     cancelled_at = Some(Instant::now());
                 }
@@ -188,23 +192,13 @@ impl Process {
                 _ => {}
             }
         }
-        if cancel.is_cancelled() {
+        if cancel.load(Ordering::SeqCst) {
             tether.end(Ending::Kill);
             drop(child.kill());
         }
         let (status, counted) = wait(child)?;
         let peak_memory = if counted > inherited + (8 << 20) { counted } else { sampled_peak };
         Ok(Exit { code: Exit::code_of(status), output, is_altered, peak_memory })
-    }
-
-    /// A line for this machine's shell that runs `args` in `dir`.
-    pub fn shell_line(args: &[String], dir: &str) -> String {
-        let quote = if cfg!(windows) { escape::windows } else { escape::posix };
-        format!(
-            "cd {} && {}",
-            quote(dir),
-            args.iter().map(|arg| quote(arg)).collect::<Vec<_>>().join(" ")
-        )
     }
 }
 
@@ -213,7 +207,7 @@ impl From<Command> for Process {
         Self {
             command,
             stdout: None,
-            cancel: Cancel::default(),
+            cancel: Arc::default(),
             has_terminal: false,
             carriage_return_ends_line: false,
             decode: |bytes| String::from_utf8_lossy(bytes).into_owned(),
@@ -235,6 +229,11 @@ impl Exit {
         }
         status.code().unwrap_or(1)
     }
+}
+
+/// An empty value counts as none.
+fn value_of<'v>(name: &str, variables: &'v Variables) -> Option<&'v OsStr> {
+    variables.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
 }
 
 /// The reading and the writing end of a new pipe.

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cubuild_os::{BuildLock, STATE_DIR};
-use cuda_model::internal::KEEP_MARKER;
+use cuda_model::internal::{KEEP_MARKER, wait_for_lock};
 use cuda_model::{Cancel, Event};
 
 use crate::early_builds::EARLY_DIR;
@@ -53,7 +53,7 @@ pub fn clean(
         cleaned.removed += usize::from(fs::remove_file(database).is_ok());
     }
     for dir in &chosen {
-        let lock = BuildLock::acquire(dir, cancel, events)?;
+        let lock = wait_for_lock(BuildLock::acquire, dir, cancel, events)?;
         cleaned.removed += clean_profile(dir)?;
         drop(lock);
         fs::remove_dir_all(dir.join(STATE_DIR)).map_err(Error::io("remove", dir))?;
@@ -78,7 +78,7 @@ impl Plan {
         if !dir.join(LIST).is_file() {
             return Ok(0);
         }
-        let _lock = BuildLock::acquire(dir, cancel, events)?;
+        let _lock = wait_for_lock(BuildLock::acquire, dir, cancel, events)?;
         let (journal, by_goal) = (Journal::read(dir), self.actions_by_goal());
         // The name of a group stands for its members.
         let members =

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use backend_direct::Direct;
 use cubuild_os::BuildLock;
+use cuda_model::internal::wait_for_lock;
 use cuda_model::{ActionGraph, Backend, Cancel, Environment, Event, Layout, Project};
 
 use crate::backend;
@@ -32,7 +33,9 @@ impl EarlyBuilds {
     ///
     /// The profile's lock cannot serve, since Ninja and Make plan again while their caller holds it.
     pub(crate) fn lock(&self, layout: &Layout) -> Result<BuildLock, Error> {
-        Ok(BuildLock::acquire(&dir(layout), &self.cancel, &mut |event| self.forward(event))?)
+        Ok(wait_for_lock(BuildLock::acquire, dir(layout), &self.cancel, &mut |event| {
+            self.forward(event)
+        })?)
     }
 
     /// The direct backend with the user's limits, which hold for the project's build too.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cubuild_os::BuildLock;
-use cuda_model::internal::{dependency_of, needed_names};
+use cuda_model::internal::{dependency_of, needed_names, wait_for_lock};
 use cuda_model::{
     ActionGraph, Backend, Environment, Event, FilePath, Goal, PlanError, PlanOptions, Product,
     Project, Summary, TargetKind,
@@ -205,8 +205,9 @@ impl Plan {
         events: &mut dyn FnMut(Event),
     ) -> Result<Summary, Error> {
         goals.iter().try_for_each(|name| self.goal(name).map(drop))?;
-        let turn = BuildLock::acquire_turn(
-            Path::new(self.graph.layout.build_dir()),
+        let turn = wait_for_lock(
+            BuildLock::acquire_turn,
+            self.graph.layout.build_dir(),
             &backend.cancellation(),
             events,
         )?;

@@ -1,8 +1,12 @@
 //! What it takes to run an action graph, and the ways in which that fails.
 
 use std::fmt;
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use cuda_arch::escape;
 
 use crate::event::Event;
 use crate::graph::ActionGraph;
@@ -68,7 +72,7 @@ pub enum BuildError {
         /// The file.
         path: String,
         /// What the system said.
-        source: std::io::Error,
+        source: io::Error,
     },
     /// The build was cancelled.
     #[error("the build was interrupted")]
@@ -111,12 +115,16 @@ impl From<Arc<AtomicBool>> for Cancel {
     }
 }
 
+/// The flag behind a handle.
+impl AsRef<Arc<AtomicBool>> for Cancel {
+    fn as_ref(&self) -> &Arc<AtomicBool> {
+        &self.0
+    }
+}
+
 impl BuildError {
     /// A function for `map_err` that names the file and what was tried.
-    pub fn io(
-        doing: &'static str,
-        path: impl AsRef<std::path::Path>,
-    ) -> impl FnOnce(std::io::Error) -> Self {
+    pub fn io(doing: &'static str, path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { doing, path: path.as_ref().display().to_string(), source }
     }
 }
@@ -138,4 +146,31 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}\n{}", self.summary(), self.output.trim_end())
     }
+}
+
+/// A line for this machine's shell that runs `args` in `dir`.
+pub fn shell_line(args: &[String], dir: &str) -> String {
+    let quote = if cfg!(windows) { escape::windows } else { escape::posix };
+    let words: Vec<String> = args.iter().map(|arg| quote(arg)).collect();
+    format!("cd {} && {}", quote(dir), words.join(" "))
+}
+
+/// Takes a lock on a build directory by `acquire`, which asks whether to give up while another build
+/// has that lock. The user is told of the wait, and can cancel it.
+pub fn wait_for_lock<Lock>(
+    acquire: impl FnOnce(&Path, &mut dyn FnMut() -> bool) -> io::Result<Option<Lock>>,
+    build_dir: impl AsRef<Path>,
+    cancel: &Cancel,
+    events: &mut dyn FnMut(Event),
+) -> Result<Lock, BuildError> {
+    let (dir, mut has_told) = (build_dir.as_ref(), false);
+    let mut gives_up = || {
+        if !std::mem::replace(&mut has_told, true) {
+            events(Event::Notice(format!("waiting for another build in {}", dir.display())));
+        }
+        cancel.is_cancelled()
+    };
+    acquire(dir, &mut gives_up)
+        .map_err(BuildError::io("write in", dir))?
+        .ok_or(BuildError::Cancelled)
 }

@@ -81,15 +81,25 @@ impl Environment {
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         self.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
+
+    /// The variables that a program of the user's may make its results from: the `declared` ones, or
+    /// else all but cubuild's own and those that only tell one shell, terminal or run of Make from another.
+    pub fn readable(&self, declared: Option<&[String]>) -> Vec<(&OsStr, &OsStr)> {
+        let is_passing = |name: &str| {
+            name.starts_with("CUBUILD_") || PASSING.split(' ').any(|passing| passing == name)
+        };
+        let is_readable = |name: &OsStr| match declared {
+            Some(names) => names.iter().any(|declared| name == declared.as_str()),
+            None => !name.to_str().is_some_and(is_passing),
+        };
+        self.iter().filter(|(name, _)| is_readable(name)).collect()
+    }
 }
 
-impl Environment {
-    /// The variables that a program of the user's may make its results from. Those are all, but for
-    /// cubuild's own and those that only tell one shell, terminal or run of Make from another.
-    pub fn lasting(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        let is_passing =
-            |name: &str| name.starts_with("CUBUILD_") || PASSING.split(' ').any(|own| own == name);
-        self.iter().filter(move |(name, _)| !name.to_str().is_some_and(is_passing))
+/// Every variable by its name, as a child process gets them.
+impl AsRef<BTreeMap<OsString, OsString>> for Environment {
+    fn as_ref(&self) -> &BTreeMap<OsString, OsString> {
+        &self.variables
     }
 }
 
@@ -107,7 +117,7 @@ impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment 
     }
 }
 
-/// The variables that [`Environment::lasting`] leaves out. `PWD` is set anew for each program.
+/// The variables that [`Environment::readable`] leaves out. `PWD` is set anew for each program.
 const PASSING: &str = "_ PWD OLDPWD SHLVL MAKEFLAGS MFLAGS MAKELEVEL MAKE_TERMOUT MAKE_TERMERR \
     CARGO_MAKEFLAGS SSH_CLIENT SSH_CONNECTION SSH_TTY SSH_AUTH_SOCK SSH_AGENT_PID GPG_TTY TMUX TMUX_PANE STY \
     WINDOWID XDG_SESSION_ID TERM_SESSION_ID WT_SESSION WSL_INTEROP GNOME_TERMINAL_SCREEN \

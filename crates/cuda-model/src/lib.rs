@@ -50,10 +50,13 @@ mod template;
 mod testing;
 mod toolchain;
 
-/// What cubuild's other crates need to load a manifest, find its libraries and answer its checks.
+/// What cubuild's other crates need to load a manifest, find its libraries, answer its checks and run its plan.
 ///
 /// It may change in any release.
 pub mod internal {
+    pub use cuda_arch::Arch;
+
+    pub use crate::backend::{shell_line, wait_for_lock};
     pub use crate::consumer::Consumer;
     pub use crate::declare::{Form, SettingKey};
     pub use crate::error::{near_miss, nearest};

@@ -5,8 +5,8 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use cubuild::Plan;
+use cubuild::model::internal::shell_line;
 use cubuild::model::{Event, Failure, NoticeKind, Outcome, Summary};
-use cubuild_os::Process;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
@@ -98,10 +98,7 @@ impl<'a> Progress<'a> {
                     self.line(&format!("explain: {}: {reason}", name(action)));
                 }
                 if self.options.verbose {
-                    self.line(&Process::shell_line(
-                        &graph.actions[action].args,
-                        graph.layout.root(),
-                    ));
+                    self.line(&shell_line(&graph.actions[action].args, graph.layout.root()));
                 }
             }
             Event::Explained { action, text } if self.options.explain => {

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cubuild_os::{Digest, Process};
+use cubuild_os::Digest;
+use cuda_model::internal::shell_line;
 use cuda_model::{Action, ActionGraph, BuildError, Event, Failure, Layout};
 use rustc_hash::FxHashMap;
 
@@ -120,7 +121,7 @@ impl<'a> Context<'a> {
 
     /// The action's failure, with the planned command as the way to run it again.
     pub fn failure(&self, code: i32, printed: String) -> Failure {
-        let command = Process::shell_line(&self.action.args, self.layout.root());
+        let command = shell_line(&self.action.args, self.layout.root());
         let mut failure = Failure::new(self.action.description.clone(), printed, command);
         failure.code = code;
         failure

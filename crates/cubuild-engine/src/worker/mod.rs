@@ -1,6 +1,7 @@
 //! Does the effects that expansions ask for. A worker decides nothing, and may run on any thread.
 
 mod masking;
+mod message_style;
 mod observed;
 mod outputs;
 mod process;

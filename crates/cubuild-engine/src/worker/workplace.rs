@@ -9,6 +9,7 @@ use cubuild_os::{Digest, Stamp, Tether, path_text};
 use cuda_model::{Action, ActionGraph, BuildError, FilePath};
 use memchr::memmem::Finder;
 
+use super::message_style::message_style;
 use super::scans::Scans;
 use crate::cache::Listing;
 use crate::files::Files;
@@ -127,8 +128,7 @@ impl<'a> Workplace<'a> {
 
     /// The digest of all that decides how tools print their messages.
     pub fn message_style(&self) -> Digest {
-        let style =
-            || cubuild_os::message_style(&self.settings().env, self.settings().has_terminal());
+        let style = || message_style(&self.settings().env, self.settings().has_terminal());
         *self.machine.message_style.get_or_init(style)
     }
 
