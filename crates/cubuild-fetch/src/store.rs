@@ -12,8 +12,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use cubuild_os::{Digest, open_lock};
-use tempfile::TempDir;
+use cubuild_os::{Digest, Scratch, open_lock};
 
 use crate::error::Error;
 use crate::inventory::{Difference, Inventory};
@@ -37,7 +36,7 @@ pub(crate) enum Condition {
 /// The sole right to do one piece of work, and a private directory for it.
 pub(crate) struct Workspace {
     // Fields are dropped in this order, so the directory is gone before the lock is free.
-    dir: TempDir,
+    dir: Scratch,
     _lock: Held,
 }
 
@@ -130,7 +129,7 @@ impl Store {
             }
             job.check_cancelled()?;
         }
-        let dir = tempfile::Builder::new().prefix(&format!("{name}.")).tempdir_in(&work);
+        let dir = Scratch::dir_in(&work, &format!("{name}."));
         Ok(Workspace { dir: dir.map_err(Error::io("write in", &work))?, _lock: Held(lock) })
     }
 }

@@ -78,11 +78,23 @@ fn keep_library(cache: &Path) -> Option<String> {
         .path_in(std::path::absolute(cache).ok()?)
         .join(format!("{}.so", Digest::of(LIBRARY)));
     cubuild_os::write_if_changed(&path, LIBRARY).ok()?;
+    let path = path_text(path);
     #[cfg(observable)]
-    if rustix::fs::statvfs(&path).ok()?.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {
+    if !is_mounted_for_programs(&path) {
         return None;
     }
-    Some(path_text(path)).filter(|path| !path.contains([':', ' ', '$']))
+    Some(path).filter(|path| !path.contains([':', ' ', '$']))
+}
+
+#[cfg(observable)]
+#[allow(unsafe_code)]
+fn is_mounted_for_programs(path: &str) -> bool {
+    let path = std::ffi::CString::new(path).unwrap_or_default();
+    // SAFETY: the path is a C string, and the answer is plain integers.
+    unsafe {
+        let mut mount: libc::statvfs = std::mem::zeroed();
+        libc::statvfs(path.as_ptr(), &mut mount) == 0 && mount.f_flag & libc::ST_NOEXEC == 0
+    }
 }
 
 /// Before glibc 2.30, the loader complains of an auditing library that asks to be unloaded.

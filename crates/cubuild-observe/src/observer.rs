@@ -2,6 +2,7 @@
 //!
 //! They reach those files through this process's `/proc/PID/fd`, so they inherit no descriptor.
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, PipeWriter, Write};
 use std::os::fd::AsRawFd;
@@ -50,7 +51,7 @@ impl Observer {
             return Err(io::Error::other("cubuild was built without its observer"));
         }
         // A write past this limit would end the process.
-        let log_size = file_size_limit().min(LOG_SIZE);
+        let log_size = cubuild_os::file_size_limit().unwrap_or(LOG_SIZE).min(LOG_SIZE);
         if log_size < LIBRARY.len() as u64 {
             return Err(io::Error::other("the limit on the size of files is too low"));
         }
@@ -158,9 +159,6 @@ impl Watch {
     pub fn may_have_barred_privileges(&self, report: &Report, has_failed: bool) -> bool {
         let sets_user =
             |path: &String| std::fs::metadata(path).is_ok_and(|file| file.mode() & 0o6000 != 0);
-        let has_capabilities = |path: &String| {
-            rustix::fs::getxattr(path, "security.capability", &mut [0_u8; 0]).is_ok()
-        };
         let mut paths = report.programs.iter().map(|program| &program.path);
         self.supervisor.get().is_some_and(|supervisor| supervisor.bars_privileges)
             && ((has_failed && report.gap.is_some())
@@ -188,8 +186,11 @@ impl Watch {
     }
 }
 
-fn file_size_limit() -> u64 {
-    rustix::process::getrlimit(rustix::process::Resource::Fsize).current.unwrap_or(u64::MAX)
+#[allow(unsafe_code)]
+fn has_capabilities(program: &str) -> bool {
+    let (path, name) = (CString::new(program).unwrap_or_default(), c"security.capability");
+    // SAFETY: both names are C strings. With no room for the value, only its size is asked for.
+    unsafe { libc::getxattr(path.as_ptr(), name.as_ptr(), std::ptr::null_mut(), 0) >= 0 }
 }
 
 /// Whether this is Linux 5.6 or later.

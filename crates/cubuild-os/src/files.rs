@@ -5,8 +5,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
+use crate::scratch::Scratch;
 use crate::stamp::{FileKind, Stamp};
 
 /// A path in the model's form: text with forward slashes.
@@ -35,17 +34,9 @@ fn is_program(path: &Path) -> bool {
 
 /// Replaces a file in one step, and makes its directory if need be.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = new_file_beside(path)?;
-    file.as_file_mut().write_all(bytes)?;
-    Ok(file.persist(path).map(drop)?)
-}
-
-/// A temporary file that can be renamed to `path`, with the mode that any new file would get.
-pub fn new_file_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let create = |path: &Path| fs::File::create_new(path);
-    let make = || tempfile::Builder::new().make_in(dir, create);
-    make().or_else(|_| fs::create_dir_all(dir).and_then(|()| make()))
+    let (scratch, mut file) = Scratch::file_beside(path)?;
+    file.write_all(bytes)?;
+    scratch.persist(path)
 }
 
 /// Writes a file unless it has these bytes already, and tells whether it did.

@@ -19,8 +19,11 @@ mod limits;
 mod locks;
 mod memory;
 mod process;
+mod scratch;
 mod stamp;
 mod stored;
+#[cfg(unix)]
+mod system_call;
 mod terminal;
 mod tether;
 
@@ -29,10 +32,12 @@ pub use cache_folders::CacheFolder;
 pub use descendants::{Strays, end_with_parent};
 pub use digest::{Digest, Hasher};
 pub use files::{
-    create_private_dir, is_script, new_file_beside, path_text, remove_file, user, which,
-    write_atomically, write_if_changed,
+    create_private_dir, is_script, path_text, remove_file, user, which, write_atomically,
+    write_if_changed,
 };
 pub use ledger::{Ledger, Participant};
+#[cfg(target_os = "linux")]
+pub use limits::file_size_limit;
 pub use limits::spare_descriptors;
 #[cfg(unix)]
 pub use limits::{die_of, ignores_signal};
@@ -41,7 +46,7 @@ pub use memory::available_memory;
 #[cfg(unix)]
 pub use process::send_signal;
 pub use process::{Exit, Process};
+pub use scratch::{SCRATCH_PREFIX, Scratch, scratch_file};
 pub use stamp::{FileKind, Stamp, file_clock};
-pub use tempfile::tempfile as scratch_file;
 pub use terminal::character_set;
 pub use tether::{Ending, Tether};

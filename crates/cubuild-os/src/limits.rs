@@ -3,7 +3,7 @@
 /// How many more files this process may open, if there is a limit and it can be told.
 #[cfg(target_os = "linux")]
 pub fn spare_descriptors() -> Option<usize> {
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current?;
+    let limit = soft_limit(libc::RLIMIT_NOFILE as _)?;
     let open = std::fs::read_dir("/proc/self/fd").map_or(0, Iterator::count);
     Some(usize::try_from(limit).ok()?.saturating_sub(open))
 }
@@ -12,6 +12,21 @@ pub fn spare_descriptors() -> Option<usize> {
 #[cfg(not(target_os = "linux"))]
 pub fn spare_descriptors() -> Option<usize> {
     None
+}
+
+/// The size beyond which this process may write no file, if there is one.
+#[cfg(target_os = "linux")]
+pub fn file_size_limit() -> Option<u64> {
+    soft_limit(libc::RLIMIT_FSIZE as _)
+}
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn soft_limit(resource: u8) -> Option<u64> {
+    let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a live local.
+    let is_known = unsafe { libc::getrlimit64(resource.into(), &mut limit) } == 0;
+    Some(limit.rlim_cur).filter(|current| is_known && *current != u64::MAX)
 }
 
 /// Whether this process ignores a signal, as it does `SIGHUP` under `nohup`.
@@ -30,10 +45,9 @@ pub fn ignores_signal(signal: i32) -> bool {
 #[cfg(unix)]
 #[allow(unsafe_code)]
 pub fn die_of(signal: i32) {
-    use rustix::process::{Resource, Rlimit, setrlimit};
-    let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
-    // SAFETY: neither call takes a pointer to memory.
+    // SAFETY: the only pointer is to a live value.
     unsafe {
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
     }

@@ -49,7 +49,7 @@ pub fn lock_patiently(mut attempt: impl FnMut() -> Result<(), TryLockError>) -> 
 #[allow(unsafe_code)]
 pub fn try_lock_byte(file: &File, offset: u64) -> Result<(), TryLockError> {
     // SAFETY: a lock's description is plain integers, and the pointer is to a live one.
-    let result = unsafe {
+    let result = crate::system_call::uninterrupted(|| unsafe {
         let lock = libc::flock {
             l_type: libc::F_WRLCK as _,
             l_start: offset as _,
@@ -57,12 +57,11 @@ pub fn try_lock_byte(file: &File, offset: u64) -> Result<(), TryLockError> {
             ..std::mem::zeroed()
         };
         libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(file), libc::F_OFD_SETLK, &lock)
-    };
-    match io::Error::last_os_error() {
-        _ if result == 0 => Ok(()),
-        error if error.kind() == io::ErrorKind::WouldBlock => Err(TryLockError::WouldBlock),
-        error => Err(TryLockError::Error(error)),
-    }
+    });
+    result.map(drop).map_err(|error| match error.kind() {
+        io::ErrorKind::WouldBlock => TryLockError::WouldBlock,
+        _ => TryLockError::Error(error),
+    })
 }
 
 /// This system has no such locks.

@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+#[cfg(unix)]
+use crate::system_call::uninterrupted;
 use crate::terminal::terminal_pipe;
 use crate::tether::{Ending, Tether};
 
@@ -249,11 +251,13 @@ fn pipe() -> io::Result<(File, File)> {
 
 /// Waits until a child has ended, and leaves its status to be collected.
 #[cfg(unix)]
+#[allow(unsafe_code)]
 fn await_end(child: u32) {
-    use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
-    let Some(child) = Pid::from_raw(child as i32) else { return };
-    let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-    let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(child), options));
+    let options = libc::WEXITED | libc::WNOWAIT;
+    // SAFETY: the answer is plain data, and the pointer is to a live one.
+    drop(uninterrupted(|| unsafe {
+        libc::waitid(libc::P_PID, child, &mut std::mem::zeroed(), options)
+    }));
 }
 
 #[cfg(windows)]
@@ -322,12 +326,9 @@ fn wait(child: Child) -> io::Result<(ExitStatus, u64)> {
     // SAFETY: `rusage` is plain integers, for which zero is a value.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
     // SAFETY: both pointers are to live locals, and nothing else waits for this child.
-    while unsafe { libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage) } < 0 {
-        let error = io::Error::last_os_error();
-        if error.kind() != io::ErrorKind::Interrupted {
-            return Err(error);
-        }
-    }
+    uninterrupted(|| unsafe {
+        libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage)
+    })?;
     Ok((std::os::unix::process::ExitStatusExt::from_raw(status), usage.ru_maxrss as u64 * 1024))
 }
 

@@ -26,19 +26,26 @@ pub fn character_set(locale: &str) -> Option<String> {
 
 /// The reading and the writing end of something like a pipe, which a writer takes for a terminal.
 #[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
 pub(crate) fn terminal_pipe() -> io::Result<(File, File)> {
-    use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
-    use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
+    use std::os::fd::{AsRawFd, FromRawFd};
 
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let reader = openpt(flags)?;
-    unlockpt(&reader)?;
-    let writer = ioctl_tiocgptpeer(&reader, flags)?;
-    // Otherwise the terminal would put a carriage return before each newline.
-    let mut settings = tcgetattr(&writer)?;
-    settings.make_raw();
-    tcsetattr(&writer, OptionalActions::Now, &settings)?;
-    Ok((reader.into(), writer.into()))
+    use crate::system_call::uninterrupted;
+
+    let flags = libc::O_RDWR | libc::O_NOCTTY | libc::O_CLOEXEC;
+    // SAFETY: both descriptors are new and owned by nothing else. The settings are plain data.
+    unsafe {
+        let reader = File::from_raw_fd(uninterrupted(|| libc::posix_openpt(flags))?);
+        uninterrupted(|| libc::unlockpt(reader.as_raw_fd()))?;
+        let other_end = || libc::ioctl(reader.as_raw_fd(), libc::TIOCGPTPEER, flags);
+        let writer = File::from_raw_fd(uninterrupted(other_end)?);
+        // Otherwise the terminal would put a carriage return before each newline.
+        let mut settings = std::mem::zeroed();
+        uninterrupted(|| libc::tcgetattr(writer.as_raw_fd(), &mut settings))?;
+        libc::cfmakeraw(&mut settings);
+        uninterrupted(|| libc::tcsetattr(writer.as_raw_fd(), libc::TCSANOW, &settings))?;
+        Ok((reader, writer))
+    }
 }
 
 #[cfg(not(target_os = "linux"))]

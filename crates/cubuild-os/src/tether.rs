@@ -26,6 +26,7 @@ mod system {
     use std::process::{Child, Command};
 
     use super::Ending;
+    use crate::system_call::uninterrupted;
 
     /// The number of `F_SETSIG`, which the libc crate lacks.
     const SET_SIGNAL: c_int = 10;
@@ -91,10 +92,9 @@ mod system {
         fn reap_founder(&mut self) {
             if std::mem::take(&mut self.has_founder) {
                 // SAFETY: a null status is allowed, and nothing else waits for this child.
-                while unsafe { libc::waitpid(self.group, std::ptr::null_mut(), 0) } < 0
-                    && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
-                {
-                }
+                drop(uninterrupted(|| unsafe {
+                    libc::waitpid(self.group, std::ptr::null_mut(), 0)
+                }));
             }
         }
     }

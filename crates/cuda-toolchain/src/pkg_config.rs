@@ -39,7 +39,8 @@ impl Found {
         }
         let program = env.get("PKG_CONFIG").unwrap_or("pkg-config");
         let run = || {
-            let (mut file, mut answer) = (cubuild_os::scratch_file()?, Vec::new());
+            let (mut file, mut answer) =
+                (cubuild_os::scratch_file(&std::env::temp_dir())?, Vec::new());
             let process = Process::new(&[program, question, "--", package], Path::new("."), &env);
             let exit = process.stdout(Some(file.try_clone()?)).run()?;
             file.rewind()?;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
-use cubuild_os::{CacheFolder, Digest};
+use cubuild_os::{CacheFolder, Digest, SCRATCH_PREFIX};
 
 use super::entries::{split_parts, with_lengths};
 
@@ -132,7 +132,7 @@ fn entries_in(dir: &Path) -> Vec<EntryFile> {
     let describe = |entry: fs::DirEntry| {
         let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
         let used = metadata.modified().ok()?;
-        let abandoned = entry.file_name().to_string_lossy().starts_with(".tmp-")
+        let abandoned = entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX)
             && used.elapsed().is_ok_and(|age| age > Duration::from_secs(3600));
         let size = metadata.len();
         (has_hex_name(&entry, 30) || abandoned).then(|| EntryFile {

@@ -38,7 +38,7 @@ pub(crate) fn download_and_unpack(
     job: &mut Job<'_>,
 ) -> Result<PathBuf, Error> {
     // A local file is copied too, so that what is unpacked is what was hashed.
-    let mut copy = tempfile::tempfile_in(work).map_err(Error::io("write in", work))?;
+    let mut copy = cubuild_os::scratch_file(work).map_err(Error::io("write in", work))?;
     let actual = Origin::open(address, job)
         .and_then(|origin| receive(origin, &mut copy, work, job))
         .map_err(|error| error.within(Key::Url, &format!("cannot fetch `{address}`")))?;

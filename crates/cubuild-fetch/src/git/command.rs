@@ -152,7 +152,7 @@ impl Git<'_> {
         let settings = SETTINGS.iter().chain(more_settings).flat_map(|setting| ["-c", setting]);
         let words: Vec<&str> = ["git"].into_iter().chain(settings).chain(args.to_vec()).collect();
         let cannot_run = Error::io("run git in", dir);
-        let mut stdout = tempfile::tempfile_in(self.work).map_err(&cannot_run)?;
+        let mut stdout = cubuild_os::scratch_file(self.work).map_err(&cannot_run)?;
         let process = Process::new(&words, dir, env)
             .stdout(Some(stdout.try_clone().map_err(&cannot_run)?))
             .cancel(job.cancel)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use cubuild_os::path_text;
+use cubuild_os::{Scratch, path_text};
 
 use super::command::Git;
 use crate::error::{Error, Key};
@@ -90,7 +90,7 @@ impl History {
         format: &str,
         job: &mut Job<'_>,
     ) -> Result<Self, Error> {
-        let dir = tempfile::tempdir_in(git.work).map_err(Error::io("write in", git.work))?.keep();
+        let dir = Scratch::dir_in(git.work, "").map_err(Error::io("write in", git.work))?.keep();
         init(git, &dir, format, job)?;
         let mut args = vec!["fetch", "--progress", "--no-tags", "--recurse-submodules=no"];
         args.extend(["--update-shallow", "--", git.address.with_credentials()]);

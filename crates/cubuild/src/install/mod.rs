@@ -235,13 +235,13 @@ fn copy(from: &Path, to: &Path, keeps_link: bool) -> std::io::Result<()> {
     {
         return Ok(());
     }
-    let scratch = cubuild_os::new_file_beside(to)?.into_temp_path();
+    let (scratch, _) = cubuild_os::Scratch::file_beside(to)?;
     #[cfg(unix)]
     if keeps_link {
-        fs::remove_file(&scratch)?;
-        std::os::unix::fs::symlink(fs::read_link(from)?, &scratch)?;
-        return Ok(scratch.persist(to)?);
+        fs::remove_file(scratch.path())?;
+        std::os::unix::fs::symlink(fs::read_link(from)?, scratch.path())?;
+        return scratch.persist(to);
     }
-    fs::copy(from, &scratch)?;
-    Ok(scratch.persist(to)?)
+    fs::copy(from, scratch.path())?;
+    scratch.persist(to)
 }
