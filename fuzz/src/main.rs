@@ -113,9 +113,7 @@ fn command(bytes: &[u8]) {
     let args: Vec<String> = String::from_utf8_lossy(bytes).lines().map(str::to_owned).collect();
     // Each options file holds its own name, which may be more options.
     let parse = |args: &[String]| Invocation::parse(args, &mut |name| Some(name.to_owned()));
-    for driver in [nvcc_phases::Driver::Nvcc, nvcc_phases::Driver::Gcc] {
-        drop(nvcc_phases::CommandLine::parse(driver, &args, &mut |name| Some(name.to_owned())));
-    }
+    cubuild_launch::fuzz(&args);
     let Ok(invocation) = parse(&args) else { return };
     drop((invocation.host_args(), invocation.dry_run("work")));
     let again = parse(&invocation.args(&[])).map(|again| again.words_for_key());

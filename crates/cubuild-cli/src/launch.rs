@@ -6,6 +6,7 @@ use std::path::Path;
 
 use cubuild::Config;
 use cubuild::direct::Direct;
+use cubuild::launch::launch_lazily;
 use cubuild::model::{BuildError, Event};
 
 use crate::error::Error;
@@ -20,19 +21,20 @@ pub(crate) const EXPLAIN_VARIABLE: &str = "CUBUILD_EXPLAIN";
 pub(crate) const VERIFY_VARIABLE: &str = "CUBUILD_VERIFY";
 
 pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Error> {
-    let verify = session.env.get(VERIFY_VARIABLE).is_some_and(|value| value != "0");
-    let direct = Config::new(session.env.clone()).direct()?;
-    let direct = direct.cancel(session.cancel_unless_ignored()).verify(verify);
-    let direct = given(direct, session.jobserver.clone(), Direct::jobserver);
-    let direct = given(direct, jobs(session)?, Direct::jobs);
     let mut events = |event| match event {
         Event::Explained { text, .. } if explains(session) => tell!("cubuild: {text}"),
         Event::Notice(text) => tell!("cubuild: {text}"),
         _ => {}
     };
     let has_terminal = std::io::stderr().is_terminal();
-    let launched =
-        cubuild::launch::launch(direct, command, Path::new("."), has_terminal, &mut events);
+    let launched = launch_lazily(
+        &session.env,
+        || direct(session),
+        command,
+        Path::new("."),
+        has_terminal,
+        &mut events,
+    );
     if let Some(signal) = session.signal() {
         drop(launched);
         return Ok(foreground::end_by(signal));
@@ -52,6 +54,14 @@ pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Erro
     let status = foreground::run(&mut remaining);
     drop(launched);
     Ok(foreground::end_as(status.map_err(cannot_run)?))
+}
+
+fn direct(session: &Session) -> Result<Direct, Error> {
+    let verify = session.env.get(VERIFY_VARIABLE).is_some_and(|value| value != "0");
+    let direct = Config::new(session.env.clone()).direct()?;
+    let direct = direct.cancel(session.cancel_unless_ignored()).verify(verify);
+    let direct = given(direct, session.jobserver.clone(), Direct::jobserver);
+    Ok(given(direct, jobs(session)?, Direct::jobs))
 }
 
 fn explains(session: &Session) -> bool {

@@ -12,8 +12,9 @@ use cuda_model::{
     Action, ActionGraph, ActionKind, BuildError, Cancel, CompileHints, Dependencies, Event,
     FilePath, Language,
 };
-use nvcc_phases::{CommandLine, Depfile, Driver, SourceCompile, SourceKind};
+use nvcc_phases::{Depfile, Driver};
 
+use crate::command_line::{CommandLine, SourceCompile};
 use crate::tally::Tally;
 
 pub(crate) struct Compiles {
@@ -190,12 +191,11 @@ fn action_of(compile: &SourceCompile, graph: &ActionGraph) -> Action {
     action.dependencies = Dependencies::Gcc(FilePath::new(&depfile));
     let mut hints = CompileHints::nvcc(source, identity);
     let is_nvcc = Driver::of(&compile.args[0]) == Some(Driver::Nvcc);
-    hints.nvcc = is_nvcc && compile.kind == SourceKind::Cuda;
-    hints.language = match compile.kind {
-        SourceKind::Cuda => Language::Cuda,
+    hints.nvcc = is_nvcc && compile.language == Language::Cuda;
+    hints.language = match compile.language {
         // nvcc hides the host compiler's command, so no header can be precompiled for it.
-        SourceKind::Cxx if !is_nvcc => Language::Cxx,
-        SourceKind::Cxx | SourceKind::C => Language::C,
+        Language::Cxx if is_nvcc => Language::C,
+        language => language,
     };
     action.compile = Some(hints);
     action

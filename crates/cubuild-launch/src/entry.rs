@@ -7,9 +7,9 @@ use std::process::Command;
 use backend_direct::Direct;
 use cuda_model::{BuildError, Environment, Event};
 
-use crate::compiles::Reservation;
+use crate::compiles::{Done, Reservation};
 use crate::tally::Tally;
-use crate::{command_line, link};
+use crate::{link, reading};
 
 /// What has come of a compiler's command.
 #[derive(Debug, Default)]
@@ -42,55 +42,63 @@ pub fn launch(
     has_terminal: bool,
     events: &mut dyn FnMut(Event),
 ) -> Result<Launched, BuildError> {
-    let (settings, fast_path) = direct.into_parts();
-    let (env, cancel) = (settings.env.clone(), settings.cancel.clone());
-    let text =
-        args.iter().map(|arg| arg.as_ref().to_str().map(str::to_owned)).collect::<Option<Vec<_>>>();
-    let real_dir = dir.canonicalize().ok().filter(|dir| dir.to_str().is_some());
-    let text = text.zip(real_dir);
-    let compile = || {
-        let (args, real_dir) = text.as_ref().ok_or("a path is not UTF-8")?;
-        let compiles = command_line::read(args, real_dir, &env)?;
-        let done = compiles
-            .run(settings, fast_path, has_terminal, events)
-            .map_err(|why| why.to_string())?;
-        let link = compiles
-            .link()
-            .filter(|_| done.status == 0)
-            .map(|args| link::after_compiles(args, &env, dir));
-        Ok::<_, String>(Launched {
-            printed: done.printed,
-            status: done.status,
-            remaining: link.map(|(args, env)| command(&args, &env, dir)),
-            passed_through: None,
-            tally: done.tally,
-            _reservation: Some(done.reservation),
-        })
-    };
-    let launched = compile().unwrap_or_else(|why| {
-        let remaining =
-            match text.and_then(|(args, _)| link::with_link_time_optimizer(&args, &env, dir)) {
-                Some((args, env)) => command(&args, &env, dir),
-                None => command(args, &env, dir),
-            };
-        let tally = Tally::of_passing_through(&why);
-        Launched {
-            remaining: Some(remaining),
-            passed_through: Some(why),
-            tally,
-            ..Launched::default()
-        }
-    });
-    if cancel.is_cancelled() {
-        return Err(BuildError::Cancelled);
-    }
-    launched.tally.record(&env);
-    Ok(launched)
+    let (settings, _) = direct.clone().into_parts();
+    let make_direct = || Ok::<_, BuildError>(direct);
+    let launched = launch_lazily(&settings.env, make_direct, args, dir, has_terminal, events)?;
+    if settings.cancel.is_cancelled() { Err(BuildError::Cancelled) } else { Ok(launched) }
 }
 
-/// The program `args[0]` in `dir`, with exactly the variables of `env`.
-fn command(args: &[impl AsRef<OsStr>], env: &Environment, dir: &Path) -> Command {
-    let mut command = Command::new(args.first().map_or(OsStr::new(""), AsRef::as_ref));
-    command.args(args.iter().skip(1)).current_dir(dir).env_clear().envs(env.iter());
-    command
+/// Like [`launch`], but `make_direct` is called only for a command that has compiles to do. So one that
+/// is passed through cannot fail for a wrong setting. The backend must have the variables of `env`.
+pub fn launch_lazily<E: From<BuildError>>(
+    env: &Environment,
+    make_direct: impl FnOnce() -> Result<Direct, E>,
+    args: &[impl AsRef<OsStr>],
+    dir: &Path,
+    has_terminal: bool,
+    events: &mut dyn FnMut(Event),
+) -> Result<Launched, E> {
+    let text: Option<Vec<String>> =
+        args.iter().map(|arg| arg.as_ref().to_str().map(str::to_owned)).collect();
+    let text = text.zip(dir.canonicalize().ok().filter(|dir| dir.to_str().is_some()));
+    let pass_through = |why: String| {
+        let with_optimizer =
+            text.as_ref().and_then(|(args, _)| link::with_link_time_optimizer(args, env, dir));
+        Launched {
+            remaining: Some(with_optimizer.unwrap_or_else(|| link::command(args, env, dir))),
+            tally: Tally::of_passing_through(&why),
+            passed_through: Some(why),
+            ..Launched::default()
+        }
+    };
+    let compiles = match &text {
+        Some((args, real_dir)) => reading::read(args, real_dir, env),
+        None => Err("a path is not UTF-8".to_owned()),
+    };
+    let launched = match compiles {
+        Ok(compiles) => {
+            let (settings, fast_path) = make_direct()?.into_parts();
+            let cancel = settings.cancel.clone();
+            match compiles.run(settings, fast_path, has_terminal, events) {
+                _ if cancel.is_cancelled() => return Err(BuildError::Cancelled.into()),
+                Ok(Done { printed, status, tally, reservation }) => {
+                    let link = compiles.link().filter(|_| status == 0);
+                    let remaining = link.map(|args| link::after_compiles(args, env, dir));
+                    let _reservation = Some(reservation);
+                    Launched {
+                        printed,
+                        status,
+                        remaining,
+                        passed_through: None,
+                        tally,
+                        _reservation,
+                    }
+                }
+                Err(why) => pass_through(why.to_string()),
+            }
+        }
+        Err(why) => pass_through(why),
+    };
+    launched.tally.record(env);
+    Ok(launched)
 }

@@ -23,9 +23,18 @@ mod compiles;
 mod entry;
 mod interception;
 mod link;
+mod reading;
 mod tally;
 mod variables;
 
-pub use entry::{Launched, launch};
+pub use entry::{Launched, launch, launch_lazily};
 pub use interception::Interception;
 pub use tally::Tally;
+
+/// No command makes the parser panic. Each options file holds its own name, which may be more options.
+#[cfg(feature = "fuzzing")]
+pub fn fuzz(args: &[String]) {
+    for driver in [nvcc_phases::Driver::Nvcc, nvcc_phases::Driver::Gcc] {
+        drop(command_line::CommandLine::parse(driver, args, &mut |name| Some(name.to_owned())));
+    }
+}

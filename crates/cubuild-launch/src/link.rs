@@ -1,27 +1,22 @@
 //! The commands that a launcher runs without the engine: links, and all that it passes through.
 
+use std::ffi::OsStr;
 use std::path::Path;
+use std::process::Command;
 
 use cuda_arch::nvcc::{self, Argument};
 use cuda_model::Environment;
 use nvcc_phases::Driver;
 
-use crate::command_line::find_toolchain;
+use crate::reading::find_toolchain;
 use crate::variables::NVCC_FLAG_VARIABLES;
 
-/// A program's arguments, with all of its variables.
-type PlainCommand = (Vec<String>, Environment);
-
 /// The link `args` as it must run after the compiles that were taken out of its command.
-pub(crate) fn after_compiles(args: &[String], env: &Environment, dir: &Path) -> PlainCommand {
+pub(crate) fn after_compiles(args: &[String], env: &Environment, dir: &Path) -> Command {
     // Their flags are among the arguments.
     let folded = NVCC_FLAG_VARIABLES.into_iter().filter(|_| is_nvcc(args));
     let env = folded.fold(env.clone(), Environment::without);
-    with_link_time_optimizer(args, &env, dir).unwrap_or((args.to_vec(), env))
-}
-
-fn is_nvcc(args: &[String]) -> bool {
-    args.first().and_then(|program| Driver::of(program)) == Some(Driver::Nvcc)
+    with_link_time_optimizer(args, &env, dir).unwrap_or_else(|| command(args, &env, dir))
 }
 
 /// A link with device LTO, for a toolkit whose nvlink would not find its optimiser.
@@ -29,16 +24,27 @@ pub(crate) fn with_link_time_optimizer(
     args: &[String],
     env: &Environment,
     dir: &Path,
-) -> Option<PlainCommand> {
+) -> Option<Command> {
     let options = nvcc::parse(args.get(1..).filter(|_| is_nvcc(args))?);
     let is_built =
         |file: &Argument| [".o", ".a", ".so"].iter().any(|end| file.name().ends_with(end));
     let mut files = options.iter().filter(|option| option.is_file()).peekable();
     let only_links = files.peek().is_some() && files.all(is_built);
-    if !only_links || !options.iter().any(|option| ["-dlto", "-lto"].contains(&option.name())) {
+    if !only_links || !options.iter().any(Argument::asks_for_lto) {
         return None;
     }
     let (flags, env) =
         find_toolchain(args, dir, env).ok()?.with_optimizer_for_nvlink(env).ok()??;
-    Some(([args, &flags].concat(), env))
+    Some(command(&[args, &flags].concat(), &env, dir))
+}
+
+/// The program `args[0]` in `dir`, with exactly the variables of `env`.
+pub(crate) fn command(args: &[impl AsRef<OsStr>], env: &Environment, dir: &Path) -> Command {
+    let mut command = Command::new(args.first().map_or(OsStr::new(""), AsRef::as_ref));
+    command.args(args.iter().skip(1)).current_dir(dir).env_clear().envs(env.iter());
+    command
+}
+
+fn is_nvcc(args: &[String]) -> bool {
+    args.first().and_then(|program| Driver::of(program)) == Some(Driver::Nvcc)
 }

@@ -43,7 +43,7 @@ const FEATURES: &str = "PIC pic PIE pie abi-version aligned-new align-functions 
 const WITH_PATHS: &str = "-gz -fsanitize -flto -fopenmp";
 
 /// How far a word of a command lets paths into its result. There is no answer for an unknown flag.
-pub(crate) fn path_use(word: &str) -> Option<PathUse> {
+pub fn path_use(word: &str) -> Option<PathUse> {
     let is_in = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     let starts_as = |list: &str| list.split(' ').any(|start| word.starts_with(start));
     let feature = word.strip_prefix("-f").and_then(|rest| rest.split('=').next());

@@ -19,12 +19,13 @@
 
 mod alignment;
 mod arch_uses;
-mod command_line;
 mod comments;
 mod compare;
 mod cut;
 mod decline;
+mod depfile;
 mod diagnostics;
+mod driver;
 mod dry_run;
 mod embedding;
 mod front_end_flags;
@@ -45,14 +46,15 @@ mod warm;
 
 pub use alignment::align;
 pub use arch_uses::ArchUses;
-pub use command_line::{CommandLine, Depfile, Driver, Link, SourceCompile, SourceKind};
 pub use comments::has_only_directives;
 pub use compare::{Comparison, compare, compare_links, compare_objects};
 pub use cut::Cut;
 pub use decline::Decline;
+pub use depfile::{Depfile, DepfileOption};
 pub use diagnostics::{merge_diagnostics, without_repeats};
+pub use driver::Driver;
 pub use embedding::embed_fatbin;
-pub use host_flags::unknown_host_flag;
+pub use host_flags::{path_use, unknown_host_flag};
 pub use includes::include_shares;
 pub use invocation::{Invocation, flags_for_host_source, host_args};
 pub use module_id::{anonymous_namespace_flag, exclusive_symbols, module_id, with_host_module_id};

@@ -52,7 +52,9 @@ fn launches_together_run_no_more_than_the_limit() {
         finish(&project, &name, launch);
     }
     assert_eq!(project.sh("ls ../tmp").stdout, "");
-    project.with("CUBUILD_JOBS", "many").sh("$L gcc -c s0.c").status(2).has("CUBUILD_JOBS");
+    let project = project.with("CUBUILD_JOBS", "many");
+    project.sh("$L gcc -c s0.c").status(2).has("CUBUILD_JOBS");
+    project.sh("$L echo passed through").ok().has("passed through");
 }
 
 #[test]

@@ -3,10 +3,10 @@
 //! A command is declined unless each of its options is known to leave it one compile for each source.
 //! So are the long spellings, such as `--assemble`, which GCC has for nearly everything.
 
-use super::depfile::Request;
-use super::driver::Driver;
-use super::role::{Argument, Role, SourceKind, extension};
-use crate::decline::Decline;
+use cuda_model::Language;
+use nvcc_phases::{DepfileOption, Driver};
+
+use super::role::{Argument, Role, extension};
 
 /// The options whose value may be the next word.
 const WITH_VALUE: [&str; 37] = [
@@ -78,7 +78,7 @@ pub(super) fn arguments(
     driver: Driver,
     words: &[String],
     read: &mut dyn FnMut(&str) -> Option<String>,
-) -> Result<Vec<Argument>, Decline> {
+) -> Result<Vec<Argument>, String> {
     let words = with_response_files(words, read)?;
     let (mut words, mut arguments) = (words.into_iter(), Vec::<Argument>::new());
     let mut language = None;
@@ -90,7 +90,7 @@ pub(super) fn arguments(
             continue;
         }
         if WITH_VALUE.contains(&word.as_str()) {
-            let missing = || Decline::new(format!("`{word}` has no value"));
+            let missing = || format!("`{word}` has no value");
             spelled.push(words.next().ok_or_else(missing)?);
         }
         let value_of = |name: &str| {
@@ -108,41 +108,41 @@ pub(super) fn arguments(
 
 fn role_of_file(path: &str, language: Option<&str>, driver: Driver) -> Role {
     match language.unwrap_or(extension(path)) {
-        "c++" | "cc" | "cp" | "cpp" | "cxx" | "CPP" | "C" => Role::Source(SourceKind::Cxx),
-        "c" => Role::Source(SourceKind::C),
-        "cu" | "cuda" if driver == Driver::Clang => Role::Source(SourceKind::Cuda),
+        "c++" | "cc" | "cp" | "cpp" | "cxx" | "CPP" | "C" => Role::Source(Language::Cxx),
+        "c" => Role::Source(Language::C),
+        "cu" | "cuda" if driver == Driver::Clang => Role::Source(Language::Cuda),
         _ => Role::OtherFile,
     }
 }
 
-fn role_of_option(word: &str, value_of: &dyn Fn(&str) -> Option<String>) -> Result<Role, Decline> {
+fn role_of_option(word: &str, value_of: &dyn Fn(&str) -> Option<String>) -> Result<Role, String> {
     let starts_with_any = |starts: &[&str]| starts.iter().any(|start| word.starts_with(start));
     if word == "-" {
-        return Err(Decline::new("it reads its standard input"));
+        return Err("it reads its standard input".into());
     }
     let is_known = WITH_VALUE.contains(&word)
-        || crate::host_flags::path_use(word).is_some()
+        || nvcc_phases::path_use(word).is_some()
         || starts_with_any(&["-MF", "-MT", "-MQ", "-o", "-x"])
         || starts_with_any(&KEEP_ONE_COMPILE);
     if !is_known || word == "-E" || starts_with_any(&EXCEPTIONS) {
         let name = word.split(['=', ',']).next().unwrap_or(word);
-        return Err(Decline::new(format!("it has `{name}`")));
+        return Err(format!("it has `{name}`"));
     }
     if let Some(language) = value_of("-x") {
         return match language.as_str() {
             "c" | "c++" | "cuda" | "none" => Ok(Role::Language),
-            _ => Err(Decline::new(format!("its language is `{language}`"))),
+            _ => Err(format!("its language is `{language}`")),
         };
     }
     let named_file = (value_of("-o").map(Role::Output))
-        .or_else(|| value_of("-MF").map(Request::File).map(Role::Depfile))
-        .or_else(|| value_of("-MT").map(Request::Target).map(Role::Depfile))
-        .or_else(|| value_of("-MQ").map(Request::TargetToQuote).map(Role::Depfile));
+        .or_else(|| value_of("-MF").map(DepfileOption::File).map(Role::Depfile))
+        .or_else(|| value_of("-MT").map(DepfileOption::Target).map(Role::Depfile))
+        .or_else(|| value_of("-MQ").map(DepfileOption::TargetToQuote).map(Role::Depfile));
     Ok(named_file.unwrap_or(match word {
         "-c" => Role::StopsAt("o"),
-        "-MD" => Role::Depfile(Request::Write),
-        "-MMD" => Role::Depfile(Request::WriteOwn),
-        "-MP" => Role::Depfile(Request::EmptyRules),
+        "-MD" => Role::Depfile(DepfileOption::Write),
+        "-MMD" => Role::Depfile(DepfileOption::WriteOwn),
+        "-MP" => Role::Depfile(DepfileOption::EmptyRules),
         _ if starts_with_any(&FOR_LINK) => Role::ForLink,
         _ => Role::Option,
     }))
@@ -152,7 +152,7 @@ fn role_of_option(word: &str, value_of: &dyn Fn(&str) -> Option<String>) -> Resu
 fn with_response_files(
     words: &[String],
     read: &mut dyn FnMut(&str) -> Option<String>,
-) -> Result<Vec<String>, Decline> {
+) -> Result<Vec<String>, String> {
     let mut all = Vec::new();
     for word in words {
         let Some(file) = word.strip_prefix('@') else {
@@ -164,7 +164,7 @@ fn with_response_files(
             .filter(|text| !text.contains(['\\', '#', '\r']))
             .and_then(|text| shlex::split(&text))
             .filter(|inside| !inside.iter().any(|word| word.starts_with('@')));
-        all.extend(inside.ok_or_else(|| Decline::new("its response file is not understood"))?);
+        all.extend(inside.ok_or("its response file is not understood")?);
     }
     Ok(all)
 }

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use cubuild_os::{FileKind, Process, Stamp, path_text};
+use cuda_arch::nvcc::{self, Arguments};
 use cuda_model::{ActionGraph, Environment, FilePath, Layout, Platform};
 use cuda_toolchain::{Found, Query, Selection};
-use nvcc_phases::{CommandLine, Driver};
+use nvcc_phases::Driver;
 
+use crate::command_line::CommandLine;
 use crate::compiles::Compiles;
 use crate::variables::{self, NVCC_FLAG_VARIABLES};
 
@@ -36,7 +38,7 @@ pub(crate) fn read(args: &[String], dir: &Path, env: &Environment) -> Result<Com
     let [prepend, append] = flags_in_variables(driver, env)?;
     let args = [&[path_text(&program)], &prepend[..], rest, &append].concat();
     let mut read = |file: &str| std::fs::read_to_string(dir.join(file)).ok();
-    let line = CommandLine::parse(driver, &args, &mut read).map_err(|why| why.to_string())?;
+    let line = CommandLine::parse(driver, &args, &mut read)?;
     check_files(&line, dir)?;
 
     // No build directory is cubuild's, so this one names nothing.
@@ -121,11 +123,8 @@ pub(crate) fn find_toolchain(
     env: &Environment,
 ) -> Result<Found, String> {
     let unrelated = ["CUDACXX", "CUDAFLAGS", "CXXFLAGS", "CFLAGS", "CPPFLAGS", "LDFLAGS", "AR"];
-    let options = cuda_arch::nvcc::parse(&args[1..]);
-    let named = options
-        .iter()
-        .rfind(|option| option.name() == "-ccbin")
-        .and_then(|option| option.value.as_deref());
+    let options = Arguments::from(nvcc::parse(&args[1..]));
+    let named = options.value("-ccbin");
     let located = |name: &str| if name.contains('/') { dir.join(name) } else { name.into() };
     let query = Query::new(unrelated.into_iter().fold(env.clone(), Environment::without))
         .cuda(Selection::Path(located(&args[0])))

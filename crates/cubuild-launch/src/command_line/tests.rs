@@ -1,17 +1,20 @@
-use super::{CommandLine, Driver};
+use nvcc_phases::Driver;
+
+use super::CommandLine;
 
 fn parse(line: &str) -> Result<CommandLine, String> {
     let args = shlex::split(line).unwrap();
     let mut read = |file: &str| (file == "more").then(|| "-DA=1 \"-Imy dir\"".to_owned());
     CommandLine::parse(Driver::of(&args[0]).unwrap(), &args, &mut read)
-        .map_err(|why| why.to_string())
 }
 
 #[track_caller]
 fn check(line: &str, expected: &[&str]) {
     let line = parse(line).unwrap();
-    let compiles =
-        line.compiles.iter().map(|own| format!("{} > {}", own.args.join(" "), own.output));
+    let compiles = line
+        .compiles
+        .iter()
+        .map(|compile| format!("{} > {}", compile.args.join(" "), compile.output));
     let all: Vec<String> = compiles.chain(line.link.map(|link| link.args.join(" "))).collect();
     assert_eq!(all, expected);
 }

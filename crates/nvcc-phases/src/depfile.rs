@@ -3,17 +3,21 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::driver::Driver;
 use crate::decline::Decline;
+use crate::driver::Driver;
 
 /// One option about the dependency file.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Request {
+pub enum DepfileOption {
+    /// `-MD`, which asks for the file.
     Write,
     /// The same, without system headers.
     WriteOwn,
+    /// Its path.
     File(String),
+    /// A target of its rule, as it is to be written.
     Target(String),
+    /// A target that must still be quoted for Make.
     TargetToQuote(String),
     /// Each header gets a rule of its own, so that Make does not miss one that is removed.
     EmptyRules,
@@ -29,34 +33,29 @@ pub struct Depfile {
     has_empty_rules: bool,
 }
 
-impl Request {
-    pub(super) fn names_a_file(&self) -> bool {
-        !matches!(self, Self::Write | Self::WriteOwn | Self::EmptyRules)
-    }
-}
-
 impl Depfile {
-    /// The file that `requests` ask for, if any, in a compile that writes `output`.
-    pub(super) fn new(
+    /// The file that `options` ask for, if any, in a compile that writes `output`.
+    pub fn new(
         driver: Driver,
-        requests: &[&Request],
+        options: &[&DepfileOption],
         output: &str,
     ) -> Result<Option<Self>, Decline> {
-        let [all, own] = [Request::Write, Request::WriteOwn].map(|kind| requests.contains(&&kind));
-        if all == own {
-            return match requests.is_empty() {
+        let [all, without_system] =
+            [DepfileOption::Write, DepfileOption::WriteOwn].map(|kind| options.contains(&&kind));
+        if all == without_system {
+            return match options.is_empty() {
                 true => Ok(None),
                 false => Err(Decline::new("it describes a dependency file, but not of one kind")),
             };
         }
         let mut path = Path::new(output).with_extension("d").to_string_lossy().into_owned();
         let mut targets = Vec::new();
-        for request in requests {
-            match request {
-                Request::File(file) => path.clone_from(file),
-                Request::Target(target) => targets.push(target.clone()),
-                Request::TargetToQuote(target) => targets.push(quoted(target)),
-                Request::Write | Request::WriteOwn | Request::EmptyRules => {}
+        for option in options {
+            match option {
+                DepfileOption::File(file) => path.clone_from(file),
+                DepfileOption::Target(target) => targets.push(target.clone()),
+                DepfileOption::TargetToQuote(target) => targets.push(quoted(target)),
+                DepfileOption::Write | DepfileOption::WriteOwn | DepfileOption::EmptyRules => {}
             }
         }
         if path == "-" {
@@ -70,7 +69,7 @@ impl Depfile {
             _ if targets.is_empty() => targets.push(quoted(output)),
             _ => {}
         }
-        let has_empty_rules = requests.contains(&&Request::EmptyRules);
+        let has_empty_rules = options.contains(&&DepfileOption::EmptyRules);
         Ok(Some(Self { path, driver, targets, has_system_headers: all, has_empty_rules }))
     }
 

@@ -13,6 +13,8 @@ pub enum Driver {
 
 impl Driver {
     /// The driver that a program is, going by its name, such as `x86_64-linux-gnu-g++-12`.
+    ///
+    /// `intercept.c` in `cubuild-observe` makes the same test, in a process that can run no Rust.
     pub fn of(program: &str) -> Option<Self> {
         let name = program.rsplit('/').next()?;
         let is_version = |part: &&str| part.starts_with(|c: char| c.is_ascii_digit());

@@ -2,18 +2,8 @@
 
 use std::path::Path;
 
-use super::depfile;
-
-/// The language in which a source is compiled.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SourceKind {
-    /// CUDA C++.
-    Cuda,
-    /// C++.
-    Cxx,
-    /// C.
-    C,
-}
+use cuda_model::Language;
+use nvcc_phases::DepfileOption;
 
 /// One argument, as one or two words.
 #[derive(Debug, Clone)]
@@ -25,14 +15,14 @@ pub(super) struct Argument {
 /// What an argument is for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Role {
-    Source(SourceKind),
+    Source(Language),
     /// A file that is no source, such as an object.
     OtherFile,
     Output(String),
     OutputDir(String),
     /// It asks for no link, but for a file with this extension from each source.
     StopsAt(&'static str),
-    Depfile(depfile::Request),
+    Depfile(DepfileOption),
     /// It names the language of the files, which would be wrong for their objects.
     Language,
     /// An option that no compile has a use for.
