@@ -117,12 +117,7 @@ impl ToolOptions {
                 false => wanted.extend(outputs),
             }
         }
-        let missing = || {
-            BuildError::Request(format!(
-                "there is no `{}` on PATH; install it, or use the direct backend",
-                programs[0]
-            ))
-        };
+        let missing = || BuildError::MissingProgram(programs[0].to_owned());
         let program = programs
             .iter()
             .find(|name| cubuild_os::which(name, self.env.get_os("PATH")).is_some())

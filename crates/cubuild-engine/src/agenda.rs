@@ -136,10 +136,8 @@ impl<'a> Agenda<'a> {
         if let Some(input) =
             action.inputs.iter().find(|input| files.stamp(&layout.absolute(input)).is_none())
         {
-            return Err(BuildError::Request(format!(
-                "cannot {}: `{input}` is missing or cannot be read",
-                action.description
-            )));
+            let (action, path) = (action.description.clone(), input.clone());
+            return Err(BuildError::MissingInput { action, path });
         }
         let source = action
             .compile

@@ -10,6 +10,7 @@ use cuda_arch::escape;
 
 use crate::event::Event;
 use crate::graph::ActionGraph;
+use crate::path::FilePath;
 
 /// Brings the outputs of an action graph up to date.
 pub trait Backend {
@@ -49,7 +50,26 @@ pub enum BuildError {
     /// Tools failed.
     #[error("{}", .0.iter().map(Failure::to_string).collect::<Vec<_>>().join("\n"))]
     Failed(Vec<Failure>),
-    /// What was asked cannot be done.
+    /// No target or command has the name of a goal.
+    #[error("there is no target `{name}`; {fix}")]
+    UnknownGoal {
+        /// The name as given.
+        name: String,
+        /// A similar name, or some that exist.
+        fix: String,
+    },
+    /// A file that an action reads is not there, and no action makes it.
+    #[error("cannot {action}: `{path}` is missing or cannot be read")]
+    MissingInput {
+        /// The action's description.
+        action: String,
+        /// The file.
+        path: FilePath,
+    },
+    /// The program that the backend runs, such as `ninja`, is not installed.
+    #[error("there is no `{0}` on PATH; install it, or use the direct backend")]
+    MissingProgram(String),
+    /// What was asked cannot be done for another reason, which only a person can act on.
     #[error("{0}")]
     Request(String),
     /// The backend's file format has no way to hold this text.

@@ -12,7 +12,7 @@ impl ActionGraph {
             let some: Vec<&str> = names().take(20).collect();
             let fix = near_miss(name, names())
                 .unwrap_or_else(|| format!("there are {}", some.join(", ")));
-            BuildError::Request(format!("there is no target `{name}`; {fix}"))
+            BuildError::UnknownGoal { name: name.to_owned(), fix }
         })
     }
 
