@@ -45,28 +45,24 @@ pub(crate) struct Stale {
 /// Expected times in milliseconds.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Estimate {
-    pub(crate) own: u64,
+    /// The time of the action itself.
+    pub(crate) itself: u64,
     /// The time of the longest chain of actions that must follow this one.
     pub(crate) after: u64,
 }
 
 impl<'a> Agenda<'a> {
-    pub(crate) fn new(
-        graph: &'a ActionGraph,
-        needed: &[usize],
-        judge: Judge<'a>,
-        world: World<'a>,
-        state: &State,
-    ) -> Self {
+    pub(crate) fn new(needed: &[usize], judge: Judge<'a>, state: &State) -> Self {
+        let (graph, world) = (judge.machine.graph, judge.machine.world());
         let prerequisites = graph.prerequisites();
         let mut dependents = vec![Vec::new(); graph.actions.len()];
         let mut estimates = vec![Estimate::default(); graph.actions.len()];
         for &index in needed.iter().rev() {
             let action = &graph.actions[index];
             let recorded = state.record(action).map(|record| record.cost.millis);
-            estimates[index].own =
+            estimates[index].itself =
                 recorded.filter(|millis| *millis > 0).unwrap_or_else(|| guess_millis(action));
-            let chain = estimates[index].own.saturating_add(estimates[index].after);
+            let chain = estimates[index].itself.saturating_add(estimates[index].after);
             for &earlier in &prerequisites[index] {
                 dependents[earlier].push(index);
                 estimates[earlier].after = estimates[earlier].after.max(chain);
@@ -146,11 +142,11 @@ impl<'a> Agenda<'a> {
         let mut estimate = self.estimates[index];
         // Among equals, the larger source is likely to take longer.
         if reason == Reason::New {
-            estimate.own += source.map_or(0, |(stamp, _)| stamp.size / 20);
+            estimate.itself += source.map_or(0, |(stamp, _)| stamp.size / 20);
         }
         let stale =
             Stale { index, reason, key, source: source.map(|(_, digest)| digest), estimate };
-        self.stale.insert((Reverse(estimate.own.saturating_add(estimate.after)), index), stale);
+        self.stale.insert((Reverse(estimate.itself.saturating_add(estimate.after)), index), stale);
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use cubuild_os::{BuildLock, Digest, OWNER_DIR, STATE_DIR};
 use cuda_model::internal::wait_for_lock;
 use cuda_model::{Action, ActionGraph, BuildError, Event, FilePath, Outcome, Summary};
 
+use crate::cache::Repetition;
 use crate::executor::{Hooks, execute};
 use crate::files::Files;
 use crate::look_ahead::LookAhead;
@@ -75,7 +76,9 @@ pub fn build(
             "cannot save the state in {build_dir}, so the next build does more: {error}"
         )));
     }
-    settings.cache.iter().for_each(|cache| cache.settle_build(&settings.cancel, events));
+    if let Some(cache) = &settings.cache {
+        cache.settle(Repetition::EveryTime, &settings.cancel, events);
+    }
     result
 }
 
@@ -114,7 +117,9 @@ pub fn run_once(
     let result =
         execute(&machine, strategy, &Vec::from_iter(0..graph.actions.len()), &mut state, hooks);
     drop(machine);
-    settings.cache.iter().for_each(|cache| cache.settle(&settings.cancel, events));
+    if let Some(cache) = &settings.cache {
+        cache.settle(Repetition::OncePerOutage, &settings.cancel, events);
+    }
 
     let (mut reports, mut failed) =
         (vec![ActionReport::default(); graph.actions.len()], Vec::new());

@@ -335,9 +335,9 @@ impl Dir<'_> {
             return **entry;
         }
         let path = self.path_of(name);
-        let own = Stamp::of_link(&path);
-        let is_link = own.is_some_and(|stamp| stamp.kind == FileKind::Link);
-        let stamp = if is_link { Stamp::of(&path) } else { own };
+        let unfollowed = Stamp::of_link(&path);
+        let is_link = unfollowed.is_some_and(|stamp| stamp.kind == FileKind::Link);
+        let stamp = if is_link { Stamp::of(&path) } else { unfollowed };
         let digest =
             old.as_ref().filter(|entry| entry.stamp == stamp).and_then(|entry| entry.digest);
         let new = Entry { seen_in: self.epoch, stamp, is_link, digest };

@@ -57,8 +57,8 @@ impl World<'_> {
             Fact::Link { target } => dir.link_target(name) == *target,
             Fact::Resolves { real } => dir.real_path(name).as_ref() == Some(real),
             Fact::Twins { others, pattern } => {
-                let own = dir.path_of(name);
-                self.pattern_of_twins([&own].into_iter().chain(others)) == Some(*pattern)
+                let path = dir.path_of(name);
+                self.pattern_of_twins([&path].into_iter().chain(others)) == Some(*pattern)
             }
             Fact::OnSearchPath { found } => self.search(dir.path, name) == *found,
             Fact::Unknown { .. } => false,

@@ -3,13 +3,13 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use cuda_model::{Action, ActionGraph, Reason};
+use cuda_model::{Action, Reason};
 
-use crate::freshness::World;
 use crate::key::{Key, Keys};
 use crate::roots::Roots;
 use crate::state::{Record, State};
 use crate::strategy::Strategy;
+use crate::worker::Machine;
 
 /// Records hold the paths of their own checkout, so their keys name no root.
 static NO_ROOTS: Roots = Roots::NONE;
@@ -18,11 +18,10 @@ static NO_ROOTS: Roots = Roots::NONE;
 const BATCH: usize = 32;
 
 pub(crate) struct Judge<'a> {
-    graph: &'a ActionGraph,
-    world: World<'a>,
-    strategy: &'a dyn Strategy,
-    may_use_cache: bool,
-    is_first_walk: bool,
+    pub(crate) machine: &'a Machine<'a>,
+    pub(crate) strategy: &'a dyn Strategy,
+    /// What must run in every build does so in its first walk.
+    pub(crate) is_first_walk: bool,
 }
 
 /// An action's key, and the reason for it to run if there is one.
@@ -32,17 +31,6 @@ pub(crate) struct Verdict {
 }
 
 impl<'a> Judge<'a> {
-    /// What must run in every build does so in its first walk.
-    pub(crate) fn new(
-        graph: &'a ActionGraph,
-        world: World<'a>,
-        strategy: &'a dyn Strategy,
-        may_use_cache: bool,
-        is_first_walk: bool,
-    ) -> Self {
-        Self { graph, world, strategy, may_use_cache, is_first_walk }
-    }
-
     pub(crate) fn verdict(&self, index: usize, state: &State) -> Verdict {
         self.verdict_with(&mut self.keys(), index, state)
     }
@@ -66,7 +54,8 @@ impl<'a> Judge<'a> {
         } else {
             1
         };
-        let mut by_index: Vec<Option<Verdict>> = self.graph.actions.iter().map(|_| None).collect();
+        let mut by_index: Vec<Option<Verdict>> =
+            self.machine.graph.actions.iter().map(|_| None).collect();
         std::thread::scope(|scope| {
             let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
             let helpers: Vec<_> = (1..threads.min(batches).min(8)).filter_map(spawn).collect();
@@ -80,36 +69,38 @@ impl<'a> Judge<'a> {
     }
 
     fn keys(&self) -> Keys<'a> {
-        Keys::new(&NO_ROOTS, self.world.cwd, self.world.env)
+        Keys::new(&NO_ROOTS, self.machine.graph.layout.root(), &self.machine.settings.env)
     }
 
     fn verdict_with(&self, keys: &mut Keys<'_>, index: usize, state: &State) -> Verdict {
-        let action = &self.graph.actions[index];
-        let key = keys.of_action(action, &self.graph.layout, &self.strategy.settings_of(action));
+        let action = &self.machine.graph.actions[index];
+        let key =
+            keys.of_action(action, &self.machine.graph.layout, &self.strategy.settings_of(action));
         let Some(record) = state.record(action) else {
             return Verdict { key, reason: Some(Reason::New) };
         };
         let is_verified = self.is_first_walk && self.strategy.verifies(action);
+        let has_cache = self.machine.settings.cache.is_some();
         let reason = (key.difference(&record.key))
             .or_else(|| self.changed_input(action, record, state))
             .or_else(|| self.changed_output(action, record))
-            .or((record.used_cache && !self.may_use_cache).then_some(Reason::FromCache))
+            .or((record.used_cache && !has_cache).then_some(Reason::FromCache))
             .or(is_verified.then_some(Reason::Verify))
             .or((self.is_first_walk && action.always).then_some(Reason::Always));
         Verdict { key, reason }
     }
 
     fn changed_input(&self, action: &Action, record: &Record, state: &State) -> Option<Reason> {
-        let difference = state.difference(record, self.world)?;
+        let difference = state.difference(record, self.machine.world())?;
         if action.tools.contains(&difference.path) {
             return Some(Reason::ToolChanged);
         }
-        Some(self.world.reason(&difference, action.compile.is_some()))
+        Some(self.machine.world().reason(&difference, action.compile.is_some()))
     }
 
     fn changed_output(&self, action: &Action, record: &Record) -> Option<Reason> {
         let (output, _) = action.outputs.iter().zip(&record.outputs).find(|(output, made)| {
-            let contents = self.world.files.contents(&self.graph.layout.absolute(output));
+            let contents = self.machine.files.contents(&self.machine.graph.layout.absolute(output));
             contents.is_none_or(|(stamp, digest)| {
                 digest != made.digest || stamp.executable != made.executable
             })

@@ -7,12 +7,14 @@ const UNKNOWN_PEAK: u64 = 2 << 30;
 
 /// The account of running processes. `Token` is a jobserver's, which goes back when it is dropped.
 pub(crate) struct Pool<Token> {
-    limit: usize,
-    memory: u64,
+    /// How many processes may run at once.
+    pub(crate) limit: usize,
+    /// The bytes that all of them together may need.
+    pub(crate) memory: u64,
     running: usize,
     reserved: u64,
     /// What fork servers hold while they wait.
-    resident: u64,
+    pub(crate) resident: u64,
     /// Without a jobserver there is no list. With one, each process but the first needs a token.
     tokens: Option<Vec<Token>>,
     /// The largest peak of each kind of process so far.
@@ -66,24 +68,8 @@ impl<Token> Pool<Token> {
         Self { limit, memory: memory.max(1), running: 0, reserved: 0, resident: 0, tokens, peaks }
     }
 
-    pub(crate) fn limit(&self) -> usize {
-        self.limit
-    }
-
-    pub(crate) fn memory(&self) -> u64 {
-        self.memory
-    }
-
     pub(crate) fn holding(&self) -> Holding {
         Holding { processes: self.running, bytes: self.reserved }
-    }
-
-    pub(crate) fn resident(&self) -> u64 {
-        self.resident
-    }
-
-    pub(crate) fn set_resident(&mut self, bytes: u64) {
-        self.resident = bytes;
     }
 
     /// How many more processes could start now, as far as is known without asking a jobserver.
@@ -153,10 +139,10 @@ mod tests {
     #[test]
     fn fork_servers_take_memory_but_never_stop_the_build() {
         let mut pool = Pool::<()>::new(8, 5 << 30, false);
-        pool.set_resident(4 << 30);
+        pool.resident = 4 << 30;
         assert!(pool.acquire(NEW).is_ok());
         assert_eq!(pool.acquire(NEW), Err(Shortage::JobsOrMemory));
-        pool.set_resident(1 << 30);
+        pool.resident = 1 << 30;
         assert!(pool.acquire(NEW).is_ok());
     }
 

@@ -7,8 +7,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-use cubuild_os::CacheFolder;
-use cubuild_os::{Digest, path_text};
+use cubuild_os::{CacheFolder, Digest, path_text};
 use cuda_model::Environment;
 
 use crate::memory_file::{memory_file, shared_path};

@@ -45,10 +45,6 @@ pub struct Pause<'a> {
 impl Pause<'_> {
     /// `env` with the variables that have a watched program pause. It exits with 0 once it serves.
     pub fn environment(&self, env: &Environment) -> Environment {
-        let set = |env: Environment, (name, value): (&str, Option<String>)| match value {
-            Some(value) => env.with(name, value),
-            None => env.without(name),
-        };
         let variables = [
             ("CUBUILD_FORK_SOCKET", Some(socket_name(self.name))),
             ("CUBUILD_FORK_DIR", Some(self.dir.to_owned())),
@@ -61,7 +57,7 @@ impl Pause<'_> {
             ("CUBUILD_FORK_LEASE", self.lease.map(str::to_owned)),
             ("TMPDIR", Some(RUN_DIR.to_owned())),
         ];
-        variables.into_iter().fold(env.clone(), set)
+        env.changed(&variables.map(|(name, value)| (name.to_owned(), value)))
     }
 }
 

@@ -32,7 +32,7 @@ impl Strays {
         let ids = ids.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
         let has_it = |id: &u32| {
             let all = std::fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
-            all.split(|byte| *byte == 0).any(|own| own == variable.as_bytes())
+            all.split(|byte| *byte == 0).any(|entry| entry == variable.as_bytes())
         };
         Self(ids.filter(has_it).collect())
     }

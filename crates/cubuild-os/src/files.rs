@@ -32,6 +32,12 @@ fn is_program(path: &Path) -> bool {
         .is_some_and(|stamp| stamp.kind == FileKind::File && (stamp.executable || cfg!(windows)))
 }
 
+/// Whether two paths are equal, or lead to one file or directory.
+pub fn is_same_file(one: &str, other: &str) -> bool {
+    let real = |path: &str| Path::new(path).canonicalize().ok();
+    one == other || real(one).is_some_and(|one| Some(one) == real(other))
+}
+
 /// Replaces a file in one step, and makes its directory if need be.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let (scratch, mut file) = Scratch::file_beside(path)?;

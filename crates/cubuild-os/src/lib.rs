@@ -32,8 +32,8 @@ pub use cache_folders::CacheFolder;
 pub use descendants::{Strays, end_with_parent};
 pub use digest::{Digest, Hasher};
 pub use files::{
-    create_private_dir, is_script, path_text, remove_file, user, which, write_atomically,
-    write_if_changed,
+    create_private_dir, is_same_file, is_script, path_text, remove_file, user, which,
+    write_atomically, write_if_changed,
 };
 pub use ledger::{Ledger, Participant};
 #[cfg(target_os = "linux")]

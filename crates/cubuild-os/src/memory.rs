@@ -14,14 +14,14 @@ pub fn available_memory() -> Option<u64> {
             Some("memory") => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss "),
             _ => return Vec::new(),
         };
-        let own = Path::new(mount).join(parts.next().unwrap_or_default().trim_start_matches('/'));
+        let group = Path::new(mount).join(parts.next().unwrap_or_default().trim_start_matches('/'));
         let free = |dir: &Path| {
             Some(
                 field(&dir.join(limit), "")?
                     .saturating_sub(field(&dir.join("memory.stat"), used).unwrap_or(0)),
             )
         };
-        own.ancestors().take_while(|dir| dir.starts_with(mount)).filter_map(free).collect()
+        group.ancestors().take_while(|dir| dir.starts_with(mount)).filter_map(free).collect()
     });
     limits.chain([machine]).min()
 }

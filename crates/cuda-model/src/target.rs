@@ -293,8 +293,8 @@ impl Target {
 }
 
 impl TargetKind {
-    /// Every kind but [`OptixIr`](Self::OptixIr). [`all`](Self::all) has that too.
-    pub const ALL: [Self; 9] = [
+    /// Every kind.
+    pub const ALL: &[Self] = &[
         Self::Executable,
         Self::Static,
         Self::Shared,
@@ -304,12 +304,8 @@ impl TargetKind {
         Self::Ptx,
         Self::Cubin,
         Self::Fatbin,
+        Self::OptixIr,
     ];
-
-    /// Every kind.
-    pub fn all() -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().chain([Self::OptixIr])
-    }
 
     /// The name in a manifest.
     pub fn name(self) -> &'static str {

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use cubuild_os::is_same_file;
 use cuda_arch::{HostFamily, Standard, Version};
 use cuda_model::internal::unique;
 use cuda_model::{HostCompiler, Platform};
 
 use crate::dirs::{expand, path_list, real_dirs};
-use crate::probe::{Prober, is_same_file, macro_value};
+use crate::probe::{Prober, macro_value};
 
 /// The names or paths to try when the user has named no compiler, best first.
 pub(crate) fn installed(

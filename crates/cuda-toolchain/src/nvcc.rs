@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use cubuild_os::is_same_file;
 use cuda_arch::{Arch, Support, Version};
 
-use crate::probe::{Prober, is_same_file, macro_value};
+use crate::probe::{Prober, macro_value};
 
 /// The answer to a dry run, and the architectures.
 #[derive(Debug, Clone)]

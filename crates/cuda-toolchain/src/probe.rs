@@ -125,12 +125,6 @@ impl Prober {
     }
 }
 
-/// Whether two paths lead to one file.
-pub(crate) fn is_same_file(one: &str, other: &str) -> bool {
-    let real = |path: &str| Path::new(path).canonicalize().ok();
-    real(one).is_some_and(|one| Some(one) == real(other))
-}
-
 /// How a program failed, with the last lines that it printed.
 pub(crate) fn failure(program: &str, exit: &Exit) -> String {
     let is_message = |line: &&str| !line.starts_with("#$ ") && !line.trim().is_empty();

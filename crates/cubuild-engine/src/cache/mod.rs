@@ -113,19 +113,14 @@ impl Cache {
         }
     }
 
-    /// Ends one single run's use of the cache: finishes or gives up its uploads, and evicts.
-    ///
-    /// Of the many such runs of a build, only the first tells of trouble with the remote cache.
-    pub(crate) fn settle(&self, cancel: &Cancel, events: &mut dyn FnMut(Event)) {
-        self.finish(Repetition::OncePerOutage, cancel, events);
-    }
-
-    /// Like [`settle`](Self::settle), for a whole build. Each build tells of the trouble that it had.
-    pub(crate) fn settle_build(&self, cancel: &Cancel, events: &mut dyn FnMut(Event)) {
-        self.finish(Repetition::EveryTime, cancel, events);
-    }
-
-    fn finish(&self, repetition: Repetition, cancel: &Cancel, events: &mut dyn FnMut(Event)) {
+    /// Ends a run's use of the cache: finishes or gives up its uploads, tells of trouble with the
+    /// remote cache, and evicts.
+    pub(crate) fn settle(
+        &self,
+        repetition: Repetition,
+        cancel: &Cancel,
+        events: &mut dyn FnMut(Event),
+    ) {
         if let Some(warning) = self.remote().and_then(|remote| remote.settle(repetition, cancel)) {
             events(Event::Notice(warning));
         }

@@ -239,7 +239,8 @@ fn a_result_that_does_not_fit_its_address_or_its_step_is_a_miss() {
         vec![parts[0].clone()],
         Vec::new(),
     ];
-    let mut cases: Vec<(Digest, Parts)> = forged.map(|own| (result_address(&own), own)).into();
+    let mut cases: Vec<(Digest, Parts)> =
+        forged.map(|parts| (result_address(&parts), parts)).into();
     cases.push((true_one.result, vec![parts[0].clone(), other_object]));
     for (number, (result, parts)) in cases.into_iter().enumerate() {
         remote.set(result, &parts);

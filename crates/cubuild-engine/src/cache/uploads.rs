@@ -136,9 +136,9 @@ impl Uploads {
     }
 
     fn add_thread(self: &Arc<Self>, queue: &mut Queue) {
-        let own = self.clone();
+        let uploads = self.clone();
         if queue.threads < MOST_THREADS
-            && std::thread::Builder::new().spawn(move || own.work()).is_ok()
+            && std::thread::Builder::new().spawn(move || uploads.work()).is_ok()
         {
             queue.threads += 1;
         }

@@ -140,12 +140,11 @@ impl<'a> Executor<'a, '_, '_> {
     /// A chain of commands that read each other's outputs undeclared takes one walk for each link.
     /// A chain is no longer than the actions that have been found in it, so more walks mean a circle.
     fn walk_until_settled(&mut self, needed: &[usize], messages: &Receiver<Message>) {
-        let (graph, world) = (self.machine.graph, self.machine.world());
-        let may_use_cache = self.machine.settings.cache.is_some();
+        let (machine, strategy) = (self.machine, self.strategy);
         let mut readers = BTreeSet::new();
         for walk in 0.. {
-            let judge = Judge::new(graph, world, self.strategy, may_use_cache, walk == 0);
-            let mut agenda = Agenda::new(graph, needed, judge, world, self.state);
+            let judge = Judge { machine, strategy, is_first_walk: walk == 0 };
+            let mut agenda = Agenda::new(needed, judge, self.state);
             self.walk(&mut agenda, messages);
             let late = agenda.readers_of_stale_outputs(needed, self.state);
             if self.is_stopping() || !self.failures.is_empty() || late.is_empty() {
@@ -153,8 +152,10 @@ impl<'a> Executor<'a, '_, '_> {
             }
             readers.extend(late.iter().copied());
             if walk > readers.len() {
-                let names: Vec<&str> =
-                    readers.iter().map(|index| &*graph.actions[*index].description).collect();
+                let names: Vec<&str> = readers
+                    .iter()
+                    .map(|index| &*machine.graph.actions[*index].description)
+                    .collect();
                 self.error = Some(BuildError::Request(format!(
                     "the build does not settle, since these steps read each other's outputs in a circle: {}",
                     names.join(", ")
@@ -219,8 +220,8 @@ impl<'a> Executor<'a, '_, '_> {
 
     /// Is called before the first action starts.
     fn begin(&mut self) -> Result<(), BuildError> {
-        if self.queue.is_short_of_files() && !self.machine.settings.is_verbatim() {
-            let jobs = self.queue.limit();
+        if self.queue.is_short_of_files && !self.machine.settings.is_verbatim() {
+            let jobs = self.queue.pool.limit;
             (self.hooks.events)(Event::Notice(format!(
                 "the limit on open files allows only {jobs} jobs at once; `ulimit -n` raises it"
             )));
@@ -237,7 +238,7 @@ impl<'a> Executor<'a, '_, '_> {
             (self.hooks.events)(Event::Progress { done: agenda.done, total: agenda.total });
         }
         // More actions than slots are under way, so that a slot that comes free finds a command.
-        while self.underway.len() < 2 * self.queue.limit() + self.board.parked()
+        while self.underway.len() < 2 * self.queue.pool.limit + self.board.parked()
             && !self.is_stopping()
         {
             let Some(stale) = agenda.next_stale() else { return };
@@ -260,8 +261,8 @@ impl<'a> Executor<'a, '_, '_> {
                 work,
                 shared_dir: self.machine.shared_dir.as_ref().map(|dir| graph.layout.argument(dir)),
                 source: stale.source,
-                jobs: self.queue.limit(),
-                memory: self.queue.memory(),
+                jobs: self.queue.pool.limit,
+                memory: self.queue.pool.memory,
                 board: self.board.clone(),
             };
             let stage =
@@ -337,7 +338,7 @@ impl<'a> Executor<'a, '_, '_> {
             (command.kind.name, self.state.record(&self.machine.graph.actions[action]));
         let earlier_peak = earlier.and_then(|record| record.cost.peak(kind));
         let estimate = self.underway[&action].stale.estimate;
-        let ahead = estimate.own.saturating_mul(command.hints.percent_remaining) / 100;
+        let ahead = estimate.itself.saturating_mul(command.hints.percent_remaining) / 100;
         self.queue.push(Process {
             action,
             effect: id,
@@ -350,7 +351,7 @@ impl<'a> Executor<'a, '_, '_> {
     }
 
     fn start_processes(&mut self) {
-        self.queue.set_resident(self.board.resident());
+        self.queue.pool.resident = self.board.resident();
         while let Some((id, Process { action, effect, command, runner, .. })) =
             self.queue.admit_next()
         {

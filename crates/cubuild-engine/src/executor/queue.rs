@@ -41,7 +41,7 @@ pub(super) struct Process {
 pub(super) struct ProcessId(u64);
 
 pub(super) struct Queue {
-    pool: Pool<Acquired>,
+    pub(super) pool: Pool<Acquired>,
     /// An executor with peers needs a slot of this pool too.
     shared: Option<SharedPool>,
     waiting: BTreeMap<(Reverse<u64>, ProcessId), Process>,
@@ -51,7 +51,8 @@ pub(super) struct Queue {
     /// Fetches the jobserver's tokens.
     helper: Option<HelperThread>,
     is_asking: bool,
-    is_short_of_files: bool,
+    /// Whether the limit is lower than was asked for, since no more files may be open.
+    pub(super) is_short_of_files: bool,
 }
 
 impl Process {
@@ -92,25 +93,6 @@ impl Queue {
             is_asking: false,
             is_short_of_files,
         }
-    }
-
-    /// Whether the limit is lower than was asked for, since no more files may be open.
-    pub(super) fn is_short_of_files(&self) -> bool {
-        self.is_short_of_files
-    }
-
-    pub(super) fn limit(&self) -> usize {
-        self.pool.limit()
-    }
-
-    /// The bytes that all processes together may need.
-    pub(super) fn memory(&self) -> u64 {
-        self.pool.memory()
-    }
-
-    /// Says how many of those bytes are held between commands.
-    pub(super) fn set_resident(&mut self, bytes: u64) {
-        self.pool.set_resident(bytes);
     }
 
     /// How many more processes could start now.
@@ -164,7 +146,7 @@ impl Queue {
     /// Whether the other peers leave room for a process that this pool has room for.
     fn is_granted(&mut self, wish: Option<Wish>) -> bool {
         let Some(shared) = &mut self.shared else { return wish.is_some() };
-        shared.exchange(self.pool.holding(), wish, self.pool.resident()).unwrap_or_else(|_| {
+        shared.exchange(self.pool.holding(), wish, self.pool.resident).unwrap_or_else(|_| {
             self.shared = None;
             wish.is_some()
         })

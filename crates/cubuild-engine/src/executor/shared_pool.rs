@@ -198,8 +198,8 @@ mod tests {
     /// For each entry with a wish, whether that is granted with 10 bytes of memory.
     fn granted(entries: &[Share], limit: usize, resident: u64) -> Vec<bool> {
         let book = Book { memory: 10, entries: entries.to_vec(), peaks: Vec::new() };
-        let wishing = entries.iter().filter(|own| own.wish.is_some());
-        wishing.map(|own| book.has_room_for(own, limit, resident)).collect()
+        let wishing = entries.iter().filter(|share| share.wish.is_some());
+        wishing.map(|share| book.has_room_for(share, limit, resident)).collect()
     }
 
     #[test]
@@ -216,7 +216,9 @@ mod tests {
     #[test]
     fn sixty_four_peers_start_no_more_than_fits_into_memory() {
         let entries: Vec<Share> = (0..64).map(|number| entry(number, &[], Some((0, 3)))).collect();
-        let count = |resident| granted(&entries, 64, resident).iter().filter(|own| **own).count();
+        let count = |resident| {
+            granted(&entries, 64, resident).iter().filter(|is_granted| **is_granted).count()
+        };
         assert_eq!((count(0), count(4), count(100)), (3, 2, 1));
     }
 

@@ -7,7 +7,6 @@ mod outputs;
 mod process;
 mod results;
 mod run;
-mod scans;
 mod searches;
 mod sharing;
 mod unseen;

@@ -7,11 +7,11 @@
 use std::path::Path;
 
 use cubuild_observe::{Access, Report};
-use cubuild_os::{Digest, FileKind, Stamp, path_text};
+use cubuild_os::{Digest, FileKind, Stamp, is_same_file, path_text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::workplace::Workplace;
-use super::writes::{Writes, same_place};
+use super::writes::Writes;
 use super::{searches, unseen};
 use crate::command::Command;
 use crate::files::{Files, listing};
@@ -198,7 +198,7 @@ impl Observation<'_> {
     fn listing(&self, dir: &str, stamp: Stamp) -> Option<Fact> {
         // A compiler driver may list the directory of temporary files, to find its own.
         let temporary = self.place.machine.settings.env.get("TMPDIR").unwrap_or("/tmp");
-        if dir != self.place.cwd() && same_place(dir, temporary) {
+        if dir != self.place.cwd() && is_same_file(dir, temporary) {
             return None;
         }
         let names = listing(dir);

@@ -20,11 +20,11 @@ pub(crate) struct ProcessEnd {
 }
 
 /// One run of a command's process.
-struct Attempt {
-    exit: Exit,
-    report: Report,
+pub(super) struct Attempt {
+    pub(super) exit: Exit,
+    pub(super) report: Report,
     /// Whether the kernel's watch may have kept a program such as `sudo` from working.
-    was_hindered: bool,
+    pub(super) was_hindered: bool,
 }
 
 /// How a command's process comes to be.
@@ -36,32 +36,13 @@ pub(super) enum Start<'s> {
     By(&'s dyn Fn(&Watch) -> std::io::Result<Exit>, &'s str),
 }
 
-/// Runs the command's process. `ended` is called as soon as it has ended.
-///
-/// If it must run a second time, `start_afresh` is called in between.
-pub(super) fn run_process(
-    place: &Workplace<'_>,
-    command: &Command,
-    how: Start<'_>,
-    start_afresh: &dyn Fn() -> Result<(), BuildError>,
-    ended: &dyn Fn(ProcessEnd),
-) -> Result<(Exit, Report), BuildError> {
-    let start = Instant::now();
-    let mut run = attempt(place, command, how, may_make_own_calls(place))?;
-    if run.was_hindered {
-        start_afresh()?;
-        run = attempt(place, command, how, false)?;
-    }
-    ended(ProcessEnd { start, duration: start.elapsed(), peak_memory: run.exit.peak_memory });
-    Ok((run.exit, run.report))
-}
-
 /// Compilers go through the C library for their files. A user's command may not.
-fn may_make_own_calls(place: &Workplace<'_>) -> bool {
+pub(super) fn may_make_own_calls(place: &Workplace<'_>) -> bool {
     place.action.is_users_command() && !place.action.complete_inputs
 }
 
-fn attempt(
+/// Runs the command's process once. If it `is_supervised`, the kernel watches it too.
+pub(super) fn attempt(
     place: &Workplace<'_>,
     command: &Command,
     how: Start<'_>,

@@ -13,7 +13,7 @@ use memchr::memmem;
 
 use super::observed::Observation;
 use super::outputs;
-use super::process::{ProcessEnd, Start, run_process};
+use super::process::{ProcessEnd, Start, attempt, may_make_own_calls};
 use super::workplace::Workplace;
 use super::writes::{Writes, name};
 use crate::command::{Command, HeaderList};
@@ -100,10 +100,15 @@ impl Run<'_> {
     }
 
     fn finish(&self, how: Start<'_>) -> Result<Finished, BuildError> {
-        let (place, command, began) = (self.place, self.command, Instant::now());
-        let start_afresh = || outputs::prepare(place).and_then(|()| set_up(place, command));
-        let (exit, report) = run_process(place, command, how, &start_afresh, self.ended)?;
-        Ok(Finished { exit, report, inherited: None, duration: began.elapsed() })
+        let (place, command, start) = (self.place, self.command, Instant::now());
+        let mut run = attempt(place, command, how, may_make_own_calls(place))?;
+        if run.was_hindered {
+            outputs::prepare(place).and_then(|()| set_up(place, command))?;
+            run = attempt(place, command, how, false)?;
+        }
+        let duration = start.elapsed();
+        (self.ended)(ProcessEnd { start, duration, peak_memory: run.exit.peak_memory });
+        Ok(Finished { exit: run.exit, report: run.report, inherited: None, duration })
     }
 
     /// Checks and summarizes the outputs, and turns what the process did into a footprint.

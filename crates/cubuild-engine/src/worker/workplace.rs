@@ -1,5 +1,6 @@
 //! What workers are given: the things that a whole build shares, and those of one action.
 
+use std::any::Any;
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -8,9 +9,9 @@ use cubuild_observe::{Observer, Report, Watch};
 use cubuild_os::{Digest, Stamp, Tether, path_text};
 use cuda_model::{Action, ActionGraph, BuildError, FilePath};
 use memchr::memmem::Finder;
+use rustc_hash::FxHashMap;
 
 use super::message_style::message_style;
-use super::scans::Scans;
 use crate::cache::Listing;
 use crate::files::Files;
 use crate::footprint::{Fact, Footprint, Group, Usage};
@@ -28,6 +29,9 @@ pub struct ToolKnowledge {
     pub hides_own_path: fn(&[u8]) -> bool,
 }
 
+/// The result of each scan so far, by its name and the digest of its text.
+type Scans = FxHashMap<(&'static str, Digest), Box<dyn Any + Send>>;
+
 /// What all workers of a build share. Dropping it ends every process that the build has started.
 pub(crate) struct Machine<'a> {
     pub(crate) graph: &'a ActionGraph,
@@ -37,7 +41,7 @@ pub(crate) struct Machine<'a> {
     pub(crate) shared_dir: Option<FilePath>,
     pub(super) knowledge: ToolKnowledge,
     pub(super) roots: Roots,
-    scans: Scans,
+    scans: Mutex<Scans>,
     nonce: u64,
     message_style: OnceLock<Digest>,
     observer: OnceLock<Result<Observer, String>>,
@@ -79,7 +83,7 @@ impl<'a> Machine<'a> {
             shared_dir,
             knowledge,
             roots: Roots::of(graph, settings.source_root.as_deref()),
-            scans: Scans::default(),
+            scans: Mutex::default(),
             nonce: RandomState::new().hash_one(()),
             message_style: OnceLock::new(),
             observer: OnceLock::new(),
@@ -200,7 +204,8 @@ impl<'a> Workplace<'a> {
 
     /// What `scan` finds in the file with this absolute path, unless that no longer has this digest.
     ///
-    /// The build calls the scan with this `name` only once for each digest.
+    /// The build calls the scan with this `name` only once for each digest. No scan decides what a
+    /// tool has read. It only asks what the files that the tool did read can tell apart.
     pub fn scan<T: Clone + Send + 'static>(
         &self,
         name: &'static str,
@@ -208,7 +213,12 @@ impl<'a> Workplace<'a> {
         digest: Digest,
         scan: impl FnOnce(&[u8]) -> T,
     ) -> Option<T> {
-        self.machine.scans.get(name, path, digest, scan)
+        if let Some(known) = lock(&self.machine.scans).get(&(name, digest)) {
+            return known.downcast_ref().cloned();
+        }
+        let result = scan(&std::fs::read(path).ok().filter(|text| Digest::of(text) == digest)?);
+        lock(&self.machine.scans).insert((name, digest), Box::new(result.clone()));
+        Some(result)
     }
 
     /// Whether the file with this absolute path and digest can put its own path into a program.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use cubuild_observe::{Access, Report};
+use cubuild_os::is_same_file;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::workplace::Workplace;
@@ -93,14 +94,14 @@ impl<'a> Writes<'a> {
         let path = path.trim_end_matches('/');
         let Some(dirs) = self.dirs_by_name.get(name(path)) else { return false };
         dirs.iter().any(|dir| dir == parent(path))
-            || dirs.iter().any(|dir| same_place(dir, parent(path)))
+            || dirs.iter().any(|dir| is_same_file(dir, parent(path)))
     }
 
     /// Whether the command wrote a file directly in `dir`.
     pub(super) fn reach_into(&self, dir: &str) -> bool {
         let dir = dir.trim_end_matches("/.");
         let parents: FxHashSet<&str> = self.written.keys().map(|path| parent(path)).collect();
-        parents.contains(dir) || parents.iter().any(|parent| same_place(parent, dir))
+        parents.contains(dir) || parents.iter().any(|parent| is_same_file(parent, dir))
     }
 
     /// Whether the command wrote anything below `dir`.
@@ -139,10 +140,4 @@ fn folders_above(path: &str) -> impl Iterator<Item = &str> {
 /// The last component of a path.
 pub(super) fn name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-/// Whether two paths lead to one directory.
-pub(super) fn same_place(one: &str, other: &str) -> bool {
-    let real = |dir: &str| Path::new(dir).canonicalize().ok();
-    one == other || real(one).is_some_and(|one| Some(one) == real(other))
 }

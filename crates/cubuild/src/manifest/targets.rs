@@ -83,7 +83,7 @@ impl<'a> Evaluator<'a> {
         }
         // With a wrong kind the rest is still read, for its own faults.
         let kind = blocks.last("kind").and_then(|node| {
-            let kinds: Vec<_> = TargetKind::all().map(|kind| (kind.name(), kind)).collect();
+            let kinds: Vec<_> = TargetKind::ALL.iter().map(|kind| (kind.name(), *kind)).collect();
             self.choice(node, "kind of target", &kinds)
         });
         let mut target = Target::new(name, kind.unwrap_or(TargetKind::Static));

@@ -21,7 +21,7 @@ fn device_links(project: &Project) -> Vec<String> {
 
 #[test]
 fn each_kind_of_target() {
-    for kind in TargetKind::ALL {
+    for &kind in TargetKind::ALL {
         let sources: &[&str] = match kind {
             TargetKind::Interface => &[],
             _ if kind.is_device() => &["k.cu"],
