@@ -1,13 +1,17 @@
 //! Where toolkits may be, in the order in which they are tried.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use cubuild_os::which;
 use cuda_arch::VersionReq;
 use cuda_model::Environment;
 
-use crate::dirs::{cache_dir, expand, path_list, usual_cache_dir};
+use crate::dirs::{cache_dir, expand, path_list, prefix_of, system_root, usual_cache_dir};
 use crate::variables::{CompilerCommand, is_clang, is_launcher};
+
+/// The name of nvcc's file.
+pub(crate) const NVCC: &str = if cfg!(windows) { "nvcc.exe" } else { "nvcc" };
 
 /// How the user chooses a toolkit. Made from text: `auto`, a version, or else a path.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -73,7 +77,6 @@ impl Candidate {
 
     /// The nvcc in this place.
     pub(crate) fn nvcc(&self, env: &Environment) -> Option<PathBuf> {
-        let name = format!("nvcc{}", std::env::consts::EXE_SUFFIX);
         // A root, a bin directory, a conda environment on Windows, pip's target, a virtual environment.
         let bins = [
             "bin",
@@ -85,25 +88,14 @@ impl Candidate {
             "lib/python*/dist-packages/nvidia/cu*/bin",
             "Lib/site-packages/nvidia/cu*/bin",
         ];
-        let inside = bins.iter().flat_map(|bin| expand(&self.path, &format!("{bin}/{name}")));
-        let on_path = || {
-            cubuild_os::which(
-                self.path.to_str().filter(|name| !name.contains(['/', '\\']))?,
-                env.get_os("PATH"),
-            )
-        };
-        let found = [self.path.clone()]
-            .into_iter()
-            .chain(inside)
-            .find(|path| path.is_file())
-            .or_else(on_path)?;
+        let inside = bins.iter().flat_map(|bin| expand(&self.path, &format!("{bin}/{NVCC}")));
+        let bare_name = self.path.to_str().filter(|name| !name.contains(['/', '\\']));
+        let mut places = [self.path.clone()].into_iter().chain(inside);
+        let found = places.find(|path| path.is_file());
+        let found = found.or_else(|| which(bare_name?, env.get_os("PATH")))?;
         // nvcc looks for its other half beside the path by which it is called, not beside a link's target.
         let real = found.canonicalize().ok()?;
-        if real.file_name().is_some_and(|real| real == name.as_str()) {
-            Some(real)
-        } else {
-            std::path::absolute(found).ok()
-        }
+        if real.ends_with(NVCC) { Some(real) } else { std::path::absolute(found).ok() }
     }
 }
 
@@ -120,47 +112,36 @@ pub(crate) fn from_variables(env: &Environment) -> impl Iterator<Item = Candidat
 
 /// The toolkits on `PATH`, then those in the known places.
 pub(crate) fn discovered(env: &Environment) -> Vec<Candidate> {
-    let nvcc = format!("nvcc{}", std::env::consts::EXE_SUFFIX);
     // A link from `nvcc` to a launcher leads on to an nvcc later on `PATH`.
     let is_nvcc = |path: &PathBuf| {
         path.is_file() && !path.canonicalize().is_ok_and(|real| is_launcher(&real))
     };
-    let on_path = path_list(env, "PATH").into_iter().map(|dir| dir.join(&nvcc)).filter(is_nvcc);
+    let on_path = path_list(env, "PATH").into_iter().map(|dir| dir.join(NVCC)).filter(is_nvcc);
     let mut found: Vec<Candidate> =
         on_path.map(|path| Candidate::new(path, "PATH", Source::Search)).collect();
 
-    let mut add = |origin: &str, base: Option<PathBuf>, pattern: &str| {
-        found.extend(
-            base.iter()
-                .flat_map(|base| expand(base, pattern))
-                .map(|path| Candidate::new(path, origin, Source::Search)),
-        );
+    let mut add = |origin: &str, base: Option<&Path>, pattern: &str| {
+        let paths = base.into_iter().flat_map(|base| expand(base, pattern));
+        found.extend(paths.map(|path| Candidate::new(path, origin, Source::Search)));
     };
-    let variable = |name: &str| env.get_os(name).map(PathBuf::from);
+    let variable = |name: &str| env.get_os(name).map(Path::new);
     // pip puts a program into the `bin` of the environment that also gets NVIDIA's wheels.
-    let program = std::env::current_exe().ok();
-    let own = program.and_then(|program| Some(program.parent()?.parent()?.to_owned()));
-    add("the environment that holds this program", own, ".");
+    let of_this_program = std::env::current_exe().ok().and_then(prefix_of);
+    add("the environment that holds this program", of_this_program.as_deref(), ".");
     add("the active virtual environment", variable("VIRTUAL_ENV"), ".");
     add("the active conda environment", variable("CONDA_PREFIX"), ".");
-    // Tests of discovery put a whole machine into a directory.
-    let system = variable("CUBUILD_SYSTEM_ROOT").unwrap_or_else(|| "/".into());
     for pattern in
         ["usr/local/cuda", "usr/local/cuda-*", "opt/cuda*", "usr/lib/nvidia-cuda-toolkit"]
     {
-        add("a usual place", Some(system.clone()), pattern);
+        add("a usual place", Some(system_root(env)), pattern);
     }
-    add("the HPC SDK", Some(system), "opt/nvidia/hpc_sdk/Linux_*/*/cuda/1*");
+    add("the HPC SDK", Some(system_root(env)), "opt/nvidia/hpc_sdk/Linux_*/*/cuda/1*");
     add("a usual place", variable("ProgramFiles"), "NVIDIA GPU Computing Toolkit/CUDA/v*");
     for cache in [cache_dir(env), usual_cache_dir(env)] {
-        add("cubuild toolkit install", cache, "toolkits/1*");
+        add("cubuild toolkit install", cache.as_deref(), "toolkits/1*");
     }
     add("pip's user directory", variable("HOME"), ".local/lib/python*/site-packages");
-    let python = cubuild_os::which("python3", env.get_os("PATH"));
-    add(
-        "the Python on PATH",
-        python.and_then(|python| Some(python.parent()?.parent()?.to_owned())),
-        "lib/python*/site-packages",
-    );
+    let of_python = which("python3", env.get_os("PATH")).and_then(prefix_of);
+    add("the Python on PATH", of_python.as_deref(), "lib/python*/site-packages");
     found
 }

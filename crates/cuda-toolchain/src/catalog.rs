@@ -79,6 +79,36 @@ pub(crate) const CATALOG: &[Entry] = &[
     entry("nccl", "nccl", "nccl.h", "", "", Some("")),
 ];
 
+impl Entry {
+    /// The libraries that one of its forms needs, in the order of a link, each with whether it may be missing.
+    pub(crate) fn needs(self, static_form: bool) -> Vec<(String, bool)> {
+        let named = |list: &'static str, suffix: &'static str| {
+            let words = list.split_whitespace();
+            words.map(move |dep| {
+                (format!("{}{suffix}", dep.trim_end_matches('?')), dep.ends_with('?'))
+            })
+        };
+        let more = self.static_deps.filter(|_| static_form).unwrap_or_default();
+        let suffix = if static_form { "_static" } else { "" };
+        // The other archives need culibos, so it comes last.
+        let (last, first): (Vec<_>, _) = named(more, "").partition(|(name, _)| name == "culibos");
+        [first, named(self.deps, suffix).collect(), last].concat()
+    }
+
+    /// The patterns for the file of one of its forms, best first.
+    pub(crate) fn file_patterns(self, static_form: bool, windows: bool) -> Vec<String> {
+        let (start, ends): (_, &[&str]) = match windows {
+            true => ("", &[".lib"]),
+            false if static_form || self.name.ends_with("_static") => ("lib", &[".a"]),
+            // The wheels have no unversioned link.
+            false => ("lib", &[".so", ".so.*", ".a"]),
+        };
+        let suffix = if static_form { "_static" } else { "" };
+        let of_stem = |stem| ends.iter().map(move |end| format!("{start}{stem}{suffix}{end}"));
+        self.files.split_whitespace().flat_map(of_stem).collect()
+    }
+}
+
 /// The entry for `name` in any letter case, and whether its static form is meant.
 pub(crate) fn lookup(name: &str) -> Option<(Entry, bool)> {
     let name = match name {

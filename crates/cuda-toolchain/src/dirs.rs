@@ -1,9 +1,10 @@
 //! The user's directories, and small helpers for walking others.
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use cuda_model::Environment;
 use cuda_model::internal::unique;
+use cuda_model::{Environment, HostCompiler};
 
 use crate::error::Error;
 
@@ -63,38 +64,51 @@ pub(crate) fn expand(base: &Path, pattern: &str) -> Vec<PathBuf> {
             .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
             .map(|entry| entry.path())
             .collect();
-        found.sort_by_cached_key(|path| {
-            let numbers: Vec<u32> = path
-                .to_string_lossy()
-                .split(|c: char| !c.is_ascii_digit())
-                .filter_map(|digits| digits.parse().ok())
-                .collect();
-            (std::cmp::Reverse(numbers), path.clone())
-        });
+        found.sort_by_cached_key(|path| (Reverse(numbers_in(path)), path.clone()));
         found
     };
-    pattern
-        .split('/')
-        .fold(vec![base.to_owned()], step)
-        .into_iter()
-        .filter(|path| path.exists())
-        .collect()
+    let mut found = pattern.split('/').fold(vec![base.to_owned()], step);
+    found.retain(|path| path.exists());
+    found
+}
+
+fn numbers_in(path: &Path) -> Vec<u32> {
+    path.to_string_lossy().split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect()
+}
+
+/// The first of `dirs` that has the file `name`.
+pub(crate) fn dir_with<'d>(dirs: &'d [String], name: &str) -> Option<&'d String> {
+    dirs.iter().find(|dir| Path::new(dir).join(name).is_file())
+}
+
+/// The directory in which a program is installed, which is the one above its `bin`.
+pub(crate) fn prefix_of(program: PathBuf) -> Option<PathBuf> {
+    Some(program.parent()?.parent()?.to_owned())
+}
+
+/// The folder `nvidia` that holds the toolkit at `root`, if that has come from NVIDIA's wheels.
+pub(crate) fn wheels_dir(root: &str) -> Option<&Path> {
+    Path::new(root).parent().filter(|dir| dir.ends_with("nvidia"))
+}
+
+/// The top of the file system. Tests of discovery put a whole machine into a directory.
+pub(crate) fn system_root(env: &Environment) -> &Path {
+    env.get_os("CUBUILD_SYSTEM_ROOT").map_or(Path::new("/"), Path::new)
+}
+
+/// Whether the loader finds the libraries in `dir` without a run path.
+pub(crate) fn is_searched_by_loader(dir: &String, host: &HostCompiler) -> bool {
+    ["/usr/lib", "/lib"].iter().any(|top| dir.starts_with(top)) && host.lib_dirs.contains(dir)
 }
 
 /// The real paths of those of `paths` that are directories, each once.
 pub(crate) fn real_dirs(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
-    let real = paths
-        .into_iter()
-        .filter_map(|path| path.as_ref().canonicalize().ok())
-        .filter(|path| path.is_dir());
-    unique(real.map(cubuild_os::path_text))
+    let real = paths.into_iter().flat_map(std::fs::canonicalize);
+    unique(real.filter(|path| path.is_dir()).map(cubuild_os::path_text))
 }
 
 /// The directories in a variable such as `PATH`.
 pub(crate) fn path_list(env: &Environment, name: &str) -> Vec<PathBuf> {
-    env.get_os(name)
-        .into_iter()
-        .flat_map(std::env::split_paths)
-        .filter(|dir| !dir.as_os_str().is_empty())
-        .collect()
+    let dirs = env.get_os(name).into_iter().flat_map(std::env::split_paths);
+    dirs.filter(|dir| !dir.as_os_str().is_empty()).collect()
 }

@@ -3,13 +3,12 @@
 //! NVIDIA's wheels lack the names that `-lcublas` looks for, and their nvcc looks in a `lib64` that
 //! they do not have. A directory of links in the user's cache makes up for that.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use cubuild_os::{Digest, path_text};
 use cuda_model::{Environment, Toolkit};
 
-use crate::dirs::{cache_dir, expand, no_home, path_list};
+use crate::dirs::{cache_dir, expand, no_home, path_list, system_root, wheels_dir};
 use crate::error::Error;
 use crate::found::Found;
 
@@ -38,7 +37,7 @@ impl Found {
                 }
             }
         }
-        if !Path::new(&toolkit.root).parent().is_some_and(|dir| dir.ends_with("nvidia")) {
+        if wheels_dir(&toolkit.root).is_none() {
             return Ok(env);
         }
         let links = links_dir(toolkit, &env)?;
@@ -81,11 +80,10 @@ fn with_list(
     first: impl IntoIterator<Item = PathBuf>,
     last: impl IntoIterator<Item = PathBuf>,
 ) -> Environment {
-    let own = path_list(env, name);
-    let last = last.into_iter().filter(|dir| !own.contains(dir));
-    let all: Vec<PathBuf> = first.into_iter().chain(own.iter().cloned()).chain(last).collect();
-    std::env::join_paths(all)
-        .map_or_else(|_| env.clone(), |list: OsString| env.clone().with(name, list))
+    let listed = path_list(env, name);
+    let last = last.into_iter().filter(|dir| !listed.contains(dir));
+    let all: Vec<PathBuf> = first.into_iter().chain(listed.iter().cloned()).chain(last).collect();
+    std::env::join_paths(all).map_or_else(|_| env.clone(), |list| env.clone().with(name, list))
 }
 
 /// A directory whose `lib64` has a link to each of the toolkit's libraries, under each usual name.
@@ -97,20 +95,19 @@ fn links_dir(toolkit: &Toolkit, env: &Environment) -> Result<PathBuf, Error> {
         cubuild_os::CacheFolder::LINKS.path_in(cache_dir(env).ok_or_else(no_home)?).join(name);
     let lib = dir.join("lib64");
     std::fs::create_dir_all(&lib).map_err(Error::io("create", &lib))?;
-    let own = toolkit.lib_dirs.iter().flat_map(|dir| expand(Path::new(dir), "lib*"));
-    for library in own.filter(|path| path.is_file()) {
+    let in_toolkit = |pattern: String| {
+        toolkit.lib_dirs.iter().flat_map(move |dir| expand(Path::new(dir), &pattern))
+    };
+    for library in in_toolkit("lib*".to_owned()).filter(|path| path.is_file()) {
         let name = path_text(library.file_name().unwrap_or_default());
         link(&library, &lib.join(&name))?;
         link(&library, &lib.join(name_for_linker(&name)))?;
     }
     // A stub must never be loaded, so the driver's libraries get no name that a loader looks for.
-    let system = Path::new(env.get_os("CUBUILD_SYSTEM_ROOT").unwrap_or("/".as_ref()));
+    let system = system_root(env);
     for name in OF_DRIVER {
         let short = name_for_linker(name);
-        let stubs = toolkit
-            .lib_dirs
-            .iter()
-            .flat_map(|dir| expand(Path::new(dir), &format!("stubs/{short}")));
+        let stubs = in_toolkit(format!("stubs/{short}"));
         let real = DRIVER_DIRS.iter().flat_map(|dir| expand(system, &format!("{dir}/{name}")));
         let is_foreign =
             |path: &PathBuf| path.components().any(|part| part.as_os_str() == "i386-linux-gnu");

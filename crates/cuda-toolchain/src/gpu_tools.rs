@@ -17,12 +17,13 @@ impl Found {
     /// The error says how to install it.
     pub fn tool(&self, name: &str) -> Result<String, String> {
         let toolkit = &self.toolchain.toolkit;
-        let own = self.has_toolkit().then(|| in_toolkit(Path::new(&toolkit.root), name)).flatten();
+        let of_this =
+            self.has_toolkit().then(|| in_toolkit(Path::new(&toolkit.root), name)).flatten();
         let of_others = || {
             let others = Query::new(self.prober.env.clone()).toolkits().ok()?;
             others.into_iter().find_map(|(_, other)| in_toolkit(Path::new(&other.ok()?.root), name))
         };
-        own.or_else(|| self.prober.locate(name)).or_else(of_others).ok_or_else(|| {
+        of_this.or_else(|| self.prober.locate(name)).or_else(of_others).ok_or_else(|| {
             let release = if toolkit.version().major() >= 13 { toolkit.version().release() } else { "13.0".to_owned() };
             let get = match name {
                 "nvdisasm" | "cuobjdump" => format!(
@@ -48,12 +49,8 @@ impl Found {
             let is_gpu = |name: &&str| {
                 name.parse::<u32>().is_ok() || name.starts_with("GPU-") || name.starts_with("MIG-")
             };
-            return path_text(list)
-                .split(',')
-                .map(str::trim)
-                .take_while(is_gpu)
-                .map(str::to_owned)
-                .collect();
+            let list = path_text(list);
+            return list.split(',').map(str::trim).take_while(is_gpu).map(str::to_owned).collect();
         }
         let listed =
             self.prober.locate("nvidia-smi").and_then(|smi| self.prober.run(&[&smi, "-L"]).ok());

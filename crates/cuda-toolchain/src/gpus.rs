@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use cubuild_os::{path_text, which};
 use cuda_arch::{Arch, Gpus, Version};
 use cuda_model::internal::Emulator;
 
@@ -29,36 +30,28 @@ impl Found {
     }
 
     fn gpus(&self) -> Result<Vec<Arch>, String> {
-        let toolkit = &self.toolchain.toolkit;
-        let query = cubuild_os::which(
-            "__nvcc_device_query",
-            Some(format!("{}/bin", toolkit.root).as_ref()),
-        )
-        .map(cubuild_os::path_text);
         // Starting the driver takes long. Its device files are made anew whenever the GPUs can change.
         let devices: Vec<String> =
-            expand(Path::new("/dev"), "nvidia*").into_iter().map(cubuild_os::path_text).collect();
+            expand(Path::new("/dev"), "nvidia*").iter().map(path_text).collect();
         let ask = |args: &[&str]| {
-            let answer = if devices.is_empty() {
-                self.prober.run(args)
-            } else {
-                self.prober.cached(args, |_| Some(devices.clone()))
-            }?;
+            let answer = match devices.is_empty() {
+                true => self.prober.run(args)?,
+                false => self.prober.cached(args, |_| Some(devices.clone()))?,
+            };
             parse_gpus(&answer).ok_or_else(|| format!("`{}` answered {:?}", args[0], answer.trim()))
         };
-        let from_toolkit = query
-            .map_or_else(|| Err("the toolkit has no GPU probe".to_owned()), |query| ask(&[&query]));
-        // nvidia-smi would list the GPUs that CUDA_VISIBLE_DEVICES hides.
-        let smi = self
-            .prober
-            .locate("nvidia-smi")
-            .filter(|_| self.prober.env.iter().all(|(name, _)| name != "CUDA_VISIBLE_DEVICES"));
-        from_toolkit.or_else(|why| {
-            let from_driver = smi.and_then(|smi| {
-                ask(&[&smi, "--query-gpu=compute_cap", "--format=csv,noheader"]).ok()
-            });
-            from_driver.ok_or_else(|| format!("none was found ({why})"))
-        })
+        let from_toolkit = || {
+            let bin = format!("{}/bin", self.toolchain.toolkit.root);
+            let query = which("__nvcc_device_query", Some(bin.as_ref()));
+            ask(&[&path_text(query.ok_or("the toolkit has no GPU probe")?)])
+        };
+        let from_driver = || {
+            // nvidia-smi would list the GPUs that CUDA_VISIBLE_DEVICES hides.
+            let hides_none = self.prober.env.iter().all(|(name, _)| name != "CUDA_VISIBLE_DEVICES");
+            let smi = self.prober.locate("nvidia-smi").filter(|_| hides_none)?;
+            ask(&[&smi, "--query-gpu=compute_cap", "--format=csv,noheader"]).ok()
+        };
+        from_toolkit().or_else(|why| from_driver().ok_or_else(|| format!("none was found ({why})")))
     }
 
     /// The driver, if nvidia-smi finds one.

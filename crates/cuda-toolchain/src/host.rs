@@ -1,14 +1,14 @@
 //! GCC and clang: which ones to try, and what each says of itself.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use cubuild_os::is_same_file;
+use cubuild_os::{is_same_file, path_text};
 use cuda_arch::{HostFamily, Standard, Version};
 use cuda_model::internal::unique;
 use cuda_model::{HostCompiler, Platform};
 
 use crate::dirs::{expand, path_list, real_dirs};
-use crate::probe::{Prober, macro_value};
+use crate::probe::{Prober, macro_value, macro_version};
 
 /// The names or paths to try when the user has named no compiler, best first.
 pub(crate) fn installed(
@@ -16,28 +16,20 @@ pub(crate) fn installed(
     cross: Option<&Platform>,
     only_clang: bool,
 ) -> impl Iterator<Item = String> {
-    let prefixes = cross.map_or(vec![String::new()], |platform| {
-        ["linux-gnu", "conda-linux-gnu", "buildroot-linux-gnu"]
-            .map(|rest| format!("{}-{rest}-", platform.cpu()))
-            .to_vec()
-    });
+    let systems = ["linux-gnu", "conda-linux-gnu", "buildroot-linux-gnu"];
+    let prefixes = match cross {
+        _ if only_clang => Vec::new(),
+        Some(platform) => systems.map(|system| format!("{}-{system}-", platform.cpu())).to_vec(),
+        None => vec![String::new()],
+    };
     let gnu = prefixes
         .into_iter()
-        .flat_map(|prefix| {
-            [format!("{prefix}g++"), format!("{prefix}g++-*"), format!("{prefix}c++")]
-        })
-        .filter(move |_| !only_clang);
+        .flat_map(|start| ["g++", "g++-*", "c++"].map(|end| start.clone() + end));
     let names = gnu.chain(["clang++", "clang++-*"].map(str::to_owned));
     let dirs = path_list(&prober.env, "PATH");
-    let versioned =
-        |path: &PathBuf| path.to_string_lossy().ends_with(|c: char| c == '+' || c.is_ascii_digit());
-    names.flat_map(move |name| {
-        dirs.iter()
-            .flat_map(|dir| expand(dir, &name))
-            .filter(versioned)
-            .map(cubuild_os::path_text)
-            .collect::<Vec<_>>()
-    })
+    let paths =
+        names.flat_map(move |name| Vec::from_iter(dirs.iter().flat_map(|dir| expand(dir, &name))));
+    paths.map(path_text).filter(|path| path.ends_with(|c: char| c == '+' || c.is_ascii_digit()))
 }
 
 /// The compiler that `name` means: a program, or as for nvcc's `-ccbin` a directory.
@@ -47,11 +39,8 @@ pub(crate) fn probe(
     mut flags: Vec<String>,
     cross: Option<&Platform>,
 ) -> Result<(HostCompiler, Platform), String> {
-    let name = if Path::new(name).is_dir() && name.contains('/') {
-        format!("{name}/g++")
-    } else {
-        name.to_owned()
-    };
+    let is_dir = Path::new(name).is_dir() && name.contains('/');
+    let name = if is_dir { format!("{name}/g++") } else { name.to_owned() };
     let named = prober.locate(&name).ok_or_else(|| format!("there is no program `{name}`"))?;
     // The C driver would not link the C++ library.
     let cxx = sibling(&named, [("gcc", "g++"), ("clang", "clang++"), ("cc", "c++")])
@@ -66,38 +55,26 @@ pub(crate) fn probe(
     let answer = prober.cached(&describe, |answer| files_behind(&cxx, answer))?;
     let list_dirs: Vec<&str> = start().chain(["-print-search-dirs"]).collect();
     let search = prober.cached(&list_dirs, |_| files_behind(&cxx, &answer))?;
-    let (family, version, triple) =
+    let (family, version, cpu) =
         identify(&answer).ok_or_else(|| format!("`{cxx}` is neither GCC nor clang"))?;
-    let platform = Platform::new(&format!(
-        "{}-unknown-linux-gnu",
-        triple.split('-').next().unwrap_or_default()
-    ));
-    if let Some(wanted) = cross.filter(|wanted| wanted.cpu() != platform.cpu()) {
-        return Err(format!("`{cxx}` compiles for {}, not for {}", platform.cpu(), wanted.cpu()));
+    if let Some(wanted) = cross.filter(|wanted| wanted.cpu() != cpu) {
+        return Err(format!("`{cxx}` compiles for {cpu}, not for {}", wanted.cpu()));
     }
 
     let listed = |label: &str| {
-        search
-            .lines()
-            .find_map(|line| line.strip_prefix(label))
-            .map(|list| list.trim_start_matches([' ', '=']))
-            .unwrap_or_default()
+        let list = search.lines().find_map(|line| line.strip_prefix(label));
+        list.unwrap_or_default().trim_start_matches([' ', '='])
     };
     let program = |name: &str| {
-        let own =
-            cubuild_os::which(name, Some(listed("programs:").as_ref())).map(cubuild_os::path_text);
-        let prefixed = || {
-            prober
-                .locate(&format!("{}-linux-gnu-{name}", platform.cpu()))
-                .filter(|_| cross.is_some())
-        };
-        own.or_else(prefixed).or_else(|| prober.locate(name))
+        let of_compiler =
+            cubuild_os::which(name, Some(listed("programs:").as_ref())).map(path_text);
+        let prefixed = || cross.and_then(|_| prober.locate(&format!("{cpu}-linux-gnu-{name}")));
+        of_compiler.or_else(prefixed).or_else(|| prober.locate(name))
     };
-    let archiver = prober
-        .env
-        .get("AR")
-        .filter(|_| cross.is_none())
-        .map_or_else(|| program("ar"), |name| prober.locate(name));
+    let archiver = match (prober.env.get("AR"), cross) {
+        (Some(name), None) => prober.locate(name),
+        _ => program("ar"),
+    };
     let archiver =
         archiver.ok_or("there is no `ar`; install binutils, or correct the variable AR")?;
     let mut host = HostCompiler::new(family, &cxx, &archiver);
@@ -106,16 +83,12 @@ pub(crate) fn probe(
     host.cc = sibling(&cxx, [("clang++", "clang"), ("g++", "gcc"), ("c++", "cc")]);
     host.include_dirs = include_dirs(&answer, prober);
     host.lib_dirs = real_dirs(listed("libraries:").split(':'));
-    let proper = compiler_proper(&answer)
-        .into_iter()
-        .flat_map(|path| [path.trim_end_matches("plus").to_owned(), path]);
-    host.helpers = unique(
-        proper
-            .filter(|path| Path::new(path).is_file())
-            .chain(["as", "ld"].into_iter().filter_map(program)),
-    );
+    let with_that_of_c = |path: String| [path.trim_end_matches("plus").to_owned(), path];
+    let proper = compiler_proper(&answer).into_iter().flat_map(with_that_of_c);
+    let binutils = ["as", "ld"].into_iter().filter_map(program);
+    host.helpers = unique(proper.filter(|path| Path::new(path).is_file()).chain(binutils));
     host.flags = flags;
-    Ok((host, platform))
+    Ok((host, Platform::new(&format!("{cpu}-unknown-linux-gnu"))))
 }
 
 fn file_name(path: &str) -> &str {
@@ -131,20 +104,16 @@ fn sibling(path: &str, pairs: [(&str, &str); 3]) -> Option<String> {
     Path::new(&other).is_file().then_some(other)
 }
 
+/// The compiler's family, its version, and the processor that it compiles for.
 fn identify(answer: &str) -> Option<(HostFamily, Version, &str)> {
-    let version = |[major, minor, patch]: [&str; 3]| {
-        Some(Version::new(
-            macro_value(answer, major)?,
-            macro_value(answer, minor)?,
-            macro_value(answer, patch)?,
-        ))
+    let clang = ["__clang_major__", "__clang_minor__", "__clang_patchlevel__"];
+    let gnu = ["__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"];
+    let (family, version) = match macro_version(answer, clang) {
+        Some(version) => (HostFamily::Clang, version),
+        None => (HostFamily::Gnu, macro_version(answer, gnu)?),
     };
-    let clang = version(["__clang_major__", "__clang_minor__", "__clang_patchlevel__"])
-        .map(|version| (HostFamily::Clang, version));
-    let (family, version) = clang.or_else(|| {
-        Some((HostFamily::Gnu, version(["__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"])?))
-    })?;
-    Some((family, version, answer.lines().find_map(|line| line.strip_prefix("Target: "))?))
+    let triple = answer.lines().find_map(|line| line.strip_prefix("Target: "))?;
+    Some((family, version, triple.split('-').next()?))
 }
 
 /// The standard whose date is in `__cplusplus`, such as `201703L`.
@@ -192,6 +161,6 @@ fn include_dirs(answer: &str, prober: &Prober) -> Vec<String> {
     let missing = answer.lines().filter_map(|line| {
         line.strip_prefix("ignoring nonexistent directory \"")?.strip_suffix('"')
     });
-    let for_c = path_list(&prober.env, "C_INCLUDE_PATH").into_iter().map(cubuild_os::path_text);
+    let for_c = path_list(&prober.env, "C_INCLUDE_PATH").into_iter().map(path_text);
     unique(searched.into_iter().chain(missing.map(str::to_owned)).chain(for_c))
 }

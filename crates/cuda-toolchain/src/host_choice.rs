@@ -19,10 +19,11 @@ impl Query {
         prober: &'a Prober,
         flags: &EnvFlags,
     ) -> Result<Box<dyn Iterator<Item = Result<Host, Error>> + 'a>, Error> {
-        if self.cross().is_some_and(|target| {
-            target.is_windows() != cfg!(windows) || !matches!(target.cpu(), "x86_64" | "aarch64")
-        }) {
-            let triple = self.cross().map_or("", Platform::triple);
+        if let Some(target) = self.cross()
+            && (target.is_windows() != cfg!(windows)
+                || !matches!(target.cpu(), "x86_64" | "aarch64"))
+        {
+            let triple = target.triple();
             return Err(Error::Host(format!(
                 "cannot build for `{triple}` here; cross builds go from Linux to `aarch64-unknown-linux-gnu`"
             )));
@@ -35,23 +36,18 @@ impl Query {
             .or_else(|| variable("NVCC_CCBIN"));
         if cfg!(windows) {
             let platform = Platform::new(&format!("{}-pc-windows-msvc", std::env::consts::ARCH));
-            let found = msvc::probe(
-                prober,
-                named.as_ref().map(|(name, _)| name.as_str()),
-                msvc::Installation::of_visual_studio,
-            );
-            return Ok(Box::new(
-                [found.map(|(host, env)| (host, platform, env)).map_err(Error::Host)].into_iter(),
-            ));
+            let name = named.as_ref().map(|(name, _)| name.as_str());
+            let found = msvc::probe(prober, name, msvc::Installation::of_visual_studio);
+            let found = found.map(|(host, env)| (host, platform, env)).map_err(Error::Host);
+            return Ok(Box::new([found].into_iter()));
         }
-        let sysroot = self.sysroot.iter().map(|dir| {
-            dir.canonicalize().map_err(|error| {
-                Error::Host(format!("the sysroot `{}` cannot be used: {error}", dir.display()))
-            })
-        });
-        let sysroot: Vec<String> = sysroot
-            .map(|dir| Ok(format!("--sysroot={}", dir?.display())))
-            .collect::<Result<_, Error>>()?;
+        let mut sysroot = Vec::new();
+        if let Some(dir) = &self.sysroot {
+            let unusable =
+                |error| format!("the sysroot `{}` cannot be used: {error}", dir.display());
+            let real = dir.canonicalize().map_err(unusable).map_err(Error::Host)?;
+            sysroot.push(format!("--sysroot={}", real.display()));
+        }
         let probe = move |name: &str, flags: &[String]| {
             let (host, platform) =
                 host::probe(prober, name, [&sysroot[..], flags].concat(), self.cross())?;

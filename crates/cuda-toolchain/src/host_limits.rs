@@ -1,13 +1,14 @@
 //! Whether a toolkit accepts a host compiler. Its `crt/host_config.h` decides that, so the compiler
 //! is made to preprocess that header.
 
-use std::path::Path;
-
 use cubuild_os::Hasher;
 use cuda_arch::HostFamily;
 use cuda_model::{HostCompiler, Toolkit};
 
+use crate::dirs::dir_with;
 use crate::probe::{Basis, Prober};
+
+const HEADER: &str = "crt/host_config.h";
 
 /// What nvcc defines for `-allow-unsupported-compiler`.
 const NO_CHECK: &str = "-D__NV_NO_HOST_COMPILER_CHECK=1";
@@ -17,8 +18,7 @@ const OLDEST_TRIED: u32 = 7;
 
 /// Why `toolkit` refuses `host`, if it does. A compiler that cannot be asked is left to nvcc's guard.
 pub(crate) fn objection(prober: &Prober, toolkit: &Toolkit, host: &HostCompiler) -> Option<String> {
-    let mut headers = toolkit.include_dirs.iter().map(|dir| format!("{dir}/crt/host_config.h"));
-    let header = headers.find(|path| Path::new(path).is_file())?;
+    let header = format!("{}/{HEADER}", dir_with(&toolkit.include_dirs, HEADER)?);
     // The version is in the key, since a wrapper stays the same while its compiler changes.
     let mut key = Hasher::default();
     key.all([&header, &host.cxx, &format!("{:?} {}", host.family, host.version)]).all(&host.flags);
@@ -49,7 +49,7 @@ fn ask(
     preprocess(&[NO_CHECK])?;
 
     let (major, minor) = (host.version.major(), host.version.minor());
-    let (name, own, version_macro) = match host.family {
+    let (name, release, version_macro) = match host.family {
         HostFamily::Gnu => ("GCC", major, Some("__GNUC__")),
         HostFamily::Clang => ("clang", major, Some("__clang_major__")),
         // Its own macros cannot be redefined.
@@ -57,7 +57,7 @@ fn ask(
     };
     // The compiler claims to be older ones, so that the message can say which to install.
     let newest = version_macro.and_then(|name| {
-        let older: Vec<u32> = (OLDEST_TRIED..own).collect();
+        let older: Vec<u32> = (OLDEST_TRIED..release).collect();
         let accepted = older.partition_point(|version| {
             preprocess(&[&format!("-U{name}"), &format!("-D{name}={version}")]).is_ok()
         });
@@ -66,5 +66,9 @@ fn ask(
     let limit = newest.map_or("does not accept that".to_owned(), |newest| {
         format!("accepts {name} up to {newest}")
     });
-    Ok(format!("`{}` is {name} {own}, and CUDA {} {limit}", host.cxx, toolkit.version().release()))
+    Ok(format!(
+        "`{}` is {name} {release}, and CUDA {} {limit}",
+        host.cxx,
+        toolkit.version().release()
+    ))
 }

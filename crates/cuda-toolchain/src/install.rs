@@ -10,8 +10,9 @@ use cubuild_os::Process;
 use cuda_model::internal::{near_miss, unique};
 use cuda_model::{Cancel, Environment, Platform};
 
+use crate::candidates::NVCC;
 use crate::catalog::{self, CATALOG};
-use crate::dirs::{expand, no_home};
+use crate::dirs::{cache_dir, expand, no_home, prefix_of};
 use crate::error::Error;
 use crate::toolkit::ArmFlavor;
 
@@ -105,9 +106,11 @@ impl Install {
         });
         clear();
         result?;
-        root(&dir).ok_or_else(|| {
-            Error::Install(format!("the wheels of CUDA {} hold no nvcc", self.version))
-        })
+        root(&dir).ok_or_else(|| self.no_nvcc())
+    }
+
+    fn no_nvcc(&self) -> Error {
+        Error::Install(format!("the wheels of CUDA {} hold no nvcc", self.version))
     }
 
     fn fetch(
@@ -118,57 +121,27 @@ impl Install {
         mut items: BTreeSet<String>,
         progress: &mut dyn FnMut(&str),
     ) -> Result<(), Error> {
-        let libraries: Vec<&str> = BASE
-            .into_iter()
-            .chain(items.iter().filter_map(|item| item.strip_prefix("library ")))
-            .collect();
-        let mut packages =
-            vec![format!("cuda-toolkit[{},{}]=={pin}", COMPILER.join(","), libraries.join(","))];
-        packages.extend(
-            INSPECTORS
-                .iter()
-                .filter(|_| items.contains("cuobjdump"))
-                .map(|name| format!("{name}==13.*")),
-        );
+        let added = items.iter().filter_map(|item| item.strip_prefix("library "));
+        let extras = Vec::from_iter(COMPILER.into_iter().chain(BASE).chain(added)).join(",");
+        let mut packages = vec![format!("cuda-toolkit[{extras}]=={pin}")];
+        if items.contains("cuobjdump") {
+            packages.extend(INSPECTORS.map(|name| format!("{name}==13.*")));
+        }
         self.pip(env, into, &packages, progress)?;
         let wheel = expand(into, "cuda_toolkit-*").pop().and_then(|path| {
             Some(path.file_stem()?.to_str()?.strip_prefix("cuda_toolkit-")?.to_owned())
         });
-        let (root, version) = root(into).zip(wheel).ok_or_else(|| {
-            Error::Install(format!("the wheels of CUDA {} hold no nvcc", self.version))
-        })?;
+        let (root, version) = root(into).zip(wheel).ok_or_else(|| self.no_nvcc())?;
 
         if items.contains("target aarch64") {
             let staging = into.join("aarch64");
             // The compiler's wheel has a header that the target needs too.
-            let mut args =
-                vec![format!("cuda-toolkit[nvcc,nvvm,{}]=={version}", libraries.join(","))];
-            args.extend(
-                (17..40)
-                    .map(|glibc| format!("--platform=manylinux_2_{glibc}_aarch64"))
-                    .chain(["--platform=manylinux2014_aarch64".to_owned()]),
-            );
+            let mut args = vec![format!("cuda-toolkit[{extras}]=={version}")];
+            args.extend((17..40).map(|glibc| format!("--platform=manylinux_2_{glibc}_aarch64")));
+            args.push("--platform=manylinux2014_aarch64".to_owned());
             self.pip(env, &staging, &args, progress)?;
-            let (from, to) = (
-                staging.join(root.strip_prefix(into).unwrap_or(&root)),
-                root.join("targets").join(ArmFlavor::Server.dir()),
-            );
-            fs::create_dir_all(root.join("targets"))
-                .and_then(|()| fs::rename(from, &to))
-                .map_err(Error::io("create", &to))?;
-            [staging, to.join("bin"), to.join("nvvm")]
-                .iter()
-                .for_each(|dir| drop(fs::remove_dir_all(dir)));
-            // Once there is a `targets`, nvcc looks in it for this machine's files too.
-            #[cfg(unix)]
-            for name in ["include", "lib"] {
-                let own = root.join(format!("targets/{}-linux", std::env::consts::ARCH));
-                fs::create_dir_all(&own)
-                    .and_then(|()| {
-                        std::os::unix::fs::symlink(format!("../../{name}"), own.join(name))
-                    })
-                    .map_err(Error::io("create", &own))?;
-            }
+            add_arm_target(&root, &staging.join(root.strip_prefix(into).unwrap_or(&root)))?;
+            drop(fs::remove_dir_all(staging));
         }
         let headers = root.join("include");
         if headers.is_dir() {
@@ -187,24 +160,13 @@ impl Install {
         packages: &[String],
         progress: &mut dyn FnMut(&str),
     ) -> Result<(), Error> {
-        let python = ["python3", "python"]
-            .into_iter()
-            .find(|name| cubuild_os::which(name, env.get_os("PATH")).is_some());
-        let python = python.ok_or_else(|| {
+        let is_installed = |name: &&str| cubuild_os::which(name, env.get_os("PATH")).is_some();
+        let python = ["python3", "python"].into_iter().find(is_installed).ok_or_else(|| {
             Error::Install("there is no Python on PATH; install python3 and pip".to_owned())
         })?;
         let target = cubuild_os::path_text(into);
-        let mut args = vec![
-            python,
-            "-m",
-            "pip",
-            "install",
-            "--only-binary=:all:",
-            "--no-compile",
-            "--no-input",
-            "--target",
-            &target,
-        ];
+        let mut args = vec![python, "-m", "pip", "install", "--only-binary=:all:"];
+        args.extend(["--no-compile", "--no-input", "--target", &target]);
         args.extend(packages.iter().map(String::as_str));
         let env = env
             .clone()
@@ -212,20 +174,16 @@ impl Install {
             .with("PIP_DISABLE_PIP_VERSION_CHECK", "1")
             .with("PIP_USER", "0")
             .with("PYTHONUNBUFFERED", "1");
-        let exit = Process::new(&args, into.parent().unwrap_or(into), &env)
-            .cancel(&self.cancel)
-            .stream(progress)
-            .map_err(Error::io("run", python))?;
-        let last = exit.output.lines().next_back().unwrap_or_default();
-        match exit.success() {
-            true => Ok(()),
-            false if last.contains("No module named pip") => Err(Error::Install(
-                "Python has no pip; install it (Debian: python3-pip)".to_owned(),
-            )),
-            false => {
-                Err(Error::Install(format!("pip could not install `{}`: {last}", packages[0])))
+        let pip = Process::new(&args, into.parent().unwrap_or(into), &env).cancel(&self.cancel);
+        let exit = pip.stream(progress).map_err(Error::io("run", python))?;
+        let why = match exit.output.lines().next_back().unwrap_or_default() {
+            _ if exit.success() => return Ok(()),
+            last if last.contains("No module named pip") => {
+                "Python has no pip; install it (Debian: python3-pip)".to_owned()
             }
-        }
+            last => format!("pip could not install `{}`: {last}", packages[0]),
+        };
+        Err(Error::Install(why))
     }
 
     fn dir(&self, env: &Environment) -> Result<PathBuf, Error> {
@@ -241,18 +199,15 @@ impl Install {
                 "NVIDIA's wheels hold nvcc from 13.0 on; for this one, run `micromamba create -n cuda cuda-version={major}.{minor} cuda-nvcc-impl cuda-cudart-dev`, and activate it"
             )));
         }
-        Ok(crate::cache_dir(env)
-            .ok_or_else(no_home)?
-            .join("toolkits")
-            .join(format!("{major}.{minor}")))
+        Ok(cache_dir(env).ok_or_else(no_home)?.join("toolkits").join(format!("{major}.{minor}")))
     }
 
     /// The request as lines of the record.
     fn items(&self) -> Result<BTreeSet<String>, Error> {
         let mut items = BTreeSet::from(["compiler".to_owned()]);
-        items.extend(
-            (self.version.split('.').count() > 2).then(|| format!("version {}", self.version)),
-        );
+        if self.version.split('.').count() > 2 {
+            items.insert(format!("version {}", self.version));
+        }
         let wheels = || CATALOG.iter().map(|entry| entry.wheel).filter(|wheel| !wheel.is_empty());
         for name in self.with.iter().map(|name| name.trim_start_matches("cuda::")) {
             let wheel = wheels()
@@ -288,6 +243,23 @@ impl Install {
     }
 }
 
+/// Moves the toolkit for aarch64 at `from` among the targets of the one at `root`, without its programs.
+fn add_arm_target(root: &Path, from: &Path) -> Result<(), Error> {
+    let targets = root.join("targets");
+    let to = targets.join(ArmFlavor::Server.dir());
+    let moved = fs::create_dir_all(&targets).and_then(|()| fs::rename(from, &to));
+    moved.map_err(Error::io("create", &to))?;
+    ["bin", "nvvm"].iter().for_each(|name| drop(fs::remove_dir_all(to.join(name))));
+    // Once there is a `targets`, nvcc looks in it for this machine's files too.
+    #[cfg(unix)]
+    for name in ["include", "lib"] {
+        let native = targets.join(format!("{}-linux", std::env::consts::ARCH));
+        let link = |()| std::os::unix::fs::symlink(format!("../../{name}"), native.join(name));
+        fs::create_dir_all(&native).and_then(link).map_err(Error::io("create", &native))?;
+    }
+    Ok(())
+}
+
 /// GCC takes equal headers for one if they were written in the same second, and Thrust has such.
 /// Left to chance, two installations would preprocess differently, and share no cache entries.
 fn give_one_time(dir: &Path, time: SystemTime) -> io::Result<()> {
@@ -305,11 +277,5 @@ fn recorded(dir: &Path) -> BTreeSet<String> {
 }
 
 fn root(dir: &Path) -> Option<PathBuf> {
-    Some(
-        expand(dir, &format!("nvidia/cu*/bin/nvcc{}", std::env::consts::EXE_SUFFIX))
-            .pop()?
-            .parent()?
-            .parent()?
-            .to_owned(),
-    )
+    prefix_of(expand(dir, &format!("nvidia/cu*/bin/{NVCC}")).pop()?)
 }

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use cubuild_os::path_text;
 use cuda_model::internal::{near_miss, unique};
-use cuda_model::{Library, LinkItem};
+use cuda_model::{Library, LinkItem, Toolchain};
 
 use crate::catalog::{self, Entry};
-use crate::dirs::{expand, path_list, real_dirs};
+use crate::dirs::{dir_with, expand, is_searched_by_loader, path_list, real_dirs, wheels_dir};
 use crate::found::Found;
+use crate::variables::VARIABLES;
 
 /// These come with the driver. Linking takes a stub, which must never be loaded.
 const FROM_DRIVER: [&str; 2] = ["cuda_driver", "nvml"];
@@ -73,9 +75,9 @@ impl Found {
     pub(crate) fn prefixes(&self) -> Vec<PathBuf> {
         let env = &self.prober.env;
         // CMake's own lists have semicolons, and many write the variable so.
-        let given = path_list(env, "CMAKE_PREFIX_PATH").into_iter().flat_map(|entry| {
-            cubuild_os::path_text(entry).split(';').map(PathBuf::from).collect::<Vec<_>>()
-        });
+        let given = path_list(env, "CMAKE_PREFIX_PATH")
+            .into_iter()
+            .flat_map(|entry| path_text(entry).split(';').map(PathBuf::from).collect::<Vec<_>>());
         let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter(|_| !self.cross);
         let active = active.filter_map(|name| env.get_os(name)).flat_map(|prefix| {
             let prefix = Path::new(prefix);
@@ -105,41 +107,20 @@ impl Found {
             let mut library = Library::default();
             library.include_dirs.clone_from(&self.toolchain.toolkit.include_dirs);
             library.link.push(LinkItem::File(emulator.runtime.clone()));
-            library
-                .runtime_dirs
-                .extend(Path::new(&emulator.runtime).parent().map(cubuild_os::path_text));
+            library.runtime_dirs.extend(Path::new(&emulator.runtime).parent().map(path_text));
             return Ok(library);
         }
         let (mut library, is_archive) =
             self.locate(entry, static_form).map_err(|tried| self.missing(name, entry, &tried))?;
-        let own = entry.deps.split_whitespace().map(|dep| match static_form {
-            true => format!(
-                "{}_static{}",
-                dep.trim_end_matches('?'),
-                if dep.ends_with('?') { "?" } else { "" }
-            ),
-            false => dep.to_owned(),
-        });
-        let more = entry
-            .static_deps
-            .filter(|_| static_form)
-            .unwrap_or_default()
-            .split_whitespace()
-            .map(str::to_owned);
-        for dep in more
-            .clone()
-            .filter(|dep| !dep.starts_with("culibos"))
-            .chain(own)
-            .chain(more.filter(|dep| dep.starts_with("culibos")))
-        {
-            match self.of_toolkit(dep.trim_end_matches('?')) {
+        for (dep, is_optional) in entry.needs(static_form) {
+            match self.of_toolkit(&dep) {
                 Ok(other) => {
                     library.include_dirs.extend(other.include_dirs);
                     library.link.extend(other.link);
                     library.runtime_dirs.extend(other.runtime_dirs);
                     library.device_archives.extend(other.device_archives);
                 }
-                Err(_) if dep.ends_with('?') => {}
+                Err(_) if is_optional => {}
                 Err(why) => return Err(format!("`cuda::{name}` needs another library: {why}")),
             }
         }
@@ -161,142 +142,90 @@ impl Found {
 
     /// The library's own file and headers, and whether it is an archive. Or else the places tried.
     fn locate(&self, entry: Entry, static_form: bool) -> Result<(Library, bool), Vec<String>> {
-        let (toolkit, host, windows) =
-            (&self.toolchain.toolkit, &self.toolchain.host, self.toolchain.platform.is_windows());
-        let dirs = self.library_dirs(entry);
-        let mut library = Library::default();
-        let stems = entry
-            .files
-            .split_whitespace()
-            .map(|stem| if static_form { format!("{stem}_static") } else { stem.to_owned() });
-        let patterns: Vec<String> = stems
-            .flat_map(|stem| match (windows, static_form || entry.name.ends_with("_static")) {
-                (true, _) => vec![format!("{stem}.lib")],
-                (false, true) => vec![format!("lib{stem}.a")],
-                // The wheels have no unversioned link.
-                (false, false) => {
-                    vec![format!("lib{stem}.so"), format!("lib{stem}.so.*"), format!("lib{stem}.a")]
-                }
-            })
-            .collect();
-        let file = dirs.iter().find_map(|dir| {
-            patterns.iter().find_map(|pattern| {
-                expand(Path::new(dir), pattern)
-                    .into_iter()
-                    .min_by_key(|path| path.as_os_str().len())
-            })
-        });
+        let (windows, mut library) = (self.toolchain.platform.is_windows(), Library::default());
+        let (dirs, patterns) =
+            (self.library_dirs(entry), entry.file_patterns(static_form, windows));
+        let shortest = |dir: &String, pattern: &String| {
+            expand(Path::new(dir), pattern).into_iter().min_by_key(|path| path.as_os_str().len())
+        };
+        let file = dirs.iter().find_map(|dir| patterns.iter().find_map(|name| shortest(dir, name)));
         if file.is_none() && !patterns.is_empty() {
             return Err(dirs);
         }
-        let lib_dir = file.as_deref().and_then(Path::parent);
+        // The folders beside which its headers and DLLs may lie.
+        let near: Vec<&Path> =
+            file.iter().flat_map(|file| file.ancestors().skip(1).take(3)).collect();
         if !entry.header.is_empty() {
-            let near = lib_dir
-                .into_iter()
-                .flat_map(|dir| dir.ancestors().take(3))
-                .map(|dir| dir.join("include"));
-            let system = host
-                .include_dirs
-                .iter()
-                .filter(|_| SEPARATE.contains(&entry.name))
-                .map(PathBuf::from);
-            let given = path_list(&self.prober.env, "CUBUILD_LIBRARY_PATH")
-                .into_iter()
-                .map(|dir| dir.join("include"));
-            let places = real_dirs(
-                toolkit
-                    .include_dirs
-                    .iter()
-                    .map(PathBuf::from)
-                    .chain(near)
-                    .chain(given)
-                    .chain(system),
-            );
-            let dir = places.iter().find(|dir| Path::new(dir).join(entry.header).is_file());
-            library.include_dirs.push(
-                dir.ok_or_else(|| {
-                    places
-                        .iter()
-                        .map(|dir| format!("{dir} (for {})", entry.header))
-                        .collect::<Vec<_>>()
-                })?
-                .clone(),
-            );
+            library.include_dirs.push(self.header_dir(entry, &near)?);
         }
-        let Some((file, lib_dir)) = file.as_ref().map(cubuild_os::path_text).zip(lib_dir) else {
-            return Ok((library, false));
-        };
+        let Some(file) = file.as_ref().map(path_text) else { return Ok((library, false)) };
         let is_archive = file.ends_with(".a");
+        library.of_driver = FROM_DRIVER.contains(&entry.name);
         if windows && !static_form {
-            let bins = lib_dir
-                .ancestors()
-                .take(3)
-                .flat_map(|dir| ["bin", "bin/x64", "bin/x86_64"].map(|bin| dir.join(bin)));
-            library.runtime_dirs = real_dirs(bins);
-        } else if !is_archive && !windows && !FROM_DRIVER.contains(&entry.name) {
-            let dir = cubuild_os::path_text(lib_dir);
-            let by_default = ["/usr/lib", "/lib"].iter().any(|top| dir.starts_with(top))
-                && host.lib_dirs.contains(&dir);
-            library.runtime_dirs.extend((!by_default).then_some(dir));
+            let bins = |dir: &&Path| ["bin", "bin/x64", "bin/x86_64"].map(|bin| dir.join(bin));
+            library.runtime_dirs = real_dirs(near.iter().flat_map(bins));
+        } else if !is_archive && !windows && !library.of_driver {
+            library.runtime_dirs.push(path_text(near[0]));
+            library.runtime_dirs.retain(|dir| !is_searched_by_loader(dir, &self.toolchain.host));
         }
         library
             .device_archives
             .extend((static_form && entry.name == "cufft").then(|| file.clone()));
-        library.of_driver = FROM_DRIVER.contains(&entry.name);
         library.link.push(LinkItem::File(file));
         Ok((library, is_archive))
     }
 
+    /// The directory that has the library's header, or else the places tried.
+    fn header_dir(&self, entry: Entry, near: &[&Path]) -> Result<String, Vec<String>> {
+        let Toolchain { toolkit, host, .. } = &self.toolchain;
+        let given = path_list(&self.prober.env, "CUBUILD_LIBRARY_PATH");
+        let mut dirs = Vec::from_iter(toolkit.include_dirs.iter().map(PathBuf::from));
+        dirs.extend(near.iter().map(|dir| dir.join("include")));
+        dirs.extend(given.iter().map(|dir| dir.join("include")));
+        if SEPARATE.contains(&entry.name) {
+            dirs.extend(host.include_dirs.iter().map(PathBuf::from));
+        }
+        let dirs = real_dirs(dirs);
+        let tried = || dirs.iter().map(|dir| format!("{dir} (for {})", entry.header)).collect();
+        dir_with(&dirs, entry.header).cloned().ok_or_else(tried)
+    }
+
     fn library_dirs(&self, entry: Entry) -> Vec<String> {
         let (toolkit, env) = (&self.toolchain.toolkit, &self.prober.env);
-        let root = Path::new(&toolkit.root);
+        let (root, is_separate) = (Path::new(&toolkit.root), SEPARATE.contains(&entry.name));
         let below = |prefix: PathBuf| ["lib64", "lib/x64", "lib", "."].map(|lib| prefix.join(lib));
-        let given = [
-            format!("{}_ROOT", entry.name.to_ascii_uppercase()),
-            "CUBUILD_LIBRARY_PATH".to_owned(),
-        ];
-        let given =
-            given.iter().filter(|name| crate::variables::VARIABLES.contains(&name.as_str()));
+        let of_library = format!("{}_ROOT", entry.name.to_ascii_uppercase());
+        let given = [&of_library, "CUBUILD_LIBRARY_PATH"]
+            .into_iter()
+            .filter(|name| VARIABLES.contains(name));
         let mut dirs: Vec<PathBuf> =
             given.flat_map(|name| path_list(env, name)).flat_map(below).collect();
-        let stubs = toolkit.lib_dirs.iter().map(|dir| Path::new(dir).join("stubs"));
-        dirs.extend(
-            stubs.filter(|_| FROM_DRIVER.contains(&entry.name.trim_end_matches("_static"))),
-        );
+        if FROM_DRIVER.contains(&entry.name.trim_end_matches("_static")) {
+            dirs.extend(toolkit.lib_dirs.iter().map(|dir| Path::new(dir).join("stubs")));
+        }
         dirs.extend(toolkit.lib_dirs.iter().map(PathBuf::from));
         if !self.cross {
-            dirs.extend(
-                ["extras/CUPTI/lib64", "nvvm/lib64", "nvvm/lib/x64", "compute-sanitizer"]
-                    .map(|dir| root.join(dir)),
-            );
+            let apart = ["extras/CUPTI/lib64", "nvvm/lib64", "nvvm/lib/x64", "compute-sanitizer"];
+            dirs.extend(apart.map(|dir| root.join(dir)));
             // Wheels such as cuDNN's lie beside the toolkit's, and conda's in the environment itself.
-            dirs.extend(
-                root.parent()
-                    .filter(|dir| dir.ends_with("nvidia"))
-                    .map(|dir| dir.join(entry.name).join("lib")),
-            );
+            dirs.extend(wheels_dir(&toolkit.root).map(|dir| dir.join(entry.name).join("lib")));
             dirs.extend(root.join("conda-meta").is_dir().then(|| root.join("lib")));
-            dirs.extend(
-                path_list(env, "LD_LIBRARY_PATH")
-                    .into_iter()
-                    .filter(|dir| SEPARATE.contains(&entry.name) || !self.is_another_toolkits(dir)),
-            );
+            let of_loader = path_list(env, "LD_LIBRARY_PATH").into_iter();
+            dirs.extend(of_loader.filter(|dir| is_separate || !self.is_another_toolkits(dir)));
         }
-        if SEPARATE.contains(&entry.name) {
+        if is_separate {
             dirs.extend(self.toolchain.host.lib_dirs.iter().map(PathBuf::from));
-            dirs.extend(
-                ["/usr/lib/wsl/lib", "/usr/local/nvidia/lib64"]
-                    .map(PathBuf::from)
-                    .into_iter()
-                    .filter(|_| !self.cross),
-            );
+        }
+        if is_separate && !self.cross {
+            dirs.extend(["/usr/lib/wsl/lib", "/usr/local/nvidia/lib64"].map(PathBuf::from));
         }
         real_dirs(dirs)
     }
 
     fn is_another_toolkits(&self, dir: &Path) -> bool {
-        let own = real_dirs([dir]).iter().any(|dir| self.toolchain.toolkit.lib_dirs.contains(dir));
-        !own && !expand(dir, "libcudart*").is_empty()
+        let is_ours =
+            real_dirs([dir]).iter().any(|dir| self.toolchain.toolkit.lib_dirs.contains(dir));
+        !is_ours && !expand(dir, "libcudart*").is_empty()
     }
 
     fn missing(&self, name: &str, entry: Entry, tried: &[String]) -> String {

@@ -19,7 +19,7 @@ const RELOCATABLE_MARK: &[u8] = b"__fatbinwrap_";
 
 impl Found {
     /// Records in the toolchain what the libraries are that `lookups` lead to, and which of its
-    /// include directories are the compiler's own.
+    /// include directories are the compiler's implied.
     pub fn look_up(&mut self, lookups: &Lookups) {
         let by_name =
             lookups.library_dirs.iter().flat_map(|dir| files_in(dir, &lookups.library_names));
@@ -28,11 +28,11 @@ impl Found {
             .library_files
             .extend(files.filter_map(|path| Some((path.clone(), examine(&path)?))));
 
-        let own = &mut self.toolchain.host.include_dirs;
+        let implied = &mut self.toolchain.host.include_dirs;
         for dir in &lookups.system_include_dirs {
             let real = Path::new(dir).canonicalize().map(cubuild_os::path_text);
-            if !own.contains(dir) && real.is_ok_and(|real| own.contains(&real)) {
-                own.push(dir.clone());
+            if !implied.contains(dir) && real.is_ok_and(|real| implied.contains(&real)) {
+                implied.push(dir.clone());
             }
         }
     }

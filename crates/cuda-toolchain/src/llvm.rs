@@ -35,12 +35,12 @@ impl Found {
                 platform.triple()
             )));
         }
-        let own = &self.toolchain.host;
+        let chosen = &self.toolchain.host;
         let names = [format!("clang++-{MAJOR}"), "clang++".to_owned()];
         let on_path =
             names.iter().flat_map(|name| host::probe(&self.prober, name, Vec::new(), None));
         let mut why = format!("no clang {MAJOR} is on PATH");
-        for clang in [own.clone()].into_iter().chain(on_path.map(|(clang, _)| clang)) {
+        for clang in [chosen.clone()].into_iter().chain(on_path.map(|(clang, _)| clang)) {
             if clang.family != HostFamily::Clang || clang.version.major() != MAJOR {
                 continue;
             }

@@ -95,12 +95,12 @@ pub(crate) fn probe(
         (Some(cl), None) => Installation::with_own_variables(prober, cl),
         (None, usual) => usual,
     };
-    let own = chosen
+    let msvc = chosen
         .ok_or("MSVC for 64 bits was not found; install the C++ build tools of Visual Studio")?;
-    let cl = &own.cl;
-    let mut host = HostCompiler::new(HostFamily::Msvc, cl, &own.beside("lib.exe"));
+    let cl = &msvc.cl;
+    let mut host = HostCompiler::new(HostFamily::Msvc, cl, &msvc.beside("lib.exe"));
     // A `cl` without the compiler's own parts beside it is a wrapper, whose answer is not kept.
-    let front_end = Some(own.beside("c1xx.dll")).filter(|path| Path::new(path).is_file());
+    let front_end = Some(msvc.beside("c1xx.dll")).filter(|path| Path::new(path).is_file());
     host.version = version(&prober.cached(&[cl], |_| front_end.clone().map(|path| vec![path]))?)
         .ok_or_else(|| format!("`{cl}` does not answer as MSVC does"))?;
     if host.version < OLDEST {
@@ -109,12 +109,12 @@ pub(crate) fn probe(
             host.version
         ));
     }
-    (host.cc, host.linker) = (Some(cl.clone()), own.beside("link.exe"));
-    (host.include_dirs, host.lib_dirs) = (own.dirs("INCLUDE"), own.dirs("LIB"));
-    host.helpers = ["c1.dll", "c1xx.dll", "c2.dll"].map(|name| own.beside(name)).to_vec();
+    (host.cc, host.linker) = (Some(cl.clone()), msvc.beside("link.exe"));
+    (host.include_dirs, host.lib_dirs) = (msvc.dirs("INCLUDE"), msvc.dirs("LIB"));
+    host.helpers = ["c1.dll", "c1xx.dll", "c2.dll"].map(|name| msvc.beside(name)).to_vec();
 
-    let language = own.language();
-    let mut env = own.env;
+    let language = msvc.language();
+    let mut env = msvc.env;
     // Ninja understands the notes of `/showIncludes` in English only.
     env.push(("VSLANG".to_owned(), Some(language)));
     // Under Visual Studio, the tools would send all that they print past cubuild, to its window.

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use cubuild_os::is_same_file;
-use cuda_arch::{Arch, Support, Version};
+use cuda_arch::{Arch, Support};
 
-use crate::probe::{Prober, macro_value};
+use crate::probe::{Prober, macro_value, macro_version};
 
 /// The answer to a dry run, and the architectures.
 #[derive(Debug, Clone)]
@@ -42,16 +42,12 @@ impl Nvcc {
 
     /// The directories in a variable that holds `-I`, `-isystem` or `-L` flags.
     pub(crate) fn dirs(&self, name: &str) -> Vec<String> {
-        let words = shlex::split(&self.variable(name).unwrap_or_default().replace('\\', "/"))
-            .unwrap_or_default();
-        let bare = |word: &String| {
-            ["-I", "-L", "/LIBPATH:", "-isystem"]
-                .iter()
-                .find_map(|flag| word.strip_prefix(flag))
-                .unwrap_or(word)
-                .to_owned()
+        let flags = self.variable(name).unwrap_or_default().replace('\\', "/");
+        let bare = |word: String| {
+            let options = ["-I", "-L", "/LIBPATH:", "-isystem"];
+            options.iter().find_map(|option| word.strip_prefix(option)).unwrap_or(&word).to_owned()
         };
-        words.iter().map(bare).filter(|dir| !dir.is_empty()).collect()
+        shlex::split(&flags).into_iter().flatten().map(bare).filter(|dir| !dir.is_empty()).collect()
     }
 
     /// The directory of the real nvcc, behind any wrapper script.
@@ -103,13 +99,10 @@ fn helpers(dry_run: &str) -> Vec<String> {
 }
 
 fn parse_support(dry_run: &str, listing: &str) -> Option<Support> {
-    let part = |name: &str| macro_value(dry_run, &format!("__CUDACC_VER_{name}__"));
-    let version = Version::new(part("MAJOR")?, part("MINOR")?, part("BUILD")?);
+    let macros = ["__CUDACC_VER_MAJOR__", "__CUDACC_VER_MINOR__", "__CUDACC_VER_BUILD__"];
+    let version = macro_version(dry_run, macros)?;
     let default = Arch::new(u16::try_from(macro_value(dry_run, "__CUDA_ARCH__")? / 10).ok()?);
-    let listed: Vec<Arch> = listing
-        .split_whitespace()
-        .filter(|word| word.starts_with("sm_"))
-        .filter_map(|word| word.parse().ok())
-        .collect();
+    let names = listing.split_whitespace().filter(|word| word.starts_with("sm_"));
+    let listed: Vec<Arch> = names.flat_map(str::parse).collect();
     (!listed.is_empty()).then(|| Support::new(version, listed, default))
 }

@@ -2,17 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use cubuild_os::{Exit, Hasher, Process, Stamp, is_script};
+use cubuild_os::{Digest, Exit, Hasher, Process, Stamp, is_script};
+use cuda_arch::Version;
 use cuda_model::Environment;
 
-use crate::variables::pinned;
+use crate::variables::PINNED;
 
 /// The variables that compilers and the driver read when they are asked, besides those of every compile.
 const READ_BY_TOOLS: [&str; 4] =
     ["PATH", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"];
-
-/// The variables that shells and Make change all the time.
-const BOOKKEEPING: [&str; 7] = ["_", "PWD", "OLDPWD", "SHLVL", "MAKEFLAGS", "MAKELEVEL", "MFLAGS"];
 
 /// What an answer rests on, besides its question.
 pub(crate) enum Basis {
@@ -57,12 +55,8 @@ impl Prober {
         watched: impl Fn(&str) -> Option<Vec<String>>,
     ) -> Result<String, String> {
         let mut key = Hasher::default();
-        key.all(args).all(
-            pinned(&self.env)
-                .into_iter()
-                .map(|(name, value)| name + "=" + &value.unwrap_or_default()),
-        );
-        for name in READ_BY_TOOLS {
+        key.all(args);
+        for name in PINNED.iter().chain(&READ_BY_TOOLS) {
             key.all(self.env.get(name));
         }
         let basis = |answer: &str| {
@@ -103,11 +97,7 @@ impl Prober {
         let files = match basis {
             Basis::Files(files) => files,
             Basis::FilesAndVariables(files) => {
-                for (name, value) in self.env.iter() {
-                    if !BOOKKEEPING.iter().any(|known| name == *known) {
-                        seal.add(name.as_encoded_bytes()).add(value.as_encoded_bytes());
-                    }
-                }
+                seal.add(Digest::of_variables(&self.env.readable(None)));
                 files
             }
             Basis::Unknown => return None,
@@ -141,4 +131,10 @@ pub(crate) fn macro_value(text: &str, name: &str) -> Option<u32> {
         let digits = rest.split(|c: char| !c.is_ascii_digit()).next()?;
         digits.parse().ok().filter(|_| before.ends_with("define") || before.ends_with("-D"))
     })
+}
+
+/// The version whose three numbers `text` gives to these macros.
+pub(crate) fn macro_version(text: &str, names: [&str; 3]) -> Option<Version> {
+    let [major, minor, patch] = names.map(|name| macro_value(text, name));
+    Some(Version::new(major?, minor?, patch?))
 }

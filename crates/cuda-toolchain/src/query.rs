@@ -11,7 +11,7 @@ use crate::toolkit::ArmFlavor;
 use crate::variables::{CompilerCommand, is_clang};
 
 /// What toolchain is wanted.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Query {
     pub(crate) env: Environment,
     pub(crate) cuda: Selection,
@@ -28,20 +28,7 @@ pub struct Query {
 impl Query {
     /// The first toolkit that the environment leads to, for this machine.
     pub fn new(env: Environment) -> Self {
-        let (cuda, requirement, host_compiler, cuda_compiler, target, arm, sysroot, python) =
-            Default::default();
-        Self {
-            env,
-            cuda,
-            requirement,
-            host_compiler,
-            cuda_compiler,
-            allow_unsupported_host: false,
-            target,
-            arm,
-            sysroot,
-            python,
-        }
+        Self { env, ..Self::default() }
     }
 
     /// Takes the user's choice of toolkit.

@@ -132,26 +132,21 @@ impl Query {
     }
 
     fn toolkit(&self, prober: &Prober, host: &Host) -> Result<Choice, Error> {
-        let chosen = match &self.cuda {
-            Selection::Version(version) => Some((version, "--cuda")),
-            _ => None,
-        };
-        let wanted: Vec<(&VersionReq, &str)> = chosen
-            .into_iter()
-            .chain(self.requirement.iter().map(|version| (version, "the project")))
-            .collect();
+        let mut wanted: Vec<(&VersionReq, &str)> = Vec::new();
+        if let Selection::Version(version) = &self.cuda {
+            wanted.push((version, "--cuda"));
+        }
+        wanted.extend(self.requirement.iter().map(|version| (version, "the project")));
         let (mut skipped, mut notices) = (Vec::new(), Vec::new());
+        let objection = |version: Version| wanted.iter().find(|(asked, _)| !asked.matches(version));
+        let fits = |toolkit: Toolkit| match objection(toolkit.version()) {
+            Some((asked, who)) => Err(format!(
+                "it is CUDA {}, and {who} asks for {asked}",
+                toolkit.version().release()
+            )),
+            None => Ok(toolkit),
+        };
         for candidate in self.candidates() {
-            let fits = |toolkit: Toolkit| match wanted
-                .iter()
-                .find(|(version, _)| !version.matches(toolkit.version()))
-            {
-                Some((version, who)) => Err(format!(
-                    "it is CUDA {}, and {who} asks for {version}",
-                    toolkit.version().release()
-                )),
-                None => Ok(toolkit),
-            };
             let (path, origin) = (candidate.path.display(), &candidate.origin);
             match self.examine(prober, &candidate, host).and_then(fits) {
                 Ok(toolkit) => return Ok(Choice { toolkit, candidate, skipped, notices }),
@@ -172,12 +167,10 @@ impl Query {
         let asked: String =
             wanted.iter().map(|(version, who)| format!(" ({who} asks for {version})")).collect();
         let tried: String = skipped.iter().map(|line| format!("\n  {line}")).collect();
-        let fits_all =
-            |version: &Version| wanted.iter().all(|(wanted, _)| wanted.matches(*version));
         let releases = (0..10)
             .map(|minor| Version::new(13, minor, 0))
             .chain((0..10).rev().map(|minor| Version::new(12, minor, 0)));
-        let get = match releases.into_iter().find(fits_all) {
+        let get = match releases.into_iter().find(|release| objection(*release).is_none()) {
             Some(version) if version.major() == 13 => {
                 format!("Run `cubuild toolkit install {}`", version.release())
             }
@@ -210,14 +203,11 @@ impl Query {
                 OLDEST.release()
             ));
         }
-        let target = self
-            .cross()
-            .map(|platform| toolkit::target_dir(&toolkit::root(&nvcc), platform, self.arm))
-            .transpose()?;
-        let flags: Vec<String> =
-            target.iter().flat_map(|dir| ["-target-dir".to_owned(), dir.clone()]).collect();
-        if target.is_some() {
-            nvcc = Nvcc::probe(&prober, &path, &host.cxx, &flags)?;
+        let (mut target, mut flags) = (None, Vec::new());
+        if let Some(platform) = self.cross() {
+            let dir = toolkit::target_dir(&toolkit::root(&nvcc), platform, self.arm)?;
+            flags.extend(["-target-dir".to_owned(), dir.clone()]);
+            (nvcc, target) = (Nvcc::probe(&prober, &path, &host.cxx, &flags)?, Some(dir));
         }
         let mut toolkit =
             toolkit::describe(&nvcc, self.cross().unwrap_or(platform), target.as_deref(), host)?;

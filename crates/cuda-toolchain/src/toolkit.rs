@@ -1,11 +1,14 @@
 //! A toolkit's directories. What nvcc reports is verified, since the wheels' nvcc reports wrongly.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use cubuild_os::path_text;
 use cuda_arch::Version;
 use cuda_model::{HostCompiler, Platform, Toolkit};
 
-use crate::dirs::{expand, real_dirs};
+use crate::dirs::{dir_with, expand, real_dirs, wheels_dir};
 use crate::nvcc::Nvcc;
 use crate::probe::macro_value;
 
@@ -54,13 +57,9 @@ pub fn survey(
     let mut tops: Vec<PathBuf> = match target {
         Some(target) => vec![root.join("targets").join(target)],
         None => {
-            let own: &[&str] =
-                if platform.cpu() == "aarch64" { &["sbsa", "aarch64"] } else { &[platform.cpu()] };
-            own.iter()
-                .map(|name| root.join(format!("targets/{name}-linux")))
-                .filter(|dir| dir.is_dir())
-                .take(1)
-                .collect()
+            let names = target_names(platform, None);
+            let mut dirs = names.iter().map(|name| root.join("targets").join(name));
+            dirs.find(|dir| dir.is_dir()).into_iter().collect()
         }
     };
     // A conda environment's own include and lib hold everything else that is installed in it.
@@ -85,13 +84,7 @@ pub(crate) fn target_dir(
     platform: &Platform,
     flavor: Option<ArmFlavor>,
 ) -> Result<String, String> {
-    let wanted: Vec<String> = match (platform.cpu(), flavor) {
-        ("aarch64", Some(flavor)) => vec![flavor.dir().to_owned()],
-        ("aarch64", None) => {
-            [ArmFlavor::Server, ArmFlavor::Jetson].map(|flavor| flavor.dir().to_owned()).to_vec()
-        }
-        (cpu, _) => vec![format!("{cpu}-linux")],
-    };
+    let wanted = target_names(platform, flavor);
     let present: Vec<&String> =
         wanted.iter().filter(|name| root.join("targets").join(name).is_dir()).collect();
     match present[..] {
@@ -102,6 +95,17 @@ pub(crate) fn target_dir(
             platform.triple()
         )),
         _ => Err("it has libraries both for Arm servers and for Jetson; choose with `--arm server` or `--arm jetson`".to_owned()),
+    }
+}
+
+/// The names that a platform's directory under `targets` may have.
+fn target_names(platform: &Platform, flavor: Option<ArmFlavor>) -> Vec<String> {
+    match (platform.cpu(), flavor) {
+        ("aarch64", Some(flavor)) => vec![flavor.dir().to_owned()],
+        ("aarch64", None) => {
+            [ArmFlavor::Server, ArmFlavor::Jetson].map(|flavor| flavor.dir().to_owned()).to_vec()
+        }
+        (cpu, _) => vec![format!("{cpu}-linux")],
     }
 }
 
@@ -117,32 +121,24 @@ pub(crate) fn describe(
     host: &HostCompiler,
 ) -> Result<Toolkit, String> {
     let root = root(nvcc);
-    let mut toolkit = Toolkit::new(&cubuild_os::path_text(&root), &nvcc.path, nvcc.support.clone());
-    let (includes, libs) = survey(&root, platform, target);
-    let reported = real_dirs([nvcc.dirs("INCLUDES"), nvcc.dirs("SYSTEM_INCLUDES")].concat());
+    let mut toolkit = Toolkit::new(&path_text(&root), &nvcc.path, nvcc.support.clone());
+    let (surveyed_includes, surveyed_libs) = survey(&root, platform, target);
+    let mut includes = real_dirs([nvcc.dirs("INCLUDES"), nvcc.dirs("SYSTEM_INCLUDES")].concat());
+    let mut libs = [nvcc.dirs("LIBRARIES"), surveyed_libs].concat();
     // Debian's nvcc names no directory, and relies on those of the system.
     let has_runtime = |dir: &String| Path::new(dir).join("cuda_runtime.h").is_file();
-    let system = !reported.iter().any(has_runtime);
+    let system = !includes.iter().any(has_runtime);
+    includes.extend(surveyed_includes);
     let prefix =
         Path::new(&nvcc.path).ancestors().find(|dir| dir.join("include/cuda_runtime.h").is_file());
-    let (system_includes, system_libs) = match prefix.filter(|_| system) {
-        Some(prefix) => (
-            vec![prefix.join("include")],
-            vec![prefix.join(format!("lib/{}-linux-gnu", platform.cpu())), prefix.join("lib64")],
-        ),
-        None => (
-            host.include_dirs
-                .iter()
-                .filter(|dir| system && has_runtime(dir))
-                .map(PathBuf::from)
-                .collect(),
-            Vec::new(),
-        ),
-    };
-    toolkit.include_dirs =
-        real_dirs(reported.iter().chain(&includes).map(PathBuf::from).chain(system_includes));
-    toolkit.lib_dirs =
-        real_dirs(nvcc.dirs("LIBRARIES").iter().chain(&libs).map(PathBuf::from).chain(system_libs));
+    if let Some(prefix) = prefix.filter(|_| system).map(path_text) {
+        includes.push(format!("{prefix}/include"));
+        libs.push(format!("{prefix}/lib/{}-linux-gnu", platform.cpu()));
+        libs.push(format!("{prefix}/lib64"));
+    } else if system {
+        includes.extend(host.include_dirs.iter().filter(|dir| has_runtime(dir)).cloned());
+    }
+    (toolkit.include_dirs, toolkit.lib_dirs) = (real_dirs(includes), real_dirs(libs));
     toolkit.lib_dirs.retain(|dir| !dir.ends_with("/stubs"));
     toolkit.helpers = nvcc.helpers();
     toolkit.helpers.retain(|helper| *helper != nvcc.path);
@@ -160,14 +156,10 @@ pub(crate) fn describe(
     let nvvm = nvcc.variable("NVVMIR_LIBRARY_DIR").and_then(|dir| Path::new(dir).parent());
     if nvvm.is_some_and(|dir| !dir.join("lib64/libnvvm.so").exists()) {
         // It runs on this machine, so a cross build's libraries do not serve.
-        let own = toolkit
-            .lib_dirs
-            .iter()
-            .filter(|_| target.is_none())
-            .map(PathBuf::from)
-            .chain([root.join("lib")]);
-        toolkit.misplaced_nvvm =
-            own.flat_map(|dir| expand(&dir, "libnvvm.so*")).next().map(cubuild_os::path_text);
+        let native = toolkit.lib_dirs.iter().filter(|_| target.is_none()).map(PathBuf::from);
+        let mut found =
+            native.chain([root.join("lib")]).flat_map(|dir| expand(&dir, "libnvvm.so*"));
+        toolkit.misplaced_nvvm = found.next().map(path_text);
     }
     toolkit.bin2c = nvcc.tool("bin2c");
     if !toolkit.include_dirs.iter().any(has_runtime) {
@@ -181,45 +173,33 @@ pub(crate) fn describe(
 
 /// Parts of different releases give errors that name none of them.
 fn check_one_version(toolkit: &Toolkit) -> Result<(), String> {
-    let mut parts: Vec<(String, Version)> = Vec::new();
-    let header = toolkit
-        .include_dirs
-        .iter()
-        .map(|dir| format!("{dir}/cuda_runtime_api.h"))
-        .find(|path| Path::new(path).is_file());
-    if let Some(header) = header {
-        // The version stands near the top of a large file.
-        let mut head = Vec::new();
-        drop(std::fs::File::open(&header).and_then(|file| {
-            std::io::Read::read_to_end(&mut std::io::Read::take(file, 32 << 10), &mut head)
-        }));
-        let number = macro_value(&String::from_utf8_lossy(&head), "CUDART_VERSION");
-        parts.extend(
-            number.map(|number| (header, Version::new(number / 1000, number % 1000 / 10, 0))),
-        );
-    }
-    if let Some(site) = Path::new(&toolkit.root)
-        .parent()
-        .filter(|dir| dir.ends_with("nvidia"))
-        .and_then(Path::parent)
-    {
-        for (name, wheel) in ["nvidia_nvvm-", "nvidia_cuda_crt-"]
-            .iter()
-            .filter_map(|name| Some((name, expand(site, &format!("{name}*")).into_iter().next()?)))
-        {
-            let file = wheel.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let version = file[name.len()..].trim_end_matches(".dist-info").parse().ok();
-            parts.extend(version.map(|version| {
-                (format!("the wheel {}", name.trim_end_matches('-').replace('_', "-")), version)
-            }));
-        }
-    }
+    let wheels = ["nvidia_nvvm", "nvidia_cuda_crt"].map(|name| version_of_wheel(toolkit, name));
+    let mut parts = [version_of_runtime(toolkit)].into_iter().chain(wheels).flatten();
     let release = toolkit.version().release();
-    match parts.iter().find(|(_, version)| version.release() != release) {
+    match parts.find(|(_, version)| version.release() != release) {
         Some((part, version)) => Err(format!(
             "it mixes versions: nvcc is {release}, but {part} is {}; install all parts from one release",
             version.release()
         )),
         None => Ok(()),
     }
+}
+
+/// The path of the runtime's header, and the version that it states.
+fn version_of_runtime(toolkit: &Toolkit) -> Option<(String, Version)> {
+    let name = "cuda_runtime_api.h";
+    let (header, mut head) =
+        (format!("{}/{name}", dir_with(&toolkit.include_dirs, name)?), Vec::new());
+    // The version stands near the top of a large file.
+    File::open(&header).ok()?.take(32 << 10).read_to_end(&mut head).ok()?;
+    let number = macro_value(&String::from_utf8_lossy(&head), "CUDART_VERSION")?;
+    Some((header, Version::new(number / 1000, number % 1000 / 10, 0)))
+}
+
+/// A description of the toolkit's wheel with this name, and its version.
+fn version_of_wheel(toolkit: &Toolkit, name: &str) -> Option<(String, Version)> {
+    let records = expand(wheels_dir(&toolkit.root)?.parent()?, &format!("{name}-*"));
+    let file = records.first()?.file_name()?.to_str()?;
+    let version = file[name.len() + 1..].trim_end_matches(".dist-info").parse().ok()?;
+    Some((format!("the wheel {}", name.replace('_', "-")), version))
 }

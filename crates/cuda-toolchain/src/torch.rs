@@ -47,19 +47,19 @@ impl Found {
     }
 
     fn check_cuda_of_torch(&self, dir: &str, cuda: &str) -> Result<(), String> {
-        let own = self.toolchain.toolkit.version();
+        let ours = self.toolchain.toolkit.version();
         match cuda.parse::<Version>() {
-            Ok(theirs) if theirs.major() == own.major() => Ok(()),
+            Ok(theirs) if theirs.major() == ours.major() => Ok(()),
             Ok(theirs) => {
-                let (release, major) = (own.release(), theirs.major());
+                let (release, major) = (ours.release(), theirs.major());
                 Err(format!(
                     "the torch in {dir} is built for CUDA {cuda}, and the toolkit is {release}; build with `--cuda {major}.x`, or install a torch for CUDA {}",
-                    own.major()
+                    ours.major()
                 ))
             }
             Err(_) => Err(format!(
                 "the torch in {dir} is built without CUDA; install one for CUDA {}",
-                own.major()
+                ours.major()
             )),
         }
     }

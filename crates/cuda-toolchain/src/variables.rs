@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cuda_arch::{Flags, Request};
+use cuda_arch::{Flags, Request, nvcc};
 use cuda_model::Environment;
 
 use crate::error::Error;
@@ -92,23 +92,20 @@ impl EnvFlags {
     /// Splits the variables as a shell would.
     pub fn read(env: &Environment) -> Result<Self, Error> {
         let mut read = Self::default();
-        let mut nvcc = |name: &'static str, words: Vec<String>| {
-            let (mut kept, mut words) = (Vec::new(), words.into_iter());
-            while let Some(word) = words.next() {
-                match word.split_once('=').map_or((word.as_str(), None), |(option, value)| {
-                    (option, Some(value.to_owned()))
-                }) {
-                    ("-ccbin" | "--compiler-bindir", value) => {
-                        read.host_compiler = value.or_else(|| words.next()).map(|path| (path, name))
-                    }
-                    _ => kept.push(word),
+        let mut without_ccbin = |name: &'static str, words: Vec<String>| {
+            let mut kept = Vec::new();
+            for argument in nvcc::parse(&words) {
+                match argument.name() {
+                    "-ccbin" => read.host_compiler = argument.value.map(|path| (path, name)),
+                    _ => kept.extend(argument.spelled),
                 }
             }
             kept
         };
         let compiler = CompilerCommand::read(env, "CUDACXX")?.unwrap_or_default();
-        let with_compiler = nvcc("CUDACXX", compiler.flags);
-        let mut listed = |name: &'static str| words(env, name).map(|words| nvcc(name, words));
+        let with_compiler = without_ccbin("CUDACXX", compiler.flags);
+        let mut listed =
+            |name: &'static str| words(env, name).map(|words| without_ccbin(name, words));
         (read.nvcc_prepend, read.flags.cuda, read.nvcc_append) =
             (listed("NVCC_PREPEND_FLAGS")?, listed("CUDAFLAGS")?, listed("NVCC_APPEND_FLAGS")?);
         let is_clang = is_clang(Path::new(&compiler.program));

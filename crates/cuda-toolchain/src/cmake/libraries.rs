@@ -9,6 +9,7 @@ use cuda_model::{CudaCompiler, Language, Library, LinkItem, Toolchain};
 use super::answer::CmakeAnswer;
 use super::package::CmakePackage;
 use super::probes::{ProbeNames, Probes};
+use crate::dirs::is_searched_by_loader;
 use crate::flag_words::add_link_words;
 use crate::found::Found;
 
@@ -121,12 +122,8 @@ impl Reader<'_> {
                 library.runtime_dirs.push(dir.to_owned());
             }
         }
-        let is_searched_anyway = |dir: &String| {
-            ["/usr/lib", "/lib"].iter().any(|top| dir.starts_with(top))
-                && toolchain.host.lib_dirs.contains(dir)
-        };
         library.runtime_dirs = unique(std::mem::take(&mut library.runtime_dirs));
-        library.runtime_dirs.retain(|dir| !is_searched_anyway(dir));
+        library.runtime_dirs.retain(|dir| !is_searched_by_loader(dir, &toolchain.host));
 
         let for_device = self.added(&format!("{alike}_device.link"), &format!("{alike}_host.link"));
         // A device link runs no host linker.
