@@ -57,8 +57,6 @@ pub(crate) enum Error {
     ProjectName { dir: PathBuf, kind: &'static str },
     #[error("`{0}` exists already; choose another name")]
     Exists(PathBuf),
-    #[error("files cannot be watched: {0}")]
-    Watch(notify::Error),
     #[error("`cubuild exec` cannot work here: {0}")]
     Exec(io::Error),
 
@@ -70,24 +68,12 @@ pub(crate) enum Error {
     NoKernel(String),
     #[error("{0} has no kernel with machine code for {1}; leave out --only, or build with --arch")]
     NoKernelFor(String, cubuild::arch::Supports),
-    #[error("no kernel matches `{pattern}`; {fix}")]
-    UnknownKernel { pattern: String, fix: String },
     #[error("{count} kernels match; give more of the name of one:{listed}")]
     AmbiguousKernel { count: usize, listed: String },
-    #[error("`{path}` is no baseline that can be used: {reason}; write one with --save-baseline")]
-    Baseline { path: PathBuf, reason: String },
     #[error("there is no build before this one to compare with; change the source, and ask again")]
     NoEarlierBuild,
     #[error("{}", .0.join("\n"))]
     NoPtx(Vec<String>),
-    #[error("the PTX cannot be made:\n{}", output.trim_end())]
-    PtxCompile { output: String },
-    #[error("{0}")]
-    NoDisassembler(String),
-    #[error(
-        "`{program}` cannot read the code for sm_{arch}; use the nvdisasm of the toolkit that has built it: {reason}"
-    )]
-    Disassembly { program: String, arch: cubuild::arch::Arch, reason: String },
 }
 
 impl<E: Into<cubuild::Error>> From<E> for Error {

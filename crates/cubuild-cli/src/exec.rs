@@ -31,9 +31,9 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
     let interception =
         std::env::current_exe().and_then(|program| Interception::start(&env, &program));
     let interception = interception.map_err(Error::Exec)?;
-    let status =
-        foreground::run(&mut foreground::command(&exec.command, interception.environment()))
-            .map_err(BuildError::io("run", &exec.command[0]))?;
+    let mut command = std::process::Command::new(&exec.command[0]);
+    command.args(&exec.command[1..]).env_clear().envs(interception.environment().iter());
+    let status = foreground::run(&mut command).map_err(BuildError::io("run", &exec.command[0]))?;
     tell!("cubuild: {}", summary(&interception.finish()));
     Ok(foreground::end_as(status))
 }

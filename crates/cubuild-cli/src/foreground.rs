@@ -1,18 +1,9 @@
 //! Programs that run with this process's terminal and streams, as if the user had started them.
 
-use std::ffi::OsStr;
 use std::io;
 use std::process::{Command, ExitStatus};
 
-use cubuild::model::Environment;
 use cubuild_os::Exit;
-
-/// The program `args[0]`, with exactly the variables of `env`.
-pub(crate) fn command(args: &[impl AsRef<OsStr>], env: &Environment) -> Command {
-    let mut command = Command::new(&args[0]);
-    command.args(&args[1..]).env_clear().envs(env.iter());
-    command
-}
 
 /// Runs a program in this process's place, so that signals and its status are its own.
 pub(crate) fn hand_over(command: &mut Command) -> io::Result<u8> {

@@ -37,8 +37,7 @@ use clap::{CommandFactory, Parser};
 use crate::args::resolve::resolve;
 use crate::args::{Cli, Command};
 use crate::commands::{
-    build, configure, doctor, fetch, generate, inputs, inspect, kernels, new, run, test, toolkit,
-    watch,
+    build, configure, doctor, fetch, generate, inspect, kernels, new, run, test, toolkit, watch,
 };
 use crate::error::Error;
 use crate::output::json::{emit, print_plan};
@@ -91,7 +90,7 @@ fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
         Command::Plan { options } => {
             print_plan(&building::with_budget_actions(session.plan(&options)?))
         }
-        Command::Inputs { targets, options } => inputs::inputs(session, &options, &targets)?,
+        Command::Inputs { targets, options } => build::inputs(session, &options, &targets)?,
         Command::New { name, template } => new::new(&name, template)?,
         Command::Clean { targets, options } => build::clean(session, &options, &targets)?,
         Command::Doctor { options } => return doctor::doctor(session, &options),
@@ -100,10 +99,7 @@ fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
         Command::Cache { command } => toolkit::cache(session, command)?,
         Command::Exec(exec) => return exec::exec(session, &exec),
         Command::Launch { command } => return launch::launch(session, &command),
-        Command::Schema => say!(
-            "{:#}",
-            cubuild::Manifest::schema().parse::<serde_json::Value>().unwrap_or_default()
-        ),
+        Command::Schema => say!("{}", cubuild::Manifest::schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "cubuild", &mut script);

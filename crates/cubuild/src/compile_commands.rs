@@ -10,6 +10,7 @@ use cuda_arch::Arch;
 use cuda_arch::nvcc::OptionsFile;
 use cuda_model::{Action, ActionGraph, CompileHints, FilePath, Layout};
 use cuda_toolchain::Found;
+use tinyjson::JsonValue;
 
 use crate::error::Error;
 
@@ -105,7 +106,7 @@ impl Database<'_> {
                 _ => continue,
             };
             text.push_str(std::mem::replace(&mut separator, ",\n"));
-            text.push_str(&entry(&graph.layout, &hints.source, &action.outputs[0], &args));
+            text.push_str(&entry(&graph.layout, &hints.source, &action.outputs[0], args));
         }
         text.push_str("\n]\n");
         let write = |path: &Path, text: &str| {
@@ -119,16 +120,13 @@ impl Database<'_> {
     }
 }
 
-fn entry(layout: &Layout, source: &FilePath, output: &FilePath, args: &[String]) -> String {
-    let mut text = String::new();
-    let mut entry = write_json::object(&mut text);
-    entry
-        .string("directory", layout.root())
-        .string("file", &layout.absolute(source))
-        .string("output", &layout.absolute(output));
-    args.iter().fold(&mut entry.array("arguments"), |list, arg| list.string(arg));
-    drop(entry);
-    text
+fn entry(layout: &Layout, source: &FilePath, output: &FilePath, args: Vec<String>) -> String {
+    let json = |value: JsonValue| value.stringify().unwrap_or_default();
+    let [dir, file, output] =
+        [layout.root().to_owned(), layout.absolute(source), layout.absolute(output)]
+            .map(|path| json(path.into()));
+    let args = json(JsonValue::Array(args.into_iter().map(JsonValue::String).collect()));
+    format!(r#"{{"directory":{dir},"file":{file},"output":{output},"arguments":{args}}}"#)
 }
 
 /// Whether the database is as a build in `profile_dir` left it.

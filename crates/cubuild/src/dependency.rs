@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use cuda_model::Project;
+use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 /// Another project, a source tree or an installed package, for [`Config::dependency`](crate::Config::dependency).
 ///
@@ -175,9 +176,6 @@ fn literal(text: &str) -> String {
     quoted(&text.replace("${", "$${"))
 }
 
-/// JSON's strings are TOML's too.
 fn quoted(text: &str) -> String {
-    let mut list = String::new();
-    write_json::array(&mut list).string(text);
-    list[1..list.len() - 1].to_owned()
+    TomlStringBuilder::new(text).as_basic().to_toml_value()
 }

@@ -10,7 +10,7 @@ impl Plan {
     /// The actions of each goal, without those of its dependencies, as an IDE's project needs them.
     ///
     /// An action that several goals need belongs to the goal that is done first.
-    pub fn actions_by_goal(&self) -> BTreeMap<&str, Vec<&Action>> {
+    pub(crate) fn actions_by_goal(&self) -> BTreeMap<&str, Vec<&Action>> {
         let (graph, producers) = (&self.graph, self.graph.producers());
         let makers = |goal: &Goal| -> Vec<usize> {
             goal.outputs.iter().filter_map(|output| producers.get(output).copied()).collect()

@@ -4,7 +4,8 @@
 //! then runs the plan. Nothing here prints, exits or reads the process's environment, except the
 //! [`cargo`] module and [`build`].
 //!
-//! The features `testing` and `budgets` add the test runner with its sanitizers, and the check of budgets.
+//! What a build script does not need is behind features. `testing`, `kernels`, `watch`, `editors` and
+//! `launch` each add the module of that name, and `budgets` adds the check of budgets.
 //!
 //! ```no_run
 //! use cubuild::{Config, Manifest};
@@ -27,6 +28,8 @@ pub mod credentials;
 mod dependency;
 mod dependency_trees;
 mod early_builds;
+#[cfg(feature = "editors")]
+pub mod editors;
 mod emulation;
 mod error;
 mod events;
@@ -34,6 +37,8 @@ mod folder_commands;
 mod globs;
 mod goal_actions;
 mod install;
+#[cfg(feature = "kernels")]
+pub mod kernels;
 mod load;
 mod manifest;
 mod outputs;
@@ -43,6 +48,8 @@ mod planner_lookups;
 mod remote;
 #[cfg(feature = "testing")]
 pub mod testing;
+#[cfg(feature = "watch")]
+pub mod watch;
 mod watched;
 
 pub use backend_direct as direct;
@@ -59,6 +66,8 @@ pub use compile_commands::CompileCommands;
 pub use config::{Config, inherited_jobserver};
 pub use cubuild_fetch::Update;
 pub use dependency::Dependency;
+#[cfg(feature = "kernels")]
+pub use error::KernelError;
 #[cfg(feature = "testing")]
 pub use error::RunError;
 pub use error::{CargoError, Error, Fault, ManifestError, Position, RequestError};

@@ -281,11 +281,6 @@ impl Plan {
         Database { graph: &self.graph, found: &self.loaded.found, style }
     }
 
-    /// The arguments of a compile as a host compiler would take them, for an editor's own parser.
-    pub fn host_arguments(&self, compile: &cuda_model::Action) -> Vec<String> {
-        crate::compile_commands::host_arguments(compile, &self.graph.layout)
-    }
-
     /// Returns a notice if another tool's database is in the way.
     fn update_database(&self) -> Result<Option<String>, Error> {
         let path = self.top_build_dir().join("compile_commands.json");

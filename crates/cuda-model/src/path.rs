@@ -48,7 +48,7 @@ impl FilePath {
     }
 
     /// Whether its name is a header's. Users list those for their editors, and no compiler runs on them.
-    pub(crate) fn is_header(&self) -> bool {
+    pub fn is_header(&self) -> bool {
         const HEADERS: [&str; 9] = ["h", "hpp", "hh", "hxx", "cuh", "inl", "inc", "tpp", "ipp"];
         let extension = self.file_name().rsplit_once('.').map_or("", |(_, extension)| extension);
         HEADERS.iter().any(|header| header.eq_ignore_ascii_case(extension))

@@ -1,8 +1,6 @@
 //! The build that `build`, `run`, `test`, `install`, `kernels` and `asm` all start with.
 
-pub(crate) mod history;
 pub(crate) mod last_choices;
-pub(crate) mod listing;
 pub(crate) mod tools;
 
 use backend_make::Make;
@@ -10,7 +8,6 @@ use backend_ninja::Ninja;
 use cubuild::model::Backend;
 use cubuild::{Config, Loaded, Plan};
 
-use self::listing::list_for_watch;
 use self::tools::tool_options;
 use crate::error::Error;
 use crate::options::{BackendName, Options};
@@ -45,11 +42,11 @@ impl<'a> Build<'a> {
         let (Self { options, plan, .. }, backend) = (self, self.backend()?);
         goals.iter().try_for_each(|name| plan.goal(name).map(drop))?;
         let mut progress = Progress::new(plan, options, self.session.started);
-        list_for_watch(plan, options, goals);
+        self.list_for_watch(goals);
         let result = plan.build(&*backend, goals, &mut |event| progress.event(event));
-        list_for_watch(plan, options, goals);
+        self.list_for_watch(goals);
         if result.as_ref().is_ok_and(|summary| summary.ran > 0) {
-            history::record(plan);
+            plan.remember_kernels();
         }
         if result.is_ok() && options.sanitize.is_empty() && !options.emulate {
             last_choices::record(plan);
@@ -57,6 +54,13 @@ impl<'a> Build<'a> {
         progress.finish(result.as_ref().ok(), goals)?;
         result?;
         Ok(())
+    }
+
+    /// Lists what `goals` depend on, if `watch` has started this process.
+    pub(crate) fn list_for_watch(&self, goals: &[String]) {
+        if let Some(list) = &self.options.list_inputs {
+            self.plan.list_for_watcher(list, goals, self.options.backend() == BackendName::Direct);
+        }
     }
 
     fn backend(&self) -> Result<Box<dyn Backend>, Error> {

@@ -1,4 +1,4 @@
-//! `build`, `install` and `clean`.
+//! `build`, `inputs`, `install` and `clean`.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -53,6 +53,15 @@ fn goal_of(plan: &mut Plan, word: &str) -> Result<String, Error> {
     let name = format!("source:{word}");
     graph.goals.push(Goal::new(&name, outputs));
     Ok(name)
+}
+
+pub(crate) fn inputs(session: &Session, options: &Options, goals: &[String]) -> Result<(), Error> {
+    let (files, is_whole) = session.plan(options)?.inputs(goals)?;
+    if !is_whole {
+        tell!("warning: it is not known what the tools have read, so no header is listed");
+    }
+    files.iter().for_each(|file| say!("{file}"));
+    Ok(())
 }
 
 pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Result<(), Error> {

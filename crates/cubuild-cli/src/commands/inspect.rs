@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use cubuild::arch::{Arch, ArchSet};
-use cuda_kernels::{Image, ImageKind, runnable};
+use cubuild::kernels::{Image, ImageKind, runnable};
 
 use crate::error::Error;
 
@@ -17,7 +17,7 @@ const GPUS: [(u16, &str); 17] = [
 
 pub(crate) fn inspect(file: &Path) -> Result<(), Error> {
     let bytes = std::fs::read(file).map_err(Error::unusable("read", file))?;
-    let modules = cuda_kernels::inspect(&bytes);
+    let modules = cubuild::kernels::inspect(&bytes);
     if modules.is_empty() {
         return Err(Error::NoDeviceCode(file.to_owned()));
     }

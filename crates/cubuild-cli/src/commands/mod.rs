@@ -5,7 +5,6 @@ pub(crate) mod configure;
 pub(crate) mod doctor;
 pub(crate) mod fetch;
 pub(crate) mod generate;
-pub(crate) mod inputs;
 pub(crate) mod inspect;
 pub(crate) mod kernels;
 pub(crate) mod new;

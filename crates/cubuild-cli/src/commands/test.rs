@@ -12,7 +12,6 @@ use cubuild::testing::{
 use serde_json::json;
 
 use crate::building::Build;
-use crate::building::listing::list_for_watch;
 use crate::commands::run::{RunnerOptions, suggest_emulation};
 use crate::error::Error;
 use crate::options::Options;
@@ -101,7 +100,7 @@ pub(crate) fn test(session: &Session, given: &Test) -> Result<u8, Error> {
     // `watch` must hear of all goals, also if there was no build, or the last one had only some.
     let goals: Vec<String> = cases.iter().flat_map(|case| case.needs.clone()).collect();
     if unbuilt > 0 || goals.is_empty() {
-        list_for_watch(plan, options, &goals);
+        build.list_for_watch(&goals);
     }
 
     let shows_all = options.verbose || given.runner.has_command();

@@ -1,6 +1,8 @@
 //! All that can go wrong, and whose fault it is.
 
 mod cargo;
+#[cfg(feature = "kernels")]
+mod kernels;
 mod manifest;
 mod request;
 #[cfg(feature = "testing")]
@@ -11,6 +13,8 @@ use std::fmt;
 use cuda_model::{BuildError, PlanError};
 
 pub use self::cargo::CargoError;
+#[cfg(feature = "kernels")]
+pub use self::kernels::KernelError;
 pub use self::manifest::{Fault, ManifestError, Position};
 pub use self::request::RequestError;
 #[cfg(feature = "testing")]
@@ -51,6 +55,10 @@ pub enum Error {
     #[cfg(feature = "testing")]
     #[error(transparent)]
     Run(#[from] RunError),
+    /// A kernel or its code cannot be shown.
+    #[cfg(feature = "kernels")]
+    #[error(transparent)]
+    Kernel(#[from] KernelError),
 }
 
 impl Error {

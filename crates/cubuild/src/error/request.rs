@@ -83,6 +83,9 @@ pub enum RequestError {
     /// The check of a budget was given an argument that no action has.
     #[error("`{argument}` is no argument of a budget's check")]
     BudgetArgument { argument: String },
+    /// The system does not let this process watch files.
+    #[error("files cannot be watched: {reason}")]
+    Unwatchable { reason: String },
     /// The plan was not made for installing.
     #[error("a plan to install needs `describe_links` in its options")]
     LinksNotDescribed,

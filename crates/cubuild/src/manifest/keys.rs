@@ -79,6 +79,7 @@ pub(super) enum Shape {
 pub(super) struct Key {
     pub(super) name: &'static str,
     pub(super) shape: Shape,
+    #[cfg_attr(not(feature = "editors"), expect(dead_code, reason = "only the schema shows it"))]
     pub(super) description: &'static str,
 }
 

@@ -25,6 +25,7 @@ mod option_value;
 mod options;
 mod origins;
 mod project;
+#[cfg(feature = "editors")]
 mod schema;
 mod settings;
 mod shapes;

@@ -4,14 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use clap::Args;
-use cubuild::model::BuildError;
+use cubuild::Plan;
+use cubuild::kernels::{FoundKernel, Line, Selection, Survey};
 use cubuild::toolchain::Found;
-use cubuild_os::{Process, path_text};
-use cuda_kernels::Line;
 use serde_json::json;
 
-use super::ptx_source;
-use super::survey::{self, Code, FoundKernel, Subject, Survey, no_such_kernel};
+use super::subject::Subject;
 use super::table::shortened;
 use crate::error::Error;
 use crate::options::Options;
@@ -42,17 +40,21 @@ struct Lister<'a> {
     session: &'a Session,
     given: &'a Asm,
     survey: &'a Survey,
+    plan: Option<&'a Plan>,
 }
 
 pub(crate) fn asm(session: &Session, given: &Asm) -> Result<(), Error> {
     given.options.refuse_emulation("asm")?;
-    let code = if given.ptx { Code::MachineOrPtx } else { Code::Machine };
-    let survey = given.subject.survey(session, &given.options, code)?;
+    let mut selection = Selection::default();
+    selection.with_ptx = given.ptx;
+    let (survey, plan) = given.subject.survey(session, &given.options, selection)?;
+    let (survey, plan) = (survey.matching(&given.words)?, plan.as_ref());
 
-    let (lister, mut sources) = (Lister { session, given, survey: &survey }, Sources::new(&survey));
+    let (lister, mut sources) =
+        (Lister { session, given, survey: &survey, plan }, Sources::new(plan));
     let (mut listings, mut lacking) = (Vec::new(), Vec::new());
-    for entry in one_kernel(&given.words, &survey.entries)? {
-        match lister.lines(entry, true)? {
+    for entry in one_kernel(&given.words.join(" "), &survey.kernels)? {
+        match lister.lines(entry)? {
             Some(lines) => listings.push((entry, lines)),
             None => lacking.push(no_ptx(entry)),
         }
@@ -82,7 +84,7 @@ pub(crate) fn asm(session: &Session, given: &Asm) -> Result<(), Error> {
             }
         }
     }
-    if !has_origins && !given.diff && survey.plan.is_some() {
+    if !has_origins && !given.diff && plan.is_some() {
         tell!(
             "note: the code has no line information; `lineinfo = true` or `--profile debug` puts the source beside it"
         );
@@ -90,18 +92,14 @@ pub(crate) fn asm(session: &Session, given: &Asm) -> Result<(), Error> {
     Ok(())
 }
 
-/// The one kernel that the pattern means, for each architecture.
+/// The one of the kernels that match `pattern` which it means, for each architecture.
 fn one_kernel<'a>(
-    words: &[String],
-    entries: &'a [FoundKernel],
+    pattern: &str,
+    matching: &'a [FoundKernel],
 ) -> Result<Vec<&'a FoundKernel>, Error> {
-    let pattern = words.join(" ");
-    let mut chosen: Vec<&FoundKernel> = entries
-        .iter()
-        .filter(|entry| words.iter().all(|word| entry.kernel.matches(word)))
-        .collect();
-    if chosen.iter().any(|entry| entry.kernel.is_named(&pattern)) {
-        chosen.retain(|entry| entry.kernel.is_named(&pattern));
+    let mut chosen: Vec<&FoundKernel> = matching.iter().collect();
+    if chosen.iter().any(|entry| entry.kernel.is_named(pattern)) {
+        chosen.retain(|entry| entry.kernel.is_named(pattern));
     }
     chosen.sort_by_key(|entry| entry.kernel.arch);
     let names: BTreeSet<&str> = chosen.iter().map(|entry| entry.kernel.name.as_str()).collect();
@@ -111,7 +109,6 @@ fn one_kernel<'a>(
         .map(|name| format!("\n  {}", shortened(name, false)))
         .collect();
     match names.len() {
-        0 => Err(no_such_kernel(&pattern, entries)),
         1 => Ok(chosen),
         count => Err(Error::AmbiguousKernel { count, listed }),
     }
@@ -125,49 +122,22 @@ fn no_ptx(entry: &FoundKernel) -> String {
 }
 
 impl Lister<'_> {
-    /// The kernel's code, or `None` if PTX is wanted and cannot be had. With `is_current`, the entry
-    /// is of this build, so its source can be compiled again for the PTX.
-    fn lines(
-        &self,
-        FoundKernel { kernel, path, owners }: &FoundKernel,
-        is_current: bool,
-    ) -> Result<Option<Vec<Line>>, Error> {
-        let (bytes, env) = (survey::read(path)?, &self.session.env);
-        if self.given.ptx {
-            let plan = self.survey.plan.as_ref().filter(|_| is_current && !self.given.diff);
-            return match (ptx_source::embedded(&bytes, kernel), plan) {
-                (None, Some(plan)) => ptx_source::compiled(plan, kernel, owners, env),
-                (lines, _) => Ok(lines),
-            };
+    /// The kernel's code, or `None` if PTX is wanted and cannot be had.
+    fn lines(&self, entry: &FoundKernel) -> Result<Option<Vec<Line>>, Error> {
+        if !self.given.ptx {
+            return Ok(Some(entry.machine_code(&self.found()?, &self.session.env)?));
         }
-        let cubin =
-            cuda_kernels::cubin_of(&bytes, kernel).map_err(|why| survey::damaged(path, why))?;
-        let program = self.found()?.tool("nvdisasm").map_err(Error::NoDisassembler)?;
-        let file = tempfile::NamedTempFile::new()
-            .and_then(|file| std::fs::write(file.path(), cubin).map(|()| file));
-        let file = file.map_err(BuildError::io("write", "a temporary file"))?;
-        let args = [
-            &program,
-            "-c",
-            "-g",
-            "-fun",
-            &kernel.symbol_index.to_string(),
-            &path_text(file.path()),
-        ];
-        let exit = Process::new(&args, Path::new("."), env)
-            .run()
-            .map_err(BuildError::io("run", &program))?;
-        match cuda_kernels::sass_listing(&exit.output, &kernel.symbol) {
-            lines if exit.success() && !lines.is_empty() => Ok(Some(lines)),
-            _ => {
-                let reason = exit.output.lines().next_back().unwrap_or_default().to_owned();
-                Err(Error::Disassembly { program, arch: kernel.arch, reason })
-            }
-        }
+        let arch = entry.kernel.arch;
+        let started = || tell!("note: the binary has no PTX for sm_{arch}, so it is made now");
+        // The source of the build before is gone, so a difference needs the PTX in both binaries.
+        Ok(match (entry.embedded_ptx()?, self.plan) {
+            (None, Some(plan)) if !self.given.diff => entry.compiled_ptx(plan, started)?,
+            (lines, _) => lines,
+        })
     }
 
     fn found(&self) -> Result<Found, Error> {
-        if let Some(plan) = &self.survey.plan {
+        if let Some(plan) = self.plan {
             return Ok(plan.loaded.found.clone());
         }
         let config = self.session.config(&self.given.options)?;
@@ -185,7 +155,7 @@ impl Lister<'_> {
         });
         let earlier = same
             .min_by_key(|old| old.owners != entry.owners)
-            .map(|old| self.lines(old, false)?.ok_or_else(|| Error::NoPtx(vec![no_ptx(old)])));
+            .map(|old| self.lines(old)?.ok_or_else(|| Error::NoPtx(vec![no_ptx(old)])));
         let text = |lines: &[Line]| {
             lines
                 .iter()
@@ -210,8 +180,8 @@ struct Sources {
 }
 
 impl Sources {
-    fn new(survey: &Survey) -> Self {
-        let root = survey.plan.as_ref().map_or(".", |plan| plan.graph.layout.root());
+    fn new(plan: Option<&Plan>) -> Self {
+        let root = plan.map_or(".", |plan| plan.graph.layout.root());
         Self { root: format!("{root}/"), texts: HashMap::new() }
     }
 

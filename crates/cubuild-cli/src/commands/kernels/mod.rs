@@ -1,11 +1,9 @@
 //! `kernels`: what each kernel uses, and what has changed.
 
 pub(crate) mod asm;
-mod changes;
 mod page;
-mod ptx_source;
 mod rows;
-mod survey;
+mod subject;
 mod table;
 
 use std::cmp::Reverse;
@@ -13,13 +11,11 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use cubuild::kernels::{Baseline, Change, Comparison, FoundKernel, Launch, Selection, Survey};
 use cubuild::model::BuildError;
-use cuda_kernels::Launch;
 
-use self::changes::{Change, Figures};
 use self::rows::{Report, Row};
-pub(crate) use self::survey::Subject;
-use self::survey::{Code, FoundKernel, Survey, no_such_kernel};
+pub(crate) use self::subject::Subject;
 use crate::error::Error;
 use crate::options::Options;
 use crate::output::json::tagged;
@@ -74,10 +70,14 @@ enum Order {
 
 pub(crate) fn kernels(session: &Session, given: &Kernels) -> Result<(), Error> {
     given.options.refuse_emulation("kernels")?;
-    let baseline = given.baseline.as_deref().map(changes::read_baseline).transpose()?;
-    let survey = given.subject.survey(session, &given.options, Code::Machine)?;
+    let baseline = given.baseline.as_deref().map(Baseline::read).transpose()?;
+    let (survey, plan) = given.subject.survey(session, &given.options, Selection::default())?;
+    let survey = survey.matching(&given.words)?;
+    if let Some(path) = &given.save_baseline {
+        Baseline::of(&survey).write(path)?;
+    }
 
-    let report = given.report(&survey, baseline)?;
+    let report = given.report(&survey, baseline);
     if given.options.json() {
         let mut stdout = std::io::BufWriter::new(std::io::stdout().lock());
         let gone =
@@ -89,10 +89,10 @@ pub(crate) fn kernels(session: &Session, given: &Kernels) -> Result<(), Error> {
         say!("{}", table::text(&report, given.options.verbose));
     }
     let Some(path) = &given.html else { return Ok(()) };
-    let dir = survey.plan.as_ref().map_or("", |plan| plan.graph.layout.build_dir());
+    let dir = plan.as_ref().map_or("", |plan| plan.graph.layout.build_dir());
     let path = path.clone().unwrap_or_else(|| PathBuf::from(dir).join(cubuild::KERNELS_PAGE));
     let title =
-        survey.plan.as_ref().map_or(&survey.entries[0].owners[0], |plan| &plan.loaded.project.name);
+        plan.as_ref().map_or(&survey.kernels[0].owners[0], |plan| &plan.loaded.project.name);
     let page = page::html(&report, title);
     let written = std::path::absolute(&path)
         .and_then(|path| cubuild_os::write_atomically(&path, page.as_bytes()));
@@ -102,49 +102,29 @@ pub(crate) fn kernels(session: &Session, given: &Kernels) -> Result<(), Error> {
 }
 
 impl Kernels {
-    fn report(&self, survey: &Survey, baseline: Option<Vec<Figures>>) -> Result<Report, Error> {
-        let matches =
-            |entry: &&FoundKernel| self.words.iter().all(|pattern| entry.kernel.matches(pattern));
-        let entries: Vec<&FoundKernel> = survey.entries.iter().filter(matches).collect();
-        if entries.is_empty() {
-            return Err(no_such_kernel(&self.words.join(" "), &survey.entries));
-        }
-        let figures: Vec<Figures> = entries.iter().copied().map(Figures::of).collect();
-        if let Some(path) = &self.save_baseline {
-            changes::save_baseline(path, figures.clone())?;
-        }
+    fn report(&self, survey: &Survey, baseline: Option<Baseline>) -> Report {
         let reference = match &self.baseline {
             Some(path) => Some(format!("`{}`", path.display())),
             None => survey.before.as_ref().map(|_| "the build before".to_owned()),
         };
-        let of_build =
-            || Some(survey.before.as_ref()?.iter().filter(matches).map(Figures::of).collect());
-        let (changes, mut gone) = match baseline.or_else(of_build) {
-            Some(before) => changes::compare(&figures, before),
-            None => (vec![Change::None; figures.len()], Vec::new()),
-        };
+        let Comparison { changes, mut gone, .. } = survey.compare(baseline);
         // What the user has filtered out is not gone.
         gone.retain(|_| {
             self.baseline.is_none() || (self.words.is_empty() && self.subject.is_whole())
         });
-        let row = |((entry, figures), change): ((&FoundKernel, Figures), Change)| {
+        let row = |(entry, change): (&FoundKernel, Change)| {
             let block_size = self.block_size.or(entry.kernel.max_threads).unwrap_or(USUAL_BLOCK);
             let launch = Launch { block_size, dynamic_shared: self.dynamic_shared };
-            Row {
-                occupancy: entry.kernel.occupancy(launch),
-                entry: entry.clone(),
-                figures,
-                change,
-                launch,
-            }
+            let (figures, occupancy) = (entry.figures(), entry.kernel.occupancy(launch));
+            Row { entry: entry.clone(), figures, change, launch, occupancy }
         };
-        let mut rows: Vec<Row> = entries.into_iter().zip(figures).zip(changes).map(row).collect();
+        let mut rows: Vec<Row> = survey.kernels.iter().zip(changes).map(row).collect();
         rows.retain(|row| !self.changed || row.change != Change::None);
         rows.sort_by(|one, other| {
             (one.name(), one.entry.kernel.arch).cmp(&(other.name(), other.entry.kernel.arch))
         });
         rows.sort_by_key(|row| Reverse(self.sort.badness(row)));
-        Ok(Report { rows, gone, reference })
+        Report { rows, gone, reference }
     }
 }
 

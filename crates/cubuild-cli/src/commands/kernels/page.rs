@@ -1,8 +1,7 @@
 //! The report as one HTML page that needs no other file. Names stay text, so that they can be searched and copied.
 
-use cuda_kernels::Launch;
+use cubuild::kernels::{Figures, Launch};
 
-use super::changes::Figures;
 use super::rows::{Report, Row};
 use crate::output::timings::escape;
 

@@ -1,10 +1,7 @@
 //! One kernel as every form of the report has it.
 
-use cuda_kernels::{Launch, Occupancy};
+use cubuild::kernels::{Change, Figures, FoundKernel, Launch, Occupancy};
 use serde_json::{Value, json};
-
-use super::changes::{Change, Figures};
-use super::survey::FoundKernel;
 
 pub(super) struct Row {
     pub(super) entry: FoundKernel,

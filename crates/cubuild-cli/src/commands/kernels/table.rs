@@ -1,6 +1,7 @@
 //! The report for a terminal. A name can be very long, so it stands last.
 
-use super::changes::Figures;
+use cubuild::kernels::Figures;
+
 use super::rows::{Report, Row};
 
 /// A longer name is cut, unless `-v` is given.

@@ -1,12 +1,10 @@
 //! `generate`: files for Ninja, Make or an editor.
 
-mod editors;
-mod msbuild;
-
 use clap::ValueEnum;
+use cubuild::editors::{self, Generated};
+use cubuild::model::BuildError;
 use serde_json::json;
 
-use self::editors::Generated;
 use crate::building::{tools, with_budget_actions};
 use crate::error::Error;
 use crate::options::{BackendName, Options};
@@ -31,20 +29,28 @@ pub(crate) fn generate(
     let plan = with_budget_actions(session.plan(options)?);
     introduce(&plan, options);
     plan.prepare()?;
-    let for_tool = |backend| -> Result<Vec<Generated>, Error> {
+    let for_tool = |backend| {
         let path = tools::generate(session, options, &plan, backend)?;
-        Ok(path.into_iter().map(|path| Generated { path, written: true }).collect())
+        Ok::<_, Error>(path.into_iter().map(|path| Generated { path, written: true }).collect())
     };
     let build = [vec!["build".to_owned()], options.planning_args()].concat();
+    let plan_of = |profile: &str| {
+        let mut options = options.clone();
+        options.profile = Some(profile.to_owned());
+        session.plan(&options).map(|plan| (plan, options.repeating_args()))
+    };
     for generator in what {
         let files = match generator {
-            Generator::Ninja => for_tool(BackendName::Ninja),
-            Generator::Make => for_tool(BackendName::Make),
-            Generator::Vscode => editors::write(&plan, editors::vs_code(&plan, &build)),
-            Generator::VisualStudio => editors::write(&plan, editors::visual_studio(&plan, &build)),
-            Generator::Msbuild => msbuild::generate(session, options, &plan),
+            Generator::Ninja => for_tool(BackendName::Ninja)?,
+            Generator::Make => for_tool(BackendName::Make)?,
+            Generator::Vscode => editors::vs_code(&plan, &build)?,
+            Generator::VisualStudio => editors::visual_studio(&plan, &build)?,
+            Generator::Msbuild => {
+                let program = std::env::current_exe().map_err(BuildError::io("find", "cubuild"))?;
+                editors::solution(&plan, &program, plan_of)?
+            }
         };
-        for Generated { path, written } in files? {
+        for Generated { path, written } in files {
             match (options.json(), written) {
                 (true, _) => emit("generated", json!({ "path": path, "written": written })),
                 (false, true) => tell!("generated {}", path.display()),

@@ -1,4 +1,4 @@
-//! `generate msbuild`: a solution for Visual Studio, whose projects let cubuild do the building.
+//! A solution for Visual Studio, whose projects let cubuild do the building.
 
 mod project_file;
 mod solution;
@@ -8,23 +8,21 @@ mod target;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use cubuild::Plan;
-use cubuild::model::BuildError;
-use cubuild_os::path_text;
-
 use self::solution::{MARK, Project, Solution, identifier};
-use super::editors::Generated;
+use super::settings::Generated;
 use crate::error::Error;
-use crate::options::Options;
-use crate::session::Session;
+use crate::plan::Plan;
 
-/// Writes the solution. `first` is the plan for the options as they are given.
-pub(crate) fn generate(
-    session: &Session,
-    options: &Options,
+/// Writes a solution for Visual Studio beside the profiles of `first`, with a configuration for each profile.
+///
+/// `program` is the `cubuild` program. `plan_of` gives the plan of a profile, and the options with which
+/// that program makes the same plan. The result has the solution, and each file that was kept.
+pub fn solution<E: From<Error>>(
     first: &Plan,
-) -> Result<Vec<Generated>, Error> {
-    let solution = Solution::gather(session, options, first)?;
+    program: &Path,
+    mut plan_of: impl FnMut(&str) -> Result<(Plan, Vec<String>), E>,
+) -> Result<Vec<Generated>, E> {
+    let solution = Solution::gather(first, &cubuild_os::path_text(program), &mut plan_of)?;
     let top = first.top_build_dir();
     let mut files =
         vec![(top.join(format!("{}.sln", solution.name)), solution_file::text(&solution))];
@@ -41,7 +39,7 @@ pub(crate) fn generate(
         if path.extension().is_some_and(|end| end == "vcxproj" || end == "filters")
             && is_ours(&path)
         {
-            cubuild_os::remove_file(&path).map_err(BuildError::io("remove", &path))?;
+            cubuild_os::remove_file(&path).map_err(Error::io("remove", &path))?;
         }
     }
     let mut results = Vec::new();
@@ -50,7 +48,7 @@ pub(crate) fn generate(
         // Visual Studio offers to reload whatever is touched.
         if written {
             cubuild_os::write_if_changed(&path, text.as_bytes())
-                .map_err(BuildError::io("write", &path))?;
+                .map_err(Error::io("write", &path))?;
         }
         if !written || results.is_empty() {
             results.push(Generated { path, written });
@@ -60,26 +58,27 @@ pub(crate) fn generate(
 }
 
 impl Solution {
-    fn gather(session: &Session, options: &Options, first: &Plan) -> Result<Self, Error> {
+    fn gather<E>(
+        first: &Plan,
+        program: &str,
+        plan_of: &mut impl FnMut(&str) -> Result<(Plan, Vec<String>), E>,
+    ) -> Result<Self, E> {
         let (project, platform) = (&first.loaded.project, &first.graph.platform);
         let all =
             ["debug", "release"].into_iter().chain(project.profiles.keys().map(String::as_str));
         let manifests = first.loaded.watched.files.iter().filter(|file| file.ends_with(".toml"));
         let mut solution = Self {
             name: project.name.clone(),
-            profiles: cubuild::model::internal::unique(all.map(str::to_owned)),
+            profiles: cuda_model::internal::unique(all.map(str::to_owned)),
             platform: if platform.cpu() == "aarch64" { "ARM64" } else { "x64" },
             is_for_windows: platform.is_windows(),
             root: first.graph.layout.root().to_owned(),
             manifests: manifests.cloned().collect(),
             projects: Vec::new(),
         };
-        let program = std::env::current_exe().map_err(BuildError::io("find", "cubuild"))?;
         let mut projects: BTreeMap<String, Project> = BTreeMap::new();
         for profile in &solution.profiles {
-            let mut options = options.clone();
-            options.profile = Some(profile.clone());
-            let plan = session.plan(&options)?;
+            let (plan, options) = plan_of(profile)?;
             let by_goal = plan.actions_by_goal();
             for product in &plan.graph.products {
                 let actions = by_goal.get(product.name.as_str()).map_or(&[][..], Vec::as_slice);
@@ -91,7 +90,7 @@ impl Solution {
                     configurations: BTreeMap::new(),
                     files: BTreeSet::new(),
                 });
-                let configuration = target.configuration(&path_text(&program), &options);
+                let configuration = target.configuration(program, &options);
                 project.configurations.insert(profile.clone(), configuration);
                 project.files.extend(target.files());
             }

@@ -1,31 +1,33 @@
-//! The few files with which an editor builds, navigates and debugs a project.
+//! The settings, tasks and launches of VS Code, and of Visual Studio's Open Folder.
 
+use std::collections::BTreeSet;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use cubuild::model::{BuildError, TargetKind};
+use cuda_model::TargetKind;
 use serde_json::{Value, json};
 
-use cubuild::Plan;
-
 use crate::error::Error;
+use crate::plan::Plan;
 
 /// A file that was to be generated.
-pub(crate) struct Generated {
-    pub(crate) path: PathBuf,
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Generated {
+    /// Its absolute path.
+    pub path: PathBuf,
     /// This is false if the user already has such a file, which is then kept.
-    pub(crate) written: bool,
+    pub written: bool,
 }
 
 /// Writes those of an editor's files that do not exist.
-pub(crate) fn write(plan: &Plan, files: Vec<(&str, Value)>) -> Result<Vec<Generated>, Error> {
+fn write(plan: &Plan, files: [(&str, Value); 3]) -> Result<Vec<Generated>, Error> {
     let write = |(name, value): (&str, Value)| {
         let path = Path::new(plan.graph.layout.root()).join(name);
         let created = std::fs::create_dir_all(path.parent().unwrap_or(&path))
             .and_then(|()| std::fs::File::create_new(&path));
         match created.and_then(|mut file| writeln!(file, "{value:#}")) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => {
-                Err(BuildError::io("write", &path)(error).into())
+                Err(Error::io("write", &path)(error))
             }
             result => Ok(Generated { path, written: result.is_ok() }),
         }
@@ -57,8 +59,10 @@ fn programs<'a>(plan: &'a Plan, variable: &str) -> Vec<(&'a str, String, &'a [St
     described.collect()
 }
 
-/// The files for clangd or Microsoft's C++ extension, and Nsight. `build` are cubuild's arguments for a build.
-pub(crate) fn vs_code(plan: &Plan, build: &[String]) -> Vec<(&'static str, Value)> {
+/// Writes VS Code's files for clangd or Microsoft's C++ extension, and for Nsight.
+///
+/// `build` are the arguments with which the `cubuild` program builds this plan.
+pub fn vs_code(plan: &Plan, build: &[String]) -> Result<Vec<Generated>, Error> {
     let top =
         in_workspace(plan, &cubuild_os::path_text(plan.top_build_dir()), "${workspaceFolder}");
     let nvcc = json!({
@@ -80,21 +84,21 @@ pub(crate) fn vs_code(plan: &Plan, build: &[String]) -> Vec<(&'static str, Value
         "C_Cpp.default.compileCommands": format!("{top}/compile_commands.json"),
         "files.associations": { "*.cu": "cuda-cpp", "*.cuh": "cuda-cpp" },
     });
-    vec![
+    let tasks = json!({ "version": "2.0.0", "tasks": [task] });
+    let launch = json!({ "version": "0.2.0", "configurations": launches.collect::<Vec<_>>() });
+    let files = [
         (".vscode/settings.json", settings),
-        (".vscode/tasks.json", json!({ "version": "2.0.0", "tasks": [task] })),
-        (
-            ".vscode/launch.json",
-            json!({ "version": "0.2.0", "configurations": launches.collect::<Vec<_>>() }),
-        ),
-    ]
+        (".vscode/tasks.json", tasks),
+        (".vscode/launch.json", launch),
+    ];
+    write(plan, files)
 }
 
-/// The files for Visual Studio's Open Folder.
-pub(crate) fn visual_studio(plan: &Plan, build: &[String]) -> Vec<(&'static str, Value)> {
+/// Like [`vs_code`], for Visual Studio's Open Folder.
+pub fn visual_studio(plan: &Plan, build: &[String]) -> Result<Vec<Generated>, Error> {
     let (project, layout) = (&plan.loaded.project, &plan.graph.layout);
-    let usages = || project.all_usage();
-    let dirs = usages()
+    let dirs = project
+        .all_usage()
         .flat_map(|usage| usage.include_dirs.iter().chain(&usage.system_include_dirs))
         .map(|dir| layout.absolute(dir));
     let dirs = dirs
@@ -104,22 +108,21 @@ pub(crate) fn visual_studio(plan: &Plan, build: &[String]) -> Vec<(&'static str,
         "name": plan.loaded.options.profile,
         "inheritEnvironments": ["msvc_x64"],
         "intelliSenseMode": "windows-msvc-x64",
-        "includePath": dirs.chain(["${env.INCLUDE}".to_owned()]).collect::<std::collections::BTreeSet<_>>(),
-        "defines": usages().flat_map(|usage| &usage.defines).collect::<std::collections::BTreeSet<_>>(),
+        "includePath": dirs.chain(["${env.INCLUDE}".to_owned()]).collect::<BTreeSet<_>>(),
+        "defines": project.all_usage().flat_map(|usage| &usage.defines).collect::<BTreeSet<_>>(),
     });
     let task = |context: &str, args: &[String]| json!({ "taskLabel": format!("cubuild {context}"), "appliesTo": "/", "type": "launch", "contextType": context, "command": "cubuild", "args": args });
     let launches = programs(plan, "${workspaceRoot}").into_iter().map(|(name, program, args, dir)| {
             json!({ "type": "default", "name": name, "project": program.trim_start_matches("${workspaceRoot}/"), "projectTarget": "", "args": args, "currentDir": dir })
         });
-    vec![
-        ("CppProperties.json", json!({ "configurations": [properties] })),
-        (
-            ".vs/tasks.vs.json",
-            json!({ "version": "0.2.1", "tasks": [task("build", build), task("clean", &["clean".to_owned()])] }),
-        ),
-        (
-            ".vs/launch.vs.json",
-            json!({ "version": "0.2.1", "configurations": launches.collect::<Vec<_>>() }),
-        ),
-    ]
+    let properties = json!({ "configurations": [properties] });
+    let tasks = [task("build", build), task("clean", &["clean".to_owned()])];
+    let tasks = json!({ "version": "0.2.1", "tasks": tasks });
+    let launch = json!({ "version": "0.2.1", "configurations": launches.collect::<Vec<_>>() });
+    let files = [
+        ("CppProperties.json", properties),
+        (".vs/tasks.vs.json", tasks),
+        (".vs/launch.vs.json", launch),
+    ];
+    write(plan, files)
 }

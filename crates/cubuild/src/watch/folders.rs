@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use cubuild_os::{Digest, Stamp};
+use cuda_model::FilePath;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
-use crate::building::listing::Listing;
+use super::inputs::Listing;
 
 /// What a change at some path means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,7 +22,7 @@ pub(super) enum Impact {
     Outdated,
 }
 
-pub(super) struct Files {
+pub(super) struct Folders {
     watcher: RecommendedWatcher,
     /// The project, if there is one. A single file's folder may be the user's whole home.
     root: Option<PathBuf>,
@@ -34,17 +35,18 @@ pub(super) struct Files {
     spellings: BTreeMap<PathBuf, Vec<String>>,
     /// What other files held when they were last written. A program may write one in each run.
     others: HashMap<PathBuf, Option<Digest>>,
-    has_warned: bool,
+    /// Why the first folder that could not be watched could not.
+    pub(super) warning: Option<String>,
 }
 
-impl Files {
+impl Folders {
     pub(super) fn new(
         watcher: RecommendedWatcher,
         root: Option<PathBuf>,
         outputs: Vec<PathBuf>,
     ) -> Self {
         let (dirs, listing, spellings, others) = Default::default();
-        let mut files = Self {
+        let mut folders = Self {
             watcher,
             root: root.clone(),
             outputs,
@@ -52,10 +54,10 @@ impl Files {
             listing,
             spellings,
             others,
-            has_warned: false,
+            warning: None,
         };
-        root.iter().for_each(|root| files.watch_tree(root));
-        files
+        root.iter().for_each(|root| folders.watch_tree(root));
+        folders
     }
 
     /// Takes a new listing. Tells of a file in it that has changed unwatched since the time `since`.
@@ -141,9 +143,9 @@ impl Files {
         }
         if let Err(error) = self.watcher.watch(dir, RecursiveMode::NonRecursive)
             && dir.is_dir()
-            && !std::mem::replace(&mut self.has_warned, true)
         {
-            tell!("warning: changes in {} go unnoticed: {error}", dir.display());
+            self.warning
+                .get_or_insert(format!("changes in {} go unnoticed: {error}", dir.display()));
         }
     }
 
@@ -171,10 +173,9 @@ impl Files {
 
 /// Ninja and Make do not tell which headers were read, so with them a header is known by its extension.
 fn is_header(path: &Path) -> bool {
-    const HEADERS: [&str; 11] =
-        ["cuh", "h", "hh", "hpp", "hxx", "inl", "inc", "tpp", "ipp", "def", "s"];
     let extension = path.extension().unwrap_or_default();
-    HEADERS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    FilePath::new(&cubuild_os::path_text(path)).is_header()
+        || ["def", "s"].iter().any(|included| extension.eq_ignore_ascii_case(included))
 }
 
 /// The paths by which watches may report a change of this one. A link and what it leads to can each be

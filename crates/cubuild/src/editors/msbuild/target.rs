@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use cubuild::Plan;
-use cubuild::model::{Action, FilePath, Language, Product, TargetKind};
 use cubuild_os::path_text;
+use cuda_model::internal::unique;
+use cuda_model::{Action, FilePath, Language, Product, TargetKind};
 
-use crate::options::Options;
+use crate::compile_commands::host_arguments;
+use crate::plan::Plan;
 
 const HEADER_EXTENSIONS: [&str; 7] = ["h", "hh", "hpp", "hxx", "cuh", "inl", "inc"];
 
@@ -48,11 +49,11 @@ pub(super) struct Launch {
 }
 
 impl Target<'_> {
-    pub(super) fn configuration(&self, cubuild: &str, options: &Options) -> Configuration {
+    pub(super) fn configuration(&self, cubuild: &str, options: &[String]) -> Configuration {
         let (layout, product) = (&self.plan.graph.layout, self.product);
         let command = |verb: &str| {
             let start = [cubuild, verb, &product.name, "-C", layout.root(), "--ignore-configured"];
-            start.map(str::to_owned).into_iter().chain(options.repeating_args()).collect()
+            start.map(str::to_owned).into_iter().chain(options.to_vec()).collect()
         };
         let launch = (product.kind == TargetKind::Executable).then(|| Launch {
             args: product.args.clone(),
@@ -76,7 +77,7 @@ impl Target<'_> {
         for action in self.actions {
             let Some(hints) = &action.compile else { continue };
             has_cuda |= hints.language == Language::Cuda;
-            parsing.add(self.plan.host_arguments(action));
+            parsing.add(host_arguments(action, layout));
         }
         // A target of headers has no compile, but it has what it gives to its users.
         let offered = self.product.include_dirs.iter().chain(&self.product.system_include_dirs);
@@ -92,8 +93,8 @@ impl Target<'_> {
         let mut macros = BTreeSet::new();
         parsing.defines.retain(|define| macros.insert(define.split('=').next().map(str::to_owned)));
         let dirs = parsing.include_dirs.iter().map(|dir| layout.absolute(&FilePath::new(dir)));
-        parsing.include_dirs = cubuild::model::internal::unique(dirs);
-        parsing.forced_includes = cubuild::model::internal::unique(parsing.forced_includes);
+        parsing.include_dirs = unique(dirs);
+        parsing.forced_includes = unique(parsing.forced_includes);
         parsing
     }
 
