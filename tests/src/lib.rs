@@ -4,7 +4,6 @@
 
 mod background;
 mod device_code;
-mod file_server;
 mod model;
 mod observations;
 mod program;
@@ -12,17 +11,18 @@ pub mod python;
 mod sandbox;
 pub mod tools;
 mod waiting;
+mod web_server;
 
 use std::path::Path;
 
 pub use background::Background;
 pub use device_code::{device_code, images};
-pub use file_server::{FileServer, WebRequest};
 pub use model::Soak;
 pub use observations::{Change, OBSERVATIONS, Observation, Trial};
 pub use program::{cargo, program, use_release_build};
 pub use sandbox::{Run, Sandbox};
 pub use waiting::{has_ended, wait_for};
+pub use web_server::{WebRequest, WebServer, reply};
 
 /// The example programs that need no vendor library. Each fails if its answer is wrong.
 pub const EMULATED_EXAMPLES: [&str; 4] = ["saxpy", "libraries", "hopper", "tiles"];

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 
 use cubuild::model::Project;
 use cubuild::{Config, Dependency};
-use cubuild_tests::{FileServer, Run, Sandbox};
+use cubuild_tests::{Run, Sandbox, WebServer, reply};
 
 const MAIN: &str =
     "#include <cstdio>\n#include <lib.h>\nint main() { std::printf(\"value %d\\n\", VALUE); }\n";
@@ -45,8 +45,8 @@ fn pack(sandbox: &Sandbox, name: &str, script: &str) -> String {
     served.sh(&format!("{script} && sha256sum {name}")).ok().stdout[..64].to_owned()
 }
 
-fn archive(server: &FileServer, name: &str, hash: &str) -> String {
-    user(&format!("url = '{}'\nsha256 = '{hash}'", server.url(name)))
+fn archive(server: &WebServer, name: &str, hash: &str) -> String {
+    user(&format!("url = '{}/{name}'\nsha256 = '{hash}'", server.url))
 }
 
 #[test]
@@ -286,7 +286,7 @@ fn ninja_and_make_by_themselves_notice_a_damaged_tree() {
 #[test]
 fn archives_of_every_usual_kind_are_downloaded_once() {
     let sandbox = Sandbox::new("", &[("main.cpp", MAIN)]);
-    let server = FileServer::new(sandbox.outside("served"));
+    let server = WebServer::of_files(sandbox.outside("served"));
     let scripts = [
         ("lib.tar.gz", "tar -czf lib.tar.gz lib-1.0"),
         ("flat.tar", "tar -cf flat.tar -C lib-1.0 ."),
@@ -294,18 +294,18 @@ fn archives_of_every_usual_kind_are_downloaded_once() {
         ("lib.zip", "python3 -m zipfile -c lib.zip lib-1.0"),
         ("mac.tar", "mkdir __MACOSX && touch ._lib-1.0 && tar -cf mac.tar __MACOSX ._lib* lib-1.0"),
     ];
-    for (count, (name, script)) in scripts.into_iter().enumerate() {
+    for (name, script) in scripts {
         sandbox.write("cubuild.toml", archive(&server, name, &pack(&sandbox, name, script)));
         sandbox.cubuild("run").ok().has("value 5");
         sandbox.cubuild("build").idle();
-        assert_eq!(server.requests(), count + 1);
+        assert_eq!(server.take_requests().len(), 1);
     }
 }
 
 #[test]
 fn a_wrong_or_escaping_archive_is_refused_and_leaves_nothing() {
     let sandbox = Sandbox::new("", &[("main.cpp", MAIN)]);
-    let server = FileServer::new(sandbox.outside("served"));
+    let server = WebServer::of_files(sandbox.outside("served"));
     let hash = pack(&sandbox, "lib.tgz", "tar -czf lib.tgz lib-1.0");
     sandbox.write("cubuild.toml", archive(&server, "lib.tgz", &"0".repeat(64)));
     sandbox.cubuild("build").status(2).has(&hash).has("sha256 = ").has("^^^");
@@ -346,9 +346,9 @@ fn a_fetch_survives_a_kill_and_another_build() {
     let hash = pack(&sandbox, "lib.tar", "tar -cf lib.tar lib-1.0");
     let bytes = std::fs::read(sandbox.outside("served/lib.tar")).unwrap();
     let (stalls, (halfway, is_halfway)) = (Arc::new(AtomicBool::new(true)), mpsc::channel());
-    let server = FileServer::answering(move |_, stream| {
+    let server = WebServer::start(move |_, stream| {
         if !stalls.swap(false, Ordering::SeqCst) {
-            return FileServer::reply(stream, "200 OK", &bytes);
+            return reply(stream, 200, &bytes);
         }
         write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", bytes.len())?;
         stream.write_all(&bytes[..bytes.len() / 2])?;
@@ -371,5 +371,5 @@ fn a_fetch_survives_a_kill_and_another_build() {
         Run::from(other.wait_with_output().unwrap()).ok().has("value 5");
     }
     sandbox.cubuild("run").ok().has("value 5");
-    assert_eq!(server.requests(), 2);
+    assert_eq!(server.take_requests().len(), 2);
 }

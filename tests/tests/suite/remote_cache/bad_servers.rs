@@ -7,12 +7,12 @@ use std::process::Stdio;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use cubuild_tests::{Sandbox, tools, wait_for};
+use cubuild_tests::{Sandbox, WebRequest, WebServer, reply, tools, wait_for};
 
-use super::fake::{Fake, Request, reply, stay_silent};
+use super::fake::stay_silent;
 use super::{ADDRESS, TIMEOUT, WRITE, assert_not_stored, run_c, user, user_of_c, warned};
 
-type Answer = fn(&Request, &mut TcpStream) -> io::Result<()>;
+type Answer = fn(&WebRequest, &mut TcpStream) -> io::Result<()>;
 
 const TOKEN: &str = "t0k3n";
 
@@ -39,7 +39,7 @@ fn any_wrong_answer_costs_one_warning_and_shows_no_credential() {
         ),
     ];
     for (answer, words) in answers {
-        let user = user_of_c(&Fake::start(answer).url).with("CUBUILD_REMOTE_TOKEN", TOKEN);
+        let user = user_of_c(&WebServer::start(answer).url).with("CUBUILD_REMOTE_TOKEN", TOKEN);
         warned(run_c(&user.with(WRITE, "1"), 0), words).lacks(TOKEN);
         assert_not_stored(&user, TOKEN);
     }
@@ -47,10 +47,10 @@ fn any_wrong_answer_costs_one_warning_and_shows_no_credential() {
 
 #[test]
 fn a_redirect_is_not_followed() {
-    let elsewhere = Fake::start(|_, stream| reply(stream, 404, b""));
+    let elsewhere = WebServer::start(|_, stream| reply(stream, 404, b""));
     let head =
         format!("HTTP/1.1 307 X\r\nLocation: {}\r\nContent-Length: 0\r\n\r\n", elsewhere.url);
-    let server = Fake::start(move |_, stream| stream.write_all(head.as_bytes()));
+    let server = WebServer::start(move |_, stream| stream.write_all(head.as_bytes()));
     warned(run_c(&user_of_c(&server.url), 0), "redirects are not followed");
     assert!(elsewhere.take_requests().is_empty());
 }
@@ -69,14 +69,14 @@ fn a_server_that_drips_or_takes_no_upload_is_given_up() {
         _ => reply(stream, 404, b""),
     };
     for answer in [drip, deaf] {
-        let user = user_of_c(&Fake::start(answer).url).with(TIMEOUT, "1").with(WRITE, "1");
+        let user = user_of_c(&WebServer::start(answer).url).with(TIMEOUT, "1").with(WRITE, "1");
         warned(run_c(&user, 0), "is left alone");
     }
 }
 
 #[test]
 fn a_server_that_is_always_just_in_time_is_given_up() {
-    let server = Fake::start(|_, stream| {
+    let server = WebServer::start(|_, stream| {
         std::thread::sleep(Duration::from_millis(600));
         reply(stream, 404, b"")
     });
@@ -88,7 +88,7 @@ fn a_server_that_is_always_just_in_time_is_given_up() {
 
 #[test]
 fn many_launches_wait_once_and_warn_once_and_doctor_ends_the_pause() {
-    let server = Fake::start(|_, stream| stay_silent(stream));
+    let server = WebServer::start(|_, stream| stay_silent(stream));
     let user = user(&server.url, "", &[("k.cu", "__global__ void k() {}\n")]).with(TIMEOUT, "1");
     let user = user.with_path(tools::cuda13().join("bin")).with(WRITE, "1");
     let launch = |n: u32| user.cubuild(&format!("launch nvcc -DN={n} -c k.cu -o k.o")).ok();
@@ -106,7 +106,7 @@ fn many_launches_wait_once_and_warn_once_and_doctor_ends_the_pause() {
 
 #[test]
 fn an_interrupt_ends_the_wait() {
-    let server = Fake::start(|_, stream| stay_silent(stream));
+    let server = WebServer::start(|_, stream| stay_silent(stream));
     let user = user_of_c(&server.url);
     let mut build = user.cubuild_command("build").stderr(Stdio::null()).spawn().unwrap();
     wait_for("a look-up", || !server.take_requests().is_empty());
@@ -145,7 +145,7 @@ fn is_action_result(message: &[u8]) -> bool {
 #[test]
 fn the_rules_of_bazel_remote_are_kept_with_either_address() {
     let files = Mutex::new(BTreeMap::<String, Vec<u8>>::new());
-    let server = Fake::start(move |request, stream| {
+    let server = WebServer::start(move |request, stream| {
         let is_hash = |name: &&str| {
             name.len() == 64 && name.bytes().all(|byte| b"0123456789abcdef".contains(&byte))
         };

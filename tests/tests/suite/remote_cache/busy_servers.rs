@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier, Mutex};
 use std::time::{Duration, Instant};
 
-use cubuild_tests::Sandbox;
+use cubuild_tests::{Sandbox, WebServer, reply};
 
-use super::fake::{Fake, Files, reply};
+use super::fake::Files;
 use super::{TIMEOUT, WRITE, run_c, user, user_of_c, warned};
 
-fn user_of_s3(server: &Fake) -> Sandbox {
+fn user_of_s3(server: &WebServer) -> Sandbox {
     user_of_c("s3://team").with("AWS_ENDPOINT_URL", &server.url)
 }
 
@@ -24,7 +24,7 @@ fn come_back_in(seconds: u32, stream: &mut TcpStream) -> io::Result<()> {
 #[test]
 fn a_build_writes_no_object_twice() {
     let files = Files::default();
-    let server = Fake::start(move |request, stream| {
+    let server = WebServer::start(move |request, stream| {
         // Uploads that take a while overlap.
         std::thread::sleep(Duration::from_millis(if request.method == "PUT" { 100 } else { 0 }));
         files.answer(request, stream)
@@ -47,7 +47,7 @@ fn requests_that_a_busy_server_turns_away_are_sent_again() {
     let (files, tries) = (Files::default(), Mutex::new(BTreeMap::new()));
     let (first_upload, was_early) = (Mutex::new(None), Arc::new(AtomicUsize::new(0)));
     let early = was_early.clone();
-    let server = Fake::start(move |request, stream| {
+    let server = WebServer::start(move |request, stream| {
         let key = (request.method.clone(), request.name().to_owned());
         let count = *tries.lock().unwrap().entry(key).and_modify(|count| *count += 1).or_insert(1);
         if request.method == "PUT" {
@@ -77,7 +77,7 @@ fn requests_that_a_busy_server_turns_away_are_sent_again() {
 
 #[test]
 fn uploads_that_a_server_never_takes_are_counted_and_cost_one_wait() {
-    let server = Fake::start(|request, stream| match request.method.as_str() {
+    let server = WebServer::start(|request, stream| match request.method.as_str() {
         "PUT" => come_back_in(3600, stream),
         _ => reply(stream, 404, b""),
     });
@@ -96,7 +96,7 @@ fn uploads_that_a_server_never_takes_are_counted_and_cost_one_wait() {
 
 #[test]
 fn a_server_that_stays_busy_holds_up_a_build_for_one_timeout() {
-    let server = Fake::start(|_, stream| reply(stream, 429, b""));
+    let server = WebServer::start(|_, stream| reply(stream, 429, b""));
     let reader = user_of_c(&server.url).with(TIMEOUT, "1");
     warned(run_c(&reader, 0), &server.url);
     assert!((2..20).contains(&server.take_requests().len()));
@@ -106,7 +106,7 @@ fn a_server_that_stays_busy_holds_up_a_build_for_one_timeout() {
 fn two_writers_that_change_one_list_at_once_both_end_up_in_it() {
     let (files, both, list) = (Files::default(), Barrier::new(2), Mutex::new(None));
     let writes = AtomicUsize::new(0);
-    let server = Fake::start(move |request, stream| {
+    let server = WebServer::start(move |request, stream| {
         // The first request of a build is for the list. Neither writer's change gets in before both have read it.
         let is_list = *list.lock().unwrap().get_or_insert(request.path.clone()) == request.path;
         if is_list && request.method == "PUT" && writes.fetch_add(1, Ordering::SeqCst) < 2 {

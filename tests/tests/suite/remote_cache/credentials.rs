@@ -1,8 +1,8 @@
 //! The remote cache's credentials reach its server, and no program that cubuild starts.
 
-use cubuild_tests::{Background, Sandbox};
+use cubuild_tests::{Background, Sandbox, WebServer, reply};
 
-use super::fake::{Fake, Files, reply};
+use super::fake::Files;
 use super::{ADDRESS, WRITE, assert_not_stored, user};
 
 const SECRET: &str = "s3cr3t";
@@ -25,10 +25,10 @@ test = true
 "#;
 
 /// A user for each way of giving credentials, each with a server that takes no request without them.
-fn users() -> Vec<(Fake, Sandbox)> {
+fn users() -> Vec<(WebServer, Sandbox)> {
     let with_server = |sign_in: &dyn Fn(Sandbox, &str) -> Sandbox| {
         let files = Files::default();
-        let server = Fake::start(move |request, stream| {
+        let server = WebServer::start(move |request, stream| {
             let header = request.headers.get("authorization").map_or("", String::as_str);
             // The second is `ci:s3cr3t` in Base64.
             let is_known = ["Bearer s3cr3t", "Basic Y2k6czNjcjN0"].contains(&header)
@@ -59,7 +59,7 @@ fn users() -> Vec<(Fake, Sandbox)> {
 }
 
 #[track_caller]
-fn assert_uploaded(server: &Fake) {
+fn assert_uploaded(server: &WebServer) {
     assert!(server.take_requests().iter().any(|request| request.method == "PUT"));
 }
 
