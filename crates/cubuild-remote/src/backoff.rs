@@ -37,9 +37,9 @@ impl Backoff {
         stalled: Duration,
         retry_after: Option<Duration>,
     ) -> Option<Duration> {
-        let own = self.next_wait.mul_f64(1.0 + fastrand::f64() / 2.0);
+        let usual = self.next_wait.mul_f64(1.0 + fastrand::f64() / 2.0);
         self.next_wait = (self.next_wait * 2).min(LONGEST_WAIT);
-        let wait = own.max(retry_after.unwrap_or_default());
+        let wait = usual.max(retry_after.unwrap_or_default());
         (stalled < self.patience && spent.saturating_add(wait) <= self.limit).then_some(wait)
     }
 }

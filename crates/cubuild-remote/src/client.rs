@@ -9,7 +9,7 @@ use ureq::Agent;
 use ureq::http::{HeaderMap, Method, Request, StatusCode};
 use url::Url;
 
-use crate::server::Failure;
+use crate::server::{Failure, Operation};
 use crate::transport::{PROXY_PASSWORD, Transport, failure_of};
 
 /// Connections that are kept open for later requests.
@@ -26,15 +26,6 @@ pub(crate) struct Client {
     timeout: Duration,
     /// It is made for the first request, since a build with nothing to do needs no certificates.
     agent: OnceLock<Agent>,
-}
-
-/// What a request is to do with the file at its URL.
-#[derive(Clone, Copy)]
-pub(crate) enum Operation<'a> {
-    /// Reads so many bytes at most.
-    Get(usize),
-    Head,
-    Put(&'a [u8]),
 }
 
 pub(crate) struct Reply {
@@ -65,11 +56,11 @@ impl Client {
             request = request.header("Authorization", value);
         }
         let sent = match operation {
-            Operation::Get(_) => request.method(Method::GET).body(()).map(|own| agent.run(own)),
-            Operation::Head => request.method(Method::HEAD).body(()).map(|own| agent.run(own)),
+            Operation::Get(_) => request.method(Method::GET).body(()).map(|get| agent.run(get)),
+            Operation::Head => request.method(Method::HEAD).body(()).map(|head| agent.run(head)),
             Operation::Put(bytes) => {
                 let request = request.header("Content-Type", "application/octet-stream");
-                request.method(Method::PUT).body(bytes).map(|own| agent.run(own))
+                request.method(Method::PUT).body(bytes).map(|put| agent.run(put))
             }
         };
         let response = sent.map_err(ureq::Error::from).and_then(|run| run).map_err(failure_of)?;

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::PathBuf;
 
-use crate::server::{Failure, Server};
+use crate::server::{Failure, Operation, Server};
 
 pub(crate) struct Directory {
     pub(crate) path: PathBuf,
@@ -13,10 +13,20 @@ pub(crate) struct Directory {
 }
 
 impl Server for Directory {
-    fn get(&self, name: &str, limit: usize) -> Result<Option<Vec<u8>>, Failure> {
-        if !self.has(name)? {
-            return Ok(None);
+    fn request(&self, operation: Operation<'_>, name: &str) -> Result<Option<Vec<u8>>, Failure> {
+        match operation {
+            Operation::Put(bytes) => cubuild_os::write_atomically(&self.path.join(name), bytes)
+                .map(|()| Some(Vec::new()))
+                .map_err(|error| Failure::Passing(format!("cannot be written: {}", error.kind()))),
+            _ if !self.has(name)? => Ok(None),
+            Operation::Head => Ok(Some(Vec::new())),
+            Operation::Get(limit) => self.read(name, limit),
         }
+    }
+}
+
+impl Directory {
+    fn read(&self, name: &str, limit: usize) -> Result<Option<Vec<u8>>, Failure> {
         let mut bytes = Vec::new();
         let file = File::open(self.path.join(name));
         match file.and_then(|file| file.take(limit as u64).read_to_end(&mut bytes)) {
@@ -34,11 +44,6 @@ impl Server for Directory {
             Err(_) if self.may_be_missing || self.path.is_dir() => Ok(false),
             Err(_) => Err(Failure::Refused("does not exist".to_owned())),
         }
-    }
-
-    fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Failure> {
-        cubuild_os::write_atomically(&self.path.join(name), bytes)
-            .map_err(|error| Failure::Passing(format!("cannot be written: {}", error.kind())))
     }
 }
 

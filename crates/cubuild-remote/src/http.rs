@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ureq::http::StatusCode;
 
-use crate::client::{Client, Operation, Reply};
-use crate::server::{Failure, Server};
+use crate::client::{Client, Reply};
+use crate::server::{Failure, Operation, Server};
 
 pub(crate) struct Http {
     client: Client,
@@ -21,18 +21,6 @@ pub(crate) struct Http {
 impl Http {
     pub(crate) fn new(client: Client, base: String, authorization: Option<String>) -> Self {
         Self { client, base, authorization, wants_folder: AtomicBool::new(false) }
-    }
-
-    fn request(&self, operation: Operation<'_>, name: &str) -> Result<Option<Vec<u8>>, Failure> {
-        let reply = self.reply(operation, name)?;
-        let advice = match (reply.status.as_u16(), operation) {
-            (300..=399, _) => "; redirects are not followed, so give the final address",
-            (401 | 403, _) => "; check the password in its address, or CUBUILD_REMOTE_TOKEN",
-            (405 | 501, Operation::Put(_)) => "; allow PUT there, or unset CUBUILD_REMOTE_WRITE",
-            (404 | 409 | 500, Operation::Put(_)) => "; its folder must exist and be writable",
-            _ => "",
-        };
-        reply.into_body(operation, advice)
     }
 
     /// bazel-remote answers 400 to every other name, so readers and writers all end up in `ac/`.
@@ -54,16 +42,17 @@ impl Http {
 }
 
 impl Server for Http {
-    fn get(&self, name: &str, limit: usize) -> Result<Option<Vec<u8>>, Failure> {
-        self.request(Operation::Get(limit), name)
-    }
-
-    /// A server need not know HEAD. It then gets the file again.
-    fn has(&self, name: &str) -> Result<bool, Failure> {
-        Ok(self.reply(Operation::Head, name)?.status.is_success())
-    }
-
-    fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Failure> {
-        self.request(Operation::Put(bytes), name).map(drop)
+    fn request(&self, operation: Operation<'_>, name: &str) -> Result<Option<Vec<u8>>, Failure> {
+        let reply = self.reply(operation, name)?;
+        let advice = match (reply.status.as_u16(), operation) {
+            // A server need not know HEAD. It then gets the file again.
+            (_, Operation::Head) => return Ok(reply.status.is_success().then(Vec::new)),
+            (300..=399, _) => "; redirects are not followed, so give the final address",
+            (401 | 403, _) => "; check the password in its address, or CUBUILD_REMOTE_TOKEN",
+            (405 | 501, Operation::Put(_)) => "; allow PUT there, or unset CUBUILD_REMOTE_WRITE",
+            (404 | 409 | 500, Operation::Put(_)) => "; its folder must exist and be writable",
+            _ => "",
+        };
+        reply.into_body(operation, advice)
     }
 }

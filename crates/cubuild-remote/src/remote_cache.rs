@@ -17,7 +17,7 @@ use cuda_model::{Cancel, Environment};
 use crate::backoff::Backoff;
 use crate::health::{Health, Record, milliseconds};
 use crate::pieces::{self, File, LARGEST_FILE, NoEntry, PIECE};
-use crate::server::{Failure, Server};
+use crate::server::{Failure, Operation, Server};
 use crate::settings::Settings;
 use crate::variables::WrongVariable;
 
@@ -129,7 +129,7 @@ impl RemoteCache {
             };
             next_try = Some(Instant::now() + wait);
             let (mut trouble, asked) =
-                (self.trouble(), retry_after.map(|own| Instant::now() + own));
+                (self.trouble(), retry_after.map(|wait| Instant::now() + wait));
             match direction {
                 Direction::LookUp => trouble.next_look_up = trouble.next_look_up.max(asked),
                 Direction::Upload => trouble.next_upload = trouble.next_upload.max(asked),
@@ -196,14 +196,14 @@ impl RemoteCache {
         cancel: &Cancel,
     ) -> Result<Option<Vec<u8>>, Failure> {
         let name = name.to_owned();
-        let get = move |server: &dyn Server| server.get(&name, LARGEST_FILE);
+        let get = move |server: &dyn Server| server.request(Operation::Get(LARGEST_FILE), &name);
         self.request(direction, cancel, get, |file| file.as_ref().map_or(0, Vec::len))
     }
 
     fn write_file(&self, file: &File, cancel: &Cancel) -> Result<(), Failure> {
         let (name, bytes) = (file.name.clone(), file.bytes.clone());
-        let put = move |server: &dyn Server| server.put(&name, &bytes);
-        self.request(Direction::Upload, cancel, put, |()| file.bytes.len())?;
+        let put = move |server: &dyn Server| server.request(Operation::Put(&bytes), &name);
+        self.request(Direction::Upload, cancel, put, |_| file.bytes.len())?;
         self.trouble().last_upload = Some(Instant::now());
         Ok(())
     }
@@ -336,11 +336,13 @@ impl RemoteStore for RemoteCache {
         let has_file = |File { name, .. }| {
             self.patiently(Direction::Upload, cancel, |_| {
                 let name = name.clone();
-                self.request(Direction::Upload, cancel, move |server| server.has(&name), |_| 0)
+                let head = move |server: &dyn Server| server.request(Operation::Head, &name);
+                self.request(Direction::Upload, cancel, head, |_| 0)
             })
         };
-        pieces::pack(key, bytes)
-            .is_some_and(|files| files.into_iter().all(|file| has_file(file) == Ok(true)))
+        pieces::pack(key, bytes).is_some_and(|files| {
+            files.into_iter().all(|file| matches!(has_file(file), Ok(Some(_))))
+        })
     }
 
     fn put(&self, key: Digest, bytes: &[u8], cancel: &Cancel) -> Result<(), Unavailable> {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use rusty_s3::{Bucket, Credentials, S3Action};
 
-use crate::client::{Client, Operation};
-use crate::server::{Failure, Server};
+use crate::client::Client;
+use crate::server::{Failure, Operation, Server};
 
 /// How long a signed URL is good. It is used at once, but the two clocks may differ.
 const SIGNED_FOR: Duration = Duration::from_secs(15 * 60);
@@ -35,7 +35,7 @@ pub(crate) struct S3 {
     pub(crate) credentials: Option<Credentials>,
 }
 
-impl S3 {
+impl Server for S3 {
     fn request(&self, operation: Operation<'_>, name: &str) -> Result<Option<Vec<u8>>, Failure> {
         let (object, credentials) = (format!("{}{name}", self.prefix), self.credentials.as_ref());
         let url = match operation {
@@ -66,20 +66,6 @@ fn known_refusal(body: &str) -> Option<String> {
         return Some(format!("answered {code}; set this machine's clock to the right time"));
     }
     Some(format!("answered {code}; {cure}"))
-}
-
-impl Server for S3 {
-    fn get(&self, name: &str, limit: usize) -> Result<Option<Vec<u8>>, Failure> {
-        self.request(Operation::Get(limit), name)
-    }
-
-    fn has(&self, name: &str) -> Result<bool, Failure> {
-        Ok(self.request(Operation::Head, name)?.is_some())
-    }
-
-    fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Failure> {
-        self.request(Operation::Put(bytes), name).map(drop)
-    }
 }
 
 #[cfg(test)]

@@ -4,12 +4,18 @@ use std::time::Duration;
 
 /// A place that keeps files by name. Its calls may block for any time.
 pub(crate) trait Server: Send + Sync {
-    /// The file's bytes, if it exists. Those beyond `limit` are left unread.
-    fn get(&self, name: &str, limit: usize) -> Result<Option<Vec<u8>>, Failure>;
+    /// The answer is `None` if the file to be read or looked for does not exist. Only `Get` gives bytes.
+    fn request(&self, operation: Operation<'_>, name: &str) -> Result<Option<Vec<u8>>, Failure>;
+}
 
-    fn has(&self, name: &str) -> Result<bool, Failure>;
-
-    fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Failure>;
+/// What a request is to do with a file.
+#[derive(Clone, Copy)]
+pub(crate) enum Operation<'a> {
+    /// Reads so many bytes at most.
+    Get(usize),
+    /// Only asks whether it exists.
+    Head,
+    Put(&'a [u8]),
 }
 
 /// Why a request has failed. Each text ends a sentence about the remote cache.
