@@ -25,8 +25,8 @@ mod direct;
 mod tests;
 
 pub use cubuild_engine::{
-    Cache, CacheStats, Evidence, LookAhead, RemoteStats, RemoteStore, Repetition, Unavailable,
-    absent_inputs, discovered_inputs, known_inputs, variables_read,
+    Cache, CacheStats, Evidence, LastInputs, LookAhead, RemoteStats, RemoteStore, Repetition,
+    Unavailable, discovered_inputs, variables_read,
 };
 pub use cuda_fast_path::{Shortcut, UnknownShortcut, stop_warm_front_ends};
 pub use direct::Direct;

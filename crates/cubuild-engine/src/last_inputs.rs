@@ -7,47 +7,43 @@ use cuda_model::{ActionGraph, Environment};
 use crate::footprint::{Fact, Usage};
 use crate::state::State;
 
-/// The absolute paths of the headers and sources that the last build of `graph` read, and of the
-/// other files that its tools opened.
-///
-/// There is no answer if that is not known of some action, which must then run in the next build.
-pub fn discovered_inputs(graph: &ActionGraph) -> Option<BTreeSet<String>> {
-    let (paths, are_all) = known_inputs(graph);
-    are_all.then_some(paths)
+/// The absolute paths that the last build of a graph has read or looked for.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct LastInputs {
+    /// The headers and sources that it read, and the other files that its tools opened.
+    pub read: BTreeSet<String>,
+    /// Where it looked for a file in vain. A folder that it listed is given as `FOLDER/*`, since any
+    /// new name there may matter.
+    pub absent: BTreeSet<String>,
+    /// Whether this is not known of some action, which must then run in the next build.
+    pub is_partial: bool,
 }
 
-/// Those of the [`discovered_inputs`] that are known, and whether they are all.
-pub fn known_inputs(graph: &ActionGraph) -> (BTreeSet<String>, bool) {
-    let (state, _) = State::load(graph.layout.build_dir());
-    let (mut paths, mut are_all) = (BTreeSet::new(), true);
-    for group in graph.actions.iter().flat_map(|action| state.footprint(action)) {
-        for (name, fact) in &group.facts {
-            match fact {
-                Fact::Unknown { .. } => are_all = false,
-                Fact::Contents { usage: Usage::Read | Usage::Named, .. } | Fact::Status { .. } => {
-                    paths.insert(group.path_of(name));
+impl LastInputs {
+    /// Reads them from the state in the build directory of `graph`.
+    pub fn of(graph: &ActionGraph) -> Self {
+        let ((state, _), mut inputs) = (State::load(graph.layout.build_dir()), Self::default());
+        for group in graph.actions.iter().flat_map(|action| state.footprint(action)) {
+            for (name, fact) in &group.facts {
+                match fact {
+                    Fact::Unknown { .. } => inputs.is_partial = true,
+                    Fact::Contents { usage: Usage::Read | Usage::Named, .. }
+                    | Fact::Status { .. } => inputs.read.extend([group.path_of(name)]),
+                    Fact::Absent => inputs.absent.extend([group.path_of(name)]),
+                    Fact::Listing { .. } => inputs.absent.extend([group.path_of(name) + "/*"]),
+                    _ => {}
                 }
-                _ => {}
             }
         }
+        inputs
     }
-    (paths, are_all)
 }
 
-/// The absolute paths at which the last build of `graph` looked for a file in vain.
-///
-/// A folder that it listed is given as `FOLDER/*`, since any new name there may matter.
-pub fn absent_inputs(graph: &ActionGraph) -> BTreeSet<String> {
-    let (state, _) = State::load(graph.layout.build_dir());
-    let groups = graph.actions.iter().flat_map(|action| state.footprint(action));
-    let absent = groups.flat_map(|group| {
-        group.facts.iter().filter_map(|(name, fact)| match fact {
-            Fact::Absent => Some(group.path_of(name)),
-            Fact::Listing { .. } => Some(group.path_of(name) + "/*"),
-            _ => None,
-        })
-    });
-    absent.collect()
+/// The files that the last build of `graph` has [read](LastInputs::read), if all of them are known.
+pub fn discovered_inputs(graph: &ActionGraph) -> Option<BTreeSet<String>> {
+    let LastInputs { read, is_partial, .. } = LastInputs::of(graph);
+    (!is_partial).then_some(read)
 }
 
 /// The variables that the last build of `graph` may have read unseen. Those that it has declared to

@@ -68,7 +68,7 @@ pub use expansion::{
 pub use files::Made;
 pub use footprint::{Footprint, Group};
 pub use key::RULES;
-pub use last_inputs::{absent_inputs, discovered_inputs, known_inputs, variables_read};
+pub use last_inputs::{LastInputs, discovered_inputs, variables_read};
 pub use look_ahead::LookAhead;
 pub use output::{ListedHeader, Move, Output, OutputFormat, ReadSeek, Summary};
 pub use peers::Peers;

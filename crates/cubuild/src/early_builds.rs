@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use backend_direct::Direct;
+use backend_direct::{Direct, LastInputs};
 use cubuild_os::BuildLock;
 use cuda_model::{ActionGraph, Backend, Cancel, Environment, Event, Layout, Project};
 
@@ -65,11 +65,11 @@ impl EarlyBuilds {
             .iter()
             .flat_map(|action| &action.inputs)
             .map(|path| layout.absolute(path));
-        let (read, _) = backend_direct::known_inputs(graph);
+        let LastInputs { read, absent, .. } = LastInputs::of(graph);
         watched
             .files
             .extend(declared.chain(read).chain(graph.tools.iter().cloned()).filter(is_outside));
-        watched.absent.extend(backend_direct::absent_inputs(graph).into_iter().filter(is_outside));
+        watched.absent.extend(absent.into_iter().filter(is_outside));
         Ok(())
     }
 

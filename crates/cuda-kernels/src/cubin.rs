@@ -81,7 +81,7 @@ pub(crate) fn kernels(bytes: &[u8], arch: Arch, image: usize) -> Option<Vec<Kern
         let (number, name) = (u32::try_from(index).ok()?, name_of(u32::try_from(index).ok()?)?);
         let code = cubin.section(".text", &name)?;
         let figure = |attribute: u8| cubin.figures.get(&(attribute, number)).copied();
-        let own = |wanted: u8| {
+        let attribute_of_kernel = |wanted: u8| {
             cubin
                 .attributes_of(&name)
                 .find(|(attribute, _)| *attribute == wanted)
@@ -100,7 +100,7 @@ pub(crate) fn kernels(bytes: &[u8], arch: Arch, image: usize) -> Option<Vec<Kern
             arch,
             // Older toolkits keep these two in spare bits of the section's header.
             registers: figure(REGCOUNT).unwrap_or(code.sh_info(LittleEndian) >> 24),
-            barriers: own(NUM_BARRIERS)
+            barriers: attribute_of_kernel(NUM_BARRIERS)
                 .map_or((code.sh_flags(LittleEndian) >> 20 & 0x1f) as u32, |value| {
                     value.first().copied().unwrap_or(0).into()
                 }),
@@ -116,8 +116,8 @@ pub(crate) fn kernels(bytes: &[u8], arch: Arch, image: usize) -> Option<Vec<Kern
             constant_bytes: cubin.constants.get(name.as_str()).copied().unwrap_or(0),
             module_constant_bytes: cubin.sections.get(".nv.constant3").copied().map_or(0, size),
             code_bytes: size(code),
-            max_threads: own(REQNTID)
-                .or_else(|| own(MAX_THREADS))
+            max_threads: attribute_of_kernel(REQNTID)
+                .or_else(|| attribute_of_kernel(MAX_THREADS))
                 .map(|value| words(value).fold(1, u32::saturating_mul)),
             is_relocatable,
             is_ptx: false,

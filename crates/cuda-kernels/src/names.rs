@@ -20,11 +20,11 @@ pub(crate) fn demangle(symbol: &str) -> String {
 
 /// In relocatable code a static kernel is `__nv_static_25_<25 characters>_<its symbol>`.
 fn without_module_prefix(symbol: &str) -> &str {
-    let own = || {
+    let inner_symbol = || {
         let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
         rest.get(length.parse::<usize>().ok()?..)?.strip_prefix('_')
     };
-    own().unwrap_or(symbol)
+    inner_symbol().unwrap_or(symbol)
 }
 
 /// A demangled name without its return type and its parameters.
@@ -50,7 +50,7 @@ pub fn matches_glob(pattern: &str, text: &str) -> bool {
             (Some('*'), _) => {
                 (last_star, in_pattern) = (Some((in_pattern, in_text)), in_pattern + 1)
             }
-            (Some(&own), _) if own == '?' || own == text[in_text] => {
+            (Some(&wanted), _) if wanted == '?' || wanted == text[in_text] => {
                 (in_pattern, in_text) = (in_pattern + 1, in_text + 1)
             }
             (_, Some((star, taken))) => {

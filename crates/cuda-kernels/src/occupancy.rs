@@ -96,12 +96,12 @@ impl Kernel {
         Some(if of_warp * warps.next_multiple_of(4) > for_a_block { 0 } else { held / warps })
     }
 
-    fn blocks_by_shared(&self, own: &Multiprocessor, dynamic: u64) -> Option<u64> {
+    fn blocks_by_shared(&self, hardware: &Multiprocessor, dynamic: u64) -> Option<u64> {
         let (reserved, portion) = if self.arch.number() >= 80 { (1024, 128) } else { (0, 256) };
         let wanted = self.shared_bytes.saturating_add(dynamic).min(1 << 32);
         if self.arch.number() < 70 && wanted > 48 << 10 {
             return Some(0);
         }
-        (own.shared_kib << 10).checked_div((wanted + reserved).next_multiple_of(portion))
+        (hardware.shared_kib << 10).checked_div((wanted + reserved).next_multiple_of(portion))
     }
 }

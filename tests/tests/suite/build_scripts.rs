@@ -358,7 +358,7 @@ fn the_builder_has_exclusions_flags_for_one_target_dependencies_and_checks() {
             .dependency(cubuild::Dependency::new("base").path("base"))
             .for_target("lib", |lib| lib.deps(["base"]).cxx_flags(["-DOWN=10"]))
             .for_target("loaded", move |loaded| loaded.instances(instances.clone()))
-            .check(Check::new("extra", Question::Header("extra.h".into())).configure(|own| own.usage.include_dirs.push("include".into())), |project, holds| {
+            .check(Check::new("extra", Question::Header("extra.h".into())).configure(|settings| settings.usage.include_dirs.push("include".into())), |project, holds| {
                 project.settings.usage.defines.push(format!("EXTRA={}", u8::from(holds)))
             })
             .compile()?;"#;

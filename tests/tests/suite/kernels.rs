@@ -219,7 +219,7 @@ fn the_report_filters_sorts_and_marks_changes() {
     let names = |args: &str| {
         kernels(&sandbox, args)
             .iter()
-            .map(|own| own["name"].as_str().unwrap().to_owned())
+            .map(|kernel| kernel["name"].as_str().unwrap().to_owned())
             .collect::<Vec<_>>()
     };
     assert_eq!(names("'scale<f*>' --only 80"), ["void math::scale<float>(float*)"]);

@@ -158,7 +158,7 @@ fn check_command(terminal: &mut Sandbox, command: &str, shown: &str) {
         }
     };
     for line in shown.lines() {
-        let is_printed = printed.lines().any(|own| matches(own, line));
+        let is_printed = printed.lines().any(|printed| matches(printed, line));
         assert!(is_printed, "`{command}` does not print `{line}`:\n{printed}");
     }
 }

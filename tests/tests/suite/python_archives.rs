@@ -251,7 +251,7 @@ fn a_file_that_git_tracks_is_in_both_archives_whatever_gitignore_says() {
         let names = format!("tar -tzf {sdist}; $PYTHON -m zipfile -l {wheel}");
         let names = project.sh(&names).ok().stdout;
         ["models/__init__.py", "sizes.json", "notes.txt", "weights"]
-            .map(|own| names.matches(own).count())
+            .map(|name| names.matches(name).count())
     };
     // With this variable, git takes the repository for another user's, as it does in a container.
     assert_eq!(listing(&project.with("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")), [2, 2, 2, 0]);

@@ -39,7 +39,11 @@ fn the_table_has_every_option_of_each_tested_nvcc() {
             let (long, short) = heading.trim_end().trim_end_matches(')').rsplit_once('(').unwrap();
             let long = long.split(' ').next().unwrap();
             let option = NvccOption::spelled(long).expect(heading);
-            assert_eq!(NvccOption::spelled(short).map(|own| own.name), Some(option.name), "{long}");
+            assert_eq!(
+                NvccOption::spelled(short).map(|found| found.name),
+                Some(option.name),
+                "{long}"
+            );
             // The help does not show every option's value, so nvcc is asked.
             let wants_value = nvcc(long).contains("argument expected")
                 || nvcc(&format!("{long}=x")).contains("Value 'x'");

@@ -96,7 +96,7 @@ impl<'a> Evaluator<'a> {
         for (key, list) in
             [("pass-regex", &mut settings.pass_regex), ("fail-regex", &mut settings.fail_regex)]
         {
-            list.extend(blocks.items(key).filter_map(|node| self.expression(node)));
+            list.extend(blocks.items(key).filter_map(|node| self.parsed(node, expression)));
         }
         for node in blocks.all("cases") {
             let named = node.entries().iter().map(|(name, args)| (name.name().to_owned(), args));
@@ -109,14 +109,16 @@ impl<'a> Evaluator<'a> {
         }
         settings
     }
+}
 
-    fn expression(&mut self, node: &Node) -> Option<String> {
+/// Only the test runner uses a pattern, so a program without it is spared the parser.
+fn expression(text: &str) -> Result<String, String> {
+    #[cfg(feature = "testing")]
+    if let Err(error) = regex_lite::Regex::new(text) {
         let fix = "put `\\` before a character such as `(` to mean itself";
-        self.parsed(node, |text| match regex_lite::Regex::new(text) {
-            Ok(_) => Ok(text.to_owned()),
-            Err(error) => Err(format!("this is no regular expression: {error}; {fix}")),
-        })
+        return Err(format!("this is no regular expression: {error}; {fix}"));
     }
+    Ok(text.to_owned())
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {
