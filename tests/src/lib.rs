@@ -16,7 +16,7 @@ mod web_server;
 use std::path::Path;
 
 pub use background::Background;
-pub use device_code::{device_code, images};
+pub use device_code::{device_code, have_same_device_code, images};
 pub use model::Soak;
 pub use observations::{Change, OBSERVATIONS, Observation, Trial};
 pub use program::{cargo, program, use_release_build};
@@ -30,6 +30,14 @@ pub const EMULATED_EXAMPLES: [&str; 4] = ["saxpy", "libraries", "hopper", "tiles
 /// The root of the repository.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the package is in the repository")
+}
+
+/// The variable with which `cargo xtask thorough` asks for the long form of each test.
+pub const THOROUGH_VARIABLE: &str = "CUBUILD_TEST_THOROUGH";
+
+/// Chooses between the short form of a test, which CI can afford, and its long form.
+pub fn short_or_long<T>(short: T, long: T) -> T {
+    if std::env::var_os(THOROUGH_VARIABLE).is_some() { long } else { short }
 }
 
 /// Numbers that look random and are the same on every run.

@@ -50,6 +50,11 @@ pub fn cuda12() -> PathBuf {
     conda_cuda("12.6", &["cuda-driver-dev"])
 }
 
+/// CUDA 13, and in the long form of a test also CUDA 12.
+pub fn one_toolkit_or_both() -> Vec<PathBuf> {
+    crate::short_or_long(vec![cuda13()], vec![cuda13(), cuda12()])
+}
+
 /// The root of a release from conda-forge.
 pub fn conda_cuda(release: &str, more: &[&str]) -> PathBuf {
     let version = format!("cuda-version={release}");

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use cubuild::Config;
+use cubuild::model::Project;
 use cubuild_tests::{Sandbox, repository, tools};
 
 use crate::Outcome;
@@ -28,10 +30,13 @@ pub(crate) fn run() -> Outcome {
 /// Some of its sources are generated, so this reads them where a build has put them.
 fn emulator() -> Outcome {
     let llvm = tools::llvm();
-    let project = Sandbox::new("[target.a]\nkind = 'object'\nsources = 'a.cu'\n", &[("a.cu", "")]);
-    project.cubuild("plan --emulate").ok();
-    let root =
-        entries(&project.outside("cache/emulator-1"))?.pop().ok_or("no emulator was built")?;
+    // The suite has its emulator in the same cache, so that it is built once.
+    let cache = crate::target_dir()?.join("tmp/emulator-cache");
+    let project = Sandbox::named("empty").with("CUBUILD_CACHE_DIR", cache);
+    let config = Config::new(project.env.clone()).emulate(true);
+    let loaded = config.load_project(Project::new("empty"), &project.root);
+    let emulator = loaded.map_err(|error| error.to_string())?.found.toolchain.emulator;
+    let root = Path::new(&emulator.ok_or("no emulator was built")?.include_dir).join("..");
     let mut tidy = tidy(EMULATOR_CHECKS);
     tidy.args(["--header-filter=.*", "--exclude-header-filter=toolkit.inc"]);
     tidy.args([

@@ -23,12 +23,13 @@ mod wine;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use cubuild_tests::{cargo, repository, tools};
+use cubuild_tests::{THOROUGH_VARIABLE, cargo, repository, tools};
 
 const USAGE: &str = "usage: cargo xtask TASK
 
   build-example [NAME] [OPTIONS]  build one example or all; the options go to `cubuild build`
   test [ARGS]                     run the tests; the arguments go to `cargo test`
+  thorough [ARGS]                 the same, with the long form of each test that has one
   bench [SUITE…]                  compare with CMake and Ninja: thrust, torch, cutlass, slow, cold,
                                   heavy, edits, lineinfo, launch, exec-cmake, exec-torch,
                                   observing, generate, growth, no-op, watch, kernels, emulation, cargo
@@ -56,7 +57,8 @@ fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match args.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("build-example", rest)) => examples::build(rest),
-        Some(("test", rest)) => test(rest),
+        Some(("test", rest)) => test(&mut cargo(), rest),
+        Some(("thorough", rest)) => test(cargo().env(THOROUGH_VARIABLE, "1"), rest),
         Some(("bench", rest)) => bench::run(rest),
         Some(("soak", rest)) => soak::run(rest),
         Some(("lint-c", [])) => lint_c::run(),
@@ -85,7 +87,7 @@ fn main() -> ExitCode {
     )
 }
 
-fn test(args: &[String]) -> Outcome {
+fn test(cargo: &mut Command, args: &[String]) -> Outcome {
     tools::cuda13();
     tools::cuda12();
     tools::cuda_for_aarch64();
@@ -109,7 +111,7 @@ fn test(args: &[String]) -> Outcome {
     ] {
         tools::program(name);
     }
-    run(cargo().args(["test", "--workspace", "--no-fail-fast"]).args(args))
+    run(cargo.args(["test", "--workspace", "--no-fail-fast"]).args(args))
 }
 
 fn run(command: &mut Command) -> Outcome {

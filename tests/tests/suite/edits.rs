@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cubuild_tests::{Run, Sandbox, tools};
+use cubuild_tests::{Run, Sandbox, short_or_long, tools};
 
 const HEADER: &str = "#pragma once\nstruct Pair { int a, b; };\nvoid launch(Pair *pair);\n";
 
@@ -35,7 +35,7 @@ fn after(project: &Sandbox, file: &str, from: &str, to: &str) -> Run {
 
 #[test]
 fn a_kernels_body_does_not_reach_the_host_compiler() {
-    for cuda in [tools::cuda12(), tools::cuda13()] {
+    for cuda in tools::one_toolkit_or_both() {
         let project = built(&cuda, "");
         after(&project, "k.cu", "+ 1", "+ 2")
             .has("new input for cudafe++; cicc for 80; ptxas for 80; 1 came");
@@ -62,11 +62,9 @@ fn a_host_declaration_does_not_reach_the_optimiser() {
 fn raw_strings_of_several_lines_are_compared_like_other_code() {
     let project = built(&tools::cuda13(), "");
     // This header has such strings of its own, and so has CUB.
-    project.edit(
-        "api.h",
-        "struct",
-        "#include <cuda/atomic>\n__device__ const char TEXT[] = R\"(one \n\n)\";\nstruct",
-    );
+    let include = short_or_long("", "#include <cuda/atomic>\n");
+    let text = format!("{include}__device__ const char TEXT[] = R\"(one \n\n)\";\nstruct");
+    project.edit("api.h", "struct", &text);
     after(&project, "k.cu", "+ 1", "+ TEXT[p->b]");
     after(&project, "api.h", "void launch", "int query();\nvoid launch")
         .has("the device code for 80 is as it was");

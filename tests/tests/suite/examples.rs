@@ -1,10 +1,12 @@
 //! Every example builds on every backend, with the same device code, and starts.
+//!
+//! Ninja and Make run the same commands, so in the short form each example has only one of the two.
 
-use cubuild_tests::{Sandbox, device_code, images, tools};
+use cubuild_tests::{Sandbox, have_same_device_code, images, short_or_long, tools};
 
-fn check(name: &str, binaries: &[(&str, &str)]) {
+fn check(name: &str, generator: &str, binaries: &[(&str, &str)]) {
     let project = Sandbox::example(name);
-    let code = crate::BACKENDS.map(|backend| {
+    for backend in short_or_long(vec!["direct", generator], crate::BACKENDS.to_vec()) {
         project
             .cubuild(&format!("build --backend {backend} --build-dir {backend}"))
             .ok()
@@ -15,20 +17,20 @@ fn check(name: &str, binaries: &[(&str, &str)]) {
             format!("{{}}/release/bin/{name}")
         };
         project.sh(&start.replace("{}", backend)).ok().has("no GPU is available");
-        let each = binaries.iter().map(|(pattern, expected)| {
-            let file = project
-                .path(project.sh(&format!("ls {backend}/release/{pattern}")).ok().stdout.trim());
+        for (pattern, expected) in binaries {
+            let [direct, file] = ["direct", backend].map(|dir| {
+                project.path(project.sh(&format!("ls {dir}/release/{pattern}")).ok().stdout.trim())
+            });
             assert_eq!(images(&file), *expected, "{pattern} by {backend}");
-            device_code(&file)
-        });
-        each.collect::<Vec<_>>()
-    });
-    assert!(code[0] == code[1] && code[0] == code[2], "the backends' device code differs");
+            assert!(have_same_device_code(&direct, &file), "{pattern} by {backend} differs");
+        }
+    }
 }
 
 #[test]
 fn with_a_current_gcc_and_glibc_every_shortcut_gives_nvccs_code() {
-    for name in ["saxpy", "gpuapp", "libraries", "hopper", "tiles", "embedded"] {
+    let all = ["gpuapp", "hopper", "saxpy", "libraries", "tiles", "embedded"];
+    for name in short_or_long(&all[..2], &all) {
         let project = Sandbox::example(name).with("CXX", tools::current_gcc());
         // This profile has assertions, whose headers differ the most.
         let run = project.with("CUBUILD_EAGER", "1").cubuild("run --profile debug --verify");
@@ -38,13 +40,14 @@ fn with_a_current_gcc_and_glibc_every_shortcut_gives_nvccs_code() {
 
 #[test]
 fn saxpy() {
-    check("saxpy", &[("bin/saxpy", "sm_75 compute_75")]);
+    check("saxpy", "make", &[("bin/saxpy", "sm_75 compute_75")]);
 }
 
 #[test]
 fn gpuapp() {
     check(
         "gpuapp",
+        "ninja",
         &[
             ("bin/gpuapp", "sm_80 sm_90"),
             ("obj/gpuapp/src/main.cu.o", "sm_80 sm_90 compute_80 compute_90"),
@@ -56,28 +59,29 @@ fn gpuapp() {
 fn libraries() {
     check(
         "libraries",
+        "make",
         &[("bin/libraries", "sm_80 sm_90"), ("lib/libevens.so", "sm_80 sm_90 compute_90")],
     );
 }
 
 #[test]
 fn hopper() {
-    check("hopper", &[("bin/hopper", "sm_80 sm_90 sm_90a compute_90a")]);
+    check("hopper", "ninja", &[("bin/hopper", "sm_80 sm_90 sm_90a compute_90a")]);
 }
 
 #[test]
 fn tiles() {
-    check("tiles", &[("bin/tiles", "sm_80 sm_90 compute_80 compute_90")]);
+    check("tiles", "make", &[("bin/tiles", "sm_80 sm_90 compute_80 compute_90")]);
 }
 
 #[test]
 fn embedded() {
-    check("embedded", &[("device/kernels/scale.fatbin", "sm_80 sm_90 compute_90")]);
+    check("embedded", "ninja", &[("device/kernels/scale.fatbin", "sm_80 sm_90 compute_90")]);
 }
 
 #[test]
 fn python_module() {
-    check("python-module", &[("lib/gpusum.*.so", "sm_80 sm_90 compute_90")]);
+    check("python-module", "make", &[("lib/gpusum.*.so", "sm_80 sm_90 compute_90")]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cubuild_tests::{Run, Sandbox, device_code, tools};
+use cubuild_tests::{Run, Sandbox, device_code, have_same_device_code, tools};
 
 const PLAIN: &str = r#"
 #include <cassert>
@@ -39,11 +39,12 @@ fn differential(cuda: &Path, settings: &str, files: &[(&str, &str)]) -> Run {
         Sandbox::new(&format!("[target.k]\nkind = 'static'\nsources = '*.cu'\n{settings}"), files)
             .with("CUDA_HOME", cuda);
     let run = project.cubuild("build --explain").ok().lacks("nvcc runs whole");
-    let object = |name: &str| project.path(&format!("build/release/obj/k/{name}.o"));
-    let fast: Vec<Vec<String>> = files.iter().map(|(name, _)| device_code(&object(name))).collect();
+    project.sh("cp -r build/release/obj/k ../fast").ok();
     project.cubuild("build --backend ninja").ok();
-    for ((name, _), fast) in files.iter().zip(fast) {
-        assert!(fast == device_code(&object(name)), "{name} differs from plain nvcc's");
+    for (name, _) in files {
+        let [fast, plain] =
+            ["../fast", "build/release/obj/k"].map(|dir| project.path(&format!("{dir}/{name}.o")));
+        assert!(have_same_device_code(&fast, &plain), "{name} differs from plain nvcc's");
     }
     run
 }
@@ -81,7 +82,7 @@ fn separable_code_with_line_information() {
 
 #[test]
 fn cub() {
-    for cuda in [tools::cuda12(), tools::cuda13()] {
+    for cuda in tools::one_toolkit_or_both() {
         differential(&cuda, "architectures = '80 86'", &[("cub.cu", CUB)]).has("split into phases");
     }
 }
@@ -124,7 +125,7 @@ fn one_kernel(source: &str, settings: &str) -> Sandbox {
 
 #[test]
 fn architectures_that_no_condition_tells_apart_are_preprocessed_once() {
-    for cuda in [tools::cuda12(), tools::cuda13()] {
+    for cuda in tools::one_toolkit_or_both() {
         let project = one_kernel("#include \"n.h\"\n__global__ void k(int *p) { *p = N; }\n", "")
             .with("CUDA_HOME", cuda);
         let build = |header: &str| {

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use cubuild_tests::{Run, Sandbox, Seeded, has_ended, wait_for};
+use cubuild_tests::{Run, Sandbox, Seeded, has_ended, short_or_long, wait_for};
 
 const SLOW: &str = "[command.slow]\nrun = ['sh', '-c', 'sh -c \"mkfifo ../go; echo \\$\\$ > pid; cat ../go\"; touch $0', '${out-dir}/x']\noutputs = 'x'\n";
 
@@ -78,7 +78,7 @@ fn project() -> Sandbox {
 }
 
 #[test]
-fn after_a_kill_at_any_of_a_hundred_moments_the_next_build_equals_a_clean_one() {
+fn after_a_kill_at_any_moment_the_next_build_equals_a_clean_one() {
     let project = project();
     let clean = [1, 2].map(|value| {
         project.write("n.h", format!("#define N {value}\n"));
@@ -87,7 +87,7 @@ fn after_a_kill_at_any_of_a_hundred_moments_the_next_build_equals_a_clean_one() 
     });
     let (mut random, mut lasted) =
         (Seeded(11), [Duration::from_millis(200), Duration::from_secs(1)]);
-    for round in 0..100 {
+    for round in 0..short_or_long(30, 100) {
         // Most rounds restore from the cache, where writes are dense. Every tenth compiles.
         let cold = usize::from(round % 10 == 0);
         if cold == 1 {

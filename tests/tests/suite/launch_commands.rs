@@ -1,6 +1,6 @@
 //! Every ordinary command does through `launch` what it does alone, and hits wherever that is right.
 
-use cubuild_tests::{Run, Sandbox, device_code, images, program, tools};
+use cubuild_tests::{Run, Sandbox, have_same_device_code, images, program, tools};
 
 const KERNEL: &str = "#include \"n.h\"\n__global__ void k(int *p) { *p = N; }\nint host();\nint main() { return N + host(); }\n";
 
@@ -46,7 +46,7 @@ fn nvccs_commands_leave_the_same_files_and_device_code() {
     ] {
         fast.sh(&format!("$L nvcc -arch=sm_80 {command}")).ok().lacks("passed through");
         plain.sh(&format!("nvcc -arch=sm_80 {command}")).ok();
-        assert_eq!(device_code(&fast.path(output)), device_code(&plain.path(output)), "{command}");
+        assert!(have_same_device_code(&fast.path(output), &plain.path(output)), "{command}");
         hit(&fast, &format!("rm {output} && $L nvcc -arch=sm_80 {command}")).ok();
     }
     for kind in ["ptx", "cubin"] {
