@@ -20,7 +20,7 @@ pub(crate) const EXPLAIN_VARIABLE: &str = "CUBUILD_EXPLAIN";
 pub(crate) const VERIFY_VARIABLE: &str = "CUBUILD_VERIFY";
 
 pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Error> {
-    let verify = session.env.get(VERIFY_VARIABLE).is_some_and(|value| value != "0");
+    let verify = session.env.switch(VERIFY_VARIABLE).unwrap_or(false);
     let direct = Config::new(session.env.clone()).direct()?;
     let direct = direct.cancel(session.cancel_unless_ignored()).verify(verify);
     let direct = given(direct, session.jobserver.clone(), Direct::jobserver);

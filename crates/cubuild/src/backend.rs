@@ -6,11 +6,6 @@ use cuda_model::Environment;
 use crate::error::{Error, RequestError};
 use crate::remote;
 
-/// Reads a variable that turns something on or off. `0` is off, and any other value is on.
-pub(crate) fn switch(env: &Environment, name: &str) -> Option<bool> {
-    env.get(name).map(|value| value != "0")
-}
-
 /// The local cache, with the remote one behind it if the variables name one.
 pub(crate) fn cache(env: &Environment) -> Result<Option<Cache>, Error> {
     let remote = remote::store(env)?;
@@ -20,9 +15,9 @@ pub(crate) fn cache(env: &Environment) -> Result<Option<Cache>, Error> {
 /// The direct backend, without a cache.
 pub(crate) fn direct(env: &Environment) -> Result<Direct, Error> {
     let direct = Direct::new(env.clone())
-        .observe(switch(env, "CUBUILD_OBSERVE").unwrap_or(true))
-        .keep_warm(switch(env, "CUBUILD_KEEP_WARM").unwrap_or(false))
-        .eager(switch(env, "CUBUILD_EAGER").unwrap_or(false));
+        .observe(env.switch("CUBUILD_OBSERVE").unwrap_or(true))
+        .keep_warm(env.switch("CUBUILD_KEEP_WARM").unwrap_or(false))
+        .eager(env.switch("CUBUILD_EAGER").unwrap_or(false));
     let names = env.get("CUBUILD_WITHOUT").unwrap_or_default().split([',', ' ']);
     let wrong = |error: UnknownShortcut| RequestError::Variable {
         name: "CUBUILD_WITHOUT",

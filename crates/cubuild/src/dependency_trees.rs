@@ -8,7 +8,6 @@ use cubuild_os::path_text;
 use cuda_model::internal::near_miss;
 use cuda_model::{Cancel, Environment};
 
-use crate::backend::switch;
 use crate::error::{Error, RequestError};
 use crate::events::{Listener, LoadEvent};
 use crate::watched::Watched;
@@ -69,7 +68,7 @@ impl Trees {
             named.extend_from_slice(names);
         }
         // Cargo spells its own switch as `true` or `false`.
-        let is_on = |name| switch(env, name) == Some(true) && env.get(name) != Some("false");
+        let is_on = |name| env.switch(name) == Some(true) && env.get(name) != Some("false");
         let options = Options {
             offline: choices.offline || is_on("CUBUILD_OFFLINE") || is_on("CARGO_NET_OFFLINE"),
             locked: choices.locked,

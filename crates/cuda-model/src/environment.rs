@@ -27,6 +27,11 @@ impl Environment {
             .filter(|value| !value.is_empty())
     }
 
+    /// Reads a variable that turns something on or off. `0` is off, and any other value is on.
+    pub fn switch(&self, name: &str) -> Option<bool> {
+        self.get(name).map(|value| value != "0")
+    }
+
     /// This environment with `name` set.
     #[must_use]
     pub fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {

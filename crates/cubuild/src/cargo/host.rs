@@ -8,7 +8,6 @@ use cuda_model::{Environment, Platform, Project, Target, TargetKind};
 use cuda_toolchain::Query;
 use cuda_toolchain::internal::EnvFlags;
 
-use crate::backend::switch;
 use crate::compile_commands::CompileCommands;
 use crate::config::Config;
 use crate::error::{CargoError, Error};
@@ -73,7 +72,7 @@ impl Cargo {
         let mut config = Config::new(env.clone());
         config.build_dir = Some(self.out_dir.join("cubuild").join(name));
         config.compile_commands = CompileCommands::None;
-        config.emulates = switch(env, "CUBUILD_EMULATE").unwrap_or(false);
+        config.emulates = env.switch("CUBUILD_EMULATE").unwrap_or(false);
         config.profile = env.get("PROFILE").unwrap_or("release").to_owned();
         let query = config.query.cuda(env.get("CUBUILD_CUDA").map(Into::into).unwrap_or_default());
         let query = env.get("TARGET").map(Platform::new).into_iter().fold(query, Query::target);

@@ -50,6 +50,7 @@ pub(super) enum Shape {
     Text,
     /// A list, or one value for a list of one.
     Texts,
+    #[cfg_attr(not(feature = "editors"), expect(dead_code, reason = "only the schema lists them"))]
     Choice(&'static [&'static str]),
     Table(Scope),
     /// An array of tables.

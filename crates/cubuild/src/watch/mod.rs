@@ -26,8 +26,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod folders;
 mod inputs;
+mod watched_dirs;
 mod watcher;
 
 pub use self::watcher::Watcher;

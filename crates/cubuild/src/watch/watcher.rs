@@ -9,8 +9,8 @@ use cubuild_os::{Digest, path_text};
 use notify::event::{AccessKind, AccessMode, EventKind};
 use tempfile::TempDir;
 
-use super::folders::{Folders, Impact};
 use super::inputs::{Listing, digest_of};
+use super::watched_dirs::{Impact, WatchedDirs};
 use crate::config::Config;
 use crate::error::{Error, RequestError};
 use crate::manifest::Manifest;
@@ -26,7 +26,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 pub struct Watcher<'a, E> {
     /// Loads the project as a run does.
     load: Box<dyn Fn() -> Result<Loaded, E> + 'a>,
-    folders: Folders,
+    dirs: WatchedDirs,
     events: Receiver<notify::Result<notify::Event>>,
     list: PathBuf,
     /// When the last run began, by the clock of files.
@@ -59,7 +59,7 @@ impl<'a, E: From<Error> + ToString> Watcher<'a, E> {
     ) -> Result<Self, Error> {
         let mut watcher = Self::new(None, Vec::new(), Box::new(load))?;
         let files = std::path::absolute(source).iter().map(path_text).collect();
-        watcher.folders.take(Listing { files, ..Listing::default() }, i64::MAX);
+        watcher.dirs.take(Listing { files, ..Listing::default() }, i64::MAX);
         Ok(watcher)
     }
 
@@ -73,12 +73,12 @@ impl<'a, E: From<Error> + ToString> Watcher<'a, E> {
         let (sender, events) = mpsc::channel();
         let watcher = notify::recommended_watcher(sender)
             .map_err(|error| RequestError::Unwatchable { reason: error.to_string() })?;
-        let mut folders = Folders::new(watcher, root, outputs);
-        folders.watch(&real_dir);
+        let mut dirs = WatchedDirs::new(watcher, root, outputs);
+        dirs.watch(&real_dir);
         let (list, undecided) = (real_dir.join("inputs"), BTreeSet::new());
         Ok(Self {
             load,
-            folders,
+            dirs,
             events,
             list,
             began: 0,
@@ -95,14 +95,14 @@ impl<'a, E: From<Error> + ToString> Watcher<'a, E> {
 
     /// Says so if a folder could not be watched. Only the first such folder is named.
     pub fn warning(&self) -> Option<&str> {
-        self.folders.warning.as_deref()
+        self.dirs.warning.as_deref()
     }
 
     /// Forgets the last run. Call it before the next one starts.
     pub fn begin_run(&mut self) {
         self.began = cubuild_os::file_clock();
         drop(std::fs::remove_file(&self.list));
-        (self.folders.listing, self.without_plan) = (None, None);
+        (self.dirs.listing, self.without_plan) = (None, None);
         self.undecided.clear();
     }
 
@@ -117,7 +117,7 @@ impl<'a, E: From<Error> + ToString> Watcher<'a, E> {
             let paths = std::mem::take(&mut self.undecided);
             let known = paths
                 .iter()
-                .find(|path| self.folders.was_listed(path) || path.ends_with(Manifest::FILE_NAME));
+                .find(|path| self.dirs.was_listed(path) || path.ends_with(Manifest::FILE_NAME));
             if let Some(path) =
                 known.or_else(|| paths.first().filter(|_| self.planning_result() != earlier))
             {
@@ -139,11 +139,11 @@ impl<'a, E: From<Error> + ToString> Watcher<'a, E> {
             if paths.contains(&self.list)
                 && let Some(listing) = Listing::read(&self.list)
             {
-                changed = changed.or(self.folders.take(listing, self.began));
+                changed = changed.or(self.dirs.take(listing, self.began));
                 paths = std::mem::take(&mut self.undecided).into_iter().collect();
             }
             for path in paths {
-                match self.folders.judge(&path) {
+                match self.dirs.judge(&path) {
                     Impact::Outdated => changed = Some(path.clone()),
                     Impact::MayChangeProject => in_searched_dir = Some(path.clone()),
                     Impact::Nothing => {}
@@ -173,6 +173,6 @@ impl<'a, E: From<Error> + ToString> Watcher<'a, E> {
 
     fn project_has_changed(&self) -> bool {
         let now = (self.load)().ok().map(|loaded| digest_of(&loaded.project));
-        now != self.folders.listing.as_ref().map(|listing| listing.project)
+        now != self.dirs.listing.as_ref().map(|listing| listing.project)
     }
 }

@@ -1,6 +1,6 @@
 //! Which folders are watched, and which changes in them call for a new run.
 //!
-//! Folders are watched and not files, since many editors save by renaming a new file over the old.
+//! WatchedDirs are watched and not files, since many editors save by renaming a new file over the old.
 //! An event only says where to look. Whether anything has changed there is decided by the facts that
 //! the build's steps rest on, and by loading the project again.
 
@@ -22,7 +22,7 @@ pub(super) enum Impact {
     Outdated,
 }
 
-pub(super) struct Folders {
+pub(super) struct WatchedDirs {
     watcher: RecommendedWatcher,
     /// The project, if there is one. A single file's folder may be the user's whole home.
     root: Option<PathBuf>,
@@ -35,18 +35,18 @@ pub(super) struct Folders {
     spellings: BTreeMap<PathBuf, Vec<String>>,
     /// What other files held when they were last written. A program may write one in each run.
     others: HashMap<PathBuf, Option<Digest>>,
-    /// Why the first folder that could not be watched could not.
+    /// The warning about the first folder that could not be watched.
     pub(super) warning: Option<String>,
 }
 
-impl Folders {
+impl WatchedDirs {
     pub(super) fn new(
         watcher: RecommendedWatcher,
         root: Option<PathBuf>,
         outputs: Vec<PathBuf>,
     ) -> Self {
         let (dirs, listing, spellings, others) = Default::default();
-        let mut folders = Self {
+        let mut watched = Self {
             watcher,
             root: root.clone(),
             outputs,
@@ -56,8 +56,8 @@ impl Folders {
             others,
             warning: None,
         };
-        root.iter().for_each(|root| folders.watch_tree(root));
-        folders
+        root.iter().for_each(|root| watched.watch_tree(root));
+        watched
     }
 
     /// Takes a new listing. Tells of a file in it that has changed unwatched since the time `since`.
