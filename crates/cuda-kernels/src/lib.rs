@@ -3,7 +3,7 @@
 //! Every figure is read from the machine code's own records. So no tool is run, nothing is compiled
 //! again, and a binary from elsewhere tells as much as one that cubuild has built.
 //!
-//! It is an inner part of cubuild, and no interface for other programs.
+//! It is an inner part of cubuild. Other programs get it through the module `cubuild::kernels`.
 //!
 //! ```no_run
 //! use cuda_kernels::{Launch, kernels};
