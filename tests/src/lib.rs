@@ -4,7 +4,6 @@
 
 mod background;
 mod device_code;
-mod file_server;
 mod model;
 mod observations;
 mod program;
@@ -12,17 +11,18 @@ pub mod python;
 mod sandbox;
 pub mod tools;
 mod waiting;
+mod web_server;
 
 use std::path::Path;
 
 pub use background::Background;
-pub use device_code::{device_code, images};
-pub use file_server::{FileServer, WebRequest};
+pub use device_code::{device_code, have_same_device_code, images};
 pub use model::Soak;
 pub use observations::{Change, OBSERVATIONS, Observation, Trial};
 pub use program::{cargo, program, use_release_build};
 pub use sandbox::{Run, Sandbox};
 pub use waiting::{has_ended, wait_for};
+pub use web_server::{WebRequest, WebServer, reply};
 
 /// The example programs that need no vendor library. Each fails if its answer is wrong.
 pub const EMULATED_EXAMPLES: [&str; 4] = ["saxpy", "libraries", "hopper", "tiles"];
@@ -30,6 +30,14 @@ pub const EMULATED_EXAMPLES: [&str; 4] = ["saxpy", "libraries", "hopper", "tiles
 /// The root of the repository.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the package is in the repository")
+}
+
+/// The variable with which `cargo xtask thorough` asks for the long form of each test.
+pub const THOROUGH_VARIABLE: &str = "CUBUILD_TEST_THOROUGH";
+
+/// Chooses between the short form of a test, which CI can afford, and its long form.
+pub fn short_or_long<T>(short: T, long: T) -> T {
+    if std::env::var_os(THOROUGH_VARIABLE).is_some() { long } else { short }
 }
 
 /// Numbers that look random and are the same on every run.

@@ -57,7 +57,7 @@ pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Erro
 }
 
 fn direct(session: &Session) -> Result<Direct, Error> {
-    let verify = session.env.get(VERIFY_VARIABLE).is_some_and(|value| value != "0");
+    let verify = session.env.switch(VERIFY_VARIABLE).unwrap_or(false);
     let direct = Config::new(session.env.clone()).direct()?;
     let direct = direct.cancel(session.cancel_unless_ignored()).verify(verify);
     let direct = given(direct, session.jobserver.clone(), Direct::jobserver);
