@@ -33,6 +33,8 @@ pub(crate) enum Mark {
     SeesModuleId,
     /// It prints a macro that holds architectures.
     NamesArchMacro,
+    /// It has been pruned.
+    IsPruned,
 }
 
 impl Mark {

@@ -23,6 +23,8 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) use_cache: bool,
     /// Whether architectures may share work.
     pub(crate) share: bool,
+    /// Whether the preprocessors' texts may be pruned.
+    pub(crate) may_prune: bool,
     /// The compile's own output.
     pub(crate) output: Output,
     /// The summary of the kernel stubs that the host compile includes, once cicc has written them.
@@ -47,6 +49,8 @@ pub(crate) struct PhaseLog {
     pub(crate) roots_in_code: RootSet,
     /// Whether a preprocessor has given another text than the one that was known for it.
     pub(crate) text_changed: bool,
+    /// Whether any preprocessor's text has been pruned.
+    pub(crate) is_pruned: bool,
     /// The runs of cicc whose results could serve again after an edit, each with its architecture.
     pub(crate) optimized: Vec<(Arch, RunResult)>,
 }
@@ -76,12 +80,12 @@ impl<'a> Pipeline<'a> {
         phases: &'a Phases,
         output: Output,
         use_cache: bool,
-        share: bool,
+        may_prune: bool,
     ) -> Self {
         let is_known = |tool| phases.unknown_flag(tool).is_none();
-        let share = share && is_known(Tool::Preprocess) && is_known(Tool::Cicc);
+        let share = context.hints.share_ptx && is_known(Tool::Preprocess) && is_known(Tool::Cicc);
         let (env, (stubs, log)) = (phases.env.as_slice().into(), Default::default());
-        Self { context, phases, use_cache, share, output, stubs, env, log }
+        Self { context, phases, use_cache, share, may_prune, output, stubs, env, log }
     }
 
     pub(crate) fn allows(&self, shortcut: Shortcut) -> bool {
@@ -204,6 +208,7 @@ impl<'a> Pipeline<'a> {
             for text in &result.summaries {
                 log.sees_paths |= Mark::SeesPaths.is_on(*text);
                 log.sees_module_id |= Mark::SeesModuleId.is_on(*text) && phase.arch.is_none();
+                log.is_pruned |= Mark::IsPruned.is_on(*text);
                 log.roots_in_code |= text.roots_in_code;
             }
         }

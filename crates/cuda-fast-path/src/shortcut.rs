@@ -17,6 +17,10 @@ pub enum Shortcut {
     DeviceCutOff,
     /// The compilers get huge pages, and GCC collects its garbage later where there is memory to spare.
     MemoryTuning,
+    /// The declarations of libraries that a source cannot reach are not compiled.
+    Pruning,
+    /// ptxas spreads a file's kernels over idle cores.
+    PtxasThreads,
 }
 
 /// A name that no [`Shortcut`] has.
@@ -32,6 +36,8 @@ impl Shortcut {
         Self::PrecompiledHeaders,
         Self::DeviceCutOff,
         Self::MemoryTuning,
+        Self::Pruning,
+        Self::PtxasThreads,
     ];
 
     /// Its name on the command line.
@@ -42,6 +48,8 @@ impl Shortcut {
             Self::PrecompiledHeaders => "precompiled-headers",
             Self::DeviceCutOff => "device-cut-off",
             Self::MemoryTuning => "memory-tuning",
+            Self::Pruning => "pruning",
+            Self::PtxasThreads => "ptxas-threads",
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::context::CompileContext;
 use crate::format::Format;
 use crate::layers::portable::{self, Exposure, IdSource};
 use crate::layers::shared_cicc::compile_devices;
-use crate::layers::{device_cut_off, host_half, verify};
+use crate::layers::{device_cut_off, host_half, pruning, verify};
 use crate::messages;
 use crate::pipeline::{PhaseFailed, PhaseLog, PhaseResult, Pipeline, list, list_phases};
 use crate::promises::Promises;
@@ -60,8 +60,13 @@ pub(crate) async fn expand(
         context.explain(format!("with `{flag}`, a moved line is new input{reader}"));
     }
     let output = format.output(invocation.output()).summarized();
-    let pipeline = Pipeline::new(context, &phases, output, use_cache, context.hints.share_ptx);
-    let in_device_code = run(&pipeline, std::mem::take(promises), placement).await;
+    let mut pipeline = Pipeline::new(context, &phases, output.clone(), use_cache, true);
+    let mut in_device_code = run(&pipeline, std::mem::take(promises), placement).await;
+    if let Some(why) = pruning::objection(&pipeline).await {
+        context.explain(format!("it is compiled again without pruning: {why}"));
+        pipeline = Pipeline::new(context, &phases, output, use_cache, false);
+        in_device_code = run(&pipeline, Promises::default(), placement).await;
+    }
 
     let mut log = pipeline.log.take();
     if log.text_changed {
@@ -93,7 +98,7 @@ pub(crate) async fn expand(
     };
     context.explain(describe(&log));
     if context.options.verify {
-        verify::compare_with_plain_nvcc(&pipeline, invocation).await?;
+        verify::compare_with_plain_nvcc(&pipeline, invocation, log.is_pruned).await?;
     }
     let parts = log.entries.iter().map(|entry| entry.footprint.clone()).chain([dry_run.footprint]);
     let footprint = context.join(parts.collect()).await;

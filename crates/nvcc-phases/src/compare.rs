@@ -29,7 +29,14 @@ impl Comparison {
 }
 
 /// Compares the files of `phases`, which ran in `dir`, with those that nvcc kept in `plain`.
-pub fn compare(phases: &Phases, dir: &Path, plain: &Path) -> io::Result<Comparison> {
+///
+/// If their texts were pruned, cicc has numbered and ordered the parts of the stubs otherwise.
+pub fn compare(
+    phases: &Phases,
+    dir: &Path,
+    plain: &Path,
+    is_pruned: bool,
+) -> io::Result<Comparison> {
     let theirs = |file: &str| plain.join(file.rsplit('/').next().unwrap_or_default());
     // For PTX alone, cicc writes the id only if a name needs it.
     let their_id = fs::read_to_string(theirs(&phases.module_id_file))
@@ -68,10 +75,9 @@ pub fn compare(phases: &Phases, dir: &Path, plain: &Path) -> io::Result<Comparis
     if let Some(host) = &phases.host {
         let [ours, theirs] = both(&host.stub)?.map(|(bytes, id)| {
             let text = String::from_utf8_lossy(&bytes);
-            without_id(
-                &text.lines().filter(|line| !line.starts_with("# ")).collect::<Vec<_>>().join("\n"),
-                id,
-            )
+            let lines = text.lines().filter(|line| !line.starts_with("# "));
+            let stubs = without_id(&lines.collect::<Vec<_>>().join("\n"), id);
+            if is_pruned { sorted_statements(&stubs) } else { stubs }
         });
         record(ours == theirs, "the kernel stubs".to_owned());
     }
@@ -121,6 +127,16 @@ pub fn compare_objects(ours: &[u8], plain: &[u8]) -> Comparison {
         compared: 1,
         differences: Vec::from_iter((!is_same).then(|| "the host code".to_owned())),
     }
+}
+
+/// The statements of some stubs in the order of the alphabet, without the numbers of their temporaries.
+fn sorted_statements(stubs: &str) -> String {
+    let pieces =
+        stubs.split("__T").map(|piece| piece.trim_start_matches(|c: char| c.is_ascii_digit()));
+    let text = pieces.collect::<Vec<_>>().join("__T");
+    let mut statements: Vec<&str> = text.split([';', '{', '}']).map(str::trim).collect();
+    statements.sort_unstable();
+    statements.join(";")
 }
 
 /// `text` without the id, and without the lengths that mangled names put before it.

@@ -41,6 +41,7 @@ mod preamble;
 mod precompiled;
 mod preprocessed;
 mod probe;
+mod programs;
 mod reach;
 mod warm;
 
@@ -63,5 +64,6 @@ pub use phases::{Device, Host, Phase, Phases, Tool};
 pub use precompiled::{CxxSource, HEADERS_DIR, HostCode, HostCommand};
 pub use preprocessed::Preprocessed;
 pub use probe::Probe;
+pub use programs::compare_programs;
 pub use reach::{BuiltIn, reached_built_ins};
 pub use warm::{ALIAS, Divided, FrontEnd, SelfCheck};

@@ -11,6 +11,8 @@ pub(crate) mod native_processor;
 pub(crate) mod phase_cache;
 pub(crate) mod portable;
 pub(crate) mod precompiled_header;
+pub(crate) mod pruning;
+pub(crate) mod ptxas_threads;
 pub(crate) mod shared_cicc;
 pub(crate) mod shared_preprocessing;
 pub(crate) mod verify;

@@ -10,13 +10,15 @@ mod tests;
 
 use std::sync::Arc;
 
-use cubuild_engine::{CacheKey, Command, Footprint, Reach, RootSet, Storage, Summary, Workplace};
+use cubuild_engine::{
+    CacheKey, Command, Footprint, Reach, RootSet, RunResult, Storage, Summary, Workplace,
+};
 use nvcc_phases::{ArchUses, Phase};
 
 use crate::context::CompileContext;
 use crate::format::Mark;
-use crate::layers::warm_front_ends;
 use crate::layers::warm_front_ends::choice::Promise;
+use crate::layers::{pruning, warm_front_ends};
 use crate::pipeline::{PhaseFailed, Pipeline};
 
 /// The output of a preprocessor, which may not have been written yet.
@@ -63,7 +65,7 @@ pub(crate) async fn preprocess(
     phase: &Phase,
     promise: Promise,
 ) -> Result<Text, PhaseFailed> {
-    let result = warm_front_ends::run(pipeline, phase, pipeline.command(phase), promise).await?;
+    let result = make(pipeline, phase, promise).await?;
     let summary = result.summary(0);
     let text = Text {
         summary,
@@ -76,6 +78,19 @@ pub(crate) async fn preprocess(
         pipeline.context.store(Storage { key, result, ties: RootSet::ALL, replaces: true }).await;
     }
     Ok(text)
+}
+
+/// Writes the text that the front end is to read, which is the preprocessor's or a pruned one.
+async fn make(
+    pipeline: &Pipeline<'_>,
+    phase: &Phase,
+    promise: Promise,
+) -> Result<RunResult, PhaseFailed> {
+    let result = warm_front_ends::run(pipeline, phase, pipeline.command(phase), promise).await?;
+    Ok(match pruning::of_phase(pipeline, phase).await {
+        Some(summary) => RunResult { summaries: vec![summary], ..result },
+        None => result,
+    })
 }
 
 impl Text {
@@ -91,13 +106,7 @@ impl Text {
             Some(file) if file == wanted => {}
             Some(file) => reader.copies.push((file.clone(), wanted.clone())),
             None => {
-                let made = warm_front_ends::run(
-                    pipeline,
-                    preprocess,
-                    pipeline.command(preprocess),
-                    Promise::default(),
-                )
-                .await?;
+                let made = make(pipeline, preprocess, Promise::default()).await?;
                 if made.summary(0).digest != self.summary.digest {
                     pipeline.log.borrow_mut().text_changed = true;
                     return Err(PhaseFailed);
@@ -138,6 +147,8 @@ fn summary_key(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<CacheKey> {
     let key = pipeline.key(Command { args, outputs: Vec::new(), ..pipeline.command(phase) });
     Some(CacheKey {
         reach: Reach::Local,
-        ..key.with(pipeline.context.request.source.unwrap_or_default())
+        ..key
+            .with(pipeline.context.request.source.unwrap_or_default())
+            .with(pruning::setting(pipeline, phase))
     })
 }

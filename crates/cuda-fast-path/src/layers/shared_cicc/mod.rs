@@ -16,7 +16,7 @@ use crate::layers::known_text::Text;
 use crate::layers::phase_cache::PhaseKeys;
 use crate::layers::shared_preprocessing::preprocess_devices;
 use crate::layers::warm_front_ends::choice::Promise;
-use crate::layers::{device_cut_off, warm_front_ends};
+use crate::layers::{device_cut_off, ptxas_threads, warm_front_ends};
 use crate::pipeline::{PhaseFailed, Pipeline, list};
 use crate::shortcut::Shortcut;
 
@@ -209,7 +209,18 @@ impl Devices<'_> {
                 &[(&device.cicc.outputs[0], ptx)],
             );
             if keys.restore(pipeline, phase).await.is_none() {
-                keys.store(pipeline, &pipeline.run(phase, command).await?).await;
+                let result = match ptxas_threads::assemble(
+                    pipeline,
+                    phase,
+                    &command,
+                    &device.cicc.outputs[0],
+                )
+                .await
+                {
+                    Some(result) => pipeline.record_and_check(phase, result)?,
+                    None => pipeline.run(phase, command).await?,
+                };
+                keys.store(pipeline, &result).await;
             }
             Ok(())
         };

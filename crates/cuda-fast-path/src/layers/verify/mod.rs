@@ -2,7 +2,8 @@
 //!
 //! A compile is compared by its PTX, its machine code and its stubs. Its host code would differ from
 //! plain nvcc's by the module id, so that is made again by nvcc's own phases, with no shortcut
-//! but huge pages.
+//! but huge pages and pruning. A pruned text is compared with the whole one without optimisation, since
+//! the compiler may inline otherwise in each.
 //!
 //! In a build, the plain object is kept until the end. A device link is then done with those objects too,
 //! and compared by its machine code, which under LTO no compile has seen.
@@ -13,21 +14,25 @@ mod tests;
 use std::collections::HashMap;
 use std::path::Path;
 
-use cubuild_engine::{Command, Context, Output, RunResult, Workplace, all};
+use cubuild_engine::{Command, Context, Output, RunResult, Summary, Workplace, all, both};
 use cuda_model::{Action, ActionKind, BuildError, Failure, FilePath};
-use nvcc_phases::{Comparison, Invocation};
+use nvcc_phases::{Comparison, Host, Invocation};
 
 use crate::context::CompileContext;
 use crate::format::Format;
-use crate::layers::host_half;
+use crate::layers::{host_half, pruning};
 use crate::pipeline::Pipeline;
 use crate::role::Role;
 
 const ADVICE: &str = "build with `--no-split`, or find the shortcut with `--without` and `share-ptx = false`, and please report it";
 
+const UNOPTIMIZED: [&str; 6] =
+    ["-O0", "-g0", "-w", "-fno-lto", "-ffunction-sections", "-fdata-sections"];
+
 pub(crate) async fn compare_with_plain_nvcc(
     pipeline: &Pipeline<'_>,
     invocation: &Invocation,
+    is_pruned: bool,
 ) -> Result<(), Failure> {
     let (context, phases) = (pipeline.context, pipeline.phases);
     let dir = make_dir(context, "plain").await;
@@ -40,33 +45,106 @@ pub(crate) async fn compare_with_plain_nvcc(
     let own_phases = phases.clone();
     let compare = move |place: &Workplace<'_>| {
         let dir = place.path(&dir);
-        let comparison = nvcc_phases::compare(&own_phases, Path::new(place.cwd()), Path::new(&dir));
+        let comparison =
+            nvcc_phases::compare(&own_phases, Path::new(place.cwd()), Path::new(&dir), is_pruned);
         comparison.map_err(BuildError::io("compare the files in", &dir))
     };
     let mut comparison = context.compute("compare", compare).await;
     if let Some((host, fatbinary)) = phases.host.as_ref().zip(phases.fatbinary.as_ref()) {
-        let (own, plain) = (&pipeline.output.path, context.private("plain/host.o"));
-        let text = run_command(context, pipeline.command(&host.preprocess)).await?.summary(0);
-        let code = run_command(context, pipeline.command(&host.front_end)).await?.summary(0);
         run_command(context, pipeline.command(fatbinary)).await?;
-        let mut command = pipeline.command(&host.compile.with_file(own, &plain));
-        command.copies.extend(host.stub_copy());
-        command.args.extend(host_half::naming_flag(pipeline, text, code));
-        run_command(context, command).await?;
-        comparison.extend(compare_objects(context, own, &plain).await);
+        comparison.extend(compare_host_halves(pipeline, host, is_pruned).await?);
     }
     judge(context, &comparison)
+}
+
+/// Makes the host half again by nvcc's own phases. A pruned one is compared with the whole one too.
+async fn compare_host_halves(
+    pipeline: &Pipeline<'_>,
+    host: &Host,
+    is_pruned: bool,
+) -> Result<Comparison, Failure> {
+    let (context, own) = (pipeline.context, &pipeline.output.path);
+    let host_compile = async |text: Summary| {
+        let code = run_command(context, pipeline.command(&host.front_end)).await?.summary(0);
+        let mut command = pipeline.command(&host.compile);
+        command.copies.extend(host.stub_copy());
+        Ok::<_, Failure>((command, host_half::naming_flag(pipeline, text, code)))
+    };
+    let mut text = run_command(context, pipeline.command(&host.preprocess)).await?.summary(0);
+    let (mut comparison, (mut command, mut naming)) =
+        (Comparison::default(), host_compile(text).await?);
+    if is_pruned && let Some(pruned) = pruning::of_phase(pipeline, &host.preprocess).await {
+        let whole = compile_unoptimized(context, command, "whole").await?;
+        text = pruned;
+        (command, naming) = host_compile(text).await?;
+        let pruned = compile_unoptimized(context, command.clone(), "pruned").await?;
+        comparison = compare_programs(context, pruned, whole).await;
+    }
+    command.args.extend(naming);
+    let plain = compile_aside(context, command, "host").await?;
+    comparison.extend(compare_objects(context, own, &plain).await);
+    Ok(comparison)
+}
+
+/// Compares what the commands make that compile a C++ source's `pruned` text and its `whole` one.
+pub(crate) async fn compare_with_whole_source(
+    context: &CompileContext<'_>,
+    pruned: Command,
+    whole: Command,
+) -> Result<(), Failure> {
+    let (pruned, whole) = both(
+        compile_unoptimized(context, pruned, "pruned"),
+        compile_unoptimized(context, whole, "whole"),
+    )
+    .await?;
+    judge(context, &compare_programs(context, pruned, whole?).await)
+}
+
+/// Runs a host compile so that nothing is inlined, and each function and variable has a section.
+async fn compile_unoptimized(
+    context: &Context<'_>,
+    mut command: Command,
+    name: &str,
+) -> Result<String, Failure> {
+    // The macros must stay what they were when the other text was preprocessed.
+    let is_optimized =
+        command.args.iter().rfind(|arg| arg.starts_with("-O")).is_some_and(|level| level != "-O0");
+    command.args.extend(
+        ["-D__OPTIMIZE__", "-U__NO_INLINE__"]
+            .into_iter()
+            .filter(|_| is_optimized)
+            .map(str::to_owned),
+    );
+    command.args.extend(UNOPTIMIZED.map(str::to_owned));
+    compile_aside(context, command, name).await
+}
+
+/// Runs a host compile with another output, and returns the path of that.
+async fn compile_aside(
+    context: &Context<'_>,
+    mut command: Command,
+    name: &str,
+) -> Result<String, Failure> {
+    let path = context.private(&format!("plain-{name}.o"));
+    let own = std::mem::replace(&mut command.outputs[0].path, path.clone());
+    command.replace_argument(&own, &path);
+    run_command(context, command).await.map(|_| path)
+}
+
+async fn compare_programs(context: &Context<'_>, pruned: String, whole: String) -> Comparison {
+    let compare = move |place: &Workplace<'_>| {
+        Ok(nvcc_phases::compare_programs(&place.read(&pruned)?, &place.read(&whole)?))
+    };
+    context.compute("compare programs", compare).await
 }
 
 /// Runs a C++ compile again, whose object has been made with a precompiled header.
 pub(crate) async fn compare_with_cold_compile(
     context: &CompileContext<'_>,
-    mut command: Command,
+    command: Command,
 ) -> Result<(), Failure> {
-    let plain = context.private("plain/host.o");
-    let own = std::mem::replace(&mut command.outputs[0].path, plain.clone());
-    command.replace_argument(&own, &plain);
-    run_command(context, command).await?;
+    let own = command.outputs[0].path.clone();
+    let plain = compile_aside(context, command, "host").await?;
     judge(context, &compare_objects(context, &own, &plain).await)
 }
 

@@ -1,0 +1,203 @@
+//! Front ends that read the preprocessed text without the declarations of libraries that it cannot reach.
+//!
+//! The argument that the program stays the same is in the crate `cxx-prune`. This layer adds the rest:
+//!
+//! - A pruned text takes the place of the preprocessor's, so all later keys are made of what the tools
+//!   really read. Whether a text is pruned depends only on itself and on the flags, so an object is the
+//!   same in every build.
+//! - A source is not pruned under a flag that makes unused code count, nor if it may be a build system's
+//!   check, for which an error in a header is an answer.
+//! - If a pruned compile fails, or calls something in a library unused, the whole text is compiled, and
+//!   only its messages are shown.
+
+mod flags;
+mod origins;
+pub(crate) mod source;
+#[cfg(test)]
+mod tests;
+
+use cubuild_engine::{OutputFormat, Summary, Workplace};
+use cuda_model::BuildError;
+use cxx_prune::{Decline, Options, Pruned, Reader};
+use nvcc_phases::{Phase, Tool};
+
+use self::origins::Origins;
+use crate::context::CompileContext;
+use crate::format::{Format, Mark};
+use crate::pipeline::Pipeline;
+use crate::shortcut::Shortcut;
+
+/// The tokens that must go from a CUDA source. Smaller headers are better shared by warm front ends.
+const LEAST_LOSS_OF_CUDA: usize = 600_000;
+
+/// No text has more tokens than one for so many of its bytes, or hardly so.
+const BYTES_PER_TOKEN: usize = 4;
+
+/// What is in the paths of the programs with which CMake, Meson and Autoconf try a compiler.
+const PATHS_OF_CHECKS: [&str; 4] = ["/CMakeScratch/", "/CMakeTmp/", "/meson-private/", "conftest."];
+
+/// What is in a warning of GCC, clang or nvcc about a declaration that nothing uses or defines.
+const WARNINGS_OF_DISUSE: [&str; 7] = [
+    "-Wunused",
+    "-Wunneeded",
+    "-Wundefined-in",
+    "never referenced",
+    "never used",
+    "never defined",
+    "not defined",
+];
+
+/// What has come of the attempt to prune a text.
+#[derive(Debug, Clone)]
+pub(crate) enum Outcome {
+    /// The file holds the pruned text now.
+    Pruned {
+        summary: Summary,
+        percent_lost: usize,
+    },
+    /// It is too short to be worth a word.
+    TooShort,
+    Declined(String),
+}
+
+/// How one text is to be pruned. It goes to a worker.
+struct Task {
+    path: String,
+    options: Options,
+    origins: Origins,
+    /// Whether short programs are pruned too.
+    is_eager: bool,
+}
+
+/// Prunes the text that a preprocessor has just written, and returns its new summary.
+pub(crate) async fn of_phase(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<Summary> {
+    let context = pipeline.context;
+    let task = Task::new(context, &phase.outputs[0], options(pipeline, phase)?);
+    let text =
+        phase.arch.map_or("the host's text".to_owned(), |arch| format!("the text for {arch}"));
+    let outcome = context.compute("prune", move |place| task.run(place, |_| None)).await;
+    let summary = outcome.explained(context, &text)?;
+    pipeline.log.borrow_mut().is_pruned = true;
+    Some(summary)
+}
+
+/// All that decides over the pruning of a preprocessor's text, besides that text.
+pub(crate) fn setting(pipeline: &Pipeline<'_>, phase: &Phase) -> String {
+    format!("{:?}", options(pipeline, phase))
+}
+
+/// Why the results and the messages of a compile cannot stand, if it was pruned.
+pub(crate) async fn objection(pipeline: &Pipeline<'_>) -> Option<&'static str> {
+    let paths = {
+        let log = pipeline.log.borrow();
+        let reads_text = |tool| matches!(tool, Tool::FrontEnd | Tool::Cicc | Tool::HostCompile);
+        let readers = log.entries.iter().filter(|entry| log.is_pruned && reads_text(entry.tool));
+        if readers.clone().any(|entry| entry.code != 0) {
+            return Some("it has failed");
+        }
+        let lines = readers.flat_map(|entry| entry.printed.lines());
+        lines.filter_map(place_of_disuse).collect::<Vec<_>>()
+    };
+    if paths.is_empty() {
+        return None;
+    }
+    let source = pipeline.context.layout.absolute(&pipeline.context.hints.source);
+    let are_own = move |place: &Workplace<'_>| {
+        Ok(paths.iter().all(|path| place.is_projects_own(path) || place.path(path) == source))
+    };
+    let are_own = pipeline.context.compute("place the warnings", are_own).await;
+    (!are_own).then_some("a library's declaration is called unused")
+}
+
+/// The file that a line of messages is about, if it says that something there is unused.
+fn place_of_disuse(line: &str) -> Option<String> {
+    let is_one =
+        !line.starts_with(' ') && WARNINGS_OF_DISUSE.iter().any(|sign| line.contains(sign));
+    // Each code of a colour ends with a letter.
+    let mut pieces = line.split('\x1b');
+    let first = pieces.next().filter(|_| is_one)?;
+    let plain = pieces.filter_map(|piece| Some(piece.split_once(['m', 'K'])?.1));
+    let line: String = std::iter::once(first).chain(plain).collect();
+    line.split([':', '(']).next().map(str::to_owned)
+}
+
+fn options(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<Options> {
+    let (context, phases) = (pipeline.context, pipeline.phases);
+    let host_flags = phases.host.as_ref().map_or(&phase.args, |host| &host.compile.args);
+    let is_known = [Tool::Preprocess, Tool::Cicc, Tool::HostCompile]
+        .map(|tool| phases.unknown_flag(tool).is_none());
+    let device_flags = phases.devices.iter().flat_map(|device| &device.cicc.args);
+    let is_possible = pipeline.may_prune
+        && may_prune(context)
+        && is_known == [true; 3]
+        && !host_flags.iter().any(|flag| flags::needs_whole_text(flag))
+        && !device_flags.into_iter().any(|flag| flags::cicc_needs_whole_text(flag));
+    is_possible.then(|| Options {
+        reader: if phase.arch.is_some() { Reader::CudaDevice } else { Reader::CudaHost },
+        has_debug_information: phase.arch.is_none() && flags::has_debug_information(host_flags),
+        least_loss: if context.options.eager {
+            1
+        } else {
+            std::env::var("LEAST").map_or(LEAST_LOSS_OF_CUDA, |v| v.parse().unwrap())
+        },
+    })
+}
+
+/// Whether pruning is switched on, and the compile is not known to be a check.
+fn may_prune(context: &CompileContext<'_>) -> bool {
+    let source = context.layout.absolute(&context.hints.source);
+    context.options.allows(Shortcut::Pruning)
+        && !context.action.asks
+        && !PATHS_OF_CHECKS.iter().any(|part| source.contains(part))
+}
+
+impl Task {
+    fn new(context: &CompileContext<'_>, path: &str, options: Options) -> Self {
+        let origins = Origins::new(context.request.graph.toolkit_root.clone(), options.reader);
+        Self { path: path.to_owned(), options, origins, is_eager: context.options.eager }
+    }
+
+    /// Replaces the text by the pruned one, unless there is an `objection` to that.
+    fn run(
+        mut self,
+        place: &Workplace<'_>,
+        objection: impl FnOnce(&Pruned) -> Option<&'static str>,
+    ) -> Result<Outcome, BuildError> {
+        let text = place.read(&self.path)?;
+        if text.len() / BYTES_PER_TOKEN < self.options.least_loss {
+            return Ok(Outcome::TooShort);
+        }
+        let origin_of = |name: &[u8], is_system| {
+            self.origins.of(place, &String::from_utf8_lossy(name), is_system)
+        };
+        let pruned = match cxx_prune::prune(&text, self.options, origin_of) {
+            Ok(pruned) => pruned,
+            Err(Decline::TooLittle) => return Ok(Outcome::TooShort),
+            Err(why) => return Ok(Outcome::Declined(why.to_string())),
+        };
+        let as_check = (pruned.is_like_a_check && !self.is_eager)
+            .then_some("its own code is as short as a configure check");
+        if let Some(why) = as_check.or_else(|| objection(&pruned)) {
+            return Ok(Outcome::Declined(why.to_owned()));
+        }
+        place.write(&self.path, &pruned.text)?;
+        let (mut summary, _) = Format::Source.summarize(&pruned.text, &place.roots);
+        summary.marks |= Mark::IsPruned.bit_if(true);
+        Ok(Outcome::Pruned { summary, percent_lost: pruned.lost * 100 / pruned.tokens })
+    }
+}
+
+impl Outcome {
+    /// Tells of itself under `--explain`, and gives the summary of the pruned text if there is one.
+    fn explained(self, context: &CompileContext<'_>, text: &str) -> Option<Summary> {
+        match self {
+            Self::Pruned { summary, percent_lost } => {
+                context.explain(format!("{text} is pruned by {percent_lost}%"));
+                return Some(summary);
+            }
+            Self::Declined(why) => context.explain(format!("{text} is not pruned: {why}")),
+            Self::TooShort => {}
+        }
+        None
+    }
+}

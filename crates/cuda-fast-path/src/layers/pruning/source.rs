@@ -1,0 +1,114 @@
+//! A C++ source, compiled in two runs of GCC with pruning between them.
+//!
+//! GCC's messages for preprocessed text are not quite those for the source, since macros, comments and
+//! columns are gone. So a result counts only if both runs were silent, and if neither of the two warnings
+//! is in question that GCC gives only for a source. Code that can see its columns is not pruned.
+
+use cubuild_engine::{Command, HeaderList, Output, RunResult};
+use cuda_model::Language;
+use cxx_prune::{Options, Pruned, Reader};
+use memchr::memmem;
+use nvcc_phases::{Driver, HostCommand};
+
+use super::{Task, flags};
+use crate::context::CompileContext;
+
+/// The tokens that must go, for two runs to be faster than one.
+const LEAST_LOSS: usize = 60_000;
+
+/// What a text has if its code can ask for a column.
+const SEES_COLUMNS: [&str; 2] = ["__builtin_COLUMN", "__builtin_source_location"];
+
+/// The line marker that only clang writes.
+const OF_CLANG: &str = "# 1 \"<built-in>\" 1";
+
+/// The result of a compile whose text was pruned.
+pub(crate) struct Compiled {
+    pub(crate) result: RunResult,
+    /// The command that has compiled the pruned text.
+    pub(crate) command: Command,
+}
+
+/// Does the work of `command`, which compiles a source, if that can be pruned and has no messages.
+pub(crate) async fn compile(context: &CompileContext<'_>, command: &Command) -> Option<Compiled> {
+    let source = source_argument(context, command)?;
+    let text = context.private("pruned.ii");
+    let preprocessed = context.run(preprocessing(command, &text)).await;
+    if !is_silent(&preprocessed) {
+        return None;
+    }
+    let options = Options {
+        reader: Reader::Cxx,
+        has_debug_information: flags::has_debug_information(&command.args),
+        least_loss: if context.options.eager { 1 } else { LEAST_LOSS },
+    };
+    let (task, warns) =
+        (Task::new(context, &text, options), flags::warn_of_indentation(&command.args));
+    let outcome =
+        context.compute("prune", move |place| task.run(place, |pruned| objection(pruned, warns)));
+    outcome.await.explained(context, "its text")?;
+
+    let command = compiling(command, source, &text);
+    let result = context.run(command.clone()).await;
+    if !is_silent(&result) {
+        context.explain("it is compiled again without pruning: it has messages");
+        return None;
+    }
+    let footprint = context.join(vec![preprocessed.footprint, result.footprint.clone()]).await;
+    let duration = preprocessed.duration + result.duration;
+    Some(Compiled {
+        result: RunResult { footprint, duration, headers: preprocessed.headers, ..result },
+        command,
+    })
+}
+
+/// The number of the argument that names the source, if the command is one that may be pruned.
+fn source_argument(context: &CompileContext<'_>, command: &Command) -> Option<usize> {
+    let source = context.layout.absolute(&context.hints.source);
+    let is_source = |arg: &String| *arg == source || arg == context.hints.source.as_str();
+    let at = command.args.iter().position(is_source)?;
+    let has = |flag: &str| command.args.iter().any(|arg| arg == flag);
+    let is_possible = context.hints.language == Language::Cxx
+        && !context.options.no_split
+        && !context.request.graph.platform.is_windows()
+        && super::may_prune(context)
+        && Driver::of(command.program()) == Some(Driver::Gcc)
+        && HostCommand::new(&command.args, &command.args[at]).is_some()
+        && has(&command.outputs[0].path)
+        && (has("-MF") || !has("-MD") && !has("-MMD"))
+        && !command.args.iter().any(|flag| flags::needs_whole_text(flag));
+    is_possible.then_some(at)
+}
+
+fn preprocessing(compile: &Command, text: &str) -> Command {
+    let mut command = Command { outputs: vec![Output::new(text)], ..compile.clone() };
+    command.replace_argument("-c", "-E");
+    command.replace_argument(&compile.outputs[0].path, text);
+    command.kind.name = "preprocess";
+    command
+}
+
+fn compiling(compile: &Command, source: usize, text: &str) -> Command {
+    let mut command = Command { header_list: HeaderList::None, ..compile.clone() };
+    command.args.splice(source..=source, ["-x", "c++-cpp-output", text].map(str::to_owned));
+    // After its first message the run is in vain.
+    command.args.extend(["-Werror", "-Wfatal-errors"].map(str::to_owned));
+    command.kind.preprocesses = false;
+    command
+}
+
+fn objection(pruned: &Pruned, warns_of_indentation: bool) -> Option<&'static str> {
+    let has = |word: &str| memmem::find(&pruned.text, word.as_bytes()).is_some();
+    if has(OF_CLANG) {
+        Some("its compiler is not GCC")
+    } else if SEES_COLUMNS.into_iter().any(has) {
+        Some("its code can see its columns")
+    } else {
+        (warns_of_indentation && pruned.may_mislead)
+            .then_some("GCC may have to warn of its indentation")
+    }
+}
+
+fn is_silent(result: &RunResult) -> bool {
+    result.succeeded() && result.printed.is_empty()
+}

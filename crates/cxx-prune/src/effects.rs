@@ -1,0 +1,213 @@
+//! The declarations that must stay because of what they may instantiate.
+//!
+//! A function that nobody calls still instantiates the templates in its body. That is harmless unless
+//! one of them is a *source* of an effect. Each source is followed back to all who may instantiate it.
+//! Code can only get at a template by its name, or through another declaration that *exposes* it: a
+//! template that uses it, a class that has it in a member, or a function that has it in its type.
+
+use rustc_hash::FxHashMap;
+
+use crate::anchors::{self, Anchor};
+use crate::completeness;
+use crate::fact::Fact;
+use crate::mentions::{self, Part};
+use crate::program::{EntityId, Program};
+use crate::sources::{self, Effect};
+use crate::syntax::{Declaration, DeclarationId, Form, NameSort, NamespaceId};
+use crate::tokens::Origin;
+use crate::words::{Kind, Name};
+
+/// For each declaration, whether it may instantiate a source of each effect.
+pub(crate) struct Effects {
+    pub(crate) on_host: Vec<bool>,
+    pub(crate) on_device: Vec<bool>,
+}
+
+/// A declaration that names something, and whether it exposes that to those who name it in turn.
+type User = (DeclarationId, bool);
+
+struct Search<'p, 't> {
+    program: &'p Program<'t>,
+    users: &'p FxHashMap<Fact, Vec<User>>,
+    /// The last declaration of a library. Nothing in a library can rightly call what comes after it.
+    last_of_library: Option<DeclarationId>,
+    is_affected: Vec<bool>,
+    is_exposed: Vec<bool>,
+    exposed_namespaces: Vec<NamespaceId>,
+    to_follow: Vec<DeclarationId>,
+}
+
+pub(crate) fn find(program: &Program<'_>) -> Effects {
+    let (syntax, sources) = (&program.syntax, sources::find(program));
+    let users = if sources.is_empty() { FxHashMap::default() } else { users(program) };
+    let last_of_library = syntax.ids().rfind(|id| syntax[*id].origin == Origin::Library);
+    let [mut on_host, on_device] = [Effect::OnHost, Effect::OnDevice].map(|effect| {
+        let (is_affected, is_exposed) = (vec![false; syntax.count()], vec![false; syntax.count()]);
+        let mut search = Search {
+            program,
+            users: &users,
+            last_of_library,
+            is_affected,
+            is_exposed,
+            exposed_namespaces: Vec::new(),
+            to_follow: Vec::new(),
+        };
+        let of_effect = sources.iter().filter(|(_, its_effect)| *its_effect == effect);
+        of_effect.for_each(|(source, _)| search.affect((*source, true)));
+        while let Some(id) = search.to_follow.pop() {
+            search.follow(id);
+        }
+        search.is_affected
+    });
+    completeness::early_askers(program).iter().for_each(|id| on_host[id.index()] = true);
+    Effects { on_host, on_device }
+}
+
+/// The declarations that name each entity, and those that call each function by its arguments.
+fn users(program: &Program<'_>) -> FxHashMap<Fact, Vec<User>> {
+    let mut users: FxHashMap<Fact, Vec<User>> = FxHashMap::default();
+    for (id, declaration) in program.syntax.declarations() {
+        let body_is_exposed = declaration.is_templated || program.syntax.deduces(declaration);
+        for (part, exposes) in [(Part::Head, true), (Part::Body, body_is_exposed)] {
+            mentions::read(program, id, part, |fact| {
+                if matches!(fact, Fact::Named(_) | Fact::Called(_)) {
+                    let list = users.entry(fact).or_default();
+                    if list.last() != Some(&(id, exposes)) {
+                        list.push((id, exposes));
+                    }
+                }
+            });
+        }
+    }
+    users
+}
+
+impl Search<'_, '_> {
+    fn affect(&mut self, (id, exposes): User) {
+        self.is_affected[id.index()] = true;
+        // A member is reached through an object of its class, or of a class around that.
+        let outermost = self.program.syntax.with_classes(id).last().unwrap_or(id);
+        if exposes && !std::mem::replace(&mut self.is_exposed[outermost.index()], true) {
+            self.to_follow.push(outermost);
+        }
+    }
+
+    /// Affects all who can get at an exposed declaration of a namespace.
+    fn follow(&mut self, id: DeclarationId) {
+        let (program, syntax) = (self.program, &self.program.syntax);
+        let (declaration, details) = (&syntax[id], program.details(id));
+        // Its members can use each other.
+        syntax.members(id).for_each(|member| self.is_affected[member.index()] = true);
+        details.owners.iter().for_each(|owner| self.affect((*owner, true)));
+        let is_operator =
+            declaration.has_name_of_sort(NameSort::Operator) && details.owners.is_empty();
+        let anchors = anchors::of(program, id);
+        let anchor = anchors.iter().rfind(|anchor| !anchor.yields_to_conversions);
+        // A specialisation needs both its template and its anchor. The later one has fewer users.
+        let first_of = |entities: &[EntityId]| {
+            entities.iter().map(|id| program.entity(*id).declarations[0]).min()
+        };
+        let is_later = |anchor: &Anchor| {
+            first_of(program.entities_named(anchor.name)) > first_of(&details.entities)
+        };
+        if let Some(anchor) = anchor
+            .filter(|anchor| is_operator || declaration.form != Form::Function && is_later(anchor))
+        {
+            return self.expose_types(anchor.name, |_| true);
+        }
+        let is_known = !details.entities.is_empty() || !details.owners.is_empty();
+        if !is_known || declaration.specifiers.has_declarators {
+            self.affect_by_any_word(id);
+        }
+        if is_operator {
+            if !declaration.is_templated {
+                // An ordinary function adds only its own types to what its operands expose.
+                let words = declaration.head().map(|at| syntax.tokens[at].name);
+                return words
+                    .for_each(|word| self.expose_types(word, |of| !program.is_standard(of)));
+            }
+            self.expose_namespace(syntax.namespaces.home(declaration.namespace));
+        }
+        for entity in &details.entities {
+            let (name, first) =
+                (program.entity(*entity).name, program.entity(*entity).declarations[0]);
+            self.affect_users(Fact::Named(*entity), |user| user >= first);
+            let is_function = declaration.parameters.is_some() || declaration.form == Form::Using;
+            if is_function && Some(first) <= self.last_of_library {
+                // A template of another library only gets here with one of this namespace's types.
+                let library = |id: DeclarationId| syntax.namespaces.outermost(syntax[id].namespace);
+                let is_foreign =
+                    |user: DeclarationId| syntax[user].is_templated && library(user) != library(id);
+                let can_see = |user| user >= first || syntax[user].is_templated;
+                self.affect_users(Fact::Called(name), |user| can_see(user) && !is_foreign(user));
+                if self
+                    .users
+                    .get(&Fact::Called(name))
+                    .into_iter()
+                    .flatten()
+                    .any(|(user, _)| is_foreign(*user))
+                {
+                    self.expose_namespace(program.entity(*entity).home);
+                }
+            }
+        }
+    }
+
+    fn affect_users(&mut self, fact: Fact, can_see: impl Fn(DeclarationId) -> bool) {
+        let users = self.users.get(&fact).into_iter().flatten();
+        users.filter(|(user, _)| can_see(*user)).for_each(|user| self.affect(*user));
+    }
+
+    /// Exposes the classes and enums of this name that are `wanted`.
+    fn expose_types(&mut self, name: Name, wanted: impl Fn(&Declaration) -> bool) {
+        let program = self.program;
+        for id in
+            program.entities_named(name).iter().flat_map(|id| &program.entity(*id).declarations)
+        {
+            let declaration = &program.syntax[*id];
+            if matches!(declaration.form, Form::Class | Form::Enum) && wanted(declaration) {
+                self.affect((*id, true));
+            }
+        }
+    }
+
+    /// Exposes all that may give code a type of this namespace. That of a lambda comes through `auto`.
+    fn expose_namespace(&mut self, home: NamespaceId) {
+        if self.exposed_namespaces.contains(&home) {
+            return;
+        }
+        self.exposed_namespaces.push(home);
+        let syntax = &self.program.syntax;
+        for (id, declaration) in syntax.declarations() {
+            if syntax.namespaces.home(declaration.namespace) == home
+                && (matches!(declaration.form, Form::Class | Form::Enum)
+                    || syntax.deduces(declaration))
+            {
+                self.affect((id, true));
+            }
+        }
+    }
+
+    /// Affects each later declaration that shares a word with this one, whose names are not known.
+    fn affect_by_any_word(&mut self, id: DeclarationId) {
+        let (syntax, tokens) = (&self.program.syntax, &self.program.syntax.tokens);
+        if matches!(tokens.kind(syntax[id].tokens.start), Kind::StaticAssert)
+            || Some(id) >= self.last_of_library
+        {
+            return;
+        }
+        let is_unknown = |at: &usize| {
+            tokens.kind(*at) == Kind::Word && !syntax[id].template_parameters.contains(at)
+        };
+        let words: Vec<Name> = tokens
+            .outermost(syntax[id].tokens.clone())
+            .filter(is_unknown)
+            .map(|at| tokens[at].name)
+            .collect();
+        for (user, declaration) in syntax.declarations().skip(id.index() + 1) {
+            if declaration.tokens.clone().any(|at| words.contains(&tokens[at].name)) {
+                self.affect((user, true));
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The variables that no code runs for, and that no other object can name.
+//!
+//! Such a variable is of no consequence until something names it. Headers have many: C's constants, and
+//! tables of functions that would otherwise keep a whole library.
+
+use crate::program::Program;
+use crate::syntax::{Declaration, DeclarationId, Form, NameSort, read_name};
+use crate::tokens::Position;
+use crate::words::Kind;
+
+/// Types and constants that rest on more others than this are not looked into.
+const DEEPEST: usize = 8;
+
+/// Whether a variable of a namespace has internal linkage, given that nothing declares it `extern`.
+pub(crate) fn is_private(program: &Program<'_>, variable: &Declaration) -> bool {
+    let (tokens, specifiers) = (&program.syntax.tokens, variable.specifiers);
+    let Some(name) = &variable.name else { return false };
+    // The last `*` or `const` before the name tells whether the variable itself is constant.
+    let mut before_name = (variable.tokens.start..name.position).rev();
+    let last = before_name.find(|at| {
+        tokens.kind(*at).points() || matches!(tokens.kind(*at), Kind::Qualifier | Kind::Greater)
+    });
+    let is_volatile = variable.head().any(|at| tokens.spelling(at).ends_with(b"volatile"));
+    let is_constant = last.is_some_and(|at| tokens.spelling(at) == b"const") && !is_volatile;
+    specifiers.is_static || is_constant && !specifiers.is_inline && !specifiers.has_c_linkage
+}
+
+/// Whether neither making nor destroying a variable runs any code.
+pub(crate) fn is_inert(program: &Program<'_>, variable: &Declaration) -> bool {
+    let tokens = &program.syntax.tokens;
+    let is_harmless = |at: Position| match tokens.kind(at) {
+        // The words before the last part of a name are looked at with that.
+        Kind::Word if tokens.kind(at + 1) == Kind::Scope => true,
+        Kind::Word => is_harmless_name(program, variable, at),
+        Kind::Keyword => matches!(
+            tokens.spelling(at),
+            b"sizeof" | b"reinterpret_cast" | b"static_cast" | b"const_cast"
+        ),
+        // This is a call of what an expression gives, or a suffix of a literal.
+        Kind::OpenParen => !matches!(tokens.kind(at - 1), Kind::CloseParen | Kind::CloseBracket),
+        Kind::Literal => {
+            let mut namesakes = program
+                .entities_named(tokens[at].name)
+                .iter()
+                .flat_map(|id| &program.entity(*id).declarations);
+            !namesakes.any(|id| program.syntax[*id].has_name_of_sort(NameSort::Suffix))
+        }
+        kind => !matches!(
+            kind,
+            Kind::OpenBracket | Kind::Noexcept | Kind::Dot | Kind::Arrow | Kind::Operator
+        ),
+    };
+    let changes = |at: Position| {
+        let symbol = tokens.spelling(at);
+        matches!(symbol, b"++" | b"--")
+            || symbol.ends_with(b"=") && !matches!(symbol, b"==" | b"!=" | b"<=" | b">=")
+    };
+    let initializer = variable.body.clone().unwrap_or_default();
+    variable.form == Form::Variable
+        && has_plain_type(program, variable, DEEPEST)
+        && initializer.clone().all(is_harmless)
+        && !initializer.skip(1).any(changes)
+}
+
+/// Whether the word at `at` in an initialiser is a function that is not called, or plain data or its type.
+fn is_harmless_name(program: &Program<'_>, user: &Declaration, at: Position) -> bool {
+    let (syntax, tokens) = (&program.syntax, &program.syntax.tokens);
+    let mut start = at;
+    while tokens.kind(start - 1) == Kind::Scope {
+        start -= if tokens.kind(start - 2) == Kind::Word { 2 } else { 1 };
+    }
+    let is_measured =
+        tokens.spelling(start - 2) == b"sizeof" && tokens.kind(at + 1) == Kind::CloseParen;
+    let is_harmless =
+        |id: &DeclarationId| syntax[*id].form == Form::Function || is_plain(program, *id, DEEPEST);
+    let meanings = meanings_at(program, user, start);
+    is_measured
+        || tokens.kind(at + 1) != Kind::OpenParen
+            && !meanings.is_empty()
+            && meanings.iter().all(is_harmless)
+}
+
+/// Whether a declaration is of a type such as C has, or of a value of one.
+fn is_plain(program: &Program<'_>, id: DeclarationId, depth: usize) -> bool {
+    let (syntax, declaration) = (&program.syntax, &program.syntax[id]);
+    let is_plain_field = |id: DeclarationId| {
+        let field = &syntax[id];
+        field.form == Form::Variable
+            && field.body.is_none()
+            && has_plain_type(program, field, depth)
+    };
+    match declaration.form {
+        _ if declaration.is_templated => false,
+        Form::Class if declaration.body.is_none() => !declaration.specifiers.has_declarators,
+        Form::Class => !declaration.specifiers.has_bases && syntax.members(id).all(is_plain_field),
+        Form::Variable | Form::Alias => has_plain_type(program, declaration, depth),
+        _ => false,
+    }
+}
+
+fn has_plain_type(program: &Program<'_>, declaration: &Declaration, depth: usize) -> bool {
+    let is_plain_type = |start: Position| {
+        // The fields of a plain class declare no types, so their lookups begin outside it.
+        let class = declaration.class.map(|class| &program.syntax[class]);
+        let meanings = meanings_at(program, class.unwrap_or(declaration), start);
+        let is_itself = |id: &DeclarationId| program.syntax[*id].tokens == declaration.tokens;
+        !meanings.is_empty()
+            && meanings.iter().all(|id| is_itself(id) || is_plain(program, *id, depth - 1))
+    };
+    declaration.specifiers.is_scalar
+        || depth > 0 && declaration.type_name.is_some_and(is_plain_type)
+}
+
+fn meanings_at(program: &Program<'_>, user: &Declaration, start: Position) -> Vec<DeclarationId> {
+    let name =
+        read_name(&program.syntax.tokens, start).filter(|(name, _)| name.arguments.is_none());
+    name.map(|(name, _)| program.meanings(user, &name)).unwrap_or_default()
+}
