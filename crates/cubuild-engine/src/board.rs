@@ -22,9 +22,6 @@ use crate::peers::{LOOK_FOR_ABSENT, Peers};
 /// How often an expansion that waits for a peer looks for news, for every eight peers.
 const LOOK_FOR_NEWS: Duration = Duration::from_millis(20);
 
-/// The topic of the expansions in whose place other actions may start.
-const PARKED: &str = "parked";
-
 /// What the expansions of a build, and those of its peers, have in common.
 #[derive(Default)]
 pub struct Board {
@@ -35,10 +32,8 @@ pub struct Board {
     locals: RefCell<FxHashMap<TypeId, Rc<dyn Any>>>,
     /// A build has none, and neither has an executor that has lost touch with its peers.
     link: RefCell<Option<Link>>,
-    has_lost_peers: Cell<bool>,
     changes: Cell<u64>,
     is_awaited: Cell<bool>,
-    unstarted: Cell<usize>,
 }
 
 /// A value that peers share too. It starts as its default.
@@ -113,11 +108,6 @@ impl Board {
         self.until(|| self.holds(topic).is_empty().then(|| self.hold(topic))).await
     }
 
-    /// Says that this expansion waits for others, so that one more action may start meanwhile.
-    pub fn park(self: &Rc<Self>) -> Hold {
-        self.hold(PARKED)
-    }
-
     /// The holds on a topic, the oldest first.
     pub fn holds(&self, topic: impl AsRef<[u8]>) -> Vec<HoldId> {
         let (page, topic) = (self.page.borrow(), Digest::of(topic.as_ref()));
@@ -184,21 +174,6 @@ impl Board {
         self.page.borrow_mut().resident = bytes;
     }
 
-    /// How many actions are ready and have not been started.
-    pub fn unstarted(&self) -> usize {
-        self.unstarted.get()
-    }
-
-    /// Says how many actions are ready and have not been started.
-    pub fn set_unstarted(&self, count: usize) {
-        self.unstarted.set(count);
-    }
-
-    /// Whether peers go on without hearing of this board, so that they might make the same files.
-    pub fn has_lost_peers(&self) -> bool {
-        self.has_lost_peers.get()
-    }
-
     /// Has every expansion that waits look again.
     pub fn notify(&self) {
         self.changes.set(self.changes.get() + 1);
@@ -220,10 +195,6 @@ impl Board {
     /// A count that goes up whenever an expansion that waits may be able to go on.
     pub(crate) fn changes(&self) -> u64 {
         self.changes.get()
-    }
-
-    pub(crate) fn parked(&self) -> usize {
-        self.holds(PARKED).len()
     }
 
     pub(crate) fn resident(&self) -> u64 {
@@ -281,7 +252,6 @@ impl Board {
     fn with_link(&self, work: impl FnOnce(&mut Link) -> std::io::Result<()>) {
         if self.link.borrow_mut().take_if(|link| work(link).is_err()).is_some() {
             self.drop_holds_of_peers(|_| true);
-            self.has_lost_peers.set(true);
         }
     }
 

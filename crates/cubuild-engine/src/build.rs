@@ -112,8 +112,7 @@ pub fn run_once(
         after_each_action: &mut |_| {},
         events: &mut |event| heard.push(event),
     };
-    let shared_dir = settings.peers.as_ref().map(|peers| FilePath::new(&peers.shared_dir()));
-    let machine = Machine::new(graph, settings, &files, shared_dir, strategy.tool_knowledge());
+    let machine = Machine::new(graph, settings, &files, None, strategy.tool_knowledge());
     let result =
         execute(&machine, strategy, &Vec::from_iter(0..graph.actions.len()), &mut state, hooks);
     drop(machine);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tinyjson::JsonValue;
 
 /// The prerequisites of the first rule in a dependency file of GCC, clang or nvcc.
-pub fn prerequisites(text: &str) -> Option<Vec<String>> {
+pub(crate) fn prerequisites(text: &str) -> Option<Vec<String>> {
     let joined = text.replace("\\\r\n", " ").replace("\\\n", " ");
     let rule = joined.lines().next()?;
     let mut chars = rule[rule.find(": ").or(rule.find(":\t"))? + 1..].chars().peekable();

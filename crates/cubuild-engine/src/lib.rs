@@ -59,7 +59,6 @@ pub use cache::{
 };
 pub use cache_key::{CacheKey, Reach, Storage};
 pub use command::{Command, HeaderList, Hints, Input, Kind, Variables, declared_inputs};
-pub use depfile::prerequisites;
 pub use evidence::Evidence;
 pub use expansion::{
     Answer, Built, Context, Effect, EffectId, Expansion, ExpansionFuture, Memo, Placement,

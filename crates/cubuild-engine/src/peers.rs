@@ -16,7 +16,6 @@ use cubuild_os::{
 use cuda_model::{Cancel, Environment};
 
 use crate::key::RULES;
-use crate::output::SHARED_DIR;
 
 /// Raise this whenever a ledger comes to hold something else.
 const FORMAT: &str = "cubuild peers 1";
@@ -70,11 +69,6 @@ impl Peers {
                 .find(|_| cancel.is_cancelled());
         }
         Some(locks)
-    }
-
-    /// The directory in which their actions keep files for each other.
-    pub(crate) fn shared_dir(&self) -> String {
-        path_text(self.dir.join(SHARED_DIR))
     }
 
     /// The file whose lock keeps their fork servers alive.

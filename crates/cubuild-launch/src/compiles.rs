@@ -193,7 +193,7 @@ fn action_of(compile: &SourceCompile, graph: &ActionGraph) -> Action {
     let is_nvcc = Driver::of(&compile.args[0]) == Some(Driver::Nvcc);
     hints.nvcc = is_nvcc && compile.language == Language::Cuda;
     hints.language = match compile.language {
-        // nvcc hides the host compiler's command, so no header can be precompiled for it.
+        // nvcc hides the host compiler's command, so its source cannot be pruned.
         Language::Cxx if is_nvcc => Language::C,
         language => language,
     };

@@ -33,7 +33,7 @@ pub struct Launched {
 /// Does the compiles of the command `args` in `dir`, with the variables and the settings of `direct`.
 ///
 /// `has_terminal` says whether the messages will be shown on a terminal. All launches of one user
-/// share job slots, memory, warm front ends and precompiled headers. The only error is a cancellation:
+/// share job slots, memory and warm front ends. The only error is a cancellation:
 /// whatever else goes wrong, the command is passed through, and the compiler has the last word.
 pub fn launch(
     direct: Direct,

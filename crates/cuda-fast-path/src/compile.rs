@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cubuild_engine::{Built, Command, Footprint, Move, Placement, RunResult, aside_path};
+use cubuild_engine::{Built, Footprint, Move, Placement, RunResult, aside_path};
 use cuda_arch::nvcc::Artifact;
 use cuda_model::{CompileHints, Failure, Language};
 use nvcc_phases::{Driver, Invocation, PathUse};
@@ -11,9 +11,8 @@ use nvcc_phases::{Driver, Invocation, PathUse};
 use crate::context::CompileContext;
 use crate::format::Format;
 use crate::layers::portable::{self, Exposure, IdSource, Transfer};
-use crate::layers::precompiled_header::choice::Seat;
 use crate::layers::whole_file::WholeFile;
-use crate::layers::{native_processor, precompiled_header, pruning, verify};
+use crate::layers::{native_processor, pruning, verify};
 use crate::pipeline::list_phases;
 use crate::placement::placement_for;
 use crate::promises::Promises;
@@ -214,12 +213,16 @@ impl<'a> Compile<'a> {
         }
         let (mut command, moves) = context.planned(self.format, placement);
         command.kind.allows_daemons = self.has_launcher;
-        let has_shortcuts = !self.hints.nvcc && !self.has_launcher && placement == Placement::Aside;
-        let seat = promises.host_compile.take();
         drop(promises);
-        let result = match has_shortcuts {
-            true => compile_by_host_compiler(context, command, seat).await?,
-            false => context.run(command).await,
+        let may_prune = !self.hints.nvcc && !self.has_launcher && placement == Placement::Aside;
+        let pruned =
+            if may_prune { pruning::source::compile(context, &command).await } else { None };
+        let result = match pruned {
+            Some((result, steps)) if context.options.verify => {
+                verify::compare_with_whole_source(context, steps).await.map(|()| result)?
+            }
+            Some((result, _)) => result,
+            None => context.run(command).await,
         };
         if !result.succeeded() {
             context.write_depfile(&result).await;
@@ -246,31 +249,6 @@ impl<'a> Compile<'a> {
         let footprint = self.context.join(parts).await;
         self.context.write_depfile(&result).await;
         self.context.publish(moves, RunResult { footprint, ..result }, cached).await
-    }
-}
-
-/// Runs the planned command of a C or C++ source, or does its work in a quicker way.
-async fn compile_by_host_compiler(
-    context: &CompileContext<'_>,
-    command: Command,
-    seat: Option<Seat>,
-) -> Result<RunResult, Failure> {
-    if let Some(pruned) = pruning::source::compile(context, &command).await {
-        if context.options.verify {
-            verify::compare_with_whole_source(context, pruned.command, command).await?;
-        }
-        return Ok(pruned.result);
-    }
-    let precompiled = match seat {
-        Some(seat) => precompiled_header::for_source(context, &command, seat).await,
-        None => None,
-    };
-    match precompiled {
-        Some(result) if context.options.verify => {
-            verify::compare_with_cold_compile(context, command).await.map(|()| result)
-        }
-        Some(result) => Ok(result),
-        None => Ok(context.run(command).await),
     }
 }
 

@@ -4,13 +4,10 @@
 //! that started before it. A promise is handed down to the code that can keep it, and ends when it is
 //! dropped. So a cache hit or a failure lets the others go on, with nothing to remember.
 
-use cuda_model::Language;
 use nvcc_phases::Tool;
 
 use crate::context::CompileContext;
-use crate::layers::precompiled_header::choice::Seat;
 use crate::layers::warm_front_ends::choice::Promise;
-use crate::shortcut::Shortcut;
 
 /// The promises of one compile. The default is none.
 #[derive(Default)]
@@ -18,23 +15,16 @@ pub(crate) struct Promises {
     pub(crate) preprocess: Promise,
     pub(crate) front_end: Promise,
     pub(crate) cicc: Promise,
-    pub(crate) host_compile: Option<Seat>,
 }
 
 impl Promises {
     pub(crate) fn make(context: &CompileContext<'_>) -> Self {
         let promise =
             |tool| context.member.as_ref().map(|member| member.promise(tool)).unwrap_or_default();
-        let (request, hints) = (&context.request, context.hints);
-        let may_precompile = context.may_share(Shortcut::PrecompiledHeaders)
-            && request.shared_dir.is_some()
-            && (hints.nvcc || hints.language == Language::Cxx);
-        let seat = || Seat::take(request, hints.language == Language::Cuda, context.options.eager);
         Self {
             preprocess: promise(Tool::Preprocess),
             front_end: promise(Tool::FrontEnd),
             cicc: promise(Tool::Cicc),
-            host_compile: may_precompile.then(seat),
         }
     }
 }

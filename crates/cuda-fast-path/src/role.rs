@@ -14,8 +14,6 @@ pub(crate) enum Role {
     Phase(Tool),
     /// A front end reads the headers that several sources share, and stays as a fork server.
     WarmUp(Tool),
-    /// The host compiler reads the headers that several sources share, to check or precompile them.
-    Precompile,
     /// cicc up to its optimiser, to tell whether an edit has changed the device code.
     Comparison,
     /// Asks a tool something, such as how cicc compiles built-in functions.
@@ -26,10 +24,7 @@ impl Role {
     pub(crate) fn kind(self) -> Kind {
         let preprocesses = matches!(
             self,
-            Self::Nvcc
-                | Self::Precompile
-                | Self::Phase(Tool::Preprocess)
-                | Self::WarmUp(Tool::Preprocess)
+            Self::Nvcc | Self::Phase(Tool::Preprocess) | Self::WarmUp(Tool::Preprocess)
         );
         let (name, is_probe) = (self.name(), self == Self::Probe);
         Kind { name, is_compile: true, preprocesses, is_probe, ..Kind::default() }
@@ -44,7 +39,6 @@ impl Role {
             Self::WarmUp(Tool::Preprocess) => "preprocess headers",
             Self::WarmUp(Tool::FrontEnd) => "cudafe++ headers",
             Self::WarmUp(_) => "cicc headers",
-            Self::Precompile => "precompile headers",
             Self::Comparison => "cicc comparison",
             Self::Probe => "probe",
         }
@@ -54,11 +48,11 @@ impl Role {
     ///
     /// A dry run counts double, so that the phases that it reveals can compete for the next slot.
     /// So does fatbinary, which takes no time and comes before the host compile, and so do a
-    /// warm-up, a precompiled header and a probe, for which other actions wait too.
+    /// warm-up and a probe, for which other actions wait too.
     pub(crate) fn percent_remaining(self) -> u64 {
         match self {
             Self::DryRun | Self::Phase(Tool::Fatbinary) => 200,
-            Self::WarmUp(_) | Self::Precompile | Self::Probe => 200,
+            Self::WarmUp(_) | Self::Probe => 200,
             Self::Nvcc | Self::Phase(Tool::Preprocess) => 100,
             Self::Phase(Tool::Cicc) | Self::Comparison => 80,
             Self::Phase(Tool::FrontEnd) => 50,

@@ -11,8 +11,6 @@ pub enum Shortcut {
     HostHalf,
     /// Headers that several sources begin with are preprocessed and parsed once.
     WarmFrontEnds,
-    /// Headers that many sources begin with are precompiled for the host compiler.
-    PrecompiledHeaders,
     /// Device code is not optimised again after an edit that leaves it as it was.
     DeviceCutOff,
     /// The compilers get huge pages, and GCC collects its garbage later where there is memory to spare.
@@ -33,7 +31,6 @@ impl Shortcut {
     pub const ALL: &[Self] = &[
         Self::HostHalf,
         Self::WarmFrontEnds,
-        Self::PrecompiledHeaders,
         Self::DeviceCutOff,
         Self::MemoryTuning,
         Self::Pruning,
@@ -45,7 +42,6 @@ impl Shortcut {
         match self {
             Self::HostHalf => "host-half",
             Self::WarmFrontEnds => "warm-front-ends",
-            Self::PrecompiledHeaders => "precompiled-headers",
             Self::DeviceCutOff => "device-cut-off",
             Self::MemoryTuning => "memory-tuning",
             Self::Pruning => "pruning",

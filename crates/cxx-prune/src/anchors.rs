@@ -11,9 +11,11 @@ use crate::syntax::{Declaration, DeclarationId, Form, NameSort, QualifiedName, r
 use crate::tokens::Position;
 use crate::words::{Kind, Name};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Anchor {
     pub(crate) name: Name,
+    /// All that its name may mean. There is at least one.
+    pub(crate) declarations: Vec<DeclarationId>,
     /// Whether an argument could still get there by a template such as `operator T()`.
     pub(crate) yields_to_conversions: bool,
 }
@@ -56,8 +58,8 @@ fn exact_types(program: &Program<'_>, user: &Declaration, list: Range<Position>)
     let (mut anchors, mut lists) = (Vec::new(), vec![list]);
     while let Some(list) = lists.pop() {
         let items = program.syntax.tokens.items(list).into_iter().flatten();
-        for (name, _) in items.filter_map(|item| plain_type(program, user, item)) {
-            anchors.push(Anchor { name: name.last, yields_to_conversions: false });
+        for (name, declarations) in items.filter_map(|item| plain_type(program, user, item)) {
+            anchors.push(Anchor { name: name.last, declarations, yields_to_conversions: false });
             lists.extend(name.arguments);
         }
     }
@@ -79,9 +81,12 @@ fn of_parameter(
     };
     let arguments = name.arguments.and_then(|arguments| tokens.items(arguments));
     let yields_to_conversions = !arguments.into_iter().flatten().any(is_deduced);
-    let converts = meanings.into_iter().any(|class| has_converting_constructor(program, class));
-    (!yields_to_conversions || !converts)
-        .then_some(Anchor { name: name.last, yields_to_conversions })
+    let converts = meanings.iter().any(|class| has_converting_constructor(program, *class));
+    (!yields_to_conversions || !converts).then_some(Anchor {
+        name: name.last,
+        declarations: meanings,
+        yields_to_conversions,
+    })
 }
 
 /// The class or enum that `range` spells, with qualifiers, a reference and a parameter's name at most.
@@ -150,7 +155,11 @@ pub(crate) fn converts_to_anything(program: &Program<'_>, declaration: &Declarat
             };
             let mut words = (name.position..open).filter(|at| tokens.kind(*at) == Kind::Word);
             // `operator vector<T>()` names its class.
-            !tokens.contains(name.position..open, Kind::Less) && words.any(is_deduced)
+            let template = (name.position..open).find(|at| tokens.kind(at + 1) == Kind::Less);
+            let is_class = |at: Position| {
+                !is_deduced(at) && !program.classes_named(tokens[at].name).is_empty()
+            };
+            !template.is_some_and(is_class) && words.any(is_deduced)
         }
         _ => {
             declaration.form == Form::Unsure

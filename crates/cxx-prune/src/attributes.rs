@@ -6,7 +6,7 @@ use crate::tokens::{Position, Tokens};
 use crate::words::Kind;
 
 /// The attributes with which a definition is emitted although nothing names it.
-const EMITTING: [&[u8]; 11] = [
+const EMITTING: [&[u8]; 12] = [
     b"alias",
     b"constructor",
     b"destructor",
@@ -14,6 +14,7 @@ const EMITTING: [&[u8]; 11] = [
     b"externally_visible",
     b"ifunc",
     b"retain",
+    b"section",
     b"symver",
     b"target_clones",
     b"used",

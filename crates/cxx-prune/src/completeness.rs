@@ -57,7 +57,7 @@ pub(crate) fn early_askers(program: &Program<'_>) -> Vec<DeclarationId> {
         let is_asking = names.any(|name| asks[name]);
         let outermost = &syntax[syntax.with_classes(id).last().unwrap_or(id)];
         if !declaration.is_templated {
-            found.extend((is_asking && until > declaration.tokens.end).then_some(id));
+            found.extend((is_asking && until >= declaration.tokens.end).then_some(id));
         } else if let Some(name) =
             outermost.identifier().filter(|_| is_asking || asks_itself(tokens, declaration))
         {

@@ -7,13 +7,13 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::anchors::{self, Anchor};
+use crate::anchors;
 use crate::completeness;
 use crate::fact::Fact;
 use crate::mentions::{self, Part};
-use crate::program::{EntityId, Program};
+use crate::program::Program;
 use crate::sources::{self, Effect};
-use crate::syntax::{Declaration, DeclarationId, Form, NameSort, NamespaceId};
+use crate::syntax::{DeclarationId, Form, NameSort, NamespaceId};
 use crate::tokens::Origin;
 use crate::words::{Kind, Name};
 
@@ -101,19 +101,19 @@ impl Search<'_, '_> {
         details.owners.iter().for_each(|owner| self.affect((*owner, true)));
         let is_operator =
             declaration.has_name_of_sort(NameSort::Operator) && details.owners.is_empty();
-        let anchors = anchors::of(program, id);
-        let anchor = anchors.iter().rfind(|anchor| !anchor.yields_to_conversions);
-        // A specialisation needs both its template and its anchor. The later one has fewer users.
-        let first_of = |entities: &[EntityId]| {
-            entities.iter().map(|id| program.entity(*id).declarations[0]).min()
-        };
-        let is_later = |anchor: &Anchor| {
-            first_of(program.entities_named(anchor.name)) > first_of(&details.entities)
-        };
-        if let Some(anchor) = anchor
-            .filter(|anchor| is_operator || declaration.form != Form::Function && is_later(anchor))
+        // An operator or a specialisation needs each of its anchors, and the latter its template too.
+        // Whichever is declared last has the fewest users, unless it is the standard library's.
+        let anchors =
+            anchors::of(program, id).into_iter().filter(|anchor| !anchor.yields_to_conversions);
+        let own_first =
+            details.entities.iter().map(|entity| program.entity(*entity).declarations[0]).min();
+        if let Some(anchor) = anchors.max_by_key(|anchor| anchor.declarations[0])
+            && (is_operator
+                || declaration.form != Form::Function && Some(anchor.declarations[0]) > own_first)
+            && (program.is_standard(declaration)
+                || !program.is_standard(&syntax[anchor.declarations[0]]))
         {
-            return self.expose_types(anchor.name, |_| true);
+            return anchor.declarations.iter().for_each(|class| self.affect((*class, true)));
         }
         let is_known = !details.entities.is_empty() || !details.owners.is_empty();
         if !is_known || declaration.specifiers.has_declarators {
@@ -123,8 +123,7 @@ impl Search<'_, '_> {
             if !declaration.is_templated {
                 // An ordinary function adds only its own types to what its operands expose.
                 let words = declaration.head().map(|at| syntax.tokens[at].name);
-                return words
-                    .for_each(|word| self.expose_types(word, |of| !program.is_standard(of)));
+                return words.for_each(|word| self.expose_types(word));
             }
             self.expose_namespace(syntax.namespaces.home(declaration.namespace));
         }
@@ -158,14 +157,16 @@ impl Search<'_, '_> {
         users.filter(|(user, _)| can_see(*user)).for_each(|user| self.affect(*user));
     }
 
-    /// Exposes the classes and enums of this name that are `wanted`.
-    fn expose_types(&mut self, name: Name, wanted: impl Fn(&Declaration) -> bool) {
+    /// Exposes the classes and enums of this name, but for those of the standard library.
+    fn expose_types(&mut self, name: Name) {
         let program = self.program;
         for id in
             program.entities_named(name).iter().flat_map(|id| &program.entity(*id).declarations)
         {
             let declaration = &program.syntax[*id];
-            if matches!(declaration.form, Form::Class | Form::Enum) && wanted(declaration) {
+            if matches!(declaration.form, Form::Class | Form::Enum)
+                && !program.is_standard(declaration)
+            {
                 self.affect((*id, true));
             }
         }

@@ -331,10 +331,14 @@ impl<F: FnMut(Fact)> Reader<'_, '_, F> {
             if tokens.kind(at - 2) == Kind::Scope {
                 self.name_in(program.searched_after(tokens[at - 3].name), name);
             }
-            // With explicit template arguments, its operands take no part in deduction.
-            let symbols =
-                if tokens.kind(at) == Kind::Greater { tokens.spelling(at).len() } else { 1 };
-            if !is_declared && tokens.kind(at + symbols) == Kind::Less {
+            // With explicit template arguments or in braces, its operands take no part in deduction.
+            let next =
+                at + if tokens.kind(at) == Kind::Greater { tokens.spelling(at).len() } else { 1 };
+            if !is_declared
+                && (tokens.kind(next) == Kind::Less
+                    || tokens.contains(next..tokens.after(next), Kind::OpenBrace)
+                        && tokens.kind(next) == Kind::OpenParen)
+            {
                 (self.tell)(Fact::Undeduced(name));
             }
         }

@@ -4,7 +4,7 @@
 //! tables of functions that would otherwise keep a whole library.
 
 use crate::program::Program;
-use crate::syntax::{Declaration, DeclarationId, Form, NameSort, read_name};
+use crate::syntax::{Declaration, DeclarationId, Form, read_name};
 use crate::tokens::Position;
 use crate::words::Kind;
 
@@ -26,43 +26,47 @@ pub(crate) fn is_private(program: &Program<'_>, variable: &Declaration) -> bool 
 }
 
 /// Whether neither making nor destroying a variable runs any code.
+///
+/// Its initialiser may call nothing, change nothing, and have no value of a class for which an operator
+/// could be overloaded.
 pub(crate) fn is_inert(program: &Program<'_>, variable: &Declaration) -> bool {
     let tokens = &program.syntax.tokens;
-    let is_harmless = |at: Position| match tokens.kind(at) {
-        // The words before the last part of a name are looked at with that.
-        Kind::Word if tokens.kind(at + 1) == Kind::Scope => true,
-        Kind::Word => is_harmless_name(program, variable, at),
-        Kind::Keyword => matches!(
-            tokens.spelling(at),
-            b"sizeof" | b"reinterpret_cast" | b"static_cast" | b"const_cast"
-        ),
-        // This is a call of what an expression gives, or a suffix of a literal.
-        Kind::OpenParen => !matches!(tokens.kind(at - 1), Kind::CloseParen | Kind::CloseBracket),
-        Kind::Literal => {
-            let mut namesakes = program
-                .entities_named(tokens[at].name)
-                .iter()
-                .flat_map(|id| &program.entity(*id).declarations);
-            !namesakes.any(|id| program.syntax[*id].has_name_of_sort(NameSort::Suffix))
-        }
-        kind => !matches!(
-            kind,
-            Kind::OpenBracket | Kind::Noexcept | Kind::Dot | Kind::Arrow | Kind::Operator
-        ),
-    };
-    let changes = |at: Position| {
-        let symbol = tokens.spelling(at);
-        matches!(symbol, b"++" | b"--")
-            || symbol.ends_with(b"=") && !matches!(symbol, b"==" | b"!=" | b"<=" | b">=")
-    };
-    let initializer = variable.body.clone().unwrap_or_default();
+    let is_harmless =
+        |at: Position| match (tokens.kind(at - 1), tokens.kind(at), tokens.kind(at + 1)) {
+            _ if program.may_be_suffix(at) => false,
+            // The words before the last part of a name are looked at with that.
+            (_, Kind::Word, next) => next == Kind::Scope || is_harmless_name(program, variable, at),
+            (_, Kind::Keyword, _) => matches!(
+                tokens.spelling(at),
+                b"sizeof" | b"reinterpret_cast" | b"static_cast" | b"const_cast"
+            ),
+            (Kind::Word | Kind::CloseParen, Kind::OpenParen | Kind::OpenBrace, _) => false,
+            (before, Kind::Star, next) => {
+                before == Kind::Literal || matches!(next, Kind::Greater | Kind::CloseParen)
+            }
+            (_, Kind::Symbol, _) => {
+                let symbol = tokens.spelling(at);
+                matches!(symbol, b"==" | b"!=" | b"<=" | b">=")
+                    || !matches!(symbol, b"++" | b"--" | [.., b'='])
+            }
+            (_, kind, _) => !matches!(
+                kind,
+                Kind::Assign
+                    | Kind::OpenBracket
+                    | Kind::Noexcept
+                    | Kind::Dot
+                    | Kind::Arrow
+                    | Kind::Operator
+            ),
+        };
+    // The first token is the `=` or the `{`.
+    let mut initializer = variable.body.clone().unwrap_or_default().skip(1);
     variable.form == Form::Variable
         && has_plain_type(program, variable, DEEPEST)
-        && initializer.clone().all(is_harmless)
-        && !initializer.skip(1).any(changes)
+        && initializer.all(is_harmless)
 }
 
-/// Whether the word at `at` in an initialiser is a function that is not called, or plain data or its type.
+/// Whether the word at `at` in an initialiser is a function, a number, an address or a plain type.
 fn is_harmless_name(program: &Program<'_>, user: &Declaration, at: Position) -> bool {
     let (syntax, tokens) = (&program.syntax, &program.syntax.tokens);
     let mut start = at;
@@ -71,16 +75,18 @@ fn is_harmless_name(program: &Program<'_>, user: &Declaration, at: Position) -> 
     }
     let is_measured =
         tokens.spelling(start - 2) == b"sizeof" && tokens.kind(at + 1) == Kind::CloseParen;
-    let is_harmless =
-        |id: &DeclarationId| syntax[*id].form == Form::Function || is_plain(program, *id, DEEPEST);
+    let is_harmless = |id: &DeclarationId| match &syntax[*id] {
+        Declaration { form: Form::Function, .. } => true,
+        variable @ Declaration { form: Form::Variable, name: Some(name), .. } => {
+            variable.specifiers.is_scalar || tokens.kind(name.position + 1) == Kind::OpenBracket
+        }
+        _ => is_plain(program, *id, DEEPEST),
+    };
     let meanings = meanings_at(program, user, start);
-    is_measured
-        || tokens.kind(at + 1) != Kind::OpenParen
-            && !meanings.is_empty()
-            && meanings.iter().all(is_harmless)
+    is_measured || !meanings.is_empty() && meanings.iter().all(is_harmless)
 }
 
-/// Whether a declaration is of a type such as C has, or of a value of one.
+/// Whether a declaration is of a type such as C has.
 fn is_plain(program: &Program<'_>, id: DeclarationId, depth: usize) -> bool {
     let (syntax, declaration) = (&program.syntax, &program.syntax[id]);
     let is_plain_field = |id: DeclarationId| {
@@ -93,7 +99,7 @@ fn is_plain(program: &Program<'_>, id: DeclarationId, depth: usize) -> bool {
         _ if declaration.is_templated => false,
         Form::Class if declaration.body.is_none() => !declaration.specifiers.has_declarators,
         Form::Class => !declaration.specifiers.has_bases && syntax.members(id).all(is_plain_field),
-        Form::Variable | Form::Alias => has_plain_type(program, declaration, depth),
+        Form::Alias => has_plain_type(program, declaration, depth),
         _ => false,
     }
 }

@@ -7,7 +7,7 @@ use crate::syntax::{
     Declaration, DeclarationId, Form, NameSort, NamespaceId, QualifiedName, Syntax, Template,
     read_name,
 };
-use crate::tokens::Origin;
+use crate::tokens::{Origin, Position};
 use crate::words::{Kind, Name};
 
 /// The namespaces of GCC's standard library.
@@ -110,6 +110,13 @@ impl<'t> Program<'t> {
         let mut declarations =
             self.entities_in(homes, name).flat_map(|id| &self.entity(id).declarations);
         declarations.any(|id| self.syntax[*id].form != Form::Function)
+    }
+
+    /// Whether the token at `at` may call the operator of a literal.
+    pub(crate) fn may_be_suffix(&self, at: Position) -> bool {
+        let entities = self.entities_named(self.syntax.tokens[at].name).iter();
+        let mut namesakes = entities.flat_map(|id| &self.entity(*id).declarations);
+        namesakes.any(|id| self.syntax[*id].has_name_of_sort(NameSort::Suffix))
     }
 
     pub(crate) fn classes_named(&self, name: Name) -> &[DeclarationId] {

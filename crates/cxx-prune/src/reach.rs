@@ -74,6 +74,13 @@ fn declare(program: &Program<'_>, id: DeclarationId, solver: &mut Solver) {
         if let Some(owner) = declaration.qualifiers().last() {
             solver.assume(Fact::MemberOf(*owner, name));
         }
+        // A function with C's linkage is the same one in every namespace.
+        if declaration.specifiers.has_c_linkage {
+            program
+                .entities_named(name)
+                .iter()
+                .for_each(|entity| solver.assume(Fact::Named(*entity)));
+        }
         // A function overrides a virtual one without saying so.
         if declaration.specifiers.is_virtual {
             solver.assume(Fact::Member(name));

@@ -83,8 +83,10 @@ fn has_initializer_that_runs(program: &Program<'_>, id: DeclarationId) -> bool {
     if !is_definition || specifiers.is_constexpr || !declaration.may_be_variable() {
         return false;
     }
-    let is_code =
-        |at| matches!(syntax.tokens.kind(at), Kind::Word | Kind::Keyword | Kind::OpenBracket);
+    let is_code = |at| {
+        matches!(syntax.tokens.kind(at), Kind::Word | Kind::Keyword | Kind::OpenBracket)
+            || program.may_be_suffix(at)
+    };
     match (declaration.body.clone(), declaration.identifier()) {
         (Some(mut initializer), _) => !specifiers.is_scalar || initializer.any(is_code),
         (None, Some(name)) if declaration.parameters.is_none() && !specifiers.is_scalar => {

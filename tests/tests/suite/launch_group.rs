@@ -1,4 +1,4 @@
-//! Launches that run at one time share job slots, warm front ends and precompiled headers.
+//! Launches that run at one time share job slots and warm front ends.
 
 use std::process::{Child, Stdio};
 
@@ -111,26 +111,4 @@ fn warm_front_ends_serve_other_launches_and_end_with_the_last() {
         }
         wait_for("the end of the servers", || servers(&project) == 0);
     }
-}
-
-#[test]
-fn a_precompiled_header_serves_other_launches_while_its_files_are_the_same() {
-    let project = project().with("CUBUILD_JOBS", "2").with("CUBUILD_EAGER", "1");
-    project.write("common.h", "#pragma once\n#include <vector>\nconstexpr int value = 3;\n");
-    let holder = start(&project, "holder");
-    wait_for("the holder's start", || count(&project, "started") == 1);
-    let run = |number: u32| {
-        project.write(
-            &format!("s{number}.cpp"),
-            "#include \"common.h\"\nint main() { return value; }\n",
-        );
-        project.sh(&format!("$L g++ \"$PWD/s{number}.cpp\" && ./a.out"))
-    };
-    let is_precompiled =
-        |number: &u32| run(*number).status(3).text.contains("starts from a precompiled");
-    assert!((0..10).any(|number| is_precompiled(&number)) && is_precompiled(&10));
-    project.edit("common.h", "3", "4");
-    run(11).status(4).has("has changed since it was precompiled");
-    finish(&project, "holder", holder);
-    assert_eq!(project.sh("ls ../tmp").stdout, "");
 }

@@ -46,7 +46,7 @@ mod outside_libraries;
 mod packagers;
 mod platforms;
 mod portability;
-mod precompiled;
+mod pruning;
 mod python_archives;
 mod python_errors;
 mod python_installs;

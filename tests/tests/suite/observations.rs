@@ -44,8 +44,9 @@ fn code_that_observes_nothing_takes_the_shortcuts() {
         "one.cu (app): cudafe++ starts warm",
         "one.cu (app): cicc for 80 starts warm",
         "one.cu (app): one cicc run serves 80, 86",
-        "one.cu (app): the host compiler starts from a precompiled header",
-        "one.cpp (app): the host compiler starts from a precompiled header",
+        "one.cu (app): the host's text is pruned",
+        "one.cu (app): the text for 80 is pruned",
+        "one.cpp (app): its text is pruned",
     ] {
         assert!(explanation.contains(shortcut), "expected `{shortcut}` in:\n{explanation}");
     }

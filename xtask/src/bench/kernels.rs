@@ -48,7 +48,7 @@ pub(super) fn observing() {
             let contender = Contender::new(Tool::Cubuild, &Kernels::plain(kernels));
             contender.configure(architectures);
             let project = contender.project.with("CUBUILD_OBSERVE", observe);
-            let project = project.with("CUBUILD_WITHOUT", "warm-front-ends,precompiled-headers");
+            let project = project.with("CUBUILD_WITHOUT", "warm-front-ends");
             super::time(|| project.cubuild(&format!("build --no-cache -j{}", super::jobs())))
         };
         row(name, &medians(rounds, || vec![once("0"), once("1")]));

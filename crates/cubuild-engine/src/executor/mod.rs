@@ -175,14 +175,8 @@ impl<'a> Executor<'a, '_, '_> {
                 Some(Message::Answered(ticket, answer)) => self.answered(ticket, answer, agenda),
                 None => {}
             }
-            loop {
-                self.start_actions(agenda);
-                let parked = self.board.parked();
-                self.advance_expansions();
-                if self.board.parked() <= parked {
-                    break;
-                }
-            }
+            self.start_actions(agenda);
+            self.advance_expansions();
             self.board.end_turn();
             self.start_processes();
             if self.underway.is_empty() {
@@ -238,9 +232,7 @@ impl<'a> Executor<'a, '_, '_> {
             (self.hooks.events)(Event::Progress { done: agenda.done, total: agenda.total });
         }
         // More actions than slots are under way, so that a slot that comes free finds a command.
-        while self.underway.len() < 2 * self.queue.pool.limit + self.board.parked()
-            && !self.is_stopping()
-        {
+        while self.underway.len() < 2 * self.queue.pool.limit && !self.is_stopping() {
             let Some(stale) = agenda.next_stale() else { return };
             if !std::mem::replace(&mut self.has_begun, true)
                 && let Err(error) = self.begin()
@@ -253,7 +245,6 @@ impl<'a> Executor<'a, '_, '_> {
             (self.hooks.events)(Event::Started { action: index, reason: stale.reason.clone() });
             let work = (self.hooks.work_dir)(action);
             let place = Arc::new(Workplace::new(self.machine, action, work.clone()));
-            self.board.set_unstarted(agenda.stale_count());
             let request = Request {
                 graph,
                 index,

@@ -19,7 +19,7 @@ use super::writes::{Writes, name};
 use crate::command::{Command, HeaderList};
 use crate::depfile;
 use crate::footprint::Group;
-use crate::output::{ASIDE_DIR, ListedHeader, Output, SHARED_DIR};
+use crate::output::{ASIDE_DIR, ListedHeader, Output};
 use crate::run_result::RunResult;
 
 /// A way to run commands.
@@ -166,9 +166,7 @@ impl Run<'_> {
             }
             let (summary, headers) = format.summarize(&bytes, &place.roots);
             result.summaries.push(summary);
-            result.depends_on_output_path |= [ASIDE_DIR, SHARED_DIR]
-                .iter()
-                .any(|dir| memmem::find(&bytes, dir.as_bytes()).is_some());
+            result.depends_on_output_path |= memmem::find(&bytes, ASIDE_DIR.as_bytes()).is_some();
             if self.command.header_list == HeaderList::InOutput && !headers.is_empty() {
                 result.headers = Some(headers);
             }

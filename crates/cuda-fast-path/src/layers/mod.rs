@@ -10,7 +10,6 @@ pub(crate) mod late_collection;
 pub(crate) mod native_processor;
 pub(crate) mod phase_cache;
 pub(crate) mod portable;
-pub(crate) mod precompiled_header;
 pub(crate) mod pruning;
 pub(crate) mod ptxas_threads;
 pub(crate) mod shared_cicc;

@@ -56,14 +56,18 @@ pub(super) fn is_c_linkage(tokens: &Tokens<'_>, at: Position) -> bool {
 
 /// The first position after the start of `range` at which a declaration surely begins.
 fn end_of_unsure(tokens: &Tokens<'_>, range: Range<Position>) -> Position {
-    let begins_declaration = |at: &Position| match [at - 1, *at, at + 1].map(|at| tokens.kind(at)) {
-        [Kind::Semicolon, ..] => true,
-        [Kind::CloseBrace, Kind::Template | Kind::Namespace | Kind::Using | Kind::Access, _] => {
-            true
-        }
-        [Kind::CloseBrace, Kind::Inline, Kind::Namespace] => true,
-        [Kind::CloseBrace, Kind::Extern, Kind::String] => true,
-        _ => false,
+    let begins_declaration = |at: &Position| {
+        matches!(
+            [at - 1, *at, at + 1].map(|at| tokens.kind(at)),
+            [Kind::Semicolon, ..]
+                | [
+                    Kind::CloseBrace,
+                    Kind::Template | Kind::Namespace | Kind::Using | Kind::Access,
+                    _
+                ]
+                | [Kind::CloseBrace, Kind::Inline, Kind::Namespace]
+                | [Kind::CloseBrace, Kind::Extern, Kind::String]
+        )
     };
     tokens.outermost(range.clone()).skip(1).find(begins_declaration).unwrap_or(range.end)
 }
@@ -454,7 +458,10 @@ fn begins_parameter(tokens: &Tokens<'_>, start: Position) -> bool {
             return true;
         }
         Kind::BuiltInType | Kind::Void | Kind::Auto => {
-            return !matches!(tokens.kind(start + 1), Kind::OpenParen | Kind::OpenBrace);
+            let is_pointer =
+                tokens.kind(start + 2).points() && tokens.kind(start + 3) == Kind::CloseParen;
+            return is_pointer
+                || !matches!(tokens.kind(start + 1), Kind::OpenParen | Kind::OpenBrace);
         }
         _ => match read_name(tokens, start + usize::from(tokens.kind(start) == Kind::Typename)) {
             // A word with an underscore may be an operator of GCC's, such as `__real__`.
@@ -465,6 +472,7 @@ fn begins_parameter(tokens: &Tokens<'_>, start: Position) -> bool {
     };
     match (tokens.kind(after_type), tokens.kind(after_type + 1)) {
         (Kind::Word | Kind::Qualifier, _) => true,
+        (Kind::Comma | Kind::CloseParen, _) => tokens.kind(start) == Kind::Typename,
         (first, Kind::Comma | Kind::CloseParen | Kind::Qualifier | Kind::Ellipsis) => {
             first.points()
         }

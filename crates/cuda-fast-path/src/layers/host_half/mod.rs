@@ -20,9 +20,8 @@ use nvcc_phases::{Host, Phase, Tool};
 use crate::format::Mark;
 use crate::layers::known_text::{self, Text};
 use crate::layers::phase_cache::{PhaseKeys, Read};
-use crate::layers::precompiled_header::choice::Seat;
 use crate::layers::warm_front_ends::choice::Promise;
-use crate::layers::{late_collection, precompiled_header, warm_front_ends};
+use crate::layers::{late_collection, warm_front_ends};
 use crate::pipeline::{PhaseFailed, Pipeline};
 use crate::promises::Promises;
 use crate::shortcut::Shortcut;
@@ -33,8 +32,6 @@ pub(crate) struct Front<'p> {
     text: Text,
     /// The result of cudafe++, unless that has been put off.
     result: Option<RunResult>,
-    /// Its seat among the users of precompiled headers, until it is compiled.
-    seat: Option<Seat>,
 }
 
 pub(crate) async fn front<'p>(
@@ -52,7 +49,7 @@ pub(crate) async fn front<'p>(
         true => None,
         false => Some(front_end(pipeline, host, &text, promises.front_end).await?),
     };
-    Ok(Front { host, text, result, seat: promises.host_compile })
+    Ok(Front { host, text, result })
 }
 
 async fn front_end(
@@ -131,7 +128,7 @@ impl Front<'_> {
         stubs: Summary,
         fatbinary: &Phase,
     ) -> Result<(), PhaseFailed> {
-        let (host, phase, seat) = (self.host, &self.host.compile, self.seat.take());
+        let (host, phase) = (self.host, &self.host.compile);
         let fatbin = pipeline.run(fatbinary, pipeline.command(fatbinary)).await?.summary(0);
         let place = visible_place(pipeline, self.text.summary).unwrap_or_default().to_string();
         let keys = |command: &mut Command, text: Read<'_>| {
@@ -163,18 +160,7 @@ impl Front<'_> {
             Some(result) => result,
             None => {
                 command.copies.extend(host.stub_copy());
-                let precompiled =
-                    match seat.filter(|_| !Mark::SeesModuleId.is_on(self.text.summary)) {
-                        Some(seat) => {
-                            precompiled_header::for_host_code(pipeline, host, &command, seat).await
-                        }
-                        None => None,
-                    };
-                let quicker = match precompiled {
-                    Some(result) => Some(result),
-                    None => late_collection::for_host_code(pipeline, host, &command).await,
-                };
-                let result = match quicker {
+                let result = match late_collection::for_host_code(pipeline, host, &command).await {
                     Some(result) => pipeline.record_and_check(phase, result)?,
                     None => pipeline.run(phase, command).await?,
                 };

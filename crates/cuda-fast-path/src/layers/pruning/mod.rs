@@ -27,8 +27,8 @@ use crate::format::{Format, Mark};
 use crate::pipeline::Pipeline;
 use crate::shortcut::Shortcut;
 
-/// The tokens that must go from a CUDA source. Smaller headers are better shared by warm front ends.
-const LEAST_LOSS_OF_CUDA: usize = 600_000;
+/// The tokens that must go from a CUDA source, to make up for a shorter head in common with others.
+const LEAST_LOSS_OF_CUDA: usize = 100_000;
 
 /// No text has more tokens than one for so many of its bytes, or hardly so.
 const BYTES_PER_TOKEN: usize = 4;
@@ -135,11 +135,7 @@ fn options(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<Options> {
     is_possible.then(|| Options {
         reader: if phase.arch.is_some() { Reader::CudaDevice } else { Reader::CudaHost },
         has_debug_information: phase.arch.is_none() && flags::has_debug_information(host_flags),
-        least_loss: if context.options.eager {
-            1
-        } else {
-            std::env::var("LEAST").map_or(LEAST_LOSS_OF_CUDA, |v| v.parse().unwrap())
-        },
+        least_loss: if context.options.eager { 1 } else { LEAST_LOSS_OF_CUDA },
     })
 }
 

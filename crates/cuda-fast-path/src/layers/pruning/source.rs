@@ -8,7 +8,7 @@ use cubuild_engine::{Command, HeaderList, Output, RunResult};
 use cuda_model::Language;
 use cxx_prune::{Options, Pruned, Reader};
 use memchr::memmem;
-use nvcc_phases::{Driver, HostCommand};
+use nvcc_phases::{Driver, PathUse, path_use};
 
 use super::{Task, flags};
 use crate::context::CompileContext;
@@ -22,18 +22,24 @@ const SEES_COLUMNS: [&str; 2] = ["__builtin_COLUMN", "__builtin_source_location"
 /// The line marker that only clang writes.
 const OF_CLANG: &str = "# 1 \"<built-in>\" 1";
 
-/// The result of a compile whose text was pruned.
-pub(crate) struct Compiled {
-    pub(crate) result: RunResult,
-    /// The command that has compiled the pruned text.
-    pub(crate) command: Command,
+/// The two commands that stand for a compile. The text between them is pruned.
+pub(crate) struct Steps {
+    pub(crate) preprocess: Command,
+    pub(crate) compile: Command,
 }
 
 /// Does the work of `command`, which compiles a source, if that can be pruned and has no messages.
-pub(crate) async fn compile(context: &CompileContext<'_>, command: &Command) -> Option<Compiled> {
+pub(crate) async fn compile(
+    context: &CompileContext<'_>,
+    command: &Command,
+) -> Option<(RunResult, Steps)> {
     let source = source_argument(context, command)?;
     let text = context.private("pruned.ii");
-    let preprocessed = context.run(preprocessing(command, &text)).await;
+    let steps = Steps {
+        preprocess: preprocessing(command, &text),
+        compile: compiling(command, source, &text),
+    };
+    let preprocessed = context.run(steps.preprocess.clone()).await;
     if !is_silent(&preprocessed) {
         return None;
     }
@@ -48,18 +54,14 @@ pub(crate) async fn compile(context: &CompileContext<'_>, command: &Command) -> 
         context.compute("prune", move |place| task.run(place, |pruned| objection(pruned, warns)));
     outcome.await.explained(context, "its text")?;
 
-    let command = compiling(command, source, &text);
-    let result = context.run(command.clone()).await;
+    let result = context.run(steps.compile.clone()).await;
     if !is_silent(&result) {
         context.explain("it is compiled again without pruning: it has messages");
         return None;
     }
     let footprint = context.join(vec![preprocessed.footprint, result.footprint.clone()]).await;
     let duration = preprocessed.duration + result.duration;
-    Some(Compiled {
-        result: RunResult { footprint, duration, headers: preprocessed.headers, ..result },
-        command,
-    })
+    Some((RunResult { footprint, duration, headers: preprocessed.headers, ..result }, steps))
 }
 
 /// The number of the argument that names the source, if the command is one that may be pruned.
@@ -73,7 +75,9 @@ fn source_argument(context: &CompileContext<'_>, command: &Command) -> Option<us
         && !context.request.graph.platform.is_windows()
         && super::may_prune(context)
         && Driver::of(command.program()) == Some(Driver::Gcc)
-        && HostCommand::new(&command.args, &command.args[at]).is_some()
+        && has("-c")
+        // Sanitizers and LTO record columns.
+        && command.args.iter().all(|arg| path_use(arg).is_some_and(|paths| paths != PathUse::Any))
         && has(&command.outputs[0].path)
         && (has("-MF") || !has("-MD") && !has("-MMD"))
         && !command.args.iter().any(|flag| flags::needs_whole_text(flag));

@@ -14,12 +14,13 @@ mod tests;
 use std::collections::HashMap;
 use std::path::Path;
 
-use cubuild_engine::{Command, Context, Output, RunResult, Summary, Workplace, all, both};
+use cubuild_engine::{Command, Context, Output, RunResult, Summary, Workplace, all};
 use cuda_model::{Action, ActionKind, BuildError, Failure, FilePath};
 use nvcc_phases::{Comparison, Host, Invocation};
 
 use crate::context::CompileContext;
 use crate::format::Format;
+use crate::layers::pruning::source::Steps;
 use crate::layers::{host_half, pruning};
 use crate::pipeline::Pipeline;
 use crate::role::Role;
@@ -86,18 +87,15 @@ async fn compare_host_halves(
     Ok(comparison)
 }
 
-/// Compares what the commands make that compile a C++ source's `pruned` text and its `whole` one.
+/// Compares the pruned text of a C++ source with its whole one.
 pub(crate) async fn compare_with_whole_source(
     context: &CompileContext<'_>,
-    pruned: Command,
-    whole: Command,
+    steps: Steps,
 ) -> Result<(), Failure> {
-    let (pruned, whole) = both(
-        compile_unoptimized(context, pruned, "pruned"),
-        compile_unoptimized(context, whole, "whole"),
-    )
-    .await?;
-    judge(context, &compare_programs(context, pruned, whole?).await)
+    let pruned = compile_unoptimized(context, steps.compile.clone(), "pruned").await?;
+    run_command(context, steps.preprocess).await?;
+    let whole = compile_unoptimized(context, steps.compile, "whole").await?;
+    judge(context, &compare_programs(context, pruned, whole).await)
 }
 
 /// Runs a host compile so that nothing is inlined, and each function and variable has a section.
@@ -106,15 +104,6 @@ async fn compile_unoptimized(
     mut command: Command,
     name: &str,
 ) -> Result<String, Failure> {
-    // The macros must stay what they were when the other text was preprocessed.
-    let is_optimized =
-        command.args.iter().rfind(|arg| arg.starts_with("-O")).is_some_and(|level| level != "-O0");
-    command.args.extend(
-        ["-D__OPTIMIZE__", "-U__NO_INLINE__"]
-            .into_iter()
-            .filter(|_| is_optimized)
-            .map(str::to_owned),
-    );
     command.args.extend(UNOPTIMIZED.map(str::to_owned));
     compile_aside(context, command, name).await
 }
@@ -136,16 +125,6 @@ async fn compare_programs(context: &Context<'_>, pruned: String, whole: String) 
         Ok(nvcc_phases::compare_programs(&place.read(&pruned)?, &place.read(&whole)?))
     };
     context.compute("compare programs", compare).await
-}
-
-/// Runs a C++ compile again, whose object has been made with a precompiled header.
-pub(crate) async fn compare_with_cold_compile(
-    context: &CompileContext<'_>,
-    command: Command,
-) -> Result<(), Failure> {
-    let own = command.outputs[0].path.clone();
-    let plain = compile_aside(context, command, "host").await?;
-    judge(context, &compare_objects(context, &own, &plain).await)
 }
 
 /// Does the action's device link again, with plain nvcc's objects in place of the engine's.

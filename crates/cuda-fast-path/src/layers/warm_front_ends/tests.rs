@@ -11,7 +11,6 @@ fn two_compiles() -> (Script, ActionGraph) {
     let (mut script, mut graph) = (Script::uncached(), compile("-code=sm_80"));
     graph.actions.push(graph.actions[0].clone());
     script.memory = 64 << 30;
-    script.fast_path.without.push(Shortcut::PrecompiledHeaders);
     let cut = Cut { digest: Digest::of(b"head"), size: 1000, is_stable: true };
     script.answer("list cuts", (vec![cut], Digest::default())).answer("stop a server", ());
     (script, graph)
