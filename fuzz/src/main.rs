@@ -15,6 +15,7 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("command") => command,
         Ok("state") => cubuild_engine::fuzzing::state,
         Ok("source") => source,
+        Ok("pruning") => pruning,
         Ok("binary") => |bytes| drop(cuda_kernels::inspect(bytes)),
         Ok("kernels") => kernels,
         Ok("output") => cuda_fast_path::fuzz_output,
@@ -131,6 +132,18 @@ fn source(bytes: &[u8]) {
         nvcc_phases::Probe::new(&[None]).digests(&text),
     ));
     assert!(nvcc_phases::without_repeats(&text).len() <= text.len());
+}
+
+/// Preprocessed C++, of which all but the main file is a library's. No line may be lost.
+fn pruning(bytes: &[u8]) {
+    use cxx_prune::{Options, Origin, Reader};
+    let lines = |text: &[u8]| text.iter().filter(|byte| **byte == b'\n').count();
+    for reader in [Reader::Cxx, Reader::CudaHost, Reader::CudaDevice] {
+        let options = Options { reader, has_debug_information: false, least_loss: 0 };
+        if let Ok(pruned) = cxx_prune::prune(bytes, options, |_, _| Origin::Library) {
+            assert_eq!(lines(&pruned.text), lines(bytes));
+        }
+    }
 }
 
 /// It is evaluated and planned in the working directory, with the toolkit of the environment.

@@ -7,13 +7,14 @@ use cubuild_tests::{Sandbox, repository, tools};
 
 use crate::{Outcome, cargo};
 
-const TARGETS: [&str; 18] = [
+const TARGETS: [&str; 19] = [
     "architectures",
     "depfile",
     "dry-run",
     "command",
     "state",
     "source",
+    "pruning",
     "binary",
     "kernels",
     "output",
@@ -48,6 +49,7 @@ nvcc -fatbin -rdc=true k.cu -o kernels/packed
 cp binary/* build/release/lib/libk.a output
 for file in work/*80.cudafe1.gpu work/*80.ptx work/*.cpp4.ii "$CUDA_HOME/include/crt/sm_80_rt.h"; do tail -c 3000 "$file" > "source/${file##*/}"; done
 printf '#if __has_include(H) /* a */\n#define H <a.h>\n#include "b.h"\nasm(".incbin \\"c\\""); R"x(\n)x"' > source/a
+printf '#include <utility>\n#include <new>\nint a = std::move(1);' | g++ -E -x c++ - > pruning/a
 cp ../share/* remote-file
 for file in ../cache/compiles-2/*/*; do tail -c +49 $file > remote-entry/${file##*/}; done
 printf '#cmakedefine A @A@ ${B}\r\n# cmakedefine01 B' > template/a

@@ -16,6 +16,7 @@ use cuda_model::{
 use nvcc_phases::{ArchUses, BuiltIn, Decline};
 
 use crate::FastPath;
+use crate::layers::pruning;
 
 /// What cicc makes of the probe of the language itself, for any architecture.
 const PROBE_PTX: &str = ".version 9.0\n.visible .entry cubuild_probe_base()\n{\nret;\n}\n";
@@ -80,7 +81,10 @@ impl Script {
             .answer("prepare", ())
             .answer("embed", rewritten.clone())
             .answer("rename the module", rewritten);
-        script.answer("list built-ins", Ok::<Vec<BuiltIn>, Decline>(Vec::new()));
+        script
+            .answer("list built-ins", Ok::<Vec<BuiltIn>, Decline>(Vec::new()))
+            .answer("prune", pruning::Outcome::TooShort)
+            .answer("count the kernels", false);
         script
     }
 

@@ -27,8 +27,16 @@ use crate::role::Role;
 
 const ADVICE: &str = "build with `--no-split`, or find the shortcut with `--without` and `share-ptx = false`, and please report it";
 
-const UNOPTIMIZED: [&str; 6] =
-    ["-O0", "-g0", "-w", "-fno-lto", "-ffunction-sections", "-fdata-sections"];
+/// The last of these keeps GCC from noting which functions cannot throw, in the order in which it meets them.
+const UNOPTIMIZED: [&str; 7] = [
+    "-O0",
+    "-g0",
+    "-w",
+    "-fno-lto",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-fnon-call-exceptions",
+];
 
 pub(crate) async fn compare_with_plain_nvcc(
     pipeline: &Pipeline<'_>,

@@ -3,7 +3,6 @@ use cubuild_os::Digest;
 use cuda_model::ActionGraph;
 use nvcc_phases::Cut;
 
-use crate::Shortcut;
 use crate::script::{Script, compile, name};
 
 /// Two compiles whose inputs all start with the same head.
