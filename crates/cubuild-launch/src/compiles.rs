@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use cubuild_engine::{Messages, Peers, Settings, private_dir_beside, run_once};
 use cuda_fast_path::{FastPath, PathPolicy};
@@ -15,6 +15,7 @@ use cuda_model::{
 use nvcc_phases::{Depfile, Driver};
 
 use crate::command_line::{CommandLine, SourceCompile};
+use crate::small_sources::SmallSources;
 use crate::tally::Tally;
 
 pub(crate) struct Compiles {
@@ -94,8 +95,16 @@ impl Compiles {
         let remote_hits =
             || settings.cache.as_ref()?.remote_stats().map(|stats| stats.compiles as u64);
         let (old_files, earlier_hits) = (self.files_of_later_sources(), remote_hits().unwrap_or(0));
-        let mut reports = run_once(&self.graph, &settings, &fast_path, events)?;
-        let tally = Tally::of_compiles(&reports, remote_hits().unwrap_or(0) - earlier_hits);
+        let mut busy = Duration::ZERO;
+        let mut reports = run_once(&self.graph, &settings, &fast_path, &mut |event| {
+            if let Event::Span(span) = &event {
+                busy += span.duration;
+            }
+            events(event);
+        })?;
+        let mut tally = Tally::of_compiles(&reports, remote_hits().unwrap_or(0) - earlier_hits);
+        let small = self.size_of_c_source().and_then(|bytes| SmallSources::of_compile(bytes, busy));
+        tally.small_sources = small.filter(|_| tally.misses > 0).unwrap_or_default();
         let failed = reports.iter().position(|report| report.code != 0);
         if let Some(first) = failed.filter(|_| self.stops_at_a_failure()) {
             reports.truncate(first + 1);
@@ -108,6 +117,13 @@ impl Compiles {
             tally,
             reservation,
         })
+    }
+
+    /// The bytes of the source, if the command only compiles one, which is C.
+    fn size_of_c_source(&self) -> Option<u64> {
+        let [compile] = &self.line.compiles[..] else { return None };
+        let is_one = compile.language == Language::C && self.line.link.is_none();
+        is_one.then(|| Some(self.path(&compile.source).metadata().ok()?.len()))?
     }
 
     /// Waits for those of the `peers` that write the same outputs.

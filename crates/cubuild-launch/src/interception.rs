@@ -16,7 +16,7 @@ pub struct Interception {
     env: Environment,
     tally_path: String,
     _tally: File,
-    _interceptor: Interceptor,
+    interceptor: Interceptor,
     /// As a peer, this process keeps the warm front ends alive between one compile and the next.
     _peers: Option<Peers>,
 }
@@ -31,7 +31,7 @@ impl Interception {
         let tally_path = shared_path(&tally)?;
         let with_tally = env.clone().with(EXEC_TALLY_VARIABLE, &tally_path);
         let (_peers, env) = (Peers::join(env), interceptor.environment(&with_tally, launcher));
-        Ok(Self { env, tally_path, _tally: tally, _interceptor: interceptor, _peers })
+        Ok(Self { env, tally_path, _tally: tally, interceptor, _peers })
     }
 
     /// The variables in which to run another build system.
@@ -41,6 +41,7 @@ impl Interception {
 
     /// Ends the interception, and tells what its launches have done.
     pub fn finish(self) -> Tally {
+        Tally::of_exempted(self.interceptor.exempted()).record(&self.env);
         Tally::read(self.tally_path.as_ref())
     }
 }

@@ -24,6 +24,7 @@ mod entry;
 mod interception;
 mod link;
 mod reading;
+mod small_sources;
 mod tally;
 mod variables;
 

@@ -10,6 +10,8 @@ use cubuild_engine::ActionReport;
 use cuda_model::Environment;
 use serde::{Deserialize, Serialize};
 
+use crate::small_sources::{self, SmallSources};
+
 /// The variable that holds the path of the tally of the `exec` that a launch runs under.
 pub(crate) const EXEC_TALLY_VARIABLE: &str = "CUBUILD_EXEC_TALLY";
 
@@ -33,6 +35,7 @@ pub struct Tally {
     saved_seconds: f64,
     /// How many commands ran as they were, by the reason for that.
     passed_through: BTreeMap<String, u64>,
+    pub(crate) small_sources: SmallSources,
 }
 
 impl Tally {
@@ -46,6 +49,12 @@ impl Tally {
     pub(crate) fn of_passing_through(reason: &str) -> Self {
         let first_line = reason.lines().next().unwrap_or_default().to_owned();
         Self { passed_through: [(first_line, 1)].into(), ..Self::default() }
+    }
+
+    /// The compiles that an interceptor has left alone, since their sources are small.
+    pub(crate) fn of_exempted(count: u64) -> Self {
+        let reason = (count > 0).then(|| (small_sources::REASON.to_owned(), count));
+        Self { passed_through: reason.into_iter().collect(), ..Self::default() }
     }
 
     /// The file of all launches that have used the cache of `env`.
@@ -63,11 +72,16 @@ impl Tally {
 
     /// Adds these counts to those of the cache and of the `exec` in `env`. A failure only loses them.
     pub(crate) fn record(&self, env: &Environment) {
-        let of_exec = env.get_os(EXEC_TALLY_VARIABLE).map(PathBuf::from);
-        Self::path(env).iter().chain(&of_exec).for_each(|path| drop(self.add_to(path)));
+        Self::path(env).iter().for_each(|path| drop(self.add_to(path)));
+        if let Some(Ok(sum)) =
+            env.get_os(EXEC_TALLY_VARIABLE).map(|path| self.add_to(path.as_ref()))
+        {
+            sum.small_sources.exempt_the_rest(env);
+        }
     }
 
-    fn add_to(&self, path: &Path) -> io::Result<()> {
+    /// Adds these counts to those in a file, and returns the sum.
+    fn add_to(&self, path: &Path) -> io::Result<Self> {
         std::fs::create_dir_all(path.parent().unwrap_or(path))?;
         let mut file = cubuild_os::open_lock(path)?;
         cubuild_os::lock_patiently(|| file.try_lock())?;
@@ -76,6 +90,7 @@ impl Tally {
         sum.remote_hits = sum.remote_hits.saturating_add(self.remote_hits);
         sum.misses = sum.misses.saturating_add(self.misses);
         sum.saved_seconds += self.saved_seconds;
+        sum.small_sources.add(self.small_sources);
         for (reason, count) in &self.passed_through {
             let reasons = &mut sum.passed_through;
             let has_room = reasons.len() < MOST_REASONS || reasons.contains_key(reason);
@@ -83,10 +98,11 @@ impl Tally {
                 reasons.entry(if has_room { reason } else { OTHER_REASON }.to_owned()).or_default();
             *total = total.saturating_add(*count);
         }
-        let text = serde_json::to_vec(&sum)?;
+        let mut text = serde_json::to_vec(&sum)?;
+        // Some file systems flush a file that is cut short, so spaces cover an older text's tail.
+        text.resize(text.len().max(file.metadata()?.len() as usize), b' ');
         file.rewind()?;
-        file.write_all(&text)?;
-        file.set_len(text.len() as u64)
+        file.write_all(&text).map(|()| sum)
     }
 
     fn in_file(file: &File) -> Self {

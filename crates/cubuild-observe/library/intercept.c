@@ -13,6 +13,8 @@
 #define PROGRAM_VARIABLE "CUBUILD_EXEC"
 /* The variable that holds a path which leads to a file in memory for as long as `exec` runs. */
 #define LIFELINE_VARIABLE "CUBUILD_EXEC_LIFELINE"
+/* The variable that holds the path of the file of exemptions, which `interceptor.rs` describes. */
+#define EXEMPTIONS_VARIABLE "CUBUILD_EXEC_EXEMPTIONS"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -75,6 +77,35 @@ static bool is_compiler(const char *name) {
          is_word(last, "clang++");
 }
 
+/* The C source of a command that only compiles, if it has just one. */
+static const char *only_c_source(const char *compiler, char **arguments) {
+  const char *source = NULL;
+  bool only_compiles = false;
+  for (const char *at = compiler; *at; at++)
+    if (*at == '+' || after(at, "nvcc")) return NULL;
+  while (*++arguments) {
+    size_t length = length_of(*arguments);
+    bool is_source = length > 2 && equal(*arguments + length - 2, ".c");
+    if (after(*arguments, "-x") || (is_source && source)) return NULL;
+    if (is_source) source = *arguments;
+    if (equal(*arguments, "-c")) only_compiles = true;
+  }
+  return only_compiles ? source : NULL;
+}
+
+/* Whether the file of exemptions covers this source, in which case it is counted there. */
+static bool is_exempt(const char *source, const char *exemptions) {
+  struct stat status = {0};
+  if (!source || !exemptions || system_call(SYS_newfstatat, AT_FDCWD, (long)source, (long)&status, 0)) return false;
+  long file = system_call(SYS_openat, AT_FDCWD, (long)exemptions, O_RDWR | O_APPEND | O_CLOEXEC, 0);
+  if (file < 0) return false;
+  int64_t limit = 0;
+  system_call(SYS_pread64, file, (long)&limit, sizeof limit, 0);
+  bool is_covered = status.st_size < limit && system_call(SYS_write, file, (long)"+", 1, 0) == 1;
+  system_call(SYS_close, file, 0, 0, 0);
+  return is_covered;
+}
+
 /* glibc gives a constructor the program's arguments. Other C libraries ignore auditing libraries. */
 __attribute__((constructor)) static void intercept(int count, char **arguments, char **variables) {
   const char *executed = executed_path(variables);
@@ -86,6 +117,8 @@ __attribute__((constructor)) static void intercept(int count, char **arguments, 
   if (!read_link(lifeline, path) || !after(path, "/memfd:cubuild")) return;
   /* Behind a script or a link to ccache, the real compiler has its own turn. */
   if (!read_link("/proc/self/exe", path) || !is_compiler(name_of(path))) return;
+  const char *source = only_c_source(name_of(executed), arguments);
+  if (is_exempt(source, variable_in(variables, EXEMPTIONS_VARIABLE))) return;
   /* A path without a slash is relative to the working directory, and must not be searched for. */
   if (length_of(executed) > PATH_MAX) return;
   append(append(path, name_of(executed) == executed ? "./" : ""), executed);

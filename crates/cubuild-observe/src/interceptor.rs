@@ -20,6 +20,12 @@ pub(crate) const PROGRAM_VARIABLE: &str = "CUBUILD_EXEC";
 /// The variable that holds the path of a file which ends with the interceptor.
 const LIFELINE_VARIABLE: &str = "CUBUILD_EXEC_LIFELINE";
 
+/// The variable that holds the path of the file of exemptions.
+///
+/// That file begins with a size, and a C source below that size is compiled without a launch. For each such
+/// compile it gets one more byte.
+const EXEMPTIONS_VARIABLE: &str = "CUBUILD_EXEC_EXEMPTIONS";
+
 /// The variables that list the loader's auditing libraries, and its preloaded ones.
 const LISTS: [&str; 2] = ["LD_AUDIT", "LD_PRELOAD"];
 
@@ -29,6 +35,8 @@ pub struct Interceptor {
     _in_memory: File,
     lifeline: String,
     library: String,
+    exemptions: File,
+    exemptions_path: String,
 }
 
 impl Interceptor {
@@ -41,7 +49,22 @@ impl Interceptor {
         in_memory.write_all(LIBRARY)?;
         let lifeline = shared_path(&in_memory)?;
         let library = cache.and_then(keep_library).unwrap_or_else(|| lifeline.clone());
-        Ok(Self { _in_memory: in_memory, lifeline, library })
+        let mut exemptions = memory_file()?;
+        exemptions.write_all(&0_u64.to_ne_bytes())?;
+        let exemptions_path = shared_path(&exemptions)?;
+        Ok(Self { _in_memory: in_memory, lifeline, library, exemptions, exemptions_path })
+    }
+
+    /// Has the interceptor that `env` runs under leave alone each C source of fewer than so many `bytes`.
+    pub fn exempt_c_sources(env: &Environment, bytes: u64) -> io::Result<()> {
+        let path = env.get(EXEMPTIONS_VARIABLE).ok_or(io::ErrorKind::NotFound)?;
+        File::options().write(true).open(path)?.write_all(&bytes.to_ne_bytes())
+    }
+
+    /// How many compiles it has left alone for that reason.
+    pub fn exempted(&self) -> u64 {
+        let length = self.exemptions.metadata().map_or(0, |metadata| metadata.len());
+        length.saturating_sub(size_of::<u64>() as u64)
     }
 
     /// `env` with the variables that have compilers launched by `program`. The user's libraries stay.
@@ -49,7 +72,9 @@ impl Interceptor {
         let list = LISTS[usize::from(!unloads_auditors_in_silence())];
         let libraries: Vec<&str> = env.get(list).into_iter().chain([&*self.library]).collect();
         let env = env.clone().with(list, libraries.join(":"));
-        env.with(PROGRAM_VARIABLE, program).with(LIFELINE_VARIABLE, &self.lifeline)
+        env.with(PROGRAM_VARIABLE, program)
+            .with(LIFELINE_VARIABLE, &self.lifeline)
+            .with(EXEMPTIONS_VARIABLE, &self.exemptions_path)
     }
 
     /// `env` as it must be for a compiler that is not to be intercepted again.

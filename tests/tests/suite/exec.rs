@@ -111,3 +111,17 @@ fn a_colleague_with_another_checkout_and_toolkit_compiles_nothing() {
     colleague.cubuild("exec make").ok().has("2 of 2 compiles were cache hits (2 remote)");
     assert_eq!(device_code(&colleague.path("main.o")), device_code(&first.path("main.o")));
 }
+
+#[test]
+fn small_c_sources_run_unchanged_once_enough_of_them_have_been_brief() {
+    let project = Sandbox::new("", &[("large.c", &"int x;\n".repeat(1000))]);
+    let eight = "for n in $(seq 8); do echo \"int f$n;\" > s$n.c; gcc -c s$n.c; done";
+    project.script("compile", &format!("{eight}\ngcc -c large.c"));
+    let run = project.cubuild("exec -- ./compile").ok();
+    run.has("0 of 9 compiles were cache hits; nothing was passed through");
+    // How long they take depends on the load, so the tally is told that they took no time.
+    let brief = r#"echo '{"small_sources": {"count": 8, "seconds": -1000}}' > $CUBUILD_EXEC_TALLY"#;
+    project.script("compile", &format!("{brief}\ngcc -c s1.c; gcc -O1 -c s2.c; gcc -c large.c"));
+    let run = project.cubuild("exec -- ./compile").ok().has("2 of 2 compiles were cache hits");
+    run.has("1 passed through (1 × a small C source compiles faster by itself)");
+}

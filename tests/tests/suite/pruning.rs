@@ -79,7 +79,7 @@ fn a_cxx_source_is_pruned_and_a_debugger_still_knows_its_library() {
 #[test]
 fn errors_and_warnings_in_the_users_code_are_those_of_the_whole_text() {
     for source in ["main.cu", "main.cpp"] {
-        let project = program(source, "warnings = 'all'");
+        let project = program(source, "host-flags = '-Wall'");
         let messages = |options: &str, status| {
             let run = project.cubuild(&format!("build --no-cache {options}")).status(status);
             let lines =

@@ -90,6 +90,8 @@ struct Executor<'a, 'h, 'scope> {
     sender: Sender<Message>,
     board: Rc<Board>,
     underway: BTreeMap<usize, Underway<'a>>,
+    /// The effects that get their workers after this turn, so that no peer waits while threads start.
+    handed_over: Vec<(Ticket, Arc<Workplace<'a>>, Effect)>,
     started: Instant,
     has_begun: bool,
     summary: Summary,
@@ -120,6 +122,7 @@ pub(crate) fn execute<'a, 'h>(
             sender,
             board: Rc::new(Board::new(machine.settings.peers.as_deref())),
             underway: BTreeMap::new(),
+            handed_over: Vec::new(),
             started: Instant::now(),
             has_begun: false,
             summary: Summary::default(),
@@ -349,12 +352,19 @@ impl<'a> Executor<'a, '_, '_> {
             let ticket = Ticket { action, effect: Some(effect), process: Some(id) };
             self.hand_to_worker(ticket, Effect::Run(command, runner));
         }
+        for (ticket, place, effect) in std::mem::take(&mut self.handed_over) {
+            self.start_worker(ticket, place, effect);
+        }
     }
 
     fn hand_to_worker(&mut self, ticket: Ticket, effect: Effect) {
         let Some(underway) = self.underway.get_mut(&ticket.action) else { return };
         underway.working += 1;
-        let (place, sender) = (underway.place.clone(), self.sender.clone());
+        self.handed_over.push((ticket, underway.place.clone(), effect));
+    }
+
+    fn start_worker(&self, ticket: Ticket, place: Arc<Workplace<'a>>, effect: Effect) {
+        let sender = self.sender.clone();
         let work = move || {
             let ended = |end| {
                 ticket
