@@ -137,6 +137,11 @@ impl<'a> Pipeline<'a> {
         self.context.key(command).with(&self.phases.module_id).with(is_relative)
     }
 
+    /// The format of what cudafe++ writes.
+    pub(crate) fn format_of_host_code(&self) -> Format {
+        if self.allows(Shortcut::HostHalf) { Format::HostSource } else { Format::Source }
+    }
+
     fn output(&self, phase: &Phase, index: usize, path: &str) -> Output {
         let host = self.phases.host.as_ref();
         let output = |format: Format| format.output(path);
@@ -147,10 +152,7 @@ impl<'a> Pipeline<'a> {
             }
             _ if path == self.output.path => self.output.clone(),
             Tool::Preprocess => output(Format::Source).summarized(),
-            Tool::FrontEnd if self.allows(Shortcut::HostHalf) => {
-                output(Format::HostSource).summarized()
-            }
-            Tool::FrontEnd => output(Format::Source).summarized(),
+            Tool::FrontEnd => output(self.format_of_host_code()).summarized(),
             Tool::Cicc if is_ptx => output(Format::Ptx).summarized(),
             Tool::Cicc if index == 0 => output(Format::Any).summarized(),
             Tool::Cicc if index == 1 && host.is_some() => output(Format::Source).summarized(),

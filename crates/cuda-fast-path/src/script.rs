@@ -80,6 +80,7 @@ impl Script {
         script
             .answer("prepare", ())
             .answer("embed", rewritten.clone())
+            .answer("put the bodies back", rewritten.clone())
             .answer("rename the module", rewritten);
         script
             .answer("list built-ins", Ok::<Vec<BuiltIn>, Decline>(Vec::new()))

@@ -9,7 +9,7 @@ use std::ops::Range;
 use crate::program::Program;
 use crate::syntax::{Declaration, DeclarationId, Form, NameSort, QualifiedName, read_name};
 use crate::tokens::Position;
-use crate::words::{Kind, Name};
+use crate::words::{Kind, Name, is_assignment};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Anchor {
@@ -39,8 +39,8 @@ pub(crate) fn of(program: &Program<'_>, id: DeclarationId) -> Vec<Anchor> {
         (Form::Function, Some(open), None) if declaration.template.declares_overload() => {
             // A call can give any other argument in braces, from which nothing is deduced.
             let count = match name.sort {
-                NameSort::Operator => 2,
-                NameSort::Identifier => 1,
+                NameSort::Operator if !is_assignment(tokens.spelling(name.position)) => 2,
+                NameSort::Operator | NameSort::Identifier => 1,
                 _ => 0,
             };
             let parameters = tokens.items(open + 1..tokens.after(open) - 1).into_iter().flatten();
@@ -72,7 +72,7 @@ fn of_parameter(
     parameter: Range<Position>,
 ) -> Option<Anchor> {
     let tokens = &program.syntax.tokens;
-    let (name, meanings) = plain_type(program, function, parameter)?;
+    let (name, meanings) = plain_type(program, function, parameter.clone())?;
     let is_deduced = |argument: Range<Position>| {
         let rest = argument.start + 1..argument.end;
         let mut parameters = function.template_parameters.iter();
@@ -80,9 +80,24 @@ fn of_parameter(
             && parameters.any(|at| tokens[*at].name == tokens[argument.start].name)
     };
     let arguments = name.arguments.and_then(|arguments| tokens.items(arguments));
-    let yields_to_conversions = !arguments.into_iter().flatten().any(is_deduced);
-    let converts = meanings.iter().any(|class| has_converting_constructor(program, *class));
-    (!yields_to_conversions || !converts).then_some(Anchor {
+    let deduced: Vec<_> =
+        arguments.into_iter().flatten().filter(|item| is_deduced(item.clone())).collect();
+    // Nothing is deduced from the name of overloaded functions, so that converts if the rest is enough.
+    let has_no_other_source = |item: &Range<Position>| {
+        let is_same = |at: &Position| tokens[*at].name == tokens[item.start].name;
+        let mut others = parameter.end..tokens.after(function.parameters.unwrap_or_default());
+        let earlier = function.parameters.unwrap_or_default()..parameter.start;
+        let has_class =
+            others.clone().chain(earlier.clone()).any(|at| tokens[at].name == name.last);
+        let has_default = |at: &Position| is_same(at) && tokens.kind(at + 1) == Kind::Assign;
+        function.has_name_of_sort(NameSort::Operator) && has_class
+            || !others.any(|at| is_same(&at))
+                && !earlier.into_iter().any(|at| is_same(&at))
+                && !function.template_parameters.iter().any(has_default)
+    };
+    let yields_to_conversions = deduced.is_empty();
+    let converts = || meanings.iter().any(|class| has_converting_constructor(program, *class));
+    (deduced.iter().any(has_no_other_source) || !converts()).then_some(Anchor {
         name: name.last,
         declarations: meanings,
         yields_to_conversions,
@@ -136,10 +151,11 @@ fn has_converting_constructor(program: &Program<'_>, class: DeclarationId) -> bo
             && parameters.first().is_some_and(|first| !is_copy(first))
             && parameters[1..].iter().all(is_optional)
     };
-    syntax
-        .members(class)
-        .map(|id| &syntax[id])
-        .any(|member| member.class == Some(class) && converts(member))
+    program.details(class).has_late_defaults
+        || syntax
+            .members(class)
+            .map(|id| &syntax[id])
+            .any(|member| member.class == Some(class) && converts(member))
 }
 
 /// Whether a declaration is a conversion to a type that is deduced, or may hold one.
@@ -157,7 +173,9 @@ pub(crate) fn converts_to_anything(program: &Program<'_>, declaration: &Declarat
             // `operator vector<T>()` names its class.
             let template = (name.position..open).find(|at| tokens.kind(at + 1) == Kind::Less);
             let is_class = |at: Position| {
-                !is_deduced(at) && !program.classes_named(tokens[at].name).is_empty()
+                !is_deduced(at)
+                    && !program.classes_named(tokens[at].name).is_empty()
+                    && !program.may_be_alias_template(tokens[at].name)
             };
             !template.is_some_and(is_class) && words.any(is_deduced)
         }

@@ -19,7 +19,14 @@ fn asks_itself(tokens: &Tokens<'_>, template: &Declaration) -> bool {
         let operand = tokens[tokens.after(at + 1) + 1];
         let is_compared_with_zero =
             operand.kind == Kind::Literal && tokens.text[operand.offset as usize] == b'0';
-        is_default || is_dropped || is_compared_with_zero || tokens.spelling(at - 1) == b"!"
+        let names = |open: Position| (open..tokens.after(open)).map(|at| tokens[at].name);
+        let other = tokens.after(at + 1) + 1;
+        let is_compared_with_itself = is_sizeof(&other) && names(at + 1).eq(names(other + 1));
+        is_default
+            || is_dropped
+            || is_compared_with_zero
+            || is_compared_with_itself
+            || tokens.spelling(at - 1) == b"!"
     };
     let is_requirement = |at: Position| {
         tokens.kind(at - 1) == Kind::OpenBrace

@@ -11,7 +11,7 @@ use crate::anchors;
 use crate::completeness;
 use crate::fact::Fact;
 use crate::mentions::{self, Part};
-use crate::program::Program;
+use crate::program::{EntityId, Program};
 use crate::sources::{self, Effect};
 use crate::syntax::{DeclarationId, Form, NameSort, NamespaceId};
 use crate::tokens::Origin;
@@ -39,8 +39,13 @@ struct Search<'p, 't> {
 
 pub(crate) fn find(program: &Program<'_>) -> Effects {
     let (syntax, sources) = (&program.syntax, sources::find(program));
-    let users = if sources.is_empty() { FxHashMap::default() } else { users(program) };
     let last_of_library = syntax.ids().rfind(|id| syntax[*id].origin == Origin::Library);
+    let private = private_entities_of_user(program, last_of_library);
+    let users = if sources.is_empty() && private.is_empty() {
+        FxHashMap::default()
+    } else {
+        users(program)
+    };
     let [mut on_host, on_device] = [Effect::OnHost, Effect::OnDevice].map(|effect| {
         let (is_affected, is_exposed) = (vec![false; syntax.count()], vec![false; syntax.count()]);
         let mut search = Search {
@@ -60,7 +65,28 @@ pub(crate) fn find(program: &Program<'_>) -> Effects {
         search.is_affected
     });
     completeness::early_askers(program).iter().for_each(|id| on_host[id.index()] = true);
+    // A compiler would call these unused, if a library's code lost its use of them.
+    for entity in private {
+        let first = program.entity(entity).declarations[0];
+        let later =
+            users.get(&Fact::Named(entity)).into_iter().flatten().filter(|(user, _)| *user > first);
+        later.for_each(|(user, _)| on_host[user.index()] = true);
+    }
     Effects { on_host, on_device }
+}
+
+/// The user's functions and variables before `limit` that no other object can name.
+fn private_entities_of_user(program: &Program<'_>, limit: Option<DeclarationId>) -> Vec<EntityId> {
+    let syntax = &program.syntax;
+    let is_private = |id: &DeclarationId| {
+        let declaration = &syntax[*id];
+        let is_unnamed = syntax.namespaces.home(declaration.namespace) != declaration.namespace;
+        declaration.origin == Origin::User
+            && declaration.identifier().is_some()
+            && (declaration.specifiers.is_static || is_unnamed)
+    };
+    let private = syntax.ids().take_while(|id| Some(*id) < limit).filter(is_private);
+    private.flat_map(|id| program.details(id).entities.iter().copied()).collect()
 }
 
 /// The declarations that name each entity, and those that call each function by its arguments.
@@ -103,8 +129,10 @@ impl Search<'_, '_> {
             declaration.has_name_of_sort(NameSort::Operator) && details.owners.is_empty();
         // An operator or a specialisation needs each of its anchors, and the latter its template too.
         // Whichever is declared last has the fewest users, unless it is the standard library's.
-        let anchors =
-            anchors::of(program, id).into_iter().filter(|anchor| !anchor.yields_to_conversions);
+        let is_ordinary = is_operator && !declaration.is_templated;
+        let anchors = anchors::of(program, id)
+            .into_iter()
+            .filter(|anchor| is_ordinary || !anchor.yields_to_conversions);
         let own_first =
             details.entities.iter().map(|entity| program.entity(*entity).declarations[0]).min();
         if let Some(anchor) = anchors.max_by_key(|anchor| anchor.declarations[0])
@@ -120,11 +148,6 @@ impl Search<'_, '_> {
             self.affect_by_any_word(id);
         }
         if is_operator {
-            if !declaration.is_templated {
-                // An ordinary function adds only its own types to what its operands expose.
-                let words = declaration.head().map(|at| syntax.tokens[at].name);
-                return words.for_each(|word| self.expose_types(word));
-            }
             self.expose_namespace(syntax.namespaces.home(declaration.namespace));
         }
         for entity in &details.entities {
@@ -157,21 +180,6 @@ impl Search<'_, '_> {
         users.filter(|(user, _)| can_see(*user)).for_each(|user| self.affect(*user));
     }
 
-    /// Exposes the classes and enums of this name, but for those of the standard library.
-    fn expose_types(&mut self, name: Name) {
-        let program = self.program;
-        for id in
-            program.entities_named(name).iter().flat_map(|id| &program.entity(*id).declarations)
-        {
-            let declaration = &program.syntax[*id];
-            if matches!(declaration.form, Form::Class | Form::Enum)
-                && !program.is_standard(declaration)
-            {
-                self.affect((*id, true));
-            }
-        }
-    }
-
     /// Exposes all that may give code a type of this namespace. That of a lambda comes through `auto`.
     fn expose_namespace(&mut self, home: NamespaceId) {
         if self.exposed_namespaces.contains(&home) {
@@ -200,11 +208,15 @@ impl Search<'_, '_> {
         let is_unknown = |at: &usize| {
             tokens.kind(*at) == Kind::Word && !syntax[id].template_parameters.contains(at)
         };
-        let words: Vec<Name> = tokens
-            .outermost(syntax[id].tokens.clone())
-            .filter(is_unknown)
-            .map(|at| tokens[at].name)
-            .collect();
+        // A declared name may stand in parentheses, but not in braces.
+        let next = |at: &usize| match tokens.kind(*at) {
+            Kind::OpenBrace => Some(tokens.after(*at)),
+            _ => Some(at + 1),
+        };
+        let outside_braces = std::iter::successors(Some(syntax[id].tokens.start), next)
+            .take_while(|at| *at < syntax[id].tokens.end);
+        let words: Vec<Name> =
+            outside_braces.filter(is_unknown).map(|at| tokens[at].name).collect();
         for (user, declaration) in syntax.declarations().skip(id.index() + 1) {
             if declaration.tokens.clone().any(|at| words.contains(&tokens[at].name)) {
                 self.affect((user, true));

@@ -41,14 +41,25 @@ const ATTACHED_PRAGMAS: [&str; 13] = [
     "unroll",
 ];
 
+/// What is in the path of each header of GCC's and clang's standard libraries.
+const OF_STANDARD_LIBRARY: &[u8] = b"/c++/";
+
 /// Tells whose a file is, by its name in a line marker and by whether it is a system header.
 pub(crate) type OriginOf<'a> = &'a mut dyn FnMut(&[u8], bool) -> Origin;
+
+#[derive(Clone, Copy)]
+struct File {
+    origin: Origin,
+    is_standard: bool,
+}
+
+const MAIN_FILE: File = File { origin: Origin::User, is_standard: false };
 
 struct Lexer<'t, 'a> {
     tokens: Tokens<'t>,
     origin_of: OriginOf<'a>,
-    /// The origins of the files that include the present one, and then its own.
-    files: Vec<Origin>,
+    /// The headers that include the present one, and then itself.
+    files: Vec<File>,
     open_brackets: Vec<usize>,
 }
 
@@ -58,6 +69,7 @@ pub(crate) fn read<'t>(text: &'t [u8], origin_of: OriginOf<'_>) -> Result<Tokens
         kind: Kind::End,
         name: Name::default(),
         origin: Origin::User,
+        is_standard: false,
         offset: length,
         partner: 0,
     };
@@ -142,9 +154,9 @@ impl Lexer<'_, '_> {
                 return None;
             }
         }
-        let origin = self.files.last().copied().unwrap_or(Origin::User);
+        let File { origin, is_standard } = self.files.last().copied().unwrap_or(MAIN_FILE);
         let (offset, partner) = (start as u32, partner as u32);
-        self.tokens.list.push(Token { kind, name, origin, offset, partner });
+        self.tokens.list.push(Token { kind, name, origin, is_standard, offset, partner });
         Some(start + length)
     }
 
@@ -194,10 +206,14 @@ impl Lexer<'_, '_> {
         };
         let flags = &marker[close + 1..];
         if flags.starts_with(b" 1") {
-            let origin =
-                (self.origin_of)(&marker[open + 1..close.max(open + 1)], flags.contains(&b'3'));
-            let is_compilers = self.files.last() == Some(&Origin::Compiler);
-            self.files.push(if is_compilers { origin.max(Origin::Compiler) } else { origin });
+            let name = &marker[open + 1..close.max(open + 1)];
+            let mut origin = (self.origin_of)(name, flags.contains(&b'3'));
+            if self.files.last().is_some_and(|file| file.origin == Origin::Compiler) {
+                origin = origin.max(Origin::Compiler);
+            }
+            let is_standard =
+                origin != Origin::User && memmem::find(name, OF_STANDARD_LIBRARY).is_some();
+            self.files.push(File { origin, is_standard });
         } else if flags.starts_with(b" 2") {
             self.files.pop();
         }

@@ -29,11 +29,14 @@
 //! with an unknown pragma. A text that the lexer cannot read is declined.
 //!
 //! For cicc, the bodies of host functions are emptied too, if they matter only when they run (`bodies`).
+//! For cudafe++ they are only pointed out, since the host compiler needs them.
 //!
 //! # What can differ
 //!
 //! - Errors and warnings in the code that goes are not reported. A declaration whose last user has gone
-//!   may be reported as unused, so a caller must look out for that.
+//!   may be reported as unused, so a caller must look out for that. A library's `static_assert` about a
+//!   class goes with that class.
+//! - An object no longer refers to a symbol that only unused code named.
 //! - The compiler instantiates templates in another order, and so may inline and number things otherwise.
 //! - A trait may be asked first at a later place. That changes its answer only if the answer depends on
 //!   the place, as when it looks for a function that is declared between the two. Such a trait already
@@ -77,6 +80,8 @@ pub struct Pruned {
     pub tokens: usize,
     /// How many of those have gone.
     pub lost: usize,
+    /// For [`Reader::CudaHost`], the bodies in the new text that matter only when they run, with their braces.
+    pub host_bodies: Vec<std::ops::Range<usize>>,
     /// Whether the user's code is so short that it may only be there to test its headers.
     pub is_like_a_check: bool,
     /// Whether GCC might warn of the indentation of the user's code, which it never does in preprocessed text.
@@ -98,7 +103,8 @@ pub fn prune(
         return Err(Decline::TooLittle);
     }
     let program = program::Program::index(syntax::Syntax::parse(tokens)?);
-    let (text, lost) = render::render(&program.syntax, &reach::decide(&program, options));
+    let render::Rendered { text, lost, host_bodies } =
+        render::render(&program.syntax, &reach::decide(&program, options));
     if lost < options.least_loss {
         return Err(Decline::TooLittle);
     }
@@ -107,6 +113,7 @@ pub fn prune(
         text,
         tokens: tokens.all().len(),
         lost,
+        host_bodies,
         is_like_a_check: own_code::is_like_a_check(tokens),
         may_mislead: own_code::may_mislead(tokens),
     })

@@ -13,9 +13,20 @@ use crate::syntax::{Declaration, DeclarationId, Form, NameSort, NamespaceId, Qua
 use crate::tokens::{Origin, Position, Tokens};
 use crate::words::{Kind, Name};
 
-/// The operators that may be tried in place of another.
-const REWRITTEN: [(&[u8], &str); 6] =
-    [(b"!=", "=="), (b"<", "<=>"), (b">", "<=>"), (b"<=", "<=>"), (b">=", "<=>"), (b"<=>", "== <")];
+/// The operators that may be tried for a token, besides its own.
+const REWRITTEN: [(&[u8], &str); 8] = [
+    (b"!=", "=="),
+    (b"<", "<=>"),
+    (b">", "<=>"),
+    (b"<=", "<=>"),
+    (b">=", "<=>"),
+    (b"<=>", "== <"),
+    (b"co_return", "co_await"),
+    (b"co_yield", "co_await"),
+];
+
+/// The operators that a loop over a range calls.
+const OPERATORS_OF_LOOP: &str = "!= == ++ *";
 
 /// The parts of a declaration that can stay apart. Only a function has more than the first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -116,8 +127,19 @@ impl<'p> Scope<'p> {
         let namespaces = Cow::Borrowed(program.visible_from(syntax[id].namespace));
         let mut scope = Self { namespaces, ..Self::default() };
         for around in syntax.with_classes(id) {
-            let parameters = syntax[around].template_parameters.iter();
-            scope.template_parameters.extend(parameters.map(|at| (syntax.tokens[*at].name, *at)));
+            let (tokens, parameters) = (&syntax.tokens, &syntax[around].template_parameters);
+            for (number, at) in parameters.iter().enumerate() {
+                // A parameter is not in scope in its own default, which ends before the next name.
+                let name = syntax[around].name.as_ref().map(|name| name.position);
+                let next = parameters
+                    .get(number + 1)
+                    .copied()
+                    .or(name)
+                    .unwrap_or(syntax[around].tokens.end);
+                if tokens.kind(at + 1) != Kind::Assign || !tokens.repeats_first(*at..next) {
+                    scope.template_parameters.push((tokens[*at].name, *at));
+                }
+            }
             if around != id {
                 scope.enter_class(&syntax[around]);
             }
@@ -195,11 +217,14 @@ impl<F: FnMut(Fact)> Reader<'_, '_, F> {
                 Kind::Word if parameters.contains(&at) => {
                     self.locals.push((token.name, Position::MAX))
                 }
-                Kind::Word if self.declares_local(at, bracket_ends.len()) => {
+                Kind::Word if self.declares_local(at, &bracket_ends) => {
                     self.locals.extend(bracket_ends.last().map(|end| (token.name, *end)));
                 }
                 Kind::Word => self.word(at, members_hide),
-                kind if kind.opens() => bracket_ends.push(token.partner as Position),
+                kind if kind.opens() => {
+                    bracket_ends.push(token.partner as Position);
+                    self.implicit_calls(at);
+                }
                 kind if kind.closes() => {
                     bracket_ends.pop();
                     while self.locals.pop_if(|(_, end)| *end <= at).is_some() {}
@@ -211,14 +236,40 @@ impl<F: FnMut(Fact)> Reader<'_, '_, F> {
     }
 
     /// Whether the word at `at` surely declares a local variable.
-    fn declares_local(&self, at: Position, depth: usize) -> bool {
+    fn declares_local(&self, at: Position, bracket_ends: &[Position]) -> bool {
         use Kind::{Assign, CloseParen, Colon, Comma, OpenBrace, Semicolon};
-        matches!(
-            self.tokens.kind(at + 1),
-            Assign | CloseParen | Colon | Comma | OpenBrace | Semicolon
-        ) && self.tokens.ends_type(at - 1)
-            && depth > 1
-            && self.names_hide
+        let [_, .., end] = bracket_ends else { return false };
+        let is_followed_rightly = match self.tokens.kind(at + 1) {
+            // The variable of a loop is not in scope in its range.
+            Colon => !self.tokens.repeats_first(at..*end),
+            next => matches!(next, Assign | CloseParen | Comma | OpenBrace | Semicolon),
+        };
+        is_followed_rightly && self.tokens.ends_type(at - 1) && self.names_hide
+    }
+
+    /// Reads the bracket at `open`, if it is that of a loop over a range or of a structured binding.
+    fn implicit_calls(&mut self, open: Position) {
+        let (tokens, words) = (self.tokens, &self.tokens.words);
+        if tokens.kind(open) == Kind::OpenBracket {
+            let is_specifier = |at: &Position| {
+                tokens.kind(*at).points()
+                    || matches!(tokens.kind(*at), Kind::Qualifier | Kind::Static | Kind::Specifier)
+            };
+            let before = (0..open).rev().find(|at| !is_specifier(at));
+            if before.is_some_and(|at| tokens.kind(at) == Kind::Auto) {
+                words
+                    .names_in("get")
+                    .flat_map(|get| [Fact::Called(get), Fact::Undeduced(get)])
+                    .for_each(&mut self.tell);
+            }
+        } else if tokens.spelling(open - 1) == b"for"
+            && tokens
+                .outermost(open + 1..tokens.after(open))
+                .any(|at| tokens.kind(at) == Kind::Colon)
+        {
+            words.names_in("begin end").map(Fact::Called).for_each(&mut self.tell);
+            words.names_in(OPERATORS_OF_LOOP).for_each(|name| self.look_up_in_namespaces(name));
+        }
     }
 
     fn word(&mut self, at: Position, members_hide: bool) {
@@ -317,7 +368,7 @@ impl<F: FnMut(Fact)> Reader<'_, '_, F> {
     /// Reads any other token, which may call an operator of its name.
     fn operator(&mut self, at: Position) {
         let (program, tokens, name) = (self.program, self.tokens, self.tokens[at].name);
-        if matches!(tokens.kind(at), Kind::Less | Kind::Greater | Kind::Symbol) {
+        if matches!(tokens.kind(at), Kind::Less | Kind::Greater | Kind::Symbol | Kind::Keyword) {
             let rewritten = REWRITTEN.iter().find(|(operator, _)| *operator == tokens.spelling(at));
             for other in rewritten.into_iter().flat_map(|(_, others)| tokens.words.names_in(others))
             {

@@ -6,7 +6,7 @@
 use crate::program::Program;
 use crate::syntax::{Declaration, DeclarationId, Form, read_name};
 use crate::tokens::Position;
-use crate::words::Kind;
+use crate::words::{Kind, is_assignment};
 
 /// Types and constants that rest on more others than this are not looked into.
 const DEEPEST: usize = 8;
@@ -20,15 +20,34 @@ pub(crate) fn is_private(program: &Program<'_>, variable: &Declaration) -> bool 
     let last = before_name.find(|at| {
         tokens.kind(*at).points() || matches!(tokens.kind(*at), Kind::Qualifier | Kind::Greater)
     });
-    let is_volatile = variable.head().any(|at| tokens.spelling(at).ends_with(b"volatile"));
-    let is_constant = last.is_some_and(|at| tokens.spelling(at) == b"const") && !is_volatile;
+    let is_constant =
+        last.is_some_and(|at| tokens.spelling(at) == b"const") && !is_volatile(program, variable);
     specifiers.is_static || is_constant && !specifiers.is_inline && !specifiers.has_c_linkage
+}
+
+/// Whether a `constexpr` variable has external linkage all the same, as a reference does.
+pub(crate) fn escapes_constness(program: &Program<'_>, variable: &Declaration) -> bool {
+    let tokens = &program.syntax.tokens;
+    let is_reference = tokens
+        .outermost(variable.head())
+        .any(|at| matches!(tokens.kind(at), Kind::Ampersand | Kind::And));
+    !variable.specifiers.is_static
+        && !variable.specifiers.is_inline
+        && (is_reference || is_volatile(program, variable))
+}
+
+fn is_volatile(program: &Program<'_>, variable: &Declaration) -> bool {
+    has_word(program, variable, &[b"volatile", b"__volatile", b"__volatile__"])
+}
+
+fn has_word(program: &Program<'_>, declaration: &Declaration, words: &[&[u8]]) -> bool {
+    declaration.head().any(|at| words.contains(&program.syntax.tokens.spelling(at)))
 }
 
 /// Whether neither making nor destroying a variable runs any code.
 ///
 /// Its initialiser may call nothing, change nothing, and have no value of a class for which an operator
-/// could be overloaded.
+/// could be overloaded. It may name no symbol of another object, which would make a linker fetch that.
 pub(crate) fn is_inert(program: &Program<'_>, variable: &Declaration) -> bool {
     let tokens = &program.syntax.tokens;
     let is_harmless =
@@ -46,8 +65,7 @@ pub(crate) fn is_inert(program: &Program<'_>, variable: &Declaration) -> bool {
             }
             (_, Kind::Symbol, _) => {
                 let symbol = tokens.spelling(at);
-                matches!(symbol, b"==" | b"!=" | b"<=" | b">=")
-                    || !matches!(symbol, b"++" | b"--" | [.., b'='])
+                !is_assignment(symbol) && !matches!(symbol, b"++" | b"--")
             }
             (_, kind, _) => !matches!(
                 kind,
@@ -62,11 +80,12 @@ pub(crate) fn is_inert(program: &Program<'_>, variable: &Declaration) -> bool {
     // The first token is the `=` or the `{`.
     let mut initializer = variable.body.clone().unwrap_or_default().skip(1);
     variable.form == Form::Variable
+        && !is_volatile(program, variable)
         && has_plain_type(program, variable, DEEPEST)
         && initializer.all(is_harmless)
 }
 
-/// Whether the word at `at` in an initialiser is a function, a number, an address or a plain type.
+/// Whether the word at `at` in an initialiser is a plain type, or a function, a number or an address of this text.
 fn is_harmless_name(program: &Program<'_>, user: &Declaration, at: Position) -> bool {
     let (syntax, tokens) = (&program.syntax, &program.syntax.tokens);
     let mut start = at;
@@ -78,12 +97,20 @@ fn is_harmless_name(program: &Program<'_>, user: &Declaration, at: Position) -> 
     let is_harmless = |id: &DeclarationId| match &syntax[*id] {
         Declaration { form: Form::Function, .. } => true,
         variable @ Declaration { form: Form::Variable, name: Some(name), .. } => {
-            variable.specifiers.is_scalar || tokens.kind(name.position + 1) == Kind::OpenBracket
+            // To use a variable of a thread runs its initialiser.
+            (variable.specifiers.is_scalar || tokens.kind(name.position + 1) == Kind::OpenBracket)
+                && !is_volatile(program, variable)
+                && !has_word(program, variable, &[b"thread_local"])
         }
         _ => is_plain(program, *id, DEEPEST),
     };
     let meanings = meanings_at(program, user, start);
-    is_measured || !meanings.is_empty() && meanings.iter().all(is_harmless)
+    let is_elsewhere = |id: &DeclarationId| {
+        let meaning = &syntax[*id];
+        meaning.body.is_none() && (meaning.form == Form::Function || meaning.specifiers.is_extern)
+    };
+    is_measured
+        || !meanings.is_empty() && meanings.iter().all(|id| is_harmless(id) && !is_elsewhere(id))
 }
 
 /// Whether a declaration is of a type such as C has.

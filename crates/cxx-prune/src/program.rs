@@ -7,11 +7,8 @@ use crate::syntax::{
     Declaration, DeclarationId, Form, NameSort, NamespaceId, QualifiedName, Syntax, Template,
     read_name,
 };
-use crate::tokens::{Origin, Position};
+use crate::tokens::Position;
 use crate::words::{Kind, Name};
-
-/// The namespaces of GCC's standard library.
-const STANDARD_NAMESPACES: &str = "std __gnu_cxx __cxxabiv1";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct EntityId(u32);
@@ -30,6 +27,10 @@ pub(crate) struct Details {
     pub(crate) entities: Vec<EntityId>,
     /// The classes whose member it may be, if it stands outside its class.
     pub(crate) owners: Vec<DeclarationId>,
+    /// The classes that it may be the first to declare, as `typedef struct Stream *Handle;` does.
+    pub(crate) introduced: Vec<EntityId>,
+    /// Whether it is a class whose constructor gets a default argument outside it.
+    pub(crate) has_late_defaults: bool,
     /// The attributes before its body, and those in its body. A class's members have their own.
     pub(crate) of_head: Attributes,
     pub(crate) of_body: Attributes,
@@ -49,14 +50,14 @@ pub(crate) struct Program<'t> {
     qualified: FxHashMap<Name, Vec<NamespaceId>>,
     /// The names of namespaces that are nowhere the name of a type, but for a class whose members all stay.
     only_namespaces: FxHashSet<Name>,
-    standard: Vec<NamespaceId>,
+    /// The names of the aliases that are templates, at any scope.
+    alias_templates: FxHashSet<Name>,
 }
 
 impl<'t> Program<'t> {
     pub(crate) fn index(syntax: Syntax<'t>) -> Self {
         let (namespaces, words) = (&syntax.namespaces, &syntax.tokens.words);
         let searched_after = |name| (name, namespaces.with_nominated(namespaces.named(name)));
-        let standard = words.names_in(STANDARD_NAMESPACES);
         let mut program = Self {
             details: Vec::new(),
             entities: Vec::new(),
@@ -66,9 +67,7 @@ impl<'t> Program<'t> {
             visible: namespaces.ids().map(|id| (id, namespaces.visible_from(id))).collect(),
             qualified: namespaces.names().map(searched_after).collect(),
             only_namespaces: never_types(&syntax),
-            standard: standard
-                .flat_map(|name| namespaces.named_in(name, &[NamespaceId::GLOBAL]))
-                .collect(),
+            alias_templates: FxHashSet::default(),
             syntax,
         };
         for id in program.syntax.ids() {
@@ -123,6 +122,10 @@ impl<'t> Program<'t> {
         self.classes.get(&name).map_or(&[], Vec::as_slice)
     }
 
+    pub(crate) fn may_be_alias_template(&self, name: Name) -> bool {
+        self.alias_templates.contains(&name)
+    }
+
     pub(crate) fn members_named(&self, class: DeclarationId, name: Name) -> &[DeclarationId] {
         self.members.get(&(class, name)).map_or(&[], Vec::as_slice)
     }
@@ -142,8 +145,7 @@ impl<'t> Program<'t> {
 
     /// Whether a declaration is part of the standard library.
     pub(crate) fn is_standard(&self, declaration: &Declaration) -> bool {
-        let mut around = self.syntax.namespaces.enclosing(declaration.namespace);
-        declaration.origin != Origin::User && around.any(|home| self.standard.contains(&home))
+        self.syntax.tokens[declaration.tokens.start].is_standard
     }
 
     /// The declarations that `name` may mean in `user`, with using-declarations followed.
@@ -238,6 +240,9 @@ impl<'t> Program<'t> {
         if let (Form::Class, Some(name), Some(_)) = (declaration.form, name, &declaration.body) {
             self.classes.entry(name).or_default().push(id);
         }
+        if declaration.form == Form::Alias && declaration.template.is_generic() {
+            self.alias_templates.extend(name);
+        }
         let home = self.syntax.namespaces.home(declaration.namespace);
         let mut declared = Vec::new();
         match (declaration.class, name, declaration.qualifiers().last()) {
@@ -269,11 +274,57 @@ impl<'t> Program<'t> {
         {
             declared.extend(Some(alias).filter(|_| name != Some(alias)));
         }
+        if declaration.has_name_of_sort(NameSort::Constructor)
+            && tokens.contains(declaration.head(), Kind::Assign)
+        {
+            details
+                .owners
+                .iter()
+                .for_each(|class| self.details[class.index()].has_late_defaults = true);
+        }
+        let introduced = self.classes_introduced(declaration);
+        details.introduced.extend(introduced.into_iter().map(|name| self.entity_for(home, name)));
         details.entities.extend(declared.into_iter().map(|name| self.entity_for(home, name)));
+        if let Some(name) = name.filter(|_| self.specializes_from_afar(id, &details)) {
+            details.entities = self.entities_named(name).to_vec();
+        }
         for entity in &details.entities {
             self.entities[entity.0 as usize].declarations.push(id);
         }
         self.details.push(details);
+    }
+
+    /// The words after `struct` and its like in a declaration, for which its namespace has no class yet.
+    fn classes_introduced(&self, declaration: &Declaration) -> Vec<Name> {
+        let (syntax, tokens) = (&self.syntax, &self.syntax.tokens);
+        let home = [syntax.namespaces.home(declaration.namespace)];
+        let is_new = |at: &Position| {
+            let entities = self.entities_in(&home, tokens[*at].name);
+            let mut earlier = entities.flat_map(|id| &self.entity(id).declarations);
+            tokens.kind(*at) == Kind::Word
+                && !matches!(tokens.kind(at + 1), Kind::Scope | Kind::Less)
+                && !declaration.template_parameters.contains(at)
+                && declaration.name.as_ref().is_none_or(|name| name.position != *at)
+                && !earlier.any(|id| syntax[*id].form == Form::Class)
+        };
+        let range = match declaration.form {
+            Form::Class | Form::Function => declaration.head(),
+            _ => declaration.tokens.clone(),
+        };
+        let keys = range.filter(|at| tokens.kind(*at) == Kind::ClassKey);
+        keys.map(|at| tokens.after_attributes(at + 1))
+            .filter(is_new)
+            .map(|at| tokens[at].name)
+            .collect()
+    }
+
+    /// Whether it is a specialisation whose template may be that of another namespace than it seems.
+    fn specializes_from_afar(&self, id: DeclarationId, details: &Details) -> bool {
+        let entities = details.entities.iter().map(|entity| self.entity(*entity));
+        let mut earlier = entities.flat_map(|entity| &entity.declarations).peekable();
+        self.syntax[id].is_instance()
+            && !details.entities.is_empty()
+            && (earlier.peek().is_none() || earlier.any(|id| self.syntax[*id].form == Form::Using))
     }
 
     /// The classes that `qualifier` may mean before the name of a declaration outside its class.
@@ -333,7 +384,10 @@ fn never_types(syntax: &Syntax<'_>) -> FxHashSet<Name> {
     for at in tokens.all() {
         match (tokens.kind(at), tokens.kind(at + 1)) {
             (Kind::ClassKey | Kind::Enum | Kind::Using, _) => {
-                strike(tokens.after_attributes(at + 1))
+                let start = tokens.after_attributes(at + 1);
+                // The name of a class may be qualified where it is defined.
+                let name = read_name(tokens, start).filter(|_| tokens.kind(at) != Kind::Using);
+                strike(name.map_or(start, |(name, _)| name.position))
             }
             (Kind::Template, Kind::Less) => {
                 (at..tokens.after_angles(at + 1).unwrap_or(at)).for_each(&mut strike);

@@ -19,6 +19,8 @@ pub(crate) enum Fate {
     LosesBody,
     /// Its statements become an endless loop, which suits any type of result.
     Hollow,
+    /// It stays, but only the host compiler needs its statements.
+    StaysForRunning,
     /// It becomes a function of its name that no call can choose.
     Placeholder,
     Goes,
@@ -27,17 +29,19 @@ pub(crate) enum Fate {
 /// The fate of each declaration.
 pub(crate) fn decide(program: &Program<'_>, options: Options) -> Vec<Fate> {
     let effects = effects::find(program);
-    let hollow = match options.reader {
-        Reader::CudaDevice => bodies::only_for_running(program, &effects),
-        _ => vec![false; program.syntax.count()],
+    let only_runs = match options.reader {
+        Reader::Cxx => vec![false; program.syntax.count()],
+        Reader::CudaHost | Reader::CudaDevice => bodies::only_for_running(program, &effects),
     };
+    let is_hollow =
+        |id: DeclarationId| options.reader == Reader::CudaDevice && only_runs[id.index()];
     let mut solver = rules::make(program, &effects, options);
     while let Some(fact) = solver.next() {
         match fact {
             Fact::Declared(id) => declare(program, id, &mut solver),
             Fact::Defined(id) => {
                 solver.assume(Fact::Declared(id));
-                let part = if hollow[id.index()] { Part::Initializers } else { Part::Body };
+                let part = if is_hollow(id) { Part::Initializers } else { Part::Body };
                 mentions::read(program, id, part, |fact| solver.assume(fact));
             }
             _ => {}
@@ -53,7 +57,8 @@ pub(crate) fn decide(program: &Program<'_>, options: Options) -> Vec<Fate> {
             },
             None => Fate::Stays,
             Some(_) if !solver.holds(Fact::Defined(id)) => Fate::LosesBody,
-            Some(_) if hollow[id.index()] => Fate::Hollow,
+            Some(_) if is_hollow(id) => Fate::Hollow,
+            Some(_) if only_runs[id.index()] => Fate::StaysForRunning,
             Some(_) => Fate::Stays,
         }
     };
@@ -81,19 +86,30 @@ fn declare(program: &Program<'_>, id: DeclarationId, solver: &mut Solver) {
                 .iter()
                 .for_each(|entity| solver.assume(Fact::Named(*entity)));
         }
-        // A function overrides a virtual one without saying so.
-        if declaration.specifiers.is_virtual {
-            solver.assume(Fact::Member(name));
-        }
         if matches!(declaration.form, Form::Class | Form::Enum) && !declaration.specifiers.is_friend
         {
             solver.assume(Fact::Type(name));
         }
     }
-    // A lambda is a type of its namespace too.
+    // A function overrides a virtual one without saying so.
+    let tokens = &syntax.tokens;
+    match declaration.identifier() {
+        Some(name) if declaration.specifiers.is_virtual => solver.assume(Fact::Member(name)),
+        None if declaration.name.is_none()
+            && declaration.class.is_some()
+            && tokens.contains(declaration.head(), Kind::Virtual) =>
+        {
+            declaration.head().for_each(|at| solver.assume(Fact::Member(tokens[at].name)));
+        }
+        _ => {}
+    }
+    // A lambda is a type of its namespace too, and a template as an argument brings its namespace along.
     let may_be_type =
-        |at| matches!(syntax.tokens.kind(at), Kind::ClassKey | Kind::Enum | Kind::OpenBracket);
-    if declaration.class.is_none() && declaration.tokens.clone().any(may_be_type) {
+        |at| matches!(tokens.kind(at), Kind::ClassKey | Kind::Enum | Kind::OpenBracket);
+    let is_alias_template = declaration.form == Form::Alias && declaration.is_templated;
+    if declaration.class.is_none()
+        && (is_alias_template || declaration.tokens.clone().any(may_be_type))
+    {
         solver.assume(Fact::Associated(syntax.namespaces.home(declaration.namespace)));
     }
     if anchors::converts_to_anything(program, declaration) {

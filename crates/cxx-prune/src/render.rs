@@ -19,12 +19,19 @@ struct Writer<'a, 't> {
     directives: &'a [Directive],
 }
 
-/// The new text, and how many tokens it has lost.
-pub(crate) fn render(syntax: &Syntax<'_>, fates: &[Fate]) -> (Vec<u8>, usize) {
+pub(crate) struct Rendered {
+    pub(crate) text: Vec<u8>,
+    /// How many tokens it has lost.
+    pub(crate) lost: usize,
+    /// Where the statements that stay only for running are in it.
+    pub(crate) host_bodies: Vec<Range<usize>>,
+}
+
+pub(crate) fn render(syntax: &Syntax<'_>, fates: &[Fate]) -> Rendered {
     let tokens = &syntax.tokens;
     let text = Vec::with_capacity(tokens.text.len() / 2);
     let mut writer = Writer { tokens, text, done: 0, directives: &tokens.directives };
-    let (mut lost, mut next) = (0, 0);
+    let (mut lost, mut next, mut host_bodies) = (0, 0, Vec::new());
     for ((_, declaration), fate) in syntax.declarations().zip(fates) {
         let (range, replacement) = match (fate, declaration.function_body()) {
             (Fate::Goes, _) => (declaration.tokens.clone(), Cow::from(&b""[..])),
@@ -35,6 +42,13 @@ pub(crate) fn render(syntax: &Syntax<'_>, fates: &[Fate]) -> (Vec<u8>, usize) {
             (Fate::Hollow, Some(body)) => {
                 (tokens[body.end - 1].partner as Position..body.end, HOLLOW.into())
             }
+            (Fate::StaysForRunning, Some(body)) if body.start >= next => {
+                let close = tokens[body.end - 1];
+                let ends = [tokens[close.partner as Position].offset, close.offset + 1];
+                let [start, end] = ends.map(|old| writer.text.len() + old as usize - writer.done);
+                host_bodies.push(start..end);
+                continue;
+            }
             _ => continue,
         };
         // The members of a class that has gone are gone already.
@@ -44,7 +58,7 @@ pub(crate) fn render(syntax: &Syntax<'_>, fates: &[Fate]) -> (Vec<u8>, usize) {
         }
     }
     writer.text.extend_from_slice(&tokens.text[writer.done..]);
-    (writer.text, lost)
+    Rendered { text: writer.text, lost, host_bodies }
 }
 
 /// A function with the name of this one. Its second template parameter cannot be deduced.

@@ -1,5 +1,6 @@
 //! The conditions under which each declaration stays, as rules from facts to facts.
 
+use memchr::memmem;
 use rustc_hash::FxHashSet;
 
 use crate::effects::Effects;
@@ -16,7 +17,6 @@ use crate::{anchors, plain_data};
 const IMPLICIT_IN_STD: &str = "align_val_t bad_alloc bad_array_new_length bad_cast bad_typeid \
     coroutine_handle coroutine_traits destroying_delete_t initializer_list nothrow_t partial_ordering \
     strong_ordering terminate tuple_element tuple_size type_info va_list weak_ordering";
-const IMPLICIT_CALLS: &str = "begin end get";
 const IMPLICIT_MEMBERS: &str = "begin end get type value __impl equal equivalent greater less unordered \
     address await_ready await_resume await_suspend await_transform final_suspend from_address \
     get_return_object get_return_object_on_allocation_failure initial_suspend promise_type return_value \
@@ -28,6 +28,8 @@ struct Rules<'p, 't> {
     solver: Solver,
     /// The names of the classes that are explicitly instantiated, which emits all their members.
     instantiated: FxHashSet<Name>,
+    /// The strings in which the assembler is given names.
+    assembler_strings: Vec<u8>,
 }
 
 /// A solver with all rules, and with the facts that hold from the start.
@@ -37,7 +39,9 @@ pub(crate) fn make(program: &Program<'_>, effects: &Effects, options: Options) -
     let instantiations =
         declarations.filter(|declaration| declaration.template == Template::Instantiation);
     let instantiated = instantiations.filter_map(Declaration::identifier).collect();
-    let mut rules = Rules { program, options, solver: Solver::default(), instantiated };
+    let assembler_strings = assembler_strings(program);
+    let mut rules =
+        Rules { program, options, solver: Solver::default(), instantiated, assembler_strings };
     rules.add_implicit_names();
     program.entities().for_each(|(id, entity)| rules.add_entity(id, entity));
     for (id, declaration) in syntax.declarations() {
@@ -48,6 +52,9 @@ pub(crate) fn make(program: &Program<'_>, effects: &Effects, options: Options) -
             rules.solver.assume(Fact::Defined(id));
         } else if rules.stays_by_itself(id) {
             rules.solver.add(&rules.classes_asserted_of(declaration), Fact::Defined(id));
+        }
+        for class in &program.details(id).introduced {
+            rules.solver.add(&[Fact::Named(*class)], Fact::Defined(id));
         }
         match declaration.class {
             Some(class) => rules.add_member(id, class),
@@ -60,6 +67,20 @@ pub(crate) fn make(program: &Program<'_>, effects: &Effects, options: Options) -
         rules.solver.assume(Fact::Defined(id));
     }
     rules.solver
+}
+
+/// The text of each `asm` outside a function, and of each head with an attribute such as `weakref("name")`.
+fn assembler_strings(program: &Program<'_>) -> Vec<u8> {
+    let tokens = &program.syntax.tokens;
+    let speaks_to_assembler = |(id, declaration): &(DeclarationId, &Declaration)| {
+        tokens.kind(declaration.tokens.start) == Kind::Asm || program.details(*id).of_head.emits
+    };
+    let heads =
+        program.syntax.declarations().filter(speaks_to_assembler).flat_map(|(_, it)| it.head());
+    let strings = heads.filter(|at| tokens.kind(*at) == Kind::String);
+    let bytes =
+        |at: usize| &tokens.text[tokens[at].offset as usize..tokens[at + 1].offset as usize];
+    strings.flat_map(bytes).copied().collect()
 }
 
 impl Rules<'_, '_> {
@@ -78,9 +99,7 @@ impl Rules<'_, '_> {
         let named =
             in_std.chain(anywhere.clone().flat_map(|name| program.entities_named(name)).copied());
         let members = tokens.words.names_in(IMPLICIT_MEMBERS).chain(anywhere).map(Fact::Member);
-        let calls = tokens.words.names_in(IMPLICIT_CALLS).map(Fact::Called);
-        let undeduced = tokens.words.names_in("get").map(Fact::Undeduced);
-        for fact in named.map(Fact::Named).chain(members).chain(calls).chain(undeduced) {
+        for fact in named.map(Fact::Named).chain(members) {
             self.solver.assume(fact);
         }
     }
@@ -139,14 +158,20 @@ impl Rules<'_, '_> {
         if declaration.is_templated || declaration.template == Template::ExternInstantiation {
             return false;
         }
+        let name =
+            program.syntax.tokens.words.spelling(declaration.identifier().unwrap_or_default());
         match declaration.form {
+            _ if specifiers.is_static && memmem::find(&self.assembler_strings, name).is_some() => {
+                true
+            }
             _ if declaration.may_be_variable() => self.variable_stays(id),
             Form::Function if declaration.body.is_some() || specifiers.is_defaulted => {
                 let inside = |owner: &DeclarationId| {
                     program.members_named(*owner, declaration.identifier().unwrap_or_default())
                 };
                 let mut inside = details.owners.iter().flat_map(inside).peekable();
-                let is_inline_in_class = inside.peek().is_some()
+                let is_inline_in_class = declaration.template == Template::None
+                    && inside.peek().is_some()
                     && inside.all(|member| program.syntax[*member].specifiers.is_inline);
                 // A debugger can call a static function, which is emitted where nothing is optimised.
                 let is_private = specifiers.is_static && !self.options.has_debug_information;
@@ -157,11 +182,6 @@ impl Rules<'_, '_> {
             }
             // GCC replaces calls of the C library by others, depending on which of those are declared.
             Form::Function => {
-                let name = program
-                    .syntax
-                    .tokens
-                    .words
-                    .spelling(declaration.identifier().unwrap_or_default());
                 specifiers.has_c_linkage
                     && !specifiers.is_inline
                     && !name.iter().any(u8::is_ascii_uppercase)
@@ -189,7 +209,10 @@ impl Rules<'_, '_> {
             // A header may put a constant on the device only in the device's text. The stubs then name it.
             let may_be_in_stubs =
                 self.options.reader == Reader::CudaHost && declaration.form == Form::Variable;
-            is_extern || may_be_in_stubs || self.options.has_debug_information
+            is_extern
+                || may_be_in_stubs
+                || self.options.has_debug_information
+                || plain_data::escapes_constness(program, declaration)
         } else if specifiers.is_extern {
             declaration.body.is_some() || declaration.parameters.is_some()
         } else {
@@ -267,6 +290,10 @@ impl Rules<'_, '_> {
         let Some(name) = member.identifier().filter(|_| self.goes_by_its_name(id)) else {
             return self.solver.add(&[with_class], stays);
         };
+        if member.specifiers.is_friend && syntax[class].is_templated {
+            // Each instance of the class declares it or defines it, and either may be an error.
+            return self.solver.add(&[with_class], stays);
+        }
         if member.specifiers.is_friend {
             let declared = program.entities_named(name).iter().map(|entity| Fact::Named(*entity));
             for fact in declared.chain([Fact::Called(name)]) {
@@ -278,8 +305,8 @@ impl Rules<'_, '_> {
         self.solver.add(&[with_class, Fact::Member(name)], stays);
         self.solver.add(&[with_class, Fact::MemberOf(class_name, name)], stays);
         // To instantiate a class checks the types of its members, and a debugger lists them.
-        let is_checked = member.is_templated && member.form != Form::Class;
-        if (is_checked || self.options.has_debug_information) && member.template == Template::None {
+        let is_checked = syntax[class].is_templated && member.form != Form::Class;
+        if is_checked || self.options.has_debug_information && member.template == Template::None {
             self.solver.add(&[with_class], Fact::Declared(id));
         }
     }
@@ -311,14 +338,23 @@ impl Rules<'_, '_> {
     /// A member that is defined outside its class stays with its declaration in there.
     fn add_member_outside_its_class(&mut self, id: DeclarationId) {
         let (program, stays) = (self.program, Fact::Defined(id));
-        for owner in &program.details(id).owners {
-            let inside = program.syntax[id]
-                .identifier()
-                .map_or(&[][..], |name| program.members_named(*owner, name));
-            inside.iter().for_each(|member| self.solver.add(&[Fact::Defined(*member)], stays));
-            if inside.is_empty() {
+        let (details, name) = (program.details(id), program.syntax[id].identifier());
+        let inside = |owner| name.map_or(&[][..], |name| program.members_named(owner, name));
+        for owner in &details.owners {
+            inside(*owner)
+                .iter()
+                .for_each(|member| self.solver.add(&[Fact::Defined(*member)], stays));
+            if inside(*owner).is_empty() {
                 self.solver.add(&[Fact::Declared(*owner)], stays);
             }
+        }
+        // A specialisation may name its template as the member of a derived class.
+        if name.is_some()
+            && program.syntax[id].is_instance()
+            && details.entities.is_empty()
+            && details.owners.iter().all(|owner| inside(*owner).is_empty())
+        {
+            self.solver.assume(stays);
         }
     }
 }

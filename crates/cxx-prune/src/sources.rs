@@ -3,12 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::program::Program;
-use crate::syntax::{Declaration, DeclarationId, Form, NameSort};
+use crate::syntax::{Declaration, DeclarationId, Form, NameSort, Template};
+use crate::tokens::Origin;
 use crate::words::{Kind, Name};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {
-    /// An initialiser runs when the program starts, a symbol is emitted, or a friend gets its definition.
+    /// An initialiser runs when the program starts, a symbol is emitted, a friend gets its definition, or a
+    /// specialisation of the user's becomes an error.
     OnHost,
     /// The device code gets a kernel or a variable.
     OnDevice,
@@ -52,6 +54,7 @@ pub(crate) fn find(program: &Program<'_>) -> Vec<(DeclarationId, Effect)> {
         if (declaration.is_templated || is_unsure)
             && has_effect()
             && !program.is_standard(declaration)
+            || may_come_too_late(program, id)
         {
             sources.push((id, Effect::OnHost));
         }
@@ -59,13 +62,34 @@ pub(crate) fn find(program: &Program<'_>) -> Vec<(DeclarationId, Effect)> {
     sources
 }
 
+/// Whether the user specialises a library's template for types that the library could have used it with.
+/// That is an error once it has.
+fn may_come_too_late(program: &Program<'_>, id: DeclarationId) -> bool {
+    let (syntax, details) = (&program.syntax, program.details(id));
+    let (declaration, is_users) =
+        (&syntax[id], |id: &DeclarationId| syntax[*id].origin == Origin::User);
+    let is_users_type = |at| {
+        let classes = program.classes_named(syntax.tokens[at].name);
+        !classes.is_empty() && classes.iter().all(is_users)
+    };
+    let firsts = details.entities.iter().map(|entity| &program.entity(*entity).declarations[0]);
+    is_users(&id)
+        && declaration.is_instance()
+        && matches!(declaration.template, Template::Generic | Template::Specialization)
+        && !firsts.chain(&details.owners).all(is_users)
+        && !declaration.head().any(is_users_type)
+}
+
 /// Whether a declaration without a single name may define a static variable or a friend.
 fn may_hide_variable(program: &Program<'_>, declaration: &Declaration) -> bool {
     let tokens = &program.syntax.tokens;
     let has = |kind| tokens.contains(declaration.tokens.clone(), kind);
     let defines_static = has(Kind::Static) && has(Kind::Inline) && !has(Kind::Constexpr);
+    let ends_as_variable = tokens.kind(declaration.tokens.end - 1) == Kind::Semicolon;
     match declaration.form {
-        Form::Unsure if declaration.class.is_none() && !has(Kind::OpenBrace) => !has(Kind::Using),
+        Form::Unsure if declaration.class.is_none() && ends_as_variable => {
+            !has(Kind::Using) || has(Kind::OpenBrace)
+        }
         Form::Unsure => defines_static || has(Kind::Friend) && has(Kind::OpenBrace),
         Form::Fixed => defines_static,
         _ => declaration.specifiers.has_declarators && declaration.specifiers.is_static,

@@ -12,6 +12,8 @@ pub(crate) struct Token {
     pub(crate) kind: Kind,
     pub(crate) name: Name,
     pub(crate) origin: Origin,
+    /// Whether its file is one of the C++ standard library's.
+    pub(crate) is_standard: bool,
     /// Its offset in the text.
     pub(crate) offset: u32,
     /// For a bracket, the position of its partner.
@@ -89,6 +91,11 @@ impl<'t> Tokens<'t> {
 
     pub(crate) fn spelling(&self, at: Position) -> &'t [u8] {
         self.words.spelling(self.list[at].name)
+    }
+
+    /// Whether a token after the first in `range` is spelled as that is.
+    pub(crate) fn repeats_first(&self, range: Range<Position>) -> bool {
+        range.clone().skip(1).any(|at| self[at].name == self[range.start].name)
     }
 
     /// The position after a token, or after its partner if it opens a bracket.

@@ -223,6 +223,11 @@ impl<'t> Words<'t> {
     }
 }
 
+/// Whether an operator is `=`, `+=` or their like.
+pub(crate) fn is_assignment(operator: &[u8]) -> bool {
+    operator.ends_with(b"=") && !matches!(operator, b"==" | b"!=" | b"<=" | b">=")
+}
+
 impl Name {
     pub(crate) fn index(self) -> usize {
         self.0 as usize

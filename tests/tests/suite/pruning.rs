@@ -79,7 +79,7 @@ fn a_cxx_source_is_pruned_and_a_debugger_still_knows_its_library() {
 #[test]
 fn errors_and_warnings_in_the_users_code_are_those_of_the_whole_text() {
     for source in ["main.cu", "main.cpp"] {
-        let project = program(source, "host-flags = '-Wall'");
+        let project = program(source, "compile-flags = '-Wall'");
         let messages = |options: &str, status| {
             let run = project.cubuild(&format!("build --no-cache {options}")).status(status);
             let lines =
@@ -88,6 +88,7 @@ fn errors_and_warnings_in_the_users_code_are_those_of_the_whole_text() {
         };
         let faults = [
             ("int main", "inline void idle() { int spare; }\nint main", "spare", 0),
+            ("int spare;", "int spare = NULL;", "spare", 0),
             ("twice(1)", "twice()", "twice", 1),
             ("twice()", "unused_helpr()", "unused_helpr", 1),
         ];

@@ -1,6 +1,7 @@
 //! One way to build a folder of kernels into a shared library, with the same flags as every other.
 
 use std::path::PathBuf;
+use std::process::Command;
 
 use cubuild_tests::{Run, Sandbox, repository, tools};
 
@@ -9,6 +10,7 @@ pub(super) enum Tool {
     Cmake,
     CmakeWithSccache,
     CmakeWithLaunch,
+    CmakeUnderExec,
     Cubuild,
 }
 
@@ -16,6 +18,8 @@ pub(super) enum Tool {
 #[derive(Clone)]
 pub(super) struct Kernels {
     pub(super) folder: &'static str,
+    /// The files of it that count, as a pattern of the shell's.
+    pub(super) files: &'static str,
     pub(super) standard: u32,
     pub(super) system_include_dirs: Vec<PathBuf>,
     pub(super) lineinfo: bool,
@@ -34,7 +38,14 @@ impl Kernels {
     /// Kernels in C++17 that need the toolkit's headers only.
     pub(super) fn plain(folder: &'static str) -> Self {
         let (system_include_dirs, lineinfo, relative_debug_paths) = Default::default();
-        Self { folder, standard: 17, system_include_dirs, lineinfo, relative_debug_paths }
+        Self {
+            folder,
+            files: "*",
+            standard: 17,
+            system_include_dirs,
+            lineinfo,
+            relative_debug_paths,
+        }
     }
 }
 
@@ -52,7 +63,7 @@ impl Contender {
             format!("{}:{}", project.root.display(), project.outside("second").display()),
         );
         let folder = repository().join("xtask/kernels").join(kernels.folder);
-        project.sh(&format!("cp '{}'/* .", folder.display())).ok();
+        project.sh(&format!("cp '{}'/{} .", folder.display(), kernels.files)).ok();
         Self { tool, kernels: kernels.clone(), project }
     }
 
@@ -93,7 +104,7 @@ impl Contender {
             Tool::CmakeWithLaunch => format!("{};launch", cubuild_tests::program().display()),
             _ => String::new(),
         };
-        let mut cmake = project.command(tools::program("cmake"));
+        let mut cmake = self.command("cmake");
         cmake
             .args(["-B", "build", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release"])
             .arg(format!("-DCMAKE_CUDA_COMPILER={}/bin/nvcc", tools::cuda13().display()));
@@ -109,12 +120,22 @@ impl Contender {
     pub(super) fn build(&self) -> f64 {
         super::time(|| match self.tool {
             Tool::Cubuild => self.project.cubuild(&format!("build -j{}", super::jobs())),
-            _ => Run::of(self.project.command(tools::program("ninja")).args([
+            _ => Run::of(self.command("ninja").args([
                 "-C",
                 "build",
                 &format!("-j{}", super::jobs()),
             ])),
         })
+    }
+
+    /// One of CMake's or Ninja's commands, as this contender runs it.
+    fn command(&self, name: &str) -> Command {
+        if self.tool != Tool::CmakeUnderExec {
+            return self.project.command(tools::program(name));
+        }
+        let mut exec = self.project.command(cubuild_tests::program());
+        exec.args(["exec", "--"]).arg(tools::program(name));
+        exec
     }
 
     pub(super) fn sccache(&self, order: &str) {

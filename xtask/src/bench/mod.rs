@@ -18,8 +18,9 @@ use crate::Outcome;
 
 type Suite = fn();
 
-const SUITES: [(&str, Suite); 19] = [
+const SUITES: [(&str, Suite); 21] = [
     ("thrust", real_code::thrust),
+    ("torch-edits", real_code::one_torch_file),
     ("torch", real_code::torch),
     ("cutlass", real_code::cutlass),
     ("slow", real_code::slow),
@@ -30,6 +31,7 @@ const SUITES: [(&str, Suite); 19] = [
     ("launch", kernels::launch),
     ("exec-cmake", unported::cmake),
     ("exec-torch", unported::setup_py),
+    ("exec-c", unported::small_c_files),
     ("observing", kernels::observing),
     ("generate", scale::generate),
     ("growth", growth::growth),

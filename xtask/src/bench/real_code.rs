@@ -7,23 +7,35 @@ use cubuild_tests::{Run, tools};
 use super::contender::{Contender, Kernels, Tool};
 use super::{heading, medians, row};
 
-/// The same kernels under CMake and under cubuild, for one architecture.
-struct Pair([Contender; 2]);
+const TOOLS: [(Tool, &str); 4] = [
+    (Tool::Cmake, "CMake and Ninja"),
+    (Tool::CmakeWithSccache, "With sccache"),
+    (Tool::CmakeUnderExec, "Under `exec`"),
+    (Tool::Cubuild, "Ported"),
+];
 
-/// A number in a kernel's body: its file, and the text before it. It is 1 at first.
-struct Constant {
+/// The same kernels under each tool, for one architecture.
+struct Field([Contender; 4]);
+
+/// The places in a source at which it is edited. Each is the text that follows what is inserted.
+struct Edits {
     file: &'static str,
-    before: &'static str,
+    /// An operand in a kernel's body.
+    operand: &'static str,
+    /// The start of a statement there.
+    statement: &'static str,
+    /// An operand in host code.
+    host_operand: &'static str,
 }
 
-impl Pair {
-    /// Builds them `rounds` times from nothing, prints that row, and keeps the last pair.
+impl Field {
+    /// Builds them `rounds` times from nothing, prints that row, and keeps the last builds.
     fn cold(title: &str, kernels: &Kernels, rounds: usize) -> Self {
-        heading(title, &["CMake and Ninja", "cubuild"]);
+        heading(title, &TOOLS.map(|(_, name)| name));
         let mut last = None;
         let seconds = medians(rounds, || {
-            let pair = Self([Tool::Cmake, Tool::Cubuild].map(|tool| Contender::new(tool, kernels)));
-            last.insert(pair).after(|contender| contender.configure("90"))
+            let field = Self(TOOLS.map(|(tool, _)| Contender::new(tool, kernels)));
+            last.insert(field).after(|contender| contender.configure("90"))
         });
         row("Cold", &seconds);
         last.expect("there is a round")
@@ -38,41 +50,74 @@ impl Pair {
         self.0.iter().map(build).collect()
     }
 
-    /// The first edit starts the front ends that the `rounds` later ones find waiting.
-    fn edit_a_kernel(mut self, constant: &Constant, rounds: usize) {
-        self.0[1].project = self.0[1].project.with("CUBUILD_KEEP_WARM", "1");
-        let mut value = 1;
-        let mut edit = || {
-            let [old, new] = [value, value + 1].map(|value| format!("{}{value}", constant.before));
-            value += 1;
-            self.after(|contender| contender.project.edit(constant.file, &old, &new))
+    /// The first edit starts the front ends that the later ones find waiting.
+    fn edit(mut self, edits: &Edits, rounds: usize) {
+        for contender in &mut self.0 {
+            contender.project = contender.project.with("CUBUILD_KEEP_WARM", "1");
+        }
+        let insert = |text: &str, place: &str| {
+            let new = format!("{text}{place}");
+            self.after(|contender| contender.project.edit(edits.file, place, &new))
         };
-        row("A kernel's body edited", &edit());
-        row("Edited again, kept warm", &medians(rounds, edit));
-        self.0[1].project.cubuild("cache stop").ok();
+        row("A kernel's body edited", &insert("3 * ", edits.operand));
+        let later = [
+            ("Edited again, kept warm", "3 * ", edits.operand),
+            ("The same, with a line added", "__threadfence();\n  ", edits.statement),
+            ("Host code edited", "1 + ", edits.host_operand),
+        ];
+        for (name, text, place) in later {
+            row(name, &medians(rounds, || insert(text, place)));
+        }
+    }
+}
+
+impl Drop for Field {
+    fn drop(&mut self) {
+        for contender in &self.0 {
+            contender.sccache("--stop-server");
+            contender.project.cubuild("cache stop");
+        }
     }
 }
 
 pub(super) fn thrust() {
-    Pair::cold("Eight files under CUB and Thrust", &Kernels::plain("thrust"), 3)
-        .edit_a_kernel(&Constant { file: "softmax.cu", before: "value * " }, 5);
+    let edits = Edits {
+        file: "softmax.cu",
+        operand: "value * 1",
+        statement: "value = weight",
+        host_operand: "count), block",
+    };
+    Field::cold("Eight files under CUB and Thrust", &Kernels::plain("thrust"), 3).edit(&edits, 3);
 }
 
-pub(super) fn torch() {
+fn under_torch() -> Kernels {
     let include = tools::pip_for("torch==2.11.*", &["--no-deps"]).join("torch/include");
     let ask = "import sysconfig; print(sysconfig.get_path('include'))";
     let python = Run::of(Command::new("python3").args(["-c", ask])).ok().stdout;
     let system_include_dirs =
         vec![include.join("torch/csrc/api/include"), include, python.trim().into()];
-    let kernels = Kernels { system_include_dirs, ..Kernels::plain("torch") };
-    Pair::cold("Four files under `torch/extension.h`", &kernels, 3)
-        .edit_a_kernel(&Constant { file: "gate.cu", before: "a[i] / (" }, 1);
+    Kernels { system_include_dirs, ..Kernels::plain("torch") }
+}
+
+pub(super) fn one_torch_file() {
+    let edits = Edits {
+        file: "gate.cu",
+        operand: "exp(-a[i])",
+        statement: "if (i < count)",
+        host_operand: "255) / 256",
+    };
+    let kernels = Kernels { files: edits.file, ..under_torch() };
+    Field::cold("One file under `torch/extension.h`", &kernels, 1).edit(&edits, 1);
+}
+
+pub(super) fn torch() {
+    Field::cold("Four files under `torch/extension.h`", &under_torch(), 1);
 }
 
 pub(super) fn cutlass() {
     let package = tools::pip_for("nvidia-cutlass==4.2.*", &["--no-deps"]);
     let system_include_dirs = vec![package.join("cutlass_library/source/include")];
-    Pair::cold(
+    Field::cold(
         "Four CUTLASS products",
         &Kernels { system_include_dirs, ..Kernels::plain("cutlass") },
         3,
@@ -80,13 +125,13 @@ pub(super) fn cutlass() {
 }
 
 pub(super) fn slow() {
-    let pair = Pair::cold("Two files of slow kernels", &Kernels::plain("slow"), 1);
+    let field = Field::cold("Two files of slow kernels", &Kernels::plain("slow"), 1);
     let mut count = 0;
     let seconds = medians(3, || {
         count += 1;
         let declarations =
             format!("int query_{count}(const Problem &problem);\nvoid multiply_2_bits");
-        pair.after(|contender| {
+        field.after(|contender| {
             contender.project.edit("api.h", "void multiply_2_bits", &declarations)
         })
     });

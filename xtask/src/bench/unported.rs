@@ -92,3 +92,20 @@ pub(super) fn setup_py() {
         row(name, &pair.each_ref().map(install));
     }
 }
+
+pub(super) fn small_c_files() {
+    heading("A Makefile of 200 small C files", &["as it is", "under `exec`"]);
+    let makefile = "all: $(patsubst %.c,%.o,$(wildcard *.c))\nCFLAGS = -O2\n";
+    let seconds = medians(5, || {
+        let build = |project: Project| {
+            for number in 0..200 {
+                let text =
+                    format!("#include <stdio.h>\nint f{number}(void) {{ return puts(\"\"); }}\n");
+                project.sandbox.write(&format!("f{number}.c"), text);
+            }
+            project.time(&format!("make -j{}", super::jobs()))
+        };
+        Project::pair("ordinary", &[("Makefile", makefile)]).map(build).to_vec()
+    });
+    row("Cold", &seconds);
+}

@@ -145,6 +145,12 @@ impl Declaration {
         self.name.as_ref().is_some_and(|name| name.sort == sort)
     }
 
+    /// Whether it specialises or instantiates a template that is declared elsewhere.
+    pub(crate) fn is_instance(&self) -> bool {
+        !self.template.declares_overload()
+            || self.name.as_ref().is_some_and(|name| name.arguments.is_some())
+    }
+
     pub(crate) fn may_be_variable(&self) -> bool {
         matches!(self.form, Form::Variable | Form::FunctionOrVariable)
     }

@@ -115,7 +115,10 @@ impl<'t> Syntax<'t> {
     pub(crate) fn enumerators(&self, declaration: &Declaration) -> Vec<Position> {
         let braces = declaration.body.clone().filter(|_| declaration.form == Form::Enum);
         let items = braces.and_then(|braces| self.tokens.items(braces.start + 1..braces.end - 1));
-        items.into_iter().flatten().map(|item| item.start).collect()
+        // In `size = size` the second word means something else.
+        let items =
+            items.into_iter().flatten().filter(|item| !self.tokens.repeats_first(item.clone()));
+        items.map(|item| item.start).collect()
     }
 
     /// The `name` in `typedef struct { ... } name;`.

@@ -38,15 +38,19 @@ impl Namespaces {
 
     /// Opens a namespace, or opens it again. An unnamed one has the default name.
     pub(crate) fn open(&mut self, parent: NamespaceId, name: Name, is_inline: bool) -> NamespaceId {
-        // A namespace can also be opened again from the home of the inline namespace that it is in.
-        let (around, new) = (self.home(parent), NamespaceId(self.list.len() as u32));
-        let id = *self.children.entry((around, name)).or_insert(new);
-        if id == new {
-            let home = if is_inline || name == Name::default() { around } else { new };
-            self.list.push(Namespace { parent, home, nominated: Vec::new() });
-            self.by_name.entry(name).or_default().push((home, around));
+        if let Some(known) = self.children.get(&(parent, name)) {
+            return *known;
         }
-        id
+        let (around, new) = (self.home(parent), NamespaceId(self.list.len() as u32));
+        let home = if is_inline || name == Name::default() { around } else { new };
+        self.list.push(Namespace { parent, home, nominated: Vec::new() });
+        self.by_name.entry(name).or_default().push((home, around));
+        // It can also be opened again from outside the inline namespaces that it is in.
+        let mut outer = parent;
+        while *self.children.entry((outer, name)).or_insert(new) == new && outer != around {
+            outer = self.list[outer.0 as usize].parent;
+        }
+        new
     }
 
     /// Notes `namespace alias = target;`.

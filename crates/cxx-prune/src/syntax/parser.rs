@@ -133,6 +133,7 @@ impl Parser<'_, '_> {
                 (Kind::Specifier, _) => self.at += 1,
                 (Kind::Extern, Kind::String) => {
                     self.found.specifiers.has_c_linkage = is_c_linkage(self.tokens, self.at + 1);
+                    self.found.specifiers.is_extern = true;
                     self.at += 2;
                 }
                 (Kind::Extern, Kind::Template) => {
@@ -321,11 +322,11 @@ impl Parser<'_, '_> {
         {
             return self.after_declared_name(name);
         }
-        let mut inside = tokens.outermost(open + 1..end - 1);
-        let is_pointer = inside.any(|at| tokens.kind(at).points());
-        (is_pointer || self.found.specifiers.is_typedef).then_some(())?;
+        let inside = tokens.outermost(open + 1..end - 1);
+        let pointer = inside.map(|at| tokens.kind(at)).filter(|kind| kind.points()).last();
+        (pointer.is_some() || self.found.specifiers.is_typedef).then_some(())?;
         self.skip(Kind::OpenParen);
-        self.end_of_type = Some(Kind::Star);
+        self.end_of_type = pointer.or(self.end_of_type);
         let last = tokens[end - 2];
         let parameters = (last.kind == Kind::CloseParen).then_some(last.partner as Position);
         let name = parameters.unwrap_or(end - 1) - 1;

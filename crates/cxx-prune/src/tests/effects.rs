@@ -33,6 +33,10 @@ static int a = sum += 3; static int b = ++sum; static int c = (sum = sum + 3);
 
 struct A { operator int() const { return add(7); } }; constexpr A a; static int b = a;
 
+inline thread_local int t = add(7); static int touch = t;
+
+struct A { A(int x) { add(x); } }; static const A (&a)[1] = {3}; typedef A(B)[1]; static B b = {4};
+
 struct Entry { const char *name; void (*run)(); }; inline void gone() {}
 static Entry gone_table[] = {{"a", &gone}}; static void *gone_too = reinterpret_cast<void *>(gone_table); static int a = add(7);
 "#,
@@ -65,6 +69,10 @@ fn registrations_that_unused_code_instantiates() {
         "namespace a { struct A {}; template <class T> int operator-(T) { return R<7 * sizeof(T)>::id; } } inline int unused() { return -a::A(); }",
         "namespace s { template <class T> int call(T t) { return f(t); } } namespace a { struct A {}; template <class T> int f(T) { return R<7 * sizeof(T)>::id; } } inline int unused() { return s::call(a::A()); }",
         "template <class> struct S; template <class T> int call(T) { return S<T>::f(); } template <int> struct A {}; template <int N> struct S<A<N>> { static int f() { return R<N>::id; } }; inline int unused() { return call(A<7>()); }",
+        "template <int N> struct E { ~E() { (void)R<N>::id; } }; struct A {}; using B = A; E<7> operator+(B, B); inline void unused() { A() + A(); }",
+        "struct Any { template <class T> Any(T) { (void)R<7>::id; } }; inline void operator<<(const Any &, Any) {} struct A {}; inline void unused() { A() << 1; }",
+        "namespace a { struct A {}; template <class T> int *begin(T) { return &R<7 * sizeof(T)>::id; } int *end(A); } inline void unused() { for (int x : a::A()) {} }",
+        "namespace a { struct A {}; template <int N> int get(A) { return R<N + 7>::id; } } namespace std { template <class> struct tuple_size { enum { value = 1 }; }; template <unsigned long, class> struct tuple_element { using type = int; }; } inline void unused() { auto const &[x] = static_cast<a::A &&>(a::A()); }",
         "inline auto make() { return [](auto x) { return R<7 * sizeof(x)>::id; }; } inline int unused() { return make()('a'); }",
         "template <int N> struct A { int unused() { return R<N>::id; } }; template struct A<7>;",
     ] {
@@ -77,6 +85,11 @@ fn registrations_that_unused_code_instantiates() {
 template <int N> struct R { static int id; }; template <int N> int R<N>::id = add(N); inline int unused() { return R<7>::id; }
 
 struct A { A() { add(7); } }; template <class> struct R { static A a; }; template <class T> A R<T>::a; inline void unused() { (void)&R<int>::a; }
+
+inline int (*make(int x))() { add(x); return nullptr; } template <int N> struct R { static int (*hook)(); };
+template <int N> int (*R<N>::hook)(){make(N)}; inline void unused() { (void)&R<7>::hook; }
+
+namespace std { template <int N> struct R { static inline int id = add(N); }; } inline int unused() { return std::R<7>::id; }
 
 template <int N> int id = add(N); inline int unused() { return id<7>; }
 
@@ -97,6 +110,11 @@ template <class T, class = void> struct Complete { enum { value = 7 }; }; templa
 template <class T> constexpr int complete = Complete<T>::value;
 struct Late; inline int unused() { return complete<Late>; } struct Late {}; inline int gone() { return complete<Late>; }
 --- int main() { return Complete<Late>::value; }
+
+template <bool> struct If {}; template <class T, class = If<true>> struct Complete { enum { value = 7 }; };
+template <class T> struct Complete<T, If<sizeof(T) == sizeof(T)>> { enum { value = 1 }; };
+struct Late; inline int unused() { return Complete<Late>::value; } struct Late {};
+--- int main() { return Complete<Late>::value; }
 "#,
     );
 }
@@ -107,6 +125,16 @@ fn symbols_that_other_objects_may_need() {
         "int stays() { return 0; }",
         "int stays;",
         "extern const int stays; const int stays = 1;",
+        "extern \"C\" constexpr int stays = 1;",
+        "extern \"C++\" const int stays = 1;",
+        "extern int a; constexpr int &stays = a;",
+        "template <class> struct A { inline void f(); }; template <> void A<int>::f() { int stays; }",
+        "extern volatile int a; static int __attribute__((unused)) stays = a;",
+        "extern int a; static int *stays = &a;",
+        "void plugin(); static void (*stays)() = &plugin;",
+        "inline void a() {} static void (*volatile stays)() = &a;",
+        "extern \"C\" { static void f() { int stays; } } static void g() __attribute__((weakref(\"f\")));",
+        "static void f() { int stays; } asm(\".set g, _ZL1fv\");",
         "struct A { static int stays; }; int A::stays;",
         "struct A { A(); }; A::A() = default; void stays(A) {}",
         "template <class> void f() {} template <> void f<int>() { int stays; }",

@@ -30,6 +30,17 @@ constexpr int operator""_a(unsigned long long x) { return x; } inline int operat
 inline int operator""_c(long double gone) { return 0; }
 --- int main() { int _c = 0; return 3_a + "x"_b + _c; }
 
+namespace a { namespace ops {} inline namespace v1 { inline namespace ops { inline int f(int) { return 7; } } } inline int f(long) { return 1; } }
+--- int main() { return a::f(0); }
+
+typedef struct Stream *Handle; struct Unused { void f(union Event *); }; inline int f(...) { return 1; } namespace a { template <class T> int f(T *) { return 0; } }
+--- namespace a { struct Stream *s; union Event *e; } int main() { return 6 * f(a::s) + f(a::e); }
+
+constexpr int size = 1; using Policy = char; inline int items[1];
+namespace a { constexpr int size = 2; using Policy = int; inline int items[] = {1};
+namespace b { enum class E { size = size }; template <class Policy = Policy> int f() { for (int items : items) return items + sizeof(Policy); } } }
+--- int main() { return int(a::b::E::size) + a::b::f(); }
+
 namespace std { struct Tag {}; inline int f() { return 3; } }
 namespace ops { struct std { static int call() { return 4; } }; }
 --- int main() { return std::f() + ops::std::call(); }
@@ -46,6 +57,14 @@ struct A { int f() { return g(); } int g() { return 7; } int gone(); static int 
 
 struct A { virtual int f() { return 1; } int call() { return f(); } }; struct B : A { int f() { return 7; } };
 --- int main() { return B().call(); }
+
+struct A { virtual int f(), g(); }; inline int A::f() { return 1; } inline int A::g() { return 1; } struct B : A { int g() { return 7; } };
+inline int call(A &&a) { return (a.*reinterpret_cast<int (A::*&)()>(*new long[2]{9, 0}))(); }
+--- int main() { return call(B()); }
+
+struct Base { static int f(int) { return 7; } }; struct W { struct impl; static int run(); }; namespace impl { int f(long); } struct W::impl : Base {};
+inline int W::run() { return impl::f(0); }
+--- int main() { return W::run(); }
 
 inline int f() { return 1; } struct A { int f() { return 7; } }; struct B : A { struct C { int g(B b); }; int h(); };
 inline int B::h() { return f(); }
@@ -80,6 +99,10 @@ fn what_the_language_looks_up_by_itself() {
 namespace a { struct R { int x[2] = {3, 4}; }; inline int *begin(R &r) { return r.x; } inline int *end(R &r) { return r.x + 2; } }
 --- int main() { int sum = 0; a::R r; for (int x : r) sum += x; return sum; }
 
+struct I { int x; }; struct R { I begin() { return {7}; } I end() { return {8}; } };
+namespace ops { inline bool operator!=(I a, I b) { return a.x < b.x; } inline void operator++(I &a) { a.x++; } inline int operator*(I a) { return a.x; } }
+--- using namespace ops; int main() { for (int x : R()) return x; }
+
 struct P { int x = 1; template <int> int get() { return 7; } };
 namespace std { template <class> struct tuple_size; template <unsigned long, class> struct tuple_element;
 template <> struct tuple_size<P> { static constexpr int value = 1; }; template <> struct tuple_element<0, P> { using type = int; }; }
@@ -111,6 +134,10 @@ inline int f(...) { return 1; } struct A { friend int f(A) { return 7; } friend 
 inline int f(...) { return 1; } namespace a { inline auto make() { return [] {}; } template <class T> int f(T) { return 7; } }
 --- int main() { return f(a::make()); }
 
+template <template <typename> class> struct Box {}; inline int f(...) { return 1; }
+namespace a { template <typename T> using Same = T; template <typename T> int f(T) { return 7; } }
+--- int main() { return f(Box<a::Same>()); }
+
 namespace a { enum E { e = 1 }; inline int operator+(E, E) { return 7; } }
 --- int main() { return a::e + a::e; }
 "#,
@@ -140,6 +167,20 @@ struct A {}; inline int f(...) { return 1; } inline int f(A) { return 7; } templ
 struct Any { template <class T> operator Same<T>() { return {}; } };
 --- int main() { return f(Any()); }
 
+namespace other { template <class> struct Same {}; } template <class T> using Same = T;
+struct A {}; inline int f(...) { return 1; } inline int f(A) { return 7; } struct Any { template <class T> operator Same<T>() { return {}; } };
+--- int main() { return f(Any()); }
+
+struct A { A(int, int); }; inline A::A(int, int = 0) {} inline int f(...) { return 1; } inline int f(A) { return 7; }
+--- int main() { return f(0); }
+
+template <class T> struct Fn { Fn(T (*)(T)) {} };
+inline int g(int x) { return x; } inline long g(long x) { return x; } template <class T> int h(Fn<T>, T) { return 7; }
+--- int main() { return h(g, 1); }
+
+struct V {}; struct Pair { int a, b; }; inline int operator+=(V, Pair p) { return p.a + p.b; }
+--- int main() { return V() += {3, 4}; }
+
 struct A; inline int f(...) { return 1; } inline int f(A *) { return 7; }
 --- int main() { return f(nullptr); }
 
@@ -163,4 +204,34 @@ inline int f() { return B() + 4; } } }
 --- int main() { return z::a::f(); }
 "#,
     );
+}
+
+#[test]
+fn specializations_that_name_their_template_by_a_detour() {
+    let library = "namespace a { template <class> struct S { enum { value = 1 }; }; template <class> int f() { return 1; }
+        template <class> constexpr int v = 1; } struct A { template <class> struct S { enum { value = 1 }; }; }; struct B : A {};";
+    for (specialization, value) in [
+        (
+            "using a::S; template <class T> struct S<T *> { enum { value = 7 }; };",
+            "a::S<int *>::value",
+        ),
+        (
+            "using namespace a; template <class T> struct S<T *> { enum { value = 7 }; };",
+            "a::S<int *>::value",
+        ),
+        (
+            "namespace b { using a::S; } template <> struct b::S<int> { enum { value = 7 }; };",
+            "a::S<int>::value",
+        ),
+        (
+            "namespace b { using a::f; } template <> inline int b::f<int>() { return 7; }",
+            "a::f<int>()",
+        ),
+        ("namespace b { using a::v; } template <> constexpr int b::v<int> = 7;", "a::v<int>"),
+        ("template <> struct B::S<int> { enum { value = 7 }; };", "A::S<int>::value"),
+    ] {
+        assert_all_give_seven(&format!(
+            "{library} {specialization} --- int main() {{ return {value}; }}"
+        ));
+    }
 }

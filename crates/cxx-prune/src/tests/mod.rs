@@ -2,10 +2,11 @@
 
 mod effects;
 mod lookups;
+mod messages;
 mod texts;
 
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{Command, Output};
 
 use crate::{Decline, Options, Origin, Pruned, Reader, prune};
 
@@ -29,14 +30,26 @@ fn pruned(library: &str, own: &str, options: Options) -> String {
     String::from_utf8(try_prune(&text_of(library, own), options).unwrap().text).unwrap()
 }
 
+/// Runs g++ on a text in `dir`.
+fn compile(text: &str, flags: &[&str], dir: &Path) -> Output {
+    std::fs::write(dir.join("own.ii"), text).unwrap();
+    Command::new("g++")
+        .args(["-std=c++20", "own.ii"])
+        .args(flags)
+        .current_dir(dir)
+        .output()
+        .unwrap()
+}
+
 /// The exit status of the program in `text`.
 fn status_of(text: &str) -> Option<i32> {
     let dir = tempfile::tempdir().unwrap();
-    let mut compiler = Command::new("g++");
-    compiler.args(["-std=c++20", "-w", "-x", "c++-cpp-output", "-"]).current_dir(&dir);
-    let mut compiler = compiler.stdin(Stdio::piped()).spawn().unwrap();
-    compiler.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
-    assert!(compiler.wait().unwrap().success(), "g++ refuses\n{text}");
+    let compiled = compile(text, &["-w"], dir.path());
+    assert!(
+        compiled.status.success(),
+        "g++ refuses\n{text}\n{}",
+        String::from_utf8_lossy(&compiled.stderr)
+    );
     Command::new(dir.path().join("a.out")).status().unwrap().code()
 }
 

@@ -21,7 +21,7 @@ use crate::format::Mark;
 use crate::layers::known_text::{self, Text};
 use crate::layers::phase_cache::{PhaseKeys, Read};
 use crate::layers::warm_front_ends::choice::Promise;
-use crate::layers::{late_collection, warm_front_ends};
+use crate::layers::{late_collection, pruning, warm_front_ends};
 use crate::pipeline::{PhaseFailed, Pipeline};
 use crate::promises::Promises;
 use crate::shortcut::Shortcut;
@@ -78,6 +78,7 @@ async fn front_end(
         context.tell(Event::Parsed { action: context.request.index, includes });
     }
     let result = warm_front_ends::run(pipeline, phase, command, promise).await?;
+    let result = pruning::host_bodies::put_back(pipeline, host, text.summary, result).await?;
     keys.store(pipeline, &result).await;
     if let Some(memo) = silence(pipeline, host, text).filter(|_| result.printed.is_empty()) {
         memo.put(context, &(), result.footprint.clone()).await;

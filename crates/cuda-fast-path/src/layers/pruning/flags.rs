@@ -21,6 +21,16 @@ const FOR_WHOLE_TEXT: [&str; 13] = [
 /// The warnings that GCC does not give for preprocessed text, and the flag that has both.
 const OF_INDENTATION: [&str; 3] = ["all", "misleading-indentation", "multistatement-macros"];
 
+/// What is in a `#pragma GCC diagnostic` that turns one of those on.
+pub(super) const PRAGMAS_OF_INDENTATION: [&str; 6] = [
+    "warning \"-Wall",
+    "warning \"-Wmisleading",
+    "warning \"-Wmultistatement",
+    "error \"-Wall",
+    "error \"-Wmisleading",
+    "error \"-Wmultistatement",
+];
+
 pub(super) fn needs_whole_text(flag: &str) -> bool {
     FOR_WHOLE_TEXT.iter().any(|start| flag.starts_with(start))
 }

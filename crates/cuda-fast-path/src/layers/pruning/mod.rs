@@ -5,12 +5,14 @@
 //! - A pruned text takes the place of the preprocessor's, so all later keys are made of what the tools
 //!   really read. Whether a text is pruned depends only on itself and on the flags, so an object is the
 //!   same in every build.
+//! - cudafe++ reads that text without the bodies that only the host compiler needs (`host_bodies`).
 //! - A source is not pruned under a flag that makes unused code count, nor if it may be a build system's
 //!   check, for which an error in a header is an answer.
 //! - If a pruned compile fails, or calls something in a library unused, the whole text is compiled, and
 //!   only its messages are shown.
 
 mod flags;
+pub(crate) mod host_bodies;
 mod origins;
 pub(crate) mod source;
 #[cfg(test)]
@@ -176,7 +178,12 @@ impl Task {
         if let Some(why) = as_check.or_else(|| objection(&pruned)) {
             return Ok(Outcome::Declined(why.to_owned()));
         }
-        place.write(&self.path, &pruned.text)?;
+        match self.options.reader {
+            Reader::CudaHost => {
+                host_bodies::write_apart(place, &self.path, &pruned.text, &pruned.host_bodies)?
+            }
+            _ => place.write(&self.path, &pruned.text)?,
+        }
         let (mut summary, _) = Format::Source.summarize(&pruned.text, &place.roots);
         summary.marks |= Mark::IsPruned.bit_if(true);
         Ok(Outcome::Pruned { summary, percent_lost: pruned.lost * 100 / pruned.tokens })

@@ -88,6 +88,8 @@ fn preprocessing(compile: &Command, text: &str) -> Command {
     let mut command = Command { outputs: vec![Output::new(text)], ..compile.clone() };
     command.replace_argument("-c", "-E");
     command.replace_argument(&compile.outputs[0].path, text);
+    // Otherwise what a system header's macro expands to counts as that header's, and gives no warning.
+    command.args.push("-ftrack-macro-expansion=0".to_owned());
     command.kind.name = "preprocess";
     command
 }
@@ -108,7 +110,8 @@ fn objection(pruned: &Pruned, warns_of_indentation: bool) -> Option<&'static str
     } else if SEES_COLUMNS.into_iter().any(has) {
         Some("its code can see its columns")
     } else {
-        (warns_of_indentation && pruned.may_mislead)
+        let by_pragma = || flags::PRAGMAS_OF_INDENTATION.into_iter().any(has);
+        (pruned.may_mislead && (warns_of_indentation || by_pragma()))
             .then_some("GCC may have to warn of its indentation")
     }
 }

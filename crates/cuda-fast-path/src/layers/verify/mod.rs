@@ -74,7 +74,9 @@ async fn compare_host_halves(
 ) -> Result<Comparison, Failure> {
     let (context, own) = (pipeline.context, &pipeline.output.path);
     let host_compile = async |text: Summary| {
-        let code = run_command(context, pipeline.command(&host.front_end)).await?.summary(0);
+        let result = run_command(context, pipeline.command(&host.front_end)).await?;
+        let result = pruning::host_bodies::put_back(pipeline, host, text, result).await;
+        let code = result.map_err(|_| failure(context, "a body is lost\n".to_owned()))?.summary(0);
         let mut command = pipeline.command(&host.compile);
         command.copies.extend(host.stub_copy());
         Ok::<_, Failure>((command, host_half::naming_flag(pipeline, text, code)))
