@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use crate::fact::Fact;
 use crate::program::Program;
 use crate::syntax::{Declaration, DeclarationId, Form, NameSort, QualifiedName, read_name};
 use crate::tokens::Position;
@@ -18,6 +19,17 @@ pub(crate) struct Anchor {
     pub(crate) declarations: Vec<DeclarationId>,
     /// Whether an argument could still get there by a template such as `operator T()`.
     pub(crate) yields_to_conversions: bool,
+}
+
+impl Anchor {
+    /// What holds if code that stays can have this type.
+    pub(crate) fn premise(&self, program: &Program<'_>) -> Fact {
+        let mut entities = self.declarations.iter().map(|id| &program.details(*id).entities[..]);
+        match entities.next() {
+            Some(&[entity]) if entities.all(|others| others == [entity]) => Fact::Named(entity),
+            _ => Fact::Type(self.name),
+        }
+    }
 }
 
 pub(crate) fn of(program: &Program<'_>, id: DeclarationId) -> Vec<Anchor> {
@@ -73,35 +85,31 @@ fn of_parameter(
 ) -> Option<Anchor> {
     let tokens = &program.syntax.tokens;
     let (name, meanings) = plain_type(program, function, parameter.clone())?;
-    let is_deduced = |argument: Range<Position>| {
-        let rest = argument.start + 1..argument.end;
+    let is_template_parameter = |argument: &Range<Position>| {
         let mut parameters = function.template_parameters.iter();
-        rest.into_iter().all(|at| tokens.kind(at) == Kind::Ellipsis)
+        (argument.start + 1..argument.end).all(|at| tokens.kind(at) == Kind::Ellipsis)
             && parameters.any(|at| tokens[*at].name == tokens[argument.start].name)
     };
     let arguments = name.arguments.and_then(|arguments| tokens.items(arguments));
-    let deduced: Vec<_> =
-        arguments.into_iter().flatten().filter(|item| is_deduced(item.clone())).collect();
+    let deduced: Vec<_> = arguments.into_iter().flatten().filter(is_template_parameter).collect();
+    let list = function.parameters.map(|open| open..tokens.after(open))?;
+    let others_have =
+        |word: Name| list.clone().any(|at| !parameter.contains(&at) && tokens[at].name == word);
     // Nothing is deduced from the name of overloaded functions, so that converts if the rest is enough.
-    let has_no_other_source = |item: &Range<Position>| {
-        let is_same = |at: &Position| tokens[*at].name == tokens[item.start].name;
-        let mut others = parameter.end..tokens.after(function.parameters.unwrap_or_default());
-        let earlier = function.parameters.unwrap_or_default()..parameter.start;
-        let has_class =
-            others.clone().chain(earlier.clone()).any(|at| tokens[at].name == name.last);
-        let has_default = |at: &Position| is_same(at) && tokens.kind(at + 1) == Kind::Assign;
-        function.has_name_of_sort(NameSort::Operator) && has_class
-            || !others.any(|at| is_same(&at))
-                && !earlier.into_iter().any(|at| is_same(&at))
-                && !function.template_parameters.iter().any(has_default)
+    let has_no_other_source = |argument: &Range<Position>| {
+        let word = tokens[argument.start].name;
+        let has_default =
+            |at: &Position| tokens[*at].name == word && tokens.kind(at + 1) == Kind::Assign;
+        function.has_name_of_sort(NameSort::Operator) && others_have(name.last)
+            || !others_have(word) && !function.template_parameters.iter().any(has_default)
     };
+    let has = |kind| tokens.contains(parameter.clone(), kind);
+    let refuses_temporaries = has(Kind::Ampersand) && !has(Kind::Qualifier);
+    let is_anchor = refuses_temporaries
+        || deduced.iter().any(has_no_other_source)
+        || !meanings.iter().any(|class| has_converting_constructor(program, *class));
     let yields_to_conversions = deduced.is_empty();
-    let converts = || meanings.iter().any(|class| has_converting_constructor(program, *class));
-    (deduced.iter().any(has_no_other_source) || !converts()).then_some(Anchor {
-        name: name.last,
-        declarations: meanings,
-        yields_to_conversions,
-    })
+    is_anchor.then_some(Anchor { name: name.last, declarations: meanings, yields_to_conversions })
 }
 
 /// The class or enum that `range` spells, with qualifiers, a reference and a parameter's name at most.

@@ -338,10 +338,17 @@ impl<F: FnMut(Fact)> Reader<'_, '_, F> {
         }
         self.look_up(name);
         let is_launch = tokens.spelling(at + 1) == b"<<" && tokens.kind(at + 2) == Kind::Less;
-        if is_launch || matches!(tokens.kind(at + 1), Kind::OpenParen | Kind::Less) {
+        let may_be_call = is_launch || matches!(tokens.kind(at + 1), Kind::OpenParen | Kind::Less);
+        if may_be_call && !self.declares_function(at) {
             (self.tell)(Fact::Called(name));
         }
         self.note_use(at);
+    }
+
+    /// Whether the word at `at` is the name of the function that is being declared.
+    fn declares_function(&self, at: Position) -> bool {
+        let name = self.declaration.name.as_ref();
+        self.declaration.form == Form::Function && name.is_some_and(|name| name.position == at)
     }
 
     /// Notes if the name at `at` may be a function whose first argument takes no part in deduction.

@@ -4,9 +4,9 @@ use crate::effects;
 use crate::fact::Fact;
 use crate::mentions::{self, Part};
 use crate::options::{Options, Reader};
-use crate::program::Program;
+use crate::program::{EntityId, Program};
 use crate::solver::Solver;
-use crate::syntax::{DeclarationId, Form};
+use crate::syntax::{DeclarationId, Form, NamespaceId};
 use crate::tokens::Origin;
 use crate::words::Kind;
 use crate::{anchors, bodies, rules};
@@ -81,10 +81,13 @@ fn declare(program: &Program<'_>, id: DeclarationId, solver: &mut Solver) {
         }
         // A function with C's linkage is the same one in every namespace.
         if declaration.specifiers.has_c_linkage {
-            program
-                .entities_named(name)
-                .iter()
-                .for_each(|entity| solver.assume(Fact::Named(*entity)));
+            let may_be_same = |entity: &&EntityId| {
+                let entity = program.entity(**entity);
+                entity.home == NamespaceId::GLOBAL
+                    || entity.declarations.iter().any(|id| syntax[*id].specifiers.has_c_linkage)
+            };
+            let namesakes = program.entities_named(name).iter().filter(may_be_same);
+            namesakes.for_each(|entity| solver.assume(Fact::Named(*entity)));
         }
         if matches!(declaration.form, Form::Class | Form::Enum) && !declaration.specifiers.is_friend
         {

@@ -8,7 +8,9 @@ use crate::fact::Fact;
 use crate::options::{Options, Reader};
 use crate::program::{Entity, EntityId, Program};
 use crate::solver::Solver;
-use crate::syntax::{Declaration, DeclarationId, Form, NameSort, Template, read_name};
+use crate::syntax::{
+    Declaration, DeclarationId, Form, NameSort, QualifiedName, Template, read_name,
+};
 use crate::tokens::{Origin, Reach};
 use crate::words::{Kind, Name};
 use crate::{anchors, plain_data};
@@ -50,6 +52,11 @@ pub(crate) fn make(program: &Program<'_>, effects: &Effects, options: Options) -
             || effects.on_device[id.index()] && !declaration.is_templated;
         if declaration.origin == Origin::User || has_effect {
             rules.solver.assume(Fact::Defined(id));
+        } else if let Some(members) = rules.members_instantiated_elsewhere(id) {
+            members
+                .into_iter()
+                .for_each(|it| rules.solver.add(&[Fact::Declared(it)], Fact::Defined(id)));
+            continue;
         } else if rules.stays_by_itself(id) {
             rules.solver.add(&rules.classes_asserted_of(declaration), Fact::Defined(id));
         }
@@ -102,6 +109,20 @@ impl Rules<'_, '_> {
         for fact in named.map(Fact::Named).chain(members) {
             self.solver.assume(fact);
         }
+    }
+
+    /// All members that an `extern template` may be about, if it names their class by an alias.
+    fn members_instantiated_elsewhere(&self, id: DeclarationId) -> Option<Vec<DeclarationId>> {
+        let (program, details) = (self.program, self.program.details(id));
+        let declaration = &program.syntax[id];
+        let is_one = declaration.template == Template::ExternInstantiation
+            && details.entities.is_empty()
+            && details.owners.is_empty();
+        let name = declaration.identifier().filter(|_| is_one)?;
+        let members = program.syntax.declarations().take(id.index());
+        let namesakes =
+            members.filter(|(_, it)| it.class.is_some() && it.identifier() == Some(name));
+        Some(Vec::from_iter(namesakes.map(|(member, _)| member))).filter(|all| !all.is_empty())
     }
 
     /// The classes that a `static_assert` is about. Without one of them it concerns no code that stays.
@@ -166,18 +187,11 @@ impl Rules<'_, '_> {
             }
             _ if declaration.may_be_variable() => self.variable_stays(id),
             Form::Function if declaration.body.is_some() || specifiers.is_defaulted => {
-                let inside = |owner: &DeclarationId| {
-                    program.members_named(*owner, declaration.identifier().unwrap_or_default())
-                };
-                let mut inside = details.owners.iter().flat_map(inside).peekable();
-                let is_inline_in_class = declaration.template == Template::None
-                    && inside.peek().is_some()
-                    && inside.all(|member| program.syntax[*member].specifiers.is_inline);
                 // A debugger can call a static function, which is emitted where nothing is optimised.
                 let is_private = specifiers.is_static && !self.options.has_debug_information;
                 !(specifiers.is_inline
                     || specifiers.is_constexpr
-                    || is_inline_in_class
+                    || self.is_inline_in_class(id)
                     || is_private)
             }
             // GCC replaces calls of the C library by others, depending on which of those are declared.
@@ -188,6 +202,24 @@ impl Rules<'_, '_> {
             }
             _ => false,
         }
+    }
+
+    /// Whether a member that is defined outside its class is declared `inline` in there.
+    fn is_inline_in_class(&self, id: DeclarationId) -> bool {
+        let (program, definition) = (self.program, &self.program.syntax[id]);
+        // A conversion function may spell its type otherwise in each place.
+        let is_conversion = |name: &QualifiedName| {
+            let first = program.syntax.tokens.spelling(name.position)[0];
+            name.sort == NameSort::Operator
+                && (first.is_ascii_alphabetic() || b"_:".contains(&first))
+        };
+        let name = definition.name.as_ref().filter(|name| !is_conversion(name));
+        let (Some(name), Template::None) = (name, definition.template) else { return false };
+        let owners = program.details(id).owners.iter();
+        let namesakes = owners.flat_map(|owner| program.members_named(*owner, name.last));
+        let namesakes = namesakes.map(|member| &program.syntax[*member]);
+        let mut undefined = namesakes.filter(|member| member.body.is_none()).peekable();
+        undefined.peek().is_some() && undefined.all(|member| member.specifiers.is_inline)
     }
 
     /// The same for a variable of a namespace that is no template.
@@ -256,7 +288,7 @@ impl Rules<'_, '_> {
                 let needed = anchors
                     .iter()
                     .filter(|anchor| !(with_conversions && anchor.yields_to_conversions));
-                let types = needed.map(|anchor| Fact::Type(anchor.name));
+                let types = needed.map(|anchor| anchor.premise(program));
                 Vec::from_iter(
                     types
                         .chain([named])

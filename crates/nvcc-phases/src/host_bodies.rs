@@ -125,7 +125,7 @@ fn stand_in_at(output: &[u8], before: Range<usize>) -> Option<(Range<usize>, usi
     let bytes = code.flat_map(|line| line.bytes).filter(|byte| !byte.is_ascii_whitespace());
     let code = String::from_utf8(bytes.copied().collect()).ok()?;
     let number = code.strip_prefix('{')?.strip_prefix(LABEL)?.split_once(':')?.0;
-    let is_alone = code == format!("{{{LABEL}{number}:goto{LABEL}{number};}}");
+    let is_alone = code == format!("{{{LABEL}{number}:;goto{LABEL}{number};}}");
     Some((start..end, number.parse().ok().filter(|_| is_alone)?))
 }
 
@@ -147,7 +147,7 @@ mod tests {
             "# 5 \"a.h\"\nint f() {__cubuild_body_0:goto __cubuild_body_0;}\n# 10 \"a.h\"\n int g;\n"
         );
         let output =
-            "# 5 \"a.h\"\nint f() { __cubuild_body_0: \n# 5\ngoto __cubuild_body_0; } int g;\n";
+            "# 5 \"a.h\"\nint f() { __cubuild_body_0:; \n# 5\ngoto __cubuild_body_0; } int g;\n";
         assert_eq!(
             String::from_utf8(put_bodies_back(output.as_bytes(), &taken.bodies).unwrap()).unwrap(),
             "# 5 \"a.h\"\nint f() \n# 5 \"a.h\" 3\n{\n\n# 9 \"a.h\" 3\n  return 1;\n}\n# 5 \"a.h\"\n int g;\n"
@@ -165,7 +165,7 @@ mod tests {
     #[test]
     fn a_label_in_any_other_company_is_refused() {
         let bodies = divided("void f() { g(); }").bodies;
-        for output in ["{ int a; __cubuild_body_0: goto __cubuild_body_0; }", "__cubuild_body_0"] {
+        for output in ["{ int a; __cubuild_body_0:; goto __cubuild_body_0; }", "__cubuild_body_0"] {
             assert!(put_bodies_back(output.as_bytes(), &bodies).is_err());
         }
     }

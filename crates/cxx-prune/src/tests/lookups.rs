@@ -235,3 +235,28 @@ fn specializations_that_name_their_template_by_a_detour() {
         ));
     }
 }
+
+#[test]
+fn namesakes_that_no_lookup_finds() {
+    assert_all_give_seven(
+        r#"
+template <class T> struct gone { gone(int); }; template <class T> int swap(gone<T> &, gone<T> &) { return 1; }
+template <class T> struct A { A(int) {} }; template <class T> int swap(const A<T> &, const A<T> &, T) { return 3; } inline int swap(int, int) { return 4; }
+--- int main() { return swap(1, 2) + swap(A<int>(1), {2}, 0); }
+
+namespace a { struct Tag {}; } namespace b { struct Tag { int gone; }; inline int f(const Tag &) { return 1; } inline int f(int) { return 7; } }
+--- int main() { a::Tag tag; return b::f(0); }
+
+extern "C" int abs(int); namespace a { inline int abs(long gone) { return 1; } }
+--- int main() { return abs(-7); }
+
+struct gone { inline gone(int); gone() {} inline bool operator<(int) const; }; gone::gone(int) {} bool gone::operator<(int) const { return true; }
+struct A { inline A(int); A(); int x; }; A::A() : x(7) {}
+--- extern "C" void _ZN1AC1Ev(int *); int main() { int x; _ZN1AC1Ev(&x); return x; }
+
+template <class T> struct gone { template <class U> void put(U); }; typedef gone<char> gone_t; extern template void gone_t::put(long);
+template <class T> struct A { template <class U> int get(U) { return 1; } }; typedef A<char> B; extern template int B::get(long);
+--- extern "C" int _ZN1AIcE3getIlEEiT_() { return 7; } int main() { return A<char>().get(0L); }
+"#,
+    );
+}
