@@ -5,16 +5,14 @@
 //! Code can only get at a template by its name, or through another declaration that *exposes* it: a
 //! template that uses it, a class that has it in a member, or a function that has it in its type.
 
-use rustc_hash::FxHashMap;
-
 use crate::anchors;
 use crate::completeness;
 use crate::fact::Fact;
-use crate::mentions::{self, Part};
-use crate::program::{EntityId, Program};
+use crate::program::{Entity, EntityId, Program};
 use crate::sources::{self, Effect};
 use crate::syntax::{DeclarationId, Form, NameSort, NamespaceId};
 use crate::tokens::Origin;
+use crate::users::{User, Users};
 use crate::words::{Kind, Name};
 
 /// For each declaration, whether it may instantiate a source of each effect.
@@ -23,12 +21,9 @@ pub(crate) struct Effects {
     pub(crate) on_device: Vec<bool>,
 }
 
-/// A declaration that names something, and whether it exposes that to those who name it in turn.
-type User = (DeclarationId, bool);
-
 struct Search<'p, 't> {
     program: &'p Program<'t>,
-    users: &'p FxHashMap<Fact, Vec<User>>,
+    users: &'p Users<'p, 't>,
     /// The last declaration of a library. Nothing in a library can rightly call what comes after it.
     last_of_library: Option<DeclarationId>,
     is_affected: Vec<bool>,
@@ -40,12 +35,7 @@ struct Search<'p, 't> {
 pub(crate) fn find(program: &Program<'_>) -> Effects {
     let (syntax, sources) = (&program.syntax, sources::find(program));
     let last_of_library = syntax.ids().rfind(|id| syntax[*id].origin == Origin::Library);
-    let private = private_entities_of_user(program, last_of_library);
-    let users = if sources.is_empty() && private.is_empty() {
-        FxHashMap::default()
-    } else {
-        users(program)
-    };
+    let users = Users::new(program, last_of_library);
     let [mut on_host, on_device] = [Effect::OnHost, Effect::OnDevice].map(|effect| {
         let (is_affected, is_exposed) = (vec![false; syntax.count()], vec![false; syntax.count()]);
         let mut search = Search {
@@ -66,10 +56,8 @@ pub(crate) fn find(program: &Program<'_>) -> Effects {
     });
     completeness::early_askers(program).iter().for_each(|id| on_host[id.index()] = true);
     // A compiler would call these unused, if a library's code lost its use of them.
-    for entity in private {
-        let first = program.entity(entity).declarations[0];
-        let later =
-            users.get(&Fact::Named(entity)).into_iter().flatten().filter(|(user, _)| *user > first);
+    for entity in private_entities_of_user(program, last_of_library) {
+        let later = users.of(Fact::Named(entity), Some(program.entity(entity).declarations[0]));
         later.for_each(|(user, _)| on_host[user.index()] = true);
     }
     Effects { on_host, on_device }
@@ -87,25 +75,6 @@ fn private_entities_of_user(program: &Program<'_>, limit: Option<DeclarationId>)
     };
     let private = syntax.ids().take_while(|id| Some(*id) < limit).filter(is_private);
     private.flat_map(|id| program.details(id).entities.iter().copied()).collect()
-}
-
-/// The declarations that name each entity, and those that call each function by its arguments.
-fn users(program: &Program<'_>) -> FxHashMap<Fact, Vec<User>> {
-    let mut users: FxHashMap<Fact, Vec<User>> = FxHashMap::default();
-    for (id, declaration) in program.syntax.declarations() {
-        let body_is_exposed = declaration.is_templated || program.syntax.deduces(declaration);
-        for (part, exposes) in [(Part::Head, true), (Part::Body, body_is_exposed)] {
-            mentions::read(program, id, part, |fact| {
-                if matches!(fact, Fact::Named(_) | Fact::Called(_)) {
-                    let list = users.entry(fact).or_default();
-                    if list.last() != Some(&(id, exposes)) {
-                        list.push((id, exposes));
-                    }
-                }
-            });
-        }
-    }
-    users
 }
 
 impl Search<'_, '_> {
@@ -151,33 +120,27 @@ impl Search<'_, '_> {
             self.expose_namespace(syntax.namespaces.home(declaration.namespace));
         }
         for entity in &details.entities {
-            let (name, first) =
-                (program.entity(*entity).name, program.entity(*entity).declarations[0]);
-            self.affect_users(Fact::Named(*entity), |user| user >= first);
+            let first = program.entity(*entity).declarations[0];
+            self.users.of(Fact::Named(*entity), Some(first)).for_each(|user| self.affect(user));
             let is_function = declaration.parameters.is_some() || declaration.form == Form::Using;
             if is_function && Some(first) <= self.last_of_library {
-                // A template of another library only gets here with one of this namespace's types.
-                let library = |id: DeclarationId| syntax.namespaces.outermost(syntax[id].namespace);
-                let is_foreign =
-                    |user: DeclarationId| syntax[user].is_templated && library(user) != library(id);
-                let can_see = |user| user >= first || syntax[user].is_templated;
-                self.affect_users(Fact::Called(name), |user| can_see(user) && !is_foreign(user));
-                if self
-                    .users
-                    .get(&Fact::Called(name))
-                    .into_iter()
-                    .flatten()
-                    .any(|(user, _)| is_foreign(*user))
-                {
-                    self.expose_namespace(program.entity(*entity).home);
-                }
+                self.affect_callers(id, program.entity(*entity));
             }
         }
     }
 
-    fn affect_users(&mut self, fact: Fact, can_see: impl Fn(DeclarationId) -> bool) {
-        let users = self.users.get(&fact).into_iter().flatten();
-        users.filter(|(user, _)| can_see(*user)).for_each(|user| self.affect(*user));
+    /// Affects all who may call a function by the types of its arguments.
+    fn affect_callers(&mut self, function: DeclarationId, entity: &Entity) {
+        let syntax = &self.program.syntax;
+        let library = |id: DeclarationId| syntax.namespaces.outermost(syntax[id].namespace);
+        for (caller, exposes) in self.users.of(Fact::Called(entity.name), None) {
+            if syntax[caller].is_templated && library(caller) != library(function) {
+                // A template of another library only gets here with one of this namespace's types.
+                self.expose_namespace(entity.home);
+            } else if syntax[caller].is_templated || caller >= entity.declarations[0] {
+                self.affect((caller, exposes));
+            }
+        }
     }
 
     /// Exposes all that may give code a type of this namespace. That of a lambda comes through `auto`.

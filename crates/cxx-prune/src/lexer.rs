@@ -58,6 +58,8 @@ const MAIN_FILE: File = File { origin: Origin::User, is_standard: false };
 struct Lexer<'t, 'a> {
     tokens: Tokens<'t>,
     origin_of: OriginOf<'a>,
+    /// The punctuation that each byte is by itself, which spares most tokens a search by their spelling.
+    alone: [Option<(Kind, Name)>; 256],
     /// The headers that include the present one, and then itself.
     files: Vec<File>,
     open_brackets: Vec<usize>,
@@ -82,7 +84,10 @@ pub(crate) fn read<'t>(text: &'t [u8], origin_of: OriginOf<'_>) -> Result<Tokens
         named_by_pragmas,
         may_be_template: Vec::new(),
     };
-    let mut lexer = Lexer { tokens, origin_of, files: Vec::new(), open_brackets: Vec::new() };
+    let alone = std::array::from_fn(|byte| tokens.words.get(&[byte as u8]));
+    let mut lexer =
+        Lexer { tokens, origin_of, alone, files: Vec::new(), open_brackets: Vec::new() };
+    lexer.tokens.list.reserve(text.len() / 4);
     let mut at = 0;
     while let Some(byte) = text.get(at) {
         at = match byte {
@@ -162,11 +167,11 @@ impl Lexer<'_, '_> {
 
     /// The longest punctuation with which `rest` begins, and its length.
     fn punctuation(&self, rest: &[u8]) -> Option<(usize, (Kind, Name))> {
-        let longest =
-            rest.iter().take(3).take_while(|byte| b"<>=:.+-*&|!/%^".contains(byte)).count();
-        let mut lengths = (1..=longest.max(1)).rev();
-        let (length, found) =
-            lengths.find_map(|length| Some((length, self.tokens.words.get(&rest[..length])?)))?;
+        let longest = rest.iter().take(3).take_while(|byte| may_be_joined(**byte)).count();
+        let mut lengths = (2..=longest).rev();
+        let (length, found) = lengths
+            .find_map(|length| Some((length, self.tokens.words.get(&rest[..length])?)))
+            .or_else(|| Some((1, self.alone[usize::from(rest[0])]?)))?;
         // `>>` may close two lists, so it is two tokens. The first has the operator's name.
         Some((if found.0 == Kind::Greater { 1 } else { length }, found))
     }
@@ -223,6 +228,14 @@ impl Lexer<'_, '_> {
 /// The preprocessor writes each character outside ASCII in one way, which may be an escape.
 fn is_in_word(byte: u8) -> bool {
     matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'\\' | 0x80..)
+}
+
+/// Whether a byte is in any punctuation of two or three.
+fn may_be_joined(byte: u8) -> bool {
+    matches!(
+        byte,
+        b'<'..=b'>' | b':' | b'.' | b'+' | b'-' | b'*' | b'&' | b'|' | b'!' | b'/' | b'%' | b'^'
+    )
 }
 
 fn word_length(rest: &[u8]) -> usize {

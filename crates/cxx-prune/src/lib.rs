@@ -64,6 +64,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod users;
 mod words;
 
 pub use decline::Decline;

@@ -218,7 +218,9 @@ impl Rules<'_, '_> {
         let owners = program.details(id).owners.iter();
         let namesakes = owners.flat_map(|owner| program.members_named(*owner, name.last));
         let namesakes = namesakes.map(|member| &program.syntax[*member]);
-        let mut undefined = namesakes.filter(|member| member.body.is_none()).peekable();
+        let may_be_same =
+            |member: &&Declaration| member.body.is_none() && member.template == Template::None;
+        let mut undefined = namesakes.filter(may_be_same).peekable();
         undefined.peek().is_some() && undefined.all(|member| member.specifiers.is_inline)
     }
 
