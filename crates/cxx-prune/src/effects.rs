@@ -8,6 +8,7 @@
 use crate::anchors;
 use crate::completeness;
 use crate::fact::Fact;
+use crate::options::Options;
 use crate::program::{Entity, EntityId, Program};
 use crate::sources::{self, Effect};
 use crate::syntax::{DeclarationId, Form, NameSort, NamespaceId};
@@ -32,7 +33,7 @@ struct Search<'p, 't> {
     to_follow: Vec<DeclarationId>,
 }
 
-pub(crate) fn find(program: &Program<'_>) -> Effects {
+pub(crate) fn find(program: &Program<'_>, options: Options) -> Effects {
     let (syntax, sources) = (&program.syntax, sources::find(program));
     let last_of_library = syntax.ids().rfind(|id| syntax[*id].origin == Origin::Library);
     let users = Users::new(program, last_of_library);
@@ -55,6 +56,11 @@ pub(crate) fn find(program: &Program<'_>) -> Effects {
         search.is_affected
     });
     completeness::early_askers(program).iter().for_each(|id| on_host[id.index()] = true);
+    if options.lists_device_names {
+        sources::namers_of_device_entities(program)
+            .iter()
+            .for_each(|id| on_host[id.index()] = true);
+    }
     // A compiler would call these unused, if a library's code lost its use of them.
     for entity in private_entities_of_user(program, last_of_library) {
         let later = users.of(Fact::Named(entity), Some(program.entity(entity).declarations[0]));

@@ -18,6 +18,8 @@ pub struct Options {
     pub reader: Reader,
     /// Whether a debugger will be told of its constants, and of all members of its classes.
     pub has_debug_information: bool,
+    /// Whether cudafe++ lists for a device link each kernel and variable that any code names, even unused.
+    pub lists_device_names: bool,
     /// How many tokens must go for pruning to be worth while.
     pub least_loss: usize,
 }

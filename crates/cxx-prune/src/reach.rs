@@ -28,7 +28,7 @@ pub(crate) enum Fate {
 
 /// The fate of each declaration.
 pub(crate) fn decide(program: &Program<'_>, options: Options) -> Vec<Fate> {
-    let effects = effects::find(program);
+    let effects = effects::find(program, options);
     let only_runs = match options.reader {
         Reader::Cxx => vec![false; program.syntax.count()],
         Reader::CudaHost | Reader::CudaDevice => bodies::only_for_running(program, &effects),

@@ -62,6 +62,22 @@ pub(crate) fn find(program: &Program<'_>) -> Vec<(DeclarationId, Effect)> {
     sources
 }
 
+/// The declarations that spell the name of a kernel, or of a variable on the device.
+pub(crate) fn namers_of_device_entities(program: &Program<'_>) -> Vec<DeclarationId> {
+    let (syntax, tokens) = (&program.syntax, &program.syntax.tokens);
+    let mut is_on_device = vec![false; tokens.words.count()];
+    for (id, declaration) in syntax.declarations() {
+        let attributes = program.details(id).of_head;
+        if let Some(name) = declaration.identifier()
+            && (attributes.is_kernel || attributes.is_on_device && declaration.may_be_variable())
+        {
+            is_on_device[name.index()] = true;
+        }
+    }
+    let names = tokens.all().filter(|at| is_on_device[tokens[*at].name.index()]);
+    names.filter_map(|at| syntax.innermost_at(at)).collect()
+}
+
 /// Whether the user specialises a library's template for types that the library could have used it with.
 /// That is an error once it has.
 fn may_come_too_late(program: &Program<'_>, id: DeclarationId) -> bool {

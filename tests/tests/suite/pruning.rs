@@ -17,6 +17,8 @@ template <class T> __global__ void fill(T *p) { *p = 1; }
 template <class T> __device__ T counter;
 inline void launch_int() { fill<int><<<1, 1>>>(nullptr); }
 inline void only_through_another() { launch_int(); }
+template <class T> __global__ void clear(T *p) { *p = 0; }
+template <class T> void named_for_the_device_link() { clear<T><<<1, 1>>>(nullptr); }
 inline void *address_of_counter() { return &counter<long>; }
 #endif
 "#;

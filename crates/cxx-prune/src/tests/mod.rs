@@ -10,8 +10,12 @@ use std::process::{Command, Output};
 
 use crate::{Decline, Options, Origin, Pruned, Reader, prune};
 
-const OPTIONS: Options =
-    Options { reader: Reader::Cxx, has_debug_information: false, least_loss: 0 };
+const OPTIONS: Options = Options {
+    reader: Reader::Cxx,
+    has_debug_information: false,
+    lists_device_names: false,
+    least_loss: 0,
+};
 
 /// A library and its user's code, as the preprocessor would write them.
 fn text_of(library: &str, own: &str) -> String {

@@ -40,6 +40,11 @@ pub(super) fn cicc_needs_whole_text(flag: &str) -> bool {
     matches!(flag, "-g" | "--debug_mode" | "--keep-device-functions")
 }
 
+/// Whether these flags of cudafe++ are for separable code, or for `-ewp`.
+pub(super) fn has_device_link(flags: &[String]) -> bool {
+    flags.iter().any(|flag| matches!(flag.as_str(), "--device-c" | "--partial-link"))
+}
+
 pub(super) fn has_debug_information(flags: &[String]) -> bool {
     flags.iter().rfind(|flag| flag.starts_with("-g")).is_some_and(|flag| flag != "-g0")
 }

@@ -137,6 +137,11 @@ fn options(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<Options> {
     is_possible.then(|| Options {
         reader: if phase.arch.is_some() { Reader::CudaDevice } else { Reader::CudaHost },
         has_debug_information: phase.arch.is_none() && flags::has_debug_information(host_flags),
+        lists_device_names: phase.arch.is_none()
+            && phases
+                .host
+                .as_ref()
+                .is_some_and(|host| flags::has_device_link(&host.front_end.args)),
         least_loss: if context.options.eager { 1 } else { LEAST_LOSS_OF_CUDA },
     })
 }

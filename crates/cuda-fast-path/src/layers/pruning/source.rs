@@ -46,6 +46,7 @@ pub(crate) async fn compile(
     let options = Options {
         reader: Reader::Cxx,
         has_debug_information: flags::has_debug_information(&command.args),
+        lists_device_names: false,
         least_loss: if context.options.eager { 1 } else { LEAST_LOSS },
     };
     let (task, warns) =
