@@ -139,7 +139,12 @@ fn pruning(bytes: &[u8]) {
     use cxx_prune::{Options, Origin, Reader};
     let lines = |text: &[u8]| text.iter().filter(|byte| **byte == b'\n').count();
     for reader in [Reader::Cxx, Reader::CudaHost, Reader::CudaDevice] {
-        let options = Options { reader, has_debug_information: false, lists_device_names: true, least_loss: 0 };
+        let options = Options {
+            reader,
+            has_debug_information: false,
+            lists_device_names: true,
+            least_loss: 0,
+        };
         if let Ok(pruned) = cxx_prune::prune(bytes, options, |_, _| Origin::Library) {
             assert_eq!(lines(&pruned.text), lines(bytes));
         }

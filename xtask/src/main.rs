@@ -30,8 +30,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   build-example [NAME] [OPTIONS]  build one example or all; the options go to `cubuild build`
   test [ARGS]                     run the tests; the arguments go to `cargo test`
   thorough [ARGS]                 the same, with the long form of each test that has one
-  bench [SUITE…]                  compare with CMake and Ninja: thrust, torch, cutlass, slow, cold,
-                                  heavy, edits, lineinfo, launch, exec-cmake, exec-torch,
+  bench [SUITE…]                  compare with CMake and Ninja: thrust, torch, torch-edits, cutlass,
+                                  slow, cold, heavy, edits, lineinfo, launch, exec-cmake, exec-torch, exec-c,
                                   observing, generate, growth, no-op, watch, kernels, emulation, cargo
   soak [STEPS [SEED]]             make random edits, and compare each build with one from scratch
   observe [WORD…]                 compare what code can observe of its compile with plain nvcc; a

@@ -13,6 +13,7 @@ use nvcc_phases::{Device, Invocation, Phase, Phases, Tool};
 
 use crate::context::CompileContext;
 use crate::format::{Format, Mark};
+use crate::layers::early_stubs::AwaitedRun;
 use crate::role::Role;
 use crate::shortcut::Shortcut;
 
@@ -29,6 +30,8 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) output: Output,
     /// The summary of the kernel stubs that the host compile includes, once cicc has written them.
     pub(crate) stubs: Cell<Option<Summary>>,
+    /// The run of cicc that will write them, once it has begun.
+    pub(crate) awaited_run: Cell<Option<AwaitedRun>>,
     env: Variables,
     pub(crate) log: RefCell<PhaseLog>,
 }
@@ -84,8 +87,8 @@ impl<'a> Pipeline<'a> {
     ) -> Self {
         let is_known = |tool| phases.unknown_flag(tool).is_none();
         let share = context.hints.share_ptx && is_known(Tool::Preprocess) && is_known(Tool::Cicc);
-        let (env, (stubs, log)) = (phases.env.as_slice().into(), Default::default());
-        Self { context, phases, use_cache, share, may_prune, output, stubs, env, log }
+        let (env, (stubs, awaited_run, log)) = (phases.env.as_slice().into(), Default::default());
+        Self { context, phases, use_cache, share, may_prune, output, stubs, awaited_run, env, log }
     }
 
     pub(crate) fn allows(&self, shortcut: Shortcut) -> bool {
@@ -184,6 +187,11 @@ impl<'a> Pipeline<'a> {
     ) -> Result<RunResult, PhaseFailed> {
         self.record(phase, &result, false);
         if result.succeeded() { Ok(result) } else { Err(PhaseFailed) }
+    }
+
+    /// Takes the runs of a tool out of the log, since their results will not be used.
+    pub(crate) fn forget(&self, tool: Tool) {
+        self.log.borrow_mut().entries.retain(|entry| entry.tool != tool);
     }
 
     /// Notes that `leader` has done the work of `phase`, which would have printed the same.

@@ -16,6 +16,8 @@ pub(crate) enum Role {
     WarmUp(Tool),
     /// cicc up to its optimiser, to tell whether an edit has changed the device code.
     Comparison,
+    /// cicc up to its optimiser, to have the kernel stubs sooner.
+    EarlyStubs,
     /// Asks a tool something, such as how cicc compiles built-in functions.
     Probe,
 }
@@ -40,6 +42,7 @@ impl Role {
             Self::WarmUp(Tool::FrontEnd) => "cudafe++ headers",
             Self::WarmUp(_) => "cicc headers",
             Self::Comparison => "cicc comparison",
+            Self::EarlyStubs => "cicc stubs",
             Self::Probe => "probe",
         }
     }
@@ -57,7 +60,7 @@ impl Role {
             Self::Phase(Tool::Cicc) | Self::Comparison => 80,
             Self::Phase(Tool::FrontEnd) => 50,
             Self::Phase(Tool::Ptxas) => 30,
-            Self::Phase(_) => 20,
+            Self::Phase(_) | Self::EarlyStubs => 20,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use cubuild_engine::{
-    Answer, Board, Cache, CacheKey, Command, Effect, Expansion, Footprint, Made, Request,
+    Answer, Board, Cache, CacheKey, Command, Effect, EffectId, Expansion, Footprint, Made, Request,
     RunResult, Settings, Storage, Strategy, Summary,
 };
 use cubuild_os::Digest;
@@ -37,6 +37,9 @@ pub(crate) struct Script {
     /// The commands that have run in the last transcript, and what it has stored.
     pub(crate) commands: Vec<Command>,
     pub(crate) stored: Vec<Storage>,
+    /// The kind of command that ends only when nothing else is left to do.
+    pub(crate) slow_command: &'static str,
+    delayed: Vec<(EffectId, Answer)>,
     change_result: Override,
     answers: BTreeMap<&'static str, Box<dyn Fn() -> Answer>>,
     cache: BTreeMap<String, RunResult>,
@@ -72,6 +75,8 @@ impl Script {
             files: BTreeMap::new(),
             commands: Vec::new(),
             stored: Vec::new(),
+            slow_command: "",
+            delayed: Vec::new(),
             change_result: Box::new(|_, _| {}),
             answers: BTreeMap::new(),
             cache: BTreeMap::new(),
@@ -85,7 +90,8 @@ impl Script {
         script
             .answer("list built-ins", Ok::<Vec<BuiltIn>, Decline>(Vec::new()))
             .answer("prune", pruning::Outcome::TooShort)
-            .answer("count the kernels", false);
+            .answer("count the kernels", false)
+            .answer("see if it is new", false);
         script
     }
 
@@ -157,11 +163,19 @@ impl Script {
         let line = match &progress.result {
             Some(Ok(built)) => if built.cached.is_some() { "cached" } else { "built" }.to_owned(),
             Some(Err(failure)) => format!("failed: {}{}", failure.output, failure.notes.concat()),
-            None if progress.effects.is_empty() => return true,
+            None if progress.effects.is_empty() => {
+                self.delayed.drain(..).for_each(|(id, answer)| expansion.answer(id, answer));
+                return true;
+            }
             None => {
                 let describe = |(id, effect)| {
+                    let is_slow =
+                        matches!(&effect, Effect::Run(it, _) if it.kind.name == self.slow_command);
                     let (description, answer) = self.perform(effect);
-                    expansion.answer(id, answer);
+                    match is_slow {
+                        true => self.delayed.push((id, answer)),
+                        false => expansion.answer(id, answer),
+                    }
                     description
                 };
                 progress.effects.into_iter().map(describe).collect::<Vec<_>>().join(" | ")

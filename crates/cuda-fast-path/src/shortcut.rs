@@ -19,6 +19,8 @@ pub enum Shortcut {
     Pruning,
     /// ptxas spreads a file's kernels over idle cores.
     PtxasThreads,
+    /// Host code is compiled while cicc still optimises, if a core is idle.
+    EarlyStubs,
 }
 
 /// A name that no [`Shortcut`] has.
@@ -35,6 +37,7 @@ impl Shortcut {
         Self::MemoryTuning,
         Self::Pruning,
         Self::PtxasThreads,
+        Self::EarlyStubs,
     ];
 
     /// Its name on the command line.
@@ -46,6 +49,7 @@ impl Shortcut {
             Self::MemoryTuning => "memory-tuning",
             Self::Pruning => "pruning",
             Self::PtxasThreads => "ptxas-threads",
+            Self::EarlyStubs => "early-stubs",
         }
     }
 }

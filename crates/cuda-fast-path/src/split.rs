@@ -142,10 +142,8 @@ async fn run(
     let host = async {
         let Some((host, promises)) = of_host else { return Ok(None) };
         let mut front = host_half::front(pipeline, host, promises).await?;
-        let stubs =
-            until(|| pipeline.stubs.get().map(Some).or(devices_ended.get().then_some(None)));
-        if let Some(([empty, _], stubs)) = apart.as_ref().zip(stubs.await) {
-            let compiled = front.compile(pipeline, stubs, empty).await;
+        if let Some([empty, _]) = &apart {
+            let compiled = front.compile_apart(pipeline, empty, || devices_ended.get()).await;
             // nvcc compiles the host code last, so verbatim messages first tell what the device code has to say.
             let must_wait = compiled.is_err() && context.is_verbatim();
             until(|| (!must_wait || devices_ended.get()).then_some(())).await;
@@ -170,13 +168,13 @@ async fn run(
     let (front, code) = both(host, devices).await?;
     let code = code?;
     if let Some((mut front, fatbinary)) = front.zip(phases.fatbinary.as_ref()) {
-        let stubs = pipeline.stubs.get().ok_or(PhaseFailed)?;
+        let stubs = front.real_stubs(pipeline).ok_or(PhaseFailed)?;
         let is_whole = match &apart {
             Some([_, full]) => front.embed(pipeline, full).await,
             None => false,
         };
         if !is_whole {
-            front.compile(pipeline, stubs, fatbinary).await?;
+            front.compile(pipeline, &stubs, fatbinary).await?;
         }
     }
     device_cut_off::remember(pipeline).await;

@@ -197,7 +197,10 @@ impl Phases {
                 .find(|device| device.cicc.outputs.contains(&stub))
                 .map(|device| format!(".{}.cudafe1.", device.name()));
             let neutral = |name: &String| {
-                named.as_ref().map_or(name.clone(), |named| name.replace(named, ".cudafe1."))
+                let name =
+                    named.as_ref().map_or(name.clone(), |named| name.replace(named, ".cudafe1."));
+                // The host compiler reads a copy of the stubs, since cicc may still be writing its own.
+                name.replace(".cudafe1.stub.c", ".cudafe1.stubs.c")
             };
             for phase in [&mut front_end, &mut compile] {
                 phase
@@ -298,11 +301,6 @@ impl Host {
     /// Whether the host compiler is GCC, or poses as it, rather than clang.
     pub fn is_compiled_by_gcc(&self) -> bool {
         !self.front_end.args.iter().any(|arg| arg.starts_with("--clang"))
-    }
-
-    /// The copy of the stubs that the host compile needs, as the old path and the new, if it needs one.
-    pub fn stub_copy(&self) -> Option<(String, String)> {
-        (self.stub != self.included_stub).then(|| (self.stub.clone(), self.included_stub.clone()))
     }
 }
 

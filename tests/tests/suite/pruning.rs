@@ -1,4 +1,4 @@
-//! A source whose libraries are pruned gives the program and the messages of the whole text.
+//! The shortcuts for a first build give the program and the messages of the whole work.
 
 use cubuild_tests::{Sandbox, device_code, tools};
 
@@ -129,4 +129,21 @@ fn an_object_is_the_same_however_many_threads_ptxas_has_had() {
     };
     let [(few, one), (many, other)] = [1, 8].map(object);
     assert!(few < many && one == other, "with {few} and {many} threads");
+}
+
+#[test]
+fn an_object_is_the_same_if_its_host_code_was_compiled_beside_cicc() {
+    let source = "__global__ void plain(float *p) { *p = 0; }\n\
+        template <int N> __global__ void slow(float *p) {\n#pragma unroll\n\
+        for (int i = 0; i < 200; ++i) p[i] = tanf(p[i + N]);\n}\n\
+        template __global__ void slow<1>(float *);\n";
+    let manifest = "[project]\narchitectures = '80'\n[target.k]\nkind = 'static'\nsources = 'k.cu'";
+    let project = Sandbox::new(manifest, &[("k.cu", source)]).with("CUBUILD_EAGER", "1");
+    let object = |options: &str| {
+        project.sh("rm -rf build").ok();
+        let run = project.cubuild(&format!("build --no-cache --explain -j4 {options}")).ok();
+        (run.text.contains("while cicc optimised"), project.bytes("build/release/obj/k/k.cu.o"))
+    };
+    let [(is_early, early), (is_also_early, late)] = ["", "--without early-stubs"].map(object);
+    assert!(is_early && !is_also_early && early == late);
 }

@@ -3,6 +3,7 @@
 //! Each folder opens with the argument for its safety, and `verify` compares them all with plain nvcc.
 
 pub(crate) mod device_cut_off;
+pub(crate) mod early_stubs;
 pub(crate) mod host_half;
 pub(crate) mod huge_pages;
 pub(crate) mod known_text;

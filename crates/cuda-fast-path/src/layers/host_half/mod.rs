@@ -12,12 +12,13 @@
 #[cfg(test)]
 mod tests;
 
-use cubuild_engine::{Command, Memo, RunResult, Summary, Workplace};
+use cubuild_engine::{Command, Memo, RunResult, Summary, Workplace, until};
 use cubuild_os::Digest;
 use cuda_model::Event;
 use nvcc_phases::{Host, Phase, Tool};
 
 use crate::format::Mark;
+use crate::layers::early_stubs::{self, Stubs};
 use crate::layers::known_text::{self, Text};
 use crate::layers::phase_cache::{PhaseKeys, Read};
 use crate::layers::warm_front_ends::choice::Promise;
@@ -122,18 +123,55 @@ pub(crate) fn naming_flag(pipeline: &Pipeline<'_>, text: Summary, code: Summary)
 }
 
 impl Front<'_> {
+    /// Compiles the host code with the `empty` fatbin, as soon as there are stubs. There are none if cicc
+    /// `has_ended` without them.
+    pub(crate) async fn compile_apart(
+        &mut self,
+        pipeline: &Pipeline<'_>,
+        empty: &Phase,
+        has_ended: impl Fn() -> bool,
+    ) -> Result<(), PhaseFailed> {
+        let is_settled = || pipeline.stubs.get().is_some() || has_ended();
+        let parse = self.result.as_ref().map(|result| result.duration).unwrap_or_default();
+        let mut early = None;
+        if let Some(stubs) = early_stubs::guess(pipeline, parse, is_settled).await {
+            early = Some((stubs.summary.digest, self.compile(pipeline, &stubs, empty).await));
+        }
+        until(|| is_settled().then_some(())).await;
+        let stubs = self.real_stubs(pipeline);
+        match early {
+            Some((guess, result))
+                if stubs.as_ref().is_some_and(|it| it.summary.digest == guess) =>
+            {
+                pipeline.context.explain("the host code was compiled while cicc optimised");
+                return result;
+            }
+            Some(_) => pipeline.forget(Tool::HostCompile),
+            None => {}
+        }
+        match stubs {
+            Some(stubs) => self.compile(pipeline, &stubs, empty).await,
+            None => Ok(()),
+        }
+    }
+
+    /// The stubs of the run of cicc that has made the device code.
+    pub(crate) fn real_stubs(&self, pipeline: &Pipeline<'_>) -> Option<Stubs> {
+        Some(Stubs { path: self.host.stub.clone(), summary: pipeline.stubs.get()? })
+    }
+
     /// Compiles what cudafe++ leaves, with the kernel stubs and the fatbin that `fatbinary` writes.
     pub(crate) async fn compile(
         &mut self,
         pipeline: &Pipeline<'_>,
-        stubs: Summary,
+        stubs: &Stubs,
         fatbinary: &Phase,
     ) -> Result<(), PhaseFailed> {
         let (host, phase) = (self.host, &self.host.compile);
         let fatbin = pipeline.run(fatbinary, pipeline.command(fatbinary)).await?.summary(0);
         let place = visible_place(pipeline, self.text.summary).unwrap_or_default().to_string();
         let keys = |command: &mut Command, text: Read<'_>| {
-            let (texts, others) = ([text, (&host.stub, stubs)], [(&*host.fatbin, fatbin)]);
+            let (texts, others) = ([text, (&host.stub, stubs.summary)], [(&*host.fatbin, fatbin)]);
             PhaseKeys::with_inputs(pipeline, phase.tool, command, &texts, &others).with(&place)
         };
         let mut command = pipeline.command(phase);
@@ -160,7 +198,7 @@ impl Front<'_> {
         let result = match by_host_code.restore(pipeline, phase).await {
             Some(result) => result,
             None => {
-                command.copies.extend(host.stub_copy());
+                command.copies.push((stubs.path.clone(), host.included_stub.clone()));
                 let result = match late_collection::for_host_code(pipeline, host, &command).await {
                     Some(result) => pipeline.record_and_check(phase, result)?,
                     None => pipeline.run(phase, command).await?,
@@ -198,7 +236,7 @@ impl Front<'_> {
                 pipeline.context.explain(format!(
                     "the host code is compiled again, with the device code: {why}"
                 ));
-                pipeline.log.borrow_mut().entries.retain(|entry| entry.tool != Tool::HostCompile);
+                pipeline.forget(Tool::HostCompile);
                 false
             }
         }

@@ -16,7 +16,7 @@ use crate::layers::known_text::Text;
 use crate::layers::phase_cache::PhaseKeys;
 use crate::layers::shared_preprocessing::preprocess_devices;
 use crate::layers::warm_front_ends::choice::Promise;
-use crate::layers::{device_cut_off, ptxas_threads, warm_front_ends};
+use crate::layers::{device_cut_off, early_stubs, ptxas_threads, warm_front_ends};
 use crate::pipeline::{PhaseFailed, Pipeline, list};
 use crate::shortcut::Shortcut;
 
@@ -107,6 +107,9 @@ impl Devices<'_> {
                 keys.store(pipeline, &result).await;
                 return Ok(result);
             }
+        }
+        if is_awaited {
+            early_stubs::announce(pipeline, device, &command);
         }
         let result = warm_front_ends::run(pipeline, phase, command, promise).await?;
         keys.store(pipeline, &result).await;

@@ -78,7 +78,7 @@ async fn compare_host_halves(
         let result = pruning::host_bodies::put_back(pipeline, host, text, result).await;
         let code = result.map_err(|_| failure(context, "a body is lost\n".to_owned()))?.summary(0);
         let mut command = pipeline.command(&host.compile);
-        command.copies.extend(host.stub_copy());
+        command.copies.push((host.stub.clone(), host.included_stub.clone()));
         Ok::<_, Failure>((command, host_half::naming_flag(pipeline, text, code)))
     };
     let mut text = run_command(context, pipeline.command(&host.preprocess)).await?.summary(0);
