@@ -13,7 +13,6 @@ use nvcc_phases::{Device, Invocation, Phase, Phases, Tool};
 
 use crate::context::CompileContext;
 use crate::format::{Format, Mark};
-use crate::layers::early_stubs::AwaitedRun;
 use crate::role::Role;
 use crate::shortcut::Shortcut;
 
@@ -30,8 +29,8 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) output: Output,
     /// The summary of the kernel stubs that the host compile includes, once cicc has written them.
     pub(crate) stubs: Cell<Option<Summary>>,
-    /// The run of cicc that will write them, once it has begun.
-    pub(crate) awaited_run: Cell<Option<AwaitedRun>>,
+    /// The architecture whose cicc has begun to make them, and the file that holds its text.
+    pub(crate) awaited_run: Cell<Option<(Device, String)>>,
     env: Variables,
     pub(crate) log: RefCell<PhaseLog>,
 }

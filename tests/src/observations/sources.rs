@@ -6,7 +6,9 @@ use super::table::{Expected, Observation};
 pub(super) const NAMES: [&str; 2] = ["one", "other"];
 
 /// A string is hashed, so that it leaves no trace in the object that a shortcut could search for.
+/// The unused header gives pruning something to remove.
 const PRELUDE: &str = r#"#pragma once
+#include <ratio>
 #ifdef __CUDACC__
 #define BOTH __host__ __device__
 #else

@@ -36,7 +36,7 @@ fn work_stops_where_a_phases_input_is_unchanged() {
 
 #[test]
 fn a_new_architecture_is_the_only_one_to_be_preprocessed() {
-    let project = Sandbox::new(MANIFEST, &FILES);
+    let project = Sandbox::new(&MANIFEST.replace(", 'host.cpp'", ""), &FILES);
     let runs = |archs: &str| {
         let events =
             project.cubuild(&format!("build --verify --message-format json --arch {archs}")).ok();

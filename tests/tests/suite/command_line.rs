@@ -100,13 +100,13 @@ fn a_terminal_gets_a_bar_and_a_pipe_gets_lines() {
 
 #[test]
 fn timings_name_the_include_that_is_most_of_a_files_cost_and_outlast_an_idle_build() {
-    let source = "#include <cub/warp/warp_reduce.cuh>\n__global__ void k() {}\n";
+    let source = "#include <cub/cub.cuh>\n__global__ void k() {}\n";
     let project =
         Sandbox::new("[target.k]\nkind = 'object'\nsources = 'k.cu'\n", &[("k.cu", source)]);
     let run = project.cubuild("build --timings").ok().has("Steps:").has("Phases:");
-    run.has("Headers, estimated:").has("note: cub/warp/warp_reduce.cuh is about");
+    run.has("Headers, estimated:").has("note: cub/cub.cuh is about");
     let page = project.read("build/release/cubuild-timings.html");
-    assert!(page.contains("cub/warp/warp_reduce.cuh"), "{page}");
+    assert!(page.contains("cub/cub.cuh"), "{page}");
     project.cubuild("build --timings").idle();
     assert_eq!(page, project.read("build/release/cubuild-timings.html"));
 }

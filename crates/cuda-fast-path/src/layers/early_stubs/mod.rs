@@ -25,13 +25,8 @@ use crate::shortcut::Shortcut;
 /// A source with many kernels keeps cudafe++ busy for at least this long.
 const SHORTEST_PARSE: Duration = Duration::from_millis(600);
 
-/// The run of cicc whose stubs the host compile waits for.
-#[derive(Clone)]
-pub(crate) struct AwaitedRun {
-    device: Device,
-    /// The file that holds its text.
-    text: String,
-}
+/// One slot in so many must be idle. Fewer are only changing hands in a busy build.
+const SLOTS_PER_IDLE_ONE: usize = 4;
 
 /// A file of kernel stubs.
 #[derive(Debug, Clone)]
@@ -43,7 +38,7 @@ pub(crate) struct Stubs {
 /// Notes that `command` is about to make the stubs.
 pub(crate) fn announce(pipeline: &Pipeline<'_>, device: &Device, command: &Command) {
     let text = command.copies.first().map_or(&device.preprocess.outputs[0], |(from, _)| from);
-    pipeline.awaited_run.set(Some(AwaitedRun { device: device.clone(), text: text.clone() }));
+    pipeline.awaited_run.set(Some((device.clone(), text.clone())));
     pipeline.context.request.board.notify();
 }
 
@@ -77,8 +72,9 @@ async fn run_up_to_optimizer(pipeline: &Pipeline<'_>) -> Option<Stubs> {
         .compute("see if it is new", move |_| Ok(!Path::new(&object).exists()))
         .await
         .then_some(())?;
-    let AwaitedRun { mut device, text } =
-        until(|| (context.idle_slots() > 0).then(|| pipeline.awaited_run.take()).flatten()).await;
+    let has_room = || context.idle_slots() * SLOTS_PER_IDLE_ONE >= context.request.jobs;
+    let (mut device, text) =
+        until(|| has_room().then(|| pipeline.awaited_run.take()).flatten()).await;
     device.cicc = device.up_to_optimizer(&text)?;
     let result = context.run(pipeline.command_as(Role::EarlyStubs, &device.cicc)).await;
     result.succeeded().then_some(())?;
