@@ -38,6 +38,8 @@
 //!   class goes with that class.
 //! - An object no longer refers to a symbol that only unused code named.
 //! - The compiler instantiates templates in another order, and so may inline and number things otherwise.
+//!   In `__PRETTY_FUNCTION__`, GCC may name a parameter of a partial specialisation after another template's.
+//!   It takes the name from whichever it met first, so that depends on a source's includes already.
 //! - A trait may be asked first at a later place. That changes its answer only if the answer depends on
 //!   the place, as when it looks for a function that is declared between the two. Such a trait already
 //!   differs between the sources of one program, which the one-definition rule forbids.

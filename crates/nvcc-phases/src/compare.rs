@@ -30,7 +30,7 @@ impl Comparison {
 
 /// Compares the files of `phases`, which ran in `dir`, with those that nvcc kept in `plain`.
 ///
-/// If their texts were pruned, cicc has numbered and ordered the parts of the stubs otherwise.
+/// If their texts were pruned, cicc has numbered its constants and ordered the stubs otherwise.
 pub fn compare(
     phases: &Phases,
     dir: &Path,
@@ -59,7 +59,8 @@ pub fn compare(
             let code = text.split("\t.section\t.debug_").next().unwrap_or_default();
             // The paths in line information may have been made relative.
             let code = crate::with_relative_files(code.as_bytes(), &dir.to_string_lossy());
-            without_id(&String::from_utf8_lossy(&code), id)
+            let code = without_id(&String::from_utf8_lossy(&code), id);
+            if is_pruned { with_constants_renumbered(&code) } else { code }
         });
         record(ours == theirs, format!("the PTX for {}", device.arch));
         for (phase, cubin) in
@@ -129,6 +130,19 @@ pub fn compare_objects(ours: &[u8], plain: &[u8]) -> Comparison {
     }
 }
 
+/// PTX in which the constants that cicc calls `function$2702` count up from 0 as they appear.
+fn with_constants_renumbered(ptx: &str) -> String {
+    let (mut pieces, mut numbers) = (ptx.split('$'), BTreeMap::new());
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit());
+        let (digits, next) = (&piece[..piece.len() - rest.len()], numbers.len());
+        let new = (!digits.is_empty()).then(|| numbers.entry(digits).or_insert(next).to_string());
+        text.extend(["$", &new.unwrap_or_default(), rest]);
+    }
+    text
+}
+
 /// The statements of some stubs in the order of the alphabet, without the numbers of their temporaries.
 fn sorted_statements(stubs: &str) -> String {
     let pieces =
@@ -167,4 +181,14 @@ fn machine_code(cubin: &[u8], id: &str) -> Option<BTreeMap<String, Vec<u8>>> {
     functions
         .map(|code| Some((without_id(code.name().ok()?, id), code.data().ok()?.to_vec())))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::with_constants_renumbered;
+
+    #[test]
+    fn constants_lose_their_numbers_but_stay_apart() {
+        assert_eq!(with_constants_renumbered("f$27 $L__BB0 g$9 f$27+4"), "f$0 $L__BB0 g$1 f$0+4");
+    }
 }
