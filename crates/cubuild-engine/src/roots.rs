@@ -5,8 +5,8 @@
 
 use std::borrow::Cow;
 
+use cubuild_os::search;
 use cuda_model::{ActionGraph, FilePath, Layout};
-use memchr::memmem;
 
 /// A directory that is known by name. Its number is the control character that stands for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,7 +45,6 @@ struct Spelling {
     root: Root,
     path: String,
     absolute: bool,
-    finder: memmem::Finder<'static>,
 }
 
 /// What may stand before a path in one argument. After anything else, such as `-DDATA=`, a path is
@@ -160,9 +159,7 @@ impl Roots {
     fn add_spelling(&mut self, root: Root, path: &str, absolute: bool) {
         if self.spellings.iter().all(|old| old.path != path) {
             let place = self.spellings.partition_point(|old| old.path.len() >= path.len());
-            let finder = memmem::Finder::new(path).into_owned();
-            self.spellings
-                .insert(place, Spelling { root, path: path.to_owned(), absolute, finder });
+            self.spellings.insert(place, Spelling { root, path: path.to_owned(), absolute });
         }
     }
 
@@ -183,7 +180,7 @@ impl Roots {
         // No user writes the private directory's path, so it is a path wherever it stands.
         let work = self.spellings.iter().filter(|spelling| spelling.root == Root::Work);
         if let Some(work) =
-            work.into_iter().find(|work| work.finder.find(argument.as_bytes()).is_some())
+            work.into_iter().find(|work| search::contains(argument.as_bytes(), &work.path))
         {
             return argument.replace(&work.path, &Root::Work.name().to_string()).into();
         }
@@ -234,7 +231,7 @@ impl Roots {
     /// The roots whose paths occur in a file's contents.
     pub fn mentioned_in(&self, bytes: &[u8]) -> RootSet {
         let is_mentioned = |spelling: &&Spelling| {
-            spelling.finder.find_iter(bytes).any(|at| {
+            search::find_all(bytes, &spelling.path).any(|at| {
                 let after = &bytes[at + spelling.path.len()..];
                 // A relative path such as `build` is an ordinary word, unless more of a path follows.
                 if spelling.absolute { ends_path(after) } else { after.starts_with(b"/") }

@@ -20,6 +20,7 @@ mod locks;
 mod memory;
 mod process;
 mod scratch;
+pub mod search;
 mod stamp;
 mod stored;
 #[cfg(unix)]
@@ -50,3 +51,6 @@ pub use scratch::{SCRATCH_PREFIX, Scratch, scratch_file};
 pub use stamp::{FileKind, Stamp, file_clock};
 pub use terminal::character_set;
 pub use tether::{Ending, Tether};
+
+/// Whether cubuild's own code is optimised. In a build script it is not, unless the user asks for that.
+pub const IS_OPTIMIZED: bool = cfg!(optimized);

@@ -4,7 +4,7 @@ use std::io::{Read, Seek};
 use std::sync::Arc;
 
 use cubuild_engine::{ListedHeader, Output, OutputFormat, ReadSeek, Roots, Summary};
-use cubuild_os::Digest;
+use cubuild_os::{Digest, search};
 use nvcc_phases::Preprocessed;
 use object::elf::{ELFCLASS64, ELFMAG, FileHeader32, FileHeader64, SHT_LOPROC};
 use object::read::archive::ArchiveFile;
@@ -144,11 +144,11 @@ fn is_whole_ptx(text: &[u8]) -> bool {
             _ => b"",
         };
         depth += i64::from(first == b'{') - i64::from(first == b'}');
-        let Some(end) = memchr::memmem::find(after, closer) else { return false };
+        let Some(end) = search::find(after, closer) else { return false };
         rest = &after[end + closer.len()..];
     }
     let ends_line = text.strip_suffix(b"\0").unwrap_or(text).ends_with(b"\n");
-    depth == 0 && ends_line && memchr::memmem::find(text, b"\n.target").is_some()
+    depth == 0 && ends_line && search::contains(text, b"\n.target")
 }
 
 #[cfg(all(test, target_os = "linux"))]

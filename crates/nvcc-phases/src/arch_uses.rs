@@ -9,7 +9,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use memchr::memmem;
+use cubuild_os::search;
 
 use crate::comments::Uncommented;
 use crate::phases::{Device, Phase};
@@ -74,7 +74,7 @@ impl ArchUses {
             return Self::anything();
         };
         let mut from = 0;
-        for at in memmem::find_iter(&lines, NAME) {
+        for at in search::find_all(&lines, NAME) {
             if at < from {
                 continue;
             }
@@ -223,7 +223,7 @@ impl ArchUses {
 
 /// Whether `text` has the name of the architecture's macro, or of the list's.
 pub(crate) fn names_macro(text: &[u8]) -> bool {
-    memmem::find_iter(text, "__CUDA_ARCH_")
+    search::find_all(text, "__CUDA_ARCH_")
         .any(|at| [NAME, LIST].iter().any(|name| text[at..].starts_with(name.as_bytes())))
 }
 

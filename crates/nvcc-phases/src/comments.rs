@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr_iter, memmem};
+use cubuild_os::search;
+use memchr::memmem;
 
 /// A source after line splicing. Whatever a compiler takes for code is in one of the two parts.
 pub(crate) struct Uncommented {
@@ -15,18 +16,18 @@ pub(crate) struct Uncommented {
 impl Uncommented {
     /// There is none if even the lines of `text` depend on the compiler or on its flags.
     pub(crate) fn new(text: &[u8]) -> Option<Self> {
-        let lone_return = memchr_iter(b'\r', text).any(|at| text.get(at + 1) != Some(&b'\n'));
-        let trigraph = memmem::find_iter(text, "?/").any(|at| text[..at].ends_with(b"?"));
-        if lone_return || trigraph || memchr(0, text).is_some() {
+        let lone_return = search::find_all(text, "\r").any(|at| text.get(at + 1) != Some(&b'\n'));
+        let trigraph = search::find_all(text, "?/").any(|at| text[..at].ends_with(b"?"));
+        if lone_return || trigraph || search::contains(text, "\0") {
             return None;
         }
         let text = spliced(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text));
         let (mut lines, mut whole) = (Vec::with_capacity(text.len() / 2), 0);
         let mut rest = &text[..];
         while !rest.is_empty() {
-            let line = &rest[..memchr(b'\n', rest).unwrap_or(rest.len())];
-            let opener =
-                memchr_iter(b'/', line).find(|at| matches!(line.get(at + 1), Some(b'/' | b'*')));
+            let line = &rest[..search::find(rest, "\n").unwrap_or(rest.len())];
+            let opener = search::find_all(line, "/")
+                .find(|at| matches!(line.get(at + 1), Some(b'/' | b'*')));
             let code = &line[..opener.unwrap_or(line.len())];
             lines.extend_from_slice(code);
             if may_quote(&lines[whole..], opener.is_some()) {
@@ -37,7 +38,7 @@ impl Uncommented {
                 }
                 lines.extend_from_slice(&line[code.len()..]);
             } else if let Some(comment) = rest[code.len()..].strip_prefix(b"/*") {
-                rest = &comment[memmem::find(comment, b"*/")? + 2..];
+                rest = &comment[search::find(comment, b"*/")? + 2..];
                 lines.push(b' ');
                 continue;
             }
@@ -61,7 +62,7 @@ pub fn has_only_directives(text: &[u8]) -> bool {
 /// GCC and clang also splice where blanks follow the backslash.
 fn spliced(text: &[u8]) -> Cow<'_, [u8]> {
     let (mut joined, mut from) = (Vec::new(), 0);
-    for at in memchr_iter(b'\\', text) {
+    for at in search::find_all(text, "\\") {
         let blanks = text[at + 1..].iter().take_while(|byte| b" \t\r\x0b\x0c".contains(byte));
         let end = at + 1 + blanks.count();
         if text.get(end) == Some(&b'\n') {
@@ -83,11 +84,8 @@ fn may_quote(code: &[u8], before_opener: bool) -> bool {
         !open.is_empty() && !compares
     };
     // clang takes the rest of such a line as it stands.
-    let in_message = || {
-        ["warning", "error", "mark", "region"]
-            .iter()
-            .any(|word| memmem::find(code, word.as_bytes()).is_some())
-    };
+    let in_message =
+        || ["warning", "error", "mark", "region"].iter().any(|word| search::contains(code, word));
     memchr::memchr2(b'"', b'\'', code).is_some()
         || (before_opener && directive() && (in_brackets() || in_message()))
 }
@@ -95,9 +93,9 @@ fn may_quote(code: &[u8], before_opener: bool) -> bool {
 /// Whether some reading of `line` leaves a comment or a raw string open at its end.
 fn may_go_on(line: &[u8]) -> bool {
     let comment =
-        memmem::rfind(line, b"/*").is_some_and(|at| memmem::find(&line[at + 2..], b"*/").is_none());
+        memmem::rfind(line, b"/*").is_some_and(|at| search::find(&line[at + 2..], b"*/").is_none());
     let raw = |at: usize| {
         line[at + 2..].iter().take(17).take_while(|byte| **byte != b' ').any(|byte| *byte == b'(')
     };
-    comment || memmem::find_iter(line, b"R\"").any(raw)
+    comment || search::find_all(line, b"R\"").any(raw)
 }

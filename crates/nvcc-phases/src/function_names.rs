@@ -4,6 +4,7 @@
 //! id, and clang calls a lambda after its file and line. Code that hashes or measures the name leaves
 //! no trace of that in its object, so the question is put to the text.
 
+use cubuild_os::search;
 use memchr::memmem;
 
 use crate::markers::{Kind, lines};
@@ -37,7 +38,7 @@ pub(crate) fn can_be_measured(code: &[u8]) -> bool {
 }
 
 fn uses(code: &[u8]) -> impl Iterator<Item = usize> {
-    NAMING.into_iter().flat_map(move |word| memmem::find_iter(code, word))
+    NAMING.into_iter().flat_map(move |word| search::find_all(code, word))
 }
 
 fn is_in_word(byte: u8) -> bool {
@@ -65,7 +66,7 @@ fn ends_among_arguments(call: &[u8]) -> bool {
 /// Whether a preprocessed `text` may have a namespace without a name.
 pub(crate) fn has_anonymous_namespace(text: &[u8]) -> bool {
     const KEYWORD: &[u8] = b"namespace";
-    memmem::find_iter(text, KEYWORD).any(|at| {
+    search::find_all(text, KEYWORD).any(|at| {
         let rest = &text[at + KEYWORD.len()..];
         let is_keyword = !rest.first().is_some_and(|byte| is_in_word(*byte));
         // Only a few lines are looked at, since `lines` first searches its text for raw strings.

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use memchr::memmem;
+use cubuild_os::search;
 
 use crate::decline::Decline;
 use crate::markers::{Kind, Line, Marker, lines};
@@ -65,7 +65,7 @@ impl<'t> Place<'t> {
 /// Takes the `bodies` out of a preprocessed text. They are in order, and each has its braces.
 pub fn take_bodies_out(text: &[u8], bodies: &[Range<usize>]) -> WithoutBodies {
     let has_any =
-        |text: &[u8], words: &[&[u8]]| words.iter().any(|word| memmem::find(text, word).is_some());
+        |text: &[u8], words: &[&[u8]]| words.iter().any(|word| search::contains(text, word));
     let is_possible = !has_any(text, &SEES_COLUMNS) && !has_any(text, &[LABEL.as_bytes()]);
     let is_plain = |range: &&Range<usize>| {
         let body = &text[range.start..range.end];
@@ -104,7 +104,7 @@ pub fn take_bodies_out(text: &[u8], bodies: &[Range<usize>]) -> WithoutBodies {
 pub fn put_bodies_back(output: &[u8], bodies: &[u8]) -> Result<Vec<u8>, Decline> {
     let bodies: Vec<&[u8]> = bodies.split(|byte| *byte == 0).collect();
     let (mut whole, mut place, mut done) = (Vec::new(), Place::default(), 0);
-    while let Some(label) = memmem::find(&output[done..], LABEL.as_bytes()) {
+    while let Some(label) = search::find(&output[done..], LABEL) {
         let (braces, body) = stand_in_at(output, done..done + label)
             .and_then(|(braces, number)| Some((braces, *bodies.get(number)?)))
             .ok_or_else(|| Decline::new("cudafe++ has changed the stand-in of a body"))?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use memchr::memmem;
+use cubuild_os::search;
 
 /// A line that tells which line of which file comes next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,7 +19,7 @@ impl<'t> Marker<'t> {
         let (digits, rest) =
             rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
         let rest = rest.trim_ascii_end().strip_prefix(b" \"")?;
-        let close = memchr::memrchr(b'"', rest)?;
+        let close = rest.iter().rposition(|byte| *byte == b'"')?;
         let line = str::from_utf8(digits).ok()?.parse().ok()?;
         Some(Self { line, name: &rest[..close], flags: &rest[close + 1..] })
     }
@@ -98,7 +98,7 @@ pub(crate) struct Line<'t> {
 pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = Line<'_>> {
     let mut strings = raw_strings(text).peekable();
     let (mut next, mut quoted_until) = (0, 0);
-    let ends = memchr::memchr_iter(b'\n', text).map(|newline| newline + 1).chain([text.len()]);
+    let ends = search::find_all(text, "\n").map(|newline| newline + 1).chain([text.len()]);
     ends.filter_map(move |end| {
         let start = std::mem::replace(&mut next, end);
         while let Some(string) = strings.next_if(|string| string.start < start) {
@@ -125,7 +125,7 @@ fn is_number(word: &[u8]) -> bool {
 /// All that may be a raw string. No lexer says so, so some of it may be none, and may overlap.
 fn raw_strings(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     const LONGEST_DELIMITER: usize = 16;
-    memmem::find_iter(text, b"R\"").filter_map(|at| {
+    search::find_all(text, b"R\"").filter_map(|at| {
         let rest = &text[at + 2..];
         let open = rest.iter().take(LONGEST_DELIMITER + 1).position(|byte| *byte == b'(')?;
         let delimiter = &rest[..open];
@@ -133,14 +133,14 @@ fn raw_strings(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
             return None;
         }
         let end = [b")", delimiter, b"\""].concat();
-        Some(at..at + 2 + memmem::find(rest, &end)? + end.len())
+        Some(at..at + 2 + search::find(rest, &end)? + end.len())
     })
 }
 
 /// `text` with `new` in each place of `old`.
 pub(crate) fn replace(text: &[u8], old: &str, new: &str) -> Vec<u8> {
     let (mut replaced, mut from) = (Vec::with_capacity(text.len()), 0);
-    for at in memmem::find_iter(text, old) {
+    for at in search::find_all(text, old) {
         replaced.extend_from_slice(&text[from..at]);
         replaced.extend_from_slice(new.as_bytes());
         from = at + old.len();

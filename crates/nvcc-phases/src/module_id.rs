@@ -3,8 +3,7 @@
 //! No two objects of one program may have the same id in their symbols. The linker would take
 //! things from their anonymous namespaces for the same, and a device link would confuse their code.
 
-use cubuild_os::Digest;
-use memchr::memmem;
+use cubuild_os::{Digest, search};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 
@@ -69,10 +68,8 @@ pub fn exclusive_symbols(object: &[u8]) -> Vec<String> {
         symbol.elf_symbol().st_bind() == object::elf::STB_GLOBAL && !is_shared
     });
     let names = defined.filter_map(|symbol| symbol.name().ok());
-    let mut names: Vec<String> = names
-        .filter(|name| memmem::find(name.as_bytes(), id).is_none())
-        .map(str::to_owned)
-        .collect();
+    let mut names: Vec<String> =
+        names.filter(|name| !search::contains(name.as_bytes(), id)).map(str::to_owned).collect();
     names.sort_unstable();
     names
 }

@@ -1,7 +1,6 @@
 //! The plain directives with which a source begins. Sources that share them share their headers.
 
-use cubuild_os::{Digest, Hasher};
-use memchr::memmem;
+use cubuild_os::{Digest, Hasher, search};
 
 use crate::cut::Cut;
 
@@ -94,7 +93,7 @@ impl Preamble {
 }
 
 fn has(text: &[u8], word: &str) -> bool {
-    memmem::find(text, word.as_bytes()).is_some()
+    search::contains(text, word)
 }
 
 fn without_mark(source: &[u8]) -> &[u8] {

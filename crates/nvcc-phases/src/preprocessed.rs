@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use cubuild_os::Digest;
-use memchr::memmem;
+use cubuild_os::{Digest, search};
 
 use crate::function_names;
 use crate::markers::{Kind, Marker, lines};
@@ -40,8 +39,7 @@ impl Preprocessed {
         let mut headers = Vec::new();
         let mut code = Vec::with_capacity(text.len());
         let (mut layout, mut is_by_clang) = (Layout::default(), false);
-        let assert = memmem::Finder::new(ASSERT);
-        let has_assert = assert.find(text).is_some();
+        let has_assert = search::contains(text, ASSERT);
         for line in lines(text) {
             // What seems to be a raw string may be none, and no header must be missed.
             let entered =
@@ -58,13 +56,13 @@ impl Preprocessed {
                 Kind::Code | Kind::Quoted => {
                     layout.describe_next_line(&mut code);
                     code.extend_from_slice(line.bytes);
-                    if has_assert && assert.find(line.bytes).is_some() {
+                    if has_assert && search::contains(line.bytes, ASSERT) {
                         code.extend(layout.marker.iter().flat_map(|file| file.path().into_bytes()));
                     }
                 }
             }
         }
-        let built_ins: Vec<usize> = memmem::find_iter(&code, b"__builtin_").collect();
+        let built_ins: Vec<usize> = search::find_all(&code, b"__builtin_").collect();
         let rests = || built_ins.iter().map(|at| &code[*at..]);
         let is_any = |rest: &[u8], names: [&str; 2]| {
             names.iter().any(|name| rest.starts_with(name.as_bytes()))
@@ -121,7 +119,7 @@ impl Preprocessed {
 
     /// Whether generated code has names that are made from positions in the preprocessed file.
     pub fn shows_positions(output: &[u8]) -> bool {
-        memmem::find(output, b"__cuda_local_var_").is_some()
+        search::contains(output, b"__cuda_local_var_")
     }
 }
 

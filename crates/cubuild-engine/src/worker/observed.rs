@@ -7,7 +7,7 @@
 use std::path::Path;
 
 use cubuild_observe::{Access, Report};
-use cubuild_os::{Digest, FileKind, Stamp, is_same_file, path_text};
+use cubuild_os::{Digest, FileKind, Stamp, is_same_file, path_text, search};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::workplace::Workplace;
@@ -276,7 +276,7 @@ impl Observation<'_> {
             let stamp = Stamp::of(path).filter(|stamp| !self.files().changed_since(*stamp, start));
             stamp.is_none() || stamp != self.files().stamp(path)
         };
-        let may_have_once = |text: &[u8]| memchr::memmem::find(text, b"once").is_some();
+        let may_have_once = |text: &[u8]| search::contains(text, b"once");
         for (digest, paths) in by_digest.into_iter().filter(|(_, paths)| paths.len() > 1) {
             if self.place.scan("once", &paths[0], digest, may_have_once) != Some(false) {
                 facts.extend(

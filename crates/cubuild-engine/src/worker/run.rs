@@ -7,9 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cubuild_observe::{Report, Watch};
-use cubuild_os::{Exit, Process, Stamp};
+use cubuild_os::{Exit, Process, Stamp, search};
 use cuda_model::{BuildError, Environment};
-use memchr::memmem;
 
 use super::observed::Observation;
 use super::outputs;
@@ -166,7 +165,7 @@ impl Run<'_> {
             }
             let (summary, headers) = format.summarize(&bytes, &place.roots);
             result.summaries.push(summary);
-            result.depends_on_output_path |= memmem::find(&bytes, ASIDE_DIR.as_bytes()).is_some();
+            result.depends_on_output_path |= search::contains(&bytes, ASIDE_DIR);
             if self.command.header_list == HeaderList::InOutput && !headers.is_empty() {
                 result.headers = Some(headers);
             }

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
-use cubuild_os::Stamp;
+use cubuild_os::{Stamp, search};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, SegmentFlags};
 
@@ -61,7 +61,7 @@ fn takes_path(number: u32) -> bool {
 
 #[cfg(target_arch = "x86_64")]
 fn has_calls(code: &[u8]) -> bool {
-    memchr::memmem::find_iter(code, b"\x0f\x05").any(|at| {
+    search::find_all(code, b"\x0f\x05").any(|at| {
         let before = &code[at.saturating_sub(REACH)..at];
         if is_an_operand(before, &code[at + 2..]) {
             return false;
@@ -73,7 +73,7 @@ fn has_calls(code: &[u8]) -> bool {
             _ => None,
         });
         // A function for any call moves its first argument to `rax`, and its second to `rdi`.
-        let has_move = |bytes: &[u8; 2]| memchr::memmem::find(before, bytes).is_some();
+        let has_move = |bytes: &[u8; 2]| search::contains(before, bytes);
         number.map_or(has_move(b"\x89\xf8") && has_move(b"\x89\xf7"), |number| {
             takes_path(number.into())
         })

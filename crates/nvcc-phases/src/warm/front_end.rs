@@ -1,7 +1,6 @@
 //! One run of a front end, as a command with aliases for the names of its files.
 
-use cubuild_os::Digest;
-use memchr::memmem;
+use cubuild_os::{Digest, search};
 
 use super::stand_in::{self, ALIAS};
 use super::{rest, text};
@@ -276,5 +275,5 @@ impl Names {
 }
 
 fn has_alias(text: &[u8]) -> bool {
-    memmem::find(text, ALIAS.as_bytes()).is_some()
+    search::contains(text, ALIAS)
 }

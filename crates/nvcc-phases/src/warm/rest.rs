@@ -6,7 +6,7 @@
 //! source leave it without cuts, `__INCLUDE_LEVEL__` is made an error, and `__BASE_FILE__` leaves an
 //! alias in the output. That output is then given the markers that GCC would have written.
 
-use memchr::memmem;
+use cubuild_os::search;
 
 use crate::markers::{Kind, Marker, lines};
 use crate::preamble::Preamble;
@@ -90,7 +90,7 @@ impl Restored<'_> {
     /// Adds what GCC wrote for the rest. Its first move starts from `first_line`, and is made anew.
     fn add_rest(&mut self, output: &[u8], first_line: usize) -> Option<()> {
         let start = format!("\n# {first_line} \"{}\"\n", self.name);
-        let rest = &output[memmem::find(output, start.as_bytes())? + start.len()..];
+        let rest = &output[search::find(output, &start)? + start.len()..];
         let newlines = rest.iter().take_while(|byte| **byte == b'\n').count();
         let next = rest[newlines..].split(|byte| *byte == b'\n').next().and_then(Marker::parse);
         let moved = match next.filter(|marker| marker.name == self.name.as_bytes()) {

@@ -5,7 +5,7 @@
 //! a stand-in of the same length, and the real id is put into the output of each fork. The names stand
 //! there as text, and byte by byte in the arrays from which the device link learns what the host uses.
 
-use memchr::memmem;
+use cubuild_os::search;
 
 use crate::markers::replace;
 use crate::module_id::ID_LENGTH;
@@ -26,7 +26,7 @@ pub(super) fn restore(text: &[u8], module_id: &str) -> Vec<u8> {
 
 /// Whether an array in `text` spells an alias.
 pub(super) fn is_spelled_in(text: &[u8]) -> bool {
-    memmem::find(text, &byte_by_byte(ALIAS).into_bytes()).is_some()
+    search::contains(text, byte_by_byte(ALIAS))
 }
 
 fn byte_by_byte(name: &str) -> String {

@@ -4,7 +4,7 @@
 //!
 //! - A pruned text takes the place of the preprocessor's, so all later keys are made of what the tools
 //!   really read. Whether a text is pruned depends only on itself and on the flags, so an object is the
-//!   same in every build.
+//!   same in every build by one program.
 //! - cudafe++ reads that text without the bodies that only the host compiler needs (`host_bodies`).
 //! - A source is not pruned under a flag that makes unused code count, nor if it may be a build system's
 //!   check, for which an error in a header is an answer.
@@ -19,6 +19,7 @@ pub(crate) mod source;
 mod tests;
 
 use cubuild_engine::{OutputFormat, Summary, Workplace};
+use cubuild_os::IS_OPTIMIZED;
 use cuda_model::BuildError;
 use cxx_prune::{Decline, Options, Pruned, Reader};
 use nvcc_phases::{Phase, Tool};
@@ -34,6 +35,9 @@ const LEAST_LOSS_OF_CUDA: usize = 100_000;
 
 /// No text has more tokens than one for so many of its bytes, or hardly so.
 const BYTES_PER_TOKEN: usize = 4;
+
+/// Unless cubuild itself is optimised, pruning takes so long that only a text like torch's makes up for it.
+const FEWEST_BYTES_UNOPTIMIZED: usize = 15_000_000;
 
 /// What is in the paths of the programs with which CMake, Meson and Autoconf try a compiler.
 const PATHS_OF_CHECKS: [&str; 4] = ["/CMakeScratch/", "/CMakeTmp/", "/meson-private/", "conftest."];
@@ -85,7 +89,7 @@ pub(crate) async fn of_phase(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<S
 
 /// All that decides over the pruning of a preprocessor's text, besides that text.
 pub(crate) fn setting(pipeline: &Pipeline<'_>, phase: &Phase) -> String {
-    format!("{:?}", options(pipeline, phase))
+    format!("{:?} {IS_OPTIMIZED}", options(pipeline, phase))
 }
 
 /// Why the results and the messages of a compile cannot stand, if it was pruned.
@@ -167,7 +171,8 @@ impl Task {
         objection: impl FnOnce(&Pruned) -> Option<&'static str>,
     ) -> Result<Outcome, BuildError> {
         let text = place.read(&self.path)?;
-        if text.len() / BYTES_PER_TOKEN < self.options.least_loss {
+        let is_too_slow = !IS_OPTIMIZED && !self.is_eager && text.len() < FEWEST_BYTES_UNOPTIMIZED;
+        if is_too_slow || text.len() / BYTES_PER_TOKEN < self.options.least_loss {
             return Ok(Outcome::TooShort);
         }
         let origin_of = |name: &[u8], is_system| {

@@ -5,9 +5,9 @@
 //! is in question that GCC gives only for a source. Code that can see its columns is not pruned.
 
 use cubuild_engine::{Command, HeaderList, Output, RunResult};
+use cubuild_os::search;
 use cuda_model::Language;
 use cxx_prune::{Options, Pruned, Reader};
-use memchr::memmem;
 use nvcc_phases::{Driver, PathUse, path_use};
 
 use super::{Task, flags};
@@ -105,7 +105,7 @@ fn compiling(compile: &Command, source: usize, text: &str) -> Command {
 }
 
 fn objection(pruned: &Pruned, warns_of_indentation: bool) -> Option<&'static str> {
-    let has = |word: &str| memmem::find(&pruned.text, word.as_bytes()).is_some();
+    let has = |word: &str| search::contains(&pruned.text, word);
     if has(OF_CLANG) {
         Some("its compiler is not GCC")
     } else if SEES_COLUMNS.into_iter().any(has) {

@@ -11,7 +11,7 @@
 mod tests;
 
 use cubuild_engine::{Command, RunResult, Workplace};
-use memchr::memmem;
+use cubuild_os::search;
 use nvcc_phases::Phase;
 
 use crate::pipeline::Pipeline;
@@ -76,20 +76,20 @@ pub(crate) async fn assemble(
 }
 
 fn is_worth_threads(ptx: &[u8], shortest: usize) -> bool {
-    let version = memmem::find(ptx, b"\n.version ").and_then(|at| {
+    let version = search::find(ptx, b"\n.version ").and_then(|at| {
         let major = ptx[at..].split(|byte| b" .".contains(byte)).nth(2)?;
         str::from_utf8(major).ok()?.parse().ok()
     });
     ptx.len() >= shortest
         && version >= Some(OLDEST_VERSION)
-        && memmem::find_iter(ptx, b".entry ").nth(1).is_some()
+        && search::find_all(ptx, b".entry ").nth(1).is_some()
 }
 
 /// The cubin as it would be if ptxas had not had so many `threads`.
 fn with_fewest_threads(mut cubin: Vec<u8>, threads: usize) -> Vec<u8> {
     let [old, new] = [threads, FEWEST_THREADS].map(|count| format!(" {OPTION} {count} "));
     // The note stands before the code and the data.
-    if let Some(at) = memmem::find(&cubin, old.as_bytes()) {
+    if let Some(at) = search::find(&cubin, old) {
         cubin[at..at + new.len()].copy_from_slice(new.as_bytes());
     }
     cubin
