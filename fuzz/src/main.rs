@@ -127,7 +127,7 @@ fn source(bytes: &[u8]) {
     ArchUses::scan(bytes).escapes();
     let text = String::from_utf8_lossy(bytes);
     drop((
-        Preprocessed::read(bytes),
+        Preprocessed::read(bytes, &str::to_owned),
         nvcc_phases::reached_built_ins(&text),
         nvcc_phases::Probe::new(&[None]).digests(&text),
     ));

@@ -61,6 +61,7 @@ impl Sandbox {
             "CUBUILD_EMULATE",
             "CUBUILD_EMULATE_CORES",
             "CUBUILD_EMULATE_SEED",
+            "CUBUILD_HIDE_PATHS",
             "CUBUILD_JOBS",
             "CUBUILD_VERIFY",
             "CUBUILD_OFFLINE",
@@ -250,6 +251,13 @@ impl Run {
     pub fn has(self, text: &str) -> Self {
         assert!(self.text.contains(text), "expected `{text}` in:\n{}", self.text);
         self
+    }
+
+    /// Asserts that `--explain` calls this front end a fork, of a server that it has found or has started.
+    #[track_caller]
+    pub fn forked(self, front_end: &str) -> Self {
+        let is_first = self.text.contains(&format!("{front_end} reads the shared headers"));
+        if is_first { self } else { self.has(&format!("{front_end} starts warm")) }
     }
 
     /// Asserts that it did not print `text`.

@@ -139,9 +139,9 @@ fn torch(machine: &Sandbox) {
     machine.sh("cubuild new --template torch ops").ok();
     machine.sh("pip wheel -v --no-deps -w out ./ops").ok().lacks("warning: ops/");
     machine.sh("uv venv user && uv pip install -p user out/*.whl").ok();
-    let module = "user/lib/*/site-packages/ops/_core.abi3.so";
-    machine.sh(&format!("ldd {module}")).ok().has("torch/lib/libc10.so").lacks("not found");
-    machine.sh(&format!("strings {module}")).ok().has("\nc10/").lacks("site-packages");
+    let module = "user/lib/*/site-packages/ops/_core.so";
+    machine.sh(&format!("ldd {module}")).ok().has("torch/lib/libtorch_cpu.so").lacks("not found");
+    machine.sh(&format!("strings {module}")).ok().has("torch/csrc/stable/").lacks("site-packages");
     let call = "x = torch.empty(3, device=\"meta\"); print(ops.muladd(x, x, 1).shape)";
     machine.sh(&format!("user/bin/python -c 'import ops, torch; {call}'")).ok().has("Size([3])");
 }

@@ -122,6 +122,14 @@ impl Direct {
         self
     }
 
+    /// Whether the commands of another build system get flags that keep their directories out of `__FILE__`
+    /// and of the host's debug information. A plan has an option of its own for that.
+    #[must_use]
+    pub fn hide_paths(mut self, on: bool) -> Self {
+        self.fast_path.hide_paths = on;
+        self
+    }
+
     /// Switches one shortcut off.
     #[must_use]
     pub fn without(mut self, shortcut: Shortcut) -> Self {

@@ -7,7 +7,7 @@ use cubuild::toolchain::Query;
 use crate::args::Exec;
 use crate::error::Error;
 use crate::foreground;
-use crate::launch::{EXPLAIN_VARIABLE, JOBS_VARIABLE, VERIFY_VARIABLE};
+use crate::launch::{EXPLAIN_VARIABLE, HIDE_PATHS_VARIABLE, JOBS_VARIABLE, VERIFY_VARIABLE};
 use crate::session::{Session, given};
 
 /// The closing line names no more reasons than this.
@@ -22,6 +22,7 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
         (JOBS_VARIABLE, exec.jobs.map(|jobs| jobs.to_string())),
         (EXPLAIN_VARIABLE, exec.explain.then(|| "1".to_owned())),
         (VERIFY_VARIABLE, exec.verify.then(|| "1".to_owned())),
+        (HIDE_PATHS_VARIABLE, exec.hide_paths.then(|| "1".to_owned())),
         ("CUBUILD_KEEP_WARM", exec.keep_warm.then(|| "1".to_owned())),
     ];
     for (name, value) in settings {
@@ -34,7 +35,15 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
     let mut command = std::process::Command::new(&exec.command[0]);
     command.args(&exec.command[1..]).env_clear().envs(interception.environment().iter());
     let status = foreground::run(&mut command).map_err(BuildError::io("run", &exec.command[0]))?;
-    tell!("cubuild: {}", summary(&interception.finish()));
+    let tally = interception.finish();
+    if tally.missed_for_paths > 0 {
+        tell!(
+            "note: {} of the compiles missed the cache only for the paths of another checkout or \
+             environment; give `exec --hide-paths` in both places",
+            tally.missed_for_paths
+        );
+    }
+    tell!("cubuild: {}", summary(&tally));
     Ok(foreground::end_as(status))
 }
 
@@ -59,11 +68,14 @@ fn summary(tally: &Tally) -> String {
     if tally.remote_hits > 0 {
         found += &format!(" ({} remote)", tally.remote_hits);
     }
-    let compiled = match (compiles, hits) {
+    let mut compiled = match (compiles, hits) {
         (0, _) => "nothing was compiled".to_owned(),
         (_, 0) => found,
         _ => format!("{found}, which saved {} of compiler time", tally.saved()),
     };
+    if tally.hits_by_phases > 0 {
+        compiled += &format!("; for {} more, no compiler ran", tally.hits_by_phases);
+    }
     let mut reasons = tally.reasons();
     if reasons.len() > MOST_NAMED_REASONS {
         reasons.splice(MOST_NAMED_REASONS.., ["`cubuild cache stats` has the rest".to_owned()]);

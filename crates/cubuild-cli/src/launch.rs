@@ -20,6 +20,8 @@ pub(crate) const EXPLAIN_VARIABLE: &str = "CUBUILD_EXPLAIN";
 
 pub(crate) const VERIFY_VARIABLE: &str = "CUBUILD_VERIFY";
 
+pub(crate) const HIDE_PATHS_VARIABLE: &str = "CUBUILD_HIDE_PATHS";
+
 pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Error> {
     let mut events = |event| match event {
         Event::Explained { text, .. } if explains(session) => tell!("cubuild: {text}"),
@@ -60,6 +62,7 @@ fn direct(session: &Session) -> Result<Direct, Error> {
     let verify = session.env.switch(VERIFY_VARIABLE).unwrap_or(false);
     let direct = Config::new(session.env.clone()).direct()?;
     let direct = direct.cancel(session.cancel_unless_ignored()).verify(verify);
+    let direct = direct.hide_paths(session.env.switch(HIDE_PATHS_VARIABLE).unwrap_or(false));
     let direct = given(direct, session.jobserver.clone(), Direct::jobserver);
     Ok(given(direct, jobs(session)?, Direct::jobs))
 }

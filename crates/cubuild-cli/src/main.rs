@@ -84,7 +84,7 @@ fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
         Command::CheckBudget { args } => {
             cubuild::check_budget(&args)?.iter().for_each(|text| tell!("warning: {text}"))
         }
-        Command::Install { prefix, options } => build::install(session, &options, &prefix)?,
+        Command::Install(install) => build::install(session, &install)?,
         Command::Fetch { update, options } => fetch::fetch(session, &options, update)?,
         Command::Generate { what, options } => generate::generate(session, &options, &what)?,
         Command::Plan { options } => {

@@ -1,7 +1,7 @@
 //! The place of a command's result in the cache.
 
 use crate::command::Command;
-use crate::roots::RootSet;
+use crate::root_set::RootSet;
 use crate::run_result::RunResult;
 
 /// All that is given to a command, and so decides under which digest its result is cached.
@@ -41,6 +41,15 @@ pub struct Storage {
     pub ties: RootSet,
     /// Whether it replaces earlier results under this key, instead of joining them.
     pub replaces: bool,
+}
+
+/// Why the cache has no result for a key.
+#[derive(Debug, Clone, Default)]
+pub struct Miss {
+    /// The reason, for `--explain`.
+    pub cause: String,
+    /// Whether it has one that would serve if it were not tied to the places of its roots.
+    pub is_for_paths: bool,
 }
 
 impl CacheKey {

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use cubuild_os::{Digest, FileKind};
 
+use crate::root_set::is_name_of_root;
+use crate::roots::Roots;
+
 /// The variables along which programs and libraries are searched for.
 pub(crate) const PROGRAM_PATH: &str = "PATH";
 pub(crate) const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
@@ -173,8 +176,37 @@ impl Group {
         })
     }
 
-    /// Replaces each absolute path in the group by what `rename` makes of it, for use elsewhere.
-    pub(crate) fn relocate(&mut self, rename: impl Fn(&str) -> String) {
+    /// `groups` with the names of the roots in place of their paths, for use elsewhere.
+    ///
+    /// A fact about a root itself becomes a group of its own, in which it has an empty name.
+    pub(crate) fn hide_roots(mut groups: Vec<Self>, roots: &Roots) -> Vec<Self> {
+        for (_, dir) in roots.dirs() {
+            let Some((parent, own_name)) = dir.rsplit_once('/') else { continue };
+            let beside = groups.iter_mut().filter(|group| group.dir == parent);
+            let own =
+                beside.flat_map(|group| group.facts.extract_if(.., |(name, _)| name == own_name));
+            let facts: Vec<_> = own.map(|(_, fact)| (String::new(), fact)).collect();
+            groups.push(Self { dir: dir.to_owned(), facts });
+        }
+        groups.retain(|group| !group.facts.is_empty());
+        groups
+            .iter_mut()
+            .for_each(|group| group.relocate(|path| roots.hide_path(path).into_owned()));
+        groups
+    }
+
+    /// Undoes [`hide_roots`](Self::hide_roots), for the places that the roots have here.
+    pub(crate) fn restore_roots(&mut self, roots: &Roots) {
+        let is_root = self.dir.chars().all(is_name_of_root)
+            && self.facts.iter().all(|(name, _)| name.is_empty());
+        self.relocate(|path| roots.restore(path));
+        if is_root && let Some((parent, own_name)) = self.dir.rsplit_once('/') {
+            self.facts.iter_mut().for_each(|(name, _)| own_name.clone_into(name));
+            self.dir = parent.to_owned();
+        }
+    }
+
+    fn relocate(&mut self, rename: impl Fn(&str) -> String) {
         self.dir = rename(&self.dir);
         for (_, fact) in &mut self.facts {
             match fact {

@@ -11,11 +11,12 @@ use cuda_model::{Action, Dependencies, Environment, Layout, Reason};
 use crate::cache_key::CacheKey;
 use crate::command::{Variables, declared_inputs};
 use crate::footprint::{LIBRARY_PATH, PROGRAM_PATH};
-use crate::roots::{RootSet, Roots};
+use crate::root_set::RootSet;
+use crate::roots::Roots;
 
 /// Raise this whenever a key or a footprint comes to mean something else, or a fault has been mended
 /// that may have put wrong results into caches.
-pub const RULES: &str = "cubuild key rules 6";
+pub const RULES: &str = "cubuild key rules 7";
 
 /// The digest of each part of a command, so that a difference can be named.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -153,7 +154,8 @@ mod tests {
     };
 
     use super::{Key, Keys};
-    use crate::roots::{Root, RootSet, Roots};
+    use crate::root_set::{Root, RootSet};
+    use crate::roots::Roots;
     use crate::{CacheKey, Command};
 
     type Change = fn(&mut Action);

@@ -45,6 +45,7 @@ mod mutex;
 mod output;
 mod peers;
 mod pool;
+mod root_set;
 mod roots;
 mod run_result;
 mod settings;
@@ -57,7 +58,7 @@ pub use build::{ActionReport, build, private_dir_beside, run_once};
 pub use cache::{
     Cache, CacheStats, RemoteStats, RemoteStore, Repetition, Unavailable, seal, unseal,
 };
-pub use cache_key::{CacheKey, Reach, Storage};
+pub use cache_key::{CacheKey, Miss, Reach, Storage};
 pub use command::{Command, HeaderList, Hints, Input, Kind, Variables, declared_inputs};
 pub use evidence::Evidence;
 pub use expansion::{
@@ -71,7 +72,8 @@ pub use last_inputs::{LastInputs, discovered_inputs, variables_read};
 pub use look_ahead::LookAhead;
 pub use output::{ListedHeader, Move, Output, OutputFormat, ReadSeek, Summary};
 pub use peers::Peers;
-pub use roots::{Root, RootSet, Roots, is_within};
+pub use root_set::{Root, RootSet};
+pub use roots::{Roots, is_within};
 pub use run_result::{RunResult, RunnerFailure};
 pub use settings::{Messages, Settings};
 pub use strategy::{Plain, Strategy};

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use cubuild_os::Digest;
 
-use crate::roots::{RootSet, Roots};
+use crate::root_set::RootSet;
+use crate::roots::Roots;
 
 /// The folder of an action's private directory in which its outputs are written, to be renamed.
 pub(crate) const ASIDE_DIR: &str = "cubuild-aside";
@@ -25,6 +26,8 @@ pub struct Output {
     pub optional: bool,
     /// Whether a [`Summary`] of it is wanted. That needs a format.
     pub summarized: bool,
+    /// Whether it is text whose paths only name files, so that the cache may move them with the roots.
+    pub is_relocatable: bool,
 }
 
 /// What is known of one kind of file.
@@ -50,7 +53,7 @@ impl<T: Read + Seek> ReadSeek for T {}
 /// What later commands need to know of an output. It is cached with the result.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Summary {
-    /// The digest of its contents.
+    /// The digest of its contents. For source, the roots go by name in its line markers.
     pub digest: Digest,
     /// For source, the digest without line numbers and file names, unless the code can see them.
     pub loose_digest: Option<Digest>,
@@ -86,7 +89,13 @@ pub struct Move {
 impl Output {
     /// An output of no known format that must be written.
     pub fn new(path: impl Into<String>) -> Self {
-        Self { path: path.into(), format: None, optional: false, summarized: false }
+        Self {
+            path: path.into(),
+            format: None,
+            optional: false,
+            summarized: false,
+            is_relocatable: false,
+        }
     }
 
     /// The same output with its summary wanted.

@@ -5,33 +5,14 @@
 
 use std::borrow::Cow;
 
-use cubuild_os::search;
+use cubuild_os::{Digest, Hasher, search};
+use cuda_model::internal::unique;
 use cuda_model::{ActionGraph, FilePath, Layout};
 
-/// A directory that is known by name. Its number is the control character that stands for it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Root {
-    /// The graph's root, in which its commands run.
-    Checkout = 1,
-    /// The build directory.
-    Build,
-    /// The root of the toolkit.
-    Toolkit,
-    /// The prefix in which the host compiler is installed.
-    HostCompiler,
-    /// The private directory of the action at hand.
-    Work,
-    /// The top of the source tree, if that lies outside the graph's root.
-    Sources,
-}
+use crate::root_set::{Root, RootSet, is_name_of_root};
 
-/// Some of the roots.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct RootSet {
-    bits: u8,
-}
-
-cubuild_os::stored!(RootSet { bits });
+/// What is in the path of each Python package, whose environment may lie anywhere, even in a checkout.
+const OF_PYTHON_PACKAGES: [&str; 2] = ["/site-packages/", "/dist-packages/"];
 
 /// Where the roots lie in this build.
 #[derive(Debug, Clone, Default)]
@@ -49,13 +30,15 @@ struct Spelling {
 
 /// What may stand before a path in one argument. After anything else, such as `-DDATA=`, a path is
 /// text that may reach the program.
-const BEFORE_PATH: [&str; 14] = [
+const BEFORE_PATH: [&str; 16] = [
     "-I",
     "-iquote",
     "\"-I",
     "-L",
     "@",
+    "-isystem=",
     "-isystem",
+    "-idirafter",
     "--sysroot=",
     "--cuda-path=",
     "--options-file=",
@@ -66,56 +49,8 @@ const BEFORE_PATH: [&str; 14] = [
     "/Tc",
 ];
 
-impl Root {
-    const ALL: [Self; 6] =
-        [Self::Checkout, Self::Build, Self::Toolkit, Self::HostCompiler, Self::Work, Self::Sources];
-
-    fn name(self) -> char {
-        char::from(self as u8)
-    }
-}
-
-impl RootSet {
-    /// Every root.
-    pub const ALL: Self = Self { bits: u8::MAX };
-
-    /// These roots.
-    pub fn of(roots: &[Root]) -> Self {
-        Self { bits: roots.iter().fold(0, |bits, root| bits | 1 << *root as u8) }
-    }
-
-    /// Whether `root` is one of them.
-    pub fn contains(self, root: Root) -> bool {
-        self.bits & 1 << root as u8 != 0
-    }
-
-    /// Whether it has none.
-    pub fn is_empty(self) -> bool {
-        self.bits == 0
-    }
-}
-
-impl std::ops::BitOr for RootSet {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self { bits: self.bits | other.bits }
-    }
-}
-
-impl std::ops::BitAnd for RootSet {
-    type Output = Self;
-
-    fn bitand(self, other: Self) -> Self {
-        Self { bits: self.bits & other.bits }
-    }
-}
-
-impl std::ops::BitOrAssign for RootSet {
-    fn bitor_assign(&mut self, other: Self) {
-        *self = *self | other;
-    }
-}
+/// A driver hands the rest of such an argument to another compiler.
+const PASSED_ON: &str = "-Xcompiler=";
 
 impl Roots {
     pub(crate) const NONE: Self = Self { spellings: Vec::new() };
@@ -135,6 +70,42 @@ impl Roots {
             if let Some(dir) = dir.filter(|dir| !["", "/", "/usr"].contains(dir)) {
                 roots.add(root, dir, layout);
             }
+        }
+        roots
+    }
+
+    /// These roots and the include directories `dirs` of a compile, as far as those may lie elsewhere.
+    ///
+    /// A file below a root is looked for below that root's other place. That is right only if the compiler
+    /// got to it by that root. So a directory is left out if it overlaps another way to the same files:
+    /// another include directory, one in the `variables`, the system's, or a compiler's own.
+    pub(crate) fn with_headers(
+        &self,
+        dirs: &[String],
+        variables: &[&str],
+        layout: &Layout,
+    ) -> Self {
+        let absolute = |dir: &str| layout.absolute(&FilePath::new(dir));
+        let listed = variables.iter().flat_map(|value| value.split(':')).map(absolute);
+        let (listed, named): (Vec<_>, Vec<_>) =
+            (listed.collect(), dirs.iter().map(|dir| absolute(dir)).collect());
+        let stands_alone = |dir: &&str| {
+            let is_package = OF_PYTHON_PACKAGES.iter().any(|part| dir.contains(part));
+            let is_apart = match self.holding(dir) {
+                None => is_package || !is_within(dir, "/usr"),
+                Some(Root::Checkout | Root::Sources) => is_package,
+                Some(_) => false,
+            };
+            is_apart
+                && absolute(dir) == *dir
+                && !self.lie_below(dir)
+                && !listed.iter().any(|other| is_within(dir, other) || is_within(other, dir))
+                && !named.iter().any(|other| other != dir && is_within(dir, other))
+        };
+        let dirs = unique(dirs.iter().map(|dir| dir.trim_end_matches('/')).filter(stands_alone));
+        let mut roots = self.clone();
+        for (root, dir) in Root::all().filter(|root| RootSet::HEADERS.contains(*root)).zip(dirs) {
+            roots.add(root, dir, layout);
         }
         roots
     }
@@ -184,8 +155,10 @@ impl Roots {
         {
             return argument.replace(&work.path, &Root::Work.name().to_string()).into();
         }
-        let option = BEFORE_PATH.into_iter().find(|option| argument.starts_with(option));
-        let (option, path) = argument.split_at(option.map_or(0, str::len));
+        let flag = argument.strip_prefix(PASSED_ON).unwrap_or(argument);
+        let option = BEFORE_PATH.into_iter().find(|option| flag.starts_with(option));
+        let start = option.map_or(0, |option| argument.len() - flag.len() + option.len());
+        let (option, path) = argument.split_at(start);
         let end = path.find('=').filter(|_| option.ends_with("prefix-map="));
         let (path, replacement) = path.split_at(end.unwrap_or(path.len()));
         match self.hide_path(path) {
@@ -196,36 +169,25 @@ impl Roots {
 
     /// Text for people, such as a warning, with a name for each root in it.
     pub(crate) fn hide_text(&self, text: &str) -> String {
-        self.spellings.iter().fold(text.to_owned(), |text, Spelling { root, path, .. }| {
-            let (mut hidden, mut from) = (String::with_capacity(text.len()), 0);
-            for (at, _) in text.match_indices(path.as_str()) {
-                let (before, after) = (&text[..at], &text.as_bytes()[at + path.len()..]);
-                let starts = !before
-                    .bytes()
-                    .next_back()
-                    .is_some_and(|byte| continues_name(byte) || byte == b'/')
-                    || before.ends_with("-I")
-                    || before.ends_with("-L");
-                if starts && ends_path(after) {
-                    hidden.push_str(&text[from..at]);
-                    hidden.push(root.name());
-                    from = at + path.len();
-                }
-            }
-            hidden + &text[from..]
-        })
+        self.spellings.iter().fold(text.to_owned(), |text, spelling| spelling.hide_in(text))
+    }
+
+    /// Text with a name for each absolute path of a root. Restoring it here gives the very same text.
+    pub fn hide_absolute_paths(&self, text: &str) -> String {
+        self.absolute_spellings().fold(text.to_owned(), |text, spelling| spelling.hide_in(text))
     }
 
     /// Text with the absolute path of each root in place of its name.
     pub(crate) fn restore(&self, text: &str) -> String {
         let mut restored = String::with_capacity(text.len() + 64);
-        for c in text.chars() {
-            match self.absolute_spellings().find(|spelling| spelling.root.name() == c) {
-                Some(spelling) => restored.push_str(&spelling.path),
-                None => restored.push(c),
+        let mut from = 0;
+        for (at, name) in text.char_indices().filter(|(_, c)| is_name_of_root(*c)) {
+            if let Some((_, dir)) = self.dirs().find(|(root, _)| root.name() == name) {
+                restored.extend([&text[from..at], dir]);
+                from = at + name.len_utf8();
             }
         }
-        restored
+        restored + &text[from..]
     }
 
     /// The roots whose paths occur in a file's contents.
@@ -237,8 +199,7 @@ impl Roots {
                 if spelling.absolute { ends_path(after) } else { after.starts_with(b"/") }
             })
         };
-        let mentioned = self.spellings.iter().filter(is_mentioned);
-        mentioned.fold(RootSet::default(), |set, spelling| set | RootSet::of(&[spelling.root]))
+        self.spellings.iter().filter(is_mentioned).map(|spelling| spelling.root).collect()
     }
 
     /// Where the roots in `set` lie, as a program can see it: relative to the project if inside it.
@@ -249,13 +210,27 @@ impl Roots {
             let spelling = self.spellings.iter().rfind(|spelling| spelling.root == root);
             spelling.map_or("", |spelling| spelling.path.as_str())
         };
-        Root::ALL.into_iter().filter(|root| set.contains(*root)).map(shortest).collect()
+        Root::all().filter(|root| set.contains(*root)).map(shortest).collect()
     }
 
     /// The innermost root that holds the file with this absolute path.
     pub fn holding(&self, path: &str) -> Option<Root> {
         let spelling = self.absolute_spellings().find(|spelling| is_within(path, &spelling.path));
         spelling.map(|spelling| spelling.root)
+    }
+
+    /// Each root with its absolute path.
+    pub fn dirs(&self) -> impl Iterator<Item = (Root, &str)> {
+        self.absolute_spellings().map(|spelling| (spelling.root, spelling.path.as_str()))
+    }
+
+    /// The digest of where they all lie.
+    pub(crate) fn digest(&self) -> Digest {
+        let mut hasher = Hasher::default();
+        for Spelling { root, path, .. } in &self.spellings {
+            hasher.add([root.number()]).add(path);
+        }
+        hasher.finish()
     }
 
     /// Whether `dir` is a root or holds one.
@@ -265,6 +240,25 @@ impl Roots {
 
     fn absolute_spellings(&self) -> impl Iterator<Item = &Spelling> {
         self.spellings.iter().filter(|spelling| spelling.absolute)
+    }
+}
+
+impl Spelling {
+    fn hide_in(&self, text: String) -> String {
+        let (mut hidden, mut from) = (String::new(), 0);
+        for at in search::find_all(text.as_bytes(), &self.path) {
+            let (before, after) = (&text[..at], &text.as_bytes()[at + self.path.len()..]);
+            let goes_on = |byte: u8| continues_name(byte) || byte == b'/';
+            let starts = !before.bytes().next_back().is_some_and(goes_on)
+                || before.ends_with("-I")
+                || before.ends_with("-L");
+            if starts && ends_path(after) {
+                hidden.push_str(&text[from..at]);
+                hidden.push(self.root.name());
+                from = at + self.path.len();
+            }
+        }
+        if from == 0 { text } else { hidden + &text[from..] }
     }
 }
 
@@ -303,6 +297,27 @@ mod tests {
         let text = "/a/k.cu(3): in '/a/build/release/gen/x.h', not /ab/k.cu or /x/a/k.cu";
         let moved = "/b/k.cu(3): in '/out/gen/x.h', not /ab/k.cu or /x/a/k.cu";
         assert_eq!(there.restore(&here.hide_text(text)), moved);
+    }
+
+    #[test]
+    fn an_include_directory_is_a_root_unless_its_files_can_be_reached_in_another_way() {
+        let named = |dirs: &str, variable: &str| {
+            let dirs: Vec<String> = dirs.split(' ').map(str::to_owned).collect();
+            let layout = Layout::new("/home/a", "/home/a/build");
+            let roots = roots("/home/a", "/home/a/build").with_headers(&dirs, &[variable], &layout);
+            let headers = roots.dirs().filter(|(root, _)| RootSet::HEADERS.contains(*root));
+            headers.map(|(_, dir)| dir).collect::<Vec<_>>().join(" ")
+        };
+        let package = "/home/a/.venv/site-packages/p/include";
+        assert_eq!(
+            named(&format!("/env/in/api /env/in/ {package}"), "/x"),
+            format!("{package} /env/in")
+        );
+        assert_eq!(
+            named("/usr/include/e /home/a/in in /opt/cuda/in /home /e/../in /e/./in", "/x"),
+            ""
+        );
+        assert_eq!(named(&format!(". {package} /env/in"), "/x:/env"), "");
     }
 
     #[test]

@@ -15,6 +15,7 @@ use cuda_model::{
 use nvcc_phases::{Depfile, Driver};
 
 use crate::command_line::{CommandLine, SourceCompile};
+use crate::hidden_paths;
 use crate::small_sources::SmallSources;
 use crate::tally::Tally;
 
@@ -67,6 +68,16 @@ impl Compiles {
         Self { line, graph, source_root }
     }
 
+    /// Adds the flags that keep the paths of this machine out of the outputs.
+    pub(crate) fn hide_paths(&mut self) {
+        for (number, compile) in self.line.compiles.iter().enumerate() {
+            let flags =
+                hidden_paths::flags(&compile.args, &self.graph, self.source_root.as_deref());
+            let end = compile.args.len();
+            self.graph.actions[number].args.splice(end..end, flags);
+        }
+    }
+
     /// The command that must follow the compiles, if they are to be linked.
     pub(crate) fn link(&self) -> Option<&[String]> {
         self.line.link.as_ref().map(|link| &link.args[..])
@@ -95,14 +106,29 @@ impl Compiles {
         let remote_hits =
             || settings.cache.as_ref()?.remote_stats().map(|stats| stats.compiles as u64);
         let (old_files, earlier_hits) = (self.files_of_later_sources(), remote_hits().unwrap_or(0));
-        let mut busy = Duration::ZERO;
+        let (mut busy, mut compiled, mut missed_for_paths) = (Duration::ZERO, BTreeSet::new(), 0);
         let mut reports = run_once(&self.graph, &settings, &fast_path, &mut |event| {
-            if let Event::Span(span) = &event {
-                busy += span.duration;
+            match &event {
+                Event::Span(span) => {
+                    busy += span.duration;
+                    compiled
+                        .extend(cuda_fast_path::is_compiler(&span.phase).then_some(span.action));
+                }
+                Event::MissedForPaths { .. } if !fast_path.hide_paths => missed_for_paths += 1,
+                _ => {}
             }
             events(event);
         })?;
         let mut tally = Tally::of_compiles(&reports, remote_hits().unwrap_or(0) - earlier_hits);
+        tally.missed_for_paths = missed_for_paths;
+        for (action, report) in reports.iter().enumerate() {
+            if report.cached.is_some() {
+                let text = format!("{} comes from the cache", self.line.compiles[action].source);
+                events(Event::Explained { action, text });
+            } else if report.code == 0 && !compiled.contains(&action) {
+                tally.hits_by_phases += 1;
+            }
+        }
         let small = self.size_of_c_source().and_then(|bytes| SmallSources::of_compile(bytes, busy));
         tally.small_sources = small.filter(|_| tally.misses > 0).unwrap_or_default();
         let failed = reports.iter().position(|report| report.code != 0);

@@ -76,8 +76,11 @@ pub fn launch_lazily<E: From<BuildError>>(
         None => Err("a path is not UTF-8".to_owned()),
     };
     let launched = match compiles {
-        Ok(compiles) => {
+        Ok(mut compiles) => {
             let (settings, fast_path) = make_direct()?.into_parts();
+            if fast_path.hide_paths {
+                compiles.hide_paths();
+            }
             let cancel = settings.cancel.clone();
             match compiles.run(settings, fast_path, has_terminal, events) {
                 _ if cancel.is_cancelled() => return Err(BuildError::Cancelled.into()),

@@ -21,6 +21,7 @@
 mod command_line;
 mod compiles;
 mod entry;
+mod hidden_paths;
 mod interception;
 mod link;
 mod reading;

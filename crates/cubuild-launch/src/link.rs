@@ -38,9 +38,10 @@ pub(crate) fn with_link_time_optimizer(
     Some(command(&[args, &flags].concat(), &env, dir))
 }
 
-/// The program `args[0]` in `dir`, with exactly the variables of `env`.
+/// The program `args[0]` in `dir`, with the variables of `env` and what a linker needs besides.
 pub(crate) fn command(args: &[impl AsRef<OsStr>], env: &Environment, dir: &Path) -> Command {
     let mut command = Command::new(args.first().map_or(OsStr::new(""), AsRef::as_ref));
+    let env = cuda_toolchain::internal::with_driver_stubs(env);
     command.args(args.iter().skip(1)).current_dir(dir).env_clear().envs(env.iter());
     command
 }

@@ -32,6 +32,10 @@ pub struct Tally {
     pub remote_hits: u64,
     /// How many were compiled, with success or not.
     pub misses: u64,
+    /// For how many of those no compiler ran, since all that follows the preprocessor came from the cache.
+    pub hits_by_phases: u64,
+    /// How many of the misses would have been hits if both compiles had hidden their paths.
+    pub missed_for_paths: u64,
     saved_seconds: f64,
     /// How many commands ran as they were, by the reason for that.
     passed_through: BTreeMap<String, u64>,
@@ -89,6 +93,8 @@ impl Tally {
         sum.hits = sum.hits.saturating_add(self.hits);
         sum.remote_hits = sum.remote_hits.saturating_add(self.remote_hits);
         sum.misses = sum.misses.saturating_add(self.misses);
+        sum.hits_by_phases = sum.hits_by_phases.saturating_add(self.hits_by_phases);
+        sum.missed_for_paths = sum.missed_for_paths.saturating_add(self.missed_for_paths);
         sum.saved_seconds += self.saved_seconds;
         sum.small_sources.add(self.small_sources);
         for (reason, count) in &self.passed_through {

@@ -10,7 +10,8 @@ use nvcc_phases::{Driver, Invocation, PathUse};
 
 use crate::context::CompileContext;
 use crate::format::Format;
-use crate::layers::portable::{self, Exposure, IdSource, Transfer};
+use crate::layers::portable::ties::Exposure;
+use crate::layers::portable::{self, IdSource, Transfer};
 use crate::layers::whole_file::WholeFile;
 use crate::layers::{native_processor, pruning, verify};
 use crate::pipeline::list_phases;
@@ -71,10 +72,11 @@ pub(crate) async fn expand(
     let attempt_with = async |placement, use_cache, id_source: &IdSource| {
         compile.attempt(placement, use_cache, id_source, Promises::default()).await
     };
-    let mut id_source = transfer.id_source(context).await;
+    let shared_id = whole_file.as_ref().and_then(WholeFile::shared_id);
+    let mut id_source = transfer.id_source(context, shared_id.as_ref()).await;
     let mut attempt =
         compile.attempt(placement, whole_file.is_some(), &id_source, promises).await?;
-    if let IdSource::Symbol(symbol) = &id_source
+    if let Some(symbol) = id_source.symbol()
         && !portable::exclusive_symbols(context, &attempt.object(context)).await.contains(symbol)
     {
         context.explain(format!("it runs again with a new module id, since `{symbol}` has gone"));
@@ -89,9 +91,11 @@ pub(crate) async fn expand(
     } else if let Some((whole_file, exposure)) = whole_file.zip(attempt.exposure)
         && attempt.moves == whole_file.moves()
     {
-        whole_file
-            .store(&attempt.result, exposure, attempt.module_id.as_deref().unwrap_or_default())
-            .await;
+        let module_id = attempt.module_id.as_deref().unwrap_or_default();
+        whole_file.store(&attempt.result, exposure, module_id).await;
+        if let Some(memo) = &shared_id {
+            id_source.share(context, memo, &attempt.object(context), module_id).await;
+        }
     }
     if let Some(module_id) = &attempt.module_id {
         let object = attempt.object(context);
@@ -235,10 +239,8 @@ impl<'a> Compile<'a> {
         let paths = if is_launched_cuda { Some(PathUse::Any) } else { paths };
         let exposure = paths.filter(|_| !self.hints.nvcc).map(|paths| Exposure {
             paths,
-            sees_paths: false,
-            sees_module_id: false,
             names_working_dir: paths != PathUse::None,
-            in_code: None,
+            ..Exposure::default()
         });
         Ok(Attempt { result, moves, exposure, module_id: None })
     }

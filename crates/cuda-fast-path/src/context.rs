@@ -1,12 +1,13 @@
 //! The engine's context, with what every part of one compile's expansion needs besides.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Deref;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use cubuild_engine::{
-    CacheKey, Command, Context, Hints, Move, OutputFormat, Placement, RunResult, Summary,
-    Workplace, planned_command,
+    CacheKey, Command, Context, Footprint, Hints, Move, OutputFormat, Placement, RunResult,
+    Summary, Workplace, planned_command,
 };
 use cubuild_os::Digest;
 use cuda_model::{BuildError, CompileHints};
@@ -28,6 +29,8 @@ pub(crate) struct CompileContext<'a> {
     pub(crate) member: Option<Member>,
     /// What `-march=native` means here, if the compile has it. Every key gets it.
     pub(crate) processor: OnceCell<Digest>,
+    /// The file that holds the preprocessed text of a host compile, if there is one, and what that rests on.
+    pub(crate) host_text: Cell<Option<(String, Arc<Footprint>)>>,
 }
 
 impl<'a> Deref for CompileContext<'a> {
@@ -52,20 +55,21 @@ impl<'a> CompileContext<'a> {
             hints,
             member: None,
             processor: OnceCell::new(),
+            host_text: Cell::default(),
         };
-        if hints.nvcc
-            && context.may_share(Shortcut::WarmFrontEnds)
-            && (has_company || options.keep_warm)
-        {
+        if context.may_start_warm() && (has_company || options.keep_warm) {
             context.member =
                 Some(Member::join(request.board.clone(), request.memory, options.keep_warm));
         }
         context
     }
 
-    /// Whether a shortcut may be taken that shares work between compiles, which takes watching them.
-    pub(crate) fn may_share(&self, shortcut: Shortcut) -> bool {
-        !self.options.no_split && self.request.settings.observe && self.options.allows(shortcut)
+    /// Whether its front ends may be warm ones, which takes watching them.
+    fn may_start_warm(&self) -> bool {
+        self.hints.nvcc
+            && !self.options.no_split
+            && self.request.settings.observe
+            && self.options.allows(Shortcut::WarmFrontEnds)
     }
 
     /// Whether the compile's identity and flags are another build system's.

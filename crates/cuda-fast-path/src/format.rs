@@ -33,6 +33,8 @@ pub(crate) enum Mark {
     SeesModuleId,
     /// It prints a macro that holds architectures.
     NamesArchMacro,
+    /// An assertion in it may put the path of any of its files into the output.
+    Asserts,
     /// It has been pruned.
     IsPruned,
 }

@@ -39,10 +39,14 @@ impl OutputFormat for Format {
     }
 
     fn summarize(&self, bytes: &[u8], roots: &Roots) -> (Summary, Vec<ListedHeader>) {
-        let mentioned = roots.mentioned_in(bytes);
+        let mut mentioned = roots.mentioned_in(bytes);
+        if matches!(self, Self::Ptx | Self::RelativePtx) {
+            mentioned |= roots.mentioned_in(&nvcc_phases::strings_of_ptx(bytes));
+        }
+        let rename = |name: &str| roots.hide_absolute_paths(name);
         let text = match self {
-            Self::Source => Preprocessed::read(bytes),
-            Self::HostSource => Preprocessed::read_host_code(bytes),
+            Self::Source => Preprocessed::read(bytes, &rename),
+            Self::HostSource => Preprocessed::read_host_code(bytes, &rename),
             _ => {
                 let marks = Mark::ShowsPositions.bit_if(Preprocessed::shows_positions(bytes));
                 let digest = Digest::of(bytes);
@@ -59,6 +63,7 @@ impl OutputFormat for Format {
             roots_in_code: if text.sees_file { mentioned } else { roots.mentioned_in(&text.code) },
             marks: Mark::ShowsPositions.bit_if(true)
                 | Mark::SeesPaths.bit_if(text.sees_file)
+                | Mark::Asserts.bit_if(text.has_assert)
                 | Mark::SeesModuleId.bit_if(text.sees_module_id)
                 | Mark::NamesArchMacro.bit_if(text.names_arch_macro),
         };

@@ -36,4 +36,5 @@ mod tests;
 pub use inspection::fuzz_output;
 pub use layers::warm_front_ends::stop_warm_front_ends;
 pub use options::{FastPath, PathPolicy};
+pub use role::is_compiler;
 pub use shortcut::{Shortcut, UnknownShortcut};

@@ -21,6 +21,8 @@ pub struct FastPath {
     pub without: Vec<Shortcut>,
     /// What the actions do about the paths of their checkout.
     pub paths: PathPolicy,
+    /// Whether the user has asked that the actions with given paths hide them. They have flags for that.
+    pub hide_paths: bool,
     /// For each action, the dependency file that is to be written for it as its compiler would.
     pub depfiles: Vec<Option<Depfile>>,
 }

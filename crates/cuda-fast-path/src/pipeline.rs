@@ -103,6 +103,7 @@ impl<'a> Pipeline<'a> {
     pub(crate) fn keeps_lines(&self, tool: Tool) -> bool {
         match tool {
             Tool::FrontEnd | Tool::HostCompile => self.phases.host_keeps_lines().is_some(),
+            Tool::Ptxas => self.phases.may_hide_paths_in_device_code(),
             _ => self.phases.keeps_lines().is_some(),
         }
     }
@@ -157,7 +158,9 @@ impl<'a> Pipeline<'a> {
             Tool::FrontEnd => output(self.format_of_host_code()).summarized(),
             Tool::Cicc if is_ptx => output(Format::Ptx).summarized(),
             Tool::Cicc if index == 0 => output(Format::Any).summarized(),
-            Tool::Cicc if index == 1 && host.is_some() => output(Format::Source).summarized(),
+            Tool::Cicc if index == 1 && host.is_some() => {
+                Output { is_relocatable: true, ..output(Format::Source).summarized() }
+            }
             // cicc leaves out the side files that it has no use for.
             Tool::Cicc => Output { optional: true, ..Output::new(path) },
             Tool::Ptxas => output(Format::Object),
@@ -198,6 +201,18 @@ impl<'a> Pipeline<'a> {
         self.log.borrow_mut().served.push((phase.number, leader.number));
     }
 
+    /// Notes what the front end that follows `preprocess` can learn from its `text`.
+    pub(crate) fn record_text(&self, preprocess: &Phase, text: Summary) {
+        let mut log = self.log.borrow_mut();
+        log.sees_paths |= Mark::SeesPaths.is_on(text);
+        log.sees_module_id |= Mark::SeesModuleId.is_on(text) && preprocess.arch.is_none();
+        log.is_pruned |= Mark::IsPruned.is_on(text);
+        log.roots_in_code |= text.roots_in_code;
+        if Mark::Asserts.is_on(text) && !self.phases.writes_ptx() {
+            log.roots_in_code |= text.roots;
+        }
+    }
+
     /// Notes that the compile's result rests on this result of a phase.
     pub(crate) fn record(&self, phase: &Phase, result: &RunResult, cached: bool) {
         let mut log = self.log.borrow_mut();
@@ -213,14 +228,6 @@ impl<'a> Pipeline<'a> {
             footprint,
             duration: result.duration,
         });
-        if phase.tool == Tool::Preprocess {
-            for text in &result.summaries {
-                log.sees_paths |= Mark::SeesPaths.is_on(*text);
-                log.sees_module_id |= Mark::SeesModuleId.is_on(*text) && phase.arch.is_none();
-                log.is_pruned |= Mark::IsPruned.is_on(*text);
-                log.roots_in_code |= text.roots_in_code;
-            }
-        }
         if phase.outputs.contains(&self.output.path) {
             log.last = Some(result.clone());
         }

@@ -22,6 +22,19 @@ pub(crate) enum Role {
     Probe,
 }
 
+/// Whether a process with this name in reports translates code, and does not only prepare or pack it.
+pub fn is_compiler(name: &str) -> bool {
+    let preprocess = Tool::Preprocess;
+    let others = [
+        Role::DryRun,
+        Role::Probe,
+        Role::WarmUp(preprocess),
+        Role::Phase(preprocess),
+        Role::Phase(Tool::Fatbinary),
+    ];
+    others.iter().all(|role| role.name() != name)
+}
+
 impl Role {
     pub(crate) fn kind(self) -> Kind {
         let preprocesses = matches!(

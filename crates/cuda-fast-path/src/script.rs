@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use cubuild_engine::{
-    Answer, Board, Cache, CacheKey, Command, Effect, EffectId, Expansion, Footprint, Made, Request,
-    RunResult, Settings, Storage, Strategy, Summary,
+    Answer, Board, Cache, CacheKey, Command, Effect, EffectId, Expansion, Footprint, Made, Miss,
+    Request, RunResult, Settings, Storage, Strategy, Summary,
 };
 use cubuild_os::Digest;
 use cuda_model::{
@@ -16,6 +16,7 @@ use cuda_model::{
 use nvcc_phases::{ArchUses, BuiltIn, Decline};
 
 use crate::FastPath;
+use crate::layers::portable::ties::Survey;
 use crate::layers::pruning;
 
 /// What cicc makes of the probe of the language itself, for any architecture.
@@ -90,6 +91,7 @@ impl Script {
         script
             .answer("list built-ins", Ok::<Vec<BuiltIn>, Decline>(Vec::new()))
             .answer("prune", pruning::Outcome::TooShort)
+            .answer("survey the roots", Survey::default())
             .answer("count the kernels", false)
             .answer("see if it is new", false);
         script
@@ -206,8 +208,11 @@ impl Script {
                 (description, Box::new(self.run(&command)))
             }
             Effect::Restore(key) => {
-                let result =
-                    self.cache.get(&spelled_out(&key)).cloned().ok_or("unknown".to_owned());
+                let result = self
+                    .cache
+                    .get(&spelled_out(&key))
+                    .cloned()
+                    .ok_or(Miss { cause: "unknown".to_owned(), ..Miss::default() });
                 let verb = if result.is_ok() { "hit" } else { "miss" };
                 (format!("{verb} {}", key_name(&key)), Box::new(result))
             }

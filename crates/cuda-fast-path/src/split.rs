@@ -14,7 +14,8 @@ use nvcc_phases::{Device, Invocation, PathUse, Phases, Tool};
 
 use crate::context::CompileContext;
 use crate::format::Format;
-use crate::layers::portable::{self, Exposure, IdSource};
+use crate::layers::portable::ties::Exposure;
+use crate::layers::portable::{self, IdSource};
 use crate::layers::shared_cicc::compile_devices;
 use crate::layers::{device_cut_off, host_half, pruning, verify};
 use crate::messages;
@@ -112,6 +113,7 @@ pub(crate) async fn expand(
         sees_module_id: log.sees_module_id,
         names_working_dir: phases.host_keeps_lines().is_some() || phases.path_use() == PathUse::Any,
         in_code: Some(log.roots_in_code),
+        in_device_code,
     };
     Ok(SplitOutcome::Built { result, exposure, module_id: phases.module_id.clone() })
 }
@@ -120,9 +122,8 @@ pub(crate) async fn expand(
 async fn ask_for_phases(split: &Split<'_>) -> Result<(Phases, RunResult), String> {
     let Split { context, invocation, .. } = *split;
     let (mut phases, result) = list_phases(context, invocation).await?;
-    let identity = portable::identity(context, &phases, split.id_source).await;
-    let identity = identity.ok_or("its preprocessor failed")?;
-    phases.module_id = nvcc_phases::module_id(&identity, invocation.source());
+    let module_id = portable::module_id(context, &phases, split.id_source).await;
+    phases.module_id = module_id.ok_or("its preprocessor failed")?;
     context.write(&phases.module_id_file, &phases.module_id).await;
     Ok((phases, result))
 }

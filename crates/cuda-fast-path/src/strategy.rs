@@ -1,5 +1,6 @@
 //! The fast path as the engine sees it.
 
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -44,6 +45,10 @@ impl Strategy for FastPath {
         ToolKnowledge {
             are_known_programs: |report| !has_wrapper(report),
             hides_own_path: nvcc_phases::has_only_directives,
+            include_dirs: |action, layout| match action.compile {
+                Some(_) => nvcc_phases::include_dirs(&action.args, Path::new(layout.root())),
+                None => Vec::new(),
+            },
         }
     }
 }

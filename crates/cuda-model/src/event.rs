@@ -29,6 +29,12 @@ pub enum Event {
         /// The decision and its cause.
         text: String,
     },
+    /// A compile has missed the cache only because its result there names the paths of another checkout or
+    /// environment, and hiding paths would have kept those out.
+    MissedForPaths {
+        /// The action.
+        action: usize,
+    },
     /// One process has ended.
     Span(Span),
     /// A CUDA source has been parsed, and this is how much of its code each `#include` brings in.

@@ -65,7 +65,7 @@ pub mod internal {
     pub use crate::names::{dependency_of, local_name, name_fault, qualified};
     pub use crate::plan::{
         KEEP_MARKER, Lookups, PlannedChecks, check_target, dependency_problems, needed_names,
-        options_files, package_consumers, plan_checks, project_of_checks,
+        options_files, package_consumers, plan_checks, prefix_maps, project_of_checks,
     };
     pub use crate::product::identifier;
     pub use crate::settings::{SETTING_KEYS, USAGE_KEYS};

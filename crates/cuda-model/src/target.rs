@@ -62,6 +62,9 @@ pub struct Target {
     /// The files of its public include directories that are installed. By default, all headers are.
     #[cfg_attr(feature = "serde", serde(default))]
     pub install_headers: Option<Vec<FilePath>>,
+    /// More files that are installed with it, each with its folder below the prefix.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub install_files: Vec<(String, FilePath)>,
     /// How it is run and judged, if it is a test.
     #[cfg_attr(feature = "serde", serde(default))]
     pub test_settings: TestSettings,
@@ -145,6 +148,7 @@ impl Target {
             instances: Vec::new(),
             group: None,
             install_headers: None,
+            install_files: Vec::new(),
             test_settings: TestSettings::default(),
             budgets: Vec::new(),
         }
@@ -180,6 +184,17 @@ impl Target {
     #[must_use]
     pub fn public_std(mut self, standard: cuda_arch::Standard) -> Self {
         self.public.min_std = Some(standard);
+        self
+    }
+
+    /// Also installs these files, into the folder `dir` below the prefix.
+    #[must_use]
+    pub fn install_files(
+        mut self,
+        dir: &str,
+        files: impl IntoIterator<Item = impl Into<FilePath>>,
+    ) -> Self {
+        self.install_files.extend(files.into_iter().map(|file| (dir.to_owned(), file.into())));
         self
     }
 

@@ -9,6 +9,7 @@ use cubuild_os::{Digest, path_text};
 use cuda_model::{Environment, Toolkit};
 
 use crate::dirs::{cache_dir, expand, no_home, path_list, system_root, wheels_dir};
+use crate::driver_stub::LINK_NAME;
 use crate::error::Error;
 use crate::found::Found;
 
@@ -18,6 +19,17 @@ const OF_DRIVER: [&str; 2] = ["libcuda.so.1", "libnvidia-ml.so.1"];
 /// Where drivers are installed, below the system's root.
 const DRIVER_DIRS: [&str; 4] =
     ["usr/lib/*", "usr/lib64", "usr/lib/wsl/lib", "usr/local/nvidia/lib64"];
+
+/// The variable that names the folder of the driver's stub, if the machine has no driver.
+const DRIVER_STUBS_VARIABLE: &str = "CUBUILD_DRIVER_STUBS";
+
+/// `env` for a linker. It checks the libraries that a program's libraries need, and so may need the driver's stub.
+pub fn with_driver_stubs(env: &Environment) -> Environment {
+    match env.get_os(DRIVER_STUBS_VARIABLE) {
+        Some(stubs) => with_list(env, "LD_LIBRARY_PATH", [], [stubs.into()]),
+        None => env.clone(),
+    }
+}
 
 impl Found {
     /// `env` with the variables that lead other build tools to this toolkit.
@@ -42,6 +54,18 @@ impl Found {
         }
         let links = links_dir(toolkit, &env)?;
         let lib = links.join("lib64");
+        // Most builds need no driver, so one for which no stub can be made goes on without it.
+        if of_driver(&env, OF_DRIVER[0]).is_none()
+            && let Ok(stubs) = self.driver_stubs()
+        {
+            let (stub, path) = (stubs.join(LINK_NAME), lib.join(LINK_NAME));
+            // The toolkit may have been upgraded in its place.
+            if path.read_link().is_ok_and(|old| old != stub) {
+                drop(std::fs::remove_file(&path));
+            }
+            link(&stub, &path)?;
+            env = env.with(DRIVER_STUBS_VARIABLE, stubs);
+        }
         env = with_list(&env, "LIBRARY_PATH", [], [lib.clone()]);
         env = with_list(&env, "CMAKE_LIBRARY_PATH", [], [lib]);
         // No loader knows of the wheels' directory, so a program must be told when it is linked.
@@ -104,18 +128,22 @@ fn links_dir(toolkit: &Toolkit, env: &Environment) -> Result<PathBuf, Error> {
         link(&library, &lib.join(name_for_linker(&name)))?;
     }
     // A stub must never be loaded, so the driver's libraries get no name that a loader looks for.
-    let system = system_root(env);
     for name in OF_DRIVER {
         let short = name_for_linker(name);
-        let stubs = in_toolkit(format!("stubs/{short}"));
-        let real = DRIVER_DIRS.iter().flat_map(|dir| expand(system, &format!("{dir}/{name}")));
-        let is_foreign =
-            |path: &PathBuf| path.components().any(|part| part.as_os_str() == "i386-linux-gnu");
-        if let Some(library) = stubs.chain(real).find(|path| !is_foreign(path)) {
+        if let Some(library) =
+            in_toolkit(format!("stubs/{short}")).next().or_else(|| of_driver(env, name))
+        {
             link(&library, &lib.join(short))?;
         }
     }
     Ok(dir)
+}
+
+/// The installed driver's library with this name.
+fn of_driver(env: &Environment, name: &str) -> Option<PathBuf> {
+    let mut found =
+        DRIVER_DIRS.iter().flat_map(|dir| expand(system_root(env), &format!("{dir}/{name}")));
+    found.find(|path| path.components().all(|part| part.as_os_str() != "i386-linux-gnu"))
 }
 
 /// `libcublas.so` for `libcublas.so.13`.

@@ -16,6 +16,7 @@ mod candidates;
 mod catalog;
 mod cmake;
 mod dirs;
+mod driver_stub;
 mod error;
 mod flag_words;
 mod for_other_tools;
@@ -48,6 +49,7 @@ mod variables;
 /// It may change in any release.
 pub mod internal {
     pub use crate::dirs::default_file;
+    pub use crate::for_other_tools::with_driver_stubs;
     pub use crate::gpus::parse_gpus;
     pub use crate::llvm::Llvm;
     pub use crate::toolkit::survey;

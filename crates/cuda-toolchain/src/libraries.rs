@@ -8,6 +8,7 @@ use cuda_model::{Library, LinkItem, Toolchain};
 
 use crate::catalog::{self, Entry};
 use crate::dirs::{dir_with, expand, is_searched_by_loader, path_list, real_dirs, wheels_dir};
+use crate::driver_stub::LINK_NAME;
 use crate::found::Found;
 use crate::variables::VARIABLES;
 
@@ -149,6 +150,9 @@ impl Found {
             expand(Path::new(dir), pattern).into_iter().min_by_key(|path| path.as_os_str().len())
         };
         let file = dirs.iter().find_map(|dir| patterns.iter().find_map(|name| shortest(dir, name)));
+        let may_be_stub = entry.name == "cuda_driver" && !windows && !static_form;
+        let file =
+            file.or_else(|| Some(may_be_stub.then(|| self.driver_stubs())?.ok()?.join(LINK_NAME)));
         if file.is_none() && !patterns.is_empty() {
             return Err(dirs);
         }
@@ -238,10 +242,7 @@ impl Found {
             "nvToolsExt" if toolkit.version() >= cuda_arch::Version::new(12, 9, 0) => {
                 "It was removed in CUDA 12.9; use `cuda::nvtx3`".to_owned()
             }
-            "cuda_driver" => {
-                "Install the driver or its stub (conda: cuda-driver-dev; the wheels have none)"
-                    .to_owned()
-            }
+            "cuda_driver" => "Install the driver or its stub (conda: cuda-driver-dev)".to_owned(),
             _ if installed_here && !entry.wheel.is_empty() && !name.ends_with("_static") => {
                 format!("Run `cubuild toolkit install {release} --with {}`", entry.wheel)
             }

@@ -267,7 +267,7 @@ fn suffix_of(number: &[u8]) -> Option<&[u8]> {
 }
 
 /// The length of the string or the character with which `rest` begins. A suffix is a word of its own.
-fn quoted_length(rest: &[u8]) -> Option<usize> {
+pub(crate) fn quoted_length(rest: &[u8]) -> Option<usize> {
     let mut at = 1;
     while *rest.get(at)? != rest[0] {
         at += if rest[at] == b'\\' { 2 } else { 1 };

@@ -60,6 +60,7 @@ mod program;
 mod reach;
 mod render;
 mod rules;
+mod run_time_strings;
 mod solver;
 mod sources;
 mod syntax;
@@ -71,6 +72,7 @@ mod words;
 
 pub use decline::Decline;
 pub use options::{Options, Reader};
+pub use run_time_strings::run_time_strings;
 pub use tokens::Origin;
 
 /// A text without what its code cannot reach.

@@ -10,7 +10,7 @@ pub(crate) struct Marker<'t> {
     pub(crate) line: usize,
     /// The file's name, escaped as in the text.
     pub(crate) name: &'t [u8],
-    flags: &'t [u8],
+    pub(crate) flags: &'t [u8],
 }
 
 impl<'t> Marker<'t> {

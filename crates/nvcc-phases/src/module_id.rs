@@ -28,6 +28,13 @@ pub fn module_id(identity: &str, source: &str) -> String {
     format!("{id:0<0$}", id.len().next_multiple_of(ID_LENGTH))
 }
 
+/// Whether `text` has the form of such an id. One from a remote cache becomes a part of the code.
+pub fn is_module_id(text: &str) -> bool {
+    text.starts_with('_')
+        && text.len().is_multiple_of(ID_LENGTH)
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
 /// The section from which a device link learns the id of an object with relocatable device code.
 const ID_SECTION: &str = "__nv_module_id";
 

@@ -262,17 +262,26 @@ impl Phases {
         self.flags().find(|(_, paths)| *paths != PathUse::None).map(|(flag, _)| flag)
     }
 
+    /// Whether a flag makes the device code depend on them, or if that is no text in which a path can be found.
+    pub fn may_hide_paths_in_device_code(&self) -> bool {
+        let has_lines = |flag: &String| PathUse::of_cicc_flag(flag) != PathUse::None;
+        self.unknown_front_end_flag.is_some()
+            || !self.writes_ptx()
+            || self.devices.iter().flat_map(|device| &device.cicc.args).any(has_lines)
+    }
+
+    /// Whether cicc writes PTX alone. What it writes for LTO or OptiX is no text.
+    pub fn writes_ptx(&self) -> bool {
+        self.devices
+            .iter()
+            .flat_map(|device| &device.cicc.outputs)
+            .all(|path| !path.ends_with("ir"))
+    }
+
     /// How far the flags let paths into the results.
     pub fn path_use(&self) -> PathUse {
         let paths = self.flags().map(|(_, paths)| paths).max().unwrap_or_default();
-        // What cicc writes for LTO or OptiX is no text.
-        let is_text =
-            |device: &Device| device.cicc.outputs.iter().all(|path| !path.ends_with("ir"));
-        if paths == PathUse::Debug && !self.devices.iter().all(is_text) {
-            PathUse::Any
-        } else {
-            paths
-        }
+        if paths == PathUse::Debug && !self.writes_ptx() { PathUse::Any } else { paths }
     }
 
     fn host_flags(&self) -> impl Iterator<Item = (&str, PathUse)> {

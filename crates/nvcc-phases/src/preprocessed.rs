@@ -4,17 +4,21 @@ use std::collections::HashMap;
 
 use cubuild_os::{Digest, search};
 
-use crate::function_names;
 use crate::markers::{Kind, Marker, lines};
+use crate::{default_arguments, function_names};
 
-/// How `assert` ends in C++ since glibc 2.38. There the built-in means just what `__FILE__` would.
+/// The built-ins that tell a file's name, and those that tell only a place in it.
+const TELL_FILE: [&str; 2] = ["__builtin_FILE", "__builtin_source_location"];
+const TELL_LINE: [&str; 2] = ["__builtin_LINE", "__builtin_COLUMN"];
+
+/// How `assert` ends in C++ since glibc 2.38. Nothing computes with that name, so an output has it whole or not at all.
 const ASSERT: &[u8] = b"__builtin_FILE (), __builtin_LINE (), __extension__ __PRETTY_FUNCTION__)";
 
 /// The summary of one preprocessed file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Preprocessed {
-    /// The digest of the whole file, line markers included.
+    /// The digest of the whole file, with the names in its line markers as the caller has rewritten them.
     pub exact: Digest,
     /// The digest of the code without line numbers and file names. There is none if the code can see them.
     ///
@@ -23,63 +27,78 @@ pub struct Preprocessed {
     pub loose: Option<Digest>,
     /// Whether the code can learn the path of any file that a line marker names.
     pub sees_file: bool,
+    /// Whether an assertion may put such a path into the output as it is.
+    pub has_assert: bool,
     /// Whether the host compiler could compute with the module id, as the name of a namespace.
     pub sees_module_id: bool,
     /// Whether it prints a macro that holds architectures, as it does under `-dD` or `-g3`.
     pub names_arch_macro: bool,
     /// The headers that were read, as the preprocessor named them, and whether each is a system header.
     pub headers: Vec<(String, bool)>,
-    /// The code without its line markers. A path in it has come from `__FILE__`, `assert` or a define.
+    /// The code without its line markers. A path in it has come from `__FILE__` or a define.
     pub code: Vec<u8>,
 }
 
 impl Preprocessed {
     /// Reads the output of GCC's or clang's preprocessor, or generated code with line markers.
-    pub fn read(text: &[u8]) -> Self {
-        let mut headers = Vec::new();
+    ///
+    /// `rename` gives what a file's name counts as in the exact digest.
+    pub fn read(text: &[u8], rename: &dyn Fn(&str) -> String) -> Self {
+        let (mut headers, mut names) = (Vec::new(), HashMap::new());
+        // All that is no code, with its place in the code.
+        let mut rest = Vec::new();
         let mut code = Vec::with_capacity(text.len());
         let (mut layout, mut is_by_clang) = (Layout::default(), false);
-        let has_assert = search::contains(text, ASSERT);
         for line in lines(text) {
             // What seems to be a raw string may be none, and no header must be missed.
             let entered =
                 Marker::parse(line.bytes).filter(|marker| marker.enters() && marker.names_file());
             headers
                 .extend(entered.map(|marker| (marker.path(), !marker.system_flags().is_empty())));
+            if !matches!(line.kind, Kind::Code | Kind::Quoted) {
+                rest.extend_from_slice(&code.len().to_le_bytes());
+            }
             match line.kind {
                 Kind::Marker(marker) => {
+                    let name = names.entry(marker.name).or_insert_with(|| {
+                        match str::from_utf8(marker.name) {
+                            Ok(name) => Digest::of(rename(name).as_bytes()),
+                            Err(_) => Digest::of(marker.name),
+                        }
+                    });
+                    rest.extend_from_slice(&name.0);
+                    rest.extend_from_slice(&marker.line.to_le_bytes());
+                    rest.extend_from_slice(marker.flags);
                     is_by_clang |= marker.name == b"<built-in>" && marker.enters();
                     layout.go_to(marker);
                 }
                 Kind::Blank => layout.line += 1,
-                Kind::Number => {}
+                Kind::Number => rest.extend_from_slice(line.bytes),
                 Kind::Code | Kind::Quoted => {
                     layout.describe_next_line(&mut code);
                     code.extend_from_slice(line.bytes);
-                    if has_assert && search::contains(line.bytes, ASSERT) {
-                        code.extend(layout.marker.iter().flat_map(|file| file.path().into_bytes()));
-                    }
                 }
             }
         }
-        let built_ins: Vec<usize> = search::find_all(&code, b"__builtin_").collect();
-        let rests = || built_ins.iter().map(|at| &code[*at..]);
-        let is_any = |rest: &[u8], names: [&str; 2]| {
-            names.iter().any(|name| rest.starts_with(name.as_bytes()))
+        let is_any = |at: &usize, names: &[&str]| {
+            names.iter().any(|name| code[*at..].starts_with(name.as_bytes()))
         };
-        let sees_file = rests().any(|rest| {
-            is_any(rest, ["__builtin_FILE", "__builtin_source_location"])
-                && !rest.starts_with(ASSERT)
-        });
+        let built_ins = search::find_all(&code, b"__builtin_");
+        let (asserts, others): (Vec<usize>, Vec<usize>) = built_ins
+            .filter(|at| is_any(at, &TELL_FILE) || is_any(at, &TELL_LINE))
+            .partition(|at| code[*at..].starts_with(ASSERT));
+        let evaluated = default_arguments::evaluated(&code, others);
+        let sees_file = evaluated.iter().any(|at| is_any(at, &TELL_FILE));
         let measures_names = function_names::can_be_measured(&code);
         // clang names a lambda, and a class without a name, after its file and line.
         let sees_file = sees_file || (is_by_clang && measures_names);
-        let sees_lines = sees_file
-            || rests().any(|rest| is_any(rest, ["__builtin_LINE", "__builtin_COLUMN"]))
-            || (is_by_clang && function_names::are_used(&code));
+        let sees_lines =
+            sees_file || !evaluated.is_empty() || (is_by_clang && function_names::are_used(&code));
+        let of_code = Digest::of(&code);
         Self {
-            exact: Digest::of(text),
-            loose: (!sees_lines).then(|| Digest::of(&code)),
+            exact: Digest::of_parts([of_code, Digest::of(&rest)]),
+            loose: (!sees_lines).then_some(of_code),
+            has_assert: !asserts.is_empty(),
             sees_file,
             sees_module_id: measures_names && function_names::has_anonymous_namespace(text),
             names_arch_macro: crate::arch_uses::names_macro(text),
@@ -92,7 +111,7 @@ impl Preprocessed {
     ///
     /// That stands between the lines `#if 0` and `#endif`. The host compiler skips it, markers and
     /// all, and only counts its lines.
-    pub fn read_host_code(text: &[u8]) -> Self {
+    pub fn read_host_code(text: &[u8], rename: &dyn Fn(&str) -> String) -> Self {
         let mut live = Vec::with_capacity(text.len());
         // Where the skipped lines begin in `live`, and how many they are.
         let mut skipped: Option<(usize, usize)> = None;
@@ -114,7 +133,7 @@ impl Preprocessed {
             skipped.iter_mut().for_each(|(_, count)| *count += 1);
             live.extend_from_slice(line.bytes);
         }
-        Self::read(&live)
+        Self::read(&live, rename)
     }
 
     /// Whether generated code has names that are made from positions in the preprocessed file.
@@ -167,7 +186,7 @@ mod tests {
     fn the_loose_digest_has_all_of_a_marker_but_its_name_and_its_number() {
         let loose = |marker: &str| {
             let text = format!("# 0 \"k.cu\"\n# 1 \"a.h\" 1\nint a;\n{marker}\nstatic int b;\n");
-            Preprocessed::read(text.as_bytes()).loose.unwrap()
+            Preprocessed::read(text.as_bytes(), &str::to_owned).loose.unwrap()
         };
         assert_eq!(loose("# 9 \"a.h\""), loose("\n"));
         assert_eq!(loose("# 1 \"b.h\" 1"), loose("# 7 \"/c.h\" 1"));
@@ -177,18 +196,37 @@ mod tests {
     }
 
     #[test]
-    fn an_assert_names_its_own_file_and_no_other() {
+    fn the_exact_digest_has_every_line_and_each_name_as_it_is_rewritten() {
+        let exact = |text: &str| {
+            Preprocessed::read(text.as_bytes(), &|name| name.replace("/there", "/here")).exact
+        };
+        let text = "# 1 \"/here/k.cu\"\nint a;\n\nint b;\n";
+        assert_eq!(exact(text), exact(&text.replace("/here", "/there")));
+        for (old, new) in [
+            ("k.cu", "l.cu"),
+            ("# 1", "# 2"),
+            ("\"\n", "\" 2\n"),
+            ("\n\n", "\n"),
+            ("a;\n\nint b;", "a;\nint b;\n"),
+        ] {
+            assert_ne!(exact(text), exact(&text.replace(old, new)), "{new}");
+        }
+    }
+
+    #[test]
+    fn an_assert_sees_its_line_and_cannot_compute_with_its_file() {
         let assert = format!("__assert_fail (\"x\", {});", str::from_utf8(super::ASSERT).unwrap());
         let read = |line: &str| {
-            Preprocessed::read(
-                format!("# 1 \"/p/k.cu\"\nint k;\n# 1 \"/t/a.h\" 1\n{line}\n").as_bytes(),
-            )
+            let text =
+                Preprocessed::read(format!("# 1 \"k.cu\"\n{line}\n").as_bytes(), &str::to_owned);
+            (text.has_assert, text.sees_file, text.loose.is_some())
         };
-        let text = read(&assert);
-        let code = String::from_utf8(text.code).unwrap();
-        assert!(code.contains("/t/a.h") && !code.contains("/p/k.cu"));
-        assert_eq!((text.sees_file, text.loose), (false, None));
-        assert!(read("void f(const char *file = __builtin_FILE());").sees_file);
+        assert_eq!(read(&assert), (true, false, false));
+        assert_eq!(read("void f(const char *file = __builtin_FILE());"), (false, false, true));
+        assert_eq!(
+            read("void f(const char *file = __builtin_FILE()); int i = (f(), 1);"),
+            (false, true, false)
+        );
     }
 
     #[test]
@@ -196,7 +234,7 @@ mod tests {
         let read = |device: &str, host: &str| {
             let text =
                 format!("# 1 \"k.cu\"\nvoid k();\n#if 0\n{device}\n#endif\n# 9 \"k.cu\"\n{host}\n");
-            Preprocessed::read_host_code(text.as_bytes()).loose
+            Preprocessed::read_host_code(text.as_bytes(), &str::to_owned).loose
         };
         assert_eq!(read("{ a(); }", "int h;"), read("{\n# 4 \"k.cu\"\nb(); }", "int h;"));
         assert_ne!(read("{ a(); }", "int h;"), read("{ a(); }", "int g;"));

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from elftools.elf.dynamic import DynamicSection
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,25 @@ class Needs:
         return next((path for path in paths if path.is_file()), None)
 
 
+def dynamic_names(path: Path) -> list[str]:
+    """Return the symbols and the libraries that a file defines or needs. One of data has none."""
+    with path.open("rb") as file:
+        if file.read(4) != b"\x7fELF":
+            return []
+        section = ELFFile(file).get_section_by_name(".dynstr")
+        return section.data().decode(errors="replace").split("\0") if section else []
+
+
+def needed_symbols(path: Path) -> list[str]:
+    """Return the symbols that the loader must find in other libraries for a binary."""
+    with path.open("rb") as file:
+        table = ELFFile(file).get_section_by_name(".dynsym")
+        symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else []
+        return [symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"]
+
+
 def module_names(path: Path) -> set[str]:
     """Return the names under which Python can import a library: those of its entry functions."""
-    with path.open("rb") as file:
-        section = ELFFile(file).get_section_by_name(".dynstr")
-        symbols = section.data().decode(errors="replace").split("\0") if section else []
+    symbols = dynamic_names(path)
     entries = [symbol for symbol in symbols if symbol.startswith(("PyInit_", "PyModExport_"))]
     return {symbol.partition("_")[2] for symbol in entries}

@@ -3,6 +3,7 @@
 import sys
 import sysconfig
 from importlib.metadata import version
+from pathlib import Path
 
 from packaging.tags import Tag, sys_tags
 
@@ -26,30 +27,38 @@ def module_path(project: Project, module: str) -> str:
     return module.replace(".", "/") + suffix
 
 
-def tag(project: Project) -> Tag:
+def for_every_python(project: Project, binaries: dict[str, Path]) -> dict[str, Path]:
+    """Return the wheel's binaries with the name for each module that every interpreter finds."""
+    names = {module_path(project, it): it.replace(".", "/") + ".so" for it in project.modules}
+    return {names.get(place, place): path for place, path in binaries.items()}
+
+
+def tag(project: Project, *, uses_python: bool = True) -> Tag:
     # A manylinux tag is a promise about the build machine's libraries, which auditwheel checks.
     platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+    if not uses_python:
+        return Tag("py3", "none", platform)
     if minor := stable_abi(project):
         return Tag(f"cp3{minor}", "abi3", platform)
     own = next(iter(sys_tags()))
     return Tag(own.interpreter, own.abi, platform)
 
 
-def wheel_name(project: Project) -> str:
-    return f"{project.stem}-{tag(project)}.whl"
+def wheel_name(project: Project, wheel_tag: Tag) -> str:
+    return f"{project.stem}-{wheel_tag}.whl"
 
 
 def core_metadata(project: Project) -> bytes:
     return bytes(project.metadata.as_rfc822())
 
 
-def dist_info(project: Project) -> Contents:
+def dist_info(project: Project, wheel_tag: Tag) -> Contents:
     """Return all of the folder but RECORD, by the files' paths in the wheel."""
     wheel = (
         "Wheel-Version: 1.0\n"
         f"Generator: cubuild {version('cubuild')}\n"
         "Root-Is-Purelib: false\n"
-        f"Tag: {tag(project)}\n"
+        f"Tag: {wheel_tag}\n"
     )
     files: Contents = {"METADATA": core_metadata(project), "WHEEL": wheel.encode()}
     if entry_points := _entry_points(project):

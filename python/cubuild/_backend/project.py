@@ -44,12 +44,14 @@ class Project:
     """The minor version of the oldest Python 3 whose stable ABI the modules keep to."""
 
     @classmethod
-    def read(cls, root: Path) -> "Project":
+    def read(cls, root: Path, local_version: str | None = None) -> "Project":
         root = root.resolve()
         document = _read_toml(root / "pyproject.toml")
         if not (root / MANIFEST).is_file():
             raise BuildError(f"there is no {MANIFEST} beside pyproject.toml; write one")
         metadata = _read_metadata(root, document)
+        if local_version and metadata.version:
+            metadata.version = _with_local_part(metadata.version, local_version)
         table = _Table(document)
         modules = table.modules()
         project = cls(
@@ -187,6 +189,16 @@ def _field_problems(metadata: StandardMetadata) -> Iterator[str]:
                 f"pyproject.toml: a readme cannot have the type `{content_type}`; "
                 f"{suggestion(content_type, README_TYPES)}"
             )
+
+
+def _with_local_part(version: Version, local: str) -> Version:
+    try:
+        return Version(f"{version.public}+{local}")
+    except InvalidVersion as error:
+        raise BuildError(
+            f"the config setting `local-version` is `{local}`; "
+            "use letters, digits and dots, like `cu13torch2.11`"
+        ) from error
 
 
 def _manifest_version(root: Path) -> Version:

@@ -20,11 +20,13 @@ class Settings:
     options: list[str]
     rebuild: bool
     """Whether an editable install looks for changed sources when a module is imported."""
+    local_version: str | None
+    """What follows the `+` in the version, such as `cu13torch2.11`."""
 
     @classmethod
     def read(cls, given: ConfigSettings | None) -> "Settings":
         options: list[str] = []
-        rebuild = True
+        rebuild, local_version = True, None
         for key, value in (given or {}).items():
             values = [value] if isinstance(value, str) else value
             if key == "set":
@@ -37,10 +39,13 @@ class Settings:
                 options.extend([f"--{key}"] if _is_on(key, values) else [])
             elif key == "rebuild":
                 rebuild = _is_on(key, values)
+            elif key == "local-version":
+                local_version = _only(key, values).removeprefix("+") or None
             else:
-                fix = suggestion(key, [*WITH_VALUE, *SWITCHES, "rebuild", "set.NAME"])
+                others = ["local-version", "rebuild", "set.NAME"]
+                fix = suggestion(key, [*WITH_VALUE, *SWITCHES, *others])
                 raise BuildError(f"cubuild has no config setting `{key}`; {fix}")
-        return cls(given or {}, options, rebuild)
+        return cls(given or {}, options, rebuild, local_version)
 
 
 def _only(key: str, values: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::project::{Entry, Project};
+use super::project::{Entry, Project, path_in};
 use crate::Sandbox;
 
 pub(super) struct Checkout {
@@ -24,14 +24,14 @@ impl Checkout {
     pub(super) fn follow(&mut self, project: &Project) {
         let (sandbox, wanted) = (&self.sandbox, project.files());
         for path in self.files.keys().filter(|path| !wanted.contains_key(*path)) {
-            std::fs::remove_file(sandbox.path(path)).expect("the file is there");
+            std::fs::remove_file(path_in(sandbox, path)).expect("the file is there");
         }
         for (path, entry) in
             wanted.iter().filter(|(path, entry)| self.files.get(*path) != Some(entry))
         {
             let script = match entry {
                 Entry::Text(text) => {
-                    sandbox.write_now(path, text);
+                    sandbox.write_now(&path_in(sandbox, path), text);
                     continue;
                 }
                 Entry::Dated(text, time) => {

@@ -1,6 +1,6 @@
 //! A model test: seeded random edits to a small project, each build compared with one from scratch.
 //!
-//! An edit may also be to a variable, to `PATH` or to a wrapper.
+//! An edit may also be to a variable, to `PATH` or to a wrapper, or may move the project to another environment.
 //! Besides edits, a step may switch to another checkout or build directory, damage an output, edit
 //! while a build runs, or kill one. After an edit that Ninja and Make are documented to miss, their
 //! sources are touched. The direct backend gets no such help. It takes every shortcut, whether or not

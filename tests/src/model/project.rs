@@ -55,6 +55,10 @@ pub(super) enum Setting {
     Wrapper,
     /// A variable that the wrapper reads.
     WrapperVariable,
+    /// Which of three environments outside the checkout has a package's header. Their paths differ in length.
+    Environment,
+    /// That header. For the value 2 it measures its own path.
+    Package,
     DeviceCode,
     /// Device code for one architecture only.
     OneArchitecture,
@@ -64,7 +68,7 @@ pub(super) enum Setting {
 
 use Setting::*;
 
-pub(super) const HOST_SETTINGS: [Setting; 26] = [
+pub(super) const HOST_SETTINGS: [Setting; 28] = [
     HostCode,
     Comment,
     Header,
@@ -91,6 +95,8 @@ pub(super) const HOST_SETTINGS: [Setting; 26] = [
     PathShadow,
     Wrapper,
     WrapperVariable,
+    Environment,
+    Package,
 ];
 
 pub(super) const CUDA_SETTINGS: [Setting; 4] =
@@ -127,6 +133,7 @@ const COMMON: &str = r#"#ifndef COMMON_H
 #include <linked.h>
 #include <moved.h>
 #include <dated.h>
+#include <package.h>
 #include <needed.h>
 #include <counted.h>
 #include <tool.h>
@@ -145,7 +152,7 @@ constexpr int twins = 0
 #include "two/twin.h"
     ;
 #define VALUES VALUE, LINKED, MOVED, DATED, COUNTED, UNDECLARED, TOOL, EITHER, OPTIONAL, twins, DEFINE, NESTED, \
-  VARIABLE, FOUND, WRAPPED
+  VARIABLE, FOUND, WRAPPED, packaged
 extern "C" int printf(const char *, ...);
 inline void print(const char *name, const int *values, int count) {
   printf("%s", name);
@@ -155,6 +162,16 @@ inline void print(const char *name, const int *values, int count) {
 #define PRINT(name, ...) { const int all[] = {__VA_ARGS__}; print(name, all, sizeof all / sizeof *all); }
 #endif
 "#;
+
+/// How the paths of the files start that lie beside a checkout, in a folder of its own.
+const OUTSIDE: &str = "OUTSIDE";
+
+/// The absolute path of one of the project's files.
+pub(super) fn path_in(checkout: &Sandbox, path: &str) -> String {
+    let name = checkout.root.file_name().unwrap_or_default().to_string_lossy();
+    let beside = |rest| checkout.outside(&format!("{}-environments{rest}", &name[..5]));
+    path.strip_prefix(OUTSIDE).map_or_else(|| checkout.path(path), beside).display().to_string()
+}
 
 impl Setting {
     /// Whether Ninja and Make are documented to miss this change.
@@ -219,6 +236,11 @@ impl Project {
             format!("{KERNEL_HEAD}{CUDA_SHARER}"),
         );
         add_if(self.has_sharers, "src/sharer.cpp", CXX_SHARER.to_owned());
+        let package = format!(
+            "constexpr int packaged = {};\n",
+            ["0", "1", "sizeof __FILE__"][value(Package)]
+        );
+        add_if(true, &format!("{}/package.h", self.environment()), package);
         add_if(value(Shadow) > 0, "near/value.h", header(value(Shadow) + 4));
         add_if(value(Optional) > 0, "far/optional.h", String::new());
         add_if(value(Missing) < 2, "far/needed.h", String::new());
@@ -253,6 +275,11 @@ impl Project {
         texts.into_iter().map(|(path, text)| (path, Entry::Text(text))).chain(others).collect()
     }
 
+    /// The include directory of its environment.
+    fn environment(&self) -> String {
+        format!("{OUTSIDE}/{}/include", "env".repeat(self.value(Environment) + 1))
+    }
+
     /// A `checkout` of this project, with the variables that its user has set.
     pub(super) fn shell(&self, checkout: &Sandbox) -> Sandbox {
         let text = |setting| ["", "1", "2"][self.value(setting)];
@@ -264,6 +291,7 @@ impl Project {
         (shell.with("MODEL_VARIABLE", text(Variable)).with("MODEL_WRAPPED", text(WrapperVariable)))
             .with("CXX", if self.value(Wrapper) > 0 { &wrapper } else { "" })
             .with("CC", "gcc")
+            .with("MODEL_ENVIRONMENT", path_in(checkout, &self.environment()))
     }
 
     fn manifest(&self) -> String {
@@ -279,7 +307,7 @@ impl Project {
              [target.core]\nkind = 'shared'\nsources = 'tool/core.c'\n\
              [target.tool]\nkind = 'executable'\nsources = 'tool/main.c'\ndeps = 'core'\n\
              [target.app]\nkind = 'executable'\nsources = 'src/*.{{cpp,cu}}'\ndeps = ['script', 'table']\n\
-             include-dirs = ['near', 'far', 'moved']\nsystem-include-dirs = ['current', 'system']\n\
+             include-dirs = ['near', 'far', 'moved']\nsystem-include-dirs = ['current', 'system', '${{env.MODEL_ENVIRONMENT}}']\n\
              defines = 'DEFINE={define}'\nopt-level = {level}\n\
              cuda-flags = ['--options-file', 'outer.optf']\nlibs = 'vendor'\nlib-dirs = ['vendor/near', 'vendor/far']\n\
              files = [{{ match = 'src/{{main,sharer}}.cpp', cxx-flags = '-DNESTED=0' }}, {{ match = 'src/extra*.cpp', cxx-flags = '@outer.rsp' }}]\n"

@@ -95,8 +95,8 @@ fn warm_front_ends_serve_other_launches_and_end_with_the_last() {
         let mut holder = start(&project, ending);
         wait_for("the holder's start", || project.outside(&format!("started-{ending}.c")).exists());
         let compile = |name: &str| project.sh(&format!("$L nvcc -D{ending} -c {name}.cu")).ok();
-        compile("a").lacks("starts warm");
-        compile("b").has("cudafe++ starts warm");
+        compile("a").has("cudafe++ starts cold: no other compile has begun with the same headers");
+        compile("b").has("cudafe++ reads the shared headers");
         assert!(servers(&project) > 0);
         if ending == "go" {
             project.edit("common.h", "N 3", "N 4");

@@ -181,7 +181,7 @@ fn a_library_of_another_toolkit_is_looked_for_in_the_wheels_of_that_version() {
     let project = project.with_backend().with("CUDA_HOME", tools::cuda12());
     let wheel = written(project.hook("build_wheel", "None").has("`nvidia-cuda-runtime-cu12`"));
     project
-        .sh(&format!("$PYTHON -m zipfile -e {wheel} files && readelf -d files/m.*.so"))
+        .sh(&format!("$PYTHON -m zipfile -e {wheel} files && readelf -d files/m.so"))
         .has("[$ORIGIN/nvidia/cuda_runtime/lib]");
 }
 
@@ -193,7 +193,7 @@ fn builds_at_the_same_time_each_get_their_own_settings() {
     let project = Sandbox::new(manifest, &files).with_backend();
     let build = r#"$PYTHON -c "import cubuild.build as b; b.build_wheel('$n', {'set.n': '$n'})""#;
     project.sh(&format!("for n in 1 2 3; do {build} & done; wait")).ok();
-    let call = "$PYTHON -c 'import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).n())' $n/m.*.so";
+    let call = "$PYTHON -c 'import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).n())' $n/m.so";
     let each = format!("for n in 1 2 3; do $PYTHON -m zipfile -e $n/*.whl $n && {call}; done");
     assert_eq!(project.sh(&each).ok().stdout, "1\n2\n3\n");
 }

@@ -53,7 +53,7 @@ fn forks_are_as_cold_runs(cuda: &Path, settings: &str) {
     let project = library(&["one", "other"], settings).with("CUDA_HOME", cuda);
     let mut run = project.cubuild("build -j2 --explain").ok().lacks("starts cold");
     for tool in FORKED {
-        run = run.has(&format!("other.cu (k): {tool} starts warm"));
+        run = run.forked(&format!("other.cu (k): {tool}"));
     }
     project.cubuild("cache stop").has("stopped 0 ");
     assert_as_cold(&project, "other");
@@ -76,7 +76,7 @@ fn separable_sources_share_headers_that_have_static_kernels() {
         let kernel = "template <class T> static __global__ void fill(T *p) { *p = 1; }\nconstexpr";
         project.edit("common.h", "constexpr", kernel);
         project.edit("other.cu", "printf", "fill<int><<<1, 1>>>(nullptr); printf");
-        project.cubuild("build -j2 --explain").ok().has("other.cu (k): cudafe++ starts warm");
+        project.cubuild("build -j2 --explain").ok().forked("other.cu (k): cudafe++");
         assert_as_cold(&project, "other");
     }
 }
@@ -141,7 +141,11 @@ fn kept_front_ends_serve_the_next_edit_until_a_header_changes() {
     assert!(!is_warmed_up(processes()));
 
     project.edit("factor.h", "3", "4");
-    project.cubuild("build --keep-warm --explain").ok().has("the preprocessor starts warm");
+    project
+        .cubuild("build --keep-warm --explain")
+        .ok()
+        .has("a warm front end has ended, since")
+        .forked("the preprocessor");
     assert_as_cold(&project, "one");
     // A header that appears earlier on the search path has not been read by any of them.
     project.edit("cubuild.toml", "[target.k]", "[target.k]\ninclude-dirs = 'near'");
@@ -182,6 +186,7 @@ fn a_front_end_that_fails_its_self_check_runs_cold() {
     let run = project.with("CUDA_HOME", toolkit).cubuild("build -j2 --explain").ok();
     run.has("cudafe++ fails its self-check")
         .lacks("cudafe++ starts warm")
+        .lacks("cudafe++ reads the shared headers")
         .has("cicc for 80 starts warm");
 }
 

@@ -7,6 +7,7 @@ mod growth;
 mod inner_loop;
 mod kernels;
 mod real_code;
+mod reuse;
 mod scale;
 mod unported;
 
@@ -18,7 +19,7 @@ use crate::Outcome;
 
 type Suite = fn();
 
-const SUITES: [(&str, Suite); 21] = [
+const SUITES: [(&str, Suite); 24] = [
     ("thrust", real_code::thrust),
     ("torch-edits", real_code::one_torch_file),
     ("torch", real_code::torch),
@@ -32,6 +33,9 @@ const SUITES: [(&str, Suite); 21] = [
     ("exec-cmake", unported::cmake),
     ("exec-torch", unported::setup_py),
     ("exec-c", unported::small_c_files),
+    ("elsewhere", reuse::elsewhere),
+    ("isolated", reuse::isolated),
+    ("load-inline", reuse::run_time_compiler),
     ("observing", kernels::observing),
     ("generate", scale::generate),
     ("growth", growth::growth),

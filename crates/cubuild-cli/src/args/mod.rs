@@ -74,13 +74,7 @@ pub(crate) enum Command {
     },
     /// Build, and copy programs, libraries, headers and package files into a prefix
     #[command(after_help = "Example: cubuild install --prefix ~/.local")]
-    Install {
-        /// Where to install. DESTDIR is put before it
-        #[arg(long, value_name = "DIR")]
-        prefix: PathBuf,
-        #[command(flatten)]
-        options: Options,
-    },
+    Install(Install),
     /// Download every remote dependency, and pin it in cubuild.lock
     #[command(after_help = "Example: cubuild fetch --update cutlass")]
     Fetch {
@@ -176,6 +170,20 @@ pub(crate) enum Command {
 }
 
 #[derive(Args)]
+pub(crate) struct Install {
+    /// The targets to install, with the libraries that they need [default: all]
+    pub(crate) targets: Vec<String>,
+    /// Where to install. DESTDIR is put before it
+    #[arg(long, value_name = "DIR")]
+    pub(crate) prefix: PathBuf,
+    /// The folder below the prefix for libraries and package files, such as lib64 [default: lib]
+    #[arg(long, value_name = "DIR", alias = "libdir")]
+    pub(crate) lib_dir: Option<String>,
+    #[command(flatten)]
+    pub(crate) options: Options,
+}
+
+#[derive(Args)]
 pub(crate) struct Exec {
     /// The toolkit that the command is to find [default: its own choice, or the first that fits]
     #[arg(long, value_name = "PATH|VERSION|auto")]
@@ -189,6 +197,9 @@ pub(crate) struct Exec {
     /// Compile with plain nvcc too, and fail if the code differs
     #[arg(long)]
     pub(crate) verify: bool,
+    /// Keep this machine's directories out of `__FILE__` and debug information, so that results serve anywhere
+    #[arg(long)]
+    pub(crate) hide_paths: bool,
     /// Have each compile say which shortcuts it takes
     #[arg(long)]
     pub(crate) explain: bool,
@@ -206,7 +217,7 @@ impl Command {
             | Self::Kernels(Kernels { options, .. })
             | Self::Asm(Asm { options, .. })
             | Self::Configure(Configure { options, .. })
-            | Self::Install { options, .. }
+            | Self::Install(Install { options, .. })
             | Self::Fetch { options, .. }
             | Self::Generate { options, .. }
             | Self::Plan { options }

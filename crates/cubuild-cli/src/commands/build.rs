@@ -6,6 +6,7 @@ use cubuild::Plan;
 use cubuild::model::{Action, Event, FilePath, Goal};
 use serde_json::json;
 
+use crate::args::Install;
 use crate::building::{Build, last_choices, with_budget_actions};
 use crate::error::Error;
 use crate::options::Options;
@@ -64,15 +65,17 @@ pub(crate) fn inputs(session: &Session, options: &Options, goals: &[String]) -> 
     Ok(())
 }
 
-pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Result<(), Error> {
+pub(crate) fn install(session: &Session, install: &Install) -> Result<(), Error> {
+    let Install { targets, prefix, lib_dir, options } = install;
     options.refuse_emulation("install")?;
     let build = Build::planned_by(session, options, |mut loaded| {
         (loaded.options.export_device_links, loaded.options.describe_links) = (true, true);
+        loaded.options.installed_lib_dir.clone_from(lib_dir);
         loaded.plan().map(with_budget_actions)
     })?;
     let plan = &build.plan;
     last_choices::difference(plan).iter().for_each(|text| tell!("warning: {text}"));
-    let goals = plan.installed_targets();
+    let goals = plan.goals_to_install(targets)?;
     if goals.is_empty() {
         return Err(Error::NothingToInstall);
     }
@@ -86,7 +89,7 @@ pub(crate) fn install(session: &Session, options: &Options, prefix: &Path) -> Re
     let below_root = prefix.components().skip_while(|part| !matches!(part, Component::Normal(_)));
     let below_root: PathBuf = below_root.collect();
     let staged = session.env.get_os("DESTDIR").map(|stage| Path::new(stage).join(below_root));
-    for path in plan.install(&staged.unwrap_or(prefix))? {
+    for path in plan.install_targets(&staged.unwrap_or(prefix), targets)? {
         match options.json() {
             true => emit("installed", json!({ "path": path })),
             false => tell!("installed {}", path.display()),

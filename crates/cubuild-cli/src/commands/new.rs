@@ -42,17 +42,21 @@ struct Package {
     manifest: &'static str,
     source: &'static str,
     init: &'static str,
-    stub: &'static str,
+    /// The path and the text of the file that only this template has.
+    own_file: (&'static str, &'static str),
 }
 
 macro_rules! package {
-    ($dir:literal) => {
+    ($dir:literal, $folder:literal, $name:literal) => {
         Package {
             pyproject: include_str!(concat!("../../templates/", $dir, "/pyproject.toml")),
             manifest: include_str!(concat!("../../templates/", $dir, "/cubuild.toml")),
             source: include_str!(concat!("../../templates/", $dir, "/core.cu")),
             init: include_str!(concat!("../../templates/", $dir, "/__init__.py")),
-            stub: include_str!(concat!("../../templates/", $dir, "/_core.pyi")),
+            own_file: (
+                concat!($folder, "/", $name),
+                include_str!(concat!("../../templates/", $dir, "/", $name)),
+            ),
         }
     };
 }
@@ -67,8 +71,12 @@ pub(crate) fn new(dir: &Path, template: Template) -> Result<(), Error> {
     let name = name.trim_matches('-');
     let (files, kind) = match template {
         Template::Program => (program_files(name), "a program"),
-        Template::Python => (package!("python").files(name), "a Python package"),
-        Template::Torch => (package!("torch").files(name), "a Python package"),
+        Template::Python => {
+            (package!("python", "src/my_package", "_core.pyi").files(name), "a Python package")
+        }
+        Template::Torch => {
+            (package!("torch", "csrc", "torch_api.h").files(name), "a Python package")
+        }
     };
     let files = files.ok_or_else(|| Error::ProjectName { dir: dir.to_owned(), kind })?;
 
@@ -137,7 +145,7 @@ impl Package {
             ("pyproject.toml", self.pyproject),
             ("csrc/core.cu", self.source),
             ("src/my_package/__init__.py", self.init),
-            ("src/my_package/_core.pyi", self.stub),
+            self.own_file,
             ("src/my_package/py.typed", ""),
             (IGNORE_FILE, "/build/\n/dist/\n__pycache__/\n"),
         ];

@@ -107,6 +107,10 @@ fn product_json(graph: &ActionGraph, product: &Product) -> Value {
     })
 }
 
+/// What [`Event::MissedForPaths`] says to a user.
+pub(crate) const HIDING_WOULD_HELP: &str =
+    "with `--hide-paths` in both places, it would have been a hit";
+
 /// An event of a build of `graph`.
 pub(crate) fn event(graph: &ActionGraph, event: &Event) -> Value {
     let about = |index: usize, mut fields: Value| {
@@ -123,6 +127,9 @@ pub(crate) fn event(graph: &ActionGraph, event: &Event) -> Value {
         }
         Event::Explained { action, text } => {
             tagged("explained", about(*action, json!({ "text": text })))
+        }
+        Event::MissedForPaths { action } => {
+            tagged("explained", about(*action, json!({ "text": HIDING_WOULD_HELP })))
         }
         Event::Span(span) => {
             let (start, seconds) = (span.start.as_secs_f64(), span.duration.as_secs_f64());

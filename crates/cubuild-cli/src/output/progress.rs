@@ -104,6 +104,11 @@ impl<'a> Progress<'a> {
             Event::Explained { action, text } if self.options.explain => {
                 self.line(&format!("explain: {}: {text}", name(action)))
             }
+            Event::MissedForPaths { action }
+                if self.options.explain && !self.options.hide_paths =>
+            {
+                self.line(&format!("explain: {}: {}", name(action), super::json::HIDING_WOULD_HELP))
+            }
             Event::Finished { action, outcome, output } => {
                 self.running.remove(&action);
                 let (done, total) = self.progress;

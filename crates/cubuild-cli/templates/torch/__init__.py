@@ -1,19 +1,17 @@
 """A PyTorch operator for CUDA tensors, which works with autograd and `torch.compile`."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 
-# Loading the module registers the operator. It needs torch to be loaded first.
-from . import _core
-
 __all__ = ["muladd"]
 
-if not torch.__version__.startswith(f"{_core.TORCH_RELEASE}."):
-    raise ImportError(
-        f"{__name__} was built against torch {_core.TORCH_RELEASE}, and this is torch "
-        f"{torch.__version__}; install it again with `--no-build-isolation`"
-    )
+# The library has no Python API, so it serves every interpreter. Loading it registers the operator.
+_library = find_spec(f"{__name__}._core")
+if _library is None:
+    raise ImportError(f"{__name__} has not been built; install it with pip")
+torch.ops.load_library(_library.origin)
 
 
 def muladd(a: torch.Tensor, b: torch.Tensor, c: float) -> torch.Tensor:

@@ -10,7 +10,7 @@ use cubuild_os::{Digest, Hasher};
 
 use crate::footprint::{ENVIRONMENT, Fact, Group, LIBRARY_PATH, PROGRAM_PATH};
 use crate::output::{ListedHeader, Summary};
-use crate::roots::RootSet;
+use crate::root_set::{RootSet, is_name_of_root};
 
 /// The candidates that are kept under one key, as for branches with other headers, or other toolkits.
 const MOST_CANDIDATES: usize = 24;
@@ -137,15 +137,15 @@ fn is_plain_group(group: &Group) -> bool {
         && group.facts.iter().all(|(name, fact)| is_plain_text(name) && is_plain_fact(fact))
 }
 
-/// Whether a path is absolute or starts with the name of a root, which is a control character.
+/// Whether a path is absolute or starts with the name of a root.
 fn is_plain_path(path: &str) -> bool {
-    let below_root = path.strip_prefix(|c: char| c.is_control() && !c.is_whitespace());
+    let below_root = path.strip_prefix(is_name_of_root);
     let rest = below_root.unwrap_or(path);
     (rest.is_empty() || rest.starts_with('/')) && is_plain_text(rest)
 }
 
 fn is_plain_text(text: &str) -> bool {
-    text.len() <= LONGEST_PATH && !text.contains(char::is_control)
+    text.len() <= LONGEST_PATH && !text.contains(|c: char| c.is_control() || is_name_of_root(c))
 }
 
 #[cfg(test)]
@@ -154,7 +154,7 @@ mod tests {
 
     use super::{Candidate, MOST_CANDIDATES, checked_footprint, put_first, split_parts};
     use crate::footprint::{Fact, Group};
-    use crate::roots::RootSet;
+    use crate::root_set::RootSet;
 
     fn is_accepted(dir: &str, name: &str, fact: Fact) -> bool {
         let groups = vec![Group { dir: dir.to_owned(), facts: vec![(name.to_owned(), fact)] }];
@@ -165,12 +165,12 @@ mod tests {
     fn a_footprint_from_elsewhere_holds_only_what_a_compile_could_leave() {
         let search = || Fact::OnSearchPath { found: None };
         assert!(is_accepted("/usr/include", "a.h", Fact::Absent));
-        assert!(is_accepted("\u{1}/src", "a b.h", Fact::Absent));
+        assert!(is_accepted("\u{fdd0}/src", "a b.h", Fact::Absent));
         assert!(is_accepted("LD_LIBRARY_PATH", "libc.so.6", search()));
 
         assert!(!is_accepted("relative", "a.h", Fact::Absent));
         assert!(!is_accepted("/usr", "a.h\nall: ; touch x", Fact::Absent));
-        assert!(!is_accepted(&"\u{1}".repeat(100), "a.h", Fact::Absent));
+        assert!(!is_accepted(&"\u{fdd0}".repeat(100), "a.h", Fact::Absent));
         assert!(!is_accepted("/usr", &"a".repeat(5000), Fact::Absent));
         assert!(!is_accepted("AWS_SECRET_ACCESS_KEY", "a", search()));
         assert!(!is_accepted("/usr", "a.h", Fact::Unknown { cause: "any text".to_owned() }));

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::coroutine::until;
 use super::effect::{Answer, Effect, EffectId};
 use crate::board::Board;
-use crate::cache_key::{CacheKey, Storage};
+use crate::cache_key::{CacheKey, Miss, Storage};
 use crate::command::Command;
 use crate::files::Made;
 use crate::footprint::Footprint;
@@ -138,7 +138,7 @@ impl<'a> Context<'a> {
     }
 
     /// Writes the outputs that the cache has under `key` and returns their result, or why there is none.
-    pub async fn restore(&self, key: &CacheKey) -> Result<RunResult, String> {
+    pub async fn restore(&self, key: &CacheKey) -> Result<RunResult, Miss> {
         let result: Result<_, _> = self.ask(Effect::Restore(Box::new(key.clone()))).await;
         self.used_cache.set(self.used_cache.get() || result.is_ok());
         result

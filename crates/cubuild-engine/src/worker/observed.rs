@@ -289,8 +289,9 @@ impl Observation<'_> {
 
     /// Adds which of the folders that a compiler has asked about are one, since it searches each once.
     fn add_twin_folders(&self, facts: &mut Facts) {
-        let is_root =
-            |path: &str| self.place.roots.hide_path(path.trim_end_matches(['/', '.'])).len() == 1;
+        let is_root = |path: &str| {
+            self.place.roots.dirs().any(|(_, dir)| dir == path.trim_end_matches(['/', '.']))
+        };
         let folders = self.report.accesses.iter().filter(|(path, access)| {
             matches!(access, Access::Inspected(stamp) if stamp.kind == FileKind::Directory)
                 && (is_root(path) || !self.is_on_the_way(path))

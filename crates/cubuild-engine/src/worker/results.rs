@@ -15,16 +15,20 @@ use super::masking::Mask;
 use super::sharing;
 use super::workplace::Workplace;
 use crate::cache::{Cache, Candidate, Heading, Listing, Origin, Remote, result_address};
-use crate::cache_key::{CacheKey, Reach, Storage};
+use crate::cache_key::{CacheKey, Miss, Reach, Storage};
 use crate::footprint::{Fact, Footprint, Group};
 use crate::key::Keys;
 use crate::output::Output;
-use crate::roots::{Root, RootSet};
+use crate::root_set::{Root, RootSet};
 use crate::run_result::RunResult;
 
 /// The newest remote candidate is the likeliest, and is asked for alone. The footprints of the
 /// others are fetched this many at a time, so that a long list costs few round trips.
 const FOOTPRINTS_AT_ONCE: usize = 8;
+
+const UNKNOWN: &str = "the cache has no result for this source and command";
+const OTHER_PATHS: &str = "its result names the paths of another checkout or environment";
+const OTHER_STYLE: &str = "its messages are for another locale or terminal";
 
 /// The search for one command's result.
 struct Search<'s, 'a> {
@@ -34,16 +38,18 @@ struct Search<'s, 'a> {
     key: Digest,
     /// Why the first candidate that was turned down is no hit.
     cause: Option<String>,
+    /// The newest candidate that is tied to other places of the roots.
+    tied: Option<Candidate>,
 }
 
 /// Writes the command's outputs from the cache and returns its result, or tells why it cannot.
-pub(crate) fn restore(place: &Workplace<'_>, wanted: &CacheKey) -> Result<RunResult, String> {
-    let unknown = || "the cache has no result for this source and command".to_owned();
-    let cache = place.machine.settings.cache.as_ref().ok_or_else(unknown)?;
-    let mut search = Search { place, wanted, cache, key: key_of(place, wanted).0, cause: None };
+pub(crate) fn restore(place: &Workplace<'_>, wanted: &CacheKey) -> Result<RunResult, Miss> {
+    let Some(cache) = &place.machine.settings.cache else { return Err(Miss::default()) };
+    let key = key_of(place, wanted).0;
+    let mut search = Search { place, wanted, cache, key, cause: None, tied: None };
     let remote = cache.remote().filter(|_| wanted.reach != Reach::Local);
     let hit = search.in_local_cache().or_else(|| search.in_remote_cache(remote?));
-    hit.ok_or_else(|| search.cause.unwrap_or_else(unknown))
+    hit.ok_or_else(|| search.miss())
 }
 
 impl Search<'_, '_> {
@@ -94,22 +100,39 @@ impl Search<'_, '_> {
 
     /// Those of the candidates that are tied to no root which lies elsewhere here, and to no other style.
     fn for_these_roots(&mut self, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+        let place = self.place;
         let serves = |candidate: &Candidate| {
-            candidate.places == places(self.place, candidate.ties, candidate.has_messages)
+            candidate.places == places(place, candidate.ties, candidate.has_messages)
         };
-        if let Some(newest) = candidates.first().filter(|newest| !serves(newest)) {
-            let messages = ", or its messages are for another locale or terminal";
-            let messages = if newest.has_messages { messages } else { "" };
-            self.cause
-                .get_or_insert(format!("its result names the paths of another checkout{messages}"));
-        }
-        candidates.retain(serves);
+        let mut others = candidates.extract_if(.., |candidate| !serves(candidate));
+        self.tied = self.tied.or(others.next());
+        others.for_each(drop);
         candidates
     }
 
     fn relocated(&self, mut groups: Vec<Group>) -> Vec<Group> {
-        groups.iter_mut().for_each(|group| group.relocate(|path| self.place.roots.restore(path)));
+        groups.iter_mut().for_each(|group| group.restore_roots(&self.place.roots));
         groups
+    }
+
+    /// Why the search has found nothing. Ties are the cause only if no file has changed as well.
+    fn miss(mut self) -> Miss {
+        let mut tied = self.tied;
+        let footprint = tied.filter(|_| self.wanted.reach == Reach::SharedWhole);
+        if let Some(groups) = footprint.and_then(|tied| self.cache.decoded(tied.footprint))
+            && self.if_true_here(self.relocated(groups)).is_none()
+        {
+            tied = None;
+        }
+        let cause = match tied {
+            Some(Candidate { ties, .. }) if ties.is_empty() => OTHER_STYLE.to_owned(),
+            Some(Candidate { has_messages: true, .. }) => {
+                format!("{OTHER_PATHS}, or {OTHER_STYLE}")
+            }
+            Some(_) => OTHER_PATHS.to_owned(),
+            None => self.cause.unwrap_or_else(|| UNKNOWN.to_owned()),
+        };
+        Miss { cause, is_for_paths: tied.is_some_and(|tied| !tied.ties.is_empty()) }
     }
 
     /// A footprint's groups, if all their facts hold.
@@ -140,7 +163,11 @@ impl Search<'_, '_> {
             _ => Mask::of(place, wanted.reach, self.key)?.take_off(bytes),
         };
         for (number, (path, bytes)) in paths.into_iter().zip(files).enumerate() {
-            let text = if is_masked(wanted, number) { Some(unmasked(bytes)?) } else { None };
+            let mut text = if is_masked(wanted, number) { Some(unmasked(bytes)?) } else { None };
+            if wanted.command.outputs.get(number).is_some_and(|output| output.is_relocatable) {
+                let hidden = str::from_utf8(text.as_ref().unwrap_or(bytes)).ok()?;
+                text = Some(place.roots.restore(hidden).into_bytes());
+            }
             place.write_new(path, text.as_ref().unwrap_or(bytes)).ok()?;
         }
         let footprint = Arc::new(Footprint { groups, ..Footprint::default() });
@@ -179,8 +206,11 @@ pub(crate) fn store(place: &Workplace<'_>, storage: &Storage) -> Option<()> {
     };
     let mut parts = vec![borsh::to_vec(&heading).ok()?];
     for (number, output) in wanted.command.outputs.iter().enumerate() {
-        let bytes =
+        let mut bytes =
             std::fs::read(place.path(&output.path)).ok().or(output.optional.then(Vec::new))?;
+        if output.is_relocatable {
+            bytes = place.roots.hide_absolute_paths(str::from_utf8(&bytes).ok()?).into_bytes();
+        }
         parts.push(if is_masked(wanted, number) { masked(&bytes)? } else { bytes });
     }
     for path in &wanted.beside {
@@ -189,10 +219,7 @@ pub(crate) fn store(place: &Workplace<'_>, storage: &Storage) -> Option<()> {
     let address = result_address(&parts);
     cache.put(address, &parts);
 
-    let mut groups = result.footprint.groups.clone();
-    groups
-        .iter_mut()
-        .for_each(|group| group.relocate(|path| place.roots.hide_path(path).into_owned()));
+    let groups = Group::hide_roots(result.footprint.groups.clone(), &place.roots);
     let footprint = cache.put_by_contents(&borsh::to_vec(&groups).ok()?);
 
     let has_messages = !result.printed.is_empty();
@@ -209,15 +236,16 @@ pub(crate) fn store(place: &Workplace<'_>, storage: &Storage) -> Option<()> {
 /// A generated file may put its own path into the program, and no flag makes that relative.
 fn ties_of_inputs(place: &Workplace<'_>, footprint: &Footprint) -> Option<RootSet> {
     let (machine, mut ties) = (place.machine, RootSet::default());
+    let (roots, question) = (&place.outer_roots, place.outer_roots.digest());
     for (path, digest) in footprint.files_read() {
-        ties |= place.scan("roots", &path, digest, |text| machine.roots.mentioned_in(text))?;
+        ties |= place.scan(question, &path, digest, |text| roots.mentioned_in(text))?;
         if machine.files.is_output(&path) && place.may_show_own_path(&path, digest) {
             ties |= RootSet::of(&[Root::Build]);
         }
     }
     for (_, fact) in footprint.groups.iter().flat_map(|group| &group.facts) {
         if let Fact::Link { target: Some(target) } = fact {
-            ties |= machine.roots.mentioned_in(target.as_bytes());
+            ties |= roots.mentioned_in(target.as_bytes());
         }
     }
     Some(ties)

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use cubuild_observe::{Observer, Report, Watch};
 use cubuild_os::{Digest, Stamp, Tether, path_text};
-use cuda_model::{Action, ActionGraph, BuildError, FilePath};
+use cuda_model::{Action, ActionGraph, BuildError, FilePath, Layout};
 use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
@@ -27,10 +27,12 @@ pub struct ToolKnowledge {
     pub are_known_programs: fn(&Report) -> bool,
     /// Whether a file with this text cannot put its own path into what is compiled from it.
     pub hides_own_path: fn(&[u8]) -> bool,
+    /// The directories in which a compile looks for headers, as its command names them.
+    pub include_dirs: fn(&Action, &Layout) -> Vec<String>,
 }
 
-/// The result of each scan so far, by its name and the digest of its text.
-type Scans = FxHashMap<(&'static str, Digest), Box<dyn Any + Send>>;
+/// The result of each scan so far, by the digests of its name and of its text.
+type Scans = FxHashMap<(Digest, Digest), Box<dyn Any + Send>>;
 
 /// What all workers of a build share. Dropping it ends every process that the build has started.
 pub(crate) struct Machine<'a> {
@@ -57,6 +59,8 @@ pub struct Workplace<'a> {
     pub work: String,
     /// The roots, with that directory among them.
     pub roots: Roots,
+    /// The roots without it.
+    pub(super) outer_roots: Roots,
     /// Find the private and the shared directory in a path, however it starts.
     private_names: Vec<Finder<'static>>,
     /// The results of its parts that are in the cache, and that other machines could use.
@@ -65,7 +69,11 @@ pub struct Workplace<'a> {
 
 impl ToolKnowledge {
     /// Nothing is known.
-    pub const NONE: Self = Self { are_known_programs: |_| false, hides_own_path: |_| false };
+    pub const NONE: Self = Self {
+        are_known_programs: |_| false,
+        hides_own_path: |_| false,
+        include_dirs: |_, _| Vec::new(),
+    };
 }
 
 impl<'a> Machine<'a> {
@@ -116,8 +124,13 @@ impl<'a> Workplace<'a> {
         let names =
             machine.shared_dir.iter().map(|dir| format!("{}/", dir.as_str())).chain([work_name]);
         let private_names = names.map(|name| Finder::new(&name).into_owned()).collect();
-        let roots = machine.roots.with_work(&work, &machine.graph.layout);
-        Self { machine, action, work, roots, private_names, part_results: Mutex::default() }
+        let layout = &machine.graph.layout;
+        let include_dirs = (machine.knowledge.include_dirs)(action, layout);
+        let variables = action.env.iter().filter_map(|(_, value)| value.as_deref());
+        let outer_roots =
+            machine.roots.with_headers(&include_dirs, &Vec::from_iter(variables), layout);
+        let (roots, part_results) = (outer_roots.with_work(&work, layout), Mutex::default());
+        Self { machine, action, work, roots, outer_roots, private_names, part_results }
     }
 
     /// The build's settings.
@@ -208,11 +221,12 @@ impl<'a> Workplace<'a> {
     /// tool has read. It only asks what the files that the tool did read can tell apart.
     pub fn scan<T: Clone + Send + 'static>(
         &self,
-        name: &'static str,
+        name: impl AsRef<[u8]>,
         path: &str,
         digest: Digest,
         scan: impl FnOnce(&[u8]) -> T,
     ) -> Option<T> {
+        let name = Digest::of(name.as_ref());
         if let Some(known) = lock(&self.machine.scans).get(&(name, digest)) {
             return known.downcast_ref().cloned();
         }

@@ -94,6 +94,16 @@ pub enum RequestError {
         "`{user}` is installed and needs `{library}`, which has `install = false`; install both or neither"
     )]
     NotInstalled { user: String, library: String },
+    /// A target that is to be installed is one of those that never are.
+    #[error(
+        "`{name}` is a test, an object library, a dependency's or has `install = false`; name another target"
+    )]
+    NotInstallable { name: String },
+    /// A folder to install into would lie outside the prefix.
+    #[error(
+        "`{dir}` is no folder below the prefix; write a relative path without `..`, such as `lib64` or `share/doc`"
+    )]
+    OutsidePrefix { dir: String },
     /// Two files would be installed at one path.
     #[error("`{first}` and `{second}` would both be installed as `{path}`; rename one")]
     InstallClash { first: String, second: String, path: String },

@@ -5,17 +5,19 @@
 
 mod cmake;
 mod dlls;
+mod outside;
 mod packages;
 mod pkg_config;
+mod selection;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_model::internal::dependency_of;
-use cuda_model::{FilePath, LinkItem, Product, Target, TargetKind};
+use cuda_model::{FilePath, Product, Target, TargetKind};
 
 use self::packages::is_own;
+use self::selection::{Selection, installable};
 use crate::error::{Error, RequestError};
 use crate::globs::Glob;
 use crate::plan::Plan;
@@ -24,47 +26,6 @@ const HEADERS: [&str; 11] =
     ["h", "hpp", "hh", "hxx", "cuh", "inl", "inc", "tpp", "ipp", "def", "tcc"];
 
 impl Plan {
-    /// The names of the targets that [`install`](Self::install) takes: all but tests, objects and those that opt out.
-    /// Of a dependency it takes the libraries that those need.
-    pub fn installed_targets(&self) -> Vec<String> {
-        self.installed().map(|product| product.name.clone()).collect()
-    }
-
-    fn installed(&self) -> impl Iterator<Item = &Product> {
-        let of_project = self.own_installed();
-        let of_dependencies = self.graph.products.iter().filter(move |product| {
-            let file =
-                self.path_of(product).map(|path| LinkItem::File(cubuild_os::path_text(path)));
-            // A program holds all of an archive that it needs, and a library's users link it themselves.
-            let needs = |user: &Product| match product.kind {
-                TargetKind::Shared => {
-                    user.runtime_dirs.iter().any(|dir| matches!(dir, FilePath::Build(_)))
-                }
-                _ => {
-                    !user.kind.is_linked()
-                        && file.as_ref().is_some_and(|file| user.link.contains(file))
-                }
-            };
-            dependency_of(&product.name).is_some()
-                && matches!(product.kind, TargetKind::Static | TargetKind::Shared)
-                && self.own_installed().any(needs)
-        });
-        of_project.chain(of_dependencies)
-    }
-
-    fn own_installed(&self) -> impl Iterator<Item = &Product> {
-        let targets = self.loaded.project.targets.iter();
-        let withheld: BTreeSet<&str> = targets
-            .filter(|target| !target.install || target.dependency().is_some())
-            .map(|target| target.name.as_str())
-            .collect();
-        self.graph.products.iter().filter(move |product| {
-            !product.test
-                && product.kind != TargetKind::Object
-                && !withheld.contains(product.name.as_str())
-        })
-    }
-
     /// Whether a header of the include directory `dir` is left out by the `install-headers` of all
     /// targets that have this directory.
     fn withholds(&self, dir: &FilePath, header: &str) -> bool {
@@ -97,47 +58,31 @@ impl Plan {
         chosen.filter_map(below).collect()
     }
 
-    /// Refuses to leave out a library that an installed target loads, or that its users link.
-    fn check_withheld(&self) -> Result<(), Error> {
-        let (layout, platform) = (&self.graph.layout, &self.graph.platform);
-        let of_project =
-            self.loaded.project.targets.iter().filter(|target| target.dependency().is_none());
-        for target in of_project.filter(|target| !target.install) {
-            let Some(file) =
-                target.output(platform).map(|file| LinkItem::File(layout.absolute(&file)))
-            else {
-                continue;
-            };
-            let needs = |user: &&Product| {
-                user.link.contains(&file)
-                    && (!user.kind.is_linked() || target.kind == TargetKind::Shared)
-            };
-            if let Some(user) = self.installed().find(needs) {
-                let (user, library) = (user.name.clone(), target.name.clone());
-                return Err(RequestError::NotInstalled { user, library }.into());
-            }
-        }
-        Ok(())
-    }
-
     /// Installs programs, libraries, public headers and package files, and returns their paths.
     ///
     /// They must have been built, and for users of separable archives with
     /// [`export_device_links`](cuda_model::PlanOptions::export_device_links).
     pub fn install(&self, prefix: &Path) -> Result<Vec<PathBuf>, Error> {
-        if !self.loaded.options.describe_links {
-            return Err(RequestError::LinksNotDescribed.into());
-        }
-        self.check_withheld()?;
-        let layout = &self.graph.layout;
+        self.install_targets(prefix, &[])
+    }
+
+    /// Like [`install`](Self::install), for these targets and the libraries that they need. No name means all.
+    ///
+    /// [`goals_to_install`](Self::goals_to_install) tells what must have been built.
+    pub fn install_targets(&self, prefix: &Path, names: &[String]) -> Result<Vec<PathBuf>, Error> {
+        let selection = Selection::of(self, names)?;
+        let (layout, options) = (&self.graph.layout, &self.loaded.options);
         let mut copies: BTreeMap<String, String> = BTreeMap::new();
-        let mut add = |to: String, from: String| match copies.insert(to.clone(), from.clone()) {
-            Some(first) if first != from => {
-                Err(RequestError::InstallClash { first, second: from, path: to })
+        let mut add = |to: String, from: String| {
+            let to = options.installed_path(&to);
+            match copies.insert(to.clone(), from.clone()) {
+                Some(first) if first != from => {
+                    Err(RequestError::InstallClash { first, second: from, path: to })
+                }
+                _ => Ok(()),
             }
-            _ => Ok(()),
         };
-        for product in self.installed() {
+        for product in selection.products() {
             for file in &product.artifacts {
                 let shared = if product.kind.is_device() {
                     format!("share/{}/", self.loaded.project.name)
@@ -150,8 +95,14 @@ impl Plan {
                 add(format!("bin/{}", dll.name), cubuild_os::path_text(dll.path))?;
             }
         }
+        for (dir, file) in selection.extra_files() {
+            add(
+                FilePath::new(&format!("{dir}/{}", file.file_name())).to_string(),
+                layout.absolute(file),
+            )?;
+        }
         let with_headers =
-            self.own_installed().filter(|product| product.kind != TargetKind::Executable);
+            selection.own.iter().filter(|product| product.kind != TargetKind::Executable);
         let dirs: BTreeSet<&FilePath> =
             with_headers.flat_map(|product| &product.include_dirs).collect();
         for dir in dirs.into_iter().filter(|dir| is_own(self, dir)) {
@@ -176,11 +127,14 @@ impl Plan {
             copy(Path::new(from), &to, keeps_link).map_err(Error::io("install", &to))?;
             installed.push(to);
         }
-        let is_library = |product: &&Product| {
+        // The package goes on to describe the libraries that an earlier install has put there.
+        let is_described = |product: &&Product| {
             matches!(product.kind, TargetKind::Static | TargetKind::Shared | TargetKind::Interface)
+                && (selection.own.contains(product)
+                    || prefix.join(pkg_config::path(self, product)).exists())
         };
         let package =
-            packages::Package::new(self, self.own_installed().filter(is_library).collect());
+            packages::Package::new(self, installable(self).filter(is_described).collect());
         for (to, text) in pkg_config::files(&package).into_iter().chain(cmake::files(&package)) {
             let to = prefix.join(to);
             cubuild_os::write_if_changed(&to, text.as_bytes())

@@ -52,8 +52,26 @@ impl<'a> Package<'a> {
 
     /// Where a file is once it is installed.
     pub(super) fn installed(&self, path: &str) -> String {
-        path.strip_prefix(self.plan.graph.layout.build_dir())
-            .map_or(path.to_owned(), |rest| format!("{PREFIX}{rest}"))
+        match path.strip_prefix(self.plan.graph.layout.build_dir()) {
+            Some("") => PREFIX.to_owned(),
+            Some(rest) if rest.starts_with('/') => self.in_prefix(&rest[1..]),
+            _ => path.to_owned(),
+        }
+    }
+
+    /// The same for a path that is relative to the build directory.
+    pub(super) fn in_prefix(&self, path: &str) -> String {
+        format!("{PREFIX}/{}", self.below_prefix(path))
+    }
+
+    pub(super) fn below_prefix(&self, path: &str) -> String {
+        self.plan.loaded.options.installed_path(path)
+    }
+
+    /// The relative path from that place of the folder `dir` to the prefix.
+    pub(super) fn way_up(&self, dir: &str) -> String {
+        let dir = self.below_prefix(dir);
+        vec![".."; dir.split('/').filter(|part| *part != ".").count()].join("/")
     }
 
     pub(super) fn include_dirs(&self, library: &Product) -> Vec<String> {

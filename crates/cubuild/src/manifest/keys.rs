@@ -226,6 +226,7 @@ const TARGET: &[Row] = &[
     ("test", Bool, "The executable is a test."),
     ("install", Bool, "Whether cubuild install takes the target."),
     ("install-headers", Texts, "The public headers that are installed, as paths or globs."),
+    ("install-files", Map(&Scalars), "More files to install, by their folders below the prefix."),
     ("data", Texts, "Files to place beside the output."),
     BUDGET,
     ("args", Texts, "Arguments for run and test."),

@@ -67,6 +67,12 @@ impl<'a> Evaluator<'a> {
         for node in blocks.all("install-headers") {
             target.install_headers.get_or_insert_default().extend(self.files(node));
         }
+        for (dir, node) in blocks.all("install-files").flat_map(|map| map.entries()) {
+            let Some(dir) = self.text(dir) else { continue };
+            target
+                .install_files
+                .extend(self.files(node).into_iter().map(|file| (dir.clone(), file)));
+        }
         target.working_dir = blocks.last("working-dir").and_then(|node| self.path(node));
         target.data = blocks.all("data").flat_map(|node| self.files(node)).collect();
         target.args = blocks.all("args").flat_map(|node| self.texts(node)).collect();

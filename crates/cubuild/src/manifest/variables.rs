@@ -10,8 +10,11 @@ use crate::globs::is_pattern;
 /// Defaults that each use the one before twice would otherwise fill the memory.
 const MAX_EXPANDED: usize = 1 << 20;
 
-const FIXED: [&str; 12] = [
+const FIXED: [&str; 15] = [
     "project.version",
+    "project.version-major",
+    "project.version-minor",
+    "project.version-patch",
     "build-dir",
     "source-dir",
     "out-dir",
@@ -24,6 +27,8 @@ const FIXED: [&str; 12] = [
     "each.dir",
     "each.folder",
 ];
+
+const VERSION_PARTS: [&str; 3] = ["version-major", "version-minor", "version-patch"];
 
 impl<'a> Evaluator<'a> {
     pub(super) fn expand(&mut self, text: &str, node: &Node) -> Result<String, String> {
@@ -70,6 +75,18 @@ impl<'a> Evaluator<'a> {
                     Some(text) if !text.contains("${project") => self.expand(text, node),
                     _ => Err("the project has no version; set `version` in `[project]`".to_owned()),
                 }
+            }
+            ("project", _) if VERSION_PARTS.contains(&rest) => {
+                let version = self.variable("project.version", node)?;
+                let end = version.find(|letter: char| !letter.is_ascii_digit() && letter != '.');
+                let numbers = version[..end.unwrap_or(version.len())].split_terminator('.');
+                let numbers: Result<Vec<u64>, _> = numbers.map(str::parse).collect();
+                let numbers =
+                    numbers.ok().filter(|numbers| !numbers.is_empty()).ok_or_else(|| {
+                        format!("the version `{version}` has no parts; write it like `1.2.3`")
+                    })?;
+                let part = VERSION_PARTS.iter().zip(numbers).find(|(name, _)| **name == rest);
+                Ok(part.map_or(0, |(_, number)| number).to_string())
             }
             ("option", _) => self.option(rest).map(|option| option.text()),
             ("check", _) => self.answer(rest).map(|holds| u8::from(holds).to_string()),

@@ -5,6 +5,7 @@
 pub(crate) mod device_cut_off;
 pub(crate) mod early_stubs;
 pub(crate) mod host_half;
+pub(crate) mod host_strings;
 pub(crate) mod huge_pages;
 pub(crate) mod known_text;
 pub(crate) mod late_collection;

@@ -28,6 +28,7 @@ mod tests;
 mod validate;
 
 pub use self::checks::{PlannedChecks, check_target, plan_checks, project_of_checks};
+pub use self::compile::prefix_maps;
 pub use self::keep::KEEP_MARKER;
 pub use self::lookups::{Lookups, options_files};
 pub use self::options::PlanOptions;

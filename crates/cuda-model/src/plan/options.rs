@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cuda_arch::nvcc::Arguments;
 use cuda_arch::{Flags, Request};
 
-use crate::path::Layout;
+use crate::path::{FilePath, Layout};
 use crate::project::Project;
 use crate::target::Target;
 
@@ -44,6 +44,10 @@ pub struct PlanOptions {
     /// That replaces the entries which lead to this machine's directories.
     #[cfg_attr(feature = "serde", serde(default))]
     pub relink: BTreeMap<String, Vec<String>>,
+    /// The folder below the prefix into which libraries are installed, if it is not `lib`. Binaries then get a
+    /// run path that holds there too.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub installed_lib_dir: Option<String>,
     /// Whether nvcc keeps its intermediate files, below `keep` in the build directory.
     #[cfg_attr(feature = "serde", serde(default))]
     pub keep: bool,
@@ -65,7 +69,18 @@ impl PlanOptions {
             options_files: BTreeMap::new(),
             hide_paths: false,
             relink: BTreeMap::new(),
+            installed_lib_dir: None,
             keep: false,
+        }
+    }
+
+    /// The place below the prefix of what has this `path` in the build directory.
+    pub fn installed_path(&self, path: &str) -> String {
+        let below_lib =
+            path.strip_prefix("lib").filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        match (&self.installed_lib_dir, below_lib) {
+            (Some(dir), Some(rest)) => FilePath::build(&[dir, rest].concat()).to_string(),
+            _ => path.to_owned(),
         }
     }
 

@@ -3,7 +3,7 @@
 use cubuild_os::{Digest, search};
 
 use super::stand_in::{self, ALIAS};
-use super::{rest, text};
+use super::{folders, rest, text};
 use crate::cut::Cut;
 use crate::decline::Decline;
 use crate::markers::replace;
@@ -32,6 +32,11 @@ pub struct FrontEnd {
     /// Whether it reads a stand-in for the module id.
     pub(super) has_stand_in: bool,
     pub(super) names: Names,
+    /// The path by which the preprocessor's command names the head.
+    pub(super) head: String,
+    /// The names and the values of the macros that the preprocessor gets only behind the head.
+    pub(super) deferred_defines: Vec<(String, String)>,
+    pub(super) is_movable: bool,
 }
 
 /// What the aliases stand for.
@@ -61,8 +66,13 @@ pub struct Divided {
 }
 
 impl FrontEnd {
-    /// `phase` as a command that has its files in `run_dir`.
-    pub fn new(phases: &Phases, phase: &Phase, run_dir: &str) -> Result<Self, Decline> {
+    /// `phase` as a command that has its files in `run_dir`. `env` has the variables that nvcc has read.
+    pub fn new(
+        phases: &Phases,
+        phase: &Phase,
+        run_dir: &str,
+        env: &[(String, Option<String>)],
+    ) -> Result<Self, Decline> {
         let unknown = || Decline::new("its command is not understood");
         if let Some(flag) = phases.unknown_flag(phase.tool) {
             return Err(Decline::new(format!("`{flag}` is not known to be safe for a warm one")));
@@ -126,6 +136,9 @@ impl FrontEnd {
             input: phase.inputs.first().and_then(ending).unwrap_or_default(),
             module_id: phases.module_id.clone(),
             has_stand_in,
+            head: rest::beside(&names.source, rest::HEAD),
+            deferred_defines: Vec::new(),
+            is_movable: folders::is_movable(phases, phase, &names.source, env),
             outputs: [Some(main_ending)]
                 .into_iter()
                 .chain(others)
@@ -167,7 +180,7 @@ impl FrontEnd {
     pub fn divide(&self, input: &[u8], cut: Digest) -> Option<Divided> {
         if self.tool == Tool::Preprocess {
             let preamble = Preamble::read(input).up_to(cut)?;
-            let files = rest::files(&preamble, input, &self.names.source);
+            let files = rest::files(&preamble, input, &self.names.source, &self.deferred_defines);
             let pause_file = rest::REST.to_owned();
             return Some(Divided { files, pause_file, preamble, ..Divided::default() });
         }
@@ -213,7 +226,9 @@ impl FrontEnd {
         bytes: &[u8],
     ) -> Result<Vec<u8>, Decline> {
         let restored = match self.tool {
-            Tool::Preprocess => rest::restore(&divided.preamble, bytes, &self.names.source),
+            Tool::Preprocess => {
+                rest::restore(&divided.preamble, bytes, &self.names.source, &self.head)
+            }
             _ => Some(self.with_real_names(bytes)),
         };
         // A head has fewer lines than the text that it stands for.

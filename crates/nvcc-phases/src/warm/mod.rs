@@ -8,12 +8,14 @@
 //! back into the outputs. No code can see those aliases: it learns the name of its file from its line
 //! marker, and every line of code has its real one (see `text`).
 
+mod folders;
 mod front_end;
 mod rest;
 mod self_check;
 mod stand_in;
 mod text;
 
+pub use self::folders::{FORCED_HEADERS, NO_FOLDER};
 pub use self::front_end::{Divided, FrontEnd};
 pub use self::self_check::SelfCheck;
 pub use self::stand_in::ALIAS;

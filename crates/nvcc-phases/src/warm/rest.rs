@@ -20,20 +20,37 @@ const GUARD_TEXT: &str = "#pragma GCC system_header\n#undef __INCLUDE_LEVEL__\n#
 /// Across fewer lines than this, GCC moves by newlines instead of a marker.
 const SHORT_MOVE: usize = 8;
 
-/// The files that stand for `source`, which has the name `name`.
-pub(super) fn files(preamble: &Preamble, source: &[u8], name: &str) -> Vec<(String, Vec<u8>)> {
+/// The files that stand for `source`, which has the name `name`. Its rest begins with the `defines`.
+pub(super) fn files(
+    preamble: &Preamble,
+    source: &[u8],
+    name: &str,
+    defines: &[(String, String)],
+) -> Vec<(String, Vec<u8>)> {
     let directives: String = preamble.directives.iter().flat_map(|own| [&own.text, "\n"]).collect();
     let head = format!("{directives}#include \"{GUARD}\"\n#include \"{REST}\"\n");
     let rest = preamble.rest_of(source);
-    let rest =
-        [format!("#line {} \"{name}\"\n", preamble.first_line_of_rest()).as_bytes(), rest].concat();
+    let defines =
+        defines.iter().map(|(name, value)| format!("#undef {name}\n#define {name} {value}\n"));
+    let start = format!(
+        "{}#line {} \"{name}\"\n",
+        String::from_iter(defines),
+        preamble.first_line_of_rest()
+    );
+    let rest = [start.as_bytes(), rest].concat();
     let files = [(HEAD, head.into_bytes()), (GUARD, GUARD_TEXT.into()), (REST, rest)];
     files.map(|(name, bytes)| (name.to_owned(), bytes)).into()
 }
 
 /// What GCC writes for the source `name`, if it wrote `output` for the files that stand for it.
-pub(super) fn restore(preamble: &Preamble, output: &[u8], name: &str) -> Option<Vec<u8>> {
-    let head = beside(name, HEAD);
+///
+/// `head` is the path of the main file among those.
+pub(super) fn restore(
+    preamble: &Preamble,
+    output: &[u8],
+    name: &str,
+    head: &str,
+) -> Option<Vec<u8>> {
     let markers = lines(output).filter_map(|line| match line.kind {
         Kind::Marker(marker) if marker.name == head.as_bytes() => {
             Some((marker, line.start..line.start + line.bytes.len()))

@@ -100,9 +100,10 @@ impl FrontEnd {
                 ),
             };
             let source_path = format!("/check/{stem}.cu");
+            let head = beside(&source, HEAD);
             let names = Names { work: dir.to_owned(), stem: stem.to_owned(), source, source_path };
             let module_id = format!("{:0<ID_LENGTH$}", format!("_0000000{blank_lines}_8_check_cu_"));
-            let run = Self { args, names, module_id, ..self.clone() };
+            let run = Self { args, names, module_id, head, deferred_defines: Vec::new(), is_movable: false, ..self.clone() };
             files.extend([(run.input(), text), (run.real_path("module_id"), run.module_id.clone())]);
             run
         });

@@ -110,7 +110,9 @@ pub(crate) fn fatbinaries(pipeline: &Pipeline<'_>) -> Option<[Phase; 2]> {
 fn visible_place(pipeline: &Pipeline<'_>, text: Summary) -> Option<Digest> {
     let context = pipeline.context;
     let is_visible = context.has_given_paths() && Mark::SeesModuleId.is_on(text);
-    is_visible.then(|| Digest::of(context.layout.absolute(&context.hints.source).as_bytes()))
+    let path =
+        (!context.options.hide_paths).then(|| context.layout.absolute(&context.hints.source));
+    is_visible.then(|| Digest::of_parts(path))
 }
 
 /// The host compiler's flag that sets them apart, for this preprocessed `text` and its host `code`.

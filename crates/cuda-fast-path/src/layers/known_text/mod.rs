@@ -18,7 +18,7 @@ use nvcc_phases::{ArchUses, Phase};
 use crate::context::CompileContext;
 use crate::format::Mark;
 use crate::layers::warm_front_ends::choice::Promise;
-use crate::layers::{pruning, warm_front_ends};
+use crate::layers::{host_strings, pruning, warm_front_ends};
 use crate::pipeline::{PhaseFailed, Pipeline};
 
 /// The output of a preprocessor, which may not have been written yet.
@@ -39,6 +39,7 @@ pub(crate) async fn recall(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<Tex
         .await
         .filter(|uses| !uses.sees_list())?;
     pipeline.record(phase, &result, true);
+    pipeline.record_text(phase, result.summary(0));
     Some(Text {
         summary: result.summary(0),
         footprint: result.footprint,
@@ -87,10 +88,10 @@ async fn make(
     promise: Promise,
 ) -> Result<RunResult, PhaseFailed> {
     let result = warm_front_ends::run(pipeline, phase, pipeline.command(phase), promise).await?;
-    Ok(match pruning::of_phase(pipeline, phase).await {
-        Some(summary) => RunResult { summaries: vec![summary], ..result },
-        None => result,
-    })
+    let summary = pruning::of_phase(pipeline, phase).await.unwrap_or(result.summary(0));
+    let summary = host_strings::leave_out(pipeline, phase, summary).await;
+    pipeline.record_text(phase, summary);
+    Ok(RunResult { summaries: vec![summary], ..result })
 }
 
 impl Text {

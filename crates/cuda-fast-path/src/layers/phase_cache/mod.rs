@@ -1,14 +1,18 @@
 //! Cache hits for single phases, whose input is preprocessed text.
 //!
-//! A phase has two keys. The exact one has the digest of its input's every byte. The loose one leaves
+//! A phase has two keys. The exact one has the digest of its input's every line. The loose one leaves
 //! out line numbers and file names, so that a comment or another checkout is no miss. A result goes
 //! under the loose key only if neither can have reached it: no flag and no code can see them, the
 //! phase printed no warning, and its output holds no path and no name that is made from a position.
+//!
+//! In the exact digest the roots go by name, so a result under the exact key is tied to all of them. That of
+//! cicc is not, if its PTX shows each path that has reached it. The stubs name files only in line markers,
+//! which move with the roots.
 
 #[cfg(test)]
 mod tests;
 
-use cubuild_engine::{CacheKey, Command, Input, Reach, RootSet, RunResult, Storage, Summary};
+use cubuild_engine::{CacheKey, Command, Input, Reach, Root, RootSet, RunResult, Storage, Summary};
 use nvcc_phases::{Phase, Tool};
 
 use crate::format::Mark;
@@ -18,8 +22,8 @@ use crate::pipeline::Pipeline;
 pub(crate) struct PhaseKeys {
     pub(crate) loose: Option<CacheKey>,
     exact: CacheKey,
-    /// Whether the exact key holds no path, so that its result may serve any checkout.
-    is_portable: bool,
+    /// The roots that a result under the exact key is tied to, whatever its output shows.
+    ties: RootSet,
 }
 
 /// A file of an earlier phase that a command reads, with its summary.
@@ -53,7 +57,16 @@ impl PhaseKeys {
             Some(key)
         };
         let loose = (!keeps_lines && !texts.is_empty()).then(loosened).flatten();
-        Self { loose, exact, is_portable: texts.is_empty() && !keeps_lines }
+        let ties = match texts {
+            [] if !keeps_lines => RootSet::default(),
+            [(_, text)]
+                if tool == Tool::Cicc && !pipeline.phases.may_hide_paths_in_device_code() =>
+            {
+                text.roots_in_code | RootSet::of(&[Root::Work])
+            }
+            _ => RootSet::ALL,
+        };
+        Self { loose, exact, ties }
     }
 
     /// These keys with one more setting.
@@ -91,8 +104,10 @@ impl PhaseKeys {
         }
         let (key, ties) = match &self.loose {
             Some(loose) if is_position_independent(result) => (loose, RootSet::default()),
-            _ if self.is_portable => (&self.exact, RootSet::default()),
-            _ => (&self.exact, RootSet::ALL),
+            _ => (
+                &self.exact,
+                self.ties | result.summaries.first().map(|main| main.roots).unwrap_or_default(),
+            ),
         };
         pipeline.context.store(Storage { ties, ..Storage::new(key.clone(), result.clone()) }).await;
     }

@@ -1,13 +1,9 @@
-//! What lets the result of a launched command serve in another directory or checkout.
+//! What lets the result of a compile serve in another directory, checkout or environment.
 //!
-//! A planned compile has a name that is the same in every checkout, and flags that keep paths out of
-//! its object. A launched one has neither, so both must be dealt with here.
+//! A planned compile has a name that is the same in every checkout, and flags that keep the project's paths
+//! out of its object. A launched one has neither.
 //!
-//! **Paths.** A result is tied to each root whose path may have reached it. That takes a file with code
-//! in that root. Debug and line information then name the root, and the host's names the working
-//! directory too. Without them a path gets in through `__FILE__` and its kin alone, spelled as the
-//! preprocessor has it, so the preprocessed text shows which can. For a host compile that text is
-//! made only if the command spells such a root out. A path in a define is part of the key.
+//! **Paths.** A result is tied to each root whose path may have reached it. The argument is in `ties`.
 //!
 //! **The module id.** No two objects of a process may share one, but results are cached by theirs.
 //! So a compile is done with an id that is the same in every checkout. The names in the object's host
@@ -17,45 +13,26 @@
 //!
 //! Host code can also compute with the id, through the names of its functions. Where it could, its
 //! anonymous namespaces get a name of their own before it is compiled, which ties it to its source's path.
+//! Only a user who asks for hidden paths gets a name without that.
 //!
 //! The names in relocatable device code are compressed, and keep the first id. They meet those of
 //! other objects in a device link, so two objects may share that id only if they cannot be linked
 //! together. It therefore derives from the object's identity and contents, or else from a symbol that
 //! the object is then seen to define. That symbol is taken from the object which is being replaced,
-//! so that one edit finds the phases of the last.
+//! so that one edit finds the phases of the last. Another checkout of the same source takes over the id of the
+//! first together with its symbol, and so finds its phases too.
 
 #[cfg(test)]
 mod tests;
+pub(crate) mod ties;
 
-use std::sync::Arc;
-
-use cubuild_engine::{
-    Command, Footprint, HeaderList, Output, Root, RootSet, RunResult, Workplace, is_within,
-};
+use cubuild_engine::{Memo, Output, RunResult, Workplace};
 use cubuild_os::{Digest, Hasher};
 use cuda_arch::nvcc::Artifact;
-use cuda_model::FilePath;
-use nvcc_phases::{Driver, Invocation, PathUse, Phases, Tool};
+use nvcc_phases::{Invocation, Phases};
 
 use crate::context::CompileContext;
-use crate::format::Format;
 use crate::pipeline::Pipeline;
-use crate::role::Role;
-
-/// What a compile has shown of the ways by which paths get into its output.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Exposure {
-    /// What its flags let in.
-    pub(crate) paths: PathUse,
-    /// Whether its code is known to have a built-in that tells a file's name.
-    pub(crate) sees_paths: bool,
-    /// Whether the output may name the working directory although no file in it was read.
-    pub(crate) names_working_dir: bool,
-    /// Whether its code could compute with the module id.
-    pub(crate) sees_module_id: bool,
-    /// The roots whose paths the preprocessed code holds or can learn, if that has been seen.
-    pub(crate) in_code: Option<RootSet>,
-}
 
 /// What it takes for another place to use a compile's output.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -80,6 +57,46 @@ pub(crate) enum IdSource {
     Contents,
     /// The source's place in its checkout, and this symbol, which the object must define.
     Symbol(String),
+    /// Nothing. It is the id of the same compile elsewhere, and the object must define the same symbol.
+    Adopted(SharedId),
+}
+
+/// A module id that all objects may have which define one symbol.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct SharedId {
+    module_id: String,
+    symbol: String,
+}
+
+cubuild_os::stored!(SharedId { module_id, symbol });
+
+impl IdSource {
+    /// The symbol that an object with such an id must define.
+    pub(crate) fn symbol(&self) -> Option<&String> {
+        match self {
+            Self::Symbol(symbol) | Self::Adopted(SharedId { symbol, .. }) => Some(symbol),
+            Self::Own | Self::Relative | Self::Contents => None,
+        }
+    }
+
+    /// Lets the same compile elsewhere adopt the `module_id` that `object` has got from this source.
+    pub(crate) async fn share(
+        &self,
+        context: &CompileContext<'_>,
+        memo: &Memo<SharedId>,
+        object: &str,
+        module_id: &str,
+    ) {
+        let symbol = match self {
+            Self::Symbol(symbol) => Some(symbol.clone()),
+            Self::Contents => exclusive_symbols(context, object).await.into_iter().next(),
+            Self::Own | Self::Relative | Self::Adopted(_) => None,
+        };
+        if let Some(symbol) = symbol {
+            let shared = SharedId { module_id: module_id.to_owned(), symbol };
+            memo.put(context, &shared, Default::default()).await;
+        }
+    }
 }
 
 impl Transfer {
@@ -97,12 +114,23 @@ impl Transfer {
         }
     }
 
-    pub(crate) async fn id_source(self, context: &CompileContext<'_>) -> IdSource {
+    /// `memo` may have the id of the same compile elsewhere.
+    pub(crate) async fn id_source(
+        self,
+        context: &CompileContext<'_>,
+        memo: Option<&Memo<SharedId>>,
+    ) -> IdSource {
         match self {
             Self::Impossible => IdSource::Contents,
             _ if !context.has_given_paths() => IdSource::Own,
             Self::AsItIs | Self::Renamed => IdSource::Relative,
             Self::Relocatable => {
+                if let Some(memo) = memo
+                    && let Some(shared) = memo.get(context).await
+                    && nvcc_phases::is_module_id(&shared.module_id)
+                {
+                    return IdSource::Adopted(shared);
+                }
                 let first =
                     exclusive_symbols(context, &context.output_path()).await.into_iter().next();
                 first.map_or(IdSource::Contents, IdSource::Symbol)
@@ -146,41 +174,6 @@ impl Transfer {
     }
 }
 
-/// The roots of the user's own files that the result of a launched compile is tied to.
-///
-/// It is tied to those in `known` anyway. What else the answer rests on is added to `footprint`.
-pub(crate) async fn ties(
-    context: &CompileContext<'_>,
-    footprint: &mut Arc<Footprint>,
-    exposure: Exposure,
-    known: RootSet,
-) -> RootSet {
-    let with_code = roots_of_code(context, footprint).await;
-    if exposure.names_working_dir {
-        return with_code | RootSet::of(&[Root::Checkout]);
-    }
-    if exposure.paths != PathUse::None {
-        return with_code;
-    }
-    if exposure.sees_module_id {
-        let source = context.action.inputs.first().map(|path| context.layout.absolute(path));
-        let holds_source = |dir: &str| source.as_ref().is_some_and(|path| is_within(path, dir));
-        return (with_code & exposure.in_code.unwrap_or(with_code))
-            | users_roots(context, holds_source);
-    }
-    if let Some(in_code) = exposure.in_code {
-        return with_code & in_code;
-    }
-    let is_spelled = |dir: &str| context.action.args.iter().any(|word| word.contains(dir));
-    let suspects = with_code & users_roots(context, is_spelled);
-    if suspects & known == suspects {
-        return suspects;
-    }
-    let Some(text) = preprocess_host_source(context).await else { return suspects };
-    *footprint = context.join(vec![footprint.clone(), text.footprint.clone()]).await;
-    suspects & text.summary(0).roots_in_code
-}
-
 /// The symbols that an object defines, and no other in its device link may.
 pub(crate) async fn exclusive_symbols(context: &CompileContext<'_>, object: &str) -> Vec<String> {
     let object = object.to_owned();
@@ -190,51 +183,8 @@ pub(crate) async fn exclusive_symbols(context: &CompileContext<'_>, object: &str
     context.compute("list symbols", list).await
 }
 
-/// The user's roots that hold files with code, of those in `footprint`, whichever way their paths lead there.
-async fn roots_of_code(context: &CompileContext<'_>, footprint: &Arc<Footprint>) -> RootSet {
-    let footprint = footprint.clone();
-    let find = move |place: &Workplace<'_>| {
-        let mut found = RootSet::default();
-        for (path, digest) in footprint.files_read() {
-            let holders =
-                [&path, FilePath::new(&path).as_str()].map(|path| place.roots.holding(path));
-            let is_users = |root: &Root| matches!(root, Root::Checkout | Root::Sources);
-            let new =
-                RootSet::of(&holders.into_iter().flatten().filter(is_users).collect::<Vec<_>>());
-            if found | new != found && place.may_show_own_path(&path, digest) {
-                found |= new;
-            }
-        }
-        Ok(found)
-    };
-    context.compute("find the roots of code", find).await
-}
-
-/// Those roots of the user's own files whose paths pass `test`.
-pub(crate) fn users_roots(context: &CompileContext<'_>, test: impl Fn(&str) -> bool) -> RootSet {
-    let sources = context.request.settings.source_root.as_deref();
-    let dirs = [(Root::Checkout, Some(context.layout.root())), (Root::Sources, sources)];
-    let roots = dirs.into_iter().filter(|(_, dir)| dir.is_some_and(&test));
-    RootSet::of(&roots.map(|(root, _)| root).collect::<Vec<_>>())
-}
-
-/// Runs the preprocessor of a compile by GCC or clang once more, to see its text.
-async fn preprocess_host_source(context: &CompileContext<'_>) -> Option<RunResult> {
-    let args = &context.action.args;
-    Driver::of(args.first()?).filter(|driver| *driver != Driver::Nvcc)?;
-    let (text, output) = (context.private("text.ii"), args.iter().rposition(|word| word == "-o")?);
-    let words = args[..output].iter().map(|word| if word == "-c" { "-E" } else { word });
-    let args: Vec<String> = words.chain(["-o", &text]).map(str::to_owned).collect();
-    let command = Command {
-        outputs: vec![Format::Source.output(text).summarized()],
-        header_list: HeaderList::InOutput,
-        ..context.command(Role::Phase(Tool::Preprocess), args)
-    };
-    context.run(command).await.into_success().ok()
-}
-
-/// The text from which the module id is to derive. There is none if the preprocessor has failed.
-pub(crate) async fn identity(
+/// The compile's module id. There is none if the preprocessor has failed.
+pub(crate) async fn module_id(
     context: &CompileContext<'_>,
     phases: &Phases,
     source: &IdSource,
@@ -242,12 +192,14 @@ pub(crate) async fn identity(
     let path = context.layout.absolute(&context.hints.source);
     let top = context.request.settings.source_root.as_deref();
     let relative = path.strip_prefix(top.unwrap_or(context.layout.root())).unwrap_or(&path);
-    match source {
-        IdSource::Own => Some(context.hints.identity.clone()),
-        IdSource::Contents => identity_by_contents(context, phases).await,
-        IdSource::Relative => Some(relative.to_owned()),
-        IdSource::Symbol(symbol) => Some(format!("{relative}\n{symbol}")),
-    }
+    let identity = match source {
+        IdSource::Own => context.hints.identity.clone(),
+        IdSource::Contents => identity_by_contents(context, phases).await?,
+        IdSource::Relative => relative.to_owned(),
+        IdSource::Symbol(symbol) => format!("{relative}\n{symbol}"),
+        IdSource::Adopted(shared) => return Some(shared.module_id.clone()),
+    };
+    Some(nvcc_phases::module_id(&identity, &path))
 }
 
 async fn identity_by_contents(context: &CompileContext<'_>, phases: &Phases) -> Option<String> {

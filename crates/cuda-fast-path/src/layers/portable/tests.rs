@@ -1,5 +1,6 @@
 use cubuild_engine::{Reach, Root, RootSet};
 
+use super::ties::Survey;
 use crate::PathPolicy;
 use crate::script::{Script, compile};
 
@@ -7,7 +8,13 @@ use crate::script::{Script, compile};
 fn ties(flags: &str, paths_in_code: RootSet) -> RootSet {
     let mut script = Script::new();
     script.fast_path.paths = PathPolicy::AsGiven;
-    script.answer("find the roots of code", RootSet::of(&[Root::Checkout]));
+    let with_code = RootSet::of(&[Root::Checkout, Root::Headers(0)]);
+    let mapped_in_debug_information = RootSet::HEADERS;
+    script.answer(
+        "survey the roots",
+        Survey { with_code, mapped_in_debug_information, ..Survey::default() },
+    );
+    script.answer("leave out the host's strings", None::<cubuild_engine::Summary>);
     script.override_results(move |_, result| {
         result.summaries.iter_mut().for_each(|text| text.roots_in_code = paths_in_code)
     });
@@ -20,7 +27,10 @@ fn a_result_is_tied_to_its_checkout_only_if_its_code_or_its_flags_can_see_the_pa
     let (none, checkout) = (RootSet::default(), RootSet::of(&[Root::Checkout]));
     assert_eq!(ties("-code=sm_80", none), none);
     assert_eq!(ties("-code=sm_80", checkout), checkout);
-    assert!(ties("-code=sm_80 -g", none).contains(Root::Checkout));
+    assert_eq!(ties("-code=sm_80", RootSet::HEADERS), RootSet::of(&[Root::Headers(0)]));
+    let with_debug_information = ties("-code=sm_80 -g", none);
+    assert!(with_debug_information.contains(Root::Checkout));
+    assert!(!with_debug_information.contains(Root::Headers(0)));
 }
 
 #[test]

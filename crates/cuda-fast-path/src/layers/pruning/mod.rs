@@ -61,7 +61,6 @@ pub(crate) enum Outcome {
         summary: Summary,
         percent_lost: usize,
     },
-    /// It is too short to be worth a word.
     TooShort,
     Declined(String),
 }
@@ -78,18 +77,21 @@ struct Task {
 /// Prunes the text that a preprocessor has just written, and returns its new summary.
 pub(crate) async fn of_phase(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<Summary> {
     let context = pipeline.context;
-    let task = Task::new(context, &phase.outputs[0], options(pipeline, phase)?);
     let text =
         phase.arch.map_or("the host's text".to_owned(), |arch| format!("the text for {arch}"));
-    let outcome = context.compute("prune", move |place| task.run(place, |_| None)).await;
-    let summary = outcome.explained(context, &text)?;
-    pipeline.log.borrow_mut().is_pruned = true;
-    Some(summary)
+    let outcome = match options(pipeline, phase) {
+        Ok(options) => {
+            let task = Task::new(context, &phase.outputs[0], options);
+            context.compute("prune", move |place| task.run(place, |_| None)).await
+        }
+        Err(why) => Outcome::Declined(why?),
+    };
+    outcome.explained(context, &text)
 }
 
 /// All that decides over the pruning of a preprocessor's text, besides that text.
 pub(crate) fn setting(pipeline: &Pipeline<'_>, phase: &Phase) -> String {
-    format!("{:?} {IS_OPTIMIZED}", options(pipeline, phase))
+    format!("{:?} {IS_OPTIMIZED}", options(pipeline, phase).ok())
 }
 
 /// Why the results and the messages of a compile cannot stand, if it was pruned.
@@ -127,18 +129,23 @@ fn place_of_disuse(line: &str) -> Option<String> {
     line.split([':', '(']).next().map(str::to_owned)
 }
 
-fn options(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<Options> {
+/// How a preprocessor's text is to be pruned. The error has the reason if the user needs one.
+fn options(pipeline: &Pipeline<'_>, phase: &Phase) -> Result<Options, Option<String>> {
     let (context, phases) = (pipeline.context, pipeline.phases);
+    if !pipeline.may_prune {
+        return Err(None);
+    }
+    check_compile(context)?;
     let host_flags = phases.host.as_ref().map_or(&phase.args, |host| &host.compile.args);
-    let is_known = [Tool::Preprocess, Tool::Cicc, Tool::HostCompile]
-        .map(|tool| phases.unknown_flag(tool).is_none());
-    let device_flags = phases.devices.iter().flat_map(|device| &device.cicc.args);
-    let is_possible = pipeline.may_prune
-        && may_prune(context)
-        && is_known == [true; 3]
-        && !host_flags.iter().any(|flag| flags::needs_whole_text(flag))
-        && !device_flags.into_iter().any(|flag| flags::cicc_needs_whole_text(flag));
-    is_possible.then(|| Options {
+    let mut device_flags = phases.devices.iter().flat_map(|device| &device.cicc.args);
+    let unknown =
+        [Tool::Preprocess, Tool::Cicc, Tool::HostCompile].map(|tool| phases.unknown_flag(tool));
+    let needs_all = (host_flags.iter().find(|flag| flags::needs_whole_text(flag)))
+        .or_else(|| device_flags.find(|flag| flags::cicc_needs_whole_text(flag)));
+    if let Some(flag) = unknown.into_iter().flatten().chain(needs_all.map(String::as_str)).next() {
+        return Err(Some(because_of(flag)));
+    }
+    Ok(Options {
         reader: if phase.arch.is_some() { Reader::CudaDevice } else { Reader::CudaHost },
         has_debug_information: phase.arch.is_none() && flags::has_debug_information(host_flags),
         lists_device_names: phase.arch.is_none()
@@ -150,12 +157,20 @@ fn options(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<Options> {
     })
 }
 
-/// Whether pruning is switched on, and the compile is not known to be a check.
-fn may_prune(context: &CompileContext<'_>) -> bool {
+fn because_of(flag: &str) -> String {
+    format!("under `{flag}`, unused code may count")
+}
+
+/// Fails if pruning is switched off, or with a reason if the compile may be a check.
+fn check_compile(context: &CompileContext<'_>) -> Result<(), Option<String>> {
     let source = context.layout.absolute(&context.hints.source);
-    context.options.allows(Shortcut::Pruning)
-        && !context.action.asks
-        && !PATHS_OF_CHECKS.iter().any(|part| source.contains(part))
+    if !context.options.allows(Shortcut::Pruning) {
+        Err(None)
+    } else if context.action.asks || PATHS_OF_CHECKS.iter().any(|part| source.contains(part)) {
+        Err(Some("it may be a configure check".to_owned()))
+    } else {
+        Ok(())
+    }
 }
 
 impl Task {
@@ -209,7 +224,7 @@ impl Outcome {
                 return Some(summary);
             }
             Self::Declined(why) => context.explain(format!("{text} is not pruned: {why}")),
-            Self::TooShort => {}
+            Self::TooShort => context.explain(format!("{text} is not pruned: too little would go")),
         }
         None
     }

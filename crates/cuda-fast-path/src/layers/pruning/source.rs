@@ -10,7 +10,7 @@ use cuda_model::Language;
 use cxx_prune::{Options, Pruned, Reader};
 use nvcc_phases::{Driver, PathUse, path_use};
 
-use super::{Task, flags};
+use super::{Outcome, Task, because_of, check_compile, flags};
 use crate::context::CompileContext;
 
 /// The tokens that must go, for two runs to be faster than one.
@@ -43,6 +43,7 @@ pub(crate) async fn compile(
     if !is_silent(&preprocessed) {
         return None;
     }
+    context.host_text.set(Some((text.clone(), preprocessed.footprint.clone())));
     let options = Options {
         reader: Reader::Cxx,
         has_debug_information: flags::has_debug_information(&command.args),
@@ -74,15 +75,21 @@ fn source_argument(context: &CompileContext<'_>, command: &Command) -> Option<us
     let is_possible = context.hints.language == Language::Cxx
         && !context.options.no_split
         && !context.request.graph.platform.is_windows()
-        && super::may_prune(context)
         && Driver::of(command.program()) == Some(Driver::Gcc)
         && has("-c")
-        // Sanitizers and LTO record columns.
-        && command.args.iter().all(|arg| path_use(arg).is_some_and(|paths| paths != PathUse::Any))
         && has(&command.outputs[0].path)
-        && (has("-MF") || !has("-MD") && !has("-MMD"))
-        && !command.args.iter().any(|flag| flags::needs_whole_text(flag));
-    is_possible.then_some(at)
+        && (has("-MF") || !has("-MD") && !has("-MMD"));
+    is_possible.then_some(())?;
+    // Sanitizers and LTO record columns.
+    let needs_all = |flag: &&String| {
+        flags::needs_whole_text(flag) || path_use(flag).is_none_or(|paths| paths == PathUse::Any)
+    };
+    let check_flags =
+        |()| command.args.iter().find(needs_all).map_or(Ok(()), |flag| Err(Some(because_of(flag))));
+    match check_compile(context).and_then(check_flags) {
+        Ok(()) => Some(at),
+        Err(why) => Outcome::Declined(why?).explained(context, "its text").and(None),
+    }
 }
 
 fn preprocessing(compile: &Command, text: &str) -> Command {

@@ -23,6 +23,9 @@ use self::servers::{Lifetime, ServerId};
 use crate::pipeline::{PhaseFailed, Pipeline};
 use crate::role::Role;
 
+const NO_HEAD: &str = "its input does not begin with headers";
+const NOTHING_SHARED: &str = "no other compile has begun with the same headers";
+
 /// Runs the command of a phase, as a fork where that is possible and pays.
 pub(crate) async fn run(
     pipeline: &Pipeline<'_>,
@@ -33,25 +36,24 @@ pub(crate) async fn run(
     let context = pipeline.context;
     if let Some(member) = &context.member {
         match fork(pipeline, member, phase, &command, promise).await {
-            Ok(Some(result)) => return pipeline.record_and_check(phase, result),
-            Ok(None) => {}
+            Ok(result) => return pipeline.record_and_check(phase, result),
             Err(why) => context.explain(format!("{} starts cold: {why}", label(phase))),
         }
     }
     pipeline.run(phase, command).await
 }
 
-/// The result of a fork, if the input has a head that is worth sharing, or why there can be none.
+/// The result of a fork, or why there can be none.
 async fn fork(
     pipeline: &Pipeline<'_>,
     member: &Member,
     phase: &Phase,
     command: &Command,
     promise: Promise,
-) -> Result<Option<RunResult>, String> {
+) -> Result<RunResult, String> {
     let (context, board) = (pipeline.context, &pipeline.context.request.board);
-    let front_end =
-        FrontEnd::new(pipeline.phases, phase, RUN_DIR).map_err(|why| why.to_string())?;
+    let front_end = FrontEnd::new(pipeline.phases, phase, RUN_DIR, &command.env)
+        .map_err(|why| why.to_string())?;
     // A fork of cicc in vain would optimise the object's kernels twice after every edit.
     let is_costly = pipeline.use_cache && phase.tool == Tool::Cicc;
     let stays_cold =
@@ -66,20 +68,27 @@ async fn fork(
     let path = command.copies.first().map_or_else(|| front_end.input(), |(from, _)| from.clone());
     let reader = front_end.clone();
     let list_cuts = move |place: &Workplace<'_>| {
-        let cuts = reader
-            .cuts(&place.read(&path).unwrap_or_default(), &|path| place.is_projects_own(path));
-        Ok((cuts, servers::scope(place, lifetime)))
+        let text = place.read(&path).unwrap_or_default();
+        let cuts = reader.cuts(&text, &|path| place.is_projects_own(path));
+        let scope = servers::scope(place, lifetime, &reader);
+        let is_source = reader.tool() == Tool::Preprocess;
+        Ok((cuts, scope, is_source.then(|| reader.for_any_module(&text, place.cwd()))))
     };
-    let (cuts, scope) = context.compute("list cuts", list_cuts).await;
+    let (cuts, scope, general) = context.compute("list cuts", list_cuts).await;
+    let front_end = general.unwrap_or(front_end);
+    let unshared = if cuts.is_empty() { NO_HEAD } else { NOTHING_SHARED };
     let shared_command = command.digest_with_variables(front_end.args());
     let input = member.announce(promise, phase.tool, scope, shared_command, cuts);
     if lifetime == Lifetime::Kept {
         let survey = async || {
-            member
-                .found(context.compute("survey servers", |place| Ok(servers::survey(place))).await);
+            let kept = context.compute("survey servers", |place| Ok(servers::survey(place))).await;
+            for path in &kept.changed_files {
+                context.explain(format!("a warm front end has ended, since {path} has changed"));
+            }
+            member.found(kept.running);
             true
         };
-        board.once(Digest::of_parts([&b"survey"[..], &scope.0]), survey).await;
+        board.once(Digest::of(b"survey"), survey).await;
     }
 
     let id = |digest| ServerId { digest, lifetime };
@@ -90,17 +99,25 @@ async fn fork(
         is_start,
     };
     let mut cause = None;
-    let runner = loop {
+    let (runner, how) = loop {
         match board.until(|| member.choose(&input)).await {
-            Choice::NothingShared => return cause.map_or(Ok(None), Err),
+            Choice::NothingShared => return Err(cause.unwrap_or_else(|| unshared.to_owned())),
             Choice::NoRoom => return Err("there is no memory for another warm one".to_owned()),
-            Choice::Fork(cut) => break at(cut, false),
+            Choice::Fork(cut) => break (at(cut, false), "starts warm, behind the shared headers"),
             Choice::Start { cut, evicted, hold: _until_it_has_started } => {
+                if !evicted.is_empty() {
+                    context.explain("the warm front ends that were idle longest have ended, to free their memory");
+                }
                 all(evicted.into_iter().map(|digest| id(digest).stop(context))).await;
                 let memory = start_server(pipeline, command, at(cut, true), scope).await;
                 member.started(input.server_at(&cut), memory.as_ref().ok().copied());
                 match memory {
-                    Ok(_) => break at(cut, false),
+                    Ok(_) => {
+                        break (
+                            at(cut, false),
+                            "reads the shared headers, and is kept warm behind them",
+                        );
+                    }
                     // The cause is in this head, so a shorter one may do.
                     Err(failure) if failure.would_recur => cause = Some(failure.cause),
                     Err(failure) => return Err(failure.cause),
@@ -111,8 +128,8 @@ async fn fork(
 
     let (server, result) = (runner.server, context.run_by(runner, command.clone()).await);
     let Some(failure) = result.runner_failure else {
-        context.explain(format!("{} starts warm, behind the shared headers", label(phase)));
-        return Ok(Some(result));
+        context.explain(format!("{} {how}", label(phase)));
+        return Ok(result);
     };
     member.failed(server.digest);
     stays_cold.remember(pipeline, &failure).await;

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use cubuild_engine::{Finished, Run, RunResult, Runner, RunnerFailure, Workplace};
 use cubuild_observe::{Access, NAME_FILE, PRINTED, Pause, Server};
-use cubuild_os::{Digest, Stamp};
+use cubuild_os::{Digest, Stamp, search};
 use cuda_model::{BuildError, Environment};
-use nvcc_phases::{ALIAS, Divided, FrontEnd, Tool};
+use nvcc_phases::{ALIAS, Divided, FORCED_HEADERS, FrontEnd, NO_FOLDER, Tool};
 
 use super::servers::{Label, Lifetime, ServerId};
 
@@ -65,6 +65,11 @@ impl<'r> WarmRun<'r> {
     fn stage(place: &'r Workplace<'r>, warm: &'r Warm) -> Result<Self, RunnerFailure> {
         let server_name = warm.server.name(place);
         let origin = (!warm.is_start).then(|| find_server(place, &server_name)).transpose()?;
+        if let Some(path) =
+            in_working_dir(place, &warm.front_end).find(|path| Stamp::of(path).is_some())
+        {
+            return Err(RunnerFailure::new(format!("it would include {path}")));
+        }
         let path = place.path(&warm.front_end.input());
         let changed = || RunnerFailure::new(format!("{path} has changed"));
         let stamp = Stamp::of(&path).ok_or_else(changed)?;
@@ -129,6 +134,13 @@ impl<'r> WarmRun<'r> {
         let is_alias =
             |path: &str| path.rsplit('/').next().is_some_and(|name| name.starts_with(ALIAS));
         report.accesses.retain(|(path, access)| !is_alias(path) || *access == Access::WriteFailed);
+        if report.accesses.iter().any(|(path, _)| path.starts_with(NO_FOLDER)) {
+            return Err(RunnerFailure::new("it has looked for a header beside the source"));
+        }
+        // Each fork answers for its own working directory.
+        let own: Vec<String> = in_working_dir(self.place, front_end).collect();
+        let is_own = |path: &str| own.contains(&path.replace("/./", "/"));
+        report.accesses.retain(|(path, access)| *access != Access::Absent || !is_own(path));
         if self.origin.is_none() && !exit.success() {
             return Err(RunnerFailure::new("it could not be paused behind the headers"));
         }
@@ -136,6 +148,7 @@ impl<'r> WarmRun<'r> {
             return Err(RunnerFailure::new(format!("it ended with status {}", exit.code)));
         }
         let Some((_, label)) = &self.origin else { return Ok(()) };
+        report.accesses.extend(own.into_iter().map(|path| (path, Access::Absent)));
         *inherited = Some((label.groups.clone(), label.start));
         report.accesses.push((self.input.0.clone(), Access::Read(self.input.1)));
         let printed = fs::read(format!("{}/{PRINTED}", self.dir)).map_err(RunnerFailure::new)?;
@@ -161,6 +174,15 @@ impl<'r> WarmRun<'r> {
             result.duration += Duration::from_millis(label.millis);
             return Ok(result);
         }
+        for name in self.warm.front_end.deferred_macros() {
+            let spells_it = |(path, digest): &(String, Digest)| {
+                self.place.scan(name, path, *digest, |text| search::contains(text, name))
+                    != Some(false)
+            };
+            if let Some((path, _)) = result.footprint.files_read().find(spells_it) {
+                return Err(RunnerFailure::recurring(format!("{path} may use {name}")));
+            }
+        }
         let paths = self.divided.headers.iter().map(|header| self.place.path(header));
         let label = Label {
             id: self.warm.server.digest,
@@ -175,6 +197,12 @@ impl<'r> WarmRun<'r> {
         label.attach(&server).map_err(RunnerFailure::new)?;
         Ok(result)
     }
+}
+
+/// The files that a server for any folder must not find in the working directory.
+fn in_working_dir(place: &Workplace<'_>, front_end: &FrontEnd) -> impl Iterator<Item = String> {
+    let looks_there = front_end.is_movable() && front_end.tool() == Tool::Preprocess;
+    FORCED_HEADERS.iter().filter(move |_| looks_there).map(|name| place.path(name))
 }
 
 fn find_server(place: &Workplace<'_>, name: &str) -> Result<(Server, Label), RunnerFailure> {

@@ -1,20 +1,22 @@
 //! The fork servers on this machine: their names, their labels, and whether they are up to date.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use cubuild_engine::{Group, RULES, Workplace, seal, unseal};
 use cubuild_observe::{Observer, Server};
 use cubuild_os::{Digest, Hasher, Stamp};
 use cuda_model::Environment;
+use nvcc_phases::FrontEnd;
 
 use crate::context::CompileContext;
 
 const MAGIC: &[u8] = b"cubuild label 1\n";
 
-/// Names a fork server among those of a project.
+/// Names a fork server.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct ServerId {
-    /// The digest of its command and of the head that it has read.
+    /// The digest of its scope, of its command and of the head that it has read.
     pub(super) digest: Digest,
     pub(super) lifetime: Lifetime,
 }
@@ -77,7 +79,7 @@ impl ServerId {
     pub(super) async fn stop(self, context: &CompileContext<'_>) {
         let stop = move |place: &Workplace<'_>| {
             let (settings, digest) = (place.settings(), self.digest.to_string());
-            // Among peers, one may make way for itself by ending a server of another directory or lifetime.
+            // Among peers, one may make way for itself by ending a server of another lifetime.
             let peers = settings.peers.iter().filter(|_| self.lifetime != Lifetime::Build);
             let prefixes = peers
                 .flat_map(|peers| [peers.server_prefix().to_owned(), kept_prefix(&settings.env)]);
@@ -90,37 +92,45 @@ impl ServerId {
     }
 }
 
-/// Ends the project's kept servers that are out of date, and lists the others with their memory.
-pub(super) fn survey(place: &Workplace<'_>) -> Vec<(Digest, u64)> {
-    let examine = |server: Server| {
-        let label = Label::of(&server)?;
-        let is_edited = |(path, stamp): &(String, Option<Stamp>)| place.stamp(path) != *stamp;
-        if label.headers.iter().any(is_edited) || place.changed_file(&label.groups).is_some() {
-            server.stop();
-            return None;
+/// The servers that earlier builds have left.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Kept {
+    /// Those that are up to date, each with its memory.
+    pub(super) running: Vec<(Digest, u64)>,
+    /// The files whose changes have ended the others.
+    pub(super) changed_files: BTreeSet<String>,
+}
+
+/// Lists the user's kept servers, which share one budget of memory, and ends those that are out of date.
+pub(super) fn survey(place: &Workplace<'_>) -> Kept {
+    let mut kept = Kept::default();
+    for server in Server::all(&prefix(place, Lifetime::Kept)) {
+        let Some(label) = Label::of(&server) else { continue };
+        let edited = label.headers.into_iter().find(|(path, stamp)| place.stamp(path) != *stamp);
+        match edited.map(|(path, _)| path).or_else(|| place.changed_file(&label.groups)) {
+            Some(path) => {
+                server.stop();
+                kept.changed_files.insert(path);
+            }
+            None => kept.running.push((label.id, label.memory)),
         }
-        Some((label.id, label.memory))
-    };
-    Server::all(&prefix(place, Lifetime::Kept)).into_iter().filter_map(examine).collect()
+    }
+    kept
 }
 
 /// How the names start of those servers that this build may use.
 fn prefix(place: &Workplace<'_>, lifetime: Lifetime) -> String {
-    let (settings, scope) = (place.settings(), scope(place, lifetime));
-    match (lifetime, &settings.peers) {
-        (Lifetime::Kept, _) => format!("{}{:.16}-", kept_prefix(&settings.env), scope.to_string()),
+    match (lifetime, &place.settings().peers) {
+        (Lifetime::Kept, _) => kept_prefix(&place.settings().env),
         (Lifetime::Peers, Some(peers)) => format!("{}-", peers.server_prefix()),
-        _ => format!(
-            "build-{}-",
-            Hasher::default().add(scope).add(place.build_id().to_le_bytes()).finish()
-        ),
+        _ => format!("build-{:016x}-", place.build_id()),
     }
 }
 
-/// The digest of all that a server's state rests on besides its command, its head and its footprint.
-pub(super) fn scope(place: &Workplace<'_>, lifetime: Lifetime) -> Digest {
+/// The digest of all that the state of a server of `front_end` rests on, besides its command, its head and its footprint.
+pub(super) fn scope(place: &Workplace<'_>, lifetime: Lifetime, front_end: &FrontEnd) -> Digest {
     let mut scope = Hasher::default();
-    scope.add(Observer::version()).add(RULES).add(place.cwd());
+    scope.add(Observer::version()).add(RULES).all((!front_end.is_movable()).then(|| place.cwd()));
     scope.all(cubuild_observe::users_preload(&place.settings().env));
     // A front end settles at its start how it will print.
     scope.add(place.message_style());

@@ -1,7 +1,7 @@
 use cubuild_engine::RunnerFailure;
 use cubuild_os::Digest;
 use cuda_model::ActionGraph;
-use nvcc_phases::Cut;
+use nvcc_phases::{Cut, FrontEnd};
 
 use crate::script::{Script, compile, name};
 
@@ -11,7 +11,9 @@ fn two_compiles() -> (Script, ActionGraph) {
     graph.actions.push(graph.actions[0].clone());
     script.memory = 64 << 30;
     let cut = Cut { digest: Digest::of(b"head"), size: 1000, is_stable: true };
-    script.answer("list cuts", (vec![cut], Digest::default())).answer("stop a server", ());
+    script
+        .answer("list cuts", (vec![cut], Digest::default(), None::<FrontEnd>))
+        .answer("stop a server", ());
     (script, graph)
 }
 
@@ -19,7 +21,12 @@ fn two_compiles() -> (Script, ActionGraph) {
 fn two_compiles_fork_from_one_server_that_has_passed_its_self_check() {
     let (mut script, graph) = two_compiles();
     let transcript = script.transcript(&graph);
-    assert_eq!(transcript.matches("cicc for 80 starts warm").count(), 2, "{transcript}");
+    assert_eq!(transcript.matches("cicc for 80 starts warm").count(), 1, "{transcript}");
+    assert_eq!(
+        transcript.matches("cicc for 80 reads the shared headers").count(),
+        1,
+        "{transcript}"
+    );
     // One server is the self-check's.
     assert_eq!(transcript.matches("RUN cicc headers 80").count(), 2, "{transcript}");
 }

@@ -7,17 +7,18 @@
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
 use std::time::Duration;
 
-use cubuild_engine::{
-    CacheKey, Move, Placement, Reach, Root, RootSet, RunResult, Storage, aside_path, is_within,
-};
-use nvcc_phases::{Invocation, PathUse};
+use cubuild_engine::{CacheKey, Memo, Move, Placement, Reach, RunResult, Storage, aside_path};
+use cuda_model::Event;
+use nvcc_phases::{Invocation, PrefixMaps};
 
 use crate::context::CompileContext;
 use crate::format::Format;
 use crate::layers::native_processor;
-use crate::layers::portable::{self, Exposure, Transfer};
+use crate::layers::portable::ties::{self, Exposure};
+use crate::layers::portable::{SharedId, Transfer};
 use crate::placement::flag_that_needs_place;
 
 /// A compile's place in the cache.
@@ -28,10 +29,9 @@ pub(crate) struct WholeFile<'a> {
     /// Where paths are given, the one that does not.
     anywhere: Option<CacheKey>,
     transfer: Transfer,
-    /// Whether `__FILE__` is relative to the project's root.
-    maps_root: bool,
-    /// The roots of whose paths a prefix map replaces only the start.
-    partly_mapped: RootSet,
+    maps: PrefixMaps,
+    /// Whether the cache has a result that would have served, but for its ties.
+    missed_for_paths: Cell<bool>,
 }
 
 /// What is stored with a result about its making.
@@ -85,12 +85,10 @@ impl<'a> WholeFile<'a> {
         };
         let own = key.clone().with(invocation.map_or("", |_| &hints.identity));
         let transfer = Transfer::of(invocation, host_flags);
-        let maps_root =
-            host_flags.contains(&format!("-fmacro-prefix-map={}/=", context.layout.root()));
         let may_move = context.has_given_paths() && transfer != Transfer::Impossible;
-        let anywhere = may_move.then(|| key.with("anywhere"));
-        let partly_mapped = partly_mapped_roots(context, host_flags);
-        Some(Self { context, own, anywhere, transfer, maps_root, partly_mapped })
+        let anywhere = may_move.then(|| key.with("anywhere").with(context.options.hide_paths));
+        let (maps, missed_for_paths) = (PrefixMaps::of(host_flags), Cell::default());
+        Some(Self { context, own, anywhere, transfer, maps, missed_for_paths })
     }
 
     /// What puts a restored or a newly built output into its place.
@@ -98,21 +96,31 @@ impl<'a> WholeFile<'a> {
         vec![Move { from: self.output().to_owned(), to: self.context.output_path() }]
     }
 
+    /// The memo of the module id that this compile has had in another place, if it needs one.
+    pub(crate) fn shared_id(&self) -> Option<Memo<SharedId>> {
+        let key = self.anywhere.clone().filter(|_| self.transfer == Transfer::Relocatable)?;
+        Some(Memo::new("module id", CacheKey { reach: Reach::SharedPart, ..key }))
+    }
+
     /// The result of a hit. Its duration is that of the compile which it spares.
     pub(crate) async fn restore(&self) -> Option<RunResult> {
-        let mut restored = Err(String::new());
-        if let Some(anywhere) = &self.anywhere {
-            restored = self.restore_from(anywhere).await;
+        let tries_own = self.anywhere.is_none() || self.transfer == Transfer::Relocatable;
+        let mut first_cause = None;
+        for key in self.anywhere.iter().chain(tries_own.then_some(&self.own)) {
+            match self.restore_from(key).await {
+                Ok(result) => return Some(result),
+                Err(cause) => first_cause = first_cause.or(Some(cause)),
+            }
         }
-        if restored.is_err() && (self.anywhere.is_none() || self.transfer == Transfer::Relocatable)
-        {
-            restored = self.restore_from(&self.own).await;
-        }
-        restored.map_err(|cause| self.context.explain(format!("no whole-file hit: {cause}"))).ok()
+        self.context.explain(format!("no whole-file hit: {}", first_cause?));
+        None
     }
 
     async fn restore_from(&self, key: &CacheKey) -> Result<RunResult, String> {
-        let result = self.context.restore(key).await?;
+        let result = self.context.restore(key).await.map_err(|miss| {
+            self.missed_for_paths.set(self.missed_for_paths.get() || miss.is_for_paths);
+            miss.cause
+        })?;
         let origin: Origin = borsh::from_slice(&result.note).map_err(|why| why.to_string())?;
         self.transfer.take_over(self.context, self.output(), &result, &origin.module_id).await?;
         Ok(RunResult { duration: Duration::from_millis(origin.millis), ..result })
@@ -120,19 +128,14 @@ impl<'a> WholeFile<'a> {
 
     /// Stores the result of a compile with this module id.
     pub(crate) async fn store(&self, result: &RunResult, exposure: Exposure, module_id: &str) {
-        let context = self.context;
+        let (context, mut result) = (self.context, result.clone());
         if let Some(cause) = result.footprint.why_not_cached() {
             return context.explain(format!("not cached: {cause}"));
         }
-        let mut ties = result.summary(0).roots | self.partly_mapped;
-        let mut footprint = result.footprint.clone();
-        ties |= match context.has_given_paths() {
-            true => portable::ties(context, &mut footprint, exposure, ties).await,
-            false => self.ties_of_planned(result, exposure),
-        };
-        if exposure.paths != PathUse::None || exposure.sees_paths {
-            ties |= RootSet::of(&[Root::Toolkit, Root::HostCompiler]);
+        if self.missed_for_paths.get() && exposure.can_be_hidden() {
+            context.tell(Event::MissedForPaths { action: context.request.index });
         }
+        let ties = ties::find(context, &mut result, exposure, &self.maps).await;
         let key = match &self.anywhere {
             Some(anywhere) if self.transfer.is_possible(context, self.output()).await => anywhere,
             _ => &self.own,
@@ -140,42 +143,11 @@ impl<'a> WholeFile<'a> {
         let millis = result.duration.as_millis() as u64;
         let note =
             borsh::to_vec(&Origin { module_id: module_id.to_owned(), millis }).unwrap_or_default();
-        let result = RunResult { note, footprint, ..result.clone() };
+        let result = RunResult { note, ..result };
         context.store(Storage { ties, ..Storage::new(key.clone(), result) }).await;
-    }
-
-    /// The project's roots that a planned compile's result is tied to.
-    fn ties_of_planned(&self, result: &RunResult, exposure: Exposure) -> RootSet {
-        let paths = if exposure.sees_paths { PathUse::Any } else { exposure.paths };
-        let harmless =
-            if self.context.hints.relative_debug_paths { PathUse::Debug } else { PathUse::None };
-        // No flag makes cicc's path in an `assert` relative.
-        let own = RootSet::of(&[Root::Checkout, Root::Build]);
-        let mut ties = exposure.in_code.unwrap_or_default() & own;
-        // Code may compute with `__FILE__`, and leave no path in the object to be found.
-        if paths > harmless || !self.maps_root {
-            ties |= RootSet::of(&[Root::Checkout]);
-        }
-        let is_generated = |path: &str| is_within(path, self.context.layout.build_dir());
-        if paths != PathUse::None
-            && result.footprint.files_read().any(|(path, _)| is_generated(&path))
-        {
-            ties |= RootSet::of(&[Root::Build]);
-        }
-        ties
     }
 
     fn output(&self) -> &str {
         &self.own.command.outputs[0].path
     }
-}
-
-/// The rest of such a root's path may be in the result, where no search for the whole path finds it.
-fn partly_mapped_roots(context: &CompileContext<'_>, host_flags: &[String]) -> RootSet {
-    let maps =
-        host_flags.iter().filter_map(|flag| flag.split_once("prefix-map=")?.1.split('=').next());
-    let starts: Vec<&str> = maps.collect();
-    portable::users_roots(context, |dir| {
-        starts.iter().any(|start| dir.starts_with(start) && dir != *start)
-    })
 }

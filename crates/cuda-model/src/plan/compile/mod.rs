@@ -14,6 +14,7 @@ mod standard;
 use self::compiler::Compiler;
 use self::device::{device_files, embed};
 use self::emulation::{choice_of_device, warn_of_gpu_libraries};
+pub use self::hidden_paths::prefix_maps;
 use self::inherited::{exported_by_node, passed_on};
 use self::pass::{CompilePass, Compiled, DeviceReport, Inherited};
 use self::sources::{omitted_define, sources_of};

@@ -87,11 +87,16 @@ impl HostLink<'_> {
         self.action(name, output, args)
     }
 
-    /// The entries of a run path with which `output` finds its libraries from the build directory.
+    /// The entries of a run path with which `output` finds its libraries, in the build directory and installed.
     pub(super) fn dirs_of_libraries(&self, output: &FilePath) -> impl Iterator<Item = String> {
-        let dirs = self.line.runtime_dirs.iter().map(|dir| match dir {
-            FilePath::Build(_) => from_origin(&output.parent(), dir),
-            _ => self.pass.cx.layout.absolute(dir),
+        let installed =
+            |dir: &FilePath| FilePath::build(&self.pass.cx.options.installed_path(dir.as_str()));
+        let (own, own_installed) = (output.parent(), installed(&output.parent()));
+        let dirs = self.line.runtime_dirs.iter().flat_map(move |dir| match dir {
+            FilePath::Build(_) => {
+                vec![from_origin(&own, dir), from_origin(&own_installed, &installed(dir))]
+            }
+            _ => vec![self.pass.cx.layout.absolute(dir)],
         });
         dirs.filter(|dir| !dir.ends_with("/stubs"))
     }
