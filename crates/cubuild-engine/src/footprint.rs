@@ -142,6 +142,35 @@ impl Footprint {
         self.groups.iter().flat_map(Group::files_read)
     }
 
+    /// Each set of files with equal contents of which a fact says whether a compiler takes them for one.
+    pub fn twin_files(&self) -> Vec<Vec<String>> {
+        let sets = self.groups.iter().flat_map(|group| {
+            let is_read = |name: &str| {
+                group
+                    .facts
+                    .iter()
+                    .any(|(other, fact)| other == name && matches!(fact, Fact::Contents { .. }))
+            };
+            group.facts.iter().filter_map(move |(name, fact)| match fact {
+                Fact::Twins { others, .. } if is_read(name) => {
+                    Some([&[group.path_of(name)], &others[..]].concat())
+                }
+                _ => None,
+            })
+        });
+        sets.collect()
+    }
+
+    /// This footprint without the facts about these sets of [twins](Self::twin_files).
+    #[must_use]
+    pub fn without_twins(&self, sets: &[Vec<String>]) -> Self {
+        let mut footprint = self.clone();
+        for group in &mut footprint.groups {
+            group.facts.retain(|(_, fact)| !matches!(fact, Fact::Twins { others, .. } if sets.iter().any(|set| set[1..] == *others)));
+        }
+        footprint
+    }
+
     /// Whether it has a fact that never holds.
     pub(crate) fn is_uncertain(&self) -> bool {
         self.groups.iter().any(|group| group.unknown().is_some())

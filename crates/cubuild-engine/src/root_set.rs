@@ -62,6 +62,9 @@ impl RootSet {
     /// Every root.
     pub const ALL: Self = Self { bits: u32::MAX };
 
+    /// No root.
+    pub const NONE: Self = Self { bits: 0 };
+
     /// Every [`Root::Headers`].
     pub const HEADERS: Self = Self { bits: u32::MAX << FIRST_OF_HEADERS };
 

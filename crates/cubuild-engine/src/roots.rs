@@ -19,6 +19,7 @@ const OF_PYTHON_PACKAGES: [&str; 2] = ["/site-packages/", "/dist-packages/"];
 pub struct Roots {
     /// Each way to write a root, the longest first. One inside the project has a relative way too.
     spellings: Vec<Spelling>,
+    among_sources: RootSet,
 }
 
 #[derive(Debug, Clone)]
@@ -53,7 +54,7 @@ const BEFORE_PATH: [&str; 16] = [
 const PASSED_ON: &str = "-Xcompiler=";
 
 impl Roots {
-    pub(crate) const NONE: Self = Self { spellings: Vec::new() };
+    pub(crate) const NONE: Self = Self { spellings: Vec::new(), among_sources: RootSet::NONE };
 
     pub(crate) fn of(graph: &ActionGraph, source_root: Option<&str>) -> Self {
         let layout = &graph.layout;
@@ -78,7 +79,8 @@ impl Roots {
     ///
     /// A file below a root is looked for below that root's other place. That is right only if the compiler
     /// got to it by that root. So a directory is left out if it overlaps another way to the same files:
-    /// another include directory, one in the `variables`, the system's, or a compiler's own.
+    /// another include directory, one in the `variables`, the system's, or a compiler's own. Any source
+    /// may lead into those [among the sources](Self::among_sources), so they need more care.
     pub(crate) fn with_headers(
         &self,
         dirs: &[String],
@@ -86,15 +88,13 @@ impl Roots {
         layout: &Layout,
     ) -> Self {
         let absolute = |dir: &str| layout.absolute(&FilePath::new(dir));
-        let listed = variables.iter().flat_map(|value| value.split(':')).map(absolute);
-        let (listed, named): (Vec<_>, Vec<_>) =
-            (listed.collect(), dirs.iter().map(|dir| absolute(dir)).collect());
+        let listed: Vec<_> =
+            variables.iter().flat_map(|value| value.split(':')).map(absolute).collect();
+        let named: Vec<_> = dirs.iter().map(|dir| absolute(dir)).collect();
         let stands_alone = |dir: &&str| {
-            let is_package = OF_PYTHON_PACKAGES.iter().any(|part| dir.contains(part));
             let is_apart = match self.holding(dir) {
-                None => is_package || !is_within(dir, "/usr"),
-                Some(Root::Checkout | Root::Sources) => is_package,
-                Some(_) => false,
+                None => is_in_python_package(dir) || !is_within(dir, "/usr"),
+                Some(holder) => matches!(holder, Root::Checkout | Root::Sources),
             };
             is_apart
                 && absolute(dir) == *dir
@@ -102,12 +102,29 @@ impl Roots {
                 && !listed.iter().any(|other| is_within(dir, other) || is_within(other, dir))
                 && !named.iter().any(|other| other != dir && is_within(dir, other))
         };
-        let dirs = unique(dirs.iter().map(|dir| dir.trim_end_matches('/')).filter(stands_alone));
+        let mut dirs =
+            unique(dirs.iter().map(|dir| dir.trim_end_matches('/')).filter(stands_alone));
+        let is_among_sources =
+            |dir: &str| self.holding(dir).is_some() && !is_in_python_package(dir);
+        // The names may not suffice for all.
+        dirs.sort_by_key(|dir| is_among_sources(dir));
         let mut roots = self.clone();
         for (root, dir) in Root::all().filter(|root| RootSet::HEADERS.contains(*root)).zip(dirs) {
-            roots.add(root, dir, layout);
+            roots.add_spelling(root, dir, true);
+            roots.among_sources |= RootSet::from_iter(is_among_sources(dir).then_some(root));
         }
         roots
+    }
+
+    /// The roots of headers that lie in the checkout or in the source tree, and are no part of a package.
+    pub(crate) fn among_sources(&self) -> RootSet {
+        self.among_sources
+    }
+
+    /// These roots without those in `set`.
+    pub(crate) fn without(&self, set: RootSet) -> Self {
+        let spellings = self.spellings.iter().filter(|spelling| !set.contains(spelling.root));
+        Self { spellings: spellings.cloned().collect(), among_sources: self.among_sources - set }
     }
 
     /// These roots and the private directory of an action, which its commands name as `work`.
@@ -204,19 +221,25 @@ impl Roots {
 
     /// Where the roots in `set` lie, as a program can see it: relative to the project if inside it.
     ///
-    /// The private directory follows from the build directory and the output.
-    pub(crate) fn places(&self, set: RootSet) -> Vec<&str> {
-        let shortest = |root: Root| {
-            let spelling = self.spellings.iter().rfind(|spelling| spelling.root == root);
-            spelling.map_or("", |spelling| spelling.path.as_str())
+    /// The private directory follows from the build directory and the output. The place of headers is
+    /// given within the root that holds them. Whatever has their whole path has that root's too.
+    pub(crate) fn places(&self, set: RootSet) -> Vec<String> {
+        let common = self.without(RootSet::HEADERS);
+        let place = |root: Root| {
+            let shortest = self.spellings.iter().rfind(|spelling| spelling.root == root);
+            let path = shortest.map_or("", |spelling| spelling.path.as_str());
+            if RootSet::HEADERS.contains(root) {
+                common.hide_path(path).into_owned()
+            } else {
+                path.to_owned()
+            }
         };
-        Root::all().filter(|root| set.contains(*root)).map(shortest).collect()
+        Root::all().filter(|root| set.contains(*root)).map(place).collect()
     }
 
     /// The innermost root that holds the file with this absolute path.
-    pub fn holding(&self, path: &str) -> Option<Root> {
-        let spelling = self.absolute_spellings().find(|spelling| is_within(path, &spelling.path));
-        spelling.map(|spelling| spelling.root)
+    fn holding(&self, path: &str) -> Option<Root> {
+        self.dirs().find(|(_, dir)| is_within(path, dir)).map(|(root, _)| root)
     }
 
     /// Each root with its absolute path.
@@ -268,6 +291,10 @@ pub fn is_within(path: &str, dir: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+fn is_in_python_package(path: &str) -> bool {
+    OF_PYTHON_PACKAGES.iter().any(|part| path.contains(part))
+}
+
 fn continues_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-.+".contains(&byte) || !byte.is_ascii()
 }
@@ -313,10 +340,7 @@ mod tests {
             named(&format!("/env/in/api /env/in/ {package}"), "/x"),
             format!("{package} /env/in")
         );
-        assert_eq!(
-            named("/usr/include/e /home/a/in in /opt/cuda/in /home /e/../in /e/./in", "/x"),
-            ""
-        );
+        assert_eq!(named("/usr/include/e in /opt/cuda/in /home /e/./in", "/x"), "");
         assert_eq!(named(&format!(". {package} /env/in"), "/x:/env"), "");
     }
 

@@ -29,6 +29,8 @@ pub(crate) enum Mark {
     ShowsPositions,
     /// Its code can learn the path of a file.
     SeesPaths,
+    /// Its host code can learn that when it runs, and as the host compiler's prefix maps have it.
+    HostSeesPaths,
     /// The host compiler could compute with the module id in it.
     SeesModuleId,
     /// It prints a macro that holds architectures.

@@ -49,6 +49,8 @@ pub(crate) struct PhaseLog {
     pub(crate) sees_module_id: bool,
     /// The roots whose paths stand in the preprocessed code.
     pub(crate) roots_in_code: RootSet,
+    /// Those that the host compiler may put in the place of a built-in.
+    pub(crate) roots_in_built_ins: RootSet,
     /// Whether a preprocessor has given another text than the one that was known for it.
     pub(crate) text_changed: bool,
     /// Whether any preprocessor's text has been pruned.
@@ -208,6 +210,9 @@ impl<'a> Pipeline<'a> {
         log.sees_module_id |= Mark::SeesModuleId.is_on(text) && preprocess.arch.is_none();
         log.is_pruned |= Mark::IsPruned.is_on(text);
         log.roots_in_code |= text.roots_in_code;
+        if Mark::HostSeesPaths.is_on(text) {
+            log.roots_in_built_ins |= text.roots;
+        }
         if Mark::Asserts.is_on(text) && !self.phases.writes_ptx() {
             log.roots_in_code |= text.roots;
         }

@@ -113,7 +113,9 @@ pub(crate) async fn expand(
         sees_module_id: log.sees_module_id,
         names_working_dir: phases.host_keeps_lines().is_some() || phases.path_use() == PathUse::Any,
         in_code: Some(log.roots_in_code),
-        in_device_code,
+        in_built_ins: log.roots_in_built_ins,
+        names_paths_on_device: phases.may_hide_paths_in_device_code()
+            || !(in_device_code - log.roots_in_code).is_empty(),
     };
     Ok(SplitOutcome::Built { result, exposure, module_id: phases.module_id.clone() })
 }

@@ -60,7 +60,7 @@ mod program;
 mod reach;
 mod render;
 mod rules;
-mod run_time_strings;
+mod run_time;
 mod solver;
 mod sources;
 mod syntax;
@@ -72,7 +72,7 @@ mod words;
 
 pub use decline::Decline;
 pub use options::{Options, Reader};
-pub use run_time_strings::run_time_strings;
+pub use run_time::{BuiltIns, RunTimePaths, run_time_paths};
 pub use tokens::Origin;
 
 /// A text without what its code cannot reach.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use cubuild_os::{Digest, search};
 
+use crate::function_names;
 use crate::markers::{Kind, Marker, lines};
-use crate::{default_arguments, function_names};
 
 /// The built-ins that tell a file's name, and those that tell only a place in it.
 const TELL_FILE: [&str; 2] = ["__builtin_FILE", "__builtin_source_location"];
@@ -87,13 +87,12 @@ impl Preprocessed {
         let (asserts, others): (Vec<usize>, Vec<usize>) = built_ins
             .filter(|at| is_any(at, &TELL_FILE) || is_any(at, &TELL_LINE))
             .partition(|at| code[*at..].starts_with(ASSERT));
-        let evaluated = default_arguments::evaluated(&code, others);
-        let sees_file = evaluated.iter().any(|at| is_any(at, &TELL_FILE));
+        let sees_file = others.iter().any(|at| is_any(at, &TELL_FILE));
         let measures_names = function_names::can_be_measured(&code);
         // clang names a lambda, and a class without a name, after its file and line.
         let sees_file = sees_file || (is_by_clang && measures_names);
         let sees_lines =
-            sees_file || !evaluated.is_empty() || (is_by_clang && function_names::are_used(&code));
+            sees_file || !others.is_empty() || (is_by_clang && function_names::are_used(&code));
         let of_code = Digest::of(&code);
         Self {
             exact: Digest::of_parts([of_code, Digest::of(&rest)]),
@@ -222,11 +221,7 @@ mod tests {
             (text.has_assert, text.sees_file, text.loose.is_some())
         };
         assert_eq!(read(&assert), (true, false, false));
-        assert_eq!(read("void f(const char *file = __builtin_FILE());"), (false, false, true));
-        assert_eq!(
-            read("void f(const char *file = __builtin_FILE()); int i = (f(), 1);"),
-            (false, true, false)
-        );
+        assert_eq!(read("void f(const char *file = __builtin_FILE());"), (false, true, false));
     }
 
     #[test]

@@ -27,9 +27,11 @@ fn output(checkout: &Sandbox) -> String {
 #[test]
 fn a_default_argument_ties_a_result_only_once_it_is_used() {
     let manifest = "[project]\nname = 'p'\narchitectures = '80-real'\n[target.app]\nkind = 'executable'\nsources = 'k.cu'\n";
-    let header = "struct Place { static constexpr int size(const char *file = __builtin_FILE()) { return *file ? 1 + size(file + 1) : 0; } };";
-    let unused = header.replace("1 + size(file + 1)", "1");
-    for (header, value, is_hit) in [(&*unused, "1", true), (header, "Place::size()", false)] {
+    let header = "struct Place { static constexpr int length_of_path(const char *file = __builtin_FILE()) { return *file ? 1 + length_of_path(file + 1) : 0; } };";
+    let unused = header.replace("1 + length_of_path(file + 1)", "1");
+    for (header, value, is_hit) in
+        [(&*unused, "1", true), (header, "Place::length_of_path()", false)]
+    {
         let source =
             format!("#include \"place.h\"\n__device__ int v = {value};\nint main() {{}}\n");
         let [first, second] =
@@ -91,6 +93,47 @@ fn equal_headers_in_another_environment_are_a_hit_unless_their_path_counts() {
 }
 
 #[test]
+fn the_times_of_equal_headers_count_only_if_a_second_reading_would() {
+    let [project, _] = checkouts(&[(
+        "k.cpp",
+        "#include <cstdio>\nint n = 0\n#ifdef SUM\n#include <a.h>\n#include <b.h>\n#endif\n;\n\
+        #include <a.h>\n#include <b.h>\nint main() { std::printf(\"%d\", n); }\n",
+    )]);
+    let empty = "#pragma once\n#include <vector>\nnamespace lib {\nstruct Later;\n}\n";
+    for (flag, header, expected) in
+        [("", empty, (true, "0")), ("-DSUM", "#pragma once\n+ 1\n", (false, "2"))]
+    {
+        let [_, copied] = [("first", 2001), ("copied", 2002)].map(|(name, year)| {
+            let dir = project.outside(name).display().to_string();
+            ["a", "b"].iter().for_each(|twin| project.write(&format!("{dir}/{twin}.h"), header));
+            project
+                .sh(&format!("touch -d 2001-01-01 {dir}/a.h && touch -d {year}-01-01 {dir}/b.h"))
+                .ok();
+            launch(&project, "", &format!("g++ {flag} -MD -MF k.d -I{dir}"), "k.cpp")
+        });
+        assert_eq!((copied.text.contains("1 of 1"), &*output(&project)), expected);
+        assert!(project.read("k.d").contains("copied/b.h"));
+    }
+}
+
+#[test]
+fn an_include_directory_in_the_checkout_may_move_only_if_nothing_is_found_in_it() {
+    let main = "#include <cstdio>\n#if __has_include(\"a/v.h\")\n#include \"a/v.h\"\n#else\n#define V 0\n#endif\nint main() { std::printf(\"%d\", V); }\n";
+    let [project, _] = checkouts(&[("k.cpp", main), ("a/other.h", ""), ("b/other.h", "")]);
+    let build = |dir: &str| {
+        let run = launch(&project, "", &format!("g++ -I{}", project.path(dir).display()), "k.cpp");
+        (run.text.contains("1 of 1"), output(&project))
+    };
+    assert_eq!([build("a"), build("b")], [(false, "0".to_owned()), (true, "0".to_owned())]);
+    project.write("a/v.h", "#define V 1\n");
+    assert_eq!(build("b").1, "1");
+    build("a");
+    project.write("b/v.h", "#define V 1\n");
+    project.write("a/v.h", "#define V 2\n");
+    assert_eq!(build("b").1, "2");
+}
+
+#[test]
 fn a_path_in_a_check_of_the_host_leaves_the_device_half_a_hit() {
     let source = format!("#include <cstdio>\n{KERNEL}int main() {{ std::puts(__FILE__); }}\n");
     for flags in ["", "-g", "-rdc=true"] {
@@ -117,7 +160,9 @@ fn a_path_that_reaches_the_device_code_is_compiled_in_each_checkout() {
     ] {
         let [first, second] = checkouts(&[("k.cu", &format!("#include <cassert>\n#include <cstdio>\n{code}\n"))]);
         launch(&first, "", "nvcc -arch=sm_80", "k.cu");
-        launch(&second, "", "nvcc -arch=sm_80", "k.cu").has("cicc for 80; ptxas").lacks("--hide-paths");
+        let run = launch(&second, "", "nvcc -arch=sm_80", "k.cu").has("cicc for 80; ptxas");
+        // No flag hides the path that cicc takes for a built-in.
+        assert_eq!(run.text.contains("--hide-paths"), !code.contains(assertion), "{code}");
         assert_ne!(device_code(&first.path("k.o")), device_code(&second.path("k.o")), "{code}");
     }
 }

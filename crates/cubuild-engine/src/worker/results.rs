@@ -20,6 +20,7 @@ use crate::footprint::{Fact, Footprint, Group};
 use crate::key::Keys;
 use crate::output::Output;
 use crate::root_set::{Root, RootSet};
+use crate::roots::{Roots, is_within};
 use crate::run_result::RunResult;
 
 /// The newest remote candidate is the likeliest, and is asked for alone. The footprints of the
@@ -124,15 +125,19 @@ impl Search<'_, '_> {
         {
             tied = None;
         }
+        let has_paths = |ties: RootSet| !(ties - self.place.roots.among_sources()).is_empty();
         let cause = match tied {
-            Some(Candidate { ties, .. }) if ties.is_empty() => OTHER_STYLE.to_owned(),
+            Some(Candidate { ties, has_messages: true, .. }) if !has_paths(ties) => {
+                OTHER_STYLE.to_owned()
+            }
+            Some(Candidate { ties, .. }) if !has_paths(ties) => UNKNOWN.to_owned(),
             Some(Candidate { has_messages: true, .. }) => {
                 format!("{OTHER_PATHS}, or {OTHER_STYLE}")
             }
             Some(_) => OTHER_PATHS.to_owned(),
             None => self.cause.unwrap_or_else(|| UNKNOWN.to_owned()),
         };
-        Miss { cause, is_for_paths: tied.is_some_and(|tied| !tied.ties.is_empty()) }
+        Miss { cause, is_for_paths: tied.is_some_and(|tied| has_paths(tied.ties)) }
     }
 
     /// A footprint's groups, if all their facts hold.
@@ -188,7 +193,8 @@ pub(crate) fn store(place: &Workplace<'_>, storage: &Storage) -> Option<()> {
         return None;
     }
     let (key, in_key) = key_of(place, wanted);
-    let ties = storage.ties | in_key | ties_of_inputs(place, &result.footprint)?;
+    let (groups, in_use) = footprint_for_elsewhere(&place.roots, &result.footprint);
+    let ties = storage.ties | in_key | in_use | ties_of_inputs(place, &result.footprint)?;
 
     let masked = |text: &[u8]| match text {
         [] => Some(Vec::new()),
@@ -219,7 +225,6 @@ pub(crate) fn store(place: &Workplace<'_>, storage: &Storage) -> Option<()> {
     let address = result_address(&parts);
     cache.put(address, &parts);
 
-    let groups = Group::hide_roots(result.footprint.groups.clone(), &place.roots);
     let footprint = cache.put_by_contents(&borsh::to_vec(&groups).ok()?);
 
     let has_messages = !result.printed.is_empty();
@@ -230,13 +235,32 @@ pub(crate) fn store(place: &Workplace<'_>, storage: &Storage) -> Option<()> {
     Some(())
 }
 
+/// A footprint with names for the roots, and the include directories among the sources that it is tied to.
+///
+/// A source may have led into such a directory without the option that names it. So the directory may only
+/// lie elsewhere if nothing was found in it, and if what was missing there is missing in both places.
+fn footprint_for_elsewhere(roots: &Roots, footprint: &Footprint) -> (Vec<Group>, RootSet) {
+    let (mut in_use, mut missing) = (RootSet::NONE, Vec::new());
+    for (root, dir) in roots.dirs().filter(|(root, _)| roots.among_sources().contains(*root)) {
+        let inside = footprint.groups.iter().filter(|group| is_within(&group.dir, dir));
+        match inside.clone().flat_map(|group| &group.facts).all(|(_, fact)| *fact == Fact::Absent) {
+            true => missing.extend(inside.cloned()),
+            false => in_use |= RootSet::of(&[root]),
+        }
+    }
+    let mut groups = Group::hide_roots(footprint.groups.clone(), roots);
+    groups.extend(Group::hide_roots(missing, &roots.without(roots.among_sources())));
+    (groups, in_use)
+}
+
 /// The roots that the files which a command read tie its result to. There is no answer if one has changed.
 ///
 /// A file that spells a root's path, as in an `#include`, means that very directory in any checkout.
 /// A generated file may put its own path into the program, and no flag makes that relative.
 fn ties_of_inputs(place: &Workplace<'_>, footprint: &Footprint) -> Option<RootSet> {
     let (machine, mut ties) = (place.machine, RootSet::default());
-    let (roots, question) = (&place.outer_roots, place.outer_roots.digest());
+    let roots = place.roots.without(place.roots.among_sources() | RootSet::of(&[Root::Work]));
+    let question = roots.digest();
     for (path, digest) in footprint.files_read() {
         ties |= place.scan(question, &path, digest, |text| roots.mentioned_in(text))?;
         if machine.files.is_output(&path) && place.may_show_own_path(&path, digest) {

@@ -59,8 +59,6 @@ pub struct Workplace<'a> {
     pub work: String,
     /// The roots, with that directory among them.
     pub roots: Roots,
-    /// The roots without it.
-    pub(super) outer_roots: Roots,
     /// Find the private and the shared directory in a path, however it starts.
     private_names: Vec<Finder<'static>>,
     /// The results of its parts that are in the cache, and that other machines could use.
@@ -127,10 +125,9 @@ impl<'a> Workplace<'a> {
         let layout = &machine.graph.layout;
         let include_dirs = (machine.knowledge.include_dirs)(action, layout);
         let variables = action.env.iter().filter_map(|(_, value)| value.as_deref());
-        let outer_roots =
-            machine.roots.with_headers(&include_dirs, &Vec::from_iter(variables), layout);
-        let (roots, part_results) = (outer_roots.with_work(&work, layout), Mutex::default());
-        Self { machine, action, work, roots, outer_roots, private_names, part_results }
+        let roots = machine.roots.with_headers(&include_dirs, &Vec::from_iter(variables), layout);
+        let (roots, part_results) = (roots.with_work(&work, layout), Mutex::default());
+        Self { machine, action, work, roots, private_names, part_results }
     }
 
     /// The build's settings.

@@ -5,7 +5,6 @@
 pub(crate) mod device_cut_off;
 pub(crate) mod early_stubs;
 pub(crate) mod host_half;
-pub(crate) mod host_strings;
 pub(crate) mod huge_pages;
 pub(crate) mod known_text;
 pub(crate) mod late_collection;
@@ -14,6 +13,7 @@ pub(crate) mod phase_cache;
 pub(crate) mod portable;
 pub(crate) mod pruning;
 pub(crate) mod ptxas_threads;
+pub(crate) mod run_time_paths;
 pub(crate) mod shared_cicc;
 pub(crate) mod shared_preprocessing;
 pub(crate) mod verify;

@@ -18,7 +18,7 @@ use nvcc_phases::{ArchUses, Phase};
 use crate::context::CompileContext;
 use crate::format::Mark;
 use crate::layers::warm_front_ends::choice::Promise;
-use crate::layers::{host_strings, pruning, warm_front_ends};
+use crate::layers::{pruning, run_time_paths, warm_front_ends};
 use crate::pipeline::{PhaseFailed, Pipeline};
 
 /// The output of a preprocessor, which may not have been written yet.
@@ -89,7 +89,7 @@ async fn make(
 ) -> Result<RunResult, PhaseFailed> {
     let result = warm_front_ends::run(pipeline, phase, pipeline.command(phase), promise).await?;
     let summary = pruning::of_phase(pipeline, phase).await.unwrap_or(result.summary(0));
-    let summary = host_strings::leave_out(pipeline, phase, summary).await;
+    let summary = run_time_paths::leave_out(pipeline, phase, summary).await;
     pipeline.record_text(phase, summary);
     Ok(RunResult { summaries: vec![summary], ..result })
 }

@@ -4,6 +4,7 @@
 //! out of its object. A launched one has neither.
 //!
 //! **Paths.** A result is tied to each root whose path may have reached it. The argument is in `ties`.
+//! That for headers with other times is in `twins`.
 //!
 //! **The module id.** No two objects of a process may share one, but results are cached by theirs.
 //! So a compile is done with an id that is the same in every checkout. The names in the object's host
@@ -25,6 +26,7 @@
 #[cfg(test)]
 mod tests;
 pub(crate) mod ties;
+pub(crate) mod twins;
 
 use cubuild_engine::{Memo, Output, RunResult, Workplace};
 use cubuild_os::{Digest, Hasher};

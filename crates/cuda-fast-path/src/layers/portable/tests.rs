@@ -14,7 +14,7 @@ fn ties(flags: &str, paths_in_code: RootSet) -> RootSet {
         "survey the roots",
         Survey { with_code, mapped_in_debug_information, ..Survey::default() },
     );
-    script.answer("leave out the host's strings", None::<cubuild_engine::Summary>);
+    script.answer("leave out paths", cubuild_engine::Summary::default());
     script.override_results(move |_, result| {
         result.summaries.iter_mut().for_each(|text| text.roots_in_code = paths_in_code)
     });

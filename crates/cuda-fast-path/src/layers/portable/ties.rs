@@ -14,13 +14,14 @@
 use std::sync::Arc;
 
 use cubuild_engine::{
-    Command, Footprint, HeaderList, OutputFormat, Root, RootSet, RunResult, Workplace, is_within,
+    Command, Footprint, OutputFormat, Root, RootSet, RunResult, Workplace, is_within,
 };
 use cuda_model::FilePath;
 use nvcc_phases::{Driver, PathUse, PrefixMaps, Tool};
 
 use crate::context::CompileContext;
-use crate::format::Format;
+use crate::format::{Format, Mark};
+use crate::layers::run_time_paths::{self, Half};
 use crate::role::Role;
 
 /// What a compile has shown of the ways by which paths get into its output.
@@ -36,8 +37,10 @@ pub(crate) struct Exposure {
     pub(crate) sees_module_id: bool,
     /// The roots whose paths the preprocessed code holds or can learn, if that has been seen.
     pub(crate) in_code: Option<RootSet>,
-    /// The roots whose paths the device code holds.
-    pub(crate) in_device_code: RootSet,
+    /// Those that its host code can learn from a built-in, unless a prefix map replaces them.
+    pub(crate) in_built_ins: RootSet,
+    /// Whether cicc itself may have put a path into the device code, which no prefix map replaces.
+    pub(crate) names_paths_on_device: bool,
 }
 
 /// What the roots have to do with one compile.
@@ -57,7 +60,7 @@ pub(crate) struct Survey {
 impl Exposure {
     /// Whether prefix maps for the host compiler would keep every path out of the output.
     pub(crate) fn can_be_hidden(self) -> bool {
-        self.paths != PathUse::Any && !self.sees_paths && self.in_device_code.is_empty()
+        self.paths != PathUse::Any && !self.sees_paths && !self.names_paths_on_device
     }
 }
 
@@ -65,10 +68,12 @@ impl Exposure {
 pub(crate) async fn find(
     context: &CompileContext<'_>,
     result: &mut RunResult,
-    exposure: Exposure,
+    mut exposure: Exposure,
     maps: &PrefixMaps,
 ) -> RootSet {
     let survey = survey(context, result.footprint.clone(), maps.clone()).await;
+    exposure.in_code =
+        exposure.in_code.map(|roots| roots | (exposure.in_built_ins - survey.mapped_in_code));
     let (users, tools) = (users_roots(), RootSet::of(&[Root::Toolkit, Root::HostCompiler]));
     let mut ties = result.summary(0).roots | (survey.partly_mapped & (users | survey.with_code));
     let (mut judged, mut recorded) = (survey.with_code, survey.with_code | tools);
@@ -166,9 +171,13 @@ async fn survey(
 fn roots_with_code(place: &Workplace<'_>, footprint: &Footprint) -> RootSet {
     let mut found = RootSet::default();
     for (path, digest) in footprint.files_read() {
-        let holders = [&path, FilePath::new(&path).as_str()].map(|path| place.roots.holding(path));
-        let new =
-            RootSet::from_iter(holders.into_iter().flatten()) & (users_roots() | RootSet::HEADERS);
+        let plain = FilePath::new(&path);
+        let holds_it =
+            |(_, dir): &(Root, &str)| is_within(&path, dir) || is_within(plain.as_str(), dir);
+        // A toolkit or a build directory in the checkout is not the user's code, but headers there may be.
+        let holders = place.roots.dirs().filter(holds_it).map(|(root, _)| root);
+        let judged = users_roots() | RootSet::HEADERS;
+        let new: RootSet = holders.take_while(|root| judged.contains(*root)).collect();
         if found | new != found && place.may_show_own_path(&path, digest) {
             found |= new;
         }
@@ -178,22 +187,27 @@ fn roots_with_code(place: &Workplace<'_>, footprint: &Footprint) -> RootSet {
 
 /// The roots in the text of a compile by GCC or clang. Unless pruning has made that, the preprocessor runs again.
 async fn roots_in_host_code(context: &CompileContext<'_>) -> Option<(RootSet, Arc<Footprint>)> {
-    if let Some((path, footprint)) = context.host_text.take() {
-        let read = move |place: &Workplace<'_>| {
-            Ok(Format::Source.summarize(&place.read(&path)?, &place.roots).0.roots_in_code)
-        };
-        return Some((context.compute("find the roots in the text", read).await, footprint));
-    }
+    let (path, footprint) = match context.host_text.take() {
+        Some(text) => text,
+        None => preprocess(context).await?,
+    };
+    let read = move |place: &Workplace<'_>| {
+        let text = place.read(&path)?;
+        let (plain, _) = Format::Source.summarize(&text, &place.roots);
+        let summary = run_time_paths::summarize(&text, plain, Half::Host, &place.roots);
+        Ok(if Mark::HostSeesPaths.is_on(summary) { summary.roots } else { summary.roots_in_code })
+    };
+    Some((context.compute("find the roots in the text", read).await, footprint))
+}
+
+/// The file to which the preprocessor has written that text, and what it rests on.
+async fn preprocess(context: &CompileContext<'_>) -> Option<(String, Arc<Footprint>)> {
     let (mut args, text) = (context.action.args.clone(), context.private("text.ii"));
     Driver::of(args.first()?).filter(|driver| *driver != Driver::Nvcc)?;
     let output = args.iter().rposition(|word| word == "-o")?;
     args.get_mut(output + 1)?.clone_from(&text);
-    let mut command = Command {
-        outputs: vec![Format::Source.output(text).summarized()],
-        header_list: HeaderList::InOutput,
-        ..context.command(Role::Phase(Tool::Preprocess), args)
-    };
+    let outputs = vec![Format::Source.output(&text)];
+    let mut command = Command { outputs, ..context.command(Role::Phase(Tool::Preprocess), args) };
     command.replace_argument("-c", "-E");
-    let result = context.run(command).await.into_success().ok()?;
-    Some((result.summary(0).roots_in_code, result.footprint))
+    Some((text, context.run(command).await.into_success().ok()?.footprint))
 }

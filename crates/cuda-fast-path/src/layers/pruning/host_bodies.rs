@@ -21,8 +21,14 @@ pub(super) fn write_apart(
     bodies: &[Range<usize>],
 ) -> Result<(), BuildError> {
     let divided = nvcc_phases::take_bodies_out(text, bodies);
+    place.write(&format!("{path}.whole"), text)?;
     place.write(&file_beside(path), &divided.bodies)?;
     place.write(path, &divided.text)
+}
+
+/// The pruned text that has been written to `path` in that way, with its bodies.
+pub(crate) fn read_whole(place: &Workplace<'_>, path: &str) -> Result<Vec<u8>, BuildError> {
+    place.read(&format!("{path}.whole"))
 }
 
 /// Completes what cudafe++ has just made of `text`. A failure is entered in the log as its own.

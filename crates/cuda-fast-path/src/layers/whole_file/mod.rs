@@ -18,7 +18,7 @@ use crate::context::CompileContext;
 use crate::format::Format;
 use crate::layers::native_processor;
 use crate::layers::portable::ties::{self, Exposure};
-use crate::layers::portable::{SharedId, Transfer};
+use crate::layers::portable::{SharedId, Transfer, twins};
 use crate::placement::flag_that_needs_place;
 
 /// A compile's place in the cache.
@@ -136,6 +136,7 @@ impl<'a> WholeFile<'a> {
             context.tell(Event::MissedForPaths { action: context.request.index });
         }
         let ties = ties::find(context, &mut result, exposure, &self.maps).await;
+        twins::forget_times(context, &mut result).await;
         let key = match &self.anywhere {
             Some(anywhere) if self.transfer.is_possible(context, self.output()).await => anywhere,
             _ => &self.own,

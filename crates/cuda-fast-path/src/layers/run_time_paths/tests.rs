@@ -12,12 +12,13 @@ fn cicc_is_a_hit_for_a_text_that_differs_only_in_the_hosts_strings() {
         }
     });
     let hidden = Summary { loose_digest: Some(Digest::of(b"hidden")), ..Summary::default() };
-    script.answer("leave out the host's strings", Some(hidden)).runs(&graph);
+    script.answer("leave out paths", hidden).runs(&graph);
     script.code = "a kernel and another path";
     let runs = script.runs(&graph);
     assert!(!runs.contains("cicc") && runs.contains("host compile"), "{runs}");
 
     script.code = "a kernel that measures its path";
-    script.answer("leave out the host's strings", None::<Summary>);
+    let seen = Summary { digest: Digest::of(b"seen"), ..Summary::default() };
+    script.answer("leave out paths", seen);
     assert!(script.runs(&graph).contains("cicc"));
 }
