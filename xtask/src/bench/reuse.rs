@@ -61,9 +61,9 @@ fn in_second_environment(checkout: &Sandbox) -> Sandbox {
     with_packages(checkout, checkout.outside("site"))
 }
 
-/// When the last step of the Ninja build in `dir` ended.
-fn seconds_of_ninja(project: &Sandbox, dir: &str) -> f64 {
-    let log = project.sh(&format!("cat {dir}/.ninja_log")).ok().stdout;
+/// When the Ninja build in `dir` had made the last of the files whose names hold `word`.
+fn seconds_of_ninja(project: &Sandbox, dir: &str, word: &str) -> f64 {
+    let log = project.sh(&format!("grep -F '{word}' {dir}/.ninja_log")).ok().stdout;
     let ends = log.lines().filter_map(|line| line.split('\t').nth(1)?.parse::<f64>().ok());
     ends.fold(0.0, f64::max) / 1000.0
 }
@@ -80,10 +80,12 @@ pub(super) fn elsewhere() {
     heading("A torch extension of two files", &["Cold", "Elsewhere"]);
     let under_exec = |project: &Sandbox| {
         project.cubuild("exec --hide-paths -- python3 setup.py build_ext").ok();
-        seconds_of_ninja(project, "build/temp.*")
+        seconds_of_ninja(project, "build/temp.*", ".o")
     };
     let ported = |project: &Sandbox| {
         project.write("cubuild.toml", MANIFEST);
+        // This asks torch for its flags, as setup.py does before it starts Ninja.
+        project.cubuild("plan").ok();
         seconds_of_cubuild(project.cubuild("build --hide-paths"))
     };
     let ways: [fn(&Sandbox) -> f64; 2] = [under_exec, ported];
@@ -127,8 +129,10 @@ pub(super) fn run_time_compiler() {
             .with("LIBRARY_PATH", project.outside("lib"))
             .with("TORCH_EXTENSIONS_DIR", project.path("built"));
         project.sh(&format!("{prefix} python3 load.py {modules}")).ok();
-        seconds_of_ninja(&project, "built/rotate")
+        ["cuda.cuda.o", "rotate.so"].map(|file| seconds_of_ninja(&project, "built/rotate", file))
     };
     let exec = format!("{} exec --", program().display());
-    row("The third module", &[third("", "rotate"), third(&exec, "gate huber rotate")]);
+    let (plain, launched) = (third("", "rotate"), third(&exec, "gate huber rotate"));
+    row("The third module's CUDA file", &[plain[0], launched[0]]);
+    row("The whole module, with its pybind11 file", &[plain[1], launched[1]]);
 }

@@ -5,10 +5,11 @@
 
 use std::ops::Range;
 
-use super::BuiltIns;
 use super::calls::Calls;
+use super::{BuiltIns, statements};
+use crate::options::Reader;
 use crate::program::Program;
-use crate::syntax::{Form, Syntax};
+use crate::syntax::{DeclarationId, Form, Syntax};
 use crate::tokens::{Position, Tokens};
 use crate::words::{Kind, Name};
 
@@ -33,6 +34,7 @@ pub(super) fn after_equals_signs(tokens: &Tokens<'_>) -> Vec<Position> {
 pub(super) fn judge(
     program: &Program<'_>,
     calls: &mut Calls<'_, '_>,
+    reader: Reader,
     positions: &[Position],
 ) -> BuiltIns {
     let (syntax, tokens, mut found) =
@@ -45,16 +47,30 @@ pub(super) fn judge(
         let uses: Vec<Position> = uses.collect();
         let bytes =
             tokens[*at].offset as usize..tokens[*at].offset as usize + tokens.spelling(*at).len();
+        let mut is_for_running = |name: &Position| {
+            let around = syntax
+                .innermost_at(*name)
+                .filter(|id| statements::runs_with(syntax, &syntax[*id], *name));
+            around.is_some_and(|id| reader != Reader::CudaDevice || is_only_for_host(program, id))
+                || call_at(tokens, *name).is_some_and(|call| calls.only_hand_on(call))
+        };
         if uses.is_empty() {
             found.unused.push(bytes);
-        } else if uses
-            .iter()
-            .all(|name| call_at(tokens, *name).is_some_and(|call| calls.only_hand_on(call)))
-        {
-            found.for_host.push(bytes);
+        } else if uses.iter().all(&mut is_for_running) {
+            found.for_running.push(bytes);
         }
     }
     found
+}
+
+/// Whether no function with the name of this one is for the device. A definition need not repeat that.
+fn is_only_for_host(program: &Program<'_>, function: DeclarationId) -> bool {
+    let syntax = &program.syntax;
+    let name_of = |id: DeclarationId| syntax[id].name.as_ref().map(|name| name.last);
+    let mut namesakes = syntax.ids().filter(|id| name_of(*id) == name_of(function));
+    namesakes.all(|id| {
+        !program.details(id).of_head.is_on_device && !program.details(id).of_head.is_kernel
+    })
 }
 
 /// The ordinary function that has the built-in at `at` as a whole default argument, and the number of that.

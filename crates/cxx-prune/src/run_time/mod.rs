@@ -5,6 +5,7 @@
 
 mod built_ins;
 mod calls;
+mod statements;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ use std::ops::Range;
 use self::calls::Calls;
 use crate::decline::Decline;
 use crate::lexer;
+use crate::options::Reader;
 use crate::program::Program;
 use crate::syntax::Syntax;
 use crate::tokens::{Origin, Position};
@@ -32,13 +34,14 @@ pub struct RunTimePaths {
 pub struct BuiltIns {
     /// Those that no call evaluates.
     pub unused: Vec<Range<usize>>,
-    /// Those whose calls only hand their results to host functions.
-    pub for_host: Vec<Range<usize>>,
+    /// Those whose values are only used when the program runs, and for [`Reader::CudaDevice`] only on the host.
+    pub for_running: Vec<Range<usize>>,
 }
 
 /// Examines the built-ins of a preprocessed `text`, and those of its string literals that are wanted.
 pub fn run_time_paths(
     text: &[u8],
+    reader: Reader,
     is_wanted: impl Fn(&[u8]) -> bool,
 ) -> Result<RunTimePaths, Decline> {
     let tokens = lexer::read(text, &mut |_, _| Origin::Library)?;
@@ -60,6 +63,6 @@ pub fn run_time_paths(
     literals.retain(|(at, _)| calls.only_hand_on_literal(*at));
     Ok(RunTimePaths {
         literals: literals.into_iter().map(|(_, bytes)| bytes).collect(),
-        built_ins: built_ins::judge(&program, &mut calls, &defaults),
+        built_ins: built_ins::judge(&program, &mut calls, reader, &defaults),
     })
 }

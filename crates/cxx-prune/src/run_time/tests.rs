@@ -1,3 +1,5 @@
+use crate::Reader;
+
 const LIBRARY: &str = r#"
     void fail(const char *function, char const *const file, int line);
     template <class T> void check(T result, const char *file);
@@ -14,7 +16,8 @@ const LIBRARY: &str = r#"
 
 fn is_for_running(more: &str, statement: &str) -> bool {
     let text = format!("{LIBRARY}\n{more}\nvoid own() {{ {statement} kernel<1>(); }}\n");
-    let found = super::run_time_paths(text.as_bytes(), |it| it == b"\"/k.cu\"").unwrap();
+    let found = super::run_time_paths(text.as_bytes(), Reader::CudaDevice, |it| it == b"\"/k.cu\"")
+        .unwrap();
     !found.literals.is_empty()
 }
 
@@ -59,9 +62,9 @@ fn verdict(other: &str) -> &'static str {
          namespace n {{ struct Log {{ Log(const char *, int); }}; struct Fixed {{ constexpr Fixed(const char *, int) {{}} }}; }}\n\
          {LIBRARY}\n{other}\n"
     );
-    match super::run_time_paths(text.as_bytes(), |_| false).unwrap().built_ins {
+    match super::run_time_paths(text.as_bytes(), Reader::CudaDevice, |_| false).unwrap().built_ins {
         found if found.unused.len() == 1 => "unused",
-        found if found.for_host.len() == 1 => "for the host",
+        found if found.for_running.len() == 1 => "for the host",
         _ => "seen",
     }
 }
@@ -76,13 +79,24 @@ fn a_default_argument_counts_by_what_its_calls_do() {
             "void f() { ::n::Log(::Place::now(1), 2); fail(\"\", Place::now(1), 3); }",
             "for the host",
         ),
-        ("void f() { n::Fixed(Place::now(1), 2); }", "seen"),
-        ("void f() { hash(Place::now(1)); }", "seen"),
-        ("void f() { on_device(Place::now(1)); }", "seen"),
+        (
+            "void f() { const int n = 1; if (n) { int i = hash(kernel<1>(buffer.now())); } }",
+            "for the host",
+        ),
+        ("struct E { E(int, const char *f = ::Place::now(1)); };", "for the host"),
+        ("struct E { constexpr E(const char *f = Place::now(1)) {} };", "seen"),
+        ("void f() { const auto fixed = n::Fixed(Place::now(1), 2); }", "seen"),
+        ("void f() { constexpr int i = int{1} + hash(Place::now(1)); }", "seen"),
+        ("void f() { if constexpr (hash(Place::now(1))) {} }", "seen"),
+        ("void f() { kernel<hash(Place::now(1))>(); }", "seen"),
+        ("void f() { int a[hash(Place::now(1))]; }", "seen"),
+        ("void f() { auto l = [] { return hash(Place::now(1)); }; kernel<l()>(); }", "seen"),
+        ("constexpr int f() { return hash(Place::now(1)); }", "seen"),
+        ("__attribute__((device)) int f(); int f() { return on_device(Place::now(1)); }", "seen"),
         ("auto a = (Place::now)(1);", "seen"),
         ("auto a = true ? \"\" : Place().now(1);", "seen"),
         ("struct K : Place { K() : p(now(1)) {} const char *p; };", "seen"),
-        ("template <class... T> auto f(T... t) { return Place::now(1, t...); }", "seen"),
+        ("template <class... T> constexpr auto f(T... t) { return Place::now(1, t...); }", "seen"),
     ] {
         assert_eq!(verdict(other), expected, "{other}");
     }
@@ -98,7 +112,7 @@ fn a_function_that_is_called_without_its_name_is_never_unused() {
         "struct M { const char *f = __builtin_FILE(); };",
     ] {
         assert_eq!(
-            super::run_time_paths(code.as_bytes(), |_| false),
+            super::run_time_paths(code.as_bytes(), Reader::CudaDevice, |_| false),
             Ok(Default::default()),
             "{code}"
         );

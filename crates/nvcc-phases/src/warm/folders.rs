@@ -64,6 +64,13 @@ impl FrontEnd {
         self.is_movable
     }
 
+    /// What else the inputs of two compiles must agree in, for a cut of both to end the same head. A cut of the
+    /// preprocessor's only has the names of headers, which mean other files in another search.
+    pub fn search(&self) -> Vec<String> {
+        let dirs = include_dirs(&self.args, "/".as_ref()).into_iter().chain([self.head.clone()]);
+        dirs.filter(|_| self.tool == Tool::Preprocess).collect()
+    }
+
     /// The macros that only the rest of the source gets, and that no file in a head may spell.
     pub fn deferred_macros(&self) -> impl Iterator<Item = &str> {
         self.deferred_defines.iter().map(|(name, _)| name.as_str())

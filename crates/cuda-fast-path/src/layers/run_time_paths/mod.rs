@@ -15,6 +15,7 @@ mod tests;
 use std::ops::Range;
 
 use cubuild_engine::{OutputFormat, Roots, Summary, Workplace};
+use cxx_prune::Reader;
 use nvcc_phases::Phase;
 
 use crate::format::{Format, Mark};
@@ -26,6 +27,8 @@ use crate::pipeline::Pipeline;
 pub(crate) enum Half {
     Host,
     Device,
+    /// The device's half, if a path in its output could go unseen.
+    OpaqueDevice,
 }
 
 /// The summary by which results are to be cached, if `preprocess` has written a text with this one.
@@ -34,13 +37,16 @@ pub(crate) async fn leave_out(
     preprocess: &Phase,
     text: Summary,
 ) -> Summary {
-    let is_searchable = !pipeline.phases.may_hide_paths_in_device_code();
-    let half = if preprocess.arch.is_some() && is_searchable { Half::Device } else { Half::Host };
+    let half = match preprocess.arch {
+        None => Half::Host,
+        Some(_) if pipeline.phases.may_hide_paths_in_device_code() => Half::OpaqueDevice,
+        Some(_) => Half::Device,
+    };
     if !pipeline.use_cache || !may_change(text, half) {
         return text;
     }
     let path = preprocess.outputs[0].clone();
-    let is_divided = preprocess.arch.is_none() && Mark::IsPruned.is_on(text);
+    let is_divided = half == Half::Host && Mark::IsPruned.is_on(text);
     let summarize = move |place: &Workplace<'_>| {
         let whole =
             if is_divided { host_bodies::read_whole(place, &path)? } else { place.read(&path)? };
@@ -58,14 +64,16 @@ pub(crate) fn summarize(text: &[u8], plain: Summary, half: Half, roots: &Roots) 
     let has_path = |literal: &[u8]| {
         half == Half::Device && literal.contains(&b'/') && !roots.mentioned_in(literal).is_empty()
     };
-    let found =
-        may_change(plain, half).then(|| cxx_prune::run_time_paths(text, has_path).ok()).flatten();
+    let reader = if half == Half::Host { Reader::CudaHost } else { Reader::CudaDevice };
+    let found = may_change(plain, half)
+        .then(|| cxx_prune::run_time_paths(text, reader, has_path).ok())
+        .flatten();
     let Some(cxx_prune::RunTimePaths { literals, built_ins }) = found else { return plain };
-    let is_evaluated = half == Half::Host && !built_ins.for_host.is_empty();
+    let is_evaluated = half == Half::Host && !built_ins.for_running.is_empty();
     let hide = |range: Range<usize>| {
         Some((range.clone(), roots.hide_absolute_paths(str::from_utf8(&text[range]).ok()?)))
     };
-    let blanks = built_ins.unused.into_iter().chain(built_ins.for_host).map(|range| {
+    let blanks = built_ins.unused.into_iter().chain(built_ins.for_running).map(|range| {
         // The rest of its name tells it from the others.
         (range.start..range.start + "__".len(), String::new())
     });

@@ -13,7 +13,7 @@ mod tests;
 
 use cubuild_engine::{CacheKey, Command, Memo, RunResult, RunnerFailure, Workplace, all};
 use cubuild_observe::RUN_DIR;
-use cubuild_os::Digest;
+use cubuild_os::{Digest, Hasher};
 use nvcc_phases::{Cut, FrontEnd, Phase, Tool};
 
 use self::choice::{Choice, Member, Promise};
@@ -77,8 +77,9 @@ async fn fork(
     let (cuts, scope, general) = context.compute("list cuts", list_cuts).await;
     let front_end = general.unwrap_or(front_end);
     let unshared = if cuts.is_empty() { NO_HEAD } else { NOTHING_SHARED };
+    let with_search = Hasher::default().add(scope).all(front_end.search()).finish();
     let shared_command = command.digest_with_variables(front_end.args());
-    let input = member.announce(promise, phase.tool, scope, shared_command, cuts);
+    let input = member.announce(promise, phase.tool, with_search, shared_command, cuts);
     if lifetime == Lifetime::Kept {
         let survey = async || {
             let kept = context.compute("survey servers", |place| Ok(servers::survey(place))).await;
