@@ -123,8 +123,7 @@ impl Compiles {
         tally.missed_for_paths = missed_for_paths;
         for (action, report) in reports.iter().enumerate() {
             if report.cached.is_some() {
-                let text = format!("{} comes from the cache", self.line.compiles[action].source);
-                events(Event::Explained { action, text });
+                events(Event::Explained { action, text: "it comes from the cache".to_owned() });
             } else if report.code == 0 && !compiled.contains(&action) {
                 tally.hits_by_phases += 1;
             }

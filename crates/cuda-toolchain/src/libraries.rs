@@ -32,9 +32,21 @@ impl Found {
             if !self.toolchain.libraries.contains_key(name)
                 && let Some(result) = self.library(name)
             {
+                let result = result.or_else(|why| self.made_stub(name).ok_or(why));
                 self.toolchain.libraries.insert(name.to_owned(), result);
             }
         }
+    }
+
+    /// A stub that cubuild makes, if `name` is the driver's. It serves a dependency, and makes no condition true.
+    fn made_stub(&self, name: &str) -> Option<Library> {
+        let (entry, _) = catalog::lookup(name.to_ascii_lowercase().strip_prefix("cuda::")?)?;
+        let is_possible = entry.name == "cuda_driver" && !self.toolchain.platform.is_windows();
+        let mut library = Library::default();
+        library.include_dirs.push(self.header_dir(entry, &[]).ok().filter(|_| is_possible)?);
+        library.link.push(LinkItem::File(path_text(self.driver_stubs().ok()?.join(LINK_NAME))));
+        library.of_driver = true;
+        Some(library)
     }
 
     /// Every name of the form `cuda::NAME`.
@@ -150,9 +162,6 @@ impl Found {
             expand(Path::new(dir), pattern).into_iter().min_by_key(|path| path.as_os_str().len())
         };
         let file = dirs.iter().find_map(|dir| patterns.iter().find_map(|name| shortest(dir, name)));
-        let may_be_stub = entry.name == "cuda_driver" && !windows && !static_form;
-        let file =
-            file.or_else(|| Some(may_be_stub.then(|| self.driver_stubs())?.ok()?.join(LINK_NAME)));
         if file.is_none() && !patterns.is_empty() {
             return Err(dirs);
         }

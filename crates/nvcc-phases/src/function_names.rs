@@ -29,12 +29,17 @@ pub(crate) fn are_used(code: &[u8]) -> bool {
 /// Whether it has one anywhere but in the message of an assertion.
 pub(crate) fn can_be_measured(code: &[u8]) -> bool {
     uses(code).any(|at| {
-        let line = &code[memchr::memrchr(b'\n', &code[..at]).unwrap_or(0)..at];
-        let call = memmem::rfind(line, ASSERTION).map(|start| &line[start + ASSERTION.len()..]);
         let mut after_word = code[at..].iter().skip_while(|byte| is_in_word(**byte));
         let is_whole_argument = after_word.next().is_some_and(|byte| b",)".contains(byte));
-        !(is_whole_argument && call.is_some_and(ends_among_arguments))
+        !(is_whole_argument && begins_argument(code, at, ASSERTION))
     })
+}
+
+/// Whether an argument begins at `at`, of a call on that line whose function's name ends in `function`.
+pub(crate) fn begins_argument(code: &[u8], at: usize, function: &[u8]) -> bool {
+    let line = &code[memchr::memrchr(b'\n', &code[..at]).unwrap_or(0)..at];
+    memmem::rfind(line, function)
+        .is_some_and(|start| ends_among_arguments(&line[start + function.len()..]))
 }
 
 fn uses(code: &[u8]) -> impl Iterator<Item = usize> {

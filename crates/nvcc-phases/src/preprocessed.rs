@@ -86,7 +86,10 @@ impl Preprocessed {
         let built_ins = search::find_all(&code, b"__builtin_");
         let (asserts, others): (Vec<usize>, Vec<usize>) = built_ins
             .filter(|at| is_any(at, &TELL_FILE) || is_any(at, &TELL_LINE))
-            .partition(|at| code[*at..].starts_with(ASSERT));
+            .partition(|at| {
+                code[*at..].starts_with(ASSERT)
+                    && function_names::begins_argument(&code, *at, b"__assert_fail")
+            });
         let sees_file = others.iter().any(|at| is_any(at, &TELL_FILE));
         let measures_names = function_names::can_be_measured(&code);
         // clang names a lambda, and a class without a name, after its file and line.
@@ -221,6 +224,7 @@ mod tests {
             (text.has_assert, text.sees_file, text.loose.is_some())
         };
         assert_eq!(read(&assert), (true, false, false));
+        assert_eq!(read(&assert.replace("__assert_fail", "measure")), (false, true, false));
         assert_eq!(read("void f(const char *file = __builtin_FILE());"), (false, true, false));
     }
 

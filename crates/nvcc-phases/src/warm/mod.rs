@@ -10,12 +10,14 @@
 
 mod folders;
 mod front_end;
+mod modules;
 mod rest;
 mod self_check;
 mod stand_in;
 mod text;
 
-pub use self::folders::{FORCED_HEADERS, NO_FOLDER};
+pub use self::folders::FORCED_HEADERS;
 pub use self::front_end::{Divided, FrontEnd};
+pub use self::modules::NO_FOLDER;
 pub use self::self_check::SelfCheck;
 pub use self::stand_in::ALIAS;

@@ -131,10 +131,9 @@ impl Member {
             if table.sightings.len() > MOST_SIGHTINGS {
                 table.sightings.retain(|_, count| *count > 1);
             }
-            for cut in
-                input.cuts.iter().filter(|cut| self.announced.borrow_mut().insert(cut.digest))
-            {
-                *table.sightings.entry(input.sighting_of(cut)).or_default() += 1;
+            let sightings = input.cuts.iter().map(|cut| input.sighting_of(cut));
+            for sighting in sightings.filter(|it| self.announced.borrow_mut().insert(*it)) {
+                *table.sightings.entry(sighting).or_default() += 1;
             }
         });
         input
