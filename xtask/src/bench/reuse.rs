@@ -51,11 +51,11 @@ fn with_packages(project: &Sandbox, packages: PathBuf) -> Sandbox {
     project.with("PYTHONPATH", path.expect("no path has a colon"))
 }
 
-/// The same checkout with another installation of torch, whose headers are copies.
+/// The same checkout with another installation of torch, whose headers are copies with other times.
 fn in_second_environment(checkout: &Sandbox) -> Sandbox {
     let first = tools::pip("torch==2.11.*").display().to_string();
     let copy = format!(
-        "cp -al '{first}' ../site && rm -r ../site/torch/include && cp -r '{first}/torch/include' ../site/torch"
+        "cp -al '{first}' ../site && rm -r ../site/torch/include && cp -r '{first}/torch/include' ../site/torch && touch -d 2001-01-01 ../site/torch/include/ATen/ops/[_a-m]*"
     );
     checkout.sh(&copy).ok();
     with_packages(checkout, checkout.outside("site"))

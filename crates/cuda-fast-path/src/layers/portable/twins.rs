@@ -5,12 +5,12 @@
 //!
 //! That fact is not needed if reading a twin again adds nothing to the program: it only repeats declarations, and
 //! includes headers that are read once and have been read whole by then. The last is so unless one of them leads
-//! to a twin. A dependency file then lists all twins, since it must hold for any times.
+//! to a twin, and the toolkit's headers lead to no other library's. A dependency file then lists all twins, since it must hold for any times.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use cubuild_engine::{ListedHeader, RunResult, Workplace};
+use cubuild_engine::{ListedHeader, Root, RunResult, Workplace, is_within};
 use cubuild_os::Digest;
 use nvcc_phases::HeaderShape;
 
@@ -56,7 +56,10 @@ impl Headers<'_> {
         let mut unread: Vec<_> = twin.includes.iter().flat_map(|name| self.named(name)).collect();
         let is_read_once =
             |file: &&(String, Digest)| self.shape(file).is_some_and(|it| it.is_read_once);
-        if !twin.is_repeatable || !unread.iter().all(is_read_once) {
+        if !twin.is_repeatable
+            || twins.iter().any(|path| self.is_of_toolkit(path))
+            || !unread.iter().all(is_read_once)
+        {
             return Some(false);
         }
         let mut seen = BTreeSet::new();
@@ -64,11 +67,15 @@ impl Headers<'_> {
             if twins.contains(&file.0) {
                 return Some(false);
             }
-            if seen.insert(&file.0) {
+            if !self.is_of_toolkit(&file.0) && seen.insert(&file.0) {
                 unread.extend(self.shape(file)?.includes.iter().flat_map(|name| self.named(name)));
             }
         }
         Some(true)
+    }
+
+    fn is_of_toolkit(&self, path: &str) -> bool {
+        self.place.roots.dirs().any(|(root, dir)| root == Root::Toolkit && is_within(path, dir))
     }
 
     /// The files that an `#include` of `name` may mean.
