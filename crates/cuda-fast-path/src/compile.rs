@@ -25,6 +25,8 @@ struct Compile<'a> {
     hints: &'a CompileHints,
     /// nvcc's command, if the compile may be split.
     invocation: Option<Invocation>,
+    /// What nvcc says of an `-arch=native` that `invocation` has spelled out. No cached result holds it.
+    warning_of_native: String,
     /// The options files that went into `invocation`.
     options_files: Vec<Arc<Footprint>>,
     /// The flags that reach the host compiler, as far as they are known.
@@ -62,9 +64,10 @@ pub(crate) async fn expand(
     };
     if let Some(whole_file) =
         whole_file.as_ref().filter(|_| !(context.options.verify && hints.nvcc))
-        && let Some(result) = whole_file.restore().await
+        && let Some(mut result) = whole_file.restore().await
     {
         drop(promises);
+        result.printed.insert_str(0, &compile.warning_of_native);
         return Ok(compile.publish(whole_file.moves(), result, true).await);
     }
 
@@ -104,6 +107,9 @@ pub(crate) async fn expand(
             attempt = attempt_with(Placement::InPlace, false, &IdSource::Contents).await?;
         }
     }
+    if attempt.module_id.is_some() {
+        attempt.result.printed.insert_str(0, &compile.warning_of_native);
+    }
     Ok(compile.publish(attempt.moves, attempt.result, false).await)
 }
 
@@ -125,6 +131,7 @@ impl<'a> Compile<'a> {
             context,
             hints,
             invocation: None,
+            warning_of_native: String::new(),
             options_files: Vec::new(),
             host_flags: action.args.clone(),
             has_launcher: compiler_at > 0,
@@ -141,7 +148,7 @@ impl<'a> Compile<'a> {
         match compile.parse(&action.args[compiler_at..]).await {
             Ok(mut invocation) => {
                 if may_split && invocation.is_native() {
-                    invocation = compile.spelled_out(&invocation).await.unwrap_or(invocation);
+                    invocation = compile.spell_out(&invocation).await.unwrap_or(invocation);
                 }
                 compile.host_flags = invocation.host_args();
                 compile.format = format_of_compile(context, Some(invocation.artifact()));
@@ -155,13 +162,22 @@ impl<'a> Compile<'a> {
 
     /// A command with the architectures that `-arch=native` stands for, if it has the very same phases.
     /// Unlike that option, it means the same on every machine, and so can be cached.
-    async fn spelled_out(&self, native: &Invocation) -> Option<Invocation> {
-        let (phases, _) = list_phases(self.context, native).await.ok()?;
-        let spelled = native.with_machine_code(phases.devices.iter().map(|device| device.arch));
-        let (mut its_phases, _) = list_phases(self.context, &spelled).await.ok()?;
-        // To ask for the GPUs, nvcc puts its own directory on `PATH` once more.
-        its_phases.env.clone_from(&phases.env);
-        (its_phases == phases).then_some(spelled)
+    async fn spell_out(&mut self, native: &Invocation) -> Option<Invocation> {
+        let (mut phases, _) = list_phases(self.context, native).await.ok()?;
+        let warnings = std::mem::take(&mut phases.warnings);
+        let of_gpus = native.with_machine_code(phases.devices.iter().map(|device| device.arch));
+        // Without a GPU, nvcc warns, and then does what it does if no architecture is named.
+        for spelled in [of_gpus, native.with_machine_code([])] {
+            let (mut its_phases, _) = list_phases(self.context, &spelled).await.ok()?;
+            // To ask for the GPUs, nvcc puts its own directory on `PATH` once more.
+            its_phases.env.clone_from(&phases.env);
+            let own_warning = warnings.strip_suffix(&std::mem::take(&mut its_phases.warnings));
+            if let Some(warning) = own_warning.filter(|_| its_phases == phases) {
+                self.warning_of_native = warning.to_owned();
+                return Some(spelled);
+            }
+        }
+        None
     }
 
     /// Parses nvcc's command. Each options file that it names is read, and the parse begun anew.
@@ -206,7 +222,11 @@ impl<'a> Compile<'a> {
                 placement,
                 id_source,
             };
-            match split::expand(split, &mut promises).await? {
+            let with_warning = |mut failure: Failure| {
+                failure.output.insert_str(0, &self.warning_of_native);
+                failure
+            };
+            match split::expand(split, &mut promises).await.map_err(with_warning)? {
                 SplitOutcome::Built { result, exposure, module_id } => {
                     let moves = if from == to { Vec::new() } else { vec![Move { from, to }] };
                     let (result, exposure) = (*result, Some(exposure));

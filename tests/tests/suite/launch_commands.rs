@@ -189,6 +189,13 @@ fn native_is_cached_by_the_gpus_that_it_stands_for() {
     }
     hit(&project, &line("-arch=native", "80")).ok();
     assert_eq!(images(&project.path("k.o")), "sm_80");
+
+    // Without a GPU it is the default architecture, and a warning that no other command gets.
+    project.script("../toolkit/bin/__nvcc_device_query", "exit 1");
+    let warning = "Cannot find valid GPU";
+    miss(&project, &line("-arch=native", "")).ok().has(warning);
+    hit(&project, &line("-arch=native", "")).ok().has(warning);
+    hit(&project, &line("", "")).ok().lacks(warning);
 }
 
 /// The first is glibc's `assert` from 2.38 on, and the second is how `source_location` works.
