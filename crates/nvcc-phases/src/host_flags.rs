@@ -56,6 +56,8 @@ pub fn path_use(word: &str) -> Option<PathUse> {
         _ if starts_as(FAMILIES) || feature.is_some_and(|name| is_in(FEATURES, name)) => {
             Some(PathUse::None)
         }
+        // clang tells OpenMP's runtime the place of each region, as plain text.
+        "-fopenmp" => Some(PathUse::Debug),
         _ if starts_as(WITH_PATHS) => Some(PathUse::Any),
         _ if word.starts_with("-g") => Some(PathUse::Debug),
         _ => None,
@@ -78,8 +80,8 @@ mod tests {
                 "k.cpp -O2 -DA=1 -Wall -fPIC -ftemplate-depth=9 -fno-rtti -g0 -m64",
                 Some(PathUse::None),
             ),
-            ("-g -gdwarf-4", Some(PathUse::Debug)),
-            ("-gz -fsanitize=address -flto=auto -fopenmp", Some(PathUse::Any)),
+            ("-g -gdwarf-4 -fopenmp", Some(PathUse::Debug)),
+            ("-gz -fsanitize=address -flto=auto -fopenmp-targets=nvptx64", Some(PathUse::Any)),
             (
                 "@more -C -P -H -dD -Wa,-adhln -Werror=unused-macros -fcontracts -fplugin=p -Xclang",
                 None,

@@ -172,7 +172,9 @@ fn paths_are_hidden_only_on_request_and_the_summary_says_when_that_would_help() 
     let main = "#include <cstdio>\n#include <lib.h>\nnamespace { struct A {}; }\n\
         int main() { std::printf(\"%s %s %s\", __FILE__, lib(), __func__); }\n";
     let both = checkouts(&[("src/k.cu", main), ("src/k.cpp", main), (".git", "")]);
-    for (compiler, source) in [("nvcc -arch=sm_80 -g", "src/k.cu"), ("g++ -g", "src/k.cpp")] {
+    for (compiler, source) in
+        [("nvcc -arch=sm_80 -g", "src/k.cu"), ("g++ -g -fopenmp", "src/k.cpp")]
+    {
         let build = |checkout: &Sandbox, options| {
             let dir = format!("{}-env/include", checkout.root.display());
             checkout

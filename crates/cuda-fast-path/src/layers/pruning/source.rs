@@ -80,9 +80,11 @@ fn source_argument(context: &CompileContext<'_>, command: &Command) -> Option<us
         && has(&command.outputs[0].path)
         && (has("-MF") || !has("-MD") && !has("-MMD"));
     is_possible.then_some(())?;
-    // Sanitizers and LTO record columns.
+    // Sanitizers and LTO record columns, and the pragmas of OpenMP may name anything.
     let needs_all = |flag: &&String| {
-        flags::needs_whole_text(flag) || path_use(flag).is_none_or(|paths| paths == PathUse::Any)
+        flags::needs_whole_text(flag)
+            || *flag == "-fopenmp"
+            || path_use(flag).is_none_or(|paths| paths == PathUse::Any)
     };
     let check_flags =
         |()| command.args.iter().find(needs_all).map_or(Ok(()), |flag| Err(Some(because_of(flag))));
