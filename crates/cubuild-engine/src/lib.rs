@@ -73,7 +73,7 @@ pub use look_ahead::LookAhead;
 pub use output::{ListedHeader, Move, Output, OutputFormat, ReadSeek, Summary};
 pub use peers::Peers;
 pub use root_set::{Root, RootSet};
-pub use roots::{Roots, is_within};
+pub use roots::{Roots, is_in_python_package, is_within};
 pub use run_result::{RunResult, RunnerFailure};
 pub use settings::{Messages, Settings};
 pub use strategy::{Plain, Strategy};

@@ -291,7 +291,8 @@ pub fn is_within(path: &str, dir: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-fn is_in_python_package(path: &str) -> bool {
+/// Whether `path` lies in an installed Python package, going by its spelling.
+pub fn is_in_python_package(path: &str) -> bool {
     OF_PYTHON_PACKAGES.iter().any(|part| path.contains(part))
 }
 

@@ -116,6 +116,11 @@ impl<'t> Tokens<'t> {
         self.list[range].iter().any(|token| token.kind == kind)
     }
 
+    /// The position of the token before the qualified name that ends before `end`.
+    pub(crate) fn before_name(&self, end: Position) -> Option<Position> {
+        (0..end).rfind(|at| !matches!(self.kind(*at), Kind::Word | Kind::Scope))
+    }
+
     /// The position after the attribute that begins at `at`, if one does.
     pub(crate) fn after_attribute(&self, at: Position) -> Option<Position> {
         match (self.kind(at), self.kind(at + 1)) {

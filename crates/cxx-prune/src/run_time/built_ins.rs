@@ -122,6 +122,6 @@ fn may_omit(syntax: &Syntax<'_>, at: Position, number: usize) -> bool {
 
 /// The tokens of the call such as `a::b::c(…)` whose last name is at `name`.
 fn call_at(tokens: &Tokens<'_>, name: Position) -> Option<Range<Position>> {
-    let before = (0..name).rfind(|at| !matches!(tokens.kind(*at), Kind::Word | Kind::Scope))?;
+    let before = tokens.before_name(name)?;
     (tokens.kind(name + 1) == Kind::OpenParen).then(|| before + 1..tokens.after(name + 1))
 }

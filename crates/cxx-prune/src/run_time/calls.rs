@@ -117,7 +117,7 @@ impl<'p, 't> Calls<'p, 't> {
     /// Whether the parenthesis at `open` is that of `throw Class(`.
     fn is_thrown(&self, open: Position) -> bool {
         let tokens = &self.program.syntax.tokens;
-        let keyword = (0..open).rfind(|at| !matches!(tokens.kind(*at), Kind::Word | Kind::Scope));
+        let keyword = tokens.before_name(open);
         keyword.is_some_and(|at| tokens.spelling(at) == b"throw")
             && self.plain_classes(open).is_some()
     }

@@ -45,7 +45,7 @@ pub(super) fn runs_with(syntax: &Syntax<'_>, function: &Declaration, at: Positio
 
 /// Whether the name at `at` ends a qualified one that follows the `=` of one of the `parameters`.
 fn is_whole_default(tokens: &Tokens<'_>, parameters: Position, at: Position) -> bool {
-    let sign = (0..at).rfind(|other| !matches!(tokens.kind(*other), Kind::Word | Kind::Scope));
+    let sign = tokens.before_name(at);
     let mut outermost = tokens.outermost(parameters + 1..at);
     sign.is_some_and(|sign| {
         tokens.kind(sign) == Kind::Assign && outermost.any(|other| other == sign)

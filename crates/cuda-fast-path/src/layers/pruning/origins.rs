@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use cubuild_engine::Workplace;
+use cubuild_engine::{Workplace, is_in_python_package};
 use cxx_prune::{Origin, Reader};
 use rustc_hash::FxHashMap;
 
-/// What is in the path of each header of Python and of its packages.
-const OF_PYTHON: [&str; 3] = ["/site-packages/", "/dist-packages/", "/include/python3"];
+/// What is in the path of each header of Python itself.
+const OF_PYTHON: &str = "/include/python3";
 
 pub(super) struct Origins {
     toolkit: Option<String>,
@@ -32,7 +32,8 @@ impl Origins {
         let path = place.path(name);
         let is_installed = is_system && !place.is_projects_own(name)
             || self.toolkit.as_ref().is_some_and(|toolkit| Path::new(&path).starts_with(toolkit))
-            || OF_PYTHON.iter().any(|part| path.contains(part))
+            || path.contains(OF_PYTHON)
+            || is_in_python_package(&path)
             || path.split_once("/include/").is_some_and(|(dir, _)| self.is_python_package(dir));
         if is_installed { Origin::Library } else { Origin::User }
     }
