@@ -43,7 +43,20 @@ pub(crate) fn command(args: &[impl AsRef<OsStr>], env: &Environment, dir: &Path)
     let mut command = Command::new(args.first().map_or(OsStr::new(""), AsRef::as_ref));
     let env = cuda_toolchain::internal::with_driver_stubs(env);
     command.args(args.iter().skip(1)).current_dir(dir).env_clear().envs(env.iter());
+    if sets_run_path(args, dir) {
+        command.args(cuda_toolchain::internal::run_path_flags(&env));
+    }
     command
+}
+
+/// Whether a compiler's command links, and gives the linker a run path.
+fn sets_run_path(args: &[impl AsRef<OsStr>], dir: &Path) -> bool {
+    let args: Vec<_> = args.iter().map(|arg| arg.as_ref().to_string_lossy()).collect();
+    let names_one = |text: &str| text.replace("-rpath-link", "").contains("-rpath");
+    let in_file = |file| std::fs::read_to_string(dir.join(file)).is_ok_and(|text| names_one(&text));
+    args.first().and_then(|program| Driver::of(program)).is_some()
+        && !args.iter().any(|arg| ["-c", "-dc", "-S", "-E"].contains(&&**arg))
+        && args.iter().any(|arg| names_one(arg) || arg.strip_prefix('@').is_some_and(in_file))
 }
 
 fn is_nvcc(args: &[String]) -> bool {

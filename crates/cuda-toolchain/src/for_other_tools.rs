@@ -31,6 +31,15 @@ pub fn with_driver_stubs(env: &Environment) -> Environment {
     }
 }
 
+/// The variable that lists the folders of the wheels' libraries, of which no loader knows.
+const RUN_PATH_VARIABLE: &str = "CUBUILD_RUN_PATH";
+
+/// The flags that a link needs if it has a run path of its own, since the linker then ignores `LD_RUN_PATH`.
+pub fn run_path_flags(env: &Environment) -> Vec<String> {
+    let dirs = path_list(env, RUN_PATH_VARIABLE).into_iter();
+    dirs.flat_map(|dir| ["-Xlinker".to_owned(), format!("-rpath={}", path_text(dir))]).collect()
+}
+
 impl Found {
     /// `env` with the variables that lead other build tools to this toolkit.
     ///
@@ -69,7 +78,9 @@ impl Found {
         env = with_list(&env, "LIBRARY_PATH", [], [lib.clone()]);
         env = with_list(&env, "CMAKE_LIBRARY_PATH", [], [lib]);
         // No loader knows of the wheels' directory, so a program must be told when it is linked.
-        env = with_list(&env, "LD_RUN_PATH", [], toolkit.lib_dirs.iter().map(PathBuf::from));
+        for name in ["LD_RUN_PATH", RUN_PATH_VARIABLE] {
+            env = with_list(&env, name, [], toolkit.lib_dirs.iter().map(PathBuf::from));
+        }
         Ok(env)
     }
 

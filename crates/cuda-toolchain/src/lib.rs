@@ -49,7 +49,7 @@ mod variables;
 /// It may change in any release.
 pub mod internal {
     pub use crate::dirs::default_file;
-    pub use crate::for_other_tools::with_driver_stubs;
+    pub use crate::for_other_tools::{run_path_flags, with_driver_stubs};
     pub use crate::gpus::parse_gpus;
     pub use crate::llvm::Llvm;
     pub use crate::toolkit::survey;

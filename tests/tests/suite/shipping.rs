@@ -33,6 +33,26 @@ fn the_driver_is_linked_without_one_and_its_stub_is_never_loaded() {
 }
 
 #[test]
+fn the_wheels_libraries_are_found_by_binaries_with_a_run_path_of_their_own() {
+    let lists = "cmake_minimum_required(VERSION 3.25)\nproject(p C)\nfind_package(CUDAToolkit REQUIRED)\n\
+        add_library(base SHARED base.c)\nadd_library(start SHARED start.c)\n\
+        target_link_libraries(start PRIVATE base CUDA::cudart)\n\
+        add_executable(app main.c)\ntarget_link_libraries(app start)\ninstall(TARGETS start)\n";
+    let start = "#include <cuda_runtime_api.h>\nint base(void);\n\
+        int start(void) { return *cudaGetErrorName(0) != 'c' || base(); }\n";
+    let files = [
+        ("base.c", "int base(void) { return 0; }\n"),
+        ("start.c", start),
+        ("main.c", MAIN),
+        ("CMakeLists.txt", lists),
+    ];
+    let project = with_cmake(Sandbox::new("", &files));
+    project.cubuild("exec -- cmake -G Ninja -B cmake").ok();
+    project.cubuild("exec -- cmake --build cmake").ok();
+    project.sh("cmake/app && cmake --install cmake --prefix ../installed").ok();
+}
+
+#[test]
 fn an_installed_package_is_moved_and_finds_another_toolkit_and_its_dependency() {
     let manifest = "[project]\nname = 'p'\narchitectures = '80-real'\n\
         [target.go]\nkind = 'static'\nsources = 'go.cu'\nruntime = 'shared'\nlibs = 'dep'\nlib-dirs = '${env.DEP}/lib'\n\
