@@ -1,7 +1,7 @@
 //! The conditions under which each declaration stays, as rules from facts to facts.
 
 use memchr::memmem;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::effects::Effects;
 use crate::fact::Fact;
@@ -68,6 +68,7 @@ pub(crate) fn make(program: &Program<'_>, effects: &Effects, options: Options) -
             None => rules.add_member_outside_its_class(id),
         }
     }
+    rules.add_friends_that_define();
     let unknown =
         syntax.tokens.directives.iter().filter(|directive| directive.reach == Reach::Unknown);
     for id in unknown.filter_map(|directive| syntax.innermost_at(directive.before)) {
@@ -108,6 +109,31 @@ impl Rules<'_, '_> {
         let members = tokens.words.names_in(IMPLICIT_MEMBERS).chain(anywhere).map(Fact::Member);
         for fact in named.map(Fact::Named).chain(members) {
             self.solver.assume(fact);
+        }
+    }
+
+    /// A class may define a friend that is declared, and so can be called, where the class is not named.
+    fn add_friends_that_define(&mut self) {
+        let functions = || self.program.syntax.declarations().filter(|(_, it)| it.form == Form::Function);
+        let signature = |it: &Declaration| {
+            Some((it.name.as_ref()?.last, it.namespace, it.template.is_generic()))
+        };
+        let mut undefined: FxHashMap<_, Vec<DeclarationId>> = FxHashMap::default();
+        let is_free = |it: &Declaration| it.class.is_none() || it.specifiers.is_friend;
+        for (id, function) in functions().filter(|(_, it)| it.body.is_none() && is_free(it)) {
+            undefined.entry(signature(function)).or_default().push(id);
+        }
+        let syntax = &self.program.syntax;
+        // A template's friend is defined only by an instance, which counts as an effect.
+        let defines = |it: &Declaration| {
+            it.specifiers.is_friend
+                && it.body.is_some()
+                && it.class.is_some_and(|class| !syntax[class].is_templated)
+        };
+        for (id, friend) in functions().filter(|(_, it)| defines(it)) {
+            for declared in undefined.get(&signature(friend)).into_iter().flatten() {
+                self.solver.add(&[Fact::Defined(*declared)], Fact::Defined(id));
+            }
         }
     }
 

@@ -131,6 +131,15 @@ namespace a { struct A {}; inline int f(A) { return 7; } } namespace b { inline 
 inline int f(...) { return 1; } struct A { friend int f(A) { return 7; } friend void gone(A) {} };
 --- int main() { return f(A()); }
 
+namespace a { class A { friend int f(int x) { return x; } }; inline int f(int); struct gone { friend void g(gone) {} }; }
+--- int main() { return a::f(7); }
+
+struct A {}; int operator-(A); struct B { friend int operator-(A) { return 7; } };
+--- int main() { return -A(); }
+
+struct A { template <class T> friend int f(A, T); }; struct B { template <class T> friend int f(A, T x) { return x; } };
+--- int main() { return f(A(), 7); }
+
 inline int f(...) { return 1; } namespace a { inline auto make() { return [] {}; } template <class T> int f(T) { return 7; } }
 --- int main() { return f(a::make()); }
 
