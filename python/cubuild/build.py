@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.tags import Tag
 
 from ._backend.archives import write_folder, write_sdist, write_wheel
-from ._backend.binaries import build_binaries, warn_of_local_paths
+from ._backend.binaries import build_binaries, refuse_lazy_objects, warn_of_local_paths
 from ._backend.builder import Builder
 from ._backend.compatibility import (
     installed_torch,
@@ -126,6 +126,7 @@ def _wheel_files(project: Project, settings: Settings) -> Iterator[tuple[dict[st
     packaged = package_files(project)
     with builder.built_modules() as plan:
         binaries = build_binaries(builder, plan, packaged)
+        refuse_lazy_objects({**packaged, **binaries})
         warn_of_local_paths(project, plan, binaries)
         require_torch_release(project, binaries.values())
         is_for_one = uses_python([*packaged.values(), *binaries.values()])

@@ -130,6 +130,14 @@ impl Direct {
         self
     }
 
+    /// Makes objects without kernels. When a program first uses one, it has the `cubuild` program with this
+    /// path compile it, or else the one on `PATH`.
+    #[must_use]
+    pub fn lazy(mut self, program: impl Into<String>) -> Self {
+        self.fast_path.lazy = Some(program.into());
+        self
+    }
+
     /// Switches one shortcut off.
     #[must_use]
     pub fn without(mut self, shortcut: Shortcut) -> Self {

@@ -28,7 +28,10 @@ pub use cubuild_engine::{
     Cache, CacheStats, Evidence, LastInputs, LookAhead, RemoteStats, RemoteStore, Repetition,
     Unavailable, discovered_inputs, variables_read,
 };
-pub use cuda_fast_path::{Shortcut, UnknownShortcut, stop_warm_front_ends};
+pub use cuda_fast_path::{
+    LazyCompile, LazyError, LazyFile, LazyModule, Shortcut, UnknownShortcut, has_lazy_code,
+    stop_warm_front_ends,
+};
 pub use direct::Direct;
 /// A source of job tokens that is shared with Make or Cargo.
 #[doc(no_inline)]

@@ -31,6 +31,10 @@ pub(crate) enum Error {
     )]
     CommandNeedsGpu(&'static str),
     #[error(
+        "`{0}` needs all kernels, and a lazy build has none; leave out --lazy, or unset CUBUILD_LAZY"
+    )]
+    CommandNeedsKernels(&'static str),
+    #[error(
         "{0} needs a GPU; with --emulate, `--sanitize address` checks the accesses of kernels, and --seed brings out races"
     )]
     SanitizerNeedsGpu(&'static str),

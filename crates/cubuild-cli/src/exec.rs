@@ -15,7 +15,7 @@ const MOST_NAMED_REASONS: usize = 3;
 
 pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
     // A wrong variable is told of once, and not by each launch.
-    cubuild::Config::new(session.env.clone()).direct()?;
+    cubuild::Config::new(session.env.clone()).lazy(false).direct()?;
 
     let mut env = with_toolkit(session, exec)?;
     let settings = [
@@ -23,6 +23,7 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
         (EXPLAIN_VARIABLE, exec.explain.then(|| "1".to_owned())),
         (VERIFY_VARIABLE, exec.verify.then(|| "1".to_owned())),
         (HIDE_PATHS_VARIABLE, exec.hide_paths.then(|| "1".to_owned())),
+        (cubuild::LAZY_VARIABLE, exec.lazy.then(|| "1".to_owned())),
         ("CUBUILD_KEEP_WARM", exec.keep_warm.then(|| "1".to_owned())),
     ];
     for (name, value) in settings {
@@ -31,7 +32,10 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
     let env = crate::handover::for_users_command(session, env);
     let interception =
         std::env::current_exe().and_then(|program| Interception::start(&env, &program));
-    let interception = interception.map_err(Error::Exec)?;
+    let mut interception = interception.map_err(Error::Exec)?;
+    if env.switch(cubuild::LAZY_VARIABLE).unwrap_or(false) {
+        interception = interception.with_lazy_objects();
+    }
     let mut command = std::process::Command::new(&exec.command[0]);
     command.args(&exec.command[1..]).env_clear().envs(interception.environment().iter());
     let status = foreground::run(&mut command).map_err(BuildError::io("run", &exec.command[0]))?;

@@ -22,7 +22,7 @@ pub(crate) const VERIFY_VARIABLE: &str = "CUBUILD_VERIFY";
 
 pub(crate) const HIDE_PATHS_VARIABLE: &str = "CUBUILD_HIDE_PATHS";
 
-pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Error> {
+pub(crate) fn launch(session: &Session, lazy: bool, command: &[OsString]) -> Result<u8, Error> {
     let mut events = |event| match event {
         Event::Explained { text, .. } if explains(session) => tell!("cubuild: {text}"),
         Event::Notice(text) => tell!("cubuild: {text}"),
@@ -31,7 +31,7 @@ pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Erro
     let has_terminal = std::io::stderr().is_terminal();
     let launched = launch_lazily(
         &session.env,
-        || direct(session),
+        || direct(session, lazy),
         command,
         Path::new("."),
         has_terminal,
@@ -58,9 +58,10 @@ pub(crate) fn launch(session: &Session, command: &[OsString]) -> Result<u8, Erro
     Ok(foreground::end_as(status.map_err(cannot_run)?))
 }
 
-fn direct(session: &Session) -> Result<Direct, Error> {
+fn direct(session: &Session, lazy: bool) -> Result<Direct, Error> {
     let verify = session.env.switch(VERIFY_VARIABLE).unwrap_or(false);
-    let direct = Config::new(session.env.clone()).direct()?;
+    let config = given(Config::new(session.env.clone()), lazy.then_some(true), Config::lazy);
+    let direct = given(config, std::env::current_exe().ok(), Config::program).direct()?;
     let direct = direct.cancel(session.cancel_unless_ignored()).verify(verify);
     let direct = direct.hide_paths(session.env.switch(HIDE_PATHS_VARIABLE).unwrap_or(false));
     let direct = given(direct, session.jobserver.clone(), Direct::jobserver);
@@ -71,7 +72,7 @@ fn explains(session: &Session) -> bool {
     session.env.get(EXPLAIN_VARIABLE).is_some()
 }
 
-fn jobs(session: &Session) -> Result<Option<usize>, Error> {
+pub(crate) fn jobs(session: &Session) -> Result<Option<usize>, Error> {
     let read = |text: &str| {
         text.trim().parse().ok().filter(|jobs| *jobs > 0).ok_or_else(|| {
             let fix = format!("write `{text}` as a number from 1 on");

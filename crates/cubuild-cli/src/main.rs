@@ -19,6 +19,7 @@ macro_rules! tell {
 mod args;
 mod building;
 mod commands;
+mod compile_kernel;
 mod error;
 mod exec;
 mod foreground;
@@ -98,7 +99,10 @@ fn dispatch(mut command: Command, session: &Session) -> Result<u8, Error> {
         Command::Toolkit { command } => toolkit::toolkit(session, command)?,
         Command::Cache { command } => toolkit::cache(session, command)?,
         Command::Exec(exec) => return exec::exec(session, &exec),
-        Command::Launch { command } => return launch::launch(session, &command),
+        Command::Launch { lazy, command } => return launch::launch(session, lazy, &command),
+        Command::CompileKernel { gpus, symbol } => {
+            return compile_kernel::compile_kernel(session, &gpus, symbol.as_deref());
+        }
         Command::Schema => say!("{}", cubuild::Manifest::schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -84,6 +84,9 @@ pub(crate) struct Options {
     /// Run kernels on the CPU, so that no GPU is needed. The build has a directory of its own
     #[arg(long)]
     pub(crate) emulate: bool,
+    /// Compile each kernel at its first use, for development. The build has a directory of its own
+    #[arg(long, conflicts_with_all = ["emulate", "triple", "no_split", "verify", "keep"])]
+    pub(crate) lazy: bool,
     /// Look for errors at run time. The build has a directory of its own
     #[arg(long, value_parser = sanitizer(), value_name = "NAMES", value_delimiter = ',')]
     pub(crate) sanitize: Vec<Sanitizer>,
@@ -171,9 +174,13 @@ impl Options {
         self.message_format == MessageFormat::Json
     }
 
-    /// Refuses `--emulate` for a command that is about code for a GPU.
-    pub(crate) fn refuse_emulation(&self, command: &'static str) -> Result<(), Error> {
-        if self.emulate { Err(Error::CommandNeedsGpu(command)) } else { Ok(()) }
+    /// Refuses `--emulate` and `--lazy` for a command that is about the machine code of all kernels.
+    pub(crate) fn require_machine_code(&self, command: &'static str) -> Result<(), Error> {
+        match (self.emulate, self.lazy) {
+            (true, _) => Err(Error::CommandNeedsGpu(command)),
+            (_, true) => Err(Error::CommandNeedsKernels(command)),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn backend(&self) -> BackendName {
@@ -219,6 +226,7 @@ impl Options {
             ("dep", !self.deps.is_empty()),
             ("sanitize", !self.sanitize.is_empty()),
             ("keep", self.keep),
+            ("lazy", self.lazy),
             ("relink", !self.relink.is_empty()),
             ("keep-going", self.keep_going),
             ("no-cache", self.no_cache),
@@ -253,6 +261,7 @@ impl Options {
         let relinks = self.relink.iter().map(|pair| format!("--relink={pair}"));
         let sanitizers = self.sanitize.iter().map(|tool| format!("--sanitize={}", tool.name()));
         let others = relinks.chain(sanitizers).chain(self.keep.then(|| "--keep".to_owned()));
+        let others = others.chain(self.lazy.then(|| "--lazy".to_owned()));
         self.choice_args().into_iter().chain(others).collect()
     }
 

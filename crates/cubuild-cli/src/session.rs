@@ -129,6 +129,7 @@ impl Session {
             return Err(Error::SanitizerNeedsGpu(tool.name()));
         }
         let mut config = sanitizers.config(self.env.clone()).emulate(options.emulate);
+        config = given(config.lazy(options.lazy), std::env::current_exe().ok(), Config::program);
         config = given(config, options.profile.as_ref(), Config::profile);
         config = given(config, options.build_dir.as_ref(), Config::build_dir);
         if let Some(list) = &options.arch {
@@ -159,7 +160,9 @@ impl Session {
         config = config.compile_commands(match options.compile_commands.as_deref() {
             Some("exact") => CompileCommands::Exact,
             Some("none") => CompileCommands::None,
-            None if !options.sanitize.is_empty() || options.emulate => CompileCommands::None,
+            None if !options.sanitize.is_empty() || options.emulate || options.lazy => {
+                CompileCommands::None
+            }
             _ => CompileCommands::Clangd,
         });
         let arm = options.arm.as_deref().map(str::parse).transpose()?;

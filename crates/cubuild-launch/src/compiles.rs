@@ -16,6 +16,7 @@ use nvcc_phases::{Depfile, Driver};
 
 use crate::command_line::{CommandLine, SourceCompile};
 use crate::hidden_paths;
+use crate::lazy_mark::LAZY_MARK_VARIABLE;
 use crate::small_sources::SmallSources;
 use crate::tally::Tally;
 
@@ -100,8 +101,12 @@ impl Compiles {
             settings.jobs = Some(1);
         }
         fast_path.paths = PathPolicy::AsGiven;
-        fast_path.depfiles =
-            self.line.compiles.iter().map(|compile| compile.depfile.clone()).collect();
+        let mark = settings.env.get(LAZY_MARK_VARIABLE).filter(|_| fast_path.lazy.is_some());
+        let depfile = |compile: &SourceCompile| {
+            let mark = mark.filter(|_| compile.language == Language::Cuda);
+            Some(mark.into_iter().fold(compile.depfile.clone()?, Depfile::with_prerequisite))
+        };
+        fast_path.depfiles = self.line.compiles.iter().map(depfile).collect();
 
         let remote_hits =
             || settings.cache.as_ref()?.remote_stats().map(|stats| stats.compiles as u64);

@@ -8,6 +8,7 @@ use cubuild_engine::Peers;
 use cubuild_observe::{Interceptor, memory_file, shared_path};
 use cuda_model::Environment;
 
+use crate::lazy_mark::{LAZY_MARK_VARIABLE, LazyMark};
 use crate::tally::{EXEC_TALLY_VARIABLE, Tally};
 
 /// The variables under which compilers are launched, and what their launches share until this is dropped.
@@ -19,6 +20,7 @@ pub struct Interception {
     interceptor: Interceptor,
     /// As a peer, this process keeps the warm front ends alive between one compile and the next.
     _peers: Option<Peers>,
+    lazy_mark: Option<LazyMark>,
 }
 
 impl Interception {
@@ -31,7 +33,19 @@ impl Interception {
         let tally_path = shared_path(&tally)?;
         let with_tally = env.clone().with(EXEC_TALLY_VARIABLE, &tally_path);
         let (_peers, env) = (Peers::join(env), interceptor.environment(&with_tally, launcher));
-        Ok(Self { env, tally_path, _tally: tally, interceptor, _peers })
+        Ok(Self { env, tally_path, _tally: tally, interceptor, _peers, lazy_mark: None })
+    }
+
+    /// Has the other build system take the CUDA objects that are made now for out of date in any later build,
+    /// unless that is such an interception too. This is for lazy objects, and needs dependency files.
+    #[must_use]
+    pub fn with_lazy_objects(mut self) -> Self {
+        self.lazy_mark =
+            cuda_toolchain::cache_dir(&self.env).and_then(|dir| LazyMark::new(&dir).ok());
+        if let Some(mark) = &self.lazy_mark {
+            self.env = self.env.with(LAZY_MARK_VARIABLE, &mark.path);
+        }
+        self
     }
 
     /// The variables in which to run another build system.

@@ -23,6 +23,7 @@ mod compiles;
 mod entry;
 mod hidden_paths;
 mod interception;
+mod lazy_mark;
 mod link;
 mod reading;
 mod small_sources;

@@ -28,8 +28,10 @@ impl CacheFolder {
     pub const SINGLE_FILES: Self = Self { stem: "single-files", version: 1 };
     /// The fetched trees.
     pub const SOURCES: Self = Self { stem: "sources", version: 1 };
+    /// Which kernels of lazy builds have run.
+    pub const USED_KERNELS: Self = Self { stem: "used-kernels", version: 1 };
 
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::COMPILES,
         Self::EMULATOR,
         Self::INTERCEPTORS,
@@ -38,6 +40,7 @@ impl CacheFolder {
         Self::REMOTE,
         Self::SINGLE_FILES,
         Self::SOURCES,
+        Self::USED_KERNELS,
     ];
 
     /// Its path in the cache directory `cache`.

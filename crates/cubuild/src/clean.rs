@@ -97,14 +97,17 @@ impl Plan {
     }
 }
 
-/// The directories below `top` in which something has been built. Those of cross builds and of
-/// emulated ones lie one level deeper.
+/// The folder for lazy builds, in the directory that holds the profiles.
+pub(crate) const LAZY_DIR: &str = "lazy";
+
+/// The directories below `top` in which something has been built. Those of cross builds, of emulated
+/// ones and of lazy ones lie one level deeper.
 pub fn profile_dirs(top: &Path) -> Vec<PathBuf> {
     let below =
         |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
     let holds_profiles = |dir: &PathBuf| {
         let name = dir.file_name().unwrap_or_default().to_string_lossy();
-        name == EMULATED_DIR || name.contains("-linux-")
+        name == EMULATED_DIR || name == LAZY_DIR || name.contains("-linux-")
     };
     let is_profile = |dir: &PathBuf| {
         (dir.join(LIST).is_file() || dir.join(EARLY_DIR).is_dir())

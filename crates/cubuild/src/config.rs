@@ -11,6 +11,7 @@ use cuda_toolchain::Query;
 use cuda_toolchain::internal::EnvFlags;
 
 use crate::backend;
+use crate::clean::LAZY_DIR;
 use crate::compile_commands::CompileCommands;
 use crate::dependency::Dependency;
 use crate::dependency_trees::TreeChoices;
@@ -19,6 +20,9 @@ use crate::emulation::EMULATED_DIR;
 use crate::error::{Error, RequestError};
 use crate::events::{Listener, LoadEvent};
 use crate::manifest::Manifest;
+
+/// The variable that asks for a lazy build.
+pub const LAZY_VARIABLE: &str = "CUBUILD_LAZY";
 
 /// How a project is to be built.
 #[derive(Debug, Clone)]
@@ -35,6 +39,8 @@ pub struct Config {
     pub(crate) trees: TreeChoices,
     pub(crate) early: EarlyBuilds,
     pub(crate) emulates: bool,
+    lazy: bool,
+    program: Option<PathBuf>,
     /// Follows the profile's name in that of the build directory, as in `release+address`.
     pub(crate) dir_suffix: String,
 }
@@ -46,6 +52,8 @@ impl Config {
     pub fn new(env: Environment) -> Self {
         let (architectures, set, build_dir, launcher, compile_commands) = Default::default();
         Self {
+            lazy: env.switch(LAZY_VARIABLE).unwrap_or(false),
+            program: None,
             query: Query::new(crate::credentials::withhold(env)),
             profile: "release".to_owned(),
             architectures,
@@ -96,6 +104,21 @@ impl Config {
     /// That needs the feature `emulate`, and clang 22 with LLVM's headers.
     pub fn emulate(mut self, on: bool) -> Self {
         self.emulates = on;
+        self
+    }
+
+    /// Builds programs whose kernels compile at their first use, in `lazy` below the build directory.
+    ///
+    /// `CUBUILD_LAZY=1` asks for that too. Only the [`direct`](Self::direct) backend does it, and the
+    /// programs need the [`cubuild` program](Self::program). Emulated and cross builds are never lazy.
+    pub fn lazy(mut self, on: bool) -> Self {
+        self.lazy = on;
+        self
+    }
+
+    /// Names the `cubuild` program that lazy programs start, in place of the one on `PATH`.
+    pub fn program(mut self, path: impl Into<PathBuf>) -> Self {
+        self.program = Some(path.into());
         self
     }
 
@@ -176,7 +199,17 @@ impl Config {
     /// The direct backend with the user's cache, and with the remote cache that
     /// `CUBUILD_REMOTE_CACHE` names. That needs the feature `remote`; without it, builds give a notice.
     pub fn direct(&self) -> Result<Direct, Error> {
-        self.early.direct(self.query.env())
+        let (env, direct) = (self.query.env(), self.early.direct(self.query.env())?);
+        if !self.is_lazy() {
+            return Ok(direct);
+        }
+        let program =
+            self.program.clone().or_else(|| cubuild_os::which("cubuild", env.get_os("PATH")));
+        Ok(direct.lazy(cubuild_os::path_text(program.ok_or(RequestError::NoProgramForLazyBuild)?)))
+    }
+
+    pub(crate) fn is_lazy(&self) -> bool {
+        self.lazy && !self.emulates && self.query.cross().is_none()
     }
 
     /// Starts checking the files of a manifest's last build on another thread.
@@ -209,6 +242,7 @@ impl Config {
         }
         let name = format!("{}{}", self.profile, self.dir_suffix);
         let folder = if self.emulates { Some(EMULATED_DIR) } else { triple };
+        let folder = folder.or(self.is_lazy().then_some(LAZY_DIR));
         let build = resolve(&top.join(folder.unwrap_or_default()).join(name));
         let text = |path: &Path| match path.to_str() {
             Some(_) => Ok(cubuild_os::path_text(path)),

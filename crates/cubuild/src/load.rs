@@ -132,6 +132,7 @@ impl Config {
             packages: Vec::new(),
             aliases: Default::default(),
             early: self.early.clone(),
+            is_lazy: self.is_lazy(),
             batches: 0,
         })
     }

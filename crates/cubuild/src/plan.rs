@@ -49,6 +49,7 @@ pub struct Loaded {
     /// What the bare name of each dependency stands for in `deps`.
     pub(crate) aliases: BTreeMap<String, Vec<String>>,
     pub(crate) early: EarlyBuilds,
+    pub(crate) is_lazy: bool,
     /// How many batches of checks have been answered. Each has a build directory of its own.
     pub(crate) batches: usize,
 }
@@ -68,8 +69,8 @@ impl Loaded {
     pub fn plan(mut self) -> Result<Plan, Error> {
         self.run_folders()?;
         self.prepare(&self.wanted())?;
-        // Budgets are for machine code, which an emulated build does not have.
-        if self.found.toolchain.emulator.is_some() {
+        // Budgets are for machine code, which an emulated or a lazy build does not have.
+        if self.found.toolchain.emulator.is_some() || self.is_lazy {
             crate::budgets::check::remove_all(&mut self.project);
         }
         let mut graph = cuda_model::plan(&self.project, &self.found.toolchain, &self.options)

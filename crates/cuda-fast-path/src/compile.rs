@@ -10,10 +10,11 @@ use nvcc_phases::{Driver, Invocation, PathUse};
 
 use crate::context::CompileContext;
 use crate::format::Format;
+use crate::layers::lazy::library::{self, Need};
 use crate::layers::portable::ties::Exposure;
 use crate::layers::portable::{self, IdSource, Transfer};
 use crate::layers::whole_file::WholeFile;
-use crate::layers::{native_processor, pruning, verify};
+use crate::layers::{lazy, native_processor, pruning, verify};
 use crate::pipeline::list_phases;
 use crate::placement::placement_for;
 use crate::promises::Promises;
@@ -68,7 +69,7 @@ pub(crate) async fn expand(
     {
         drop(promises);
         result.printed.insert_str(0, &compile.warning_of_native);
-        return Ok(compile.publish(whole_file.moves(), result, true).await);
+        return compile.publish(whole_file.moves(), result, true).await;
     }
 
     let (placement, transfer) = (placement_for(host_flags), Transfer::of(invocation, host_flags));
@@ -110,7 +111,7 @@ pub(crate) async fn expand(
     if attempt.module_id.is_some() {
         attempt.result.printed.insert_str(0, &compile.warning_of_native);
     }
-    Ok(compile.publish(attempt.moves, attempt.result, false).await)
+    compile.publish(attempt.moves, attempt.result, false).await
 }
 
 impl Attempt {
@@ -235,6 +236,9 @@ impl<'a> Compile<'a> {
                 SplitOutcome::Declined(why) => context.explain(format!("nvcc runs whole: {why}")),
             }
         }
+        if context.options.lazy.is_some() && self.hints.language == Language::Cuda {
+            lazy::decline(context, "it is not split into nvcc's phases");
+        }
         let (mut command, moves) = context.planned(self.format, placement);
         command.kind.allows_daemons = self.has_launcher;
         drop(promises);
@@ -266,11 +270,37 @@ impl<'a> Compile<'a> {
     }
 
     /// Ends the action. Its footprint gets the options files, which a key holds spelled out instead.
-    async fn publish(&self, moves: Vec<Move>, result: RunResult, cached: bool) -> Built {
+    async fn publish(
+        &self,
+        moves: Vec<Move>,
+        result: RunResult,
+        cached: bool,
+    ) -> Result<Built, Failure> {
+        self.join_lazy_build(&moves).await?;
         let parts = self.options_files.iter().chain([&result.footprint]).cloned().collect();
         let footprint = self.context.join(parts).await;
         self.context.write_depfile(&result).await;
-        self.context.publish(moves, RunResult { footprint, ..result }, cached).await
+        Ok(self.context.publish(moves, RunResult { footprint, ..result }, cached).await)
+    }
+
+    /// Gives the library of lazy builds to an output that needs it. The cache has the output without that.
+    async fn join_lazy_build(&self, moves: &[Move]) -> Result<(), Failure> {
+        let context = self.context;
+        let object =
+            moves.first().map_or_else(|| context.output_path(), |moved| moved.from.clone());
+        let mut need = library::need_of(context, &object).await;
+        if need == Need::MachineCode {
+            let placement = if moves.is_empty() { Placement::InPlace } else { Placement::Aside };
+            let (mut command, _) = context.planned(self.format, placement);
+            let is_nvcc = Driver::of(command.program()) == Some(Driver::Nvcc);
+            command.args.push(if is_nvcc { "-Xcompiler=-fno-lto" } else { "-fno-lto" }.to_owned());
+            let result = context.run(command).await;
+            if !result.succeeded() {
+                return Err(context.failure(result.code, result.printed));
+            }
+            need = library::need_of(context, &object).await;
+        }
+        if need == Need::Library { library::link_into(context, &object).await } else { Ok(()) }
     }
 }
 

@@ -64,6 +64,16 @@ impl<'a> CompileContext<'a> {
         context
     }
 
+    /// The context of a kernel of this compile's lazy object. More kernels are likely to follow it, so it
+    /// starts a warm front end although no other compile has shown the same head.
+    pub(crate) fn for_kernels(&self) -> Self {
+        let request = &self.request;
+        let join = || Member::join(request.board.clone(), request.memory, true);
+        let (engine, member) = (self.engine.clone(), self.may_start_warm().then(join));
+        let (processor, host_text) = Default::default();
+        Self { engine, member, processor, host_text, ..*self }
+    }
+
     /// Whether its front ends may be warm ones, which takes watching them.
     fn may_start_warm(&self) -> bool {
         self.hints.nvcc

@@ -34,6 +34,8 @@ mod tests;
 
 #[cfg(feature = "fuzzing")]
 pub use inspection::fuzz_output;
+pub use layers::lazy::first_use::{LazyCompile, LazyError, LazyFile, LazyModule};
+pub use layers::lazy::library::has_lazy_code;
 pub use layers::warm_front_ends::stop_warm_front_ends;
 pub use options::{FastPath, PathPolicy};
 pub use role::is_compiler;

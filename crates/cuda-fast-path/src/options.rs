@@ -17,6 +17,8 @@ pub struct FastPath {
     pub eager: bool,
     /// Whether each CUDA source that is parsed gives an [`Event::Parsed`](cuda_model::Event::Parsed).
     pub weigh_includes: bool,
+    /// If kernels are to compile at their first use, the path of the `cubuild` program that does that.
+    pub lazy: Option<String>,
     /// The shortcuts that are switched off.
     pub without: Vec<Shortcut>,
     /// What the actions do about the paths of their checkout.

@@ -25,6 +25,8 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) share: bool,
     /// Whether the preprocessors' texts may be pruned.
     pub(crate) may_prune: bool,
+    /// Whether it makes a lazy object, whose front ends read outlines.
+    pub(crate) is_lazy: bool,
     /// The compile's own output.
     pub(crate) output: Output,
     /// The summary of the kernel stubs that the host compile includes, once cicc has written them.
@@ -55,6 +57,8 @@ pub(crate) struct PhaseLog {
     pub(crate) text_changed: bool,
     /// Whether any preprocessor's text has been pruned.
     pub(crate) is_pruned: bool,
+    /// What has been seen that keeps the object from being lazy.
+    pub(crate) why_not_lazy: Option<String>,
     /// The runs of cicc whose results could serve again after an edit, each with its architecture.
     pub(crate) optimized: Vec<(Arch, RunResult)>,
 }
@@ -89,7 +93,25 @@ impl<'a> Pipeline<'a> {
         let is_known = |tool| phases.unknown_flag(tool).is_none();
         let share = context.hints.share_ptx && is_known(Tool::Preprocess) && is_known(Tool::Cicc);
         let (env, (stubs, awaited_run, log)) = (phases.env.as_slice().into(), Default::default());
-        Self { context, phases, use_cache, share, may_prune, output, stubs, awaited_run, env, log }
+        let is_lazy = false;
+        Self {
+            context,
+            phases,
+            use_cache,
+            share,
+            may_prune,
+            is_lazy,
+            output,
+            stubs,
+            awaited_run,
+            env,
+            log,
+        }
+    }
+
+    /// This pipeline, for a lazy object.
+    pub(crate) fn lazy(self) -> Self {
+        Self { is_lazy: true, ..self }
     }
 
     pub(crate) fn allows(&self, shortcut: Shortcut) -> bool {

@@ -18,6 +18,8 @@ pub(crate) enum Role {
     Comparison,
     /// cicc up to its optimiser, to have the kernel stubs sooner.
     EarlyStubs,
+    /// Compiles the library of lazy builds, or links it into an object.
+    LazyLibrary,
     /// Asks a tool something, such as how cicc compiles built-in functions.
     Probe,
 }
@@ -28,6 +30,7 @@ pub fn is_compiler(name: &str) -> bool {
     let others = [
         Role::DryRun,
         Role::Probe,
+        Role::LazyLibrary,
         Role::WarmUp(preprocess),
         Role::Phase(preprocess),
         Role::Phase(Tool::Fatbinary),
@@ -56,6 +59,7 @@ impl Role {
             Self::WarmUp(_) => "cicc headers",
             Self::Comparison => "cicc comparison",
             Self::EarlyStubs => "cicc stubs",
+            Self::LazyLibrary => "lazy library",
             Self::Probe => "probe",
         }
     }
@@ -68,7 +72,7 @@ impl Role {
     pub(crate) fn percent_remaining(self) -> u64 {
         match self {
             Self::DryRun | Self::Phase(Tool::Fatbinary) => 200,
-            Self::WarmUp(_) | Self::Probe => 200,
+            Self::WarmUp(_) | Self::Probe | Self::LazyLibrary => 200,
             Self::Nvcc | Self::Phase(Tool::Preprocess) => 100,
             Self::Phase(Tool::Cicc) | Self::Comparison => 80,
             Self::Phase(Tool::FrontEnd) => 50,

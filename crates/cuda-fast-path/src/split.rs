@@ -17,7 +17,7 @@ use crate::format::Format;
 use crate::layers::portable::ties::Exposure;
 use crate::layers::portable::{self, IdSource};
 use crate::layers::shared_cicc::compile_devices;
-use crate::layers::{device_cut_off, host_half, pruning, verify};
+use crate::layers::{device_cut_off, host_half, lazy, pruning, verify};
 use crate::messages;
 use crate::pipeline::{PhaseFailed, PhaseLog, PhaseResult, Pipeline, list, list_phases};
 use crate::promises::Promises;
@@ -61,13 +61,28 @@ pub(crate) async fn expand(
         context.explain(format!("with `{flag}`, a moved line is new input{reader}"));
     }
     let output = format.output(invocation.output()).summarized();
-    let mut pipeline = Pipeline::new(context, &phases, output.clone(), use_cache, true);
-    let mut in_device_code = run(&pipeline, std::mem::take(promises), placement).await;
-    if let Some(why) = pruning::objection(&pipeline).await {
-        context.explain(format!("it is compiled again without pruning: {why}"));
-        pipeline = Pipeline::new(context, &phases, output, use_cache, false);
-        in_device_code = run(&pipeline, Promises::default(), placement).await;
+    let pipeline_of =
+        |phases, may_prune| Pipeline::new(context, phases, output.clone(), use_cache, may_prune);
+    let of_outline = lazy::phases(context, invocation, &phases, placement);
+    let mut lazily = None;
+    if let Some(pipeline) = of_outline.as_ref().map(|phases| pipeline_of(phases, true).lazy()) {
+        let of_kernels = lazy::compile(&pipeline, &phases, std::mem::take(promises)).await;
+        lazily = of_kernels.transpose()?.map(|printed| (pipeline, printed));
     }
+    let (pipeline, in_device_code, of_kernels) = match lazily {
+        // Its package holds the path of every file.
+        Some((pipeline, printed)) => (pipeline, Ok(RootSet::ALL), printed),
+        None => {
+            let mut pipeline = pipeline_of(&phases, true);
+            let mut roots = run(&pipeline, std::mem::take(promises), placement).await;
+            if let Some(why) = pruning::objection(&pipeline).await {
+                context.explain(format!("it is compiled again without pruning: {why}"));
+                pipeline = pipeline_of(&phases, false);
+                roots = run(&pipeline, Promises::default(), placement).await;
+            }
+            (pipeline, roots, String::new())
+        }
+    };
 
     let mut log = pipeline.log.take();
     if log.text_changed {
@@ -91,6 +106,7 @@ pub(crate) async fn expand(
     }
     log.entries.sort_by_key(|entry| (entry.tool as u8, entry.arch));
     let printed = if as_nvcc { of_nvcc } else { messages::without_repeats(&phases, &log.entries) };
+    let printed = printed + &of_kernels;
     let (Ok(in_device_code), Some(last)) = (in_device_code, log.last.take()) else {
         context.write_depfile(&RunResult { headers, code: 1, ..RunResult::default() }).await;
         let mut failure = context.failure(first_failure.unwrap_or(1), printed);

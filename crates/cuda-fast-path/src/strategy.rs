@@ -13,6 +13,7 @@ use crate::compile;
 use crate::context::CompileContext;
 use crate::format::Format;
 use crate::known_programs::has_wrapper;
+use crate::layers::lazy::package;
 use crate::layers::verify::compare_device_link;
 use crate::options::FastPath;
 use crate::placement::placement_for;
@@ -33,6 +34,7 @@ impl Strategy for FastPath {
         let name = |on: bool| if on { "on" } else { "off" };
         let of_nvcc = [&hints.identity, name(hints.share_ptx), name(self.no_split)];
         let of_nvcc = of_nvcc.into_iter().filter(|_| hints.nvcc);
+        let of_nvcc = of_nvcc.chain(self.lazy.as_ref().map(|_| package::MARK));
         of_nvcc.chain(self.switched_off().map(|name| name as &str)).collect()
     }
 

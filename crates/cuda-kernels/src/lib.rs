@@ -31,5 +31,5 @@ pub use budget::{Audit, audit};
 pub use images::{Image, ImageKind, inspect, runnable};
 pub use kernel::Kernel;
 pub use listing::{Line, entry_named, ptx_listing, sass_listing};
-pub use names::{matches_glob, short_name};
+pub use names::{demangle, matches_glob, short_name};
 pub use occupancy::{Launch, Limit, Occupancy};

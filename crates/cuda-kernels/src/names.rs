@@ -6,7 +6,7 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 const MAX_DEPTH: u32 = 1024;
 
 /// The symbol as C++ has it, or itself if it is not mangled or cannot be read.
-pub(crate) fn demangle(symbol: &str) -> String {
+pub fn demangle(symbol: &str) -> String {
     let mangled = without_module_prefix(symbol);
     let parsed =
         Symbol::new_with_options(mangled, &ParseOptions::default().recursion_limit(MAX_DEPTH));

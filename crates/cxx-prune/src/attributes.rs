@@ -67,6 +67,6 @@ impl Attributes {
     }
 }
 
-fn without_underscores(word: &[u8]) -> &[u8] {
+pub(crate) fn without_underscores(word: &[u8]) -> &[u8] {
     word.strip_prefix(b"__").and_then(|rest| rest.strip_suffix(b"__")).unwrap_or(word)
 }

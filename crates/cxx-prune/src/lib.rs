@@ -4,6 +4,8 @@
 //! function from the preprocessor's text to a shorter one, in which each token that stays has its
 //! line. The user's own code is never changed.
 //!
+//! [`outline`] and [`select`] read the same tokens, to leave out the bodies of kernels for a lazy build.
+//!
 //! # Why the program stays the same
 //!
 //! A declaration can matter to a program in two ways: a lookup finds it, or it has an effect.
@@ -51,6 +53,7 @@ mod completeness;
 mod decline;
 mod effects;
 mod fact;
+mod kernels;
 mod lexer;
 mod mentions;
 mod options;
@@ -71,6 +74,7 @@ mod users;
 mod words;
 
 pub use decline::Decline;
+pub use kernels::{Gate, LEFT_OUT, Outline, Selection, kernel_id, outline, select};
 pub use options::{Options, Reader};
 pub use run_time::{BuiltIns, RunTimePaths, run_time_paths};
 pub use tokens::Origin;

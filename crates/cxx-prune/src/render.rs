@@ -8,9 +8,10 @@ use crate::syntax::{Declaration, NameSort, Syntax};
 use crate::tokens::{Directive, Position, Reach, Tokens};
 
 /// The statements of a function that is never to run.
-const HOLLOW: &[u8] = b"{for(;;);}";
+pub(crate) const HOLLOW: &[u8] = b"{for(;;);}";
 
-struct Writer<'a, 't> {
+/// Copies a text, with other text in the place of some of its tokens.
+pub(crate) struct Writer<'a, 't> {
     tokens: &'a Tokens<'t>,
     text: Vec<u8>,
     /// The offset in the old text up to which it has been copied or blanked.
@@ -29,8 +30,7 @@ pub(crate) struct Rendered {
 
 pub(crate) fn render(syntax: &Syntax<'_>, fates: &[Fate]) -> Rendered {
     let tokens = &syntax.tokens;
-    let text = Vec::with_capacity(tokens.text.len() / 2);
-    let mut writer = Writer { tokens, text, done: 0, directives: &tokens.directives };
+    let mut writer = Writer::new(tokens);
     let (mut lost, mut next, mut host_bodies) = (0, 0, Vec::new());
     for ((_, declaration), fate) in syntax.declarations().zip(fates) {
         let (range, replacement) = match (fate, declaration.function_body()) {
@@ -57,8 +57,7 @@ pub(crate) fn render(syntax: &Syntax<'_>, fates: &[Fate]) -> Rendered {
             (lost, next) = (lost + range.len(), range.end);
         }
     }
-    writer.text.extend_from_slice(&tokens.text[writer.done..]);
-    Rendered { text: writer.text, lost, host_bodies }
+    Rendered { text: writer.finish(), lost, host_bodies }
 }
 
 /// A function with the name of this one. Its second template parameter cannot be deduced.
@@ -79,9 +78,25 @@ fn placeholder(tokens: &Tokens<'_>, function: &Declaration) -> Vec<u8> {
     .concat()
 }
 
-impl Writer<'_, '_> {
+impl<'a, 't> Writer<'a, 't> {
+    pub(crate) fn new(tokens: &'a Tokens<'t>) -> Self {
+        let text = Vec::with_capacity(tokens.text.len() / 2);
+        Self { tokens, text, done: 0, directives: &tokens.directives }
+    }
+
+    pub(crate) fn finish(mut self) -> Vec<u8> {
+        self.copy_up_to(self.tokens.text.len());
+        self.text
+    }
+
+    /// Adds `new` at this offset of the old text.
+    pub(crate) fn insert(&mut self, offset: usize, new: &[u8]) {
+        self.copy_up_to(offset);
+        self.text.extend_from_slice(new);
+    }
+
     /// Puts `replacement` in the place of some tokens, the last of which is a `;` or a `}`.
-    fn replace(&mut self, range: Range<Position>, replacement: &[u8]) {
+    pub(crate) fn replace(&mut self, range: Range<Position>, replacement: &[u8]) {
         let old = self.tokens.text;
         let (start, end) = (
             self.tokens[range.start].offset as usize,

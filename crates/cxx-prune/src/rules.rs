@@ -114,7 +114,8 @@ impl Rules<'_, '_> {
 
     /// A class may define a friend that is declared, and so can be called, where the class is not named.
     fn add_friends_that_define(&mut self) {
-        let functions = || self.program.syntax.declarations().filter(|(_, it)| it.form == Form::Function);
+        let functions =
+            || self.program.syntax.declarations().filter(|(_, it)| it.form == Form::Function);
         let signature = |it: &Declaration| {
             Some((it.name.as_ref()?.last, it.namespace, it.template.is_generic()))
         };

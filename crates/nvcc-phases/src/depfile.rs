@@ -31,6 +31,8 @@ pub struct Depfile {
     targets: Vec<String>,
     has_system_headers: bool,
     has_empty_rules: bool,
+    /// A file that the compiler would not list, and that need not exist.
+    extra: Option<String>,
 }
 
 impl Depfile {
@@ -70,7 +72,20 @@ impl Depfile {
             _ => {}
         }
         let has_empty_rules = options.contains(&&DepfileOption::EmptyRules);
-        Ok(Some(Self { path, driver, targets, has_system_headers: all, has_empty_rules }))
+        Ok(Some(Self {
+            path,
+            driver,
+            targets,
+            has_system_headers: all,
+            has_empty_rules,
+            extra: None,
+        }))
+    }
+
+    /// This file with one more prerequisite. While that is missing, the output is out of date.
+    #[must_use]
+    pub fn with_prerequisite(self, path: &str) -> Self {
+        Self { extra: Some(quoted(path)), ..self }
     }
 
     /// The option that asks for its kind of list.
@@ -89,14 +104,16 @@ impl Depfile {
         let files = files.filter(|(path, is_system)| {
             (self.has_system_headers || !is_system) && seen.insert(*path)
         });
-        let files: Vec<String> = files.map(|(path, _)| quoted(path)).collect();
+        let files: Vec<String> =
+            files.map(|(path, _)| quoted(path)).chain(self.extra.clone()).collect();
         let mut text = match self.driver {
             Driver::Nvcc => format!("{} : {}\n", self.targets[0], files.join(" \\\n    ")),
             Driver::Gcc => self.filled_rule(&files, " ", 1),
             Driver::Clang => self.filled_rule(&files, "  ", 3),
         };
         let gap = if self.driver == Driver::Nvcc { "\n" } else { "" };
-        let headers = files.iter().skip(1).filter(|_| self.has_empty_rules);
+        let has_rule = |file: &&String| self.has_empty_rules || self.extra.as_ref() == Some(*file);
+        let headers = files.iter().skip(1).filter(has_rule);
         text.extend(headers.map(|file| format!("{gap}{file}:\n")));
         text
     }

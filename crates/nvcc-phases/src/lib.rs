@@ -36,6 +36,7 @@ mod host_flags;
 mod include_dirs;
 mod includes;
 mod invocation;
+mod lazy;
 mod markers;
 mod module_id;
 mod paths;
@@ -56,13 +57,17 @@ pub use decline::Decline;
 pub use depfile::{Depfile, DepfileOption};
 pub use diagnostics::{merge_diagnostics, without_repeats};
 pub use driver::Driver;
-pub use embedding::embed_fatbin;
+pub use embedding::{embed_fatbin, replace_section};
 pub use header_shape::HeaderShape;
 pub use host_bodies::{WithoutBodies, put_bodies_back, take_bodies_out};
 pub use host_flags::{path_use, unknown_host_flag};
 pub use include_dirs::include_dirs;
 pub use includes::include_shares;
 pub use invocation::{Invocation, flags_for_host_source, host_args};
+pub use lazy::{
+    PACKAGE_SECTION, PLACEHOLDER, Ptx, STUB_OVERRIDES, why_kernel_cannot_stand_alone,
+    why_stubs_cannot_wait,
+};
 pub use module_id::{
     anonymous_namespace_flag, exclusive_symbols, is_module_id, module_id, with_host_module_id,
 };

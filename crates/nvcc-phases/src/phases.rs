@@ -33,7 +33,7 @@ pub struct Phases {
     pub devices: Vec<Device>,
     /// Joins the chains' results. A lone PTX or cubin needs none.
     pub fatbinary: Option<Phase>,
-    unknown_front_end_flag: Option<String>,
+    pub(crate) unknown_front_end_flag: Option<String>,
 }
 
 /// The host half of a compile.

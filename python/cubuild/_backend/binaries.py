@@ -15,7 +15,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from .builder import Builder, site_dirs
-from .elf import Needs, module_names
+from .elf import Needs, has_lazy_objects, module_names
 from .messages import BuildError, warn
 from .metadata import module_path
 from .nvidia import NvidiaWheel
@@ -48,6 +48,16 @@ def files_in_build_dir(project: Project, plan: Plan) -> dict[str, Path]:
     for module, name in project.modules.items():
         layout.place_module(module, plan.targets[name])
     return layout.files
+
+
+def refuse_lazy_objects(files: dict[str, Path]) -> None:
+    """Fail if a file of a wheel holds source text in place of its kernels."""
+    for name, path in files.items():
+        if has_lazy_objects(path):
+            raise BuildError(
+                f"{name} has objects of a lazy build, which only an editable install may have; "
+                "leave out the setting `lazy`, or unset CUBUILD_LAZY"
+            )
 
 
 def warn_of_local_paths(project: Project, plan: Plan, binaries: dict[str, Path]) -> None:

@@ -52,3 +52,9 @@ def module_names(path: Path) -> set[str]:
     symbols = dynamic_names(path)
     entries = [symbol for symbol in symbols if symbol.startswith(("PyInit_", "PyModExport_"))]
     return {symbol.partition("_")[2] for symbol in entries}
+
+
+def has_lazy_objects(path: Path) -> bool:
+    """Tell whether a file has objects whose kernels compile at their first use."""
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF" and ELFFile(file).has_section(".cubuild_lazy")

@@ -9,7 +9,10 @@ ConfigSettings = Mapping[str, str | list[str]]
 
 # Each of these is the program's option of the same name.
 WITH_VALUE = ("arch", "build-dir", "cuda", "cuda-compiler", "host-compiler", "jobs", "profile")
-SWITCHES = ("explain", "keep-going", "keep-warm", "no-cache", "no-split", "verbose", "verify")
+SWITCHES = (
+    *("explain", "keep-going", "keep-warm", "lazy"),
+    *("no-cache", "no-split", "verbose", "verify"),
+)
 
 TRUTH = {"": True, "1": True, "true": True, "0": False, "false": False}
 

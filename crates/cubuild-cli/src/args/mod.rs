@@ -72,6 +72,8 @@ pub(crate) enum Command {
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    #[command(hide = true)]
+    CompileKernel { gpus: String, symbol: Option<String> },
     /// Build, and copy programs, libraries, headers and package files into a prefix
     #[command(after_help = "Example: cubuild install --prefix ~/.local")]
     Install(Install),
@@ -154,6 +156,9 @@ pub(crate) enum Command {
     /// Run one command of nvcc, GCC or clang that way, as a compiler launcher
     #[command(after_help = "Example: cubuild launch nvcc -c kernel.cu -o kernel.o")]
     Launch {
+        /// Compile each kernel at its first use, for development
+        #[arg(long)]
+        lazy: bool,
         /// The compiler and its arguments
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
         command: Vec<OsString>,
@@ -200,6 +205,9 @@ pub(crate) struct Exec {
     /// Keep this machine's directories out of `__FILE__` and debug information, so that results serve anywhere
     #[arg(long)]
     pub(crate) hide_paths: bool,
+    /// Compile each kernel at its first use, for development
+    #[arg(long, conflicts_with = "verify")]
+    pub(crate) lazy: bool,
     /// Have each compile say which shortcuts it takes
     #[arg(long)]
     pub(crate) explain: bool,

@@ -45,10 +45,10 @@ impl<'a> Build<'a> {
         self.list_for_watch(goals);
         let result = plan.build(&*backend, goals, &mut |event| progress.event(event));
         self.list_for_watch(goals);
-        if result.as_ref().is_ok_and(|summary| summary.ran > 0) {
+        if result.as_ref().is_ok_and(|summary| summary.ran > 0) && !options.lazy {
             plan.remember_kernels();
         }
-        if result.is_ok() && options.sanitize.is_empty() && !options.emulate {
+        if result.is_ok() && options.sanitize.is_empty() && !options.emulate && !options.lazy {
             last_choices::record(plan);
         }
         progress.finish(result.as_ref().ok(), goals)?;

@@ -67,7 +67,7 @@ pub(crate) fn inputs(session: &Session, options: &Options, goals: &[String]) -> 
 
 pub(crate) fn install(session: &Session, install: &Install) -> Result<(), Error> {
     let Install { targets, prefix, lib_dir, options } = install;
-    options.refuse_emulation("install")?;
+    options.require_machine_code("install")?;
     let build = Build::planned_by(session, options, |mut loaded| {
         (loaded.options.export_device_links, loaded.options.describe_links) = (true, true);
         loaded.options.installed_lib_dir.clone_from(lib_dir);

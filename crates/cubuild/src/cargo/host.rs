@@ -13,7 +13,8 @@ use crate::config::Config;
 use crate::error::{CargoError, Error};
 
 /// The variables that only build scripts read.
-pub(super) const VARIABLES: [&str; 7] = [
+pub(super) const VARIABLES: [&str; 8] = [
+    crate::config::LAZY_VARIABLE,
     "CUBUILD_EMULATE",
     "CUDA_COMPUTE_CAP",
     "CUBUILD_CUDA",

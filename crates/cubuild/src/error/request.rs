@@ -104,6 +104,14 @@ pub enum RequestError {
         "`{dir}` is no folder below the prefix; write a relative path without `..`, such as `lib64` or `share/doc`"
     )]
     OutsidePrefix { dir: String },
+    /// A lazy build cannot name the program that is to compile its kernels.
+    #[error("a lazy build needs the `cubuild` program on PATH; install it, or unset CUBUILD_LAZY")]
+    NoProgramForLazyBuild,
+    /// A file that is to be installed holds a lazy object.
+    #[error(
+        "`{path}` has objects of a lazy build, which hold source text and no kernels; build it, and all that it links, without --lazy"
+    )]
+    LazyObject { path: String },
     /// Two files would be installed at one path.
     #[error("`{first}` and `{second}` would both be installed as `{path}`; rename one")]
     InstallClash { first: String, second: String, path: String },

@@ -113,6 +113,10 @@ impl Plan {
                 add(format!("include/{header}"), format!("{absolute}/{header}"))?;
             }
         }
+        let is_lazy = |path: &&String| backend_direct::has_lazy_code(path.as_ref());
+        if let Some(path) = copies.values().find(is_lazy).cloned() {
+            return Err(RequestError::LazyObject { path }.into());
+        }
         let mut installed = Vec::new();
         for (to, from) in &copies {
             // A link stays one only where it leads to a file that is installed beside it.

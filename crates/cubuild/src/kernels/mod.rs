@@ -18,7 +18,8 @@ mod history;
 mod survey;
 
 pub use cuda_kernels::{
-    Image, ImageKind, Kernel, Launch, Limit, Line, Occupancy, inspect, runnable,
+    Image, ImageKind, Kernel, Launch, Limit, Line, Occupancy, demangle, inspect, runnable,
+    short_name,
 };
 
 pub use self::changes::{Baseline, Change, Comparison, Figures};

@@ -8,6 +8,7 @@ pub(crate) mod host_half;
 pub(crate) mod huge_pages;
 pub(crate) mod known_text;
 pub(crate) mod late_collection;
+pub(crate) mod lazy;
 pub(crate) mod native_processor;
 pub(crate) mod phase_cache;
 pub(crate) mod portable;

@@ -44,7 +44,7 @@ struct Lister<'a> {
 }
 
 pub(crate) fn asm(session: &Session, given: &Asm) -> Result<(), Error> {
-    given.options.refuse_emulation("asm")?;
+    given.options.require_machine_code("asm")?;
     let mut selection = Selection::default();
     selection.with_ptx = given.ptx;
     let (survey, plan) = given.subject.survey(session, &given.options, selection)?;

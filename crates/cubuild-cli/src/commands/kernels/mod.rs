@@ -69,7 +69,7 @@ enum Order {
 }
 
 pub(crate) fn kernels(session: &Session, given: &Kernels) -> Result<(), Error> {
-    given.options.refuse_emulation("kernels")?;
+    given.options.require_machine_code("kernels")?;
     let baseline = given.baseline.as_deref().map(Baseline::read).transpose()?;
     let (survey, plan) = given.subject.survey(session, &given.options, Selection::default())?;
     let survey = survey.matching(&given.words)?;

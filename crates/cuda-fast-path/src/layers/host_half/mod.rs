@@ -20,6 +20,7 @@ use nvcc_phases::{Host, Phase, Tool};
 use crate::format::Mark;
 use crate::layers::early_stubs::{self, Stubs};
 use crate::layers::known_text::{self, Text};
+use crate::layers::lazy::outline;
 use crate::layers::phase_cache::{PhaseKeys, Read};
 use crate::layers::warm_front_ends::choice::Promise;
 use crate::layers::{late_collection, pruning, warm_front_ends};
@@ -170,7 +171,10 @@ impl Front<'_> {
         fatbinary: &Phase,
     ) -> Result<(), PhaseFailed> {
         let (host, phase) = (self.host, &self.host.compile);
-        let fatbin = pipeline.run(fatbinary, pipeline.command(fatbinary)).await?.summary(0);
+        let mut fatbin = pipeline.run(fatbinary, pipeline.command(fatbinary)).await?.summary(0);
+        if pipeline.is_lazy {
+            fatbin = outline::override_stubs(pipeline, host, fatbin).await;
+        }
         let place = visible_place(pipeline, self.text.summary).unwrap_or_default().to_string();
         let keys = |command: &mut Command, text: Read<'_>| {
             let (texts, others) = ([text, (&host.stub, stubs.summary)], [(&*host.fatbin, fatbin)]);

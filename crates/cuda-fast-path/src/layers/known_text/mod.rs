@@ -17,6 +17,7 @@ use nvcc_phases::{ArchUses, Phase};
 
 use crate::context::CompileContext;
 use crate::format::Mark;
+use crate::layers::lazy::outline;
 use crate::layers::warm_front_ends::choice::Promise;
 use crate::layers::{pruning, run_time_paths, warm_front_ends};
 use crate::pipeline::{PhaseFailed, Pipeline};
@@ -88,13 +89,35 @@ async fn make(
     promise: Promise,
 ) -> Result<RunResult, PhaseFailed> {
     let result = warm_front_ends::run(pipeline, phase, pipeline.command(phase), promise).await?;
-    let summary = pruning::of_phase(pipeline, phase).await.unwrap_or(result.summary(0));
+    let summary = match (pipeline.is_lazy, phase.arch) {
+        // A lazy object holds the device's text as it is.
+        (true, Some(_)) => return Ok(result),
+        (true, None) => outline::of_phase(pipeline, phase).await?,
+        (false, _) => result.summary(0),
+    };
+    Ok(RunResult { summaries: vec![prepare(pipeline, phase, summary).await], ..result })
+}
+
+/// Prunes the output of `phase`, which has this summary, and returns the summary that keys are made of.
+async fn prepare(pipeline: &Pipeline<'_>, phase: &Phase, summary: Summary) -> Summary {
+    let summary = pruning::of_phase(pipeline, phase).await.unwrap_or(summary);
     let summary = run_time_paths::leave_out(pipeline, phase, summary).await;
     pipeline.record_text(phase, summary);
-    Ok(RunResult { summaries: vec![summary], ..result })
+    summary
 }
 
 impl Text {
+    /// What a front end is to read, once a text with this summary stands in the output of `preprocess`.
+    pub(crate) async fn prepared(
+        &self,
+        pipeline: &Pipeline<'_>,
+        preprocess: &Phase,
+        summary: Summary,
+    ) -> Self {
+        let summary = prepare(pipeline, preprocess, summary).await;
+        Self { summary, file: Some(preprocess.outputs[0].clone()), ..self.clone() }
+    }
+
     /// Sees to it that the output of `preprocess` holds this text before `reader` runs.
     pub(crate) async fn provide(
         &self,
@@ -143,13 +166,15 @@ pub(crate) async fn scan_arch_uses(
 
 /// The key under which the summary is cached. It has no outputs, so the text is not.
 fn summary_key(pipeline: &Pipeline<'_>, phase: &Phase) -> Option<CacheKey> {
-    let args =
-        ArchUses::args_without_list(phase).filter(|_| pipeline.use_cache && pipeline.share)?;
+    let is_packed = pipeline.is_lazy && phase.arch.is_some();
+    let args = ArchUses::args_without_list(phase)
+        .filter(|_| pipeline.use_cache && pipeline.share && !is_packed)?;
     let key = pipeline.key(Command { args, outputs: Vec::new(), ..pipeline.command(phase) });
     Some(CacheKey {
         reach: Reach::Local,
         ..key
             .with(pipeline.context.request.source.unwrap_or_default())
             .with(pruning::setting(pipeline, phase))
+            .with(pipeline.is_lazy)
     })
 }

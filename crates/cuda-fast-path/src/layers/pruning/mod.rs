@@ -13,7 +13,7 @@
 
 mod flags;
 pub(crate) mod host_bodies;
-mod origins;
+pub(crate) mod origins;
 pub(crate) mod source;
 #[cfg(test)]
 mod tests;
@@ -163,14 +163,19 @@ fn because_of(flag: &str) -> String {
 
 /// Fails if pruning is switched off, or with a reason if the compile may be a check.
 fn check_compile(context: &CompileContext<'_>) -> Result<(), Option<String>> {
-    let source = context.layout.absolute(&context.hints.source);
     if !context.options.allows(Shortcut::Pruning) {
         Err(None)
-    } else if context.action.asks || PATHS_OF_CHECKS.iter().any(|part| source.contains(part)) {
+    } else if may_be_a_check(context) {
         Err(Some("it may be a configure check".to_owned()))
     } else {
         Ok(())
     }
+}
+
+/// Whether the compile is one of cubuild's checks, or has the path of another build system's.
+pub(crate) fn may_be_a_check(context: &CompileContext<'_>) -> bool {
+    let source = context.layout.absolute(&context.hints.source);
+    context.action.asks || PATHS_OF_CHECKS.iter().any(|part| source.contains(part))
 }
 
 impl Task {

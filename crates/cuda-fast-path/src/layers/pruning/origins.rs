@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 /// What is in the path of each header of Python itself.
 const OF_PYTHON: &str = "/include/python3";
 
-pub(super) struct Origins {
+pub(crate) struct Origins {
     toolkit: Option<String>,
     reader: Reader,
     /// Whether pip has installed each directory that has been asked about.
@@ -17,12 +17,12 @@ pub(super) struct Origins {
 }
 
 impl Origins {
-    pub(super) fn new(toolkit: Option<String>, reader: Reader) -> Self {
+    pub(crate) fn new(toolkit: Option<String>, reader: Reader) -> Self {
         Self { toolkit, reader, packages: FxHashMap::default() }
     }
 
     /// The origin of the header that a line marker names. In doubt it is the user's.
-    pub(super) fn of(&mut self, place: &Workplace<'_>, name: &str, is_system: bool) -> Origin {
+    pub(crate) fn of(&mut self, place: &Workplace<'_>, name: &str, is_system: bool) -> Origin {
         // nvcc includes this one in every source, and the code that it generates relies on all of it.
         if self.reader != Reader::Cxx && name.ends_with("/cuda_runtime.h") {
             // Its `include` folder is the toolkit's, wherever the rest of that is.

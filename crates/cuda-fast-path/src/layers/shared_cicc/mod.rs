@@ -66,6 +66,25 @@ pub(crate) async fn compile_devices(
     if texts.iter().any(Result::is_err) { Err(PhaseFailed) } else { compiled }
 }
 
+/// Runs one architecture's cicc on `text`, by the cheapest way that there is.
+pub(crate) async fn translate(
+    pipeline: &Pipeline<'_>,
+    device: &Device,
+    text: &Text,
+    promise: Promise,
+) -> Result<RunResult, PhaseFailed> {
+    Devices { pipeline }.cicc(Chain { device, text }, false, promise).await
+}
+
+/// Runs ptxas on the result of that, whose outputs have these summaries.
+pub(crate) async fn assemble(
+    pipeline: &Pipeline<'_>,
+    device: &Device,
+    summaries: &[Summary],
+) -> Compiled {
+    Devices { pipeline }.assemble(device, summaries).await
+}
+
 impl Devices<'_> {
     /// Compiles chains whose text is identical. The lowest architecture goes first, and leads.
     async fn compile_group(&self, members: &[Chain<'_>], promise: Promise) -> Compiled {

@@ -16,6 +16,7 @@ use nvcc_phases::{Invocation, PrefixMaps};
 
 use crate::context::CompileContext;
 use crate::format::Format;
+use crate::layers::lazy::package;
 use crate::layers::native_processor;
 use crate::layers::portable::ties::{self, Exposure};
 use crate::layers::portable::{SharedId, Transfer, twins};
@@ -82,6 +83,13 @@ impl<'a> WholeFile<'a> {
         let key = CacheKey {
             reach: Reach::SharedWhole,
             ..key.with(invocation.is_some() && hints.share_ptx)
+        };
+        // A lazy object holds source text, and names the program that compiles it.
+        let key = match context.options.lazy.as_ref().filter(|_| invocation.is_some()) {
+            Some(program) => {
+                CacheKey { reach: Reach::Local, ..key.with(package::MARK).with(program) }
+            }
+            None => key,
         };
         let own = key.clone().with(invocation.map_or("", |_| &hints.identity));
         let transfer = Transfer::of(invocation, host_flags);
