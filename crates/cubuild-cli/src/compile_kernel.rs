@@ -47,7 +47,7 @@ pub(crate) fn compile_kernel(
             tell!("cubuild: compiling all of {source} for {targets}, for its variables")
         }
         LazyCompile::File(Some(why)) => {
-            tell!("cubuild: compiling all of {source} for {name}: {why}")
+            tell!("cubuild: compiling all of {source} for {name}: {}", demangled(&why))
         }
     };
     match file.module(direct(session, &file)?.into_parts(), symbol, &gpus, announce) {
@@ -88,11 +88,23 @@ fn answer(module: &LazyModule) -> io::Result<()> {
     io::copy(&mut io::stdin(), &mut io::sink()).map(drop)
 }
 
+/// A text with the symbols between its backticks as C++ names them.
+fn demangled(text: &str) -> String {
+    let parts = text.split('`').enumerate();
+    let parts =
+        parts.map(|(index, part)| if index % 2 == 1 { name_of(part) } else { part.to_owned() });
+    Vec::from_iter(parts).join("`")
+}
+
 fn name_of(symbol: &str) -> String {
     let whole = demangle(symbol);
-    let name = short_name(&whole);
+    // nvcc puts what is static into a namespace that it names after the module.
+    let mut parts = short_name(&whole).split("_INTERNAL_");
+    let first = parts.next().unwrap_or_default().to_owned();
+    let name =
+        parts.fold(first, |name, part| name + part.split_once("::").map_or(part, |(_, rest)| rest));
     match name.char_indices().nth(LONGEST_NAME) {
         Some((end, _)) => format!("{}…", &name[..end]),
-        None => name.to_owned(),
+        None => name,
     }
 }

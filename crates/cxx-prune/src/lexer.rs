@@ -93,6 +93,10 @@ pub(crate) fn read<'t>(text: &'t [u8], origin_of: OriginOf<'_>) -> Result<Tokens
         at = match byte {
             b' ' | b'\n' | b'\t' | b'\r' | b'\x0b' | b'\x0c' => Some(at + 1),
             b'#' if at == 0 || text[at - 1] == b'\n' => Some(lexer.directive(at)),
+            // CUTLASS has macros that expand to a pragma, which nvcc's front ends then obey.
+            b'#' if text[at..].starts_with(b"#pragma") && begins_line(text, at) => {
+                Some(lexer.directive(at))
+            }
             _ => lexer.token(at),
         }
         .ok_or(Decline::Unreadable)?;
@@ -223,6 +227,10 @@ impl Lexer<'_, '_> {
             self.files.pop();
         }
     }
+}
+
+fn begins_line(text: &[u8], at: usize) -> bool {
+    text[..at].iter().rfind(|byte| !matches!(byte, b' ' | b'\t')) == Some(&b'\n')
 }
 
 /// The preprocessor writes each character outside ASCII in one way, which may be an escape.

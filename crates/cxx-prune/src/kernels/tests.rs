@@ -12,7 +12,7 @@ fn preprocessed(code: &str) -> Vec<u8> {
 fn an_outline_loses_just_the_statements_that_only_a_gpu_runs() {
     let code = "
         __global__ void k() { gone(); }
-        template <int N> static __global__ void t(int *p) {\n#pragma unroll\nfor (;;) gone(); }
+        template <int N> static __global__ void t(int *p) {\n  #pragma unroll\nfor (;;) gone(); }
         __device__ int f(int x) { return gone(x); }
         struct A { __device__ A() { stays(); } __device__ int operator()() const { return gone(); } };
         struct B { __host__ __device__ int both(); };

@@ -25,8 +25,13 @@ pub fn why_kernel_cannot_stand_alone(ptx: &Ptx<'_>, reached: &str) -> Option<Str
         .partition(|line| words(line).any(|word| ["__device__", "__constant__"].contains(&word)));
     let (constant, mutable): (Vec<_>, Vec<_>) =
         declarations.into_iter().filter_map(declared).partition(|(_, is_constant)| *is_constant);
-    let [constant, mutable] = [constant, mutable]
+    let [constant, mut mutable] = [constant, mutable]
         .map(|list| FxHashSet::from_iter(list.into_iter().map(|(name, _)| name)));
+    // cicc also declares stand-ins for empty parameters so. A real variable has a mangled name, or is in the PTX.
+    mutable.retain(|name| {
+        ["_Z", "__nv_static_"].iter().any(|start| name.starts_with(start))
+            || ptx.variables.iter().any(|variable| variable.name == *name)
+    });
     let shares = |name: &str| Some(format!("it uses the variable `{name}`, which must exist once"));
     if let Some(name) = code.into_iter().flat_map(words).find(|word| mutable.contains(word)) {
         return shares(name);
@@ -143,7 +148,8 @@ mod tests {
 
     #[test]
     fn a_kernel_stands_alone_while_it_only_loads_from_constants() {
-        let reached = "static __device__ const int table[2];\nstatic __device__ int count;\n";
+        let reached = "static __device__ const int table[2];\nstatic __device__ int count;\n\
+            static __device__ int _ZZ1fvE1x;\nstatic __device__ __T1 empty;\nf(empty);\n";
         let verdict = |body: &str, code: &str| {
             let text = format!(
                 "// cicc\n.version 9.0\n.global .b8 table[8] = {{1, 2}};\n.global .u32 count;\n\
@@ -162,6 +168,7 @@ mod tests {
         for (body, code, named) in [
             ("ld.global.u32 %r1, [count];", "", "`count`"),
             ("", "count = 1;", "`count`"),
+            ("", "_ZZ1fvE1x = 1;", "`_ZZ1fvE1x`"),
             ("$L1:\n@%p1 st.global.u64 [%rd9], %rd3; cvta.global.u64 %rd3, %rd1;", "", "`table`"),
             ("setp.eq.s64 %p1, %rd1, %rd9;", "", "`table`"),
             ("mov.b64 {%r1, %r2}, %rd1; st.global.u32 [%rd9], %r2;", "", "`table`"),
