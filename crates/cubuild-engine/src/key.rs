@@ -16,7 +16,7 @@ use crate::roots::Roots;
 
 /// Raise this whenever a key or a footprint comes to mean something else, or a fault has been mended
 /// that may have put wrong results into caches.
-pub const RULES: &str = "cubuild key rules 7";
+pub const RULES: &str = "cubuild key rules 8";
 
 /// The digest of each part of a command, so that a difference can be named.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

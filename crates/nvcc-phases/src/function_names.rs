@@ -36,7 +36,7 @@ pub(crate) fn can_be_measured(code: &[u8]) -> bool {
 }
 
 /// Whether an argument begins at `at`, of a call on that line whose function's name ends in `function`.
-pub(crate) fn begins_argument(code: &[u8], at: usize, function: &[u8]) -> bool {
+fn begins_argument(code: &[u8], at: usize, function: &[u8]) -> bool {
     let line = &code[memchr::memrchr(b'\n', &code[..at]).unwrap_or(0)..at];
     memmem::rfind(line, function)
         .is_some_and(|start| ends_among_arguments(&line[start + function.len()..]))

@@ -19,6 +19,7 @@
 
 mod alignment;
 mod arch_uses;
+mod assertions;
 mod comments;
 mod compare;
 mod cut;

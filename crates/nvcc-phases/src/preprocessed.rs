@@ -4,15 +4,12 @@ use std::collections::HashMap;
 
 use cubuild_os::{Digest, search};
 
-use crate::function_names;
 use crate::markers::{Kind, Marker, lines};
+use crate::{assertions, function_names};
 
 /// The built-ins that tell a file's name, and those that tell only a place in it.
 const TELL_FILE: [&str; 2] = ["__builtin_FILE", "__builtin_source_location"];
 const TELL_LINE: [&str; 2] = ["__builtin_LINE", "__builtin_COLUMN"];
-
-/// How `assert` ends in C++ since glibc 2.38. Nothing computes with that name, so an output has it whole or not at all.
-const ASSERT: &[u8] = b"__builtin_FILE (), __builtin_LINE (), __extension__ __PRETTY_FUNCTION__)";
 
 /// The summary of one preprocessed file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -21,6 +18,7 @@ pub struct Preprocessed {
     /// The digest of the whole file, with the names in its line markers as the caller has rewritten them.
     pub exact: Digest,
     /// The digest of the code without line numbers and file names. There is none if the code can see them.
+    /// It has those of each assertion.
     ///
     /// It keeps all else that a marker tells, since warnings depend on it: which lines are of one file,
     /// whether that is the source or a system header, and whether a line goes on with the last one.
@@ -49,7 +47,14 @@ impl Preprocessed {
         let mut rest = Vec::new();
         let mut code = Vec::with_capacity(text.len());
         let (mut layout, mut is_by_clang) = (Layout::default(), false);
+        let mut endings = search::find_all(text, assertions::ENDING).peekable();
+        // The present file and line, and those of each assertion.
+        let (mut place, mut places) = ((Digest::default(), 0), Vec::new());
         for line in lines(text) {
+            while endings.next_if(|at| *at < line.start + line.bytes.len()).is_some() {
+                places.extend(place.0.0.into_iter().chain(usize::to_le_bytes(place.1)));
+            }
+            place.1 += 1;
             // What seems to be a raw string may be none, and no header must be missed.
             let entered =
                 Marker::parse(line.bytes).filter(|marker| marker.enters() && marker.names_file());
@@ -66,6 +71,7 @@ impl Preprocessed {
                             Err(_) => Digest::of(marker.name),
                         }
                     });
+                    place = (*name, marker.line);
                     rest.extend_from_slice(&name.0);
                     rest.extend_from_slice(&marker.line.to_le_bytes());
                     rest.extend_from_slice(marker.flags);
@@ -73,7 +79,11 @@ impl Preprocessed {
                     layout.go_to(marker);
                 }
                 Kind::Blank => layout.line += 1,
-                Kind::Number => rest.extend_from_slice(line.bytes),
+                Kind::Number => {
+                    let number = str::from_utf8(&line.bytes[1..]).ok();
+                    place.1 = number.and_then(|it| it.trim().parse().ok()).unwrap_or(line.start);
+                    rest.extend_from_slice(line.bytes)
+                }
                 Kind::Code | Kind::Quoted => {
                     layout.describe_next_line(&mut code);
                     code.extend_from_slice(line.bytes);
@@ -87,8 +97,8 @@ impl Preprocessed {
         let (asserts, others): (Vec<usize>, Vec<usize>) = built_ins
             .filter(|at| is_any(at, &TELL_FILE) || is_any(at, &TELL_LINE))
             .partition(|at| {
-                code[*at..].starts_with(ASSERT)
-                    && function_names::begins_argument(&code, *at, b"__assert_fail")
+                let start = at.checked_sub(assertions::OFFSET_OF_LINE);
+                start.into_iter().chain([*at]).any(|at| assertions::ends_at(&code, at))
             });
         let sees_file = others.iter().any(|at| is_any(at, &TELL_FILE));
         let measures_names = function_names::can_be_measured(&code);
@@ -99,7 +109,7 @@ impl Preprocessed {
         let of_code = Digest::of(&code);
         Self {
             exact: Digest::of_parts([of_code, Digest::of(&rest)]),
-            loose: (!sees_lines).then_some(of_code),
+            loose: (!sees_lines).then(|| Digest::of_parts([of_code, Digest::of(&places)])),
             has_assert: !asserts.is_empty(),
             sees_file,
             sees_module_id: measures_names && function_names::has_anonymous_namespace(text),
@@ -216,16 +226,23 @@ mod tests {
     }
 
     #[test]
-    fn an_assert_sees_its_line_and_cannot_compute_with_its_file() {
-        let assert = format!("__assert_fail (\"x\", {});", str::from_utf8(super::ASSERT).unwrap());
-        let read = |line: &str| {
-            let text =
-                Preprocessed::read(format!("# 1 \"k.cu\"\n{line}\n").as_bytes(), &str::to_owned);
-            (text.has_assert, text.sees_file, text.loose.is_some())
+    fn an_assert_sees_only_its_own_line_and_cannot_compute_with_its_file() {
+        let assert = "(static_cast <bool> (\n# 5 \"k.cu\"\nx\n# 5 \"k.cu\" 3 4\n) ? void (0) : __assert_fail (\n\
+            # 5 \"k.cu\"\n\"f(\\\")\"\n# 5 \"k.cu\" 3 4\n\
+            , __builtin_FILE (), __builtin_LINE (), __extension__ __PRETTY_FUNCTION__))";
+        let read = |before: &str, assert: &str, after: &str| {
+            let text = format!("# 1 \"k.cu\"\n{before}\n# 5 \"k.cu\" 3 4\n{assert}\n{after}\n");
+            let text = Preprocessed::read(text.as_bytes(), &str::to_owned);
+            (text.has_assert, text.sees_file, text.loose)
         };
-        assert_eq!(read(&assert), (true, false, false));
-        assert_eq!(read(&assert.replace("__assert_fail", "measure")), (false, true, false));
-        assert_eq!(read("void f(const char *file = __builtin_FILE());"), (false, true, false));
+        let plain = read("void f() {", assert, ";}");
+        assert!(matches!(plain, (true, false, Some(_))));
+        assert_eq!(read("\nvoid f() {", assert, "\n;}"), plain);
+        assert_ne!(read("void f() {", &assert.replace("# 5", "# 6"), ";}"), plain);
+        let sees_all = (false, true, None);
+        assert_eq!(read("void f() {", &assert.replace("__assert_fail", "measure"), ";}"), sees_all);
+        assert_eq!(read("void f(int = (", assert, ", 1));"), sees_all);
+        assert_eq!(read("", "void f(const char *file = __builtin_FILE());", ""), sees_all);
     }
 
     #[test]

@@ -7,14 +7,14 @@
 //! would make is measured, not proved.
 //!
 //! The two texts are compared without their line numbers, so this is done only where a loose key
-//! would serve. A cold build only keeps its text, and only if cicc and ptxas took long enough to pay.
+//! would serve, and no assertion asks for its line. A cold build only keeps its text, and only if cicc and ptxas took long enough to pay.
 
 #[cfg(test)]
 mod tests;
 
 use std::time::Duration;
 
-use cubuild_engine::{CacheKey, Command, Reach, RunResult, Storage, Workplace, all};
+use cubuild_engine::{CacheKey, Command, Reach, RootSet, RunResult, Storage, Workplace, all};
 use nvcc_phases::{Device, Phase, Tool};
 
 use crate::format::Format;
@@ -110,7 +110,9 @@ pub(crate) async fn remember(pipeline: &Pipeline<'_>) {
     };
     let parse = Some(time_of(&|entry| entry.tool == Tool::FrontEnd)).filter(|time| !time.is_zero());
     let runs = std::mem::take(&mut pipeline.log.borrow_mut().optimized);
-    for (arch, result) in runs.into_iter().filter(|(_, result)| is_position_independent(result)) {
+    for (arch, result) in
+        runs.into_iter().filter(|(_, result)| is_position_independent(result, RootSet::default()))
+    {
         let Some(device) = pipeline.phases.devices.iter().find(|device| device.arch == arch) else {
             continue;
         };

@@ -3,7 +3,8 @@
 //! A phase has two keys. The exact one has the digest of its input's every line. The loose one leaves
 //! out line numbers and file names, so that a comment or another checkout is no miss. A result goes
 //! under the loose key only if neither can have reached it: no flag and no code can see them, the
-//! phase printed no warning, and its output holds no path and no name that is made from a position.
+//! phase printed no warning, and its output holds no name that is made from a position. If the output holds a
+//! path, that must be one which the code spells or an assertion prints, and the result is tied to its root.
 //!
 //! In the exact digest the roots go by name, so a result under the exact key is tied to all of them. That of
 //! cicc is not, if its PTX shows each path that has reached it. The stubs name files only in line markers,
@@ -24,6 +25,10 @@ pub(crate) struct PhaseKeys {
     exact: CacheKey,
     /// The roots that a result under the exact key is tied to, whatever its output shows.
     ties: RootSet,
+    /// The same for the loose key.
+    loose_ties: RootSet,
+    /// The roots whose paths can be in the output for another reason than a line marker.
+    explained: RootSet,
 }
 
 /// A file of an earlier phase that a command reads, with its summary.
@@ -66,7 +71,23 @@ impl PhaseKeys {
             }
             _ => RootSet::ALL,
         };
-        Self { loose, exact, ties }
+        let of_texts = |roots: fn(&Summary) -> RootSet| {
+            texts.iter().fold(RootSet::default(), |all, (_, text)| all | roots(text))
+        };
+        let asserted =
+            of_texts(
+                |text| if Mark::Asserts.is_on(*text) { text.roots } else { RootSet::default() },
+            );
+        // A prefix map may leave so little of an assertion's path that no search finds it.
+        let shows_paths = tool == Tool::Cicc && !pipeline.phases.may_hide_paths_in_device_code();
+        let loose_ties = if shows_paths { RootSet::default() } else { asserted };
+        Self {
+            loose,
+            exact,
+            ties,
+            loose_ties,
+            explained: asserted | of_texts(|text| text.roots_in_code),
+        }
     }
 
     /// These keys with one more setting.
@@ -102,20 +123,22 @@ impl PhaseKeys {
         if !pipeline.use_cache || result.depends_on_output_path {
             return;
         }
+        let shown = result.summaries.first().map(|main| main.roots).unwrap_or_default();
         let (key, ties) = match &self.loose {
-            Some(loose) if is_position_independent(result) => (loose, RootSet::default()),
-            _ => (
-                &self.exact,
-                self.ties | result.summaries.first().map(|main| main.roots).unwrap_or_default(),
-            ),
+            Some(loose) if is_position_independent(result, self.explained) => {
+                (loose, self.loose_ties)
+            }
+            _ => (&self.exact, self.ties),
         };
+        let ties = ties | shown;
         pipeline.context.store(Storage { ties, ..Storage::new(key.clone(), result.clone()) }).await;
     }
 }
 
-/// Whether neither a line number nor a path is to be seen in what a phase has made and printed.
-pub(crate) fn is_position_independent(result: &RunResult) -> bool {
+/// Whether neither a line number nor a path is to be seen in what a phase has made and printed, but for the
+/// paths of the `explained` roots.
+pub(crate) fn is_position_independent(result: &RunResult, explained: RootSet) -> bool {
     let shows_no_place =
-        |main: &Summary| main.roots.is_empty() && !Mark::ShowsPositions.is_on(*main);
+        |main: &Summary| (main.roots - explained).is_empty() && !Mark::ShowsPositions.is_on(*main);
     result.printed.is_empty() && result.summaries.first().is_some_and(shows_no_place)
 }

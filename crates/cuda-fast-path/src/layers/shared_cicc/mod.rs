@@ -11,7 +11,7 @@ use cubuild_engine::{OutputFormat, RunResult, Summary, Workplace, all, both};
 use cubuild_os::Digest;
 use nvcc_phases::{Device, Phase, Tool};
 
-use crate::format::Format;
+use crate::format::{Format, Mark};
 use crate::layers::known_text::Text;
 use crate::layers::phase_cache::PhaseKeys;
 use crate::layers::shared_preprocessing::preprocess_devices;
@@ -116,8 +116,10 @@ impl Devices<'_> {
             return Ok(result);
         }
         text.provide(pipeline, &device.preprocess, &mut command).await?;
-        let may_cut_off =
-            keys.loose.is_some() && pipeline.use_cache && pipeline.allows(Shortcut::DeviceCutOff);
+        let may_cut_off = keys.loose.is_some()
+            && !Mark::Asserts.is_on(text.summary)
+            && pipeline.use_cache
+            && pipeline.allows(Shortcut::DeviceCutOff);
         if may_cut_off && let Some(baseline) = device_cut_off::recall(pipeline, device).await {
             promise = Promise::default();
             if let Some(result) =
