@@ -9,6 +9,7 @@ mod observations;
 mod program;
 pub mod python;
 mod sandbox;
+mod stand_in;
 pub mod tools;
 mod waiting;
 mod web_server;

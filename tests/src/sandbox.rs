@@ -63,6 +63,7 @@ impl Sandbox {
             "CUBUILD_EMULATE_SEED",
             "CUBUILD_HIDE_PATHS",
             "CUBUILD_JOBS",
+            "CUBUILD_LAZY",
             "CUBUILD_VERIFY",
             "CUBUILD_OFFLINE",
             "CUBUILD_OVERRIDE",

@@ -1,4 +1,4 @@
-//! `lint-c`: clang-tidy on the preloaded libraries, and on the emulator.
+//! `lint-c`: clang-tidy on the preloaded libraries, on that of lazy builds, and on the emulator.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,7 +18,8 @@ const EMULATOR_CHECKS: &str = "bugprone-*,performance-*,-bugprone-easily-swappab
 pub(crate) fn run() -> Outcome {
     let libraries = entries(&repository().join("crates/cubuild-observe/library"))?;
     let sources = libraries.iter().filter(|path| path.extension() == Some("c".as_ref()));
-    crate::run(tidy("clang-analyzer-*").args(sources).args([
+    let of_lazy_builds = repository().join("crates/cuda-fast-path/src/layers/lazy/library.c");
+    crate::run(tidy("clang-analyzer-*").args(sources).arg(of_lazy_builds).args([
         "--",
         "-std=gnu11",
         "-Wall",

@@ -67,6 +67,10 @@ pub(crate) enum Error {
     #[error("`{0}` holds no CUDA device code; if it is a program, try its shared libraries")]
     NoDeviceCode(PathBuf),
     #[error(
+        "`{0}` is of a lazy build, whose kernels are compiled when they run; build it without --lazy"
+    )]
+    LazyCode(PathBuf),
+    #[error(
         "{0} has no kernel with machine code; `cubuild inspect` shows what device code a file has, and `cubuild asm --ptx` its PTX"
     )]
     NoKernel(String),

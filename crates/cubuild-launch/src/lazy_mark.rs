@@ -5,6 +5,10 @@
 
 use std::fs::File;
 use std::io;
+#[cfg(unix)]
+use std::os::unix::fs::symlink;
+#[cfg(windows)]
+use std::os::windows::fs::symlink_file as symlink;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -27,12 +31,16 @@ impl LazyMark {
             (CacheFolder::USED_KERNELS.path_in(cache).join("lazy-exec"), memory_file()?);
         // It is older than any object. To Ninja, a time of zero would mean that it is missing.
         file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1))?;
-        let ((link, _), target) = (Scratch::file_beside(&path)?, shared_path(&file)?);
+        let (link, _) = Scratch::file_beside(&path)?;
         std::fs::remove_file(link.path())?;
-        #[cfg(unix)]
-        std::os::unix::fs::symlink(&target, link.path())?;
-        drop(target);
+        symlink(shared_path(&file)?, link.path())?;
         link.persist(&path)?;
         Ok(Self { path: path_text(path), _file: file })
     }
+}
+
+/// Whether `file` was written after the `exec` had begun whose mark has this path.
+pub(crate) fn is_newer(file: &Path, mark: &str) -> bool {
+    let times = [file.metadata(), Path::new(mark).symlink_metadata()];
+    matches!(times.map(|status| status?.modified()), [Ok(file), Ok(mark)] if file > mark)
 }

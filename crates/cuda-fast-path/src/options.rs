@@ -19,6 +19,8 @@ pub struct FastPath {
     pub weigh_includes: bool,
     /// If kernels are to compile at their first use, the path of the `cubuild` program that does that.
     pub lazy: Option<String>,
+    /// Whether another build system has just written the sources, as it writes the programs of its checks.
+    pub has_new_sources: bool,
     /// The shortcuts that are switched off.
     pub without: Vec<Shortcut>,
     /// What the actions do about the paths of their checkout.

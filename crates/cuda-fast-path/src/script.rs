@@ -13,7 +13,7 @@ use cubuild_os::Digest;
 use cuda_model::{
     Action, ActionGraph, ActionKind, CompileHints, Environment, Event, FilePath, Layout, Platform,
 };
-use nvcc_phases::{ArchUses, BuiltIn, Decline};
+use nvcc_phases::{ArchUses, BuiltIn, Decline, Invocation, Phases};
 
 use crate::FastPath;
 use crate::layers::portable::ties::Survey;
@@ -95,6 +95,13 @@ impl Script {
             .answer("count the kernels", false)
             .answer("see if it is new", false);
         script
+    }
+
+    /// The phases that the compile of a graph has.
+    pub(crate) fn phases(graph: &ActionGraph) -> Phases {
+        let args = &graph.actions[0].args;
+        let invocation = Invocation::parse(args, &mut |_| None).unwrap();
+        Phases::parse(&dry_run(args), &invocation, "work", "k", "k.cu", &[]).unwrap()
     }
 
     /// The same without a cache.

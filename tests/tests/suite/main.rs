@@ -32,6 +32,7 @@ mod launch;
 mod launch_commands;
 mod launch_group;
 mod launch_oddities;
+mod lazy;
 mod leftovers;
 mod limits;
 mod linking;

@@ -67,6 +67,15 @@ fn the_guide_to_existing_builds() {
 }
 
 #[test]
+fn the_guide_to_lazy_builds() {
+    let project = terminal().with_path(tools::program("cmake").parent().unwrap());
+    let lists = "cmake_minimum_required(VERSION 3.25)\nproject(p CUDA)\nadd_library(p k.cu)\n";
+    project.write_now("CMakeLists.txt", lists);
+    project.write_now("k.cu", "__global__ void k(int *n) { *n = 1; }\n");
+    follow("docs/lazy.md", project).sh("readelf -S build/libp.a").ok().has(".cubuild_lazy");
+}
+
+#[test]
 fn the_guide_to_python() {
     let machine = Sandbox::named("work").with_wheel_under_test().without_rust_or_cuda();
     // The template's three architectures would only repeat the same compile.

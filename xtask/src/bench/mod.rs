@@ -6,6 +6,7 @@ mod emulation;
 mod growth;
 mod inner_loop;
 mod kernels;
+mod lazy;
 mod real_code;
 mod reuse;
 mod scale;
@@ -19,12 +20,13 @@ use crate::Outcome;
 
 type Suite = fn();
 
-const SUITES: [(&str, Suite); 24] = [
+const SUITES: [(&str, Suite); 25] = [
     ("thrust", real_code::thrust),
     ("torch-edits", real_code::one_torch_file),
     ("torch", real_code::torch),
     ("cutlass", real_code::cutlass),
     ("slow", real_code::slow),
+    ("lazy", lazy::lazy),
     ("cold", kernels::cold),
     ("heavy", kernels::heavy),
     ("edits", || kernels::edits(false)),

@@ -19,7 +19,9 @@ pub(crate) fn inspect(file: &Path) -> Result<(), Error> {
     let bytes = std::fs::read(file).map_err(Error::unusable("read", file))?;
     let modules = cubuild::kernels::inspect(&bytes);
     if modules.is_empty() {
-        return Err(Error::NoDeviceCode(file.to_owned()));
+        let is_lazy = cubuild::direct::has_lazy_code(file);
+        let error = if is_lazy { Error::LazyCode } else { Error::NoDeviceCode };
+        return Err(error(file.to_owned()));
     }
     let all: BTreeSet<&Image> = modules.iter().flatten().collect();
     for (kind, label, prefix) in [

@@ -6,5 +6,8 @@ mod stubs;
 mod variables;
 
 pub use ptx::Ptx;
-pub use stubs::{PACKAGE_SECTION, PLACEHOLDER, STUB_OVERRIDES, why_stubs_cannot_wait};
+pub use stubs::{
+    PACKAGE_SECTION, PLACEHOLDER, STUB_OVERRIDES, registers_variables, unoptimized,
+    why_stubs_cannot_wait,
+};
 pub use variables::why_kernel_cannot_stand_alone;

@@ -1,8 +1,13 @@
 //! The variables and the functions of a module of PTX.
 
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
 /// A module, as far as its names go.
 #[derive(Debug, Default)]
 pub struct Ptx<'t> {
+    text: &'t str,
     /// The comment at its start, which names the release of cicc.
     pub compiler: &'t str,
     pub(super) variables: Vec<Variable<'t>>,
@@ -15,6 +20,8 @@ pub(super) struct Variable<'t> {
     pub(super) name: &'t str,
     /// Whether its initial value has the address of something.
     pub(super) holds_address: bool,
+    /// Where its bounds and its initial value stand in the module's text.
+    extent: Range<usize>,
 }
 
 /// The definition of a kernel or of another function.
@@ -28,13 +35,13 @@ pub(super) struct Function<'t> {
 impl<'t> Ptx<'t> {
     /// Reads what cicc has written. There is no answer if its braces do not match.
     pub fn parse(text: &'t str) -> Option<Self> {
-        let mut ptx = Self { compiler: text.split_once("\n.version")?.0, ..Self::default() };
+        let mut ptx = Self { text, compiler: text.split_once("\n.version")?.0, ..Self::default() };
         let (mut depth, mut start, mut offset, mut open) = (0_usize, 0, 0, None);
         for line in text.split_inclusive('\n') {
             let code = code_of(line);
             offset += line.len();
             if depth == 0 && open.is_none() && code.ends_with(';') {
-                ptx.variables.extend(Variable::parse(code));
+                ptx.variables.extend(Variable::parse(code, offset - line.trim_start().len()));
                 start = offset;
                 continue;
             }
@@ -53,15 +60,31 @@ impl<'t> Ptx<'t> {
         let kernels = self.functions.iter().filter(|function| function.is_kernel);
         kernels.map(|kernel| (kernel.name, kernel.body))
     }
+
+    /// The text in which each variable that no function names takes next to no memory.
+    ///
+    /// They are all still there, since debug information may name them.
+    pub fn without_unused_data(&self) -> String {
+        let named =
+            FxHashSet::from_iter(self.functions.iter().flat_map(|function| names(function.body)));
+        let (mut text, mut done) = (String::with_capacity(self.text.len()), 0);
+        for unused in self.variables.iter().filter(|variable| !named.contains(variable.name)) {
+            text.push_str(&self.text[done..unused.extent.start]);
+            done = unused.extent.end;
+        }
+        text + &self.text[done..]
+    }
 }
 
 impl<'t> Variable<'t> {
-    fn parse(statement: &'t str) -> Option<Self> {
+    /// Reads a `statement` that stands at this offset.
+    fn parse(statement: &'t str, offset: usize) -> Option<Self> {
         let (declaration, value) = statement.split_once('=').unwrap_or((statement, ""));
         let mut words = declaration.split_whitespace();
         words.find(|word| [".global", ".const"].contains(word))?;
         let holds_address = names(value).next().is_some();
-        Some(Self { name: names(words.last()?).next()?, holds_address })
+        let extent = offset + statement.find(['[', '=', ';'])?..offset + statement.len() - 1;
+        Some(Self { name: names(words.last()?).next()?, holds_address, extent })
     }
 }
 

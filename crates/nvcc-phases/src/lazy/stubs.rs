@@ -41,14 +41,26 @@ static __attribute__((noinline, unused)) void __cubuild_launch(const void *kerne
     __cubuild_add_variable(__cubuild_file, address, name, size, is_constant)
 "#;
 
+/// The stubs with pragmas that spare GCC's optimiser. They only collect the arguments of a launch.
+pub fn unoptimized(stubs: &[u8]) -> Vec<u8> {
+    let for_gcc = |pragmas| format!("\n#ifndef __clang__\n{pragmas}\n#endif\n");
+    let before = for_gcc("#pragma GCC push_options\n#pragma GCC optimize(\"O0\")");
+    [before.as_bytes(), stubs, for_gcc("#pragma GCC pop_options").as_bytes()].concat()
+}
+
+/// Whether host code can name a variable on the device.
+pub fn registers_variables(stubs: &[u8]) -> bool {
+    search::contains(stubs, "__cudaRegisterVariable")
+}
+
 /// Why the code of a file with these stubs must be there when the program starts, if it must.
 pub fn why_stubs_cannot_wait(stubs: &[u8]) -> Option<&'static str> {
+    const REGISTER: &[u8] = b"__cudaRegister";
     let is_other = |at: &usize| {
         !["Entry(", "Variable(", "Binary(", "All("]
             .iter()
             .any(|known| stubs[at + REGISTER.len()..].starts_with(known.as_bytes()))
     };
-    const REGISTER: &[u8] = b"__cudaRegister";
     if search::contains(stubs, "__cudaRegisterManagedVariable") {
         Some("it has a managed variable, which host code reads without a call")
     } else {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cubuild_engine::{
-    CacheKey, Footprint, Memo, OutputFormat, Reach, RunResult, Storage, Workplace, all,
+    CacheKey, Footprint, Memo, OutputFormat, Reach, RunResult, Storage, Summary, Workplace, all,
 };
 use cubuild_os::Digest;
 use cuda_arch::Arch;
@@ -141,9 +141,9 @@ impl<'a> Attempt<'a> {
     async fn compile_for(&self, device: &Device) -> Result<(), Stop> {
         let (pipeline, text) = (&self.pipeline, self.write_text(device).await?);
         let result = shared_cicc::translate(pipeline, device, &text, Default::default()).await;
-        let result = result.map_err(|PhaseFailed| Stop::NotTranslated)?;
-        self.check(device).await?;
-        let code = shared_cicc::assemble(pipeline, device, &result.summaries).await;
+        result.map_err(|PhaseFailed| Stop::NotTranslated)?;
+        let ptx = self.finish_ptx(device).await?;
+        let code = shared_cicc::assemble(pipeline, device, &[ptx]).await;
         code.map(drop).map_err(|PhaseFailed| Stop::Failed)
     }
 
@@ -184,24 +184,32 @@ impl<'a> Attempt<'a> {
         Ok(Text { summary, footprint, file, uses: None })
     }
 
-    /// Sees that the PTX is of the build's compiler, and that a kernel in it has its body and stands alone.
-    async fn check(&self, device: &Device) -> Result<(), Stop> {
+    /// Makes the PTX that cicc has written fit for ptxas, and returns its summary.
+    async fn finish_ptx(&self, device: &Device) -> Result<Summary, Stop> {
         let (ptx, reached) = (device.ptx().to_owned(), device.reachable_code().map(str::to_owned));
         let (package, wanted) = (self.package.clone(), self.wanted.clone());
         let check = move |place: &Workplace<'_>| {
             let text = |path: &str| Ok(String::from_utf8_lossy(&place.read(path)?).into_owned());
             let text = (text(&ptx)?, reached.as_deref().map(text).transpose()?);
-            Ok(judge(&package, &wanted, &text.0, text.1.as_deref()))
+            let module = module_of(&package, &wanted, &text.0, text.1.as_deref());
+            module.iter().try_for_each(|module| place.write(&ptx, module.as_bytes()))?;
+            Ok(module.map(|module| Format::Ptx.summarize(module.as_bytes(), &place.roots).0))
         };
         self.pipeline.context.compute("check the module", check).await
     }
 }
 
-fn judge(package: &Package, wanted: &Wanted, ptx: &str, reached: Option<&str>) -> Result<(), Stop> {
+/// The PTX of a module, if that is of the build's compiler, and if its one kernel has a body and stands alone.
+fn module_of(
+    package: &Package,
+    wanted: &Wanted,
+    ptx: &str,
+    reached: Option<&str>,
+) -> Result<String, Stop> {
     if !ptx.starts_with(&package.compiler) {
         return Err(Stop::OtherCompiler);
     }
-    let Wanted::Kernel(symbol) = wanted else { return Ok(()) };
+    let Wanted::Kernel(symbol) = wanted else { return Ok(ptx.to_owned()) };
     let unknown = || Stop::NeedsFile("its code is not understood".to_owned());
     let (ptx, reached) = Ptx::parse(ptx).zip(reached).ok_or_else(unknown)?;
     if !ptx.kernels().any(|(name, body)| name == symbol && !body.contains(LEFT_OUT)) {
@@ -209,5 +217,5 @@ fn judge(package: &Package, wanted: &Wanted, ptx: &str, reached: Option<&str>) -
     }
     nvcc_phases::why_kernel_cannot_stand_alone(&ptx, reached)
         .map(Stop::NeedsFile)
-        .map_or(Ok(()), Err)
+        .map_or_else(|| Ok(ptx.without_unused_data()), Err)
 }

@@ -123,14 +123,18 @@ static int start(const struct item *item, char *gpus, int socket, pid_t *child) 
     const char *program = item->file->package->program;
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
-    sigset_t none;
+    sigset_t none, of_children;
     sigemptyset(&none);
+    // cubuild must be able to wait for its tools, even if this program ignores its children.
+    sigemptyset(&of_children);
+    sigaddset(&of_children, SIGCHLD);
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&files, socket, STDOUT_FILENO);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigdefault(&attributes, &of_children);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     int error = posix_spawnp(child, access(program, X_OK) == 0 ? program : "cubuild", &files, &attributes,
                              arguments, environ);
     posix_spawn_file_actions_destroy(&files);

@@ -139,19 +139,28 @@ async fn stubs_and_package(
     let outlined = outline::of_phase(pipeline, &device.preprocess).await?;
     let text = texts[at].prepared(pipeline, &device.preprocess, outlined).await;
     let result = shared_cicc::translate(pipeline, device, &text, cicc).await?;
-    let (ptx, stubs) = (device.ptx().to_owned(), device.cicc.outputs[1].clone());
+    let (ptx, stubs_file) = (device.ptx().to_owned(), device.cicc.outputs[1].clone());
     let list = move |place: &Workplace<'_>| {
-        let (ptx, stubs) = (place.read(&ptx)?, place.read(&stubs)?);
+        let (ptx, stubs) = (place.read(&ptx)?, place.read(&stubs_file)?);
+        place.write(&stubs_file, &nvcc_phases::unoptimized(&stubs))?;
         let ptx = String::from_utf8_lossy(&ptx);
         let kernels = Ptx::parse(&ptx).ok_or("its PTX is not understood").map(|ptx| {
             let ids =
                 ptx.kernels().map(|(name, body)| (name.to_owned(), cxx_prune::kernel_id(body)));
             (ptx.compiler.to_owned(), ids.collect())
         });
-        Ok(nvcc_phases::why_stubs_cannot_wait(&stubs).map_or(kernels, Err))
+        let kernels = nvcc_phases::why_stubs_cannot_wait(&stubs).map_or(kernels, Err);
+        Ok((kernels, nvcc_phases::registers_variables(&stubs)))
     };
-    let listed = context.compute("list the kernels", list).await;
-    let (compiler, kernels) = listed.map_err(|why| outline::give_up(pipeline, why))?;
+    let (kernels, has_variables) = context.compute("list the kernels", list).await;
+    let (compiler, kernels) = kernels.map_err(|why| outline::give_up(pipeline, why))?;
+    if has_variables {
+        context
+            .explain("its variables must exist once, so a use of one may compile the whole file");
+    }
+    if !ordinary.has_constexpr_if() {
+        context.explain("before C++17, all instances of a kernel template compile together");
+    }
     pipeline.stubs.set(Some(result.summary(1)));
     let phases = ordinary.device_half().ok_or(PhaseFailed)?;
     Ok(Package::new(Origin::of(context), phases, compiler, kernels, packed))

@@ -20,7 +20,7 @@ pub(crate) async fn of_phase(
     let (context, path) = (pipeline.context, phase.outputs[0].clone());
     let has_ids = phase.arch.is_some() && pipeline.phases.has_constexpr_if();
     let gate = if has_ids { Gate::ById } else { Gate::None };
-    let may_be_a_check = context.has_given_paths() && !context.options.eager;
+    let may_be_a_check = context.options.has_new_sources;
     let mut origins = Origins::new(context.request.graph.toolkit_root.clone(), Reader::CudaHost);
     let outline = move |place: &Workplace<'_>| {
         let origin_of =

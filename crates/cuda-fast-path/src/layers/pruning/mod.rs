@@ -172,10 +172,12 @@ fn check_compile(context: &CompileContext<'_>) -> Result<(), Option<String>> {
     }
 }
 
-/// Whether the compile is one of cubuild's checks, or has the path of another build system's.
+/// Whether the compile is one of cubuild's checks, or has the paths of another build system's.
 pub(crate) fn may_be_a_check(context: &CompileContext<'_>) -> bool {
-    let source = context.layout.absolute(&context.hints.source);
-    context.action.asks || PATHS_OF_CHECKS.iter().any(|part| source.contains(part))
+    let paths =
+        [&context.hints.source, &context.action.outputs[0]].map(|it| context.layout.absolute(it));
+    context.action.asks
+        || PATHS_OF_CHECKS.iter().any(|part| paths.iter().any(|it| it.contains(part)))
 }
 
 impl Task {
