@@ -131,12 +131,16 @@ fn source(bytes: &[u8]) {
         nvcc_phases::reached_built_ins(&text),
         nvcc_phases::Probe::new(&[None]).digests(&text),
     ));
+    if let Some(ptx) = nvcc_phases::Ptx::parse(&text) {
+        drop(nvcc_phases::why_kernel_cannot_stand_alone(&ptx, &text));
+        assert!(ptx.without_unused_data().len() <= text.len());
+    }
     assert!(nvcc_phases::without_repeats(&text).len() <= text.len());
 }
 
 /// Preprocessed C++, of which all but the main file is a library's. No line may be lost.
 fn pruning(bytes: &[u8]) {
-    use cxx_prune::{Options, Origin, Reader};
+    use cxx_prune::{Gate, Options, Origin, Reader, Selection};
     let lines = |text: &[u8]| text.iter().filter(|byte| **byte == b'\n').count();
     for reader in [Reader::Cxx, Reader::CudaHost, Reader::CudaDevice] {
         let options = Options {
@@ -149,6 +153,10 @@ fn pruning(bytes: &[u8]) {
             assert_eq!(lines(&pruned.text), lines(bytes));
         }
     }
+    if let Ok(outline) = cxx_prune::outline(bytes, Gate::ById, |_, _| Origin::User) {
+        assert_eq!(lines(&outline.text), lines(bytes));
+    }
+    drop(cxx_prune::select(bytes, Selection { symbol: "k", id: Some(1), is_early: false }));
 }
 
 /// It is evaluated and planned in the working directory, with the toolkit of the environment.

@@ -50,6 +50,8 @@ cp binary/* build/release/lib/libk.a output
 for file in work/*80.cudafe1.gpu work/*80.ptx work/*.cpp4.ii "$CUDA_HOME/include/crt/sm_80_rt.h"; do tail -c 3000 "$file" > "source/${file##*/}"; done
 printf '#if __has_include(H) /* a */\n#define H <a.h>\n#include "b.h"\nasm(".incbin \\"c\\""); R"x(\n)x"' > source/a
 printf '#include <utility>\n#include <new>\nint a = std::move(1);' | g++ -E -x c++ - > pruning/a
+printf '# 1 "k.cu"\ntemplate <int> __attribute__((global)) void k() { f(); } __attribute__((device)) int f() {\n #pragma unroll\n}' > pruning/b
+printf '.version 9\n.global .b8 t[2] = {1};\n.entry k()\n{\nmov.u64 %%r, t;\n}\nstatic __device__ const int (*t)[2];\n' > source/b
 cp ../share/* remote-file
 for file in ../cache/compiles-2/*/*; do tail -c +49 $file > remote-entry/${file##*/}; done
 printf '#cmakedefine A @A@ ${B}\r\n# cmakedefine01 B' > template/a

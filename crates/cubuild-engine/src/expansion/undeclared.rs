@@ -5,7 +5,7 @@ use cuda_model::Layout;
 use super::context::Context;
 use crate::command::declared_inputs;
 use crate::footprint::{Fact, Footprint, Usage};
-use crate::roots::is_within;
+use crate::roots::{is_in_python_package, is_within};
 
 /// More undeclared inputs than this are counted, not named.
 const MOST_NAMED: usize = 20;
@@ -41,7 +41,7 @@ fn undeclared_reads(footprint: &Footprint, declared: &[String], layout: &Layout)
         .collect();
     let is_foreign = |path: &str| {
         foreign.iter().any(|dir| is_within(path, dir))
-            || path.contains("/site-packages/")
+            || is_in_python_package(path)
             || (is_hidden_outside(path, root) && is_hidden_outside(path, build_dir))
     };
     let read = footprint.files_read().map(|(path, _)| source_of_bytecode(&path).unwrap_or(path));

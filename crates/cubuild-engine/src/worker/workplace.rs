@@ -17,7 +17,7 @@ use crate::files::Files;
 use crate::footprint::{Fact, Footprint, Group, Usage};
 use crate::freshness::World;
 use crate::mutex::lock;
-use crate::roots::{Roots, is_within};
+use crate::roots::{Roots, is_in_python_package, is_within};
 use crate::settings::Settings;
 
 /// What workers may take for granted about the tools of a build.
@@ -167,7 +167,7 @@ impl<'a> Workplace<'a> {
         let dirs = [self.cwd(), graph.layout.build_dir()].into_iter();
         dirs.chain(self.settings().source_root.as_deref()).any(|dir| is_within(&path, dir))
             && !graph.toolkit_root.as_ref().is_some_and(|toolkit| is_within(&path, toolkit))
-            && !path.contains("/site-packages/")
+            && !is_in_python_package(&path)
     }
 
     /// The bytes of a file.
