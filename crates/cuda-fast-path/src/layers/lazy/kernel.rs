@@ -31,7 +31,8 @@ pub(super) enum Outcome {
 }
 
 /// Why one attempt has made no module.
-enum Stop {
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Stop {
     /// A tool has failed, and the log says how.
     Failed,
     /// cicc has failed, or has left the kernel out. Pruning or a late selection may be the cause.
@@ -101,7 +102,7 @@ pub(super) async fn compile(
         }
         (_, Some(failed)) => return Err(context.failure(failed.code, printed)),
         (Err(Stop::OtherCompiler), _) => {
-            let text = "the toolkit has changed since this was built; build it again\n";
+            let text = "cicc is of another release than the one that built this; build it again\n";
             return Err(context.failure(1, text.to_owned()));
         }
         (Err(Stop::NeedsFile(why)), _) => why,
@@ -200,7 +201,7 @@ impl<'a> Attempt<'a> {
 }
 
 /// The PTX of a module, if that is of the build's compiler, and if its one kernel has a body and stands alone.
-fn module_of(
+pub(super) fn module_of(
     package: &Package,
     wanted: &Wanted,
     ptx: &str,

@@ -22,7 +22,7 @@
 // Each lazy object has a copy of this file, and a program or shared library uses one of them.
 #define SHARED __attribute__((weak, visibility("hidden")))
 
-enum { BUCKETS = 1 << 14, MOST_GPUS = 64, MAJOR_ATTRIBUTE = 75, MINOR_ATTRIBUTE = 76 };
+enum { BUCKETS = 1 << 14, MAJOR_ATTRIBUTE = 75, MINOR_ATTRIBUTE = 76 };
 enum { FATBIN_MAGIC = 0x466243b1, KERNEL_NODE = 0 };
 
 int cudaGetDeviceCount(int *count);
@@ -105,16 +105,19 @@ static int transfer(int socket, void *bytes, size_t size, int is_sending) {
     return 1;
 }
 
-// Writes the compute capabilities of the GPUs, as in `86,90`, and tells whether there are any.
-static int list_gpus(char *list) {
-    int count = 0, length = 0, major = 0, minor = 0;
-    if (cudaGetDeviceCount(&count) != 0) return 0;
-    for (int device = 0; device < count && device < MOST_GPUS; device++) {
-        if (cudaDeviceGetAttribute(&major, MAJOR_ATTRIBUTE, device) != 0) return 0;
-        if (cudaDeviceGetAttribute(&minor, MINOR_ATTRIBUTE, device) != 0) return 0;
-        length += sprintf(list + length, "%s%d", device ? "," : "", (major * 10 + minor) % 10000);
+// The compute capabilities of the GPUs, as in `86,90`, if there are any. The caller frees them.
+static char *list_gpus(void) {
+    char *list = NULL;
+    int count = 0, major = 0, minor = 0;
+    if (cudaGetDeviceCount(&count) != 0) return NULL;
+    for (int device = 0; device < count; device++) {
+        char *earlier = list;
+        if (cudaDeviceGetAttribute(&major, MAJOR_ATTRIBUTE, device) != 0) continue;
+        if (cudaDeviceGetAttribute(&minor, MINOR_ATTRIBUTE, device) != 0) continue;
+        if (asprintf(&list, "%s%s%d%d", earlier ? earlier : "", earlier ? "," : "", major, minor) < 0) abort();
+        free(earlier);
     }
-    return length > 0;
+    return list;
 }
 
 // Starts the cubuild that has built the file, or else the one on PATH. The result is an error number.
@@ -166,18 +169,20 @@ static void *read_answer(int socket, int *is_whole_file) {
 // The fatbin for an item, if there is one. Without a GPU the runtime has an error of its own to give.
 static void *compile(const struct item *item, int *is_whole_file) {
     const struct package *package = item->file->package;
-    char gpus[MOST_GPUS * 6];
+    char *gpus = list_gpus();
     int sockets[2], status = 0;
     pid_t child;
-    if (!list_gpus(gpus)) return NULL;
+    if (!gpus) return NULL;
     int error = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 ? 0 : errno;
     if (!error) {
         error = start(item, gpus, sockets[1], &child);
         close(sockets[1]);
         if (error) close(sockets[0]);
     }
+    free(gpus);
     if (error) {
-        fprintf(stderr, "cubuild: %s is of a lazy build, and cannot be compiled without %s or a cubuild on PATH: %s\n",
+        dprintf(STDERR_FILENO,
+                "cubuild: %s is of a lazy build, and cannot be compiled without %s or a cubuild on PATH: %s\n",
                 item->name, package->program, strerror(error));
         return NULL;
     }
@@ -187,7 +192,7 @@ static void *compile(const struct item *item, int *is_whole_file) {
     close(sockets[0]);
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) {}
     if (!code && WIFSIGNALED(status))
-        fprintf(stderr, "cubuild: the compile of %s was ended by signal %d\n", item->name, WTERMSIG(status));
+        dprintf(STDERR_FILENO, "cubuild: the compile of %s was ended by signal %d\n", item->name, WTERMSIG(status));
     return code;
 }
 

@@ -32,7 +32,7 @@ pub(super) struct Package {
 }
 
 /// The circumstances of the build. With the same ones, a kernel's first use finds that build's results.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Origin {
     program: String,
     pub(super) cache: Option<String>,

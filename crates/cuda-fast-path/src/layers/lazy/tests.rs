@@ -1,7 +1,7 @@
 use cuda_arch::Arch;
 
-use super::library::wrapped_functions;
-use super::package::Texts;
+use super::kernel::{Stop, module_of};
+use super::package::{Origin, Package, Texts, Wanted};
 use crate::script::{Script, compile};
 
 #[test]
@@ -33,10 +33,19 @@ fn a_device_half_keeps_the_images_that_the_driver_would_choose() {
 }
 
 #[test]
-fn the_library_lists_each_function_once() {
-    let names = Vec::from_iter(wrapped_functions());
-    assert_eq!(names.len(), std::collections::BTreeSet::from_iter(&names).len());
-    assert!(
-        names.contains(&"cudaLaunchKernel") && names.iter().all(|name| name.starts_with("cuda"))
-    );
+fn a_module_is_of_the_builds_compiler_and_has_the_body_of_its_kernel() {
+    let phases = Script::phases(&compile("-code=sm_80")).device_half().unwrap();
+    let compiler = "// release 13.0".to_owned();
+    let bytes =
+        Package::new(Origin::default(), phases, compiler, Vec::new(), Texts::default()).bytes();
+    assert!(Package::read(&bytes[..bytes.len() - 1]).is_none());
+    let (package, wanted) = (Package::read(&bytes).unwrap(), Wanted::Kernel("k".to_owned()));
+    let module = |release: &str, name: &str, body: &str| {
+        let ptx = format!("// release {release}\n.version 9.0\n.entry {name}()\n{{\n{body}\n}}\n");
+        module_of(&package, &wanted, &ptx, Some("")).map(drop)
+    };
+    assert_eq!(module("13.0", "k", "ret;"), Ok(()));
+    assert_eq!(module("13.1", "k", "ret;"), Err(Stop::OtherCompiler));
+    assert_eq!(module("13.0", "other", "ret;"), Err(Stop::NotTranslated));
+    assert_eq!(module("13.0", "k", cxx_prune::LEFT_OUT), Err(Stop::NotTranslated));
 }
