@@ -73,7 +73,7 @@ fn built_ins_and_branches_on_cuda_12() {
 
 #[test]
 fn separable_code_with_line_information() {
-    for cuda in [tools::cuda12(), tools::cuda13()] {
+    for cuda in tools::one_toolkit_or_both() {
         let settings = "architectures = '80 86 90a'\nseparable = true\nlineinfo = true";
         differential(&cuda, settings, &[("plain.cu", PLAIN), ("unnamed.cu", SEPARABLE)])
             .has("unnamed.cu (k): one cicc run serves 80, 86\n");

@@ -2,7 +2,7 @@
 //!
 //! `cargo xtask observe` runs every combination. These tests run those that differ the most.
 
-use cubuild_tests::{Change, OBSERVATIONS, Observation, Trial, tools};
+use cubuild_tests::{Change, OBSERVATIONS, Observation, Trial, short_or_long, tools};
 
 fn with_all_shortcuts(host_compiler: std::path::PathBuf, changes: &'static [Change]) -> Trial {
     Trial { cuda: tools::cuda13(), host_compiler, only: None, under_exec: false, changes }
@@ -26,6 +26,12 @@ fn every_row_with_a_current_gcc_and_glibc() {
 fn files_and_lines_through_edits() {
     let trial = with_all_shortcuts(tools::program("g++"), Change::ALL);
     assert_as_plain_nvcc(&trial, &["the file, by a built-in", "the line, by a built-in"]);
+}
+
+#[test]
+fn an_assertion_through_edits_with_a_current_glibc() {
+    let changes = short_or_long(&Change::ALL[..2], Change::ALL);
+    assert_as_plain_nvcc(&with_all_shortcuts(tools::current_gcc(), changes), &["assertion"]);
 }
 
 #[test]
