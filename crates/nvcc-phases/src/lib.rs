@@ -66,8 +66,8 @@ pub use include_dirs::include_dirs;
 pub use includes::include_shares;
 pub use invocation::{Invocation, flags_for_host_source, host_args};
 pub use lazy::{
-    PACKAGE_SECTION, PLACEHOLDER, Ptx, STUB_OVERRIDES, registers_variables, unoptimized,
-    why_kernel_cannot_stand_alone, why_stubs_cannot_wait,
+    PACKAGE_SECTION, PLACEHOLDER, Ptx, registers_variables, unoptimized,
+    why_kernel_cannot_stand_alone, why_stubs_cannot_wait, with_stub_overrides,
 };
 pub use module_id::{
     anonymous_namespace_flag, exclusive_symbols, is_module_id, module_id, with_host_module_id,

@@ -7,7 +7,7 @@ mod variables;
 
 pub use ptx::Ptx;
 pub use stubs::{
-    PACKAGE_SECTION, PLACEHOLDER, STUB_OVERRIDES, registers_variables, unoptimized,
-    why_stubs_cannot_wait,
+    PACKAGE_SECTION, PLACEHOLDER, registers_variables, unoptimized, why_stubs_cannot_wait,
+    with_stub_overrides,
 };
 pub use variables::why_kernel_cannot_stand_alone;

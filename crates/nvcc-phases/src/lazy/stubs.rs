@@ -12,7 +12,7 @@ pub const PLACEHOLDER: [u8; 8] = [0; 8];
 ///
 /// The empty fatbin is still registered, so that the runtime starts and ends when it always does. nvcc's own
 /// launch keeps a handle of each kernel, and takes most of the host compiler's time where they are many.
-pub const STUB_OVERRIDES: &str = r#"
+const STUB_OVERRIDES: &str = r#"
 #pragma GCC system_header
 asm(".pushsection .cubuild_lazy, \"a\"\n.balign 8\n__cubuild_package:\n.quad 0\n.popsection\n");
 extern "C" {
@@ -40,6 +40,16 @@ static __attribute__((noinline, unused)) void __cubuild_launch(const void *kerne
 #define __cudaRegisterVar(module, address, device, name, is_extern, size, is_constant, is_global) \
     __cubuild_add_variable(__cubuild_file, address, name, size, is_constant)
 "#;
+
+/// fatbinary's C for an empty fatbin, with those macros after it. There is none if it is not understood.
+///
+/// Its assembly would end in the section for code. GCC does not know that, and where it emits [`unoptimized`]
+/// stubs in their order, it would put their next variable there.
+pub fn with_stub_overrides(empty: &str) -> Option<String> {
+    let (before, rest) = empty.split_once("\".section ")?;
+    let (data, after) = rest.split_once("\".text\\n\"")?;
+    Some([before, "\".pushsection ", data, "\".popsection\\n\"", after, STUB_OVERRIDES].concat())
+}
 
 /// The stubs with pragmas that spare GCC's optimiser. They only collect the arguments of a launch.
 pub fn unoptimized(stubs: &[u8]) -> Vec<u8> {

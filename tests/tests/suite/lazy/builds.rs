@@ -1,8 +1,8 @@
 //! What a lazy build compiles, and what it leaves to ordinary ones.
 
-use cubuild_tests::{Sandbox, images, tools};
+use cubuild_tests::{Sandbox, images, short_or_long, tools};
 
-use super::{APP, MANIFEST, compiles, project, run_app};
+use super::{APP, MANIFEST, compiles, project, run, run_app};
 
 #[test]
 fn the_next_build_compiles_the_kernels_that_ran_and_no_host_code() {
@@ -96,6 +96,17 @@ fn what_only_device_code_uses_is_not_called_unused() {
     project.write("app.cu", [own, &APP.replace("N + 1000", "twice(N)")].concat());
     project.cubuild("build --lazy --explain").ok().has("it is lazy").lacks("warning");
     run_app(&project, "1").ok();
+}
+
+#[test]
+fn the_stubs_suit_a_sanitizer_and_clang() {
+    let project = project().with("ASAN_OPTIONS", "verify_asan_link_order=0");
+    project.cubuild("build --lazy --sanitize address").ok();
+    assert_eq!(compiles(&run(&project, "build/lazy/release+address/bin/app 1").ok()), 1);
+    if short_or_long(false, true) {
+        project.with("CXX", tools::clang_for_nvcc()).cubuild("build --lazy").ok();
+        assert_eq!(compiles(&run_app(&project, "2").ok()), 1);
+    }
 }
 
 #[test]

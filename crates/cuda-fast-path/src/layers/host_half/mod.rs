@@ -173,7 +173,7 @@ impl Front<'_> {
         let (host, phase) = (self.host, &self.host.compile);
         let mut fatbin = pipeline.run(fatbinary, pipeline.command(fatbinary)).await?.summary(0);
         if pipeline.is_lazy {
-            fatbin = outline::override_stubs(pipeline, host, fatbin).await;
+            fatbin = outline::override_stubs(pipeline, host).await?;
         }
         let place = visible_place(pipeline, self.text.summary).unwrap_or_default().to_string();
         let keys = |command: &mut Command, text: Read<'_>| {

@@ -1,9 +1,8 @@
 //! What the layers for ordinary objects do otherwise for a lazy one.
 
 use cubuild_engine::{OutputFormat, Summary, Workplace};
-use cubuild_os::Digest;
 use cxx_prune::{Gate, Reader};
-use nvcc_phases::{Host, Phase, STUB_OVERRIDES};
+use nvcc_phases::{Host, Phase};
 
 use crate::format::Format;
 use crate::layers::pruning::origins::Origins;
@@ -37,19 +36,19 @@ pub(crate) async fn of_phase(
     context.compute("outline", outline).await.map_err(|why| give_up(pipeline, &why))
 }
 
-/// Has the stubs register nothing. `empty` is the summary of the fatbin that they include, and a new one is returned.
+/// Has the stubs register nothing, and returns the new summary of the empty fatbin that they include.
 pub(crate) async fn override_stubs(
     pipeline: &Pipeline<'_>,
     host: &Host,
-    empty: Summary,
-) -> Summary {
+) -> Result<Summary, PhaseFailed> {
     let path = host.fatbin.clone();
-    let append = move |place: &Workplace<'_>| {
-        place.write(&path, &[&place.read(&path)?, STUB_OVERRIDES.as_bytes()].concat())
+    let rewrite = move |place: &Workplace<'_>| {
+        let text = nvcc_phases::with_stub_overrides(&String::from_utf8_lossy(&place.read(&path)?));
+        text.iter().try_for_each(|text| place.write(&path, text.as_bytes()))?;
+        Ok(text.map(|text| Format::Any.summarize(text.as_bytes(), &place.roots).0))
     };
-    pipeline.context.compute("override the stubs", append).await;
-    let digest = Digest::of_parts([empty.digest, Digest::of(STUB_OVERRIDES.as_bytes())]);
-    Summary { digest, ..empty }
+    let summary = pipeline.context.compute("override the stubs", rewrite).await;
+    summary.ok_or_else(|| give_up(pipeline, "fatbinary's output is not understood"))
 }
 
 /// Notes why the object cannot be lazy.
