@@ -19,14 +19,14 @@ fn the_next_build_compiles_the_kernels_that_ran_and_no_host_code() {
     project.edit("value.cuh", "return N", "__threadfence();\n    return N");
     let built = project.cubuild("build --lazy --explain").ok();
     built
-        .has("2 of its modules have run before")
+        .has("compiles now, with 2 of its kernels")
         .has("no compiler had new input")
         .forked("cicc for 90");
     assert_eq!(compiles(&run_app(&project, "1").ok()), 0);
     assert_ne!(project.bytes("module-1.fatbin"), before);
 
     project.edit("value.cuh", "__threadfence();", "static_assert(N == 1, \"unseen\");");
-    project.cubuild("build --lazy --explain").ok().has("1 of its modules have run before");
+    project.cubuild("build --lazy --explain").ok().has("compiles now, with 1 of its kernels");
     project.edit("value.cuh", "N == 1, \"unseen", "N == 2, \"seen");
     project.cubuild("build --lazy").status(1).has("value.cuh(4): error: static assertion failed");
 }

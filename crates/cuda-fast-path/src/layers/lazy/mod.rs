@@ -27,7 +27,7 @@ mod tests;
 use std::cell::Cell;
 use std::sync::Arc;
 
-use cubuild_engine::{Placement, Workplace, all, both};
+use cubuild_engine::{Placement, Workplace, all, both, until};
 use cuda_arch::nvcc::Artifact;
 use cuda_model::Failure;
 use nvcc_phases::{Invocation, PACKAGE_SECTION, PLACEHOLDER, Phases, Ptx, Tool};
@@ -85,8 +85,13 @@ pub(crate) async fn compile(
     let (preprocess, cicc) = (promises.preprocess.clone(), std::mem::take(&mut promises.cicc));
     let has_ended = Cell::new(false);
     let host_half = async {
-        let mut front = host_half::front(pipeline, host, promises).await?;
-        front.compile_apart(pipeline, &empty, || has_ended.get()).await
+        let compiled = match host_half::front(pipeline, host, promises).await {
+            Ok(mut front) => front.compile_apart(pipeline, &empty, || has_ended.get()).await,
+            Err(failed) => Err(failed),
+        };
+        // After a failure the ordinary compile uses the same files, so no tool may still be writing them.
+        until(|| has_ended.get().then_some(())).await;
+        compiled
     };
     let device_half = async {
         let package = stubs_and_package(pipeline, ordinary, preprocess, cicc).await;
@@ -126,7 +131,8 @@ async fn stubs_and_package(
     let (context, devices) = (pipeline.context, &pipeline.phases.devices);
     let texts = preprocess_devices(pipeline, preprocess).await;
     let texts: Vec<_> = texts.into_iter().collect::<Result<_, _>>()?;
-    let files: Vec<String> = texts.iter().filter_map(|text| text.file.clone()).collect();
+    let files = texts.iter().map(|text| text.file.clone());
+    let files: Vec<String> = files.collect::<Option<_>>().ok_or(PhaseFailed)?;
     let at = devices.iter().position(|device| pipeline.writes_stubs(device)).ok_or(PhaseFailed)?;
     let (device, own_file) = (&devices[at], devices[at].preprocess.outputs[0].clone());
     let pack = move |place: &Workplace<'_>| {
@@ -175,7 +181,8 @@ async fn compile_ahead(
     let read = move |_: &Workplace<'_>| Ok(History::of(&of_worker).map(|history| history.read()));
     let uses = context.compute("see what has run", read).await.unwrap_or_default();
     if !uses.is_empty() {
-        context.explain(format!("{} of its modules have run before, and compile now", uses.len()));
+        let count = uses.iter().filter(|(wanted, _)| *wanted != Wanted::File).count();
+        context.explain(format!("what has run before compiles now, with {count} of its kernels"));
     }
     let compile = async |(wanted, gpus): &(Wanted, Vec<_>)| {
         kernel::compile(context, package, wanted, gpus, async {}).await
