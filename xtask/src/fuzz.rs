@@ -53,7 +53,7 @@ printf '#include <utility>\n#include <new>\nint a = std::move(1);' | g++ -E -x c
 printf '# 1 "k.cu"\ntemplate <int> __attribute__((global)) void k() { f(); } __attribute__((device)) int f() {\n #pragma unroll\n}' > pruning/b
 printf '.version 9\n.global .b8 t[2] = {1};\n.entry k()\n{\nmov.u64 %%r, t;\n}\nstatic __device__ const int (*t)[2];\n' > source/b
 cp ../share/* remote-file
-for file in ../cache/compiles-2/*/*; do tail -c +49 $file > remote-entry/${file##*/}; done
+for file in ../cache/compiles-*/*/*; do tail -c +49 $file > remote-entry/${file##*/}; done
 printf '#cmakedefine A @A@ ${B}\r\n# cmakedefine01 B' > template/a
 printf 'version = 1\n[dependency.a]\ngit = "x"\nrev = "v"\ncommit = "%040d"\n' 0 > lock-file/a
 mkdir -p tree/a && cp k.c tree/a && ln -s a/k.c tree/link
