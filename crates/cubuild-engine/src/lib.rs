@@ -71,7 +71,7 @@ pub use key::RULES;
 pub use last_inputs::{LastInputs, discovered_inputs, variables_read};
 pub use look_ahead::LookAhead;
 pub use output::{ListedHeader, Move, Output, OutputFormat, ReadSeek, Summary};
-pub use peers::Peers;
+pub use peers::{Peers, temporary_dir};
 pub use root_set::{Root, RootSet};
 pub use roots::{Roots, is_in_python_package, is_within};
 pub use run_result::{RunResult, RunnerFailure};

@@ -47,8 +47,7 @@ impl Peers {
     pub fn join(env: &Environment) -> Option<Self> {
         let member = Participant::this().filter(|_| !cubuild_observe::is_observed(env))?;
         let name = name_for(env);
-        let temporary = env.get_os("TMPDIR").map_or(Path::new("/tmp"), Path::new);
-        let dir = temporary.canonicalize().ok()?.join(format!("cubuild-{name}"));
+        let dir = temporary_dir(env).canonicalize().ok()?.join(format!("cubuild-{name}"));
         // The last member may be removing the directory at this moment.
         let presence = (0..100).find_map(|_| enter(&dir, &name))?;
         Some(Self { name, dir, presence, member })
@@ -90,6 +89,11 @@ impl Drop for Peers {
             drop(fs::remove_dir(&self.dir));
         }
     }
+}
+
+/// The directory for temporary files that `env` names.
+pub fn temporary_dir(env: &Environment) -> &Path {
+    env.get_os("TMPDIR").map_or(Path::new("/tmp"), Path::new)
 }
 
 fn name_for(env: &Environment) -> String {

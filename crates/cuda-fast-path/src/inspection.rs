@@ -14,7 +14,7 @@ use object::{Endianness, ReadCache, ReadRef};
 use crate::format::{Format, Mark};
 
 const ARCHIVE: &[u8] = b"!<arch>\n";
-const BITCODE: &[u8] = b"BC\xc0\xde";
+pub(crate) const BITCODE: &[u8] = b"BC\xc0\xde";
 const OPTIX_IR: &[u8] = b"\xed\x43\x4e\x7f";
 const FATBIN: &[u8] = b"\x50\xed\x55\xba";
 

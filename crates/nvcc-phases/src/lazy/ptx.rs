@@ -97,7 +97,7 @@ impl<'t> Function<'t> {
     }
 
     /// Each instruction and declaration, without labels, guards and braces before it.
-    pub(super) fn statements(&self) -> impl Iterator<Item = String> + use<> {
+    pub(super) fn statements(&self) -> Vec<String> {
         let code = self.body.lines().map(code_of).filter(|line| !line.ends_with(':'));
         let code = Vec::from_iter(code).join(" ");
         let statement = |text: &str| {
@@ -105,7 +105,7 @@ impl<'t> Function<'t> {
             let guarded = text.strip_prefix('@').and_then(|rest| rest.split_once([' ', '\t']));
             guarded.map_or(text, |(_, rest)| rest).trim().to_owned()
         };
-        Vec::from_iter(code.split(';').map(statement)).into_iter()
+        code.split(';').map(statement).collect()
     }
 }
 

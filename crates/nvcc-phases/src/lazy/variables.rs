@@ -9,7 +9,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::ptx::{Function, Ptx, names};
+use super::ptx::{Ptx, names};
 
 /// How the names start that cicc gives to literals and to the tables of its own library.
 const LITERALS: [&str; 5] = ["$str", "__unnamed_", "__cudart_", "__const_$", "_$_"];
@@ -38,7 +38,7 @@ pub fn why_kernel_cannot_stand_alone(ptx: &Ptx<'_>, reached: &str) -> Option<Str
     }
     let functions = FxHashSet::from_iter(ptx.functions.iter().map(|function| function.name));
     ptx.functions.iter().find_map(|function| {
-        let statements = Vec::from_iter(function.statements());
+        let statements = function.statements();
         let is_indirect = |statement: &String| {
             [".callprototype", ".calltargets"].iter().any(|word| statement.contains(word))
                 || !statement.starts_with("call")
@@ -53,15 +53,14 @@ pub fn why_kernel_cannot_stand_alone(ptx: &Ptx<'_>, reached: &str) -> Option<Str
             let is_literal = LITERALS.iter().any(|start| variable.name.starts_with(start));
             variable.holds_address
                 || !is_literal
-                    && (!constant.contains(variable.name) || escapes(variable.name, function))
+                    && (!constant.contains(variable.name) || escapes(variable.name, &statements))
         });
         shares(shared?.name)
     })
 }
 
-/// Whether a function does anything with a variable's address but to load from it.
-fn escapes(variable: &str, function: &Function<'_>) -> bool {
-    let statements = Vec::from_iter(function.statements());
+/// Whether the statements of a function do anything with a variable's address but to load from it.
+fn escapes(variable: &str, statements: &[String]) -> bool {
     let mut addresses = FxHashSet::from_iter([variable]);
     loop {
         let known = addresses.len();

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cubuild_engine::{
     Context, ExpansionFuture, Peers, RunResult, Settings, Strategy, ToolKnowledge, run_once,
+    temporary_dir,
 };
 use cubuild_os::{Scratch, path_text};
 use cuda_arch::Arch;
@@ -113,7 +114,7 @@ impl LazyFile {
             None => (Wanted::File, LazyCompile::File(None)),
         };
         loop {
-            // A kernel that fails is listed too, so that the next build shows its errors.
+            // A kernel that fails is listed too, so that the build after an edit shows its errors.
             History::of(&self.0).iter().for_each(|history| drop(history.add(&wanted, gpus)));
             let on_start = on_start.clone();
             let request = Request {
@@ -153,7 +154,7 @@ impl Request<'_> {
         let name = format!("{} {:?}", self.package.digest(), self.wanted);
         let peers = settings.peers.as_ref();
         let _lock = peers.and_then(|peers| peers.lock_outputs(&[name].into(), &settings.cancel));
-        let temporary = settings.env.get_os("TMPDIR").map_or(Path::new("/tmp"), Path::new);
+        let temporary = temporary_dir(&settings.env);
         let scratch =
             temporary.canonicalize().and_then(|dir| Scratch::dir_in(&dir, "cubuild-kernel-"));
         let scratch = scratch.map_err(BuildError::io("create a directory in", temporary))?;

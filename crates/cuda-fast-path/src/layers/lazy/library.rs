@@ -17,9 +17,10 @@ use object::{Architecture, LittleEndian, Object, ObjectSymbol, ReadCache, ReadRe
 
 use crate::context::CompileContext;
 use crate::format::Format;
+use crate::inspection::BITCODE;
 use crate::role::Role;
 
-pub(super) const SOURCE: &str = include_str!("library.c");
+const SOURCE: &str = include_str!("library.c");
 
 /// What an object needs, to take part in a lazy build.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,7 +40,7 @@ pub(super) fn suits(platform: &Platform) -> bool {
 }
 
 /// The functions of CUDA's runtime that the library stands in front of.
-pub(super) fn wrapped_functions() -> impl Iterator<Item = &'static str> {
+fn wrapped_functions() -> impl Iterator<Item = &'static str> {
     SOURCE.lines().filter_map(|line| line.strip_prefix("WRAP(")?.split(',').next())
 }
 
@@ -72,11 +73,12 @@ pub(crate) async fn need_of(context: &CompileContext<'_>, object: &str) -> Need 
 }
 
 fn need(object: &[u8]) -> Need {
-    let is_wrapped = |name: &str| wrapped_functions().any(|wrapped| wrapped == name);
+    let wrapped = Vec::from_iter(wrapped_functions());
+    let is_wrapped = |name: &str| wrapped.contains(&name);
     let file = ElfFile64::<LittleEndian>::parse(object).ok();
-    let is_intermediate = object.starts_with(b"BC\xc0\xde")
+    let is_intermediate = object.starts_with(BITCODE)
         || file.as_ref().is_some_and(|file| file.section_by_name(".gnu.lto_.opts").is_some());
-    if is_intermediate && wrapped_functions().any(|name| search::contains(object, name)) {
+    if is_intermediate && wrapped.iter().any(|name| search::contains(object, name)) {
         return Need::MachineCode;
     }
     let native =
