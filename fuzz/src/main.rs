@@ -30,6 +30,7 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("remote-entry") => cubuild_engine::fuzzing::remote_entry,
         Ok("observer-log") => cubuild_observe::fuzz,
         Ok("cmake-answer") => |bytes| cuda_toolchain::fuzz(bytes, &FOUND.toolchain),
+        Ok("ptx") => cuda_emulator::fuzz,
         other => panic!("FUZZ_TARGET names no target: {other:?}"),
     });
 

@@ -124,21 +124,6 @@ pub fn program(name: &str) -> PathBuf {
     }
 }
 
-/// What the emulator needs: clang 22, LLVM's headers, and the library of AddressSanitizer.
-/// Returns their prefix.
-pub fn llvm() -> PathBuf {
-    let clang = program("clang++-22").canonicalize().expect("it exists");
-    let prefix = clang.ancestors().nth(2).expect("a prefix");
-    let parts = [
-        ("llvm-22-dev", "include/llvm/Plugins/PassPlugin.h"),
-        ("libclang-rt-22-dev", "lib/clang/22/include/sanitizer/asan_interface.h"),
-    ];
-    for (package, _) in parts.into_iter().filter(|(_, file)| !prefix.join(file).exists()) {
-        apt(package);
-    }
-    prefix.to_owned()
-}
-
 /// The distribution's nginx. Its package is unpacked, since installing it would start a server.
 pub fn nginx() -> PathBuf {
     let unpack = |dir: &Path| {

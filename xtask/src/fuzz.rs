@@ -1,8 +1,5 @@
 //! `fuzz`: libFuzzer on each parser, starting from what the real tools write.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
 use cubuild_tests::{Sandbox, repository, tools};
 
 use crate::{Outcome, cargo};
@@ -60,7 +57,7 @@ mkdir -p tree/a && cp k.c tree/a && ln -s a/k.c tree/link
 tar -cf archive/a tree && tar -czf archive/b tree && python3 -m zipfile -c archive/c tree
 printf '{"Data": {"Includes": ["c:\\\\a.h"]}}' > depfile/b
 printf '%s\n' 'found yes' 'cubuild_0.source a.o' 'cubuild_0.CUDA.flags -Xcompiler -O2' 'cubuild_2.CUDA.standard 20' 'cubuild_0.link -L/a -la /b/libc.so' > cmake-answer/a
-printf '{.reg .b32 t<2>; L: @!p ld.global.v2.u32 {t0, t1}, [$1+4]; /* a */ fma.rn.f32 $0, 0f3FC00000, 1.0e+2, %%tid.x; bra L;}' > ptx/a
+cp work/*80.ptx ptx && nvcc -G -ptx k.cu -o work/debug && (printf '\14' && cat work/debug) > ptx/debug
 cp cubuild.toml manifest/a"#;
 
 const MANIFEST: &str = r#"[project]
@@ -131,10 +128,7 @@ pub(crate) fn run(args: &[String]) -> Outcome {
         TARGETS.iter().filter(|name| names.is_empty() || names.iter().any(|given| given == *name))
     {
         println!("Fuzzing {name} for {seconds} s");
-        let program = match *name {
-            "ptx" => ptx_fuzzer(&dir)?,
-            _ => dir.join(&triple).join("release/cubuild-fuzz"),
-        };
+        let program = dir.join(&triple).join("release/cubuild-fuzz");
         let mut fuzzer = project.command(program);
         fuzzer.env("FUZZ_TARGET", name).args([
             name,
@@ -149,20 +143,4 @@ pub(crate) fn run(args: &[String]) -> Outcome {
         crate::run(&mut fuzzer)?;
     }
     Ok(())
-}
-
-/// Builds the one target that is C++, with clang's own libFuzzer and sanitizers.
-fn ptx_fuzzer(dir: &Path) -> Result<PathBuf, String> {
-    let (llvm, program) = (tools::llvm(), dir.join("ptx"));
-    let mut clang = Command::new(llvm.join("bin/clang++"));
-    clang.args([
-        "-std=c++20",
-        "-O1",
-        "-g",
-        "-fsanitize=fuzzer,address,undefined",
-        "-fno-sanitize-recover=all",
-    ]);
-    clang.arg("-isystem").arg(llvm.join("include")).arg("-L").arg(llvm.join("lib"));
-    clang.args(["-Icrates/cuda-emulator/native", "fuzz/ptx.cpp", "-lLLVM", "-o"]).arg(&program);
-    crate::run(clang.current_dir(repository())).map(|()| program)
 }

@@ -30,21 +30,20 @@ pub(crate) fn run() -> Outcome {
 
 /// Some of its sources are generated, so this reads them where a build has put them.
 fn emulator() -> Outcome {
-    let llvm = tools::llvm();
     // The suite has its emulator in the same cache, so that it is built once.
     let cache = crate::target_dir()?.join("tmp/emulator-cache");
     let project = Sandbox::named("empty").with("CUBUILD_CACHE_DIR", cache);
     let config = Config::new(project.env.clone()).emulate(true);
     let loaded = config.load_project(Project::new("empty"), &project.root);
     let emulator = loaded.map_err(|error| error.to_string())?.found.toolchain.emulator;
-    let root = Path::new(&emulator.ok_or("no emulator was built")?.include_dir).join("..");
+    let header = emulator.ok_or("no emulator was built")?.device_choice;
+    let root = Path::new(&header).ancestors().nth(2).ok_or("the emulator has no folder")?;
     let mut tidy = tidy(EMULATOR_CHECKS);
-    tidy.args(["--header-filter=.*", "--exclude-header-filter=toolkit.inc"]);
+    tidy.args(["--header-filter=.*", "--exclude-header-filter=\\.inc", "hot.cpp", "cold.cpp"]);
     tidy.args([
-        "plugin.cpp",
-        "runtime.cpp",
         "stand_ins/missing_functions.cpp",
-        "tools/describe_toolkit.cpp",
+        "stand_ins/error_texts.cpp",
+        "tools/list_errors.cpp",
     ]);
     tidy.args([
         "--",
@@ -54,11 +53,8 @@ fn emulator() -> Outcome {
         "-Wextra",
         "-Wno-missing-field-initializers",
     ]);
-    tidy.args(["-Ibuild/gen/description", "-DEMULATOR_TOOLKIT_MAJOR=13"]);
-    tidy.args([r#"-DEMULATOR_TOOLKIT_HEADERS="""#, r#"-DEMULATOR_SYMBOLIZER="""#]);
-    for prefix in [llvm, tools::cuda13()] {
-        tidy.arg("-isystem").arg(prefix.join("include"));
-    }
+    tidy.args(["-Igenerated", "-Ibuild/gen/errors", "-isystem"])
+        .arg(tools::cuda13().join("include"));
     crate::run(tidy.current_dir(root))
 }
 

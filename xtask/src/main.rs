@@ -95,7 +95,6 @@ fn test(cargo: &mut Command, args: &[String]) -> Outcome {
     tools::oldest_rust();
     tools::nginx();
     tools::seaweedfs();
-    tools::llvm();
     tools::dotnet();
     for name in [
         "ninja",

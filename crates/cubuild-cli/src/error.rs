@@ -35,11 +35,11 @@ pub(crate) enum Error {
     )]
     CommandNeedsKernels(&'static str),
     #[error(
-        "{0} needs a GPU; with --emulate, `--sanitize address` checks the accesses of kernels, and --seed brings out races"
+        "{0} needs a GPU; with --emulate, `--sanitize address` checks the accesses of kernels, and `--sanitize racecheck` finds races"
     )]
     SanitizerNeedsGpu(&'static str),
-    #[error("--seed is for emulated kernels; add --emulate")]
-    SeedWithoutEmulation,
+    #[error("{0} is for emulated kernels; add --emulate")]
+    NeedsEmulation(&'static str),
     #[error(
         "a single file is built in the cache; set HOME or CUBUILD_CACHE_DIR, or give --build-dir"
     )]

@@ -1,6 +1,8 @@
 //! `exec`: another build system's command, with every compiler that it starts run through `launch`.
 
+use cubuild::LoadEvent;
 use cubuild::launch::{Interception, Tally};
+use cubuild::model::internal::Emulator;
 use cubuild::model::{BuildError, Environment};
 use cubuild::toolchain::Query;
 
@@ -17,13 +19,20 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
     // A wrong variable is told of once, and not by each launch.
     cubuild::Config::new(session.env.clone()).lazy(false).direct()?;
 
+    let emulates = exec.emulate
+        || (!exec.lazy && session.env.switch(cubuild::EMULATE_VARIABLE).unwrap_or(false));
+    let arch = exec.arch.as_deref().map(str::parse).transpose().map_err(Error::Arch)?;
+    if arch.is_some() && !emulates {
+        return Err(Error::NeedsEmulation("--arch"));
+    }
     let mut env = with_toolkit(session, exec)?;
     let settings = [
         (JOBS_VARIABLE, exec.jobs.map(|jobs| jobs.to_string())),
         (EXPLAIN_VARIABLE, exec.explain.then(|| "1".to_owned())),
         (VERIFY_VARIABLE, exec.verify.then(|| "1".to_owned())),
         (HIDE_PATHS_VARIABLE, exec.hide_paths.then(|| "1".to_owned())),
-        (cubuild::LAZY_VARIABLE, exec.lazy.then(|| "1".to_owned())),
+        (cubuild::LAZY_VARIABLE, (exec.lazy || emulates).then(|| u8::from(exec.lazy).to_string())),
+        (cubuild::EMULATE_VARIABLE, emulates.then(|| "1".to_owned())),
         ("CUBUILD_KEEP_WARM", exec.keep_warm.then(|| "1".to_owned())),
     ];
     for (name, value) in settings {
@@ -35,6 +44,9 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
     let mut interception = interception.map_err(Error::Exec)?;
     if env.switch(cubuild::LAZY_VARIABLE).unwrap_or(false) {
         interception = interception.with_lazy_objects();
+    }
+    if emulates {
+        interception = interception.with_emulator(&emulator(session, exec)?, arch);
     }
     let mut command = std::process::Command::new(&exec.command[0]);
     command.args(&exec.command[1..]).env_clear().envs(interception.environment().iter());
@@ -49,6 +61,18 @@ pub(crate) fn exec(session: &Session, exec: &Exec) -> Result<u8, Error> {
     }
     tell!("cubuild: {}", summary(&tally));
     Ok(foreground::end_as(status))
+}
+
+/// The emulator for the toolkit that the command will find.
+fn emulator(session: &Session, exec: &Exec) -> Result<Emulator, Error> {
+    let config = cubuild::Config::new(session.env.clone()).listen(|event| {
+        if let LoadEvent::Notice(text) = event {
+            tell!("note: {text}");
+        }
+    });
+    Ok(config
+        .toolchain(|query| given(query, exec.cuda.as_deref().map(Into::into), Query::cuda))
+        .emulator()?)
 }
 
 /// The session's variables, with those that lead the command to a toolkit.

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use cubuild::Config;
 use cubuild::direct::Direct;
-use cubuild::launch::launch_lazily;
-use cubuild::model::{BuildError, Event};
+use cubuild::launch::{for_emulator, launch_lazily};
+use cubuild::model::{BuildError, Environment, Event};
 
 use crate::error::Error;
 use crate::foreground;
@@ -29,10 +29,17 @@ pub(crate) fn launch(session: &Session, lazy: bool, command: &[OsString]) -> Res
         _ => {}
     };
     let has_terminal = std::io::stderr().is_terminal();
+    let text: Option<Vec<String>> =
+        command.iter().map(|word| Some(word.to_str()?.to_owned())).collect();
+    let (command, env) =
+        match text.and_then(|text| for_emulator(&text, Path::new("."), &session.env)) {
+            Some((changed, env)) => (changed.into_iter().map(OsString::from).collect(), env),
+            None => (command.to_vec(), session.env.clone()),
+        };
     let launched = launch_lazily(
-        &session.env,
-        || direct(session, lazy),
-        command,
+        &env,
+        || direct(session, &env, lazy),
+        &command,
         Path::new("."),
         has_terminal,
         &mut events,
@@ -58,9 +65,9 @@ pub(crate) fn launch(session: &Session, lazy: bool, command: &[OsString]) -> Res
     Ok(foreground::end_as(status.map_err(cannot_run)?))
 }
 
-fn direct(session: &Session, lazy: bool) -> Result<Direct, Error> {
+fn direct(session: &Session, env: &Environment, lazy: bool) -> Result<Direct, Error> {
     let verify = session.env.switch(VERIFY_VARIABLE).unwrap_or(false);
-    let config = given(Config::new(session.env.clone()), lazy.then_some(true), Config::lazy);
+    let config = given(Config::new(env.clone()), lazy.then_some(true), Config::lazy);
     let direct = given(config, std::env::current_exe().ok(), Config::program).direct()?;
     let direct = direct.cancel(session.cancel_unless_ignored()).verify(verify);
     let direct = direct.hide_paths(session.env.switch(HIDE_PATHS_VARIABLE).unwrap_or(false));

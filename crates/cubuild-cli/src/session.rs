@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use cubuild::direct::{Direct, LookAhead};
 use cubuild::model::{Cancel, CudaCompiler, Environment, Platform};
-use cubuild::testing::Sanitizers;
+use cubuild::testing::{Sanitizer, Sanitizers};
 use cubuild::toolchain::Query;
 use cubuild::{CompileCommands, Config, LoadEvent, Loaded, Manifest, Plan, credentials};
 use cubuild_observe::Interceptor;
@@ -125,7 +125,9 @@ impl Session {
 
     pub(crate) fn config(&self, options: &Options) -> Result<Config, Error> {
         let sanitizers = Sanitizers::new(&options.sanitize)?;
-        if let Some(tool) = sanitizers.device_tool().filter(|_| options.emulate) {
+        if let Some(tool) =
+            sanitizers.device_tool().filter(|tool| options.emulate && *tool != Sanitizer::Racecheck)
+        {
             return Err(Error::SanitizerNeedsGpu(tool.name()));
         }
         let mut config = sanitizers.config(self.env.clone()).emulate(options.emulate);

@@ -15,10 +15,10 @@ use cuda_model::{
 use nvcc_phases::{Depfile, Driver};
 
 use crate::command_line::{CommandLine, SourceCompile};
-use crate::hidden_paths;
-use crate::lazy_mark::{LAZY_MARK_VARIABLE, is_newer};
+use crate::mark::{MARK_VARIABLE, is_newer};
 use crate::small_sources::SmallSources;
 use crate::tally::Tally;
+use crate::{emulation, hidden_paths};
 
 pub(crate) struct Compiles {
     line: CommandLine,
@@ -101,11 +101,13 @@ impl Compiles {
             settings.jobs = Some(1);
         }
         fast_path.paths = PathPolicy::AsGiven;
-        let mark = settings.env.get(LAZY_MARK_VARIABLE).filter(|_| fast_path.lazy.is_some());
+        let is_lazy = fast_path.lazy.is_some();
+        let mark =
+            settings.env.get(MARK_VARIABLE).filter(|_| is_lazy || emulation::is_on(&settings.env));
         let is_new = |compile: &SourceCompile| {
             mark.is_some_and(|it| is_newer(&self.path(&compile.source), it))
         };
-        fast_path.has_new_sources = self.line.compiles.iter().any(is_new);
+        fast_path.has_new_sources = is_lazy && self.line.compiles.iter().any(is_new);
         let depfile = |compile: &SourceCompile| {
             let mark = mark.filter(|_| compile.language == Language::Cuda);
             Some(mark.into_iter().fold(compile.depfile.clone()?, Depfile::with_prerequisite))

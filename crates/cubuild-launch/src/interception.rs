@@ -6,9 +6,12 @@ use std::path::Path;
 
 use cubuild_engine::Peers;
 use cubuild_observe::{Interceptor, memory_file, shared_path};
+use cuda_arch::Arch;
 use cuda_model::Environment;
+use cuda_model::internal::Emulator;
 
-use crate::lazy_mark::{LAZY_MARK_VARIABLE, LazyMark};
+use crate::emulation;
+use crate::mark::{MARK_VARIABLE, Mark};
 use crate::tally::{EXEC_TALLY_VARIABLE, Tally};
 
 /// The variables under which compilers are launched, and what their launches share until this is dropped.
@@ -20,7 +23,7 @@ pub struct Interception {
     interceptor: Interceptor,
     /// As a peer, this process keeps the warm front ends alive between one compile and the next.
     _peers: Option<Peers>,
-    lazy_mark: Option<LazyMark>,
+    mark: Option<Mark>,
 }
 
 impl Interception {
@@ -33,17 +36,31 @@ impl Interception {
         let tally_path = shared_path(&tally)?;
         let with_tally = env.clone().with(EXEC_TALLY_VARIABLE, &tally_path);
         let (_peers, env) = (Peers::join(env), interceptor.environment(&with_tally, launcher));
-        Ok(Self { env, tally_path, _tally: tally, interceptor, _peers, lazy_mark: None })
+        Ok(Self { env, tally_path, _tally: tally, interceptor, _peers, mark: None })
     }
 
     /// Has the other build system take the CUDA objects that are made now for out of date in any later build,
     /// unless that is such an interception too. This is for lazy objects, and needs dependency files.
     #[must_use]
-    pub fn with_lazy_objects(mut self) -> Self {
-        self.lazy_mark =
-            cuda_toolchain::cache_dir(&self.env).and_then(|dir| LazyMark::new(&dir).ok());
-        if let Some(mark) = &self.lazy_mark {
-            self.env = self.env.with(LAZY_MARK_VARIABLE, &mark.path);
+    pub fn with_lazy_objects(self) -> Self {
+        self.with_mark("lazy")
+    }
+
+    /// Has the programs built for this emulator, and for `arch` if that is given. As with lazy objects, a
+    /// later build of another kind makes the CUDA objects again.
+    #[must_use]
+    pub fn with_emulator(mut self, emulator: &Emulator, arch: Option<Arch>) -> Self {
+        self.env = emulation::environment(self.env, emulator, arch);
+        self.with_mark(&format!(
+            "emulating{}",
+            arch.map(|arch| format!("-{arch}")).unwrap_or_default()
+        ))
+    }
+
+    fn with_mark(mut self, kind: &str) -> Self {
+        self.mark = cuda_toolchain::cache_dir(&self.env).and_then(|dir| Mark::new(&dir, kind).ok());
+        if let Some(mark) = &self.mark {
+            self.env = self.env.with(MARK_VARIABLE, &mark.path);
         }
         self
     }

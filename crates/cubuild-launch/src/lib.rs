@@ -20,16 +20,18 @@
 
 mod command_line;
 mod compiles;
+mod emulation;
 mod entry;
 mod hidden_paths;
 mod interception;
-mod lazy_mark;
 mod link;
+mod mark;
 mod reading;
 mod small_sources;
 mod tally;
 mod variables;
 
+pub use emulation::for_emulator;
 pub use entry::{Launched, launch, launch_lazily};
 pub use interception::Interception;
 pub use tally::Tally;

@@ -58,7 +58,10 @@ pub(crate) fn read(args: &[String], dir: &Path, env: &Environment) -> Result<Com
 }
 
 /// The flags that the driver would add before its arguments, and those that it would add behind.
-fn flags_in_variables(driver: Driver, env: &Environment) -> Result<[Vec<String>; 2], String> {
+pub(crate) fn flags_in_variables(
+    driver: Driver,
+    env: &Environment,
+) -> Result<[Vec<String>; 2], String> {
     if let Some(name) = DEPFILE_VARIABLES.into_iter().find(|name| env.get_os(name).is_some()) {
         return Err(format!("the variable {name} is set"));
     }

@@ -14,8 +14,8 @@ pub struct CacheFolder {
 impl CacheFolder {
     /// The results of commands.
     pub const COMPILES: Self = Self { stem: "compiles", version: 3 };
-    /// The emulator, as built for each LLVM and toolkit.
-    pub const EMULATOR: Self = Self { stem: "emulator", version: 1 };
+    /// The emulator, as built for each host compiler and toolkit, and the kernels that it has translated.
+    pub const EMULATOR: Self = Self { stem: "emulator", version: 2 };
     /// The library of `exec`.
     pub const INTERCEPTORS: Self = Self { stem: "interceptors", version: 1 };
     /// The links to the libraries of wheels.

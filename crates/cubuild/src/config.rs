@@ -24,6 +24,9 @@ use crate::manifest::Manifest;
 /// The variable that asks for a lazy build.
 pub const LAZY_VARIABLE: &str = "CUBUILD_LAZY";
 
+/// The variable that asks a build script or `exec` to build for the emulator.
+pub const EMULATE_VARIABLE: &str = "CUBUILD_EMULATE";
+
 /// How a project is to be built.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -101,7 +104,7 @@ impl Config {
 
     /// Builds programs whose kernels run on the CPU, in `emulated` below the build directory.
     ///
-    /// That needs the feature `emulate`, and clang 22 with LLVM's headers.
+    /// That needs the feature `emulate`. The running program is copied into the cache, where it translates their kernels.
     pub fn emulate(mut self, on: bool) -> Self {
         self.emulates = on;
         self

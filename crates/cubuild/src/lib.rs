@@ -63,7 +63,7 @@ pub use cuda_toolchain as toolchain;
 pub use budgets::actions::check_budget;
 pub use clean::{Cleaned, KERNELS_PAGE, TIMING_FILES, clean, profile_dirs};
 pub use compile_commands::CompileCommands;
-pub use config::{Config, LAZY_VARIABLE, inherited_jobserver};
+pub use config::{Config, EMULATE_VARIABLE, LAZY_VARIABLE, inherited_jobserver};
 pub use cubuild_fetch::Update;
 pub use dependency::Dependency;
 #[cfg(feature = "kernels")]

@@ -13,7 +13,7 @@ use cuda_toolchain::{Found, Query};
 use crate::config::Config;
 use crate::dependency;
 use crate::dependency_trees::Trees;
-use crate::emulation::switch_to_emulator;
+use crate::emulation::build_emulator;
 use crate::error::{Error, RequestError};
 use crate::manifest::{Answers, Context, Evaluated, Manifest, Next, Reach};
 use crate::packages::{Cmake, Searches};
@@ -93,6 +93,11 @@ impl Config {
         alone.faults.map_or(Ok((alone.project, alone.watched)), Err)
     }
 
+    /// Builds the emulator for this toolchain, unless the cache has it. It serves an `Interception`.
+    pub fn emulator(&self) -> Result<cuda_model::internal::Emulator, Error> {
+        build_emulator(&self.query.find()?, self.query.env(), &self.early, &mut Watched::default())
+    }
+
     fn query_for(&self, versions: Option<VersionReq>, any_host: bool) -> Query {
         let query = versions.into_iter().fold(self.query.clone(), Query::requirement);
         if any_host { query.allow_unsupported_host() } else { query }
@@ -116,7 +121,8 @@ impl Config {
         };
         let mut watched = Watched::default();
         if self.emulates && found.has_toolkit() {
-            switch_to_emulator(&mut found, query.env(), &self.early, &mut watched)?;
+            found.toolchain.emulator =
+                Some(build_emulator(&found, query.env(), &self.early, &mut watched)?);
         }
         Ok(Loaded {
             project: Project::default(),

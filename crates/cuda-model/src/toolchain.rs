@@ -33,29 +33,32 @@ pub struct Toolchain {
     pub gpus: Gpus,
     /// Variables that every compile and link gets, or does without where the value is `None`.
     pub env: Vec<(String, Option<String>)>,
-    /// What runs kernels on the CPU, if they are to. `host` is then the clang that it was built for.
+    /// What runs kernels on the CPU, if they are to.
     #[cfg_attr(feature = "serde", serde(default))]
     pub emulator: Option<Emulator>,
-    /// The host compiler that nvcc is given, where that is not `host`.
-    #[cfg_attr(feature = "serde", serde(default))]
-    pub nvcc_host: Option<String>,
 }
 
 /// The built parts of the emulator.
 #[derive(Debug, Clone, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Emulator {
-    /// The plugin for clang.
-    pub plugin: String,
     /// The library that stands in for CUDA's runtime and driver.
     pub runtime: String,
-    /// The headers that each CUDA source starts with.
-    pub include_dir: String,
+    /// The header that each CUDA source starts with, which tells the runtime the device's architecture.
+    pub device_choice: String,
 }
 
 impl Emulator {
     /// The architecture of its device unless one is asked for. Later ones add what it mostly lacks.
     pub const DEFAULT_DEVICE: Arch = Arch::new(80);
+
+    /// The flag with which reports can name the lines of host code.
+    pub const HOST_LINES: &str = "-g1";
+
+    /// The macro that tells sources of the device.
+    pub fn define(device: Arch) -> String {
+        format!("CUBUILD_EMULATED={device}")
+    }
 }
 
 /// One CUDA toolkit.
@@ -210,7 +213,7 @@ impl Toolchain {
     /// A toolchain without libraries or GPUs.
     pub fn new(platform: Platform, toolkit: Toolkit, host: HostCompiler) -> Self {
         let (cuda_compiler, libraries, library_files, gpus, env) = Default::default();
-        let (consumer_libraries, emulator, nvcc_host) = Default::default();
+        let (consumer_libraries, emulator) = Default::default();
         Self {
             platform,
             toolkit,
@@ -222,7 +225,6 @@ impl Toolchain {
             gpus,
             env,
             emulator,
-            nvcc_host,
         }
     }
 
@@ -284,9 +286,7 @@ impl Toolchain {
     /// The programs that a run of nvcc may use.
     pub(crate) fn cuda_tools(&self) -> Vec<String> {
         let of_toolkit = [&self.toolkit.nvcc].into_iter().chain(&self.toolkit.helpers);
-        let plugin = self.emulator.iter().map(|emulator| &emulator.plugin);
-        let tools = of_toolkit.chain(&self.nvcc_host).chain(plugin);
-        tools.filter(|tool| !tool.is_empty()).cloned().chain(self.host_tools()).collect()
+        of_toolkit.filter(|tool| !tool.is_empty()).cloned().chain(self.host_tools()).collect()
     }
 }
 

@@ -17,6 +17,7 @@ mod catalog;
 mod cmake;
 mod dirs;
 mod driver_stub;
+mod emulation;
 mod error;
 mod flag_words;
 mod for_other_tools;
@@ -30,7 +31,6 @@ mod install;
 mod interpreter;
 mod libraries;
 mod library_files;
-mod llvm;
 mod mpi;
 mod msvc;
 mod nvcc;
@@ -51,7 +51,6 @@ pub mod internal {
     pub use crate::dirs::default_file;
     pub use crate::for_other_tools::{run_path_flags, with_driver_stubs};
     pub use crate::gpus::parse_gpus;
-    pub use crate::llvm::Llvm;
     pub use crate::toolkit::survey;
     pub use crate::variables::{EnvFlags, VARIABLES};
 }

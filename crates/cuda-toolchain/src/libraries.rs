@@ -19,7 +19,7 @@ const FROM_DRIVER: [&str; 2] = ["cuda_driver", "nvml"];
 const SEPARATE: [&str; 5] = ["cuda_driver", "nvml", "OpenCL", "cudnn", "nccl"];
 
 /// The libraries that the emulator's runtime stands in for.
-const EMULATED: [&str; 3] = ["cudart", "cudadevrt", "cuda_driver"];
+const EMULATED: [&str; 5] = ["cudart", "cuda_driver", "cublas", "cublasLt", "nvrtc"];
 
 impl Found {
     /// Looks for `names` and for the CUDA runtime, and records each result in the toolchain.
@@ -114,17 +114,23 @@ impl Found {
         if !self.has_toolkit() {
             return Err(format!("`cuda::{name}` needs a CUDA toolkit, and none was found"));
         }
-        if let Some(emulator) =
-            self.toolchain.emulator.as_ref().filter(|_| EMULATED.contains(&entry.name))
-        {
-            let mut library = Library::default();
-            library.include_dirs.clone_from(&self.toolchain.toolkit.include_dirs);
-            library.link.push(LinkItem::File(emulator.runtime.clone()));
+        let emulator = self.toolchain.emulator.as_ref().filter(|_| EMULATED.contains(&entry.name));
+        let (mut library, is_archive) = match emulator {
+            // NVRTC needs no GPU. Only its machine code does, so the emulator has one of its functions.
+            Some(_) if entry.name != "nvrtc" => Default::default(),
+            _ => self
+                .locate(entry, static_form)
+                .map_err(|tried| self.missing(name, entry, &tried))?,
+        };
+        if let Some(emulator) = emulator {
+            let headers =
+                self.header_dir(entry, &[]).map_err(|tried| self.missing(name, entry, &tried))?;
+            library
+                .include_dirs
+                .extend(self.toolchain.toolkit.include_dirs.iter().cloned().chain([headers]));
+            library.link.insert(0, LinkItem::File(emulator.runtime.clone()));
             library.runtime_dirs.extend(Path::new(&emulator.runtime).parent().map(path_text));
-            return Ok(library);
         }
-        let (mut library, is_archive) =
-            self.locate(entry, static_form).map_err(|tried| self.missing(name, entry, &tried))?;
         for (dep, is_optional) in entry.needs(static_form) {
             match self.of_toolkit(&dep) {
                 Ok(other) => {

@@ -208,6 +208,12 @@ pub(crate) struct Exec {
     /// Compile each kernel at its first use, for development
     #[arg(long, conflicts_with = "verify")]
     pub(crate) lazy: bool,
+    /// Build programs whose kernels run on the CPU
+    #[arg(long, conflicts_with = "lazy")]
+    pub(crate) emulate: bool,
+    /// With --emulate, the one architecture to build for [default: the oldest that each compile names, or 80]
+    #[arg(long, value_name = "ARCH")]
+    pub(crate) arch: Option<String>,
     /// Have each compile say which shortcuts it takes
     #[arg(long)]
     pub(crate) explain: bool,

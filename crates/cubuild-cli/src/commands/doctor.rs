@@ -72,8 +72,8 @@ pub(crate) fn doctor(session: &Session, options: &Options) -> Result<u8, Error> 
     say!("\nLibraries, as cuda::NAME\n{}\n{}", wrap("found:", &present), wrap("absent:", &absent));
 
     say!("\nKernels on the CPU, with --emulate");
-    match found.llvm() {
-        Ok(llvm) => say!("  {} {}", llvm.clang.cxx, llvm.clang.version),
+    match found.check_emulation() {
+        Ok(()) => say!("  this toolchain can run them"),
         Err(error) => say!("  {error}"),
     }
 

@@ -48,7 +48,7 @@ pub(crate) fn run(
 impl RunnerOptions {
     pub(crate) fn runner(&self, plan: &Plan, options: &Options) -> Result<Runner, Error> {
         if self.seed.is_some() && !options.emulate {
-            return Err(Error::SeedWithoutEmulation);
+            return Err(Error::NeedsEmulation("--seed"));
         }
         let command = split_command("--runner", self.runner.as_deref().unwrap_or_default())?;
         let runner = Runner::new(plan, Sanitizers::new(&options.sanitize)?, command)?;

@@ -15,7 +15,7 @@ use crate::error::{CargoError, Error};
 /// The variables that only build scripts read.
 pub(super) const VARIABLES: [&str; 8] = [
     crate::config::LAZY_VARIABLE,
-    "CUBUILD_EMULATE",
+    crate::config::EMULATE_VARIABLE,
     "CUDA_COMPUTE_CAP",
     "CUBUILD_CUDA",
     "CUBUILD_LAUNCHER",
@@ -73,7 +73,7 @@ impl Cargo {
         let mut config = Config::new(env.clone());
         config.build_dir = Some(self.out_dir.join("cubuild").join(name));
         config.compile_commands = CompileCommands::None;
-        config.emulates = env.switch("CUBUILD_EMULATE").unwrap_or(false);
+        config.emulates = env.switch(crate::config::EMULATE_VARIABLE).unwrap_or(false);
         config.profile = env.get("PROFILE").unwrap_or("release").to_owned();
         let query = config.query.cuda(env.get("CUBUILD_CUDA").map(Into::into).unwrap_or_default());
         let query = env.get("TARGET").map(Platform::new).into_iter().fold(query, Query::target);

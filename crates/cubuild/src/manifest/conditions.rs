@@ -67,6 +67,9 @@ impl<'a> Evaluator<'a> {
                 "file" => node.items().iter().fold(true, |all, item| self.file_holds(item) & all),
                 "each" => self.each_file_matches(node),
                 "main" => self.boolean(node) == Some(self.owner.name.is_none()),
+                "emulate" => {
+                    self.boolean(node) == Some(toolchain.is_some_and(|it| it.emulator.is_some()))
+                }
                 "option" => self.each(node, Self::option_holds),
                 "library" => self.each(node, Self::library_holds),
                 "any" => node.items().iter().fold(false, |any, item| self.all_hold(item) | any),

@@ -241,6 +241,7 @@ const CONDITION: &[Row] = &[
     ("host-compiler-version", Text, "The host compiler's version, such as >=12."),
     ("cuda", Text, "The toolkit's version, such as >=12.8."),
     ("profile", Texts, "The profile's name."),
+    ("emulate", Bool, "Whether kernels are to run on the CPU."),
     ("option", Texts, "NAME, !NAME, NAME=VALUE or NAME!=VALUE. All must hold."),
     ("library", Texts, "A library that is found, or with ! one that is not. All must hold."),
     ("check", Texts, "A check whose answer is yes, or with ! no. All must hold."),

@@ -28,7 +28,8 @@ pub struct Invocation {
 pub struct Runner {
     /// The words that come before the program.
     prefix: Vec<String>,
-    pub(super) sanitizers: Sanitizers,
+    sanitizers: Sanitizers,
+    is_emulated: bool,
     seed: Option<u64>,
 }
 
@@ -92,7 +93,8 @@ impl Runner {
             };
             *program = located.map_err(|reason| RunError::Runner { reason })?;
         }
-        if let Some(tool) = sanitizers.device_tool() {
+        let is_emulated = found.toolchain.emulator.is_some();
+        if let Some(tool) = sanitizers.device_tool().filter(|_| !is_emulated) {
             let program = found.tool("compute-sanitizer");
             prefix.push(program.map_err(|reason| RunError::NoComputeSanitizer { reason })?);
             // A test need not use CUDA at all, and may be a script that starts the program which does.
@@ -102,7 +104,7 @@ impl Runner {
             );
             prefix.extend(options.split(' ').map(str::to_owned));
         }
-        Ok(Self { prefix, sanitizers, seed: None })
+        Ok(Self { prefix, sanitizers, is_emulated, seed: None })
     }
 
     /// Shuffles the order of emulated threads and blocks by this number.
@@ -111,12 +113,23 @@ impl Runner {
         Self { seed: Some(seed), ..self }
     }
 
+    /// What has found something, if a program ends with the status of a finding.
+    pub(super) fn finder(&self) -> Option<&'static str> {
+        match (self.sanitizers.is_empty(), self.is_emulated) {
+            (false, _) => Some("sanitizer"),
+            (true, true) => Some("emulator"),
+            (true, false) => None,
+        }
+    }
+
     /// The command that starts `invocation` through this runner.
     pub fn command(&self, invocation: &Invocation) -> Command {
         let mut args = self.prefix.iter().map(OsString::from).chain(invocation.args.clone());
         let mut command = Command::new(args.next().unwrap_or_default());
         command.args(args).env_clear().envs(self.sanitizers.for_run(invocation.env.clone()).iter());
         command.envs(self.seed.map(|seed| ("CUBUILD_EMULATE_SEED", seed.to_string())));
+        let check = self.sanitizers.device_tool().filter(|_| self.is_emulated);
+        command.envs(check.map(|tool| ("CUBUILD_EMULATE_CHECK", tool.name())));
         if let Some(dir) = &invocation.dir {
             command.current_dir(dir);
         }

@@ -210,7 +210,7 @@ impl Schedule<'_> {
             return stop(process, format!("since it timed out after {limit} s"));
         }
         let (status, output) = process.finish();
-        Verdict::of_run(&case.settings, !self.runner.sanitizers.is_empty(), status, output, time)
+        Verdict::of_run(&case.settings, self.runner.finder(), status, output, time)
     }
 }
 

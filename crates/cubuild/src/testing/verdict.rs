@@ -59,7 +59,7 @@ impl Verdict {
     /// Judges a run that has ended by itself.
     pub(super) fn of_run(
         settings: &TestSettings,
-        is_sanitized: bool,
+        finder: Option<&str>,
         status: i32,
         output: String,
         time: Duration,
@@ -72,7 +72,9 @@ impl Verdict {
         };
         let failure = |reason: String| (TestOutcome::Failed, reason);
         let (outcome, reason) = match (status, settings.fail_regex.iter().find(is_in_output)) {
-            (FINDING, _) if is_sanitized => failure("with a finding of the sanitizer".to_owned()),
+            (FINDING, _) if finder.is_some() => {
+                failure(format!("with a finding of the {}", finder.unwrap_or_default()))
+            }
             (SKIPPED, _) => (TestOutcome::Skipped, String::new()),
             (_, Some(pattern)) => failure(format!("since its output matches `{pattern}`")),
             (0, _) if settings.pass_regex.is_empty() => (TestOutcome::Passed, String::new()),
@@ -98,10 +100,10 @@ mod tests {
     fn only_under_a_sanitizer_is_its_status_a_finding() {
         let mut settings = TestSettings::default();
         settings.pass_regex.push("fine".to_owned());
-        let judge = |is_sanitized| {
-            Verdict::of_run(&settings, is_sanitized, FINDING, "fine\n".to_owned(), Duration::ZERO)
+        let judge = |finder| {
+            Verdict::of_run(&settings, finder, FINDING, "fine\n".to_owned(), Duration::ZERO)
         };
-        assert_eq!(judge(false).outcome, TestOutcome::Passed);
-        assert_eq!(judge(true).reason, "with a finding of the sanitizer");
+        assert_eq!(judge(None).outcome, TestOutcome::Passed);
+        assert_eq!(judge(Some("sanitizer")).reason, "with a finding of the sanitizer");
     }
 }

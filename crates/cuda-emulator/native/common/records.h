@@ -1,81 +1,92 @@
-// What the plugin writes into each object about its device code, and what the runtime reads there.
-// The plugin builds these structures field by field, so their order matters.
+// What translated kernels and the runtime know of each other.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace emulator {
 
-// A block's shared memory is one window. It opens with the bytes that CUDA keeps for itself.
-// Dynamic shared memory follows, and then each static variable of the process has a place.
-constexpr uint32_t kDynamicSharedOffset = 1024;
-constexpr uint32_t kStaticSharedOffset = 512 << 10;
-constexpr uint32_t kSharedWindowBytes = 1 << 30;
+// A block's shared memory is one window. It opens with the bytes that CUDA keeps for itself. The
+// kernel's static variables follow, and then the dynamic part.
+constexpr uint32_t kReservedSharedBytes = 1024;
+// Under AddressSanitizer, so many unused bytes lie before each of those parts.
+constexpr uint32_t kSharedGuardBytes = 4096;
 
-// No load or store of a GPU needs more alignment than this.
-constexpr uint32_t kWidestAccess = 16;
+// A thread of a GPU may have 512 KiB. The runtime's own calls, such as printf, use the reserve.
+constexpr size_t kStackReserve = 128 << 10;
+// The odd end spreads the tops of the stacks over the sets of the processor's caches.
+constexpr size_t kStackBytes = (512 << 10) + kStackReserve + 4096 + 320;
 
-struct ParameterRecord {
-  uint32_t offset;
-  uint32_t size;
+// What memory holds before it is written. It makes a huge number of any type, and no valid pointer.
+constexpr uint8_t kFreshByte = 0x7f;
+
+enum AccessFlag : uint8_t {
+  kWrites = 1,
+  // Two strong accesses do not race.
+  kIsStrong = 2,
+  kIsVolatile = 4,
+  // It is strong only among the threads of one block.
+  kIsOfBlock = 8,
+  kReleases = 16,
+  // It reads and writes in one step.
+  kUpdates = 32,
 };
 
-struct KernelRecord {
-  const void* handle;  // The host function by which programs name the kernel.
-  const char* name;    // It is mangled.
-  void (*entry)(const char* parameters);
-  const ParameterRecord* parameters;
-  uint32_t parameter_count;
-  uint32_t static_shared_bytes;
-  uint32_t local_bytes;
-  uint32_t max_threads;  // From its launch bounds. It is 0 without any.
+// One load or store in a kernel's code.
+struct Site {
+  const char* place;  // Such as `kernel.cu:12`.
+  int32_t offset;     // From the first address that is checked with it.
+  uint16_t size;
+  uint8_t flags;
+  uint32_t tag;  // The check for races notes here what it knows the site by.
+};
+
+struct CountedLine {
+  const char* file;
+  uint32_t number;
+  const uint64_t* count;
+};
+
+// The symbol `cubuild_kernel` of a translated kernel.
+struct KernelCode {
+  void (*entry)();
   // Whether no thread ever waits. `entry` then runs a whole block, and otherwise one thread.
-  uint32_t is_loop;
+  bool is_loop;
+  Site* sites;
+  uint32_t site_count;
+  const CountedLine* lines;
+  uint32_t line_count;
 };
 
-enum class VariableKind : uint32_t { Global, Constant, Managed, Function };
-
-struct VariableRecord {
-  const void* handle;  // The host variable by which programs name it, if there is one.
-  const char* name;
-  void* address;
-  uint64_t size;
-  VariableKind kind;
+struct Index {
+  uint32_t x, y, z;
 };
 
-struct SharedRecord {
-  const char* name;
-  uint32_t* offset;  // The runtime stores the variable's place in the window here.
-  uint32_t size;
-  uint32_t alignment;
+struct RankedIndex {
+  Index index;
+  uint32_t rank;
 };
 
-struct ModuleRecord {
-  const KernelRecord* kernels;
-  const VariableRecord* variables;
-  const SharedRecord* shared;
-  uint32_t kernel_count;
-  uint32_t variable_count;
-  uint32_t shared_count;
-  uint32_t architecture;  // Such as 80.
-  uint32_t is_specific;   // Whether it is one such as 90a, which no later GPU runs.
-};
-
-// What device code reads without a call, from the thread-local variable `cubuild_context`.
+// What a kernel reads without a call, from the thread-local variable `cubuild_context`.
 struct Context {
+  // The device addresses that need no closer look, and where the bytes of the first one are.
+  uint64_t heap_start;
+  uint64_t heap_size;
+  char* heap;
   char* shared;
-  uintptr_t stack_limit;
-  // Accesses within these ranges need no closer look. The last is the start of the shared window,
-  // up to the end of the launch's dynamic memory.
-  uintptr_t heap_start;
-  uintptr_t heap_size;
-  uintptr_t block_start;
-  uintptr_t block_size;
-  uintptr_t dynamic_start;
-  uintptr_t dynamic_size;
-  // For a kernel that is a loop: the values that `threadIdx` takes in turn, of three words each.
-  const void* indices;
-  const void* indices_end;
+  uint64_t shared_size;
+  // The bottom of the running thread's stack, which is local address 0, and its generic address.
+  char* stack;
+  uint64_t local_window;
+  char* parameters;
+  // The address of each variable of the kernel's module, and that of its first function.
+  const uint64_t* variables;
+  uint64_t functions;
+  // The running thread's number in its block.
+  uint32_t rank;
+  // For a kernel that is a loop: its threads, in their order.
+  const RankedIndex* indices;
+  const RankedIndex* indices_end;
 };
 
 }  // namespace emulator

@@ -1,12 +1,13 @@
+// Whether a kernel may touch an address. Translated code asks only about the unusual ones.
 #include "accesses.h"
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 
 #include "block.h"
 #include "context.h"
 #include "memory.h"
+#include "races/shadow.h"
 #include "report.h"
 #include "sanitizer.h"
 
@@ -20,120 +21,132 @@ struct RecentRegions {
   uint64_t releases = 0;
 };
 
-bool is_device_memory(const void* address) {
+bool is_in_region(const void* address) {
   static thread_local RecentRegions recent;
-  const auto number = reinterpret_cast<uintptr_t>(address);
-  Context& context = cubuild_context;
-  if (number - context.block_start < context.block_size) return true;
-  if (number - context.dynamic_start < context.dynamic_size) return true;
-  // `malloc` in a kernel makes the heap grow.
-  context.heap_size = heap_extent().size;
-  if (number - context.heap_start < context.heap_size) return true;
-
   if (recent.releases != release_count()) recent = {{}, 0, release_count()};
-  const auto holds = [&](const Region& region) { return region.holds(address); };
-  if (std::ranges::any_of(recent.regions, holds)) return true;
+  for (const Region& region : recent.regions) {
+    if (region.holds(address)) return true;
+  }
   const std::optional<Region> region = find_region(address);
   if (region) recent.regions[recent.next++ % recent.regions.size()] = *region;
   return region.has_value();
 }
 
-// The shared variable that an address in the block's window lies beside.
-std::string describe_shared(const Block& block, const char* address) {
-  if (!block.is_shared(address)) return "";
-  const uintptr_t offset = address - block.shared_window();
-  if (offset < kStaticSharedOffset) {
-    return format(": it is outside the %zu bytes of dynamic shared memory",
-                  block.grid().launch().dynamic_shared_bytes);
-  }
-  for (const SharedPlace& variable : shared_places()) {
-    if (offset < variable.offset + variable.size + kSharedGuardBytes / 2) {
-      return format(": it is outside the shared variable %s, of %u bytes", variable.name.c_str(),
-                    variable.size);
+[[noreturn]] void refuse(const Site& site, const std::string& why) {
+  const char* access = (site.flags & kWrites) != 0 ? "write" : "read";
+  fault(cudaErrorIllegalAddress, site.place, format("illegal %s of %u bytes%s", access, site.size, why.c_str()));
+}
+
+void check_alignment(const Site& site, uint64_t address, size_t alignment) {
+  if ((address & (alignment - 1)) == 0) return;
+  fault(cudaErrorMisalignedAddress, site.place,
+        format("misaligned %s of %u bytes at %#lx, which is no multiple of %zu",
+               (site.flags & kWrites) != 0 ? "write" : "read", site.size, address, alignment));
+}
+
+// The shared variable that an offset in the block's window lies beside.
+std::string describe_overflow(const Launch& launch, uint64_t offset) {
+  const Kernel& kernel = *launch.kernel;
+  const bool is_dynamic = launch.dynamic_shared_bytes != 0 || kernel.shared.empty();
+  for (const SharedVariable& variable : kernel.shared) {
+    const bool is_last = &variable == &kernel.shared.back() && !is_dynamic;
+    if (is_last || offset < variable.offset + variable.size + kSharedGuardBytes / 2) {
+      return format(": it is outside the shared variable %s, of %lu bytes", demangled(variable.name).c_str(), variable.size);
     }
   }
-  return "";
+  return format(": it is outside the %zu bytes of dynamic shared memory", launch.dynamic_shared_bytes);
+}
+
+[[gnu::noinline]] char* locate_outside_block(const Site& site, uint64_t address) {
+  char* pointer = reinterpret_cast<char*>(address);
+  // `malloc` in a kernel makes the heap grow. For poisoned memory the sanitizer's own report follows.
+  if (sanitizer::is_present() ? is_in_region(pointer) || __asan_address_is_poisoned(pointer)
+                              : heap_extent().holds(pointer) || is_in_region(pointer)) {
+    return bytes_at(pointer);
+  }
+  if (const Block& block = *Block::running(); block.is_shared(pointer))
+    refuse(site, describe_overflow(block.grid().launch(), pointer - block.shared_window()));
+  const char* what = address < kPageBytes                  ? "a null pointer"
+                     : address >> 56 == kFreshByte ? "a pointer that was never set"
+                                                           : "a host pointer, or one that is out of bounds";
+  refuse(site, format(" at %p, which is no device memory but %s", pointer, what));
+}
+
+char* locate(const Site& site, uint64_t address, size_t alignment) {
+  check_alignment(site, address, alignment);
+  const Context& context = cubuild_context;
+  const auto distance_from = [&](const char* start) { return address - reinterpret_cast<uintptr_t>(start); };
+  if (address - context.heap_start < context.heap_size) return context.heap + (address - context.heap_start);
+  if (address - context.local_window < kStackBytes) return context.stack + (address - context.local_window);
+  if (distance_from(context.shared) <= context.shared_size - site.size || distance_from(context.parameters) < kParameterBytes)
+    return reinterpret_cast<char*>(address);
+  return locate_outside_block(site, address);
 }
 
 void add_to_sanitizers_report(const char* /*report*/) {
   const Block* block = Block::running();
   if (!block) return;
   const auto* address = static_cast<const char*>(__asan_get_report_address());
-  print_report("error", nullptr,
-               "the access above is a kernel's" + describe_shared(*block, address));
+  std::string message = "the access above is a kernel's";
+  if (block->is_shared(address)) message += describe_overflow(block->grid().launch(), address - block->shared_window());
+  print_report("error", nullptr, message);
 }
 
-// An index far beyond a variable is not checked. The program ends as it would have, but with a report.
-void report_segmentation_fault(int signal, siginfo_t* details, void* /*context*/) {
-  if (Block::running())
-    print_report("error", nullptr, format("illegal access at %p", details->si_addr));
-  std::raise(signal);
-}
-
-[[gnu::constructor]] void install_handlers() {
-  if (sanitizer::is_present()) return __asan_set_error_report_callback(add_to_sanitizers_report);
-  struct sigaction action = {};
-  if (sigaction(SIGSEGV, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
-  action.sa_sigaction = report_segmentation_fault;
-  action.sa_flags = SA_SIGINFO | SA_RESETHAND;
-  sigaction(SIGSEGV, &action, nullptr);
+[[gnu::constructor]] void join_sanitizer() {
+  if (sanitizer::is_present()) __asan_set_error_report_callback(add_to_sanitizers_report);
 }
 
 }  // namespace
 
-EXPORTED void cubuild_check_access(const char* place, const void* address, uint64_t size,
-                                   uint32_t alignment, uint32_t writes) {
-  const char* access = writes != 0 ? "write" : "read";
-  if (size == 0) return;
-  if (reinterpret_cast<uintptr_t>(address) % alignment != 0) {
-    fault(cudaErrorMisalignedAddress, place,
-          format("misaligned %s of %lu bytes at %p, which is no multiple of %u", access, size,
-                 address, alignment));
-  }
-  // The sanitizer's own report follows, which says more.
-  if (is_device_memory(address) || (sanitizer::is_present() && __asan_address_is_poisoned(address)))
-    return;
-  if (const Block& block = *Block::running(); block.is_shared(address)) {
-    fault(cudaErrorIllegalAddress, place,
-          format("illegal %s of %lu bytes", access, size) +
-              describe_shared(block, static_cast<const char*>(address)));
-  }
-  const char* what = reinterpret_cast<uintptr_t>(address) < 4096
-                         ? "a null pointer"
-                         : "a host pointer, or one that is out of bounds";
-  fault(cudaErrorIllegalAddress, place,
-        format("illegal %s of %lu bytes at %p, which is no device memory but %s", access, size,
-               address, what));
+char* cubuild_locate(const Site* site, uint64_t address) { return locate(*site, address, site->size); }
+
+void cubuild_refuse_shared(const Site* sites, unsigned count, uint32_t address) {
+  const Site* site = sites;
+  const auto offset = [&] { return uint64_t{address + static_cast<uint32_t>(site->offset)}; };
+  check_alignment(*site, offset(), site->size);
+  while (site + 1 < sites + count && offset() + site->size <= cubuild_context.shared_size) site++;
+  refuse(*site, describe_overflow(Block::running()->grid().launch(), offset()));
 }
 
-EXPORTED void cubuild_check_function(const char* place, const void* address) {
-  const std::optional<Region> region = find_region(address);
-  if (region && region->kind == MemoryKind::Function) return;
-  fault(
-      cudaErrorInvalidPc, place,
-      format("call of %p, which is no device function; the host's pointer to a function, or to an "
-             "object with virtual functions, is of no use in a kernel",
-             address));
+void cubuild_refuse_local(const Site* site, uint64_t address) {
+  check_alignment(*site, address, site->size);
+  refuse(*site, ": it is outside the thread's local variables");
 }
 
-EXPORTED void cubuild_stack_overflow(const char* place) {
+void cubuild_refuse_call(const char* place, uint64_t address) {
+  fault(cudaErrorInvalidPc, place,
+        format("call of %#lx, which is no device function of this kernel's module; the host's pointer to a function, "
+               "or to an object with virtual functions, is of no use in a kernel", address));
+}
+
+void cubuild_stack_overflow(const char* place) {
   fault(cudaErrorIllegalAddress, place, "the thread needs more than 512 KiB of stack");
 }
 
-EXPORTED void cubuild_unsupported(const char* place, const char* what) {
+void cubuild_unsupported(const char* place, const char* what) {
   stop(place, format("%s is not emulated", what));
 }
 
-void* checked(const Instruction& instruction, uint64_t address, size_t size, bool writes,
-              size_t alignment) {
-  void* pointer = reinterpret_cast<void*>(address);
-  cubuild_check_access(instruction.place, pointer, size, alignment != 0 ? alignment : size, writes);
-  if (void* bad = sanitizer::is_present() ? __asan_region_is_poisoned(pointer, size) : nullptr) {
+char* checked(const Instruction& instruction, uint64_t address, size_t size, uint8_t flags, size_t alignment) {
+  const Site site = {instruction.place, 0, static_cast<uint16_t>(size), flags};
+  char* bytes = locate(site, address, alignment != 0 ? alignment : size);
+  if (void* bad = sanitizer::is_present() ? __asan_region_is_poisoned(bytes, size) : nullptr) {
     void* frame = __builtin_frame_address(0);
-    __asan_report_error(__builtin_return_address(0), *static_cast<void**>(frame), frame, bad,
-                        writes, size);
+    __asan_report_error(__builtin_return_address(0), *static_cast<void**>(frame), frame, bad, flags & kWrites, size);
   }
-  return pointer;
+  return bytes;
+}
+
+void watch(Site site, const char* bytes) {
+  if (!Block::running()->order()) return;
+  site.tag = tag_of(site);
+  (site.flags & kWrites) != 0 ? cubuild_watch_write(&site, bytes, nullptr) : cubuild_watch_read(&site, bytes);
+}
+
+char* watched(const Instruction& instruction, uint64_t address, size_t size, uint8_t flags, size_t alignment) {
+  char* bytes = checked(instruction, address, size, flags, alignment);
+  watch({instruction.place, 0, static_cast<uint16_t>(size), flags}, bytes);
+  return bytes;
 }
 
 }  // namespace emulator

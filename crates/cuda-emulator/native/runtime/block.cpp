@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -13,25 +14,11 @@
 #include "sanitizer.h"
 #include "settings.h"
 
-__thread uint3 threadIdx, blockIdx, blockDim, gridDim;
-__thread emulator::Context cubuild_context;
-
-#define EXPORT_VARIABLE(name) \
-  [[gnu::visibility("default"), gnu::alias(#name)]] extern __thread uint3 cubuild_##name
-EXPORT_VARIABLE(threadIdx);
-EXPORT_VARIABLE(blockIdx);
-EXPORT_VARIABLE(blockDim);
-EXPORT_VARIABLE(gridDim);
-
 namespace emulator {
 namespace {
 
-constexpr size_t kParameterBytes = 64 << 10;
+constexpr size_t kSharedWindowBytes = 16 << 20;
 constexpr size_t kStacksOffset = kSharedWindowBytes + kParameterBytes;
-// A thread of a GPU may have 512 KiB. The runtime's own calls, such as printf, use the reserve.
-constexpr size_t kStackReserve = 128 << 10;
-// The odd end spreads the tops of the stacks over the sets of the processor's caches.
-constexpr size_t kStackBytes = (512 << 10) + kStackReserve + 4096 + 320;
 // One thread may end while all others have stacks.
 constexpr size_t kMostFibers = kMostThreadsInBlock + 1;
 constexpr size_t kBlockBytes = kStacksOffset + kMostFibers * kStackBytes;
@@ -44,10 +31,13 @@ constexpr uint32_t kPollsInTurn = 64;
 // A block is stalled when each of its running threads has polled in vain about so often.
 constexpr uint64_t kPollsOfStall = 32;
 
-uint3 index_in(dim3 size, uint64_t rank) {
-  const uint64_t row = rank / size.x;
-  return {static_cast<unsigned>(rank % size.x), static_cast<unsigned>(row % size.y),
-          static_cast<unsigned>(row / size.y)};
+// A block whose threads have each waited about so often lets other blocks run. It may be waiting for one.
+constexpr uint64_t kTurnsBeforeOthers = 4096;
+
+// A local variable has the same generic address in every thread. Nothing else lies there.
+uint64_t local_window() {
+  static const char* const window = reserve_addresses(kStackBytes);
+  return reinterpret_cast<uintptr_t>(window);
 }
 
 uint32_t low_bits(unsigned count) {
@@ -56,7 +46,8 @@ uint32_t low_bits(unsigned count) {
 
 }  // namespace
 
-Block::Block() : memory_(reserve_addresses(kBlockBytes)) {
+Block::Block() : memory_(reserve_addresses(kBlockBytes)), has_real_locals_(settings().has_debugger) {
+  if (settings().checks_races) watched_order_ = std::make_unique<BlockOrder>(memory_, kSharedWindowBytes, kBlockBytes);
   madvise(memory_, kBlockBytes, MADV_NOHUGEPAGE);
   fibers_.reserve(kMostFibers);
 }
@@ -65,14 +56,8 @@ bool Block::is_shared(const void* address) const {
   return address >= memory_ && address < memory_ + kSharedWindowBytes;
 }
 
-bool Block::is_on_stack(const void* address) const {
-  return address >= memory_ + kStacksOffset && address < memory_ + kBlockBytes;
-}
-
 std::string Block::describe_position() const {
-  return format("kernel %s, block (%u, %u, %u), thread (%u, %u, %u)",
-                grid_->launch().kernel.name().c_str(), blockIdx.x, blockIdx.y, blockIdx.z,
-                threadIdx.x, threadIdx.y, threadIdx.z);
+  return grid_->launch().shape().describe(rank_, cubuild_context.rank);
 }
 
 void Block::run_all(Grid& grid) {
@@ -88,43 +73,52 @@ void Block::run_all(Grid& grid) {
 
 void Block::prepare_launch() {
   const Launch& launch = grid_->launch();
-  entry_ = launch.kernel.record.entry;
+  const Kernel& kernel = *launch.kernel;
+  entry_ = kernel.code->entry;
   thread_count_ = launch.thread_count();
   blockDim = launch.block_size;
   gridDim = launch.grid_size;
-  std::copy(launch.parameters.begin(), launch.parameters.end(), memory_ + kSharedWindowBytes);
+  char* parameters = memory_ + kSharedWindowBytes;
+  std::copy(launch.parameters.begin(), launch.parameters.end(), parameters);
   const Region heap = heap_extent();
-  const auto window = reinterpret_cast<uintptr_t>(memory_);
-  const size_t portions = (launch.dynamic_shared_bytes + kSharedPortion - 1) / kSharedPortion;
-  cubuild_context = {.shared = memory_,
-                     .heap_start = heap.start,
-                     .heap_size = heap.size,
-                     .block_start = window + kStaticSharedOffset,
-                     .block_size = kBlockBytes - kStaticSharedOffset,
-                     .dynamic_start = window,
-                     .dynamic_size = kDynamicSharedOffset + portions * kSharedPortion,
-                     .indices = indices_.data(),
-                     .indices_end = indices_.data() + thread_count_};
+  const size_t portions = (launch.shared_bytes() + kSharedPortion - 1) / kSharedPortion;
+  const size_t spare = portions * kSharedPortion - launch.shared_bytes();
+  cubuild_context = {
+      .heap_start = heap.start,
+      .heap_size = heap.size,
+      .heap = bytes_at(reinterpret_cast<void*>(heap.start)),
+      .shared = memory_,
+      .shared_size = kernel.dynamic_shared_offset + launch.dynamic_shared_bytes + spare,
+      .local_window = local_window(),
+      .parameters = parameters,
+      .variables = kernel.module->addresses.data(),
+      .functions = kernel.module->addresses.back(),
+      .indices = indices_.data(),
+      .indices_end = indices_.data() + thread_count_};
   for (unsigned rank = 0; rank < thread_count_; rank++) {
-    threads_[rank].rank = order_[rank] = rank;
-    threads_[rank].index = indices_[rank] = index_in(launch.block_size, rank);
+    threads_[rank].rank = order_[rank] = indices_[rank].rank = rank;
+    threads_[rank].index = indices_[rank].index = index_in(launch.block_size, rank);
   }
   // The threads of a loop take their turns within what is one thread here.
-  if (launch.kernel.record.is_loop) thread_count_ = 1;
+  if (kernel.code->is_loop) thread_count_ = 1;
   if (sanitizer::is_present()) guard_shared_variables();
 }
 
 void Block::guard_shared_variables() {
-  sanitizer::forbid(memory_, kStaticSharedOffset);
-  // Cooperative groups keep their scratch memory before the dynamic part.
-  sanitizer::allow(memory_, kDynamicSharedOffset - kWidestAccess * 8);
-  sanitizer::allow(memory_ + kDynamicSharedOffset, grid_->launch().dynamic_shared_bytes);
-  for (const SharedPlace& variable : shared_places(guarded_variables_)) {
-    char* start = memory_ + variable.offset;
-    sanitizer::forbid(start - kSharedGuardBytes, variable.size + 2 * kSharedGuardBytes);
-    sanitizer::allow(start, variable.size);
-    guarded_variables_++;
-  }
+  const Launch& launch = grid_->launch();
+  sanitizer::forbid(memory_, cubuild_context.shared_size);
+  // Cooperative groups keep their scratch memory in the reserved part.
+  sanitizer::allow(memory_, kReservedSharedBytes);
+  sanitizer::allow(memory_ + launch.kernel->dynamic_shared_offset, launch.dynamic_shared_bytes);
+  for (const SharedVariable& variable : launch.kernel->shared)
+    sanitizer::allow(memory_ + variable.offset, variable.size);
+}
+
+void Block::fill_shared_memory() {
+  const Launch& launch = grid_->launch();
+  for (const SharedVariable& variable : launch.kernel->shared)
+    std::memset(memory_ + variable.offset, kFreshByte, variable.size);
+  std::memset(memory_ + launch.kernel->dynamic_shared_offset, kFreshByte, launch.dynamic_shared_bytes);
 }
 
 bool Block::begin_next_block() {
@@ -142,8 +136,11 @@ bool Block::begin_next_block() {
     Random& random = random_.emplace(Random(Random(*seed).next() + grid_->number()).next() + rank_);
     std::iota(order_.begin(), order_.end(), 0);
     shuffle_order(random);
-    if (grid_->launch().kernel.record.is_loop) shuffle_indices(random);
+    if (grid_->launch().kernel->code->is_loop) shuffle_indices(random);
   }
+  turns_ = 0;
+  fill_shared_memory();
+  if (order()) order()->begin(grid_->activity(), rank_, grid_->launch().thread_count());
   ready_.assign(std::span(order_).first(thread_count_));
   return true;
 }
@@ -154,7 +151,8 @@ void Block::shuffle_order(Random& random) {
 
 void Block::shuffle_indices(Random& random) {
   const std::span indices = std::span(indices_).first(grid_->launch().thread_count());
-  for (size_t rank = 0; rank < indices.size(); rank++) indices[rank] = threads_[rank].index;
+  for (size_t rank = 0; rank < indices.size(); rank++)
+    indices[rank] = {threads_[rank].index, threads_[rank].rank};
   random.shuffle(indices);
 }
 
@@ -165,7 +163,7 @@ void Block::run_threads() {
   Block& block = *running_;
   for (;;) {
     block.thread_->fiber = block.fiber_;
-    block.entry_(block.memory_ + kSharedWindowBytes);
+    block.entry_();
     block.end_thread();
     Thread* next = block.next_thread();
     if (next) block.select(*next);
@@ -219,7 +217,8 @@ void Block::drop(Fiber& fiber) {
 }
 
 [[gnu::always_inline]] inline void Block::switch_to(Fiber& fiber) {
-  cubuild_context.stack_limit = reinterpret_cast<uintptr_t>(fiber.bottom()) + kStackReserve;
+  cubuild_context.stack = fiber.bottom();
+  if (has_real_locals_) cubuild_context.local_window = reinterpret_cast<uintptr_t>(fiber.bottom());
   std::exchange(fiber_, &fiber)->switch_to(fiber);
 }
 
@@ -233,11 +232,13 @@ void Block::suspend() {
 }
 
 void Block::yield() {
+  count_turns(1);
   ready_.push_back(thread_->rank);
   suspend();
 }
 
 void Block::exit_thread() {
+  thread_->progress.clear();
   end_thread();
   // The fiber cannot be restarted while it is in use, so the next one is chosen first.
   Thread* next = next_thread();
@@ -280,25 +281,44 @@ void Block::poll(const char* place, const void* address, uint64_t value, bool mu
   thread.repeated_polls++;
   if (++repeated_polls_ > kPollsOfStall * (ready_.size() + 1)) {
     repeated_polls_ = 0;
-    if (grid_->has_failed()) abandon();
     if (!std::exchange(is_stalled_, true)) grid_->begin_stall();
-    if (!grid_->wait_for_others()) {
-      stop(place,
-           format("deadlock: for %ld s, the threads have only read values that do not change. "
-                  "The host and other kernels cannot change them while this kernel runs, nor "
-                  "can a block that the device has no room for. If the kernel is only slow, "
-                  "raise CUBUILD_EMULATE_PATIENCE",
-                  settings().patience.count()));
-    }
+    give_way(true, place);
   }
   yield();
 }
 
-EXPORTED void cubuild_yield() { Block::running()->yield(); }
+void Block::count_turns(uint64_t count) {
+  turns_ += count;
+  if (turns_ < kTurnsBeforeOthers * thread_count_) return;
+  turns_ = 0;
+  give_way(false, nullptr);
+}
 
-EXPORTED void cubuild_poll(const char* place, const void* address, uint64_t value,
-                           uint32_t must_yield) {
-  Block::running()->poll(place, address, value, must_yield != 0);
+void Block::give_way(bool is_stalled, const char* place) {
+  if (grid_->has_failed()) abandon();
+  if (!grid_->give_way(is_stalled)) {
+    stop(place, format("deadlock: for %u s, the threads have only read values that do not change. "
+                       "The host waits, and no other work is left but blocks that the device has no "
+                       "room for. If the kernel is only slow, raise CUBUILD_EMULATE_PATIENCE",
+                       settings().patience));
+  }
+  if (order()) order()->resume();
+}
+
+void cubuild_yield() { Block::running()->yield(); }
+
+void cubuild_poll(const char* place, const void* address, uint64_t value, bool must_yield) {
+  Block::running()->poll(place, address, value, must_yield);
+}
+
+void cubuild_push_progress(const uint64_t* numbers, unsigned count) {
+  std::vector<uint64_t>& progress = Block::running()->thread().progress;
+  progress.insert(progress.end(), numbers, numbers + count);
+}
+
+void cubuild_pop_progress(unsigned count) {
+  std::vector<uint64_t>& progress = Block::running()->thread().progress;
+  progress.resize(progress.size() - count);
 }
 
 }  // namespace emulator

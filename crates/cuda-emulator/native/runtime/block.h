@@ -1,19 +1,20 @@
 // Runs blocks, one after another, on one thread of the system.
 //
 // The threads of a block take turns. Each runs until it ends or must wait, and only one that waits
-// keeps a stack of its own. Where the plugin sees that none can wait, it has made the kernel a loop.
+// keeps a stack of its own. Where the translator sees that none can wait, it has made the kernel a loop.
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "../common/records.h"
 #include "context.h"
 #include "grid.h"
+#include "races/block_order.h"
 #include "random.h"
 #include "thread.h"
 
@@ -21,6 +22,7 @@ namespace emulator {
 
 constexpr unsigned kMostWarps = kMostThreadsInBlock / kWarpSize;
 constexpr unsigned kBarrierCount = 16;
+constexpr size_t kParameterBytes = 64 << 10;
 
 struct Barrier {
   // Masks of the warps that have arrived, and of those among them that wait.
@@ -32,6 +34,8 @@ struct Barrier {
   uint32_t votes = 0;
   uint32_t true_votes = 0;
   const Instruction* instruction = nullptr;
+  // What has happened before it, if it is not for the whole block and races are checked.
+  const Knowledge* knowledge = nullptr;
 };
 
 class Block {
@@ -50,7 +54,8 @@ class Block {
   uint64_t rank() const { return rank_; }
   char* shared_window() const { return memory_; }
   bool is_shared(const void* address) const;
-  bool is_on_stack(const void* address) const;
+  // It is null unless races are checked.
+  BlockOrder* order() const { return watched_order_.get(); }
 
   // Such as `kernel k(int), block (0, 0, 0), thread (1, 0, 0)`.
   std::string describe_position() const;
@@ -68,7 +73,7 @@ class Block {
   void meet(const Instruction& instruction, Operands& operands, uint32_t mask,
             WarpOperation operation);
   // The lanes that come to this instruction together.
-  uint32_t converge(const Instruction& instruction, const void* frame);
+  uint32_t converge(const Instruction& instruction);
   void arrive_at_barrier(const Instruction& instruction, Operands& operands);
 
  private:
@@ -95,11 +100,13 @@ class Block {
   void select(Thread& thread) {
     thread_ = &thread;
     threadIdx = thread.index;
+    cubuild_context.rank = thread.rank;
   }
 
   // In block.cpp.
   void prepare_launch();
   void guard_shared_variables();
+  void fill_shared_memory();
   bool begin_next_block();
   void shuffle_order(Random& random);
   void shuffle_indices(Random& random);
@@ -111,6 +118,8 @@ class Block {
   void switch_to(Fiber& fiber);
   void suspend();
   void note_progress();
+  void count_turns(uint64_t count);
+  void give_way(bool is_stalled, const char* place);
 
   // In synchronization.cpp.
   Thread* warp_threads(unsigned warp) { return &threads_[warp * kWarpSize]; }
@@ -119,6 +128,7 @@ class Block {
   void try_convergence(unsigned warp);
   void try_warp_arrival(unsigned warp);
   void try_barrier(Barrier& barrier);
+  bool is_for_all(const Barrier& barrier) const;
   void check_participants(const Barrier& barrier);
   void recheck_after_exit(unsigned warp);
   [[noreturn]] void report_deadlock();
@@ -127,11 +137,13 @@ class Block {
 
   // It holds the window of shared memory, the kernel's parameters, and the stacks.
   char* memory_;
-  size_t guarded_variables_ = 0;
+  // Under a debugger, generic addresses of local memory are the real ones, so that it can follow them.
+  const bool has_real_locals_;
+  std::unique_ptr<BlockOrder> watched_order_;
 
   Grid* grid_ = nullptr;
   Grid::Batch batch_;
-  void (*entry_)(const char*) = nullptr;
+  void (*entry_)() = nullptr;
   unsigned thread_count_ = 0;
   uint64_t rank_ = 0;
   std::optional<Random> random_;
@@ -145,7 +157,7 @@ class Block {
   Queue ready_;
   // The order in which threads start, and go on after a barrier.
   std::array<uint16_t, kMostThreadsInBlock> order_;
-  std::array<uint3, kMostThreadsInBlock> indices_;
+  std::array<RankedIndex, kMostThreadsInBlock> indices_;
   std::array<Thread, kMostThreadsInBlock> threads_;
   std::array<Warp, kMostWarps> warps_;
   uint32_t living_warps_ = 0;
@@ -155,6 +167,8 @@ class Block {
 
   uint64_t repeated_polls_ = 0;
   bool is_stalled_ = false;
+  // How often a thread has waited since the block last let others run.
+  uint64_t turns_ = 0;
 };
 
 }  // namespace emulator

@@ -14,7 +14,7 @@ constexpr Device kDevices[] = {
 
 constexpr unsigned kDefaultArchitecture = 80;
 
-const Device* chosen_device = nullptr;
+unsigned chosen_architecture = 0;
 
 const Device* find_device(unsigned architecture) {
   for (const Device& known : kDevices) {
@@ -28,17 +28,10 @@ const Device* find_device(unsigned architecture) {
 // Each object says at start-up what its target was built for. Older code runs on a newer device,
 // so the newest of them wins.
 EXPORTED void cubuild_choose_device(unsigned architecture) {
-  if (!__builtin_cpu_supports("x86-64-v3")) {
-    stop(nullptr, "emulated kernels need a processor with AVX2 and FMA, which this one lacks");
-  }
-  if (!chosen_device || chosen_device->architecture < architecture) {
-    chosen_device = find_device(architecture);
-  }
+  chosen_architecture = std::max(chosen_architecture, architecture);
 }
 
-const Device& device() {
-  return chosen_device ? *chosen_device : *find_device(kDefaultArchitecture);
-}
+const Device& device() { return *find_device(chosen_architecture != 0 ? chosen_architecture : kDefaultArchitecture); }
 
 unsigned Device::resident_blocks(unsigned threads, size_t shared_bytes) const {
   if (threads > kMostThreadsInBlock || shared_bytes > shared_limit()) return 0;

@@ -30,7 +30,7 @@ class Fiber {
       __builtin_prefetch(static_cast<char*>(stack_pointer_) + 64 * line);
   }
 
-  const char* bottom() const { return bottom_; }
+  char* bottom() const { return bottom_; }
 
  private:
   void switch_with_sanitizer(Fiber& next);

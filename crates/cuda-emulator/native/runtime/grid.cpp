@@ -1,22 +1,20 @@
 #include "grid.h"
 
-#include <pthread.h>
-#include <sched.h>
 #include <xmmintrin.h>
 
-#include <condition_variable>
 #include <cstring>
-#include <memory>
 #include <mutex>
 #include <numeric>
-#include <utility>
 
 #include "block.h"
-#include "device.h"
+#include "cores.h"
 #include "memory.h"
+#include "races/activities.h"
 #include "random.h"
 #include "report.h"
+#include "sanitizer.h"
 #include "settings.h"
+#include "work.h"
 
 namespace emulator {
 namespace {
@@ -39,121 +37,110 @@ uint64_t shuffled(uint64_t index, uint64_t count, uint64_t wave, uint64_t seed) 
 // block that may wait for another must not have that one behind it in its own batch.
 uint64_t batch_size_of(const Launch& launch) {
   constexpr uint64_t kBatchesPerCore = 64;
-  if (!launch.kernel.record.is_loop) return 1;
+  if (!launch.kernel->code->is_loop) return 1;
   return std::max<uint64_t>(1, launch.block_count() / (kBatchesPerCore * settings().cores));
 }
 
-}  // namespace
-
-// The system's threads that help the launching one. They are made as needed, and then kept.
-class Workers {
+// Objects that are costly to set up, and so are kept for the next launch.
+template <typename Object>
+class Spares {
  public:
-  static Workers& instance() {
-    static Workers& workers = *new Workers;
-    return workers;
+  static Spares& all() {
+    static Spares& instance = *new Spares;
+    return instance;
   }
 
-  // One grid runs at a time, and holds this meanwhile.
-  std::mutex launch_mutex;
-
-  void call(Grid& grid, uint64_t count) {
-    if (count == 0) return;
+  Object* take() {
     const std::lock_guard lock(mutex_);
-    grid_ = &grid;
-    wanted_ += count;
-    for (; threads_ < wanted_ + busy_; threads_++) {
-      pthread_t thread;
-      if (const int error = pthread_create(&thread, nullptr, serve, this)) {
-        stop(nullptr, format("cannot start a thread for a block: %s", std::strerror(error)));
-      }
-      pthread_detach(thread);
-    }
-    for (uint64_t woken = 0; woken < count; woken++) is_wanted_.notify_one();
+    if (objects_.empty()) return new Object;
+    Object* last = objects_.back();
+    objects_.pop_back();
+    return last;
   }
 
-  // No block is left to start, so only those who have begun are waited for.
-  void dismiss(Grid& grid) {
-    std::unique_lock lock(mutex_);
-    grid.workers_ -= std::exchange(wanted_, 0);
-    is_idle_.wait(lock, [&] { return busy_ == 0; });
-    wanted_ = 0;
-  }
-
-  // The memory of a block is costly to set up, so it is kept for the next launch.
-  std::unique_ptr<Block> borrow_block() {
+  void give_back(Object* object) {
     const std::lock_guard lock(mutex_);
-    if (spare_blocks_.empty()) return std::make_unique<Block>();
-    std::unique_ptr<Block> block = std::move(spare_blocks_.back());
-    spare_blocks_.pop_back();
-    return block;
-  }
-
-  void return_block(std::unique_ptr<Block> block) {
-    const std::lock_guard lock(mutex_);
-    spare_blocks_.push_back(std::move(block));
+    objects_.push_back(object);
   }
 
  private:
-  static void* serve(void* argument) {
-    Workers& self = *static_cast<Workers*>(argument);
-    std::unique_lock lock(self.mutex_);
-    for (;;) {
-      self.is_wanted_.wait(lock, [&] { return self.wanted_ > 0; });
-      self.wanted_--;
-      self.busy_++;
-      Grid& grid = *self.grid_;
-      lock.unlock();
-      grid.run_blocks();
-      lock.lock();
-      if (--self.busy_ == 0) self.is_idle_.notify_one();
-    }
-  }
-
   std::mutex mutex_;
-  std::condition_variable is_wanted_, is_idle_;
-  Grid* grid_ = nullptr;
-  uint64_t threads_ = 0, wanted_ = 0, busy_ = 0;
-  std::vector<std::unique_ptr<Block>> spare_blocks_;
+  std::vector<Object*> objects_;
 };
 
-uint64_t Launch::resident_blocks() const {
-  return uint64_t{kMultiprocessors} * device().resident_blocks(thread_count(), shared_bytes());
-}
+}  // namespace
+
+// A thread of the system that helps the launching one.
+struct Grid::Worker {
+  Turn turn;
+  Grid* grid = nullptr;
+
+  Worker() { start_thread(serve, this); }
+
+  static void* serve(void* argument) {
+    Worker& self = *static_cast<Worker*>(argument);
+    for (;;) {
+      self.turn.wait();
+      Grid& grid = *self.grid;
+      grid.run_blocks();
+      Spares<Worker>::all().give_back(&self);
+      if (--grid.workers_ == 0) sem_post(&grid.is_done_);
+      Turn::end();
+    }
+  }
+};
 
 Grid::Grid(const Launch& launch, uint64_t number)
     : launch_(launch),
       number_(number),
       block_count_(launch.block_count()),
-      batch_size_(batch_size_of(launch)),
-      last_progress_(Clock::now()) {}
+      resident_blocks_(launch.resident_blocks()),
+      batch_size_(batch_size_of(launch)) {
+  sem_init(&is_done_, 0, 0);
+}
 
 cudaError_t Grid::run(const Launch& launch) {
-  static uint64_t launches = 0;
-  Workers& workers = Workers::instance();
-  const std::lock_guard lock(workers.launch_mutex);
+  static std::atomic<uint64_t> launches = 0;
   Grid grid(launch, ++launches);
   if (launch.is_cooperative) {
     grid.barrier_workspace_ = allocate(kWorkspaceBytes, MemoryKind::Device);
     if (!grid.barrier_workspace_) return cudaErrorMemoryAllocation;
-    std::memset(grid.barrier_workspace_, 0, kWorkspaceBytes);
+    std::memset(bytes_at(grid.barrier_workspace_), 0, kWorkspaceBytes);
   }
-  grid.workers_ = std::min<uint64_t>(grid.block_count_, settings().cores);
-  workers.call(grid, grid.workers_ - 1);
-  grid.run_blocks();
-  workers.dismiss(grid);
+  {
+    const HeldCore core;
+    if (settings().checks_races) grid.activity_ = &begin_activity(nullptr, launch);
+    note_busy_blocks(1);
+    for (uint64_t count = 1; count < std::min<uint64_t>(grid.block_count_, settings().cores); count++) grid.add_worker();
+    grid.run_blocks();
+    if (--grid.workers_ == 0) sem_post(&grid.is_done_);
+  }
+  while (sem_wait(&grid.is_done_) != 0) continue;
+  if (grid.activity_) {
+    const HeldCore core;
+    end_activity(*grid.activity_);
+  }
   if (grid.barrier_workspace_) release(grid.barrier_workspace_, MemoryKind::Device);
   return grid.error_;
 }
 
+void Grid::add_worker() {
+  workers_++;
+  note_busy_blocks(1);
+  Worker& worker = *Spares<Worker>::all().take();
+  worker.grid = this;
+  worker.turn.request();
+}
+
 void Grid::run_blocks() {
+  const sanitizer::OwnAllocations own;
   const unsigned float_control = _mm_getcsr();
   _mm_setcsr(kDefaultFloatControl);
-  std::unique_ptr<Block> block = Workers::instance().borrow_block();
+  Block* block = Spares<Block>::all().take();
   block->run_all(*this);
-  Workers::instance().return_block(std::move(block));
+  Spares<Block>::all().give_back(block);
   _mm_setcsr(float_control);
-  last_progress_ = Clock::now();
-  workers_--;
+  note_busy_blocks(-1);
 }
 
 std::optional<uint64_t> Grid::take_block(Batch& batch) {
@@ -165,35 +152,37 @@ std::optional<uint64_t> Grid::take_block(Batch& batch) {
   const uint64_t index = batch.next++;
   if (index >= block_count_) return std::nullopt;
   const std::optional<uint64_t> seed = settings().seed;
-  return seed ? shuffled(index, block_count_, launch_.resident_blocks(),
-                         Random(*seed).next() + number_)
+  return seed ? shuffled(index, block_count_, resident_blocks_, Random(*seed).next() + number_)
               : index;
 }
 
 bool Grid::fail(cudaError_t error) {
   cudaError_t none = cudaSuccess;
+  note_fault();
   return error_.compare_exchange_strong(none, error);
 }
 
 void Grid::begin_stall() {
-  last_progress_ = Clock::now();
   stalled_++;
+  note_busy_blocks(-1);
 }
 
-void Grid::end_stall() { stalled_--; }
+void Grid::end_stall() {
+  stalled_--;
+  note_busy_blocks(1);
+}
 
-// A stalled block may wait for one that a GPU would run beside it, as at the grid's barrier. That
-// one gets a thread of the system, once all that run are stalled.
-bool Grid::wait_for_others() {
-  uint64_t workers = workers_;
-  if (stalled_ >= workers) {
-    const bool has_room = next_block_ < block_count_ && workers < launch_.resident_blocks();
-    if (has_room && workers_.compare_exchange_strong(workers, workers + 1)) {
-      Workers::instance().call(*this, 1);
+// A block may wait for one that a GPU would run beside it, as at the grid's barrier. That one gets a
+// thread of the system. When all have begun that can, it may be other streams that they wait for.
+bool Grid::give_way(bool is_stalled) {
+  if (!is_stalled || stalled_ >= workers_) {
+    if (next_block_ < block_count_ && workers_ < resident_blocks_) {
+      add_worker();
+    } else if (!start_other_work()) {
+      return false;
     }
-    if (!has_room && Clock::now() - last_progress_.load() > settings().patience) return false;
   }
-  sched_yield();
+  Turn::pass();
   return true;
 }
 

@@ -1,32 +1,17 @@
 // One launch of a kernel: which blocks are left, and the system's threads that run them.
 #pragma once
 
-#include <cuda_runtime_api.h>
+#include <driver_types.h>
+#include <semaphore.h>
 
 #include <atomic>
-#include <chrono>
 #include <optional>
-#include <vector>
 
-#include "modules.h"
+#include "launch.h"
 
 namespace emulator {
 
-struct Launch {
-  const Kernel& kernel;
-  dim3 grid_size;
-  dim3 block_size;
-  size_t dynamic_shared_bytes;
-  bool is_cooperative;
-  std::vector<char> parameters;
-
-  unsigned thread_count() const { return block_size.x * block_size.y * block_size.z; }
-  uint64_t block_count() const { return uint64_t{grid_size.x} * grid_size.y * grid_size.z; }
-  size_t shared_bytes() const { return kernel.record.static_shared_bytes + dynamic_shared_bytes; }
-
-  // How many blocks the device would hold at once. Only so many can wait for each other.
-  uint64_t resident_blocks() const;
-};
+struct Activity;
 
 class Grid {
  public:
@@ -37,6 +22,9 @@ class Grid {
 
   // It counts the launches of the process.
   uint64_t number() const { return number_; }
+
+  // What the check for races knows it as.
+  Activity* activity() const { return activity_; }
 
   // The word on which cooperative groups build the grid's barrier. Other launches have none.
   void* barrier_workspace() const { return barrier_workspace_; }
@@ -57,26 +45,29 @@ class Grid {
   void begin_stall();
   void end_stall();
 
-  // Lets other blocks run, and starts another if that may help. False means that all is stuck.
-  bool wait_for_others();
+  // Lets other blocks and other work run, and starts more if that may help. False means a deadlock.
+  bool give_way(bool is_stalled);
 
  private:
-  using Clock = std::chrono::steady_clock;
-  friend class Workers;
+  struct Worker;
 
   Grid(const Launch& launch, uint64_t number);
+  void add_worker();
   void run_blocks();
 
   const Launch& launch_;
   const uint64_t number_;
   const uint64_t block_count_;
+  const uint64_t resident_blocks_;
   const uint64_t batch_size_;
+  Activity* activity_ = nullptr;
   void* barrier_workspace_ = nullptr;
   std::atomic<cudaError_t> error_ = cudaSuccess;
-  // The system's threads that run blocks or have been called to.
+  // The system's threads that run blocks or have been called to, and those that are stalled.
   std::atomic<uint64_t> workers_ = 1;
   std::atomic<uint64_t> stalled_ = 0;
-  std::atomic<Clock::time_point> last_progress_;
+  // The last worker posts this.
+  sem_t is_done_;
   alignas(64) std::atomic<uint64_t> next_block_ = 0;
 };
 

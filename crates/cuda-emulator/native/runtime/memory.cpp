@@ -9,10 +9,11 @@
 #include <cstring>
 #include <map>
 #include <mutex>
-#include <vector>
 
+#include "../common/records.h"
 #include "report.h"
 #include "sanitizer.h"
+#include "settings.h"
 
 namespace emulator {
 namespace {
@@ -20,34 +21,28 @@ namespace {
 constexpr size_t kAllocationAlignment = 512;
 // The pages of a freed allocation of this size go back to the system.
 constexpr size_t kLargeAllocation = 64 << 20;
-constexpr size_t kPageBytes = 4096;
+// Pools take most of a device at once and use little of it, so only so much is filled.
+constexpr size_t kMostFilledBytes = 512 << 20;
 
 size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
-// One range of addresses, so that translated code can tell device memory by one comparison.
-class Heap {
+// The free parts of a range of offsets.
+class Gaps {
  public:
-  Heap() : start_(reserve_addresses(capacity())) {
-    madvise(start_, capacity(), MADV_HUGEPAGE);
-    gaps_[start_] = capacity();
-  }
+  explicit Gaps(size_t capacity) { gaps_[0] = capacity; }
 
-  void* take(size_t size) {
+  std::optional<size_t> take(size_t size) {
     for (auto [gap, gap_size] : gaps_) {
       if (gap_size < size) continue;
       gaps_.erase(gap);
       if (gap_size > size) gaps_[gap + size] = gap_size - size;
-      used_ = std::max<size_t>(used_, gap + size - start_);
+      used_ = std::max<size_t>(used_, gap + size);
       return gap;
     }
-    return nullptr;
+    return std::nullopt;
   }
 
-  void give_back(char* start, size_t size) {
-    if (size >= kLargeAllocation) {
-      char* page = start_ + round_up(start - start_, kPageBytes);
-      madvise(page, (start + size - page) / kPageBytes * kPageBytes, MADV_DONTNEED);
-    }
+  void give_back(size_t start, size_t size) {
     if (auto next = gaps_.extract(start + size)) size += next.mapped();
     const auto gap = gaps_.emplace(start, size).first;
     if (gap == gaps_.begin()) return;
@@ -57,15 +52,78 @@ class Heap {
     }
   }
 
-  Region extent() const { return {reinterpret_cast<uintptr_t>(start_), used_}; }
+  size_t used() const { return used_; }
+
+ private:
+  std::atomic<size_t> used_ = 0;
+  std::map<size_t, size_t> gaps_;
+};
+
+// One range of addresses, so that translated code can tell it by one comparison. What the host can
+// reach grows upwards from its middle, and the rest downwards.
+class Heap {
+ public:
+  Heap() : addresses_(reserve_addresses(2 * half())), bytes_(reserve_addresses(2 * half())) {
+    const int file = memfd_create("cubuild-device", MFD_CLOEXEC);
+    const auto map = [&](char* view) {
+      return mmap(view, 2 * half(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == view &&
+             madvise(view, 2 * half(), MADV_DONTDUMP) == 0;
+    };
+    if (file < 0 || ftruncate(file, 2 * half()) != 0 || !map(addresses_) || !map(bytes_) ||
+        mprotect(addresses_, half(), PROT_NONE) != 0) {
+      stop(nullptr, format("cannot map the device's memory: %s", std::strerror(errno)));
+    }
+    close(file);
+  }
+
+  char* take(const Region& region) {
+    const size_t size = portion(region);
+    const std::optional<size_t> offset = gaps_for(region).take(size);
+    if (!offset) return nullptr;
+    return region.is_visible_to_host() ? middle() + *offset : middle() - *offset - size;
+  }
+
+  void give_back(const Region& region) {
+    char* start = reinterpret_cast<char*>(region.start);
+    const size_t size = portion(region);
+    if (size >= kLargeAllocation) {
+      char* page = addresses_ + round_up(start - addresses_, kPageBytes);
+      madvise(bytes_at(page), (start + size - page) / kPageBytes * kPageBytes, MADV_REMOVE);
+    }
+    gaps_for(region).give_back(start >= middle() ? start - middle() : middle() - start - size, size);
+  }
+
+  Region extent() const {
+    const size_t below = hidden_.used();
+    return {reinterpret_cast<uintptr_t>(middle() - below), below + visible_.used()};
+  }
+
+  Region visible_extent() const { return {reinterpret_cast<uintptr_t>(middle()), visible_.used()}; }
+
+  char* bytes_at(const void* address) const { return moved(address, addresses_, bytes_); }
+  char* address_of(const char* bytes) const { return moved(bytes, bytes_, addresses_); }
 
  private:
   // There is room for gaps between the allocations.
-  static size_t capacity() { return 2 * total_memory(); }
+  static size_t half() { return 2 * total_memory(); }
 
-  char* start_;
-  std::atomic<size_t> used_ = 0;
-  std::map<char*, size_t> gaps_;
+  // The check for races keeps the host off whole pages.
+  static size_t portion(const Region& region) {
+    const bool takes_pages = region.is_visible_to_host() && settings().checks_races;
+    return round_up(region.size, takes_pages ? kPageBytes : kAllocationAlignment);
+  }
+
+  static char* moved(const void* pointer, const char* from, char* to) {
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(from);
+    return offset < 2 * half() ? to + offset : static_cast<char*>(const_cast<void*>(pointer));
+  }
+
+  char* middle() const { return addresses_ + half(); }
+  Gaps& gaps_for(const Region& region) { return region.is_visible_to_host() ? visible_ : hidden_; }
+
+  char* addresses_;
+  char* bytes_;
+  Gaps hidden_{half()}, visible_{half()};
 };
 
 struct Memory {
@@ -83,8 +141,6 @@ Memory& memory() {
   static Memory& instance = *new Memory;
   return instance;
 }
-
-bool is_allocated(MemoryKind kind) { return kind <= MemoryKind::KernelHeap; }
 
 }  // namespace
 
@@ -107,13 +163,14 @@ void* allocate(size_t size, MemoryKind kind, unsigned flags) {
   if (kind == MemoryKind::KernelHeap && by_kernels > all.limit_of_kernels) return nullptr;
   void* start = nullptr;
   if (!sanitizer::is_present()) {
-    start = all.heap.take(round_up(size, kAllocationAlignment));
+    start = all.heap.take({0, size, kind});
   } else if (posix_memalign(&start, kAllocationAlignment, size) != 0) {
     return nullptr;
   }
   if (!start) return nullptr;
   const auto address = reinterpret_cast<uintptr_t>(start);
   all.regions[address] = {address, size, kind, flags};
+  std::memset(all.heap.bytes_at(start), kFreshByte, std::min(size, kMostFilledBytes));
   all.allocated += size;
   all.allocated_by_kernels = by_kernels;
   return start;
@@ -140,17 +197,16 @@ bool release(const void* start, MemoryKind kind) {
   const std::lock_guard lock(all.mutex);
   const auto found = all.regions.find(reinterpret_cast<uintptr_t>(start));
   if (found == all.regions.end() || found->second.kind != kind) return false;
-  const size_t size = found->second.size;
+  const Region region = found->second;
   all.regions.erase(found);
   all.releases++;
-  if (!is_allocated(kind)) return true;
-  all.allocated -= size;
-  if (kind == MemoryKind::KernelHeap) all.allocated_by_kernels -= size;
-  char* bytes = static_cast<char*>(const_cast<void*>(start));
+  if (kind == MemoryKind::Registered) return true;
+  all.allocated -= region.size;
+  if (kind == MemoryKind::KernelHeap) all.allocated_by_kernels -= region.size;
   if (sanitizer::is_present()) {
-    std::free(bytes);
+    std::free(const_cast<void*>(start));
   } else {
-    all.heap.give_back(bytes, round_up(size, kAllocationAlignment));
+    all.heap.give_back(region);
   }
   return true;
 }
@@ -175,6 +231,9 @@ std::optional<Region> find_region(const void* address) {
 uint64_t release_count() { return memory().releases; }
 
 Region heap_extent() { return memory().heap.extent(); }
+Region visible_extent() { return memory().heap.visible_extent(); }
+char* bytes_at(const void* address) { return memory().heap.bytes_at(address); }
+const void* address_of(const char* bytes) { return memory().heap.address_of(bytes); }
 
 // The device has half of the machine's memory.
 size_t total_memory() {

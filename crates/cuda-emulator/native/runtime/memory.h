@@ -1,4 +1,7 @@
-// The memory that kernels may use. It is the process's own, so this keeps a list of what is what.
+// The memory that kernels may use, and the list of what is what.
+//
+// The heap is mapped twice. Programs get addresses in one view, where the host can reach only pinned
+// and managed memory. Kernels and copies use the other.
 #pragma once
 
 #include <cstddef>
@@ -7,16 +10,19 @@
 
 namespace emulator {
 
+constexpr size_t kPageBytes = 4096;
+
 enum class MemoryKind {
   Device,      // From `cudaMalloc`.
   Managed,     // From `cudaMallocManaged`.
   Pinned,      // From `cudaMallocHost`.
   KernelHeap,  // From `malloc` in a kernel.
   Registered,  // The program's own, after `cudaHostRegister`.
+  // The rest outlives a reset of the device.
+  Pooled,  // From `cudaMallocAsync`.
   Variable,
   ConstantVariable,
   ManagedVariable,
-  Function,
 };
 
 struct Region {
@@ -29,6 +35,11 @@ struct Region {
     const size_t offset = reinterpret_cast<uintptr_t>(address) - start;
     return offset < size && bytes <= size - offset;
   }
+  bool is_of_host() const { return kind == MemoryKind::Pinned || kind == MemoryKind::Registered; }
+  bool is_managed() const {
+    return kind == MemoryKind::Managed || kind == MemoryKind::ManagedVariable;
+  }
+  bool is_visible_to_host() const { return is_of_host() || is_managed(); }
 };
 
 // Address space that takes up memory only where it is used.
@@ -47,7 +58,7 @@ bool add_region(const Region& region);
 // Frees or forgets the region that starts here, if it is of this kind.
 bool release(const void* start, MemoryKind kind);
 
-// Frees and forgets all but the variables and functions.
+// Frees and forgets all that a reset of the device does.
 void release_all();
 
 std::optional<Region> find_region(const void* address);
@@ -55,9 +66,14 @@ std::optional<Region> find_region(const void* address);
 // It changes whenever a region goes away.
 uint64_t release_count();
 
-// The part of the heap that has ever been in use. It is empty under AddressSanitizer, whose own
-// allocator is used instead, since that knows where each allocation was made and freed.
+// The part of the heap that has ever been in use, and what the host can reach of that. Both are empty
+// under AddressSanitizer, whose own allocator knows where each allocation was made and freed.
 Region heap_extent();
+Region visible_extent();
+
+// Where the emulator finds the bytes at an address that the program has, and the reverse.
+char* bytes_at(const void* address);
+const void* address_of(const char* bytes);
 
 size_t total_memory();
 size_t free_memory();

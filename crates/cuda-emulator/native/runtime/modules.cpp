@@ -1,35 +1,41 @@
 #include "modules.h"
 
-#include <cxxabi.h>
+#include <dlfcn.h>
+#include <elf.h>
 
 #include <algorithm>
 #include <cstring>
-#include <map>
-#include <memory>
+#include <list>
 #include <mutex>
 
 #include "device.h"
-#include "memory.h"
+#include "races/shadow.h"
 #include "report.h"
-#include "sanitizer.h"
+#include "settings.h"
+#include "translator.h"
 
 namespace emulator {
 namespace {
 
-struct Variable {
-  const VariableRecord& record;
-  const ModuleRecord& module;
-  // Its first value, without the zeros at the end.
-  std::vector<char> initial;
+constexpr uint32_t kFatbinMagic = 0xba55ed50;
+
+struct FatbinHeader {
+  uint32_t magic;
+  uint16_t version, header_size;
+  uint64_t size;
 };
 
-// Several objects can have the same instance of a template. The first one serves.
+struct Name {
+  Module* module;
+  std::string name;
+};
+
+// Several sources can have the same instance of a template. The first one serves.
 struct Modules {
-  std::mutex mutex;
-  std::multimap<const void*, Kernel> kernels;
-  std::multimap<const void*, Variable> variables;
-  std::vector<SharedPlace> shared;
-  uint32_t shared_end = kStaticSharedOffset;
+  std::recursive_mutex mutex;
+  std::list<Module> storage;
+  std::vector<Module*> present;
+  std::multimap<const void*, Name> kernels, variables;
 };
 
 Modules& modules() {
@@ -37,121 +43,233 @@ Modules& modules() {
   return instance;
 }
 
-MemoryKind memory_kind(VariableKind kind) {
-  switch (kind) {
-    case VariableKind::Constant: return MemoryKind::ConstantVariable;
-    case VariableKind::Managed: return MemoryKind::ManagedVariable;
-    case VariableKind::Function: return MemoryKind::Function;
-    default: return MemoryKind::Variable;
-  }
+template <typename Header>
+Header header_at(const void* start) {
+  Header header;
+  std::memcpy(&header, start, sizeof header);
+  return header;
 }
 
-std::vector<char> initial_value(const VariableRecord& variable) {
-  const char* start = static_cast<const char*>(variable.address);
-  const char* end = start + variable.size;
-  while (end != start && end[-1] == 0) end--;
-  return {start, end};
+bool is_fatbin(const void* start) {
+  return std::strncmp(static_cast<const char*>(start), reinterpret_cast<const char*>(&kFatbinMagic), sizeof kFatbinMagic) == 0;
 }
 
-void place_in_window(Modules& all, const SharedRecord& variable) {
-  if (*variable.offset != 0) return;
-  const uint32_t gap = sanitizer::is_present() ? kSharedGuardBytes : 0;
-  const uint32_t offset = (all.shared_end + gap + variable.alignment - 1) & -variable.alignment;
-  all.shared_end = offset + variable.size;
-  if (all.shared_end + gap > kSharedWindowBytes) {
-    stop(nullptr, "the shared variables of all the program's kernels together exceed 1 GiB");
+// The bits of an address that a variable starts with.
+struct InitialAddress {
+  size_t variable;
+  uint64_t offset, size, shift, target, addend;
+};
+
+void write_initial_value(const Variable& variable) {
+  if (variable.name.empty()) return;
+  char* bytes = bytes_at(variable.address());
+  std::memset(bytes, 0, variable.region.size);
+  variable.initial.copy(bytes, variable.region.size);
+}
+
+Region allocate_for_module(uint64_t size, MemoryKind kind) {
+  const void* start = allocate(std::max<uint64_t>(size, 1), kind);
+  if (!start) stop(nullptr, format("the device has no room for a variable of %lu bytes", size));
+  return {reinterpret_cast<uintptr_t>(start), size, kind};
+}
+
+void read_variables(Module& module, Exchange& answer) {
+  const Region functions = allocate_for_module(answer.number(), MemoryKind::Variable);
+  std::vector<InitialAddress> addresses;
+  module.variables.resize(answer.number());
+  for (Variable& variable : module.variables) {
+    variable.name = answer.text();
+    const uint64_t size = answer.number();
+    const bool is_constant = answer.number() != 0, is_managed = answer.number() != 0;
+    const MemoryKind kind = is_constant ? MemoryKind::ConstantVariable : is_managed ? MemoryKind::ManagedVariable : MemoryKind::Variable;
+    if (!variable.name.empty()) variable.region = allocate_for_module(size, kind);
+    variable.initial = answer.text();
+    for (uint64_t count = answer.number(); count > 0; count--) {
+      addresses.push_back({module.addresses.size(), answer.number(), answer.number(), answer.number(), answer.number(), answer.number()});
+    }
+    module.addresses.push_back(variable.region.start);
   }
-  *variable.offset = offset;
-  all.shared.push_back({variable.name, offset, variable.size});
+  module.addresses.push_back(functions.start);
+  for (const auto [variable, offset, size, shift, target, addend] : addresses) {
+    const uint64_t value = (module.addresses[target] + addend) >> shift;
+    std::memcpy(&module.variables[variable].initial[offset], &value, size);
+  }
+  for (const Variable& variable : module.variables) write_initial_value(variable);
+}
+
+void describe(Kernel& kernel) {
+  Exchange exchange(Question::DescribeKernel);
+  const std::string refusal = exchange.put(kernel.module->number).put(kernel.number).refusal();
+  if (!refusal.empty()) stop(nullptr, format("%s is not emulated, since %s", demangled(kernel.name).c_str(), refusal.c_str()));
+  kernel.cluster_attribute = exchange.text();
+  kernel.most_threads = exchange.number();
+  kernel.static_shared_bytes = exchange.number();
+  kernel.dynamic_shared_offset = exchange.number();
+  kernel.local_bytes = exchange.number();
+  kernel.prints = exchange.number() != 0;
+  kernel.allocates = exchange.number() != 0;
+  kernel.parameters.resize(exchange.number());
+  for (auto& parameter : kernel.parameters) parameter = {exchange.number(), exchange.number()};
+  kernel.shared.resize(exchange.number());
+  for (SharedVariable& variable : kernel.shared) variable = {exchange.text(), exchange.number(), exchange.number()};
+  kernel.is_described = true;
+}
+
+// The name that a handle stands for. Its module is loaded, or else the program stops.
+const Name* look_up(const std::multimap<const void*, Name>& names, const void* handle) {
+  const auto [first, end] = names.equal_range(handle);
+  if (first == end) return nullptr;
+  if (const std::string refusal = load_module(*first->second.module); !refusal.empty())
+    stop(nullptr, format("%s is not emulated, since %s", demangled(first->second.name).c_str(), refusal.c_str()));
+  return &first->second;
 }
 
 }  // namespace
 
-EXPORTED void cubuild_register_module(const ModuleRecord& module) {
-  Modules& all = modules();
-  const std::lock_guard lock(all.mutex);
-  for (uint32_t index = 0; index < module.kernel_count; index++) {
-    const KernelRecord& kernel = module.kernels[index];
-    all.kernels.emplace(std::piecewise_construct, std::tuple(kernel.handle),
-                        std::tie(kernel, module));
+std::string_view image_at(const void* start) {
+  const char* bytes = static_cast<const char*>(start);
+  if (is_fatbin(start)) {
+    const auto header = header_at<FatbinHeader>(start);
+    return {bytes, header.header_size + header.size};
   }
-  for (uint32_t index = 0; index < module.variable_count; index++) {
-    const VariableRecord& variable = module.variables[index];
-    add_region(
-        {reinterpret_cast<uintptr_t>(variable.address), variable.size, memory_kind(variable.kind)});
-    if (variable.handle) {
-      all.variables.emplace(variable.handle, Variable{variable, module, initial_value(variable)});
-    }
-  }
-  for (uint32_t index = 0; index < module.shared_count; index++) {
-    place_in_window(all, module.shared[index]);
-  }
+  // Nothing in a cubin is of use, so its header stands for it.
+  return std::strncmp(bytes, ELFMAG, SELFMAG) == 0 ? std::string_view(bytes, sizeof(Elf64_Ehdr)) : bytes;
 }
 
-EXPORTED void cubuild_unregister_module(const ModuleRecord& module) {
+Module& add_module(std::vector<std::string_view> images) {
+  const std::lock_guard lock(modules().mutex);
+  Module& module = modules().storage.emplace_back();
+  module.images = std::move(images);
+  modules().present.push_back(&module);
+  return module;
+}
+
+void remove_module(Module& module) {
   Modules& all = modules();
   const std::lock_guard lock(all.mutex);
-  const auto is_its = [&](const auto& entry) { return &entry.second.module == &module; };
+  const auto is_its = [&](const auto& entry) { return entry.second.module == &module; };
   std::erase_if(all.kernels, is_its);
   std::erase_if(all.variables, is_its);
-  for (uint32_t index = 0; index < module.variable_count; index++) {
-    release(module.variables[index].address, memory_kind(module.variables[index].kind));
+  std::erase(all.present, &module);
+}
+
+std::string load_module(Module& module) {
+  const std::lock_guard lock(modules().mutex);
+  if (module.is_loaded) return "";
+  Exchange exchange(Question::LoadModule);
+  exchange.put(device().architecture).put(module.images.size());
+  for (const std::string_view image : module.images) exchange.put(image);
+  if (std::string refusal = exchange.refusal(); !refusal.empty()) return refusal;
+  module.number = exchange.number();
+  module.architecture = exchange.number();
+  module.is_specific = exchange.number() != 0;
+  for (uint64_t count = exchange.number(); count > 0; count--) {
+    const uint64_t number = exchange.number();
+    module.kernel_numbers[exchange.text()] = number;
   }
+  read_variables(module, exchange);
+  module.is_loaded = true;
+  for (const auto& [pointer, name] : module.managed_pointers) {
+    if (const Variable* variable = find_variable(module, name)) {
+      *pointer = variable->address();
+      register_variable(module, *pointer, name.c_str());
+    }
+  }
+  return "";
+}
+
+void register_kernel(Module& module, const void* handle, const char* name) {
+  const std::lock_guard lock(modules().mutex);
+  modules().kernels.emplace(handle, Name{&module, name});
+}
+
+void register_variable(Module& module, const void* handle, const char* name) {
+  const std::lock_guard lock(modules().mutex);
+  modules().variables.emplace(handle, Name{&module, name});
 }
 
 Kernel* find_kernel(const void* handle) {
-  Modules& all = modules();
-  const std::lock_guard lock(all.mutex);
-  const auto [first, end] = all.kernels.equal_range(handle);
-  return first == end ? nullptr : &first->second;
+  const std::lock_guard lock(modules().mutex);
+  const Name* name = look_up(modules().kernels, handle);
+  return name ? find_kernel(*name->module, name->name) : nullptr;
 }
 
-const VariableRecord* find_variable(const void* handle) {
-  Modules& all = modules();
-  const std::lock_guard lock(all.mutex);
-  const auto [first, end] = all.variables.equal_range(handle);
-  return first == end ? nullptr : &first->second.record;
+Kernel* find_kernel(Module& module, const std::string& name) {
+  const std::lock_guard lock(modules().mutex);
+  const auto number = module.kernel_numbers.find(name);
+  if (number == module.kernel_numbers.end()) return nullptr;
+  Kernel& kernel = module.kernels[name];
+  if (kernel.is_described) return &kernel;
+  kernel.module = &module;
+  kernel.name = name;
+  kernel.number = number->second;
+  describe(kernel);
+  register_kernel(module, &kernel, name.c_str());
+  return &kernel;
+}
+
+const Variable* find_variable(const void* handle) {
+  const std::lock_guard lock(modules().mutex);
+  const Name* name = look_up(modules().variables, handle);
+  return name ? find_variable(*name->module, name->name) : nullptr;
+}
+
+const Variable* find_variable(Module& module, const std::string& name) {
+  for (const Variable& variable : module.variables) {
+    if (variable.name == name) return &variable;
+  }
+  return nullptr;
+}
+
+std::string name_of_variable(uintptr_t address) {
+  const std::lock_guard lock(modules().mutex);
+  for (const Module* module : modules().present) {
+    for (const Variable& variable : module->variables) {
+      if (variable.region.start == address) return demangled(variable.name);
+    }
+  }
+  return "";
+}
+
+void translate(Kernel& kernel) {
+  const std::lock_guard lock(modules().mutex);
+  if (kernel.code) return;
+  Exchange exchange(Question::TranslateKernel);
+  const std::string refusal = exchange.put(kernel.module->number).put(kernel.number).refusal();
+  void* library = refusal.empty() ? dlopen(exchange.text().c_str(), RTLD_NOW) : nullptr;
+  if (!library) {
+    stop(nullptr, format("the kernel %s cannot be translated: %s", demangled(kernel.name).c_str(), refusal.empty() ? dlerror() : refusal.c_str()));
+  }
+  kernel.code = static_cast<const KernelCode*>(dlsym(library, "cubuild_kernel"));
+  if (!settings().checks_races) return;
+  for (uint32_t index = 0; index < kernel.code->site_count; index++) kernel.code->sites[index].tag = tag_of(kernel.code->sites[index]);
 }
 
 void reset_modules() {
-  Modules& all = modules();
-  const std::lock_guard lock(all.mutex);
-  for (auto& [handle, kernel] : all.kernels)
-    kernel.dynamic_shared_limit = kernel.preferred_carveout = -1;
-  for (const auto& [handle, variable] : all.variables) {
-    // One that is `const` never differs, and cannot be written.
-    if (initial_value(variable.record) == variable.initial) continue;
-    std::memset(variable.record.address, 0, variable.record.size);
-    std::copy(variable.initial.begin(), variable.initial.end(),
-              static_cast<char*>(variable.record.address));
+  const std::lock_guard lock(modules().mutex);
+  for (Module* module : modules().present) {
+    for (auto& [name, kernel] : module->kernels) kernel.dynamic_shared_limit = kernel.preferred_carveout = -1;
+    for (const Variable& variable : module->variables) write_initial_value(variable);
   }
 }
 
-std::vector<SharedPlace> shared_places(size_t first) {
-  Modules& all = modules();
-  const std::lock_guard lock(all.mutex);
-  return {all.shared.begin() + first, all.shared.end()};
+std::vector<Module*> all_modules() {
+  const std::lock_guard lock(modules().mutex);
+  return modules().present;
 }
 
-std::string Kernel::name() const {
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(record.name, nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : record.name;
-}
-
-bool Kernel::runs_on_device() const {
+bool Module::runs_on_device() const {
   const unsigned own = device().architecture;
-  return module.is_specific ? module.architecture == own : module.architecture <= own;
+  return is_specific ? architecture == own : architecture <= own;
 }
 
 unsigned Kernel::thread_limit() const {
-  return record.max_threads == 0 ? kMostThreadsInBlock
-                                 : std::min(record.max_threads, kMostThreadsInBlock);
+  return most_threads == 0 ? kMostThreadsInBlock : std::min(most_threads, kMostThreadsInBlock);
 }
 
 size_t Kernel::most_dynamic_shared() const {
   if (dynamic_shared_limit >= 0) return dynamic_shared_limit;
-  return kDefaultSharedLimit - std::min(kDefaultSharedLimit, record.static_shared_bytes);
+  return kDefaultSharedLimit - std::min<uint64_t>(kDefaultSharedLimit, static_shared_bytes);
 }
 
 }  // namespace emulator

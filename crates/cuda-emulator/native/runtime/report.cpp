@@ -1,9 +1,13 @@
 #include "report.h"
 
+#include <cxxabi.h>
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <link.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <climits>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -12,14 +16,57 @@
 #include <set>
 
 #include "block.h"
+#include "build.h"
+#include "settings.h"
 
 namespace emulator {
 namespace {
+
+std::atomic<bool> has_mistake = false, has_fault = false;
 
 std::string quoted_for_shell(const std::string& word) {
   std::string quoted = "'";
   for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
   return quoted + "'";
+}
+
+bool is_first_at(const char* place) {
+  static std::mutex mutex;
+  static auto& seen = *new std::set<std::string>;
+  const std::lock_guard lock(mutex);
+  return seen.insert(place).second;
+}
+
+// A place with the links in its path resolved, unless that is in a header of a library.
+std::string users_place(const std::string& line) {
+  const size_t colon = line.rfind(':');
+  const long number = colon == std::string::npos ? 0 : std::strtol(&line[colon + 1], nullptr, 10);
+  char path[PATH_MAX], directory[PATH_MAX];
+  if (number == 0 || !realpath(line.substr(0, colon).c_str(), path)) return "";
+  std::string_view shown = path;
+  for (const char* library : kLibraryDirs) {
+    if (shown.starts_with(library)) return "";
+  }
+  if (getcwd(directory, sizeof directory) && shown.starts_with(directory + std::string("/")))
+    shown.remove_prefix(std::strlen(directory) + 1);
+  return format("%s:%ld", std::string(shown).c_str(), number);
+}
+
+// The innermost of the user's lines that the code before `address` comes from.
+std::string line_before(const void* address, const link_map& file) {
+  const std::string path = file.l_name[0] ? file.l_name : format("/proc/%d/exe", getpid());
+  const std::string command =
+      format("LD_PRELOAD= addr2line -i -e %s %#zx 2>/dev/null", quoted_for_shell(path).c_str(),
+             reinterpret_cast<uintptr_t>(address) - 1 - file.l_addr);
+  std::string place;
+  // NOLINTNEXTLINE(bugprone-command-processor): the path is quoted.
+  if (FILE* answer = popen(command.c_str(), "r")) {
+    for (char line[PATH_MAX]; std::fgets(line, sizeof line, answer);) {
+      if (place.empty()) place = users_place(line);
+    }
+    pclose(answer);
+  }
+  return place;
 }
 
 }  // namespace
@@ -32,6 +79,14 @@ std::string format(const char* pattern, ...) {
   va_end(arguments);
   if (length < 0) return pattern;
   std::string result(text, length);
+  std::free(text);
+  return result;
+}
+
+std::string demangled(const std::string& name) {
+  char* text =
+      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr) : nullptr;
+  std::string result = text ? text : name;
   std::free(text);
   return result;
 }
@@ -63,30 +118,37 @@ void fault(cudaError_t error, const char* place, const std::string& message) {
 }
 
 void warn(const char* place, const std::string& message) {
-  static std::mutex mutex;
-  static auto& warned = *new std::set<std::string>;
-  const std::lock_guard lock(mutex);
-  if (warned.insert(place).second) print_report("warning", place, message);
+  if (is_first_at(place)) print_report("warning", place, message);
 }
 
-std::string describe_host_code(const void* address) {
-  Dl_info symbol;
-  link_map* file = nullptr;
-  if (!dladdr1(address, &symbol, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP)) return "";
-  const std::string path = file->l_name[0] ? file->l_name : format("/proc/%d/exe", getpid());
-  const std::string command =
-      format("%s --output-style=GNU --functions=none --relativenames --obj=%s %#zx 2>/dev/null",
-             quoted_for_shell(EMULATOR_SYMBOLIZER).c_str(), quoted_for_shell(path).c_str(),
-             reinterpret_cast<uintptr_t>(address) - 1 - file->l_addr);
-  // The last line is the outermost of the inlined calls.
-  char line[1024] = "??";
-  // NOLINTNEXTLINE(bugprone-command-processor): both paths are quoted.
-  if (FILE* answer = popen(command.c_str(), "r")) {
-    while (std::fgets(line, sizeof line, answer)) continue;
-    pclose(answer);
+void report_mistake(const char* place, const std::string& message) {
+  note_mistake();
+  if (is_first_at(place)) print_report("error", place, message);
+}
+
+void note_mistake() { has_mistake = true; }
+void note_fault() { has_fault = true; }
+bool has_findings() { return has_mistake || (has_fault && !settings().expects_faults); }
+
+HostCalls HostCalls::here() {
+  HostCalls calls;
+  calls.depth = backtrace(calls.returns, kDeepest);
+  return calls;
+}
+
+std::string HostCalls::describe() const {
+  std::string binary;
+  for (int frame = 0; frame < depth; frame++) {
+    Dl_info symbol;
+    link_map* file = nullptr;
+    if (!dladdr1(returns[frame], &symbol, reinterpret_cast<void**>(&file), RTLD_DL_LINKMAP))
+      continue;
+    const std::string_view name = symbol.dli_fname;
+    if (name.ends_with("/libcubuild-emulator.so") || name.ends_with("/libc.so.6")) continue;
+    if (std::string place = line_before(returns[frame], *file); !place.empty()) return place;
+    if (binary.empty()) binary = name;
   }
-  const std::string text(line, std::strcspn(line, "\n"));
-  return text.starts_with("??") || text.ends_with(":0") ? symbol.dli_fname : text;
+  return binary;
 }
 
 }  // namespace emulator

@@ -19,20 +19,6 @@ bool is_same_place(const Instruction& one, const Instruction& other) {
   return one.place == other.place || std::strcmp(one.place, other.place) == 0;
 }
 
-// Where a thread is in the program: the calls that it is in, outermost first, and the instruction.
-// Code lies in the order of its source, so a smaller path is an earlier place.
-std::vector<uintptr_t> path_of(const Thread& thread, const Block& block) {
-  struct Frame {
-    const Frame* caller;
-    uintptr_t return_address;
-  };
-  std::vector<uintptr_t> path = {thread.instruction->order};
-  const Frame* frame = static_cast<const Frame*>(thread.frame)->caller;
-  for (; block.is_on_stack(frame); frame = frame->caller) path.push_back(frame->return_address);
-  std::ranges::reverse(path);
-  return path;
-}
-
 std::string describe_wait(const Thread& thread) {
   const std::string what = thread.wait == Wait::Warp ? format("for the lanes %#010x", thread.mask)
                                                      : format("at barrier %u", thread.mask);
@@ -86,11 +72,10 @@ void Block::try_meeting(unsigned warp, const Thread& waiting) {
   }
 }
 
-uint32_t Block::converge(const Instruction& instruction, const void* frame) {
+uint32_t Block::converge(const Instruction& instruction) {
   Thread& thread = *thread_;
   thread.wait = Wait::Convergence;
   thread.instruction = &instruction;
-  thread.frame = frame;
   while (thread.wait == Wait::Convergence) {
     yield();
     if (thread.wait == Wait::Convergence) try_convergence(thread.warp());
@@ -106,15 +91,15 @@ void Block::try_convergence(unsigned warp) {
     if (lanes[lane].wait == Wait::Convergence) converging |= lanes[lane].lane_bit();
     if (lanes[lane].wait == Wait::None && lanes[lane].repeated_polls < kPollsOfSpinningLane) return;
   }
-  std::vector<uintptr_t> earliest;
+  const std::vector<uint64_t>* earliest = nullptr;
   uint32_t together = 0;
   for (const unsigned lane : SetBits{converging}) {
-    const std::vector<uintptr_t> path = path_of(lanes[lane], *this);
-    if (together == 0 || path < earliest) {
-      earliest = path;
+    const std::vector<uint64_t>& progress = lanes[lane].progress;
+    if (!earliest || progress < *earliest) {
+      earliest = &progress;
       together = 0;
     }
-    if (path == earliest) together |= lanes[lane].lane_bit();
+    if (progress == *earliest) together |= lanes[lane].lane_bit();
   }
   for (const unsigned lane : SetBits{together}) {
     lanes[lane].wait = Wait::None;
@@ -123,6 +108,7 @@ void Block::try_convergence(unsigned warp) {
 }
 
 void Block::arrive_at_barrier(const Instruction& instruction, Operands& operands) {
+  count_turns(1);
   Thread& thread = *thread_;
   thread.wait = Wait::Barrier;
   thread.instruction = &instruction;
@@ -173,6 +159,7 @@ void Block::try_warp_arrival(unsigned warp) {
   }
   barrier.arrived_warps |= uint32_t{1} << warp;
   warps_[warp].at_barrier = 0;
+  if (order() && !is_for_all(barrier)) order()->arrive_with_warp(warp, barrier.knowledge);
   if (counts) {
     barrier.votes += std::popcount(lanes.mask);
     for (const unsigned lane : lanes.numbers())
@@ -186,15 +173,18 @@ void Block::try_warp_arrival(unsigned warp) {
   try_barrier(barrier);
 }
 
+// A barrier for all threads of the block may be written with their number too.
+bool Block::is_for_all(const Barrier& barrier) const {
+  return barrier.expected_warps == 0 || barrier.expected_warps * kWarpSize >= thread_count_;
+}
+
 void Block::try_barrier(Barrier& barrier) {
-  // A barrier for all threads of the block may be written with their number too.
-  const bool is_for_all =
-      barrier.expected_warps == 0 || barrier.expected_warps * kWarpSize >= thread_count_;
   const unsigned arrived = std::popcount(barrier.arrived_warps);
-  if (is_for_all ? (living_warps_ & ~barrier.arrived_warps) != 0 : arrived < barrier.expected_warps)
+  if (is_for_all(barrier) ? (living_warps_ & ~barrier.arrived_warps) != 0 : arrived < barrier.expected_warps)
     return;
   const Barrier done = std::exchange(barrier, {});
   open_barriers_ &= ~(uint32_t{1} << (&barrier - barriers_.data()));
+  if (order() && is_for_all(done)) order()->synchronize_block();
   const uint32_t ready_before = ready_.size();
   if (random_) shuffle_order(*random_);
   for (unsigned place = 0; place < thread_count_; place++) {
@@ -206,6 +196,7 @@ void Block::try_barrier(Barrier& barrier) {
                                 : own.has(Modifier::and_) ? done.true_votes == done.votes
                                                           : done.true_votes != 0;
     }
+    if (done.knowledge) order()->learn(thread.rank, done.knowledge);
     wake(thread);
   }
   if (done.expected_warps == 0 && ready_.size() - ready_before < thread_count_)

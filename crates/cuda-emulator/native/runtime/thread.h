@@ -1,22 +1,15 @@
 // One thread of a kernel, and the warp that it belongs to.
 #pragma once
 
-#include <cuda_runtime_api.h>
-
 #include <array>
 #include <cstdint>
 #include <vector>
 
-#include "../common/instruction.h"
+#include "../common/interface.h"
 #include "device.h"
 #include "fiber.h"
 
 namespace emulator {
-
-struct Operands {
-  uint64_t out[kMostOutputs];
-  uint64_t in[kMostInputs];
-};
 
 // The threads that have met in an operation of a warp.
 struct Lanes;
@@ -25,8 +18,9 @@ struct Lanes;
 using WarpOperation = void (*)(const Instruction&, const Lanes&);
 
 struct PendingCopy {
-  void* target;
-  const void* source;
+  const char* place;
+  char* target;
+  const char* source;
   uint32_t size;
   uint32_t source_size;  // The rest is filled with zeros.
   uint32_t group;
@@ -44,7 +38,7 @@ enum class Wait : uint8_t { None, Warp, Barrier, Convergence };
 struct alignas(64) Thread {
   // It has none until it starts. Threads that never wait all use the same one in turn.
   Fiber* fiber = nullptr;
-  uint3 index;
+  Index index;
   uint16_t rank;  // Its number in the block.
   Wait wait = Wait::None;
   bool carry = false;
@@ -59,7 +53,11 @@ struct alignas(64) Thread {
   uint32_t repeated_polls = 0;
   std::array<Poll, 4> polls = {};
 
-  const void* frame = nullptr;
+  // How far it has come in each function that it is in, if it is to converge.
+  std::vector<uint64_t> progress;
+  // The last shuffle in which it has read an absent lane, and that lane.
+  const char* absent_place = nullptr;
+  unsigned absent_lane = 0;
 
   uint32_t copy_group = 0;
   std::vector<PendingCopy> copies;

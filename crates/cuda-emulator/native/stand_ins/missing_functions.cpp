@@ -1,17 +1,17 @@
-// Every function of CUDA's runtime and driver APIs, as a weak symbol that names itself and stops.
+// Every function of CUDA's runtime, its driver and cuBLAS, as a weak symbol that names itself and stops.
 //
-// So a program links although it mentions what is not emulated. Libraries such as cuBLAS load the
+// So a program links although it mentions what is not emulated. Libraries such as cuFFT load the
 // driver by its name, and find these functions too.
 #include <dlfcn.h>
 #include <execinfo.h>
 
-#include <climits>
-#include <cstdlib>
 #include <string_view>
 
 #include "../runtime/report.h"
+#include "build.h"
+#include "foreign_callers.h"
 
-// The forms for a per-thread default stream are the same functions here.
+// The forms for a per-thread default stream only leave a mark, and then are the same functions.
 asm(R"(
 .macro missing_function name
   .pushsection .rodata
@@ -22,6 +22,8 @@ asm(R"(
   .type \name, @function; .type \name\()_ptsz, @function; .type \name\()_ptds, @function
 \name\()_ptsz:
 \name\()_ptds:
+  mov emulator_is_per_thread_call@gottpoff(%rip), %rax
+  movb $1, %fs:(%rax)
   jmp \name@PLT
 \name:
   lea 1b(%rip), %rdi
@@ -29,9 +31,8 @@ asm(R"(
   .popsection
 .endm
 )"
-#define ERROR(...)
 #define FUNCTION(name) "missing_function " #name "\n"
-#include "toolkit.inc"
+#include "functions.inc"
 );
 
 namespace emulator {
@@ -45,37 +46,40 @@ std::string_view file_name(const Dl_info& code) {
 }
 
 bool is_of_nvidia(std::string_view library) {
+  if (library.starts_with("libcubuild")) return false;
   return library.starts_with("libcu") || library.starts_with("libnv") ||
          library.starts_with("libnpp") || library.starts_with("libnccl");
 }
 
 }  // namespace
 
-extern "C" [[gnu::used]] void emulator_missing_function(const char* name) {
+bool is_nvidias_runtime(const void* code) {
+  Dl_info found;
+  return dladdr(code, &found) && file_name(found).starts_with("libcudart");
+}
+
+extern "C" [[gnu::used]] cudaError_t emulator_missing_function(const char* name) {
+  if (is_nvidias_runtime(__builtin_return_address(0))) return cudaErrorNoDevice;
+  const std::string_view own = name;
+  const char* owner = own.starts_with("cublas") ? "cuBLAS" : own.starts_with("cuda") ? "CUDA's runtime API" : "CUDA's driver API";
+  std::string what = format("%s, of %s,", name, owner);
+  // If one of NVIDIA's libraries has made the call, the user wants to know of that library.
   void* returns[kDeepestCall];
   const int depth = backtrace(returns, kDeepestCall);
-  const bool is_of_runtime = std::string_view(name).starts_with("cuda");
-  std::string what = format("%s, of CUDA's %s API,", name, is_of_runtime ? "runtime" : "driver");
-  const void* caller = __builtin_return_address(0);
-  // If one of NVIDIA's libraries has made the call, the user wants to know of that library.
-  for (int frame = 1; frame + 1 < depth; frame++) {
+  int first_of_user = 0;
+  for (int frame = 1; frame < depth; frame++) {
     Dl_info code;
     if (!dladdr(returns[frame], &code) || !is_of_nvidia(file_name(code))) continue;
     const std::string library(file_name(code));
     what = code.dli_sname ? format("%s, of %s,", code.dli_sname, library.c_str()) : library;
-    caller = returns[frame + 1];
+    first_of_user = frame + 1;
   }
-  stop(describe_host_code(caller).c_str(), what + " is not emulated");
+  HostCalls calls;
+  for (int frame = first_of_user; frame < depth && calls.depth < HostCalls::kDeepest; frame++) calls.returns[calls.depth++] = returns[frame];
+  stop(calls.describe().c_str(), what + " is not emulated");
 }
 
 // Once the stand-in for the driver is loaded, a library that asks for `libcuda.so.1` gets that one.
-[[gnu::constructor]] static void load_driver_stand_in() {
-  Dl_info own;
-  dladdr(reinterpret_cast<void*>(emulator_missing_function), &own);
-  char real[PATH_MAX];
-  if (!realpath(own.dli_fname, real)) return;
-  const std::string path = real;
-  dlopen((path.substr(0, path.rfind('/') + 1) + "libcuda.so.1").c_str(), RTLD_NOW);
-}
+[[gnu::constructor]] static void load_driver_stand_in() { dlopen(kDriverLibrary, RTLD_NOW); }
 
 }  // namespace emulator

@@ -18,6 +18,12 @@ pub(super) fn requested_architectures(
 ) -> ArchSet {
     let request = settings.architectures.as_ref();
     let flags = flags_of(cx, settings).architecture_flags().join(" ");
+    // Under emulation such flags are taken out, and only say what the planner is to choose from.
+    let named =
+        flags_of(cx, settings).architectures().map(|arch| (arch, Emit::Both)).collect::<ArchSet>();
+    if cx.toolchain.emulator.is_some() && request.is_none() && !named.is_empty() {
+        return named;
+    }
     if !flags.is_empty() {
         let effect = request.map_or("choose the architectures", |_| "add architectures");
         draft.graph.notify(NoticeKind::Requested, format!("flags {effect} (from `{flags}`)"));

@@ -59,7 +59,7 @@ pub fn plan_checks(
     toolchain: &Toolchain,
     options: &PlanOptions,
 ) -> Result<PlannedChecks, PlanError> {
-    // nvcc answers for CUDA even under emulation, so that a project is configured as for a GPU.
+    // A project is configured as for a GPU, even under emulation.
     let toolchain = Toolchain { emulator: None, ..toolchain.clone() };
     let mut graph = plan(project, &toolchain, options)?;
     let mut answers = Vec::new();

@@ -78,11 +78,11 @@ impl<'a> Context<'a> {
 
     /// How every run of nvcc starts.
     pub(super) fn nvcc(&self, options: &Options) -> Result<Vec<String>, Error> {
-        let Toolchain { toolkit, host, nvcc_host, .. } = self.toolchain;
+        let Toolchain { toolkit, host, .. } = self.toolchain;
         escape::check_path(&format!("{}/", self.layout.root()))?;
         let mut args = vec![toolkit.nvcc.clone()];
         args.extend_from_slice(&self.options.nvcc_prepend);
-        args.extend(strings(["-ccbin", nvcc_host.as_ref().unwrap_or(&host.cxx)]));
+        args.extend(strings(["-ccbin", &host.cxx]));
         args.extend_from_slice(&toolkit.nvcc_flags);
         args.extend(self.through_nvcc(&host.flags)?);
         self.nvcc_words(&[]).try_for_each(|flag| escape::check_flag(flag))?;

@@ -170,7 +170,7 @@ impl Found {
             // Whether the host compiler will do has been decided already.
             flags.push("-allow-unsupported-compiler".to_owned());
             flags.extend_from_slice(&toolkit.nvcc_flags);
-            let host = toolchain.nvcc_host.as_ref().unwrap_or(&toolchain.host.cxx);
+            let host = &toolchain.host.cxx;
             variables.push(("CMAKE_CUDA_COMPILER", toolkit.nvcc.clone()));
             variables.push(("CMAKE_CUDA_HOST_COMPILER", host.clone()));
         }

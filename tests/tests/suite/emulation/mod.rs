@@ -1,16 +1,15 @@
-//! Kernels on the CPU, with real clang.
+//! Kernels on the CPU.
 
 mod builds;
 mod findings;
 mod results;
 
-use cubuild_tests::{Sandbox, tools};
+use cubuild_tests::Sandbox;
 
 const APP: &str = "[target.app]\nkind = 'executable'\nsources = '*.cu'\n";
 
 /// `project` with a cache that these tests share, so that the emulator is built once.
 pub(crate) fn sharing_the_emulator(project: Sandbox) -> Sandbox {
-    tools::llvm();
     project.with("CUBUILD_CACHE_DIR", format!("{}/emulator-cache", env!("CARGO_TARGET_TMPDIR")))
 }
 

@@ -39,19 +39,25 @@ uint64_t updated_integer(const Instruction& instruction, uint64_t old_word, cons
   return combine_bits(instruction, old, given);
 }
 
-void poll_unless_reduction(const Instruction& instruction, const void* address, uint64_t old) {
-  if (instruction.output_count != 0) Block::running()->poll(instruction.place, address, old, false);
+char* bytes_to_update(const Instruction& instruction, uint64_t address, size_t size) {
+  const bool releases = instruction.has(Modifier::release) || instruction.has(Modifier::acq_rel);
+  return watched(instruction, address, size,
+                 kWrites | kIsStrong | kUpdates | (releases ? kReleases : 0) | (instruction.has(Modifier::cta) ? kIsOfBlock : 0));
+}
+
+void poll_if_awaited(const Instruction& instruction, const void* address, uint64_t old) {
+  if (instruction.has(Modifier::polls)) Block::running()->poll(instruction.place, address, old, false);
 }
 
 }  // namespace
 
 PTX(atomic) {
   const Type type = instruction.types[0];
-  void* address = checked(instruction, operands.in[0], bits_of(type) / 8, true);
+  void* address = bytes_to_update(instruction, operands.in[0], bits_of(type) / 8);
   const uint64_t old = operands.out[0] = update_atomically(address, type, [&](uint64_t word) {
     return updated_integer(instruction, word, operands.in);
   });
-  poll_unless_reduction(instruction, address, old);
+  poll_if_awaited(instruction, address, old);
 }
 
 // The elements of a vector are each atomic by themselves.
@@ -59,7 +65,7 @@ PTX(float_atomic) {
   const Type type = instruction.types[0];
   const unsigned count = instruction.input_count - 1, size = bits_of(type) / 8;
   char* address =
-      static_cast<char*>(checked(instruction, operands.in[0], size_t{count} * size, true));
+      bytes_to_update(instruction, operands.in[0], size_t{count} * size);
   // Sums in single precision flush subnormal numbers, except in shared memory.
   const bool flushes = type == Type::f32 && !Block::running()->is_shared(address);
   const auto add = [&](Type element, uint64_t a, uint64_t b, uint64_t) {
@@ -75,7 +81,7 @@ PTX(float_atomic) {
           return for_each_element(type, in, add);
         });
   }
-  poll_unless_reduction(instruction, address, operands.out[0]);
+  poll_if_awaited(instruction, address, operands.out[0]);
 }
 
 }  // namespace emulator

@@ -25,12 +25,6 @@ std::optional<unsigned> byte_of_mode(const Instruction& instruction, unsigned se
 
 }  // namespace
 
-PTX(logic) { operands.out[0] = combine_bits(instruction, operands.in[0], operands.in[1]); }
-
-PTX(complement) { operands.out[0] = ~operands.in[0]; }
-
-PTX(logical_not) { operands.out[0] = integer(operands.in[0], instruction.types[0]) == 0; }
-
 PTX(truth_table) {
   const auto [a, b, c, table] =
       std::array{operands.in[0], operands.in[1], operands.in[2], operands.in[3]};
@@ -41,29 +35,10 @@ PTX(truth_table) {
   operands.out[0] = result;
 }
 
-PTX(shift_left) {
-  const uint32_t count = word32(operands.in[1]);
-  operands.out[0] = count >= 64 ? 0 : operands.in[0] << count;
-}
-
-PTX(shift_right) {
-  operands.out[0] =
-      integer(operands.in[0], instruction.types[0]) >> std::min(word32(operands.in[1]), 64u);
-}
-
 PTX(funnel_shift) {
   const uint64_t both = operands.in[1] << 32 | word32(operands.in[0]);
   const unsigned count = bit_count(instruction, operands.in[2]);
   operands.out[0] = instruction.has(Modifier::l) ? both << count >> 32 : both >> count;
-}
-
-PTX(count_ones) {
-  operands.out[0] = std::popcount(operands.in[0] & low_mask(bits_of(instruction.types[0])));
-}
-
-PTX(count_leading_zeros) {
-  const unsigned bits = bits_of(instruction.types[0]);
-  operands.out[0] = bits - std::bit_width(operands.in[0] & low_mask(bits));
 }
 
 // In a negative number it looks for the highest zero.
@@ -88,7 +63,11 @@ PTX(find_nth) {
 }
 
 PTX(reverse) {
-  operands.out[0] = __builtin_bitreverse64(operands.in[0]) >> (64 - bits_of(instruction.types[0]));
+  uint64_t word = __builtin_bswap64(operands.in[0]);
+  word = (word & 0x0f0f0f0f0f0f0f0f) << 4 | (word >> 4 & 0x0f0f0f0f0f0f0f0f);
+  word = (word & 0x3333333333333333) << 2 | (word >> 2 & 0x3333333333333333);
+  word = (word & 0x5555555555555555) << 1 | (word >> 1 & 0x5555555555555555);
+  operands.out[0] = word >> (64 - bits_of(instruction.types[0]));
 }
 
 // Beyond the end of a signed number, its sign repeats.

@@ -1,38 +1,27 @@
 // The instructions that ask about the running thread, or end it.
-#include <chrono>
-
 #include "../block.h"
 #include "../memory.h"
+#include "../settings.h"
 #include "define.h"
 
 namespace emulator {
 namespace {
 
 // The device's clock runs at 1 GHz.
-uint64_t nanoseconds() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+uint64_t nanoseconds() { return static_cast<uint64_t>(seconds_now() * 1e9); }
 
 }  // namespace
 
-EXPORTED uint64_t cubuild_special_register(SpecialRegister name) {
+uint64_t cubuild_special_register(SpecialRegister name) {
   using enum SpecialRegister;
   const Block& block = *Block::running();
   const Launch& launch = block.grid().launch();
-  const uint64_t lane_bit = block.thread().lane_bit();
   const auto workspace = reinterpret_cast<uintptr_t>(block.grid().barrier_workspace());
   switch (name) {
-    case laneid: return block.thread().lane();
-    case warpid: return block.thread().warp();
     case nwarpid: return device().warps;
     case smid: return block.rank() % kMultiprocessors;
     case nsmid: return kMultiprocessors;
     case gridid: return block.grid().number();
-    case lanemask_eq: return lane_bit;
-    case lanemask_le: return 2 * lane_bit - 1;
-    case lanemask_lt: return lane_bit - 1;
-    case lanemask_ge: return ~(lane_bit - 1);
-    case lanemask_gt: return ~(2 * lane_bit - 1);
     case clock:
     case clock64:
     case globaltimer:
@@ -51,13 +40,13 @@ EXPORTED uint64_t cubuild_special_register(SpecialRegister name) {
 PTX(is_in_space) {
   const Block& block = *Block::running();
   const auto* address = reinterpret_cast<const void*>(operands.in[0]);
-  const bool is_shared = block.is_shared(address), is_local = block.is_on_stack(address);
+  const bool is_shared = block.is_shared(address);
+  const bool is_local = operands.in[0] - cubuild_context.local_window < kStackBytes;
   if (instruction.has(Modifier::shared) || instruction.has(Modifier::local)) {
     operands.out[0] = instruction.has(Modifier::shared) ? is_shared : is_local;
     return;
   }
-  const std::optional<Region> region =
-      heap_extent().holds(address) ? std::nullopt : find_region(address);
+  const std::optional<Region> region = is_shared || is_local ? std::nullopt : find_region(address);
   const bool is_constant = region && region->kind == MemoryKind::ConstantVariable;
   operands.out[0] =
       instruction.has(Modifier::global) ? !is_shared && !is_local && !is_constant : is_constant;
@@ -71,17 +60,5 @@ PTX(trap) {
 
 // A sleep may be as short as the device likes.
 PTX(sleep) { Block::running()->yield(); }
-
-// With this list, the runtime links only if it has every operation that the plugin may call.
-#define DIRECT(...)
-#define CALLED(operation, ...) PTX(operation);
-#include "../../common/operations.def"
-#undef CALLED
-#define CALLED(operation, ...) cubuild_ptx_##operation,
-[[gnu::used]] constexpr decltype(&cubuild_ptx_exit) kAllOperations[] = {
-#include "../../common/operations.def"
-};
-#undef CALLED
-#undef DIRECT
 
 }  // namespace emulator

@@ -1,4 +1,4 @@
-// What the files in this folder share. Each defines some CALLED operations of `operations.def`.
+// What the files in this folder share. Each defines some of the operations that the translator's table calls.
 #pragma once
 
 #include <algorithm>
@@ -82,6 +82,9 @@ bool compares(const Instruction& instruction, Number left, Number right) {
   if (is(ge, geu, hs)) return left >= right;
   return is(num);
 }
+
+// What these lanes have done so far happens before what any of them does next.
+void order_accesses(const Lanes& lanes);
 
 // Applies the instruction's `and`, `or` or `xor`.
 inline uint64_t combine_bits(const Instruction& instruction, uint64_t left, uint64_t right) {

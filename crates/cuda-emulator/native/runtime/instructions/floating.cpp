@@ -162,8 +162,6 @@ PTX(set_value) {
       });
 }
 
-PTX(select) { operands.out[0] = operands.in[(operands.in[2] & 1) != 0 ? 0 : 1]; }
-
 PTX(select_by_sign) {
   const Type type = instruction.types[1];
   const bool is_first = type == Type::f32 ? input(instruction, operands.in[2], type) >= 0

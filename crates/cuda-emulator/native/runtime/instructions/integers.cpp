@@ -36,13 +36,7 @@ PTX(multiply) {
   const auto product =
       static_cast<unsigned __int128>(integer(operands.in[0], type)) * integer(operands.in[1], type);
   const uint64_t part = instruction.has(Modifier::hi) ? product >> bits_of(type) : product;
-  if (instruction.input_count == 2) {
-    operands.out[0] = part;
-  } else if (instruction.has(Modifier::wide)) {
-    operands.out[0] = part + operands.in[2];
-  } else {
-    operands.out[0] = add_with_carry(instruction, type, part, operands.in[2]);
-  }
+  operands.out[0] = add_with_carry(instruction, type, part, operands.in[2]);
 }
 
 PTX(multiply24) {
@@ -54,25 +48,10 @@ PTX(multiply24) {
       add_with_carry(instruction, type, part, instruction.input_count == 3 ? operands.in[2] : 0);
 }
 
-PTX(divide) {
-  const Wide dividend = integer(operands.in[0], instruction.types[0]);
-  const Wide divisor = integer(operands.in[1], instruction.types[0]);
-  if (divisor == 0) {
-    operands.out[0] = ~uint64_t{0};
-  } else {
-    operands.out[0] = instruction.has(Modifier::div) ? dividend / divisor : dividend % divisor;
-  }
-}
-
 PTX(sum_of_differences) {
   const Type type = instruction.types[0];
   operands.out[0] =
       operands.in[2] + magnitude(integer(operands.in[0], type) - integer(operands.in[1], type));
-}
-
-PTX(change_sign) {
-  const Wide value = integer(operands.in[0], instruction.types[0]);
-  operands.out[0] = instruction.has(Modifier::abs) ? magnitude(value) : -value;
 }
 
 PTX(extreme) {

@@ -139,7 +139,10 @@ uint64_t bit_offset(const Instruction& instruction, const Fragment& fragment, Po
 
 // A fragment is loaded or stored when all lanes have come, and none goes on before that is done.
 void wait_for_whole_warp(const Instruction& instruction, Operands& operands) {
-  Block::running()->meet(instruction, operands, kWholeWarp, require_whole_warp);
+  Block::running()->meet(instruction, operands, kWholeWarp, [](const Instruction& own, const Lanes& lanes) {
+ require_whole_warp(own, lanes);
+ order_accesses(lanes);
+ });
 }
 
 // The place in shared memory of a lane's half of a register, for `ldmatrix` and `stmatrix`. Each
@@ -174,7 +177,8 @@ void move_tiles(const Instruction& instruction, const Lanes& lanes) {
 void check_and_move_tiles(const Instruction& instruction, Operands& operands) {
   Block& block = *Block::running();
   if (block.thread().lane() < 8 * tile_count(instruction)) {
-    checked(instruction, operands.in[0], 8 * sizeof(uint16_t), instruction.output_count == 0);
+    const uint8_t flags = instruction.output_count == 0 ? kWrites : 0;
+    operands.in[0] = reinterpret_cast<uintptr_t>(watched(instruction, operands.in[0], 8 * sizeof(uint16_t), flags));
   }
   block.meet(instruction, operands, kWholeWarp, move_tiles);
 }
@@ -207,7 +211,7 @@ PTX(load_fragment) {
     const uint64_t offset =
         bit_offset(instruction, fragment, fragment.position(lane, element), stride);
     uint64_t word = 0;
-    std::memcpy(&word, checked(instruction, operands.in[0] + offset / 8, size, false), size);
+    std::memcpy(&word, watched(instruction, operands.in[0] + offset / 8, size, 0), size);
     fragment.put(operands.out, element, word >> (offset % 8));
   }
   wait_for_whole_warp(instruction, operands);
@@ -224,7 +228,7 @@ PTX(store_fragment) {
     const uint64_t offset =
         bit_offset(instruction, fragment, fragment.position(lane, element), stride);
     const uint64_t word = fragment.get(operands.in + 1, element);
-    std::memcpy(checked(instruction, operands.in[0] + offset / 8, size, true), &word, size);
+    std::memcpy(watched(instruction, operands.in[0] + offset / 8, size, kWrites), &word, size);
   }
   wait_for_whole_warp(instruction, operands);
 }

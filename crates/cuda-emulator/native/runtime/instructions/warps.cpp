@@ -14,8 +14,17 @@ void give_to_all(const Lanes& lanes, uint64_t result) {
   for (const unsigned lane : lanes.numbers()) lanes[lane].out[0] = result;
 }
 
+// Notes where a lane's undefined value has come from.
+void trace_absence(const Instruction& instruction, const Lanes& lanes, unsigned lane, unsigned giver) {
+  const Thread& other = lanes.first[giver];
+  lanes.first[lane].absent_place = lanes.has(giver) ? other.absent_place : instruction.place;
+  lanes.first[lane].absent_lane = lanes.has(giver) ? other.absent_lane : giver;
+}
+
 // The third input has the mask of a segment's bits, and the bound within the segment.
 void shuffle_lanes(const Instruction& instruction, const Lanes& lanes) {
+  uint32_t defined = 0;
+  for (const unsigned lane : lanes.numbers()) defined |= uint32_t{!lanes[lane].is_undefined} << lane;
   for (const unsigned number : lanes.numbers()) {
     Operands& own = lanes[number];
     const int lane = static_cast<int>(number), operand = own.in[1] & 31,
@@ -26,9 +35,11 @@ void shuffle_lanes(const Instruction& instruction, const Lanes& lanes) {
                        : instruction.has(Modifier::bfly) ? lane ^ operand
                                                          : (lane & segment) | (operand & ~segment);
     const bool is_within = instruction.has(Modifier::up) ? source >= bound : source <= bound;
-    // PTX leaves open what a lane gives that takes no part.
-    own.out[0] = !is_within ? own.in[0] : lanes.has(source) ? lanes[source].in[0] : 0;
+    const unsigned giver = is_within ? source : lane;
+    own.out[0] = lanes.has(giver) ? lanes[giver].in[0] : kFreshByte * 0x01010101;
     own.out[1] = is_within;
+    own.is_undefined = (defined >> giver & 1) == 0;
+    if (own.is_undefined) trace_absence(instruction, lanes, number, giver);
   }
 }
 
@@ -76,16 +87,27 @@ void elect_first(const Instruction& /*instruction*/, const Lanes& lanes) {
 
 }  // namespace
 
+void order_accesses(const Lanes& lanes) {
+  if (BlockOrder* order = Block::running()->order()) order->synchronize_warp(lanes.first->warp(), lanes.mask);
+}
+
+void cubuild_report_undefined(const char* place) {
+  const Thread& thread = Block::running()->thread();
+  report_mistake(thread.absent_place,
+                 format("a shuffle reads lane %u, which takes no part in it, and that undefined value is stored at %s",
+                        thread.absent_lane, place));
+}
+
 PTX(shuffle) { meet_lanes(instruction, operands, shuffle_lanes); }
 PTX(vote) { meet_lanes(instruction, operands, vote_among); }
 PTX(match) { meet_lanes(instruction, operands, match_among); }
 PTX(warp_reduce) { meet_lanes(instruction, operands, reduce_among); }
 PTX(elect) { meet_lanes(instruction, operands, elect_first); }
 PTX(warp_barrier) {
-  meet_lanes(instruction, operands, [](const Instruction&, const Lanes&) {});
+  meet_lanes(instruction, operands, [](const Instruction&, const Lanes& lanes) { order_accesses(lanes); });
 }
 PTX(active_mask) {
-  operands.out[0] = Block::running()->converge(instruction, __builtin_frame_address(0));
+  operands.out[0] = Block::running()->converge(instruction);
 }
 PTX(barrier) { Block::running()->arrive_at_barrier(instruction, operands); }
 

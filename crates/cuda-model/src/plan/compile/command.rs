@@ -1,6 +1,6 @@
 //! The one place where a compile's command is assembled, from a recipe, architectures and files.
 
-use cuda_arch::{ArchSet, Emit, Variant, escape};
+use cuda_arch::{ArchSet, Emit, escape};
 
 use super::recipe::Recipe;
 use super::sources::Source;
@@ -21,10 +21,6 @@ pub(super) enum Mode {
     Object,
     /// A file of device code, for a target of this kind.
     Device(TargetKind),
-    /// The bitcode of an emulated source's kernels.
-    EmulatedDevice,
-    /// The object of an emulated source, which takes in that bitcode.
-    EmulatedHost,
 }
 
 /// One run of a compiler.
@@ -43,8 +39,7 @@ impl CompilerRun<'_> {
         let Self { cx, source, recipe, output, .. } = *self;
         let what = source.description();
         let description = match self.mode {
-            Mode::Object | Mode::EmulatedHost => format!("compile {what} ({name})"),
-            Mode::EmulatedDevice => format!("compile the kernels of {what} ({name})"),
+            Mode::Object => format!("compile {what} ({name})"),
             Mode::Device(_) => format!("compile {what} to {} ({name})", output.file_name()),
         };
         let action =
@@ -63,15 +58,12 @@ impl CompilerRun<'_> {
                 .args
                 .extend(draft.checked(cx.through_nvcc(debug_paths.as_slice())).unwrap_or_default());
         } else {
-            if source.language == Language::Cuda && !self.is_emulated() {
+            if source.language == Language::Cuda {
                 action.args.extend(draft.checked(self.clang_architectures()).unwrap_or_default());
             }
             action.args.extend(debug_paths.clone());
         }
         action.args.extend_from_slice(&recipe.tail);
-        if self.is_emulated() {
-            self.add_half(&mut action);
-        }
         self.add_files(&mut action);
         shorten_compile(cx, &mut action, self.is_nvcc());
         let launcher = match source.language {
@@ -95,14 +87,9 @@ impl CompilerRun<'_> {
         action
     }
 
-    fn is_emulated(&self) -> bool {
-        matches!(self.mode, Mode::EmulatedDevice | Mode::EmulatedHost)
-    }
-
     fn is_nvcc(&self) -> bool {
         self.source.language == Language::Cuda
             && self.cx.toolchain.cuda_compiler == CudaCompiler::Nvcc
-            && !self.is_emulated()
     }
 
     fn nvcc_architectures(&self) -> Vec<String> {
@@ -157,27 +144,6 @@ impl CompilerRun<'_> {
             .then(|| format!("-fdebug-prefix-map={root}=."))
     }
 
-    /// Makes the compile one of the two runs of clang for an emulated source.
-    fn add_half(&self, action: &mut Action) {
-        for (arch, _) in self.architectures.iter() {
-            // clang has no architectures of a family.
-            let arch = if arch.variant() == Variant::Family { arch.generic() } else { arch };
-            action.args.push(format!("--cuda-gpu-arch=sm_{arch}"));
-        }
-        let is_host = self.mode == Mode::EmulatedHost;
-        let bitcode = if is_host { bitcode_of(self.output) } else { self.output.clone() };
-        // Both halves derive the names of static kernels and variables from this.
-        action.args.push(format!("-cuid={}/{bitcode}", self.cx.project.name));
-        if is_host {
-            let file = self.cx.layout.argument(&bitcode);
-            action.args.extend_from_slice(&self.recipe.host_half);
-            action.args.extend(strings(["-Xclang", "-fcuda-include-gpubinary", "-Xclang", &file]));
-            action.inputs.push(bitcode);
-        } else {
-            action.args.extend_from_slice(&self.recipe.device_half);
-        }
-    }
-
     /// Ends the command with its source and its language, its output, and the report of its headers.
     fn add_files(&self, action: &mut Action) {
         let Self { cx, source, output, .. } = *self;
@@ -216,11 +182,6 @@ impl CompilerRun<'_> {
         args.extend(cx.options.nvcc_append.iter().filter(|_| nvcc).cloned());
         action.dependencies = Dependencies::Gcc(depfile);
     }
-}
-
-/// The file in which the kernels of an emulated object wait for its host half.
-pub(super) fn bitcode_of(object: &FilePath) -> FilePath {
-    object.with_suffix(".bc")
 }
 
 /// Whether every compiler takes a file of this name for this language.

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use cuda_arch::ArchSet;
 
-use super::command::{CompilerRun, Mode, bitcode_of};
-use super::emulation::emulated_recipe;
+use super::command::{CompilerRun, Mode};
+use super::emulation::adapt_to_emulator;
 use super::inherited::{inherited_by_language, inherited_by_target};
 use super::pass::{CompilePass, Inherited, Object};
 use super::recipe::Recipe;
@@ -46,12 +46,7 @@ impl<'a> Compiler<'a> {
             self.pass.node.intermediate(&(object_name(source) + self.pass.cx.object_suffix()));
         let architectures =
             source.report.as_ref().map(|report| report.architectures.clone()).unwrap_or_default();
-        let mut mode = Mode::Object;
-        if source.language == Language::Cuda && self.pass.emulator().is_some() {
-            self.add(source, &architectures, Mode::EmulatedDevice, &bitcode_of(&path), draft);
-            mode = Mode::EmulatedHost;
-        }
-        self.add(source, &architectures, mode, &path, draft);
+        self.add(source, &architectures, Mode::Object, &path, draft);
         let flags = self.recipe(source, draft).and_then(|recipe| recipe.device_link.clone());
         Object {
             path,
@@ -83,11 +78,11 @@ impl<'a> Compiler<'a> {
         let mut usage = self.usage_of(&source.settings, language);
         let mut options = source.settings.options();
         options.standard = standard_of(cx, &source.settings, language, &mut usage);
-        let recipe = match (language, cx.toolchain.cuda_compiler, pass.emulator()) {
-            (Language::Cuda, _, Some(emulator)) => {
-                emulated_recipe(pass, emulator, usage, options, draft)
-            }
-            (Language::Cuda, CudaCompiler::Nvcc, _) => {
+        if let Some(emulator) = pass.emulator().filter(|_| language == Language::Cuda) {
+            adapt_to_emulator(pass, emulator, &mut usage, &mut options, draft);
+        }
+        let recipe = match (language, cx.toolchain.cuda_compiler) {
+            (Language::Cuda, CudaCompiler::Nvcc) => {
                 Recipe::for_nvcc(cx, usage, options).map_err(Problem::from)
             }
             _ => Recipe::for_host(cx, &usage, &options, language, self.uses_cuda),

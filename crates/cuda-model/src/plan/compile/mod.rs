@@ -13,7 +13,7 @@ mod standard;
 
 use self::compiler::Compiler;
 use self::device::{device_files, embed};
-use self::emulation::{choice_of_device, warn_of_gpu_libraries};
+use self::emulation::choice_of_device;
 pub use self::hidden_paths::prefix_maps;
 use self::inherited::{exported_by_node, passed_on};
 use self::pass::{CompilePass, Compiled, DeviceReport, Inherited};
@@ -48,7 +48,6 @@ pub(super) fn run(pass: CompilePass<'_>, draft: &mut Draft) -> (Compiled, Device
                 if target.kind.is_linked() && compiled.uses_cuda && !has_kernels {
                     compiled.objects.extend(choice_of_device(pass, draft));
                 }
-                warn_of_gpu_libraries(pass, draft);
             }
         }
     }

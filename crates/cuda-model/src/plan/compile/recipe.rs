@@ -28,9 +28,6 @@ pub(super) struct Recipe {
     pub(super) include_dirs: Arc<[String]>,
     /// What the device link of its objects must be told, if they need one.
     pub(super) device_link: Option<DeviceLinkFlags>,
-    /// The flags that only one of the two compiles of an emulated source has.
-    pub(super) device_half: Vec<String>,
-    pub(super) host_half: Vec<String>,
 }
 
 impl Recipe {
@@ -97,7 +94,6 @@ impl Recipe {
             named_files: read_by_compiler(named, cx.layout),
             include_dirs: preprocessor.all_dirs(),
             device_link: (options.device_code != DeviceCode::Whole).then_some(for_link),
-            ..Self::default()
         })
     }
 

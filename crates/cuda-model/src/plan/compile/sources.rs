@@ -116,7 +116,7 @@ fn report_on(pass: CompilePass<'_>, source: &Source<'_>, draft: &mut Draft) -> S
     }
     if !omitted && pass.emulator().is_some() {
         let device = emulated_device(pass.cx, &pass.node.settings, draft);
-        architectures = [(best_for(device, &architectures), Emit::Ptx)].into_iter().collect();
+        architectures = [(best_for(device, &architectures), Emit::Both)].into_iter().collect();
     }
     let (path, instance) = (source.path.clone(), source.instance.map(Instance::label));
     let report = SourceReport { path, architectures, restricted, omitted, instance };

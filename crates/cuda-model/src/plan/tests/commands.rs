@@ -184,16 +184,14 @@ fn clang_refuses_what_it_cannot_do() {
 }
 
 #[test]
-fn emulation_compiles_each_half_with_clang_and_needs_no_device_link() {
+fn emulation_compiles_one_architecture_with_its_ptx_and_its_lines() {
     let mut emulating = toolchain(false);
-    emulating.host.cxx = "clang++".to_owned();
     emulating.emulator = Some(Emulator {
-        plugin: "/emulator/plugin.so".to_owned(),
         runtime: "/emulator/runtime.so".to_owned(),
-        include_dir: "/emulator/include".to_owned(),
+        device_choice: "/emulator/device_choice.h".to_owned(),
     });
-    let kernels = Target::static_library("k").sources(["k.cu"]).separable(true);
-    let kernels = kernels.cuda_flags(["-DN=2", "--use_fast_math", "-fmad=false", "-Xptxas=-v"]);
+    let kernels = Target::static_library("k").sources(["k.cu"]);
+    let kernels = kernels.cuda_flags(["-DN=2", "-dlto", "-arch=sm_90a"]);
     let app = Target::executable("app").sources(["main.cpp"]).deps(["k"]);
     let graph = plan(&project([kernels, app]), &emulating, &options(false)).unwrap();
     assert_snapshot!("emulation", lines(&graph));

@@ -1,0 +1,147 @@
+//! Changes another build system's commands, so that its programs are built for the emulator.
+
+use std::path::Path;
+
+use cubuild_os::path_text;
+use cuda_arch::nvcc::{Argument, Arguments, Artifact, Handling};
+use cuda_arch::{Arch, DeviceCode};
+use cuda_model::Environment;
+use cuda_model::internal::Emulator;
+use nvcc_phases::Driver;
+
+use crate::reading::{find_toolchain, flags_in_variables};
+use crate::variables::NVCC_FLAG_VARIABLES;
+
+/// The variables that tell launches of the emulator's files, and of the architecture that the user has chosen.
+const RUNTIME_VARIABLE: &str = "CUBUILD_EMULATOR_RUNTIME";
+const DEVICE_CHOICE_VARIABLE: &str = "CUBUILD_EMULATOR_DEVICE_CHOICE";
+const ARCH_VARIABLE: &str = "CUBUILD_EMULATOR_ARCH";
+
+/// A link that names one of these needs the emulator.
+const LIBRARIES: [&str; 4] = ["cudart", "cuda", "cublas", "cublasLt"];
+
+/// With these, a driver of host code links nothing, or nothing that can load a library.
+const WITHOUT_LINK: [&str; 8] = ["-c", "-S", "-E", "-M", "-MM", "-r", "-static", "-fsyntax-only"];
+
+/// `env` as it is for launches that build for `emulator`, and for programs that load the driver by its name.
+pub(crate) fn environment(
+    env: Environment,
+    emulator: &Emulator,
+    arch: Option<Arch>,
+) -> Environment {
+    let others = env.get("LD_LIBRARY_PATH").filter(|list| !list.is_empty());
+    let libraries = Vec::from_iter([&*library_dir(emulator)].into_iter().chain(others)).join(":");
+    let env = env.with("LD_LIBRARY_PATH", libraries).with(RUNTIME_VARIABLE, &emulator.runtime);
+    let env = env.with(DEVICE_CHOICE_VARIABLE, &emulator.device_choice).without(ARCH_VARIABLE);
+    arch.into_iter().fold(env, |env, arch| env.with(ARCH_VARIABLE, arch.to_string()))
+}
+
+/// Whether the launches in `env` build for the emulator.
+pub(crate) fn is_on(env: &Environment) -> bool {
+    env.get(RUNTIME_VARIABLE).is_some()
+}
+
+/// The command that is to run in place of `args`, and its variables, if that is another.
+pub fn for_emulator(
+    args: &[String],
+    dir: &Path,
+    env: &Environment,
+) -> Option<(Vec<String>, Environment)> {
+    let emulator = Emulator {
+        runtime: env.get(RUNTIME_VARIABLE)?.to_owned(),
+        device_choice: env.get(DEVICE_CHOICE_VARIABLE)?.to_owned(),
+    };
+    let (program, rest) = args.split_first()?;
+    let mut read = |file: &str| std::fs::read_to_string(dir.join(file)).ok();
+    if Driver::of(program)? != Driver::Nvcc {
+        let flags = links_to_cuda(rest, &mut read).then(|| linker_flags(&emulator))?;
+        return Some(([&[program.clone(), format!("-Wl,{flags}")], rest].concat(), env.clone()));
+    }
+    let [prepend, append] = flags_in_variables(Driver::Nvcc, env).ok()?;
+    let all = Arguments::exact(&[&prepend, rest, &append].concat(), &mut read).ok()?;
+    // A command without files only asks nvcc something.
+    all.iter().find(|argument| argument.is_file())?;
+    let chosen = env.get(ARCH_VARIABLE).and_then(|arch| arch.parse().ok());
+    let arch = chosen
+        .or_else(|| oldest_supported(&all, args, dir, env))
+        .unwrap_or(Emulator::DEFAULT_DEVICE);
+    let words = [program.clone()].into_iter().chain(nvcc_words(&all, arch, &emulator));
+    Some((words.collect(), NVCC_FLAG_VARIABLES.into_iter().fold(env.clone(), Environment::without)))
+}
+
+/// A project may name architectures that the toolkit has dropped, or that only a GPU could tell.
+fn oldest_supported(
+    all: &Arguments,
+    args: &[String],
+    dir: &Path,
+    env: &Environment,
+) -> Option<Arch> {
+    all.architectures().next()?;
+    let support = find_toolchain(args, dir, env).ok()?.toolchain.toolkit.support;
+    all.architectures().filter(|arch| support.check([*arch]).is_ok()).min()
+}
+
+fn nvcc_words(all: &Arguments, arch: Arch, emulator: &Emulator) -> Vec<String> {
+    let makes =
+        |artifact| all.iter().any(|argument| argument.handling() == Handling::Makes(artifact));
+    let code = match () {
+        () if makes(Artifact::Cubin) => format!("sm_{arch}"),
+        () if makes(Artifact::Ptx) || all.has("-optix-ir") => format!("compute_{arch}"),
+        () => format!("[sm_{arch},compute_{arch}]"),
+    };
+    let mut words = vec![format!("-gencode=arch=compute_{arch},code={code}")];
+    words.extend([
+        format!("-D{}", Emulator::define(arch.generic())),
+        "-include".to_owned(),
+        emulator.device_choice.clone(),
+    ]);
+    words.extend((!all.has("-G") && !all.has("-lineinfo")).then(|| "-lineinfo".to_owned()));
+    words.extend(
+        (!all.has("-G") && !all.has("-g")).then(|| format!("-Xcompiler={}", Emulator::HOST_LINES)),
+    );
+    // Code for link-time optimisation has no PTX.
+    let lacks_rdc = all.device_code() == DeviceCode::Lto && !all.has("-rdc") && !all.has("-dc");
+    words.extend(lacks_rdc.then(|| "-rdc=true".to_owned()));
+    let stops_early = |argument: &Argument| {
+        matches!(argument.handling(), Handling::Makes(_))
+            && !["-link", "-run"].contains(&argument.name())
+    };
+    if !all.iter().any(stops_early) && !all.has("-dlink") && !all.has("-lib") {
+        words.push(format!("-Xlinker={}", linker_flags(emulator)));
+    }
+    let kept =
+        all.iter().filter(|argument| !argument.chooses_architectures() && !argument.asks_for_lto());
+    words.extend(kept.flat_map(|argument| argument.spelled.clone()));
+    words
+}
+
+/// The runtime comes before all else, so that no function of NVIDIA's own is taken. The stand-in for the
+/// driver lies beside it.
+fn linker_flags(emulator: &Emulator) -> String {
+    format!(
+        "--push-state,--no-as-needed,{},--pop-state,-rpath,{}",
+        emulator.runtime,
+        library_dir(emulator)
+    )
+}
+
+fn library_dir(emulator: &Emulator) -> String {
+    Path::new(&emulator.runtime).parent().map(path_text).unwrap_or_default()
+}
+
+fn links_to_cuda(args: &[String], read: &mut dyn FnMut(&str) -> Option<String>) -> bool {
+    let in_files = Vec::from_iter(args.iter().filter_map(|arg| read(arg.strip_prefix('@')?)));
+    let words = || {
+        args.iter()
+            .map(String::as_str)
+            .chain(in_files.iter().flat_map(|text| text.split_whitespace()))
+    };
+    let is_of_cuda = |word: &str| {
+        let file = word.trim_matches(['"', '\'']).rsplit(['/', ':']).next().unwrap_or_default();
+        let name = file.strip_prefix("-l").or(file.strip_prefix("lib")).unwrap_or(file);
+        LIBRARIES.contains(&name.split('.').next().unwrap_or_default().trim_end_matches("_static"))
+            && (name.len() < file.len() || !word.contains(['/', '.']))
+    };
+    !words().any(|word| WITHOUT_LINK.contains(&word))
+        && words().flat_map(|word| word.split(',')).any(is_of_cuda)
+}
