@@ -96,9 +96,7 @@ fn nvcc_words(all: &Arguments, arch: Arch, emulator: &Emulator) -> Vec<String> {
         emulator.device_choice.clone(),
     ]);
     words.extend((!all.has("-G") && !all.has("-lineinfo")).then(|| "-lineinfo".to_owned()));
-    words.extend(
-        (!all.has("-G") && !all.has("-g")).then(|| format!("-Xcompiler={}", Emulator::HOST_LINES)),
-    );
+    words.extend(Emulator::host_flags(all.has("-g")).map(|flag| format!("-Xcompiler={flag}")));
     // Code for link-time optimisation has no PTX.
     let lacks_rdc = all.device_code() == DeviceCode::Lto && !all.has("-rdc") && !all.has("-dc");
     words.extend(lacks_rdc.then(|| "-rdc=true".to_owned()));

@@ -52,8 +52,12 @@ impl Emulator {
     /// The architecture of its device unless one is asked for. Later ones add what it mostly lacks.
     pub const DEFAULT_DEVICE: Arch = Arch::new(80);
 
-    /// The flag with which reports can name the lines of host code.
-    pub const HOST_LINES: &str = "-g1";
+    /// The flags with which reports can name the lines of host code.
+    pub fn host_flags(has_debug_information: bool) -> impl Iterator<Item = String> {
+        // `addr2line` names the wrong file for some lines of DWARF 5.
+        let lines = (!has_debug_information).then_some("-g1");
+        ["-fno-optimize-sibling-calls", "-gdwarf-4"].into_iter().chain(lines).map(str::to_owned)
+    }
 
     /// The macro that tells sources of the device.
     pub fn define(device: Arch) -> String {

@@ -22,6 +22,8 @@ void run_topic();
 #define NEAR_AS(name, tolerance, ...) \
   (sheet.wants(name) ? sheet.put(name, (__VA_ARGS__), tolerance) : void())
 #define CHECK(...) check(#__VA_ARGS__, (__VA_ARGS__))
+/// Lists what a call returns and what it leaves as the last error, which this clears.
+#define CALL(...) check_call(#__VA_ARGS__, (__VA_ARGS__))
 
 /// Stops the program if a call fails that only prepares a case.
 #define MUST(...) must(#__VA_ARGS__, (__VA_ARGS__))
@@ -251,6 +253,11 @@ void check(const std::string& name, const std::string& text);
 inline void check(const std::string& name, const char* text) { check(name, std::string(text)); }
 inline void check(const std::string& name, cudaError_t code) {
   check(name, cudaGetErrorName(code));
+}
+
+inline void check_call(const char* call, cudaError_t returned) {
+  check(call, std::string(cudaGetErrorName(returned)) + ", last error " +
+                  cudaGetErrorName(cudaGetLastError()));
 }
 
 template <class T>

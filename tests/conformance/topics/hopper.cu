@@ -101,6 +101,41 @@ __global__ void phases(Sheet sheet) {
   }
 }
 
+/// Rows go from global to shared memory, and back to the other half of the array.
+__global__ void bulk_copies(Sheet sheet, unsigned* rows) {
+  __shared__ __align__(16) unsigned tile[64];
+  __shared__ u64 barrier;
+  const unsigned address = __cvta_generic_to_shared(&barrier),
+                 target = __cvta_generic_to_shared(tile);
+  rows[threadIdx.x] = 3 * threadIdx.x;
+  if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(address));
+  asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async;" ::: "memory");
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    asm volatile(
+        "mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%0], 64;"
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], 256, [%0];"
+        "mbarrier.arrive.expect_tx.release.cta.shared::cta.b64 _, [%0], 192;" ::"r"(address),
+        "r"(target), "l"(rows)
+        : "memory");
+  }
+  asm volatile(
+      "{.reg .pred p; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], 0; @!p bra "
+      "AGAIN;}" ::"r"(address)
+      : "memory");
+  CASE(tile[63 - threadIdx.x]);
+  if (threadIdx.x == 0) {
+    asm volatile(
+        "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 256;"
+        "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; fence.proxy.async;" ::"l"(rows +
+                                                                                           64),
+        "r"(target)
+        : "memory");
+  }
+  __syncthreads();
+  CASE(rows[64 + threadIdx.x]);
+}
+
 void run_topic() {
   const Rows halves =
       pairs_of<unsigned>({0x80000000, 0x3c00bc00, 0x00018001, 0x7bff3c01, 0x7c007fff, 0x7f7fff80}, 28);
@@ -111,4 +146,7 @@ void run_topic() {
   run("vector atomics", vector_atomics, random_rows<float>(32));
   run("warp", warp, random_rows(32));
   run("phases", phases, random_rows(64));
+  unsigned* rows = nullptr;
+  MUST(cudaMalloc(&rows, 512));
+  run("bulk copies", bulk_copies, random_rows(64), rows);
 }

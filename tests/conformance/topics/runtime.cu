@@ -1,17 +1,11 @@
 // The runtime API: the results and error codes that are the same on every GPU.
+#include <cstdio>
 #include <cstdlib>
 
 #include "harness.cuh"
 
-/// Lists what a call returns and what it leaves as the last error, which this clears.
-#define CALL(...) check_call(#__VA_ARGS__, (__VA_ARGS__))
 /// Lists the last error after a launch, and then the result of waiting for it.
 #define LAUNCH(...) ((__VA_ARGS__), check_launch(#__VA_ARGS__))
-
-void check_call(const char* call, cudaError_t returned) {
-  check(call, std::string(cudaGetErrorName(returned)) + ", last error " +
-                  cudaGetErrorName(cudaGetLastError()));
-}
 
 void check_launch(const char* launch) {
   const std::string launched = cudaGetErrorName(cudaGetLastError());
@@ -484,10 +478,33 @@ void launches() {
   CALL(cudaLaunchCooperativeKernel(nothing, 1 << 20, 1024, nullptr));
 }
 
+__global__ void allocate_and_print(void** kept) {
+  *kept = malloc(16);
+  printf("%s", "");
+}
+
+void late_limits() {
+  void** kept = nullptr;
+  cudaMemPool_t pool;
+  MUST(cudaMalloc(&kept, 64));
+  CALL(cudaMemset2D(kept, 0, 1, 64, 1));
+  CALL(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 16 << 20));
+  LAUNCH(allocate_and_print<<<1, 1>>>(kept));
+  CALL(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 32 << 20));
+  CALL(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 4 << 20));
+  MUST(cudaDeviceGetDefaultMemPool(&pool, 0));
+  CALL(cudaMemPoolDestroy(pool));
+}
+
 void reset() {
-  void* address = nullptr;
+  void *address = nullptr, *pooled = nullptr;
+  size_t limit = 0;
+  MUST(cudaMallocAsync(&pooled, 4, 0));
   MUST(cudaMemcpyToSymbol(variable, counting(8).data(), 8));
   CALL(cudaDeviceReset());
+  CALL(cudaFree(pooled));
+  MUST(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize));
+  CHECK(limit);
   CALL(cudaGetSymbolAddress(&address, variable));
   CHECK(bytes_at(address, 8));
 }
@@ -521,6 +538,7 @@ void run_topic() {
   run("error texts", error_texts);
   run("functions", functions);
   run("launches", launches);
+  run("late limits", late_limits);
   run("reset", reset);
   run("failed assertion", failed_assertion);
 }

@@ -25,7 +25,8 @@ constexpr size_t kPitchAlignment = 512;
 cudaError_t allocate_into(void** pointer, size_t size, MemoryKind kind, unsigned flags = 0) {
   return with_device([&] {
     if (!pointer) return cudaErrorInvalidValue;
-    if (const cudaError_t error = kind == MemoryKind::Pooled ? cudaSuccess : check_not_capturing()) return error;
+    if (const cudaError_t error = kind == MemoryKind::Pooled ? cudaSuccess : check_not_capturing())
+      return error;
     *pointer = size == 0 ? nullptr : allocate(size, kind, flags);
     return require(size == 0 || *pointer, cudaErrorMemoryAllocation);
   });
@@ -35,9 +36,12 @@ bool is_host_memory(const std::optional<Region>& region) { return region && regi
 bool is_managed(const std::optional<Region>& region) { return region && region->is_managed(); }
 
 // Memory is freed when all work that may use it is done. `kinds` are those that the call is for.
-cudaError_t wait_and_release(const void* start, std::initializer_list<MemoryKind> kinds, cudaError_t otherwise = cudaErrorInvalidValue) {
+cudaError_t wait_and_release(const void* start, std::initializer_list<MemoryKind> kinds,
+                             cudaError_t otherwise = cudaErrorInvalidValue) {
   if (const cudaError_t error = cudaDeviceSynchronize()) return error;
-  return remember(require(std::ranges::any_of(kinds, [&](MemoryKind kind) { return release(start, kind); }), otherwise));
+  return remember(
+      require(std::ranges::any_of(kinds, [&](MemoryKind kind) { return release(start, kind); }),
+              otherwise));
 }
 
 cudaMemPool_t default_pool() {
@@ -236,7 +240,8 @@ EXPORTED cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolPro
 }
 
 EXPORTED cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
-  return with_device([&] { return pool == default_pool() ? cudaErrorInvalidValue : Pools::all().destroy(pool); });
+  return with_device(
+      [&] { return pool == default_pool() ? cudaErrorInvalidValue : Pools::all().destroy(pool); });
 }
 
 EXPORTED cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t) {

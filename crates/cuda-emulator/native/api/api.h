@@ -26,7 +26,9 @@ class Body {
  public:
   template <typename Lambda>
   Body(const Lambda& lambda)
-      : lambda_(&lambda), call_([](const void* own) -> cudaError_t { return (*static_cast<const Lambda*>(own))(); }) {}
+      : lambda_(&lambda),
+        call_([](const void* own) -> cudaError_t { return (*static_cast<const Lambda*>(own))(); }) {
+  }
 
   cudaError_t operator()() const { return call_(lambda_); }
 
@@ -62,9 +64,20 @@ inline cudaError_t check_ordinal(int device) {
   return require(device == 0, cudaErrorInvalidDevice);
 }
 
+class HandleSet {
+ public:
+  void insert(const void* handle);
+  bool has(const void* handle);
+  bool erase(const void* handle);
+
+ private:
+  std::mutex mutex_;
+  std::set<const void*> handles_;
+};
+
 // The objects of one kind that a program has made, so that a stale handle is an error.
 template <typename Object>
-class Handles {
+class Handles : public HandleSet {
  public:
   static Handles& all() {
     static Handles& instance = *new Handles;
@@ -73,26 +86,15 @@ class Handles {
 
   cudaError_t create(Object** handle, const Object& object) {
     if (!handle) return cudaErrorInvalidValue;
-    const std::lock_guard lock(mutex_);
-    objects_.insert(*handle = new Object(object));
+    insert(*handle = new Object(object));
     return cudaSuccess;
-  }
-
-  bool has(Object* handle) {
-    const std::lock_guard lock(mutex_);
-    return objects_.contains(handle);
   }
 
   cudaError_t destroy(Object* handle) {
-    const std::lock_guard lock(mutex_);
-    if (objects_.erase(handle) == 0) return cudaErrorInvalidResourceHandle;
+    if (!erase(handle)) return cudaErrorInvalidResourceHandle;
     delete handle;
     return cudaSuccess;
   }
-
- private:
-  std::mutex mutex_;
-  std::set<Object*> objects_;
 };
 
 }  // namespace emulator

@@ -52,7 +52,8 @@ void for_each_row(cudaExtent extent, Body body) {
 
 enum class Call { Synchronous, Asynchronous };
 
-Work work_of_copy(const Box& to, const Box& from, cudaExtent extent, std::shared_ptr<std::vector<char>> staged = nullptr) {
+Work work_of_copy(const Box& to, const Box& from, cudaExtent extent,
+                  std::shared_ptr<std::vector<char>> staged = nullptr) {
   return [=, staged = std::move(staged)] {
     const WatchedWork watched("a copy");
     for_each_row(extent, [&](size_t y, size_t z) {
@@ -66,41 +67,55 @@ Work work_of_copy(const Box& to, const Box& from, cudaExtent extent, std::shared
 
 // A call waits no more than CUDA's documentation says. A little pageable data is taken at once, and
 // reaches the device later.
-cudaError_t submit_copy(const Box& to, const Box& from, cudaExtent extent, cudaStream_t stream, Call call) {
+cudaError_t submit_copy(const Box& to, const Box& from, cudaExtent extent, cudaStream_t stream,
+                        Call call) {
   const std::optional<Region> target = find_region(to.start), source = find_region(from.start);
-  const auto is_on_device = [](const std::optional<Region>& region) { return region && !region->is_visible_to_host(); };
+  const auto is_on_device = [](const std::optional<Region>& region) {
+    return region && !region->is_visible_to_host();
+  };
   const size_t size = extent.width * extent.height * extent.depth;
   if (!source && is_on_device(target) && size <= kMostStagedBytes && !is_capturing(stream)) {
-    if (const cudaError_t error = call == Call::Synchronous ? synchronize(stream) : cudaSuccess) return error;
+    if (const cudaError_t error = call == Call::Synchronous ? synchronize(stream) : cudaSuccess)
+      return error;
     const auto staged = std::make_shared<std::vector<char>>(size);
     const Box stage(staged->data(), extent.width, extent.height);
-    for_each_row(extent, [&](size_t y, size_t z) { std::memcpy(stage.row(y, z), from.row(y, z), extent.width); });
+    for_each_row(extent, [&](size_t y, size_t z) {
+      std::memcpy(stage.row(y, z), from.row(y, z), extent.width);
+    });
     return submit(stream, work_of_copy(to, stage, extent, staged));
   }
   if (const cudaError_t error = submit(stream, work_of_copy(to, from, extent))) return error;
-  const bool waits = call == Call::Synchronous ? !is_on_device(target) || !is_on_device(source)
-                                               : !target || !source || (target->is_of_host() && source->is_of_host());
+  const bool waits = call == Call::Synchronous
+                         ? !is_on_device(target) || !is_on_device(source)
+                         : !target || !source || (target->is_of_host() && source->is_of_host());
   return waits && !is_capturing(stream) ? synchronize(stream) : cudaSuccess;
 }
 
-cudaError_t copy_box(const Box& to, const Box& from, cudaExtent extent, cudaMemcpyKind kind, cudaStream_t stream, Call call) {
+cudaError_t copy_box(const Box& to, const Box& from, cudaExtent extent, cudaMemcpyKind kind,
+                     cudaStream_t stream, Call call) {
   return in_stream(stream, [&] {
     if (static_cast<unsigned>(kind) > cudaMemcpyDefault) return cudaErrorInvalidMemcpyDirection;
     if (is_empty(extent)) return cudaSuccess;
     const bool is_within = kind == cudaMemcpyDeviceToDevice;
-    if (const cudaError_t error = check_box(to, extent, is_within || kind == cudaMemcpyHostToDevice)) return error;
-    if (const cudaError_t error = check_box(from, extent, is_within || kind == cudaMemcpyDeviceToHost)) return error;
+    if (const cudaError_t error =
+            check_box(to, extent, is_within || kind == cudaMemcpyHostToDevice))
+      return error;
+    if (const cudaError_t error =
+            check_box(from, extent, is_within || kind == cudaMemcpyDeviceToHost))
+      return error;
     return submit_copy(to, from, extent, stream, call);
   });
 }
 
-cudaError_t copy_bytes(void* to, const void* from, size_t size, cudaMemcpyKind kind, cudaStream_t stream, Call call) {
+cudaError_t copy_bytes(void* to, const void* from, size_t size, cudaMemcpyKind kind,
+                       cudaStream_t stream, Call call) {
   return copy_box({to, size, 1}, {from, size, 1}, {size, 1, 1}, kind, stream, call);
 }
 
 cudaError_t copy_in_3d(const cudaMemcpy3DParms* copy, cudaStream_t stream, Call call) {
   if (!copy || copy->srcArray || copy->dstArray) return remember(cudaErrorInvalidValue);
-  return copy_box({copy->dstPtr, copy->dstPos}, {copy->srcPtr, copy->srcPos}, copy->extent, copy->kind, stream, call);
+  return copy_box({copy->dstPtr, copy->dstPos}, {copy->srcPtr, copy->srcPos}, copy->extent,
+                  copy->kind, stream, call);
 }
 
 cudaError_t fill_box(Box box, Pattern pattern, cudaExtent extent, cudaStream_t stream, Call call) {
@@ -114,7 +129,8 @@ cudaError_t fill_box(Box box, Pattern pattern, cudaExtent extent, cudaStream_t s
         watched.write(box.row(y, z), extent.width);
         char* row = bytes_at(box.row(y, z));
         std::memcpy(row, &pattern.value, pattern.size);
-        for (size_t done = pattern.size; done < extent.width; done *= 2) std::memcpy(row + done, row, std::min(done, extent.width - done));
+        for (size_t done = pattern.size; done < extent.width; done *= 2)
+          std::memcpy(row + done, row, std::min(done, extent.width - done));
       });
       return cudaSuccess;
     });
@@ -132,7 +148,8 @@ cudaError_t with_symbol(const void* symbol, size_t size, size_t offset, cudaMemc
   return with_device([&] {
     const Variable* variable = find_variable(symbol);
     if (!variable) return cudaErrorInvalidSymbol;
-    if (offset > variable->region.size || size > variable->region.size - offset) return cudaErrorInvalidValue;
+    if (offset > variable->region.size || size > variable->region.size - offset)
+      return cudaErrorInvalidValue;
     if (kind != own_kind && kind != cudaMemcpyDeviceToDevice && kind != cudaMemcpyDefault) {
       return cudaErrorInvalidMemcpyDirection;
     }
@@ -142,25 +159,33 @@ cudaError_t with_symbol(const void* symbol, size_t size, size_t offset, cudaMemc
 
 }  // namespace
 
-cudaError_t fill_with_words(void* start, Pattern pattern, size_t count, cudaStream_t stream, bool is_asynchronous) {
+cudaError_t fill_with_words(void* start, Pattern pattern, size_t count, cudaStream_t stream,
+                            bool is_asynchronous) {
   const size_t size = count * pattern.size;
-  return fill_box({start, size, 1}, pattern, {size, 1, 1}, stream, is_asynchronous ? Call::Asynchronous : Call::Synchronous);
+  return fill_box({start, size, 1}, pattern, {size, 1, 1}, stream,
+                  is_asynchronous ? Call::Asynchronous : Call::Synchronous);
 }
 
 EXPORTED cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
   return copy_bytes(to, from, size, kind, nullptr, Call::Synchronous);
 }
 
-EXPORTED cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind, cudaStream_t stream) {
+EXPORTED cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind,
+                                     cudaStream_t stream) {
   return copy_bytes(to, from, size, kind, stream, Call::Asynchronous);
 }
 
-EXPORTED cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height, cudaMemcpyKind kind) {
-  return copy_box({to, to_pitch, height}, {from, from_pitch, height}, {width, height, 1}, kind, nullptr, Call::Synchronous);
+EXPORTED cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                                  size_t width, size_t height, cudaMemcpyKind kind) {
+  return copy_box({to, to_pitch, height}, {from, from_pitch, height}, {width, height, 1}, kind,
+                  nullptr, Call::Synchronous);
 }
 
-EXPORTED cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height, cudaMemcpyKind kind, cudaStream_t stream) {
-  return copy_box({to, to_pitch, height}, {from, from_pitch, height}, {width, height, 1}, kind, stream, Call::Asynchronous);
+EXPORTED cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from,
+                                       size_t from_pitch, size_t width, size_t height,
+                                       cudaMemcpyKind kind, cudaStream_t stream) {
+  return copy_box({to, to_pitch, height}, {from, from_pitch, height}, {width, height, 1}, kind,
+                  stream, Call::Asynchronous);
 }
 
 EXPORTED cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* copy) {
@@ -171,30 +196,46 @@ EXPORTED cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* copy, cudaStream
   return copy_in_3d(copy, stream, Call::Asynchronous);
 }
 
-EXPORTED cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device, size_t size) {
+EXPORTED cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device,
+                                    size_t size) {
   if (to_device != 0 || from_device != 0) return remember(cudaErrorInvalidDevice);
- return copy_bytes(to, from, size, cudaMemcpyDeviceToDevice, nullptr, Call::Synchronous);
+  return copy_bytes(to, from, size, cudaMemcpyDeviceToDevice, nullptr, Call::Synchronous);
 }
 
-EXPORTED cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device, size_t size, cudaStream_t stream) {
+EXPORTED cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
+                                         size_t size, cudaStream_t stream) {
   if (to_device != 0 || from_device != 0) return remember(cudaErrorInvalidDevice);
- return copy_bytes(to, from, size, cudaMemcpyDeviceToDevice, stream, Call::Asynchronous);
+  return copy_bytes(to, from, size, cudaMemcpyDeviceToDevice, stream, Call::Asynchronous);
 }
 
-EXPORTED cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t size, size_t offset, cudaMemcpyKind kind) {
-  return with_symbol(symbol, size, offset, kind, cudaMemcpyHostToDevice, [&](char* to) { return copy_bytes(to, from, size, kind, nullptr, Call::Synchronous); });
+EXPORTED cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t size,
+                                        size_t offset, cudaMemcpyKind kind) {
+  return with_symbol(symbol, size, offset, kind, cudaMemcpyHostToDevice, [&](char* to) {
+    return copy_bytes(to, from, size, kind, nullptr, Call::Synchronous);
+  });
 }
 
-EXPORTED cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size, size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
-  return with_symbol(symbol, size, offset, kind, cudaMemcpyHostToDevice, [&](char* to) { return copy_bytes(to, from, size, kind, stream, Call::Asynchronous); });
+EXPORTED cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size,
+                                             size_t offset, cudaMemcpyKind kind,
+                                             cudaStream_t stream) {
+  return with_symbol(symbol, size, offset, kind, cudaMemcpyHostToDevice, [&](char* to) {
+    return copy_bytes(to, from, size, kind, stream, Call::Asynchronous);
+  });
 }
 
-EXPORTED cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind kind) {
-  return with_symbol(symbol, size, offset, kind, cudaMemcpyDeviceToHost, [&](const char* from) { return copy_bytes(to, from, size, kind, nullptr, Call::Synchronous); });
+EXPORTED cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t size, size_t offset,
+                                          cudaMemcpyKind kind) {
+  return with_symbol(symbol, size, offset, kind, cudaMemcpyDeviceToHost, [&](const char* from) {
+    return copy_bytes(to, from, size, kind, nullptr, Call::Synchronous);
+  });
 }
 
-EXPORTED cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind kind, cudaStream_t stream) {
-  return with_symbol(symbol, size, offset, kind, cudaMemcpyDeviceToHost, [&](const char* from) { return copy_bytes(to, from, size, kind, stream, Call::Asynchronous); });
+EXPORTED cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size,
+                                               size_t offset, cudaMemcpyKind kind,
+                                               cudaStream_t stream) {
+  return with_symbol(symbol, size, offset, kind, cudaMemcpyDeviceToHost, [&](const char* from) {
+    return copy_bytes(to, from, size, kind, stream, Call::Asynchronous);
+  });
 }
 
 EXPORTED cudaError_t cudaMemset(void* start, int value, size_t size) {
@@ -205,30 +246,37 @@ EXPORTED cudaError_t cudaMemsetAsync(void* start, int value, size_t size, cudaSt
   return fill_box({start, size, 1}, byte(value), {size, 1, 1}, stream, Call::Asynchronous);
 }
 
-EXPORTED cudaError_t cudaMemset2D(void* start, size_t pitch, int value, size_t width, size_t height) {
-  return fill_box({start, pitch, height}, byte(value), {width, height, 1}, nullptr, Call::Synchronous);
+EXPORTED cudaError_t cudaMemset2D(void* start, size_t pitch, int value, size_t width,
+                                  size_t height) {
+  return fill_box({start, pitch, height}, byte(value), {width, height, 1}, nullptr,
+                  Call::Synchronous);
 }
 
-EXPORTED cudaError_t cudaMemset2DAsync(void* start, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream) {
-  return fill_box({start, pitch, height}, byte(value), {width, height, 1}, stream, Call::Asynchronous);
+EXPORTED cudaError_t cudaMemset2DAsync(void* start, size_t pitch, int value, size_t width,
+                                       size_t height, cudaStream_t stream) {
+  return fill_box({start, pitch, height}, byte(value), {width, height, 1}, stream,
+                  Call::Asynchronous);
 }
 
 EXPORTED cudaError_t cudaMemset3D(cudaPitchedPtr whole, int value, cudaExtent extent) {
   return fill_box({whole, {}}, byte(value), extent, nullptr, Call::Synchronous);
 }
 
-EXPORTED cudaError_t cudaMemset3DAsync(cudaPitchedPtr whole, int value, cudaExtent extent, cudaStream_t stream) {
+EXPORTED cudaError_t cudaMemset3DAsync(cudaPitchedPtr whole, int value, cudaExtent extent,
+                                       cudaStream_t stream) {
   return fill_box({whole, {}}, byte(value), extent, stream, Call::Asynchronous);
 }
 
 EXPORTED cudaError_t cudaGetSymbolAddress(void** address, const void* symbol) {
   const Variable* variable = find_variable(symbol);
-  return with_device([&] { return variable ? give(address, variable->address()) : cudaErrorInvalidSymbol; });
+  return with_device(
+      [&] { return variable ? give(address, variable->address()) : cudaErrorInvalidSymbol; });
 }
 
 EXPORTED cudaError_t cudaGetSymbolSize(size_t* size, const void* symbol) {
   const Variable* variable = find_variable(symbol);
-  return with_device([&] { return variable ? give(size, variable->region.size) : cudaErrorInvalidSymbol; });
+  return with_device(
+      [&] { return variable ? give(size, variable->region.size) : cudaErrorInvalidSymbol; });
 }
 
 }  // namespace emulator

@@ -13,6 +13,7 @@ struct Pattern {
   size_t size;
 };
 
-cudaError_t fill_with_words(void* start, Pattern pattern, size_t count, cudaStream_t stream, bool is_asynchronous);
+cudaError_t fill_with_words(void* start, Pattern pattern, size_t count, cudaStream_t stream,
+                            bool is_asynchronous);
 
 }  // namespace emulator

@@ -48,8 +48,9 @@ void fix_limits_for(const Kernel& kernel) {
 EXPORTED cudaError_t cudaGetDeviceCount(int* count) { return remember(give(count, 1)); }
 EXPORTED cudaError_t cudaGetDevice(int* ordinal) { return remember(give(ordinal, 0)); }
 EXPORTED cudaError_t cudaSetDevice(int ordinal) {
- has_used_device = true;
- return remember(check_ordinal(ordinal)); }
+  has_used_device = true;
+  return remember(check_ordinal(ordinal));
+}
 EXPORTED cudaError_t cudaChooseDevice(int* ordinal, const cudaDeviceProp*) {
   return cudaGetDevice(ordinal);
 }

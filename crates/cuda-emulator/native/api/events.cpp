@@ -17,7 +17,8 @@ namespace {
 using Events = Handles<CUevent_st>;
 
 // Gives the body a copy of the event, which it may use without the lock.
-cudaError_t with_event(cudaEvent_t event, const std::function<cudaError_t(const CUevent_st&)>& body) {
+cudaError_t with_event(cudaEvent_t event,
+                       const std::function<cudaError_t(const CUevent_st&)>& body) {
   return with_device([&] {
     std::unique_lock lock(stream_mutex());
     if (!Events::all().has(event)) return cudaErrorInvalidResourceHandle;
@@ -68,7 +69,8 @@ EXPORTED cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
         *time = seconds_now();
         return cudaSuccess;
       };
-      if (const cudaError_t error = submit(stream, recorded.time ? note_time : nullptr)) return error;
+      if (const cudaError_t error = submit(stream, recorded.time ? note_time : nullptr))
+        return error;
     }
     const std::lock_guard lock(stream_mutex());
     recorded.last = object_of(stream).last;
@@ -80,7 +82,8 @@ EXPORTED cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 EXPORTED cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream,
                                               unsigned flags) {
   return in_stream(stream, [&] {
-    if (flags != 0 && is_capturing(stream)) stop(nullptr, "an external event in a graph is not emulated");
+    if (flags != 0 && is_capturing(stream))
+      stop(nullptr, "an external event in a graph is not emulated");
     return flags == 0 ? cudaEventRecord(event, stream) : cudaErrorIllegalState;
   });
 }

@@ -16,7 +16,8 @@ using Executables = Handles<CUgraphExec_st>;
 
 cudaStreamCaptureStatus status_of(const CapturePoint& point) {
   if (!point.is_open()) return cudaStreamCaptureStatusNone;
-  return point.capture->is_valid ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusInvalidated;
+  return point.capture->is_valid ? cudaStreamCaptureStatusActive
+                                 : cudaStreamCaptureStatusInvalidated;
 }
 
 // Whether every node leads to the end of the stream that began the capture.
@@ -26,7 +27,8 @@ bool is_joined(const CUgraph_st& graph, std::set<size_t> reached) {
 }
 
 bool has_same_shape(const CUgraph_st& one, const CUgraph_st& other) {
-  return std::ranges::equal(one.nodes, other.nodes, {}, &CUgraphNode_st::before, &CUgraphNode_st::before);
+  return std::ranges::equal(one.nodes, other.nodes, {}, &CUgraphNode_st::before,
+                            &CUgraphNode_st::before);
 }
 
 // In a capture, a graph's nodes are recorded one after another.
@@ -49,16 +51,19 @@ cudaError_t submit_as_chains(const CUgraph_st& graph, cudaStream_t stream) {
   for (const auto& node : graph.nodes) {
     std::vector<Ticket> before = {start};
     for (const size_t index : node->before) before.push_back(added[index]);
-    const uint64_t continued = node->before.empty() ? 0 : std::exchange(open_chains[*node->before.begin()], 0);
+    const uint64_t continued =
+        node->before.empty() ? 0 : std::exchange(open_chains[*node->before.begin()], 0);
     open_chains.push_back(continued != 0 ? continued : new_stream_id());
     added.push_back(add_operation(open_chains.back(), node->work, before));
   }
   return submit(stream, nullptr, added);
 }
 
-cudaError_t update(cudaGraphExec_t executable, cudaGraph_t graph, cudaGraphExecUpdateResult* result) {
+cudaError_t update(cudaGraphExec_t executable, cudaGraph_t graph,
+                   cudaGraphExecUpdateResult* result) {
   return with_device([&] {
-    if (!Executables::all().has(executable) || !Graphs::all().has(graph) || !result) return cudaErrorInvalidValue;
+    if (!Executables::all().has(executable) || !Graphs::all().has(graph) || !result)
+      return cudaErrorInvalidValue;
     const bool fits = has_same_shape(executable->graph, *graph);
     *result = fits ? cudaGraphExecUpdateSuccess : cudaGraphExecUpdateErrorTopologyChanged;
     return fits ? give(&executable->graph, *graph) : cudaErrorGraphExecUpdateFailure;
@@ -86,7 +91,8 @@ EXPORTED cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* grap
     Capture& capture = *own.point.capture;
     if (capture.origin != &own) return cudaErrorStreamCaptureUnmatched;
     capture.has_ended = true;
-    const cudaError_t error = capture.is_valid ? require(is_joined(*capture.graph, own.point.last), cudaErrorStreamCaptureUnjoined)
+    const cudaError_t error = capture.is_valid ? require(is_joined(*capture.graph, own.point.last),
+                                                         cudaErrorStreamCaptureUnjoined)
                                                : cudaErrorStreamCaptureInvalidated;
     if (error != cudaSuccess) Graphs::all().destroy(std::exchange(capture.graph, nullptr));
     if (graph) *graph = capture.graph;
@@ -102,14 +108,16 @@ EXPORTED cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptur
 }
 
 // Its later parameters differ among toolkits. Those for the dependencies are for adding nodes by hand.
-EXPORTED cudaError_t capture_info(cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id)
+EXPORTED cudaError_t capture_info(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                                  unsigned long long* id)
 #if CUDART_VERSION / 1000 == 12
     asm("cudaStreamGetCaptureInfo_v2");
 #else
     asm("cudaStreamGetCaptureInfo");
 #endif
 
-cudaError_t capture_info(cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id) {
+cudaError_t capture_info(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                         unsigned long long* id) {
   return in_stream(stream, [&] {
     const std::lock_guard lock(stream_mutex());
     const CapturePoint& point = object_of(stream).point;
@@ -119,15 +127,19 @@ cudaError_t capture_info(cudaStream_t stream, cudaStreamCaptureStatus* status, u
 }
 
 EXPORTED cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
-  return remember(mode ? give(mode, std::exchange(own_capture_mode, *mode)) : cudaErrorInvalidValue);
+  return remember(mode ? give(mode, std::exchange(own_capture_mode, *mode))
+                       : cudaErrorInvalidValue);
 }
 
 EXPORTED cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned flags) {
-  return with_device([&] { return flags == 0 ? Graphs::all().create(graph, {}) : cudaErrorInvalidValue; });
+  return with_device(
+      [&] { return flags == 0 ? Graphs::all().create(graph, {}) : cudaErrorInvalidValue; });
 }
 
 EXPORTED cudaError_t cudaGraphClone(cudaGraph_t* clone, cudaGraph_t graph) {
-  return with_device([&] { return Graphs::all().has(graph) ? Graphs::all().create(clone, *graph) : cudaErrorInvalidValue; });
+  return with_device([&] {
+    return Graphs::all().has(graph) ? Graphs::all().create(clone, *graph) : cudaErrorInvalidValue;
+  });
 }
 
 EXPORTED cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
@@ -138,37 +150,47 @@ EXPORTED cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes
   return with_device([&] {
     if (!Graphs::all().has(graph) || !count) return cudaErrorInvalidValue;
     const size_t present = graph->nodes.size();
-    for (size_t index = 0; nodes && index < *count; index++) nodes[index] = index < present ? graph->nodes[index].get() : nullptr;
+    for (size_t index = 0; nodes && index < *count; index++)
+      nodes[index] = index < present ? graph->nodes[index].get() : nullptr;
     return give(count, nodes ? std::min(*count, present) : present);
   });
 }
 
-EXPORTED cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long) {
-  return with_device([&] { return Graphs::all().has(graph) ? Executables::all().create(executable, {*graph}) : cudaErrorInvalidValue; });
+EXPORTED cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                                   unsigned long long) {
+  return with_device([&] {
+    return Graphs::all().has(graph) ? Executables::all().create(executable, {*graph})
+                                    : cudaErrorInvalidValue;
+  });
 }
 
 #if CUDART_VERSION >= 12000
-EXPORTED cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
+EXPORTED cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          unsigned long long flags) {
   return cudaGraphInstantiateWithFlags(executable, graph, flags);
 }
 
-EXPORTED cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph, cudaGraphExecUpdateResultInfo* details) {
+EXPORTED cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph,
+                                         cudaGraphExecUpdateResultInfo* details) {
   if (details) *details = {};
   return update(executable, graph, details ? &details->result : nullptr);
 }
 #else
-EXPORTED cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, cudaGraphNode_t*, char*, size_t) {
+EXPORTED cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          cudaGraphNode_t*, char*, size_t) {
   return cudaGraphInstantiateWithFlags(executable, graph, 0);
 }
 
-EXPORTED cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph, cudaGraphNode_t* node, cudaGraphExecUpdateResult* result) {
+EXPORTED cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph,
+                                         cudaGraphNode_t* node, cudaGraphExecUpdateResult* result) {
   if (node) *node = nullptr;
   return update(executable, graph, result);
 }
 #endif
 
 EXPORTED cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
-  return with_device([&] { return require(Executables::all().destroy(executable) == cudaSuccess); });
+  return with_device(
+      [&] { return require(Executables::all().destroy(executable) == cudaSuccess); });
 }
 
 EXPORTED cudaError_t cudaGraphUpload(cudaGraphExec_t executable, cudaStream_t stream) {
@@ -178,7 +200,8 @@ EXPORTED cudaError_t cudaGraphUpload(cudaGraphExec_t executable, cudaStream_t st
 EXPORTED cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   return in_stream(stream, [&] {
     if (!Executables::all().has(executable)) return cudaErrorInvalidValue;
-    return is_capturing(stream) ? submit_in_order(executable->graph, stream) : submit_as_chains(executable->graph, stream);
+    return is_capturing(stream) ? submit_in_order(executable->graph, stream)
+                                : submit_as_chains(executable->graph, stream);
   });
 }
 

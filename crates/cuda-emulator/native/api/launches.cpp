@@ -69,10 +69,13 @@ cudaError_t launch_kernel(const void* handle, const Configuration& given, void**
     if (!arguments && !kernel.parameters.empty()) return cudaErrorInvalidValue;
     if (!kernel.cluster_attribute.empty()) {
       stop(HostCalls::here().describe().c_str(),
-           format("`%s` is not emulated, so the kernel %s cannot run", kernel.cluster_attribute.c_str(), demangled(kernel.name).c_str()));
+           format("`%s` is not emulated, so the kernel %s cannot run",
+                  kernel.cluster_attribute.c_str(), demangled(kernel.name).c_str()));
     }
     const auto index_of = [](dim3 size) { return Index{size.x, size.y, size.z}; };
-    Launch launch{{&kernel, index_of(given.grid_size), index_of(given.block_size)}, given.shared_bytes, is_cooperative};
+    Launch launch{{&kernel, index_of(given.grid_size), index_of(given.block_size)},
+                  given.shared_bytes,
+                  is_cooperative};
     if (const cudaError_t error = check_launch(launch)) return error;
     for (const auto& [offset, size] : kernel.parameters) {
       launch.parameters.resize(offset + size);
@@ -123,14 +126,20 @@ EXPORTED cudaError_t cudaLaunchKernel(const void* handle, dim3 grid_size, dim3 b
 }
 
 // Since CUDA 13, a launch asks for its kernel first. Any handle of it serves.
-EXPORTED cudaError_t __cudaGetKernel(const void** kernel, const void* handle) { return give(kernel, handle); }
+EXPORTED cudaError_t __cudaGetKernel(const void** kernel, const void* handle) {
+  return give(kernel, handle);
+}
 
-EXPORTED cudaError_t __cudaLaunchKernel(const void* handle, dim3 grid_size, dim3 block_size, void** arguments, size_t shared_bytes, cudaStream_t stream) {
+EXPORTED cudaError_t __cudaLaunchKernel(const void* handle, dim3 grid_size, dim3 block_size,
+                                        void** arguments, size_t shared_bytes,
+                                        cudaStream_t stream) {
   return cudaLaunchKernel(handle, grid_size, block_size, arguments, shared_bytes, stream);
 }
 
 EXPORTED cudaError_t cudaGetFuncBySymbol(cudaFunction_t* function, const void* handle) {
-  return with_kernel(handle, [&](Kernel& kernel) { return give(function, reinterpret_cast<cudaFunction_t>(&kernel)); });
+  return with_kernel(handle, [&](Kernel& kernel) {
+    return give(function, reinterpret_cast<cudaFunction_t>(&kernel));
+  });
 }
 
 EXPORTED cudaError_t cudaLaunchCooperativeKernel(const void* handle, dim3 grid_size,
@@ -202,8 +211,8 @@ EXPORTED cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* count, c
   return with_kernel(handle, [&](const Kernel& kernel) {
     if (threads <= 0) return cudaErrorInvalidValue;
     if (shared_bytes > kernel.most_dynamic_shared()) return give(count, 0);
-    return give(
-        count, device().resident_blocks(threads, kernel.static_shared_bytes + shared_bytes));
+    return give(count,
+                device().resident_blocks(threads, kernel.static_shared_bytes + shared_bytes));
   });
 }
 

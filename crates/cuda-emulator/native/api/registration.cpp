@@ -21,7 +21,8 @@ struct FatbinWrapper {
 EXPORTED Module* __cudaRegisterFatBinary(const FatbinWrapper* wrapper) {
   std::vector<std::string_view> images;
   if (wrapper->version == FatbinWrapper::kVersionOfLink && wrapper->linked_fatbins) {
-    for (const void* const* fatbin = wrapper->linked_fatbins; *fatbin; fatbin++) images.push_back(image_at(*fatbin));
+    for (const void* const* fatbin = wrapper->linked_fatbins; *fatbin; fatbin++)
+      images.push_back(image_at(*fatbin));
   } else {
     images.push_back(image_at(wrapper->fatbin));
   }
@@ -32,15 +33,18 @@ EXPORTED void __cudaRegisterFatBinaryEnd(Module*) {}
 
 EXPORTED void __cudaUnregisterFatBinary(Module* module) { unload_module(*module); }
 
-EXPORTED void __cudaRegisterFunction(Module* module, const void* handle, const char* /*function*/, const char* name) {
+EXPORTED void __cudaRegisterFunction(Module* module, const void* handle, const char* /*function*/,
+                                     const char* name) {
   register_kernel(*module, handle, name);
 }
 
-EXPORTED void __cudaRegisterVar(Module* module, const void* handle, const char* /*address*/, const char* name) {
+EXPORTED void __cudaRegisterVar(Module* module, const void* handle, const char* /*address*/,
+                                const char* name) {
   register_variable(*module, handle, name);
 }
 
-EXPORTED void __cudaRegisterManagedVar(Module* module, void** pointer, const char* /*address*/, const char* name) {
+EXPORTED void __cudaRegisterManagedVar(Module* module, void** pointer, const char* /*address*/,
+                                       const char* name) {
   module->managed_pointers.emplace_back(pointer, name);
   register_variable(*module, static_cast<const void*>(pointer), name);
 }

@@ -44,7 +44,8 @@ std::vector<Ticket> work_before(const CUstream_st& stream) {
 }
 
 // Spoils the open captures that `is_concerned`, and gives `error` if there are any.
-cudaError_t spoil_captures(cudaError_t error, const std::function<bool(const CUstream_st&)>& is_concerned) {
+cudaError_t spoil_captures(cudaError_t error,
+                           const std::function<bool(const CUstream_st&)>& is_concerned) {
   const std::lock_guard lock(stream_mutex());
   cudaError_t result = cudaSuccess;
   for (const CUstream_st* stream : all_streams()) {
@@ -57,7 +58,8 @@ cudaError_t spoil_captures(cudaError_t error, const std::function<bool(const CUs
 
 cudaError_t check_use_of(const CUstream_st& stream) {
   if (&stream != &legacy_stream()) return cudaSuccess;
-  return spoil_captures(cudaErrorStreamCaptureImplicit, [](const CUstream_st& other) { return other.flags == 0; });
+  return spoil_captures(cudaErrorStreamCaptureImplicit,
+                        [](const CUstream_st& other) { return other.flags == 0; });
 }
 
 // Gives what the host waits for when it waits for a stream.
@@ -66,12 +68,14 @@ cudaError_t find_awaited(cudaStream_t handle, std::vector<Ticket>& awaited) {
   const CUstream_st& stream = object_of(handle);
   awaited = &stream == &legacy_stream() ? work_before(stream) : std::vector{stream.last};
   if (const cudaError_t error = check_use_of(stream)) return error;
-  return spoil_captures(cudaErrorStreamCaptureUnsupported, [&](const CUstream_st& other) { return &other == &stream; });
+  return spoil_captures(cudaErrorStreamCaptureUnsupported,
+                        [&](const CUstream_st& other) { return &other == &stream; });
 }
 
 // Waiting for one point behind them all leaves their order open.
 cudaError_t wait_for_all(const std::vector<Ticket>& awaited) {
-  const auto count = std::ranges::count_if(awaited, [](const Ticket& one) { return one != nullptr; });
+  const auto count =
+      std::ranges::count_if(awaited, [](const Ticket& one) { return one != nullptr; });
   if (count > 1) wait_for(add_operation(0, nullptr, awaited));
   if (count == 1) std::ranges::for_each(awaited, wait_for);
   return sticky_error();
@@ -110,7 +114,8 @@ bool is_stream(cudaStream_t stream) {
 CUstream_st& object_of(cudaStream_t stream) {
   if (!is_default(stream)) return *stream;
   const std::lock_guard lock(stream_mutex());
-  if (stream == cudaStreamLegacy || (stream == nullptr && !emulator_is_per_thread_call)) return legacy_stream();
+  if (stream == cudaStreamLegacy || (stream == nullptr && !emulator_is_per_thread_call))
+    return legacy_stream();
   static thread_local CUstream_st& own = new_stream(0, 0);
   return own;
 }
@@ -195,7 +200,8 @@ EXPORTED cudaError_t cudaStreamQuery(cudaStream_t stream) {
   return in_stream(stream, [&] {
     std::vector<Ticket> awaited;
     if (const cudaError_t error = find_awaited(stream, awaited)) return error;
-    return std::ranges::count_if(awaited, is_done) == std::ssize(awaited) ? sticky_error() : cudaErrorNotReady;
+    return std::ranges::count_if(awaited, is_done) == std::ssize(awaited) ? sticky_error()
+                                                                          : cudaErrorNotReady;
   });
 }
 

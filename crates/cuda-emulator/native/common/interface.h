@@ -28,6 +28,9 @@ char* cubuild_locate(const Site* site, uint64_t address);
 
 uint64_t cubuild_special_register(SpecialRegister name);
 
+// The usual barrier, of all threads and without a result.
+void cubuild_synchronize(const Instruction& instruction, uint32_t barrier);
+
 // These let other threads run. One that polls may be waiting for the value to change.
 void cubuild_yield();
 void cubuild_poll(const char* place, const void* address, uint64_t value, bool must_yield);

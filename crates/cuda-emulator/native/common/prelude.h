@@ -25,7 +25,7 @@ using f64 = double;
 #define FLOAT(Float, Bits, value) __builtin_bit_cast(Float, (Bits)(value))
 #define LANE (cubuild_context.rank % 32)
 #define MODIFIER(name) Instruction::bit_of(Modifier::name)
-#define OPERATION(name)                           \
+#define OPERATION(name) \
   extern "C" [[gnu::visibility("default")]] void cubuild_ptx_##name(const Instruction&, Operands&)
 
 // Kernels and functions.
@@ -33,26 +33,26 @@ using f64 = double;
 #define DEFINE_KERNEL(...) \
   extern "C" [[gnu::visibility("default")]] const KernelCode cubuild_kernel = {__VA_ARGS__}
 
-#define FOR_EACH_THREAD                                                                      \
-  for (const RankedIndex *own = cubuild_context.indices, *end = cubuild_context.indices_end; \
+#define FOR_EACH_THREAD                                                                        \
+  for (const RankedIndex *own = cubuild_context.indices, *end = cubuild_context.indices_end;   \
        own != end && (cubuild_threadIdx = own->index, cubuild_context.rank = own->rank, true); \
        own++)
 
-#define ENTER_FUNCTION                                    \
-  const u64 heap_start = cubuild_context.heap_start;      \
-  const u64 heap_size = cubuild_context.heap_size;        \
-  char* const heap = cubuild_context.heap;                \
-  char* const shared = cubuild_context.shared;            \
-  const u64 shared_size = cubuild_context.shared_size;    \
-  char* const stack = cubuild_context.stack;              \
-  const u64 local_window = cubuild_context.local_window;  \
-  Operands operands;                                      \
-  alignas(16) char buffer[32];                            \
-  char* p;                                                \
+#define ENTER_FUNCTION                                   \
+  const u64 heap_start = cubuild_context.heap_start;     \
+  const u64 heap_size = cubuild_context.heap_size;       \
+  char* const heap = cubuild_context.heap;               \
+  char* const shared = cubuild_context.shared;           \
+  const u64 shared_size = cubuild_context.shared_size;   \
+  char* const stack = cubuild_context.stack;             \
+  const u64 local_window = cubuild_context.local_window; \
+  Operands operands;                                     \
+  alignas(16) char buffer[32];                           \
+  char* p;                                               \
   u64 distance
 
 // A stack has no guard page, since a process may have only so many mappings.
-#define CHECK_STACK(bytes, place)                                                \
+#define CHECK_STACK(bytes, place)                                                 \
   if ((char*)__builtin_frame_address(0) - stack < (s64)(kStackReserve + (bytes))) \
   cubuild_stack_overflow(place)
 
@@ -96,18 +96,18 @@ struct ProgressNote {
 #define IS_WITHIN(size, limit) \
   USUALLY((distance >> LOG2(size) | distance << (-LOG2(size) & 63)) < (limit) >> LOG2(size))
 
-#define GENERIC(address, size, site)                                      \
-  (distance = (address) - heap_start, IS_WITHIN(size, heap_size) ? heap + distance \
-                                                                 : cubuild_locate(site, distance + heap_start))
+#define GENERIC(address, size, site)  \
+  (distance = (address) - heap_start, \
+   IS_WITHIN(size, heap_size) ? heap + distance : cubuild_locate(site, distance + heap_start))
 
-#define LOCAL(address, size, site)                                  \
-  (distance = (address) - local_start,                              \
-   IS_WITHIN(size, local_size) ? stack + local_start + distance     \
+#define LOCAL(address, size, site)                              \
+  (distance = (address) - local_start,                          \
+   IS_WITHIN(size, local_size) ? stack + local_start + distance \
                                : (cubuild_refuse_local(site, distance + local_start), nullptr))
 
-#define SHARED(address, size, span, sites, count)                             \
+#define SHARED(address, size, span, sites, count)                                            \
   (distance = (address), USUALLY(distance + (span) <= shared_size && distance % (size) == 0) \
-                             ? shared + distance                              \
+                             ? shared + distance                                             \
                              : (cubuild_refuse_shared(sites, count, distance), nullptr))
 
 using Whole1 = u8;
@@ -121,8 +121,8 @@ using Whole64 [[gnu::vector_size(64), gnu::aligned(16)]] = u64;
 #define COPY(size, to, from) __builtin_memcpy(to, from, size)
 
 // x86 orders single accesses strongly enough for every modifier, so only the compiler must be told.
-#define COPY_STRONGLY(size, to, from)                               \
-  asm volatile("" : : : "memory");                                  \
+#define COPY_STRONGLY(size, to, from)                            \
+  asm volatile("" : : : "memory");                               \
   AT(volatile Whole##size, to) = AT(volatile Whole##size, from); \
   asm volatile("" : : : "memory")
 

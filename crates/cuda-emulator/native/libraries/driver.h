@@ -7,8 +7,8 @@
 #include "../api/api.h"
 
 // Defines a function under exactly this name, whatever the toolkit's header declares or renames.
-#define DRIVER(name, ...)                                         \
-  EXPORTED cudaError_t driver_##name(__VA_ARGS__) asm(#name);     \
+#define DRIVER(name, ...)                                     \
+  EXPORTED cudaError_t driver_##name(__VA_ARGS__) asm(#name); \
   cudaError_t driver_##name(__VA_ARGS__)
 
 namespace emulator {

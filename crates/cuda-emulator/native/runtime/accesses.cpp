@@ -34,7 +34,8 @@ bool is_in_region(const void* address) {
 
 [[noreturn]] void refuse(const Site& site, const std::string& why) {
   const char* access = (site.flags & kWrites) != 0 ? "write" : "read";
-  fault(cudaErrorIllegalAddress, site.place, format("illegal %s of %u bytes%s", access, site.size, why.c_str()));
+  fault(cudaErrorIllegalAddress, site.place,
+        format("illegal %s of %u bytes%s", access, site.size, why.c_str()));
 }
 
 void check_alignment(const Site& site, uint64_t address, size_t alignment) {
@@ -51,10 +52,12 @@ std::string describe_overflow(const Launch& launch, uint64_t offset) {
   for (const SharedVariable& variable : kernel.shared) {
     const bool is_last = &variable == &kernel.shared.back() && !is_dynamic;
     if (is_last || offset < variable.offset + variable.size + kSharedGuardBytes / 2) {
-      return format(": it is outside the shared variable %s, of %lu bytes", demangled(variable.name).c_str(), variable.size);
+      return format(": it is outside the shared variable %s, of %lu bytes",
+                    demangled(variable.name).c_str(), variable.size);
     }
   }
-  return format(": it is outside the %zu bytes of dynamic shared memory", launch.dynamic_shared_bytes);
+  return format(": it is outside the %zu bytes of dynamic shared memory",
+                launch.dynamic_shared_bytes);
 }
 
 [[gnu::noinline]] char* locate_outside_block(const Site& site, uint64_t address) {
@@ -66,19 +69,24 @@ std::string describe_overflow(const Launch& launch, uint64_t offset) {
   }
   if (const Block& block = *Block::running(); block.is_shared(pointer))
     refuse(site, describe_overflow(block.grid().launch(), pointer - block.shared_window()));
-  const char* what = address < kPageBytes                  ? "a null pointer"
+  const char* what = address < kPageBytes          ? "a null pointer"
                      : address >> 56 == kFreshByte ? "a pointer that was never set"
-                                                           : "a host pointer, or one that is out of bounds";
+                                                   : "a host pointer, or one that is out of bounds";
   refuse(site, format(" at %p, which is no device memory but %s", pointer, what));
 }
 
 char* locate(const Site& site, uint64_t address, size_t alignment) {
   check_alignment(site, address, alignment);
   const Context& context = cubuild_context;
-  const auto distance_from = [&](const char* start) { return address - reinterpret_cast<uintptr_t>(start); };
-  if (address - context.heap_start < context.heap_size) return context.heap + (address - context.heap_start);
-  if (address - context.local_window < kStackBytes) return context.stack + (address - context.local_window);
-  if (distance_from(context.shared) <= context.shared_size - site.size || distance_from(context.parameters) < kParameterBytes)
+  const auto distance_from = [&](const char* start) {
+    return address - reinterpret_cast<uintptr_t>(start);
+  };
+  if (address - context.heap_start < context.heap_size)
+    return context.heap + (address - context.heap_start);
+  if (address - context.local_window < kStackBytes)
+    return context.stack + (address - context.local_window);
+  if (distance_from(context.shared) <= context.shared_size - site.size ||
+      distance_from(context.parameters) < kParameterBytes)
     return reinterpret_cast<char*>(address);
   return locate_outside_block(site, address);
 }
@@ -88,7 +96,8 @@ void add_to_sanitizers_report(const char* /*report*/) {
   if (!block) return;
   const auto* address = static_cast<const char*>(__asan_get_report_address());
   std::string message = "the access above is a kernel's";
-  if (block->is_shared(address)) message += describe_overflow(block->grid().launch(), address - block->shared_window());
+  if (block->is_shared(address))
+    message += describe_overflow(block->grid().launch(), address - block->shared_window());
   print_report("error", nullptr, message);
 }
 
@@ -98,7 +107,9 @@ void add_to_sanitizers_report(const char* /*report*/) {
 
 }  // namespace
 
-char* cubuild_locate(const Site* site, uint64_t address) { return locate(*site, address, site->size); }
+char* cubuild_locate(const Site* site, uint64_t address) {
+  return locate(*site, address, site->size);
+}
 
 void cubuild_refuse_shared(const Site* sites, unsigned count, uint32_t address) {
   const Site* site = sites;
@@ -115,8 +126,10 @@ void cubuild_refuse_local(const Site* site, uint64_t address) {
 
 void cubuild_refuse_call(const char* place, uint64_t address) {
   fault(cudaErrorInvalidPc, place,
-        format("call of %#lx, which is no device function of this kernel's module; the host's pointer to a function, "
-               "or to an object with virtual functions, is of no use in a kernel", address));
+        format("call of %#lx, which is no device function of this kernel's module; the host's "
+               "pointer to a function, "
+               "or to an object with virtual functions, is of no use in a kernel",
+               address));
 }
 
 void cubuild_stack_overflow(const char* place) {
@@ -127,12 +140,14 @@ void cubuild_unsupported(const char* place, const char* what) {
   stop(place, format("%s is not emulated", what));
 }
 
-char* checked(const Instruction& instruction, uint64_t address, size_t size, uint8_t flags, size_t alignment) {
+char* checked(const Instruction& instruction, uint64_t address, size_t size, uint8_t flags,
+              size_t alignment) {
   const Site site = {instruction.place, 0, static_cast<uint16_t>(size), flags};
   char* bytes = locate(site, address, alignment != 0 ? alignment : size);
   if (void* bad = sanitizer::is_present() ? __asan_region_is_poisoned(bytes, size) : nullptr) {
     void* frame = __builtin_frame_address(0);
-    __asan_report_error(__builtin_return_address(0), *static_cast<void**>(frame), frame, bad, flags & kWrites, size);
+    __asan_report_error(__builtin_return_address(0), *static_cast<void**>(frame), frame, bad,
+                        flags & kWrites, size);
   }
   return bytes;
 }
@@ -140,10 +155,12 @@ char* checked(const Instruction& instruction, uint64_t address, size_t size, uin
 void watch(Site site, const char* bytes) {
   if (!Block::running()->order()) return;
   site.tag = tag_of(site);
-  (site.flags & kWrites) != 0 ? cubuild_watch_write(&site, bytes, nullptr) : cubuild_watch_read(&site, bytes);
+  (site.flags & kWrites) != 0 ? cubuild_watch_write(&site, bytes, nullptr)
+                              : cubuild_watch_read(&site, bytes);
 }
 
-char* watched(const Instruction& instruction, uint64_t address, size_t size, uint8_t flags, size_t alignment) {
+char* watched(const Instruction& instruction, uint64_t address, size_t size, uint8_t flags,
+              size_t alignment) {
   char* bytes = checked(instruction, address, size, flags, alignment);
   watch({instruction.place, 0, static_cast<uint16_t>(size), flags}, bytes);
   return bytes;

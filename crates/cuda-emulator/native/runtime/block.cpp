@@ -46,8 +46,10 @@ uint32_t low_bits(unsigned count) {
 
 }  // namespace
 
-Block::Block() : memory_(reserve_addresses(kBlockBytes)), has_real_locals_(settings().has_debugger) {
-  if (settings().checks_races) watched_order_ = std::make_unique<BlockOrder>(memory_, kSharedWindowBytes, kBlockBytes);
+Block::Block()
+    : memory_(reserve_addresses(kBlockBytes)), has_real_locals_(settings().has_debugger) {
+  if (settings().checks_races)
+    watched_order_ = std::make_unique<BlockOrder>(memory_, kSharedWindowBytes, kBlockBytes);
   madvise(memory_, kBlockBytes, MADV_NOHUGEPAGE);
   fibers_.reserve(kMostFibers);
 }
@@ -118,7 +120,8 @@ void Block::fill_shared_memory() {
   const Launch& launch = grid_->launch();
   for (const SharedVariable& variable : launch.kernel->shared)
     std::memset(memory_ + variable.offset, kFreshByte, variable.size);
-  std::memset(memory_ + launch.kernel->dynamic_shared_offset, kFreshByte, launch.dynamic_shared_bytes);
+  std::memset(memory_ + launch.kernel->dynamic_shared_offset, kFreshByte,
+              launch.dynamic_shared_bytes);
 }
 
 bool Block::begin_next_block() {
@@ -297,10 +300,11 @@ void Block::count_turns(uint64_t count) {
 void Block::give_way(bool is_stalled, const char* place) {
   if (grid_->has_failed()) abandon();
   if (!grid_->give_way(is_stalled)) {
-    stop(place, format("deadlock: for %u s, the threads have only read values that do not change. "
-                       "The host waits, and no other work is left but blocks that the device has no "
-                       "room for. If the kernel is only slow, raise CUBUILD_EMULATE_PATIENCE",
-                       settings().patience));
+    stop(place,
+         format("deadlock: for %u s, the threads have only read values that do not change. "
+                "The host waits, and no other work is left but blocks that the device has no "
+                "room for. If the kernel is only slow, raise CUBUILD_EMULATE_PATIENCE",
+                settings().patience));
   }
   if (order()) order()->resume();
 }

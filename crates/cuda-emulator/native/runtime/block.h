@@ -74,7 +74,7 @@ class Block {
             WarpOperation operation);
   // The lanes that come to this instruction together.
   uint32_t converge(const Instruction& instruction);
-  void arrive_at_barrier(const Instruction& instruction, Operands& operands);
+  void arrive_at_barrier(const Instruction& instruction, uint32_t number, Operands* operands);
 
  private:
   // The ranks of the threads that can run, in their order.

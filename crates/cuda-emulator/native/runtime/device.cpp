@@ -31,7 +31,9 @@ EXPORTED void cubuild_choose_device(unsigned architecture) {
   chosen_architecture = std::max(chosen_architecture, architecture);
 }
 
-const Device& device() { return *find_device(chosen_architecture != 0 ? chosen_architecture : kDefaultArchitecture); }
+const Device& device() {
+  return *find_device(chosen_architecture != 0 ? chosen_architecture : kDefaultArchitecture);
+}
 
 unsigned Device::resident_blocks(unsigned threads, size_t shared_bytes) const {
   if (threads > kMostThreadsInBlock || shared_bytes > shared_limit()) return 0;

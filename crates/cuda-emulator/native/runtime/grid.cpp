@@ -111,7 +111,9 @@ cudaError_t Grid::run(const Launch& launch) {
     const HeldCore core;
     if (settings().checks_races) grid.activity_ = &begin_activity(nullptr, launch);
     note_busy_blocks(1);
-    for (uint64_t count = 1; count < std::min<uint64_t>(grid.block_count_, settings().cores); count++) grid.add_worker();
+    for (uint64_t count = 1; count < std::min<uint64_t>(grid.block_count_, settings().cores);
+         count++)
+      grid.add_worker();
     grid.run_blocks();
     if (--grid.workers_ == 0) sem_post(&grid.is_done_);
   }

@@ -49,7 +49,8 @@ class PrintedArguments {
 };
 
 // Formats one conversion such as `%8.3f`.
-std::string convert_argument(std::string conversion, PrintedArguments& arguments, const char* place) {
+std::string convert_argument(std::string conversion, PrintedArguments& arguments,
+                             const char* place) {
   for (size_t star = 0; (star = conversion.find('*')) != std::string::npos;) {
     conversion.replace(star, 1, std::to_string(arguments.take<int>()));
   }
@@ -94,16 +95,20 @@ int print(const char* pattern, const char* buffer, const char* place) {
 }  // namespace
 
 void cubuild_library_printf(char* result, char* const* arguments, const char* place) {
-  const int count = print(pointee(argument<uint64_t>(arguments, 0), place), pointee(argument<uint64_t>(arguments, 1), place), place);
+  const int count = print(pointee(argument<uint64_t>(arguments, 0), place),
+                          pointee(argument<uint64_t>(arguments, 1), place), place);
   std::memcpy(result, &count, sizeof count);
 }
 
 // The message has the form that CUDA gives it, since tests look for that.
 void cubuild_library_assert(char* /*result*/, char* const* arguments, const char* place) {
-  const auto text = [&](unsigned index) { return pointee(argument<uint64_t>(arguments, index), place); };
+  const auto text = [&](unsigned index) {
+    return pointee(argument<uint64_t>(arguments, index), place);
+  };
   const std::string message =
       format("%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n", text(1),
-             argument<unsigned>(arguments, 2), text(3), blockIdx.x, blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z, text(0));
+             argument<unsigned>(arguments, 2), text(3), blockIdx.x, blockIdx.y, blockIdx.z,
+             threadIdx.x, threadIdx.y, threadIdx.z, text(0));
   Block& block = *Block::running();
   if (block.grid().fail(cudaErrorAssert)) cubuild_report(message.c_str());
   block.abandon();

@@ -66,7 +66,8 @@ class Heap {
   Heap() : addresses_(reserve_addresses(2 * half())), bytes_(reserve_addresses(2 * half())) {
     const int file = memfd_create("cubuild-device", MFD_CLOEXEC);
     const auto map = [&](char* view) {
-      return mmap(view, 2 * half(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == view &&
+      return mmap(view, 2 * half(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) ==
+                 view &&
              madvise(view, 2 * half(), MADV_DONTDUMP) == 0;
     };
     if (file < 0 || ftruncate(file, 2 * half()) != 0 || !map(addresses_) || !map(bytes_) ||
@@ -90,7 +91,8 @@ class Heap {
       char* page = addresses_ + round_up(start - addresses_, kPageBytes);
       madvise(bytes_at(page), (start + size - page) / kPageBytes * kPageBytes, MADV_REMOVE);
     }
-    gaps_for(region).give_back(start >= middle() ? start - middle() : middle() - start - size, size);
+    gaps_for(region).give_back(start >= middle() ? start - middle() : middle() - start - size,
+                               size);
   }
 
   Region extent() const {
@@ -114,7 +116,8 @@ class Heap {
   }
 
   static char* moved(const void* pointer, const char* from, char* to) {
-    const uintptr_t offset = reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(from);
+    const uintptr_t offset =
+        reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(from);
     return offset < 2 * half() ? to + offset : static_cast<char*>(const_cast<void*>(pointer));
   }
 

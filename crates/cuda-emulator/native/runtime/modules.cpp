@@ -51,7 +51,8 @@ Header header_at(const void* start) {
 }
 
 bool is_fatbin(const void* start) {
-  return std::strncmp(static_cast<const char*>(start), reinterpret_cast<const char*>(&kFatbinMagic), sizeof kFatbinMagic) == 0;
+  return std::strncmp(static_cast<const char*>(start), reinterpret_cast<const char*>(&kFatbinMagic),
+                      sizeof kFatbinMagic) == 0;
 }
 
 // The bits of an address that a variable starts with.
@@ -81,11 +82,14 @@ void read_variables(Module& module, Exchange& answer) {
     variable.name = answer.text();
     const uint64_t size = answer.number();
     const bool is_constant = answer.number() != 0, is_managed = answer.number() != 0;
-    const MemoryKind kind = is_constant ? MemoryKind::ConstantVariable : is_managed ? MemoryKind::ManagedVariable : MemoryKind::Variable;
+    const MemoryKind kind = is_constant  ? MemoryKind::ConstantVariable
+                            : is_managed ? MemoryKind::ManagedVariable
+                                         : MemoryKind::Variable;
     if (!variable.name.empty()) variable.region = allocate_for_module(size, kind);
     variable.initial = answer.text();
     for (uint64_t count = answer.number(); count > 0; count--) {
-      addresses.push_back({module.addresses.size(), answer.number(), answer.number(), answer.number(), answer.number(), answer.number()});
+      addresses.push_back({module.addresses.size(), answer.number(), answer.number(),
+                           answer.number(), answer.number(), answer.number()});
     }
     module.addresses.push_back(variable.region.start);
   }
@@ -100,7 +104,9 @@ void read_variables(Module& module, Exchange& answer) {
 void describe(Kernel& kernel) {
   Exchange exchange(Question::DescribeKernel);
   const std::string refusal = exchange.put(kernel.module->number).put(kernel.number).refusal();
-  if (!refusal.empty()) stop(nullptr, format("%s is not emulated, since %s", demangled(kernel.name).c_str(), refusal.c_str()));
+  if (!refusal.empty())
+    stop(nullptr,
+         format("%s is not emulated, since %s", demangled(kernel.name).c_str(), refusal.c_str()));
   kernel.cluster_attribute = exchange.text();
   kernel.most_threads = exchange.number();
   kernel.static_shared_bytes = exchange.number();
@@ -111,7 +117,8 @@ void describe(Kernel& kernel) {
   kernel.parameters.resize(exchange.number());
   for (auto& parameter : kernel.parameters) parameter = {exchange.number(), exchange.number()};
   kernel.shared.resize(exchange.number());
-  for (SharedVariable& variable : kernel.shared) variable = {exchange.text(), exchange.number(), exchange.number()};
+  for (SharedVariable& variable : kernel.shared)
+    variable = {exchange.text(), exchange.number(), exchange.number()};
   kernel.is_described = true;
 }
 
@@ -120,7 +127,8 @@ const Name* look_up(const std::multimap<const void*, Name>& names, const void* h
   const auto [first, end] = names.equal_range(handle);
   if (first == end) return nullptr;
   if (const std::string refusal = load_module(*first->second.module); !refusal.empty())
-    stop(nullptr, format("%s is not emulated, since %s", demangled(first->second.name).c_str(), refusal.c_str()));
+    stop(nullptr, format("%s is not emulated, since %s", demangled(first->second.name).c_str(),
+                         refusal.c_str()));
   return &first->second;
 }
 
@@ -133,7 +141,8 @@ std::string_view image_at(const void* start) {
     return {bytes, header.header_size + header.size};
   }
   // Nothing in a cubin is of use, so its header stands for it.
-  return std::strncmp(bytes, ELFMAG, SELFMAG) == 0 ? std::string_view(bytes, sizeof(Elf64_Ehdr)) : bytes;
+  return std::strncmp(bytes, ELFMAG, SELFMAG) == 0 ? std::string_view(bytes, sizeof(Elf64_Ehdr))
+                                                   : bytes;
 }
 
 Module& add_module(std::vector<std::string_view> images) {
@@ -238,17 +247,20 @@ void translate(Kernel& kernel) {
   const std::string refusal = exchange.put(kernel.module->number).put(kernel.number).refusal();
   void* library = refusal.empty() ? dlopen(exchange.text().c_str(), RTLD_NOW) : nullptr;
   if (!library) {
-    stop(nullptr, format("the kernel %s cannot be translated: %s", demangled(kernel.name).c_str(), refusal.empty() ? dlerror() : refusal.c_str()));
+    stop(nullptr, format("the kernel %s cannot be translated: %s", demangled(kernel.name).c_str(),
+                         refusal.empty() ? dlerror() : refusal.c_str()));
   }
   kernel.code = static_cast<const KernelCode*>(dlsym(library, "cubuild_kernel"));
   if (!settings().checks_races) return;
-  for (uint32_t index = 0; index < kernel.code->site_count; index++) kernel.code->sites[index].tag = tag_of(kernel.code->sites[index]);
+  for (uint32_t index = 0; index < kernel.code->site_count; index++)
+    kernel.code->sites[index].tag = tag_of(kernel.code->sites[index]);
 }
 
 void reset_modules() {
   const std::lock_guard lock(modules().mutex);
   for (Module* module : modules().present) {
-    for (auto& [name, kernel] : module->kernels) kernel.dynamic_shared_limit = kernel.preferred_carveout = -1;
+    for (auto& [name, kernel] : module->kernels)
+      kernel.dynamic_shared_limit = kernel.preferred_carveout = -1;
     for (const Variable& variable : module->variables) write_initial_value(variable);
   }
 }

@@ -14,6 +14,8 @@
 #include <cstring>
 #include <mutex>
 #include <set>
+#include <utility>
+#include <vector>
 
 #include "block.h"
 #include "build.h"
@@ -52,21 +54,28 @@ std::string users_place(const std::string& line) {
   return format("%s:%ld", std::string(shown).c_str(), number);
 }
 
-// The innermost of the user's lines that the code before `address` comes from.
-std::string line_before(const void* address, const link_map& file) {
+struct HostLine {
+  std::string function, place;
+};
+
+// The lines that the code before `address` comes from, from the innermost inlined call on.
+std::vector<HostLine> lines_before(const void* address, const link_map& file) {
   const std::string path = file.l_name[0] ? file.l_name : format("/proc/%d/exe", getpid());
   const std::string command =
-      format("LD_PRELOAD= addr2line -i -e %s %#zx 2>/dev/null", quoted_for_shell(path).c_str(),
+      format("LD_PRELOAD= addr2line -f -i -e %s %#zx 2>/dev/null", quoted_for_shell(path).c_str(),
              reinterpret_cast<uintptr_t>(address) - 1 - file.l_addr);
-  std::string place;
+  std::vector<HostLine> lines;
   // NOLINTNEXTLINE(bugprone-command-processor): the path is quoted.
-  if (FILE* answer = popen(command.c_str(), "r")) {
-    for (char line[PATH_MAX]; std::fgets(line, sizeof line, answer);) {
-      if (place.empty()) place = users_place(line);
-    }
-    pclose(answer);
-  }
-  return place;
+  FILE* answer = popen(command.c_str(), "r");
+  if (!answer) return lines;
+  char *function = nullptr, *place = nullptr;
+  size_t function_room = 0, place_room = 0;
+  while (getline(&function, &function_room, answer) > 0 && getline(&place, &place_room, answer) > 0)
+    lines.push_back({function, users_place(place)});
+  std::free(function);
+  std::free(place);
+  pclose(answer);
+  return lines;
 }
 
 }  // namespace
@@ -84,8 +93,8 @@ std::string format(const char* pattern, ...) {
 }
 
 std::string demangled(const std::string& name) {
-  char* text =
-      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr) : nullptr;
+  char* text = name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr)
+                                      : nullptr;
   std::string result = text ? text : name;
   std::free(text);
   return result;
@@ -138,6 +147,7 @@ HostCalls HostCalls::here() {
 
 std::string HostCalls::describe() const {
   std::string binary;
+  bool is_in_stub = false;
   for (int frame = 0; frame < depth; frame++) {
     Dl_info symbol;
     link_map* file = nullptr;
@@ -145,7 +155,12 @@ std::string HostCalls::describe() const {
       continue;
     const std::string_view name = symbol.dli_fname;
     if (name.ends_with("/libcubuild-emulator.so") || name.ends_with("/libc.so.6")) continue;
-    if (std::string place = line_before(returns[frame], *file); !place.empty()) return place;
+    for (const auto& [function, place] : lines_before(returns[frame], *file)) {
+      // A launch goes through a function with the kernel's name and line, which calls nvcc's stubs.
+      const bool was_in_stub =
+          std::exchange(is_in_stub, function.find("_device_stub_") != std::string::npos);
+      if (!was_in_stub && !is_in_stub && !place.empty()) return place;
+    }
     if (binary.empty()) binary = name;
   }
   return binary;

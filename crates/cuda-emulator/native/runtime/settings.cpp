@@ -80,7 +80,8 @@ Settings read_settings() {
   result.has_debugger = is_traced();
   // One block at a time gives the same order, and so the same finding, in every run.
   const bool is_in_order = result.seed || sanitizer::is_present() || result.has_debugger;
-  result.cores = number_in("CUBUILD_EMULATE_CORES", 1, 4096).value_or(is_in_order ? 1 : available_cores());
+  result.cores =
+      number_in("CUBUILD_EMULATE_CORES", 1, 4096).value_or(is_in_order ? 1 : available_cores());
   // The records of these two have no locks.
   if (result.checks_races || !result.coverage_file.empty()) result.cores = 1;
   return result;

@@ -22,7 +22,9 @@ void handle_fault(int signal, siginfo_t* details, void* raw_context) {
     return;
   } else if (heap_extent().holds(details->si_addr)) {
     print_report("error", calls_at(context).describe().c_str(),
-                 format("host code uses device memory at %p; copy the data, or allocate it with cudaMallocManaged", details->si_addr));
+                 format("host code uses device memory at %p; copy the data, or allocate it with "
+                        "cudaMallocManaged",
+                        details->si_addr));
   } else if ((earlier_for_fault.sa_flags & SA_SIGINFO) != 0) {
     // Virtual machines have faults of their own, and go on after them.
     return earlier_for_fault.sa_sigaction(signal, details, raw_context);
@@ -55,7 +57,8 @@ HostCalls calls_at(const ucontext_t& context) {
   HostCalls calls = HostCalls::here();
   // The others are addresses to return to, which lie behind their instructions.
   auto* instruction = reinterpret_cast<char*>(context.uc_mcontext.gregs[REG_RIP]);
-  std::replace(calls.returns, calls.returns + calls.depth, static_cast<void*>(instruction), static_cast<void*>(instruction + 1));
+  std::replace(calls.returns, calls.returns + calls.depth, static_cast<void*>(instruction),
+               static_cast<void*>(instruction + 1));
   return calls;
 }
 

@@ -107,17 +107,28 @@ void Block::try_convergence(unsigned warp) {
   }
 }
 
-void Block::arrive_at_barrier(const Instruction& instruction, Operands& operands) {
-  count_turns(1);
+[[gnu::always_inline]] inline void Block::arrive_at_barrier(const Instruction& instruction,
+                                                            uint32_t number, Operands* operands) {
   Thread& thread = *thread_;
   thread.wait = Wait::Barrier;
   thread.instruction = &instruction;
-  thread.operands = &operands;
-  thread.mask = operands.in[0];
+  thread.operands = operands;
+  thread.mask = number;
   Warp& warp = warps_[thread.warp()];
   warp.at_barrier |= thread.lane_bit();
-  if (warp.at_barrier == warp.living) try_warp_arrival(thread.warp());
+  if (warp.at_barrier == warp.living) {
+    count_turns(kWarpSize);
+    try_warp_arrival(thread.warp());
+  }
   suspend();
+}
+
+void cubuild_synchronize(const Instruction& instruction, uint32_t barrier) {
+  Block::running()->arrive_at_barrier(instruction, barrier, nullptr);
+}
+
+EXPORTED void cubuild_ptx_barrier(const Instruction& instruction, Operands& operands) {
+  Block::running()->arrive_at_barrier(instruction, operands.in[0], &operands);
 }
 
 // A barrier counts warps. One arrives when all its living threads have.
@@ -180,7 +191,8 @@ bool Block::is_for_all(const Barrier& barrier) const {
 
 void Block::try_barrier(Barrier& barrier) {
   const unsigned arrived = std::popcount(barrier.arrived_warps);
-  if (is_for_all(barrier) ? (living_warps_ & ~barrier.arrived_warps) != 0 : arrived < barrier.expected_warps)
+  if (is_for_all(barrier) ? (living_warps_ & ~barrier.arrived_warps) != 0
+                          : arrived < barrier.expected_warps)
     return;
   const Barrier done = std::exchange(barrier, {});
   open_barriers_ &= ~(uint32_t{1} << (&barrier - barriers_.data()));

@@ -33,7 +33,8 @@ int spawn_translator() {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, sockets[1], STDOUT_FILENO);
-  std::vector<std::string> settings = {format("PATH=%s:/usr/bin:/bin", std::getenv("PATH") ? std::getenv("PATH") : "/bin")};
+  std::vector<std::string> settings = {
+      format("PATH=%s:/usr/bin:/bin", std::getenv("PATH") ? std::getenv("PATH") : "/bin")};
   for (const char* name : {"TMPDIR", "LD_LIBRARY_PATH"}) {
     if (const char* value = std::getenv(name)) settings.push_back(format("%s=%s", name, value));
   }
@@ -41,9 +42,11 @@ int spawn_translator() {
   variables.reserve(settings.size() + 1);
   for (std::string& setting : settings) variables.push_back(setting.data());
   variables.push_back(nullptr);
-  const char* words[] = {"sh", "-c", R"("$0/translator" "$1" <&1 &)", kEmulatorRoot, kTranslatorArgument, nullptr};
+  const char* words[] = {
+      "sh", "-c", R"("$0/translator" "$1" <&1 &)", kEmulatorRoot, kTranslatorArgument, nullptr};
   pid_t shell = 0;
-  if (posix_spawn(&shell, "/bin/sh", &actions, nullptr, const_cast<char**>(words), variables.data()) != 0)
+  if (posix_spawn(&shell, "/bin/sh", &actions, nullptr, const_cast<char**>(words),
+                  variables.data()) != 0)
     stop_without_translator();
   posix_spawn_file_actions_destroy(&actions);
   while (waitpid(shell, nullptr, 0) < 0 && errno == EINTR) continue;
@@ -59,11 +62,15 @@ Exchange::Exchange(Question question) : lock_(exchange_mutex) {
 }
 
 void Exchange::start() {
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      !__builtin_cpu_supports("bmi2"))
     stop(nullptr, "emulated kernels need a processor with AVX2 and FMA, which this one lacks");
   translator_socket = spawn_translator();
   const Settings& own = settings();
-  put(own.checks_races).put(sanitizer::is_present()).put(own.has_debugger).put(!own.coverage_file.empty());
+  put(own.checks_races)
+      .put(sanitizer::is_present())
+      .put(own.has_debugger)
+      .put(!own.coverage_file.empty());
   put(kCompilerIsClang).put(kEmulatorRoot).put(kRuntimeLibrary).put(std::size(kCompiler));
   for (const std::string_view word : kCompiler) put(word);
   put(std::size(kLibraryDirs));

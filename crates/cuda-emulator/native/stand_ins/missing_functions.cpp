@@ -61,7 +61,9 @@ bool is_nvidias_runtime(const void* code) {
 extern "C" [[gnu::used]] cudaError_t emulator_missing_function(const char* name) {
   if (is_nvidias_runtime(__builtin_return_address(0))) return cudaErrorNoDevice;
   const std::string_view own = name;
-  const char* owner = own.starts_with("cublas") ? "cuBLAS" : own.starts_with("cuda") ? "CUDA's runtime API" : "CUDA's driver API";
+  const char* owner = own.starts_with("cublas") ? "cuBLAS"
+                      : own.starts_with("cuda") ? "CUDA's runtime API"
+                                                : "CUDA's driver API";
   std::string what = format("%s, of %s,", name, owner);
   // If one of NVIDIA's libraries has made the call, the user wants to know of that library.
   void* returns[kDeepestCall];
@@ -75,7 +77,8 @@ extern "C" [[gnu::used]] cudaError_t emulator_missing_function(const char* name)
     first_of_user = frame + 1;
   }
   HostCalls calls;
-  for (int frame = first_of_user; frame < depth && calls.depth < HostCalls::kDeepest; frame++) calls.returns[calls.depth++] = returns[frame];
+  for (int frame = first_of_user; frame < depth && calls.depth < HostCalls::kDeepest; frame++)
+    calls.returns[calls.depth++] = returns[frame];
   stop(calls.describe().c_str(), what + " is not emulated");
 }
 

@@ -7,6 +7,7 @@ int main() {
   for (int code = cudaSuccess; code <= cudaErrorUnknown; code++) {
     const char* name = cudaGetErrorName(static_cast<cudaError_t>(code));
     if (strncmp(name, "cuda", 4) != 0) continue;
-    printf("{%d, \"%s\", R\"(%s)\"},\n", code, name, cudaGetErrorString(static_cast<cudaError_t>(code)));
+    printf("{%d, \"%s\", R\"(%s)\"},\n", code, name,
+           cudaGetErrorString(static_cast<cudaError_t>(code)));
   }
 }

@@ -125,7 +125,7 @@ impl Server {
         Ok(())
     }
 
-    /// Reads a module from the images of its sources. A device link may have taken in libraries without PTX.
+    /// Reads a module from the images of its sources. A device link may have taken in libraries that have no PTX for this device.
     fn load(
         &mut self,
         request: &mut Request<impl Read>,
@@ -134,8 +134,11 @@ impl Server {
         let device = request.number()? as u16;
         let images =
             (0..request.number()?).map(|_| request.bytes()).collect::<io::Result<Vec<_>>>()?;
-        let texts =
+        let mut texts =
             Vec::from_iter(images.iter().filter_map(|image| answers::best_ptx(image, device)));
+        if texts.iter().any(|(arch, _)| arch.number() <= device) {
+            texts.retain(|(arch, _)| arch.number() <= device);
+        }
         let arch = texts.iter().map(|(arch, _)| *arch).max().ok_or(Refusal::NoPtx)?;
         let program = Program::read(texts.into_iter().map(|(_, text)| &*text.leak()))?;
         answer

@@ -109,7 +109,7 @@ impl<'a> Scope<'_, 'a> {
             open.retain(|(register, ..), _| operation.kind != Kind::Call && !is_written(*register));
         }
         for group in groups {
-            let (first, pointer) = (&group[0].1, format!("s{}", checks.count));
+            let (first, pointer) = (&group[0].1, format!("checked{}", checks.count));
             let Ok(base) = self.bits(first.base, Type::WORD) else { continue };
             let offsets = || group.iter().map(|(_, access)| i64::from(access.offset as i32));
             let (least, size) = (offsets().min().unwrap_or(0), first.size());

@@ -109,7 +109,12 @@ impl<'a> Scope<'_, 'a> {
             && operation.outputs.iter().any(is_read);
         tables.may_wait |= polls || WAITING.contains(&name);
         let record = self.record(operation, position.place, polls);
-        code += &format!("cubuild_ptx_{name}({}, operands);", tables.instruction(&record));
+        let record = tables.instruction(&record);
+        // Without operands a thread's frame is smaller, and all of a block's fit the processor's cache.
+        if let ("barrier", [number], []) = (name, operation.inputs, operation.outputs) {
+            return Ok(format!("cubuild_synchronize({record}, {});", self.bits(number, Type::WORD)?));
+        }
+        code += &format!("cubuild_ptx_{name}({record}, operands);");
         for (index, output) in operation.outputs.iter().enumerate() {
             code += &self.write(output, Value::integer(format!("operands.out[{index}]")))?;
         }

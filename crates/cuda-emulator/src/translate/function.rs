@@ -105,7 +105,7 @@ impl<'a> Writer<'_, '_, '_, 'a> {
         for (index, (_, kind)) in body.registers.iter().enumerate() {
             text += &format!("{} r{index};\n", kind.in_cxx());
         }
-        text.extend((0..self.checks.count).map(|index| format!("char* s{index};\n")));
+        text.extend((0..self.checks.count).map(|index| format!("char* checked{index};\n")));
         text.extend(self.counted_loops.iter().map(|header| format!("u64 round{header} = 0;\n")));
         text += &self.flags.declarations();
         text += &self.signature();

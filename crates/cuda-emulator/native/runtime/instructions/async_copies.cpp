@@ -22,7 +22,8 @@ struct MemoryBarrier {
 };
 
 MemoryBarrier& barrier_at(const Instruction& instruction, uint64_t address) {
-  return *reinterpret_cast<MemoryBarrier*>(checked(instruction, address, sizeof(MemoryBarrier), kWrites));
+  return *reinterpret_cast<MemoryBarrier*>(
+      checked(instruction, address, sizeof(MemoryBarrier), kWrites));
 }
 
 MemoryBarrier& valid_barrier_at(const Instruction& instruction, uint64_t address) {
@@ -64,8 +65,10 @@ PTX(copy_async) {
          format("cp.async is to take %u bytes for a target of %u", source_size, size));
   }
   Thread& thread = Block::running()->thread();
-  thread.copies.push_back({instruction.place, watched(instruction, operands.in[0], size, kWrites),
- source_size == 0 ? nullptr : watched(instruction, operands.in[1], source_size, 0, size), size, source_size, thread.copy_group});
+  thread.copies.push_back(
+      {instruction.place, watched(instruction, operands.in[0], size, kWrites),
+       source_size == 0 ? nullptr : watched(instruction, operands.in[1], source_size, 0, size),
+       size, source_size, thread.copy_group});
 }
 
 // A copy into shared memory is counted at a barrier there.
@@ -73,7 +76,8 @@ PTX(copy_in_bulk) {
   constexpr uint32_t kUnit = 16;
   const auto size = static_cast<uint32_t>(operands.in[2]);
   for (uint32_t done = 0; done < size; done += kUnit) {
-    std::memcpy(watched(instruction, operands.in[0] + done, kUnit, kWrites), watched(instruction, operands.in[1] + done, kUnit, 0), kUnit);
+    std::memcpy(watched(instruction, operands.in[0] + done, kUnit, kWrites),
+                watched(instruction, operands.in[1] + done, kUnit, 0), kUnit);
   }
   if (instruction.input_count == 3) return;
   MemoryBarrier& barrier = valid_barrier_at(instruction, operands.in[3]);
@@ -115,7 +119,8 @@ PTX(mbarrier_arrive) {
 }
 
 PTX(mbarrier_expect) {
-  valid_barrier_at(instruction, operands.in[0]).pending_bytes += static_cast<uint32_t>(operands.in[1]);
+  valid_barrier_at(instruction, operands.in[0]).pending_bytes +=
+      static_cast<uint32_t>(operands.in[1]);
 }
 
 PTX(mbarrier_test) {
@@ -125,7 +130,8 @@ PTX(mbarrier_test) {
                                : std::bit_cast<MemoryBarrier>(operands.in[1]).phase;
   const bool is_over = operands.out[0] = barrier.phase != awaited;
   Block& block = *Block::running();
-  if (!is_over) return block.poll(instruction.place, &barrier, std::bit_cast<uint64_t>(barrier), true);
+  if (!is_over)
+    return block.poll(instruction.place, &barrier, std::bit_cast<uint64_t>(barrier), true);
   if (block.order()) block.order()->acquire(&barrier);
 }
 

@@ -42,11 +42,13 @@ uint64_t updated_integer(const Instruction& instruction, uint64_t old_word, cons
 char* bytes_to_update(const Instruction& instruction, uint64_t address, size_t size) {
   const bool releases = instruction.has(Modifier::release) || instruction.has(Modifier::acq_rel);
   return watched(instruction, address, size,
-                 kWrites | kIsStrong | kUpdates | (releases ? kReleases : 0) | (instruction.has(Modifier::cta) ? kIsOfBlock : 0));
+                 kWrites | kIsStrong | kUpdates | (releases ? kReleases : 0) |
+                     (instruction.has(Modifier::cta) ? kIsOfBlock : 0));
 }
 
 void poll_if_awaited(const Instruction& instruction, const void* address, uint64_t old) {
-  if (instruction.has(Modifier::polls)) Block::running()->poll(instruction.place, address, old, false);
+  if (instruction.has(Modifier::polls))
+    Block::running()->poll(instruction.place, address, old, false);
 }
 
 }  // namespace
@@ -64,8 +66,7 @@ PTX(atomic) {
 PTX(float_atomic) {
   const Type type = instruction.types[0];
   const unsigned count = instruction.input_count - 1, size = bits_of(type) / 8;
-  char* address =
-      bytes_to_update(instruction, operands.in[0], size_t{count} * size);
+  char* address = bytes_to_update(instruction, operands.in[0], size_t{count} * size);
   // Sums in single precision flush subnormal numbers, except in shared memory.
   const bool flushes = type == Type::f32 && !Block::running()->is_shared(address);
   const auto add = [&](Type element, uint64_t a, uint64_t b, uint64_t) {

@@ -139,10 +139,11 @@ uint64_t bit_offset(const Instruction& instruction, const Fragment& fragment, Po
 
 // A fragment is loaded or stored when all lanes have come, and none goes on before that is done.
 void wait_for_whole_warp(const Instruction& instruction, Operands& operands) {
-  Block::running()->meet(instruction, operands, kWholeWarp, [](const Instruction& own, const Lanes& lanes) {
- require_whole_warp(own, lanes);
- order_accesses(lanes);
- });
+  Block::running()->meet(instruction, operands, kWholeWarp,
+                         [](const Instruction& own, const Lanes& lanes) {
+                           require_whole_warp(own, lanes);
+                           order_accesses(lanes);
+                         });
 }
 
 // The place in shared memory of a lane's half of a register, for `ldmatrix` and `stmatrix`. Each
@@ -178,7 +179,8 @@ void check_and_move_tiles(const Instruction& instruction, Operands& operands) {
   Block& block = *Block::running();
   if (block.thread().lane() < 8 * tile_count(instruction)) {
     const uint8_t flags = instruction.output_count == 0 ? kWrites : 0;
-    operands.in[0] = reinterpret_cast<uintptr_t>(watched(instruction, operands.in[0], 8 * sizeof(uint16_t), flags));
+    operands.in[0] = reinterpret_cast<uintptr_t>(
+        watched(instruction, operands.in[0], 8 * sizeof(uint16_t), flags));
   }
   block.meet(instruction, operands, kWholeWarp, move_tiles);
 }

@@ -1,4 +1,4 @@
-// The instructions in which the threads of a warp or a block meet. A warp's mask is the last input.
+// The instructions in which the threads of a warp meet. Its mask is the last input.
 #include "../block.h"
 #include "define.h"
 
@@ -15,7 +15,8 @@ void give_to_all(const Lanes& lanes, uint64_t result) {
 }
 
 // Notes where a lane's undefined value has come from.
-void trace_absence(const Instruction& instruction, const Lanes& lanes, unsigned lane, unsigned giver) {
+void trace_absence(const Instruction& instruction, const Lanes& lanes, unsigned lane,
+                   unsigned giver) {
   const Thread& other = lanes.first[giver];
   lanes.first[lane].absent_place = lanes.has(giver) ? other.absent_place : instruction.place;
   lanes.first[lane].absent_lane = lanes.has(giver) ? other.absent_lane : giver;
@@ -24,7 +25,8 @@ void trace_absence(const Instruction& instruction, const Lanes& lanes, unsigned 
 // The third input has the mask of a segment's bits, and the bound within the segment.
 void shuffle_lanes(const Instruction& instruction, const Lanes& lanes) {
   uint32_t defined = 0;
-  for (const unsigned lane : lanes.numbers()) defined |= uint32_t{!lanes[lane].is_undefined} << lane;
+  for (const unsigned lane : lanes.numbers())
+    defined |= uint32_t{!lanes[lane].is_undefined} << lane;
   for (const unsigned number : lanes.numbers()) {
     Operands& own = lanes[number];
     const int lane = static_cast<int>(number), operand = own.in[1] & 31,
@@ -88,14 +90,15 @@ void elect_first(const Instruction& /*instruction*/, const Lanes& lanes) {
 }  // namespace
 
 void order_accesses(const Lanes& lanes) {
-  if (BlockOrder* order = Block::running()->order()) order->synchronize_warp(lanes.first->warp(), lanes.mask);
+  if (BlockOrder* order = Block::running()->order())
+    order->synchronize_warp(lanes.first->warp(), lanes.mask);
 }
 
 void cubuild_report_undefined(const char* place) {
   const Thread& thread = Block::running()->thread();
-  report_mistake(thread.absent_place,
-                 format("a shuffle reads lane %u, which takes no part in it, and that undefined value is stored at %s",
-                        thread.absent_lane, place));
+  report_mistake(thread.absent_place, format("a shuffle reads lane %u, which takes no part in it, "
+                                             "and that undefined value is stored at %s",
+                                             thread.absent_lane, place));
 }
 
 PTX(shuffle) { meet_lanes(instruction, operands, shuffle_lanes); }
@@ -104,11 +107,9 @@ PTX(match) { meet_lanes(instruction, operands, match_among); }
 PTX(warp_reduce) { meet_lanes(instruction, operands, reduce_among); }
 PTX(elect) { meet_lanes(instruction, operands, elect_first); }
 PTX(warp_barrier) {
-  meet_lanes(instruction, operands, [](const Instruction&, const Lanes& lanes) { order_accesses(lanes); });
+  meet_lanes(instruction, operands,
+             [](const Instruction&, const Lanes& lanes) { order_accesses(lanes); });
 }
-PTX(active_mask) {
-  operands.out[0] = Block::running()->converge(instruction);
-}
-PTX(barrier) { Block::running()->arrive_at_barrier(instruction, operands); }
+PTX(active_mask) { operands.out[0] = Block::running()->converge(instruction); }
 
 }  // namespace emulator

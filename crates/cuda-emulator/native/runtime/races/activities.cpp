@@ -64,11 +64,14 @@ void forget_old_activities() {
 }  // namespace
 
 Time tick() {
-  if (now == UINT32_MAX) stop(nullptr, "this kernel synchronises too often for racecheck; give it a smaller problem");
+  if (now == UINT32_MAX)
+    stop(nullptr, "this kernel synchronises too often for racecheck; give it a smaller problem");
   return ++now;
 }
 
-std::shared_ptr<const StreamOrder> follow_in_stream(uint64_t stream, const std::vector<const StreamOrder*>& before, bool has_work) {
+std::shared_ptr<const StreamOrder> follow_in_stream(uint64_t stream,
+                                                    const std::vector<const StreamOrder*>& before,
+                                                    bool has_work) {
   const auto order = std::make_shared<StreamOrder>();
   if (has_work) order->calls = HostCalls::here();
   const std::lock_guard lock(history().host_mutex);
@@ -109,7 +112,8 @@ Activity& begin_activity(const char* name, const LaunchShape& shape) {
   const auto is_open = [](const Activity& other) { return !is_before(other, running_order.get()); };
   const auto first_open = std::ranges::find_if(activities, is_open);
   const Time start = tick();
-  if (std::ranges::none_of(activities, &Activity::is_running) && first_open == activities.end()) forget_knowledge();
+  if (std::ranges::none_of(activities, &Activity::is_running) && first_open == activities.end())
+    forget_knowledge();
   const Time settled = first_open == activities.end() ? start : first_open->start;
   return activities.emplace_back(Activity{running_order, name, shape, start, settled});
 }

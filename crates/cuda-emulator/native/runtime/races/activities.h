@@ -30,7 +30,9 @@ struct StreamOrder {
   HostCalls calls;
 };
 
-std::shared_ptr<const StreamOrder> follow_in_stream(uint64_t stream, const std::vector<const StreamOrder*>& before, bool has_work);
+std::shared_ptr<const StreamOrder> follow_in_stream(uint64_t stream,
+                                                    const std::vector<const StreamOrder*>& before,
+                                                    bool has_work);
 
 // That of the operation which this thread of the system is doing.
 inline thread_local std::shared_ptr<const StreamOrder> running_order;

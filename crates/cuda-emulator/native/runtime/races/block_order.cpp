@@ -25,7 +25,8 @@ struct Knowledge {
   bool covers(Time access_time, unsigned access_rank) const {
     if (access_time < (access_rank == rank ? time : barrier_time)) return true;
     if (access_rank / kWarpSize != rank / kWarpSize) return false;
-    return access_time < warp_time || (lane_times && access_time < (*lane_times)[access_rank % kWarpSize]);
+    return access_time < warp_time ||
+           (lane_times && access_time < (*lane_times)[access_rank % kWarpSize]);
   }
 };
 
@@ -55,7 +56,8 @@ class KnowledgeSearch {
 
  private:
   void visit(const Knowledge* knowledge) {
-    if (knowledge && !std::exchange(is_seen_[knowledge], true)) open_.emplace(knowledge->time, knowledge);
+    if (knowledge && !std::exchange(is_seen_[knowledge], true))
+      open_.emplace(knowledge->time, knowledge);
   }
 
   const Knowledge* root_ = nullptr;
@@ -86,7 +88,8 @@ Store& store() {
 
 const Knowledge* joined(const Knowledge* one, const Knowledge* other) {
   const auto has = [](const Knowledge* whole, const Knowledge* part) {
-    return !part || whole == part || (whole && (whole->sources[0] == part || whole->sources[1] == part));
+    return !part || whole == part ||
+           (whole && (whole->sources[0] == part || whole->sources[1] == part));
   };
   if (has(one, other)) return one;
   if (has(other, one)) return other;
@@ -100,7 +103,11 @@ void forget_knowledge() {
 }
 
 BlockOrder::BlockOrder(const char* start, size_t shared, size_t all)
-    : memory(start), shared_bytes(shared), all_bytes(all), common_search_(new KnowledgeSearch), own_search_(new KnowledgeSearch) {}
+    : memory(start),
+      shared_bytes(shared),
+      all_bytes(all),
+      common_search_(new KnowledgeSearch),
+      own_search_(new KnowledgeSearch) {}
 
 BlockOrder::~BlockOrder() = default;
 
@@ -162,7 +169,8 @@ void BlockOrder::synchronize_warp(unsigned number, uint32_t lanes) {
   if (!std::exchange(warp.has_rows, true)) warp.rows = {};
   LaneTimes row = {};
   for (const unsigned lane : SetBits{lanes}) {
-    for (unsigned other = 0; other < kWarpSize; other++) row[other] = std::max(row[other], warp.rows[lane][other]);
+    for (unsigned other = 0; other < kWarpSize; other++)
+      row[other] = std::max(row[other], warp.rows[lane][other]);
     row[lane] = now;
   }
   for (const unsigned lane : SetBits{lanes}) warp.rows[lane] = row;
@@ -182,9 +190,15 @@ void BlockOrder::learn(unsigned rank, const Knowledge* knowledge) {
 
 const Knowledge* BlockOrder::snapshot(unsigned rank) {
   const WarpOrder& warp = warps_[rank / kWarpSize];
-  const LaneTimes* lanes = warp.has_rows ? &store().lane_times.emplace_back(warp.rows[rank % kWarpSize]) : nullptr;
-  return &store().knowledge.emplace_back(Knowledge{
-      tick(), {common_.known, threads_[rank].known}, span.block, barrier_time, warp.barrier_time, rank, lanes});
+  const LaneTimes* lanes =
+      warp.has_rows ? &store().lane_times.emplace_back(warp.rows[rank % kWarpSize]) : nullptr;
+  return &store().knowledge.emplace_back(Knowledge{tick(),
+                                                   {common_.known, threads_[rank].known},
+                                                   span.block,
+                                                   barrier_time,
+                                                   warp.barrier_time,
+                                                   rank,
+                                                   lanes});
 }
 
 void BlockOrder::fence(bool is_of_block) {
@@ -206,7 +220,8 @@ void BlockOrder::release(const void* bytes, bool continues_sequence) {
   if (!continues_sequence) signal = {};
   if (std::exchange(signal.block, span.block) != span.block) signal.in_block = nullptr;
   signal.to_all = joined(signal.to_all, released.to_all);
-  if (released.in_block != released.to_all) signal.in_block = joined(signal.in_block, released.in_block);
+  if (released.in_block != released.to_all)
+    signal.in_block = joined(signal.in_block, released.in_block);
 }
 
 void BlockOrder::acquire(const void* bytes) {
@@ -231,10 +246,16 @@ bool BlockOrder::follows(Time time, unsigned other_rank) {
   const unsigned rank = cubuild_context.rank;
   if (other->block == span.block) {
     const WarpOrder& warp = warps_[rank / kWarpSize];
-    const Knowledge own = {UINT32_MAX, {}, span.block, barrier_time, warp.barrier_time, rank,
+    const Knowledge own = {UINT32_MAX,
+                           {},
+                           span.block,
+                           barrier_time,
+                           warp.barrier_time,
+                           rank,
                            warp.has_rows ? &warp.rows[rank % kWarpSize] : nullptr};
     if (own.covers(time, other_rank)) return true;
-  } else if (other->activity != span.activity && is_before(*other->activity, span.activity->order.get())) {
+  } else if (other->activity != span.activity &&
+             is_before(*other->activity, span.activity->order.get())) {
     return true;
   }
   return common_search_->covers(common_.known, other->block, time, other_rank) ||

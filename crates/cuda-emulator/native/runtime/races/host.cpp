@@ -30,7 +30,9 @@ const Activity* open_activity_at(Time time, const StreamOrder* own) {
 }
 
 int protection_for(PageTimes times) {
-  return open_activity_at(times.written, nullptr) ? PROT_NONE : open_activity_at(times.read, nullptr) ? PROT_READ : kOpen;
+  return open_activity_at(times.written, nullptr) ? PROT_NONE
+         : open_activity_at(times.read, nullptr)  ? PROT_READ
+                                                  : kOpen;
 }
 
 // Whether the access is a race, or else a poll of the device's signal. Either way the page has served.
@@ -61,7 +63,9 @@ void guard_from_host() {
     const int protection = protection_for(last);
     for (end = first + kPageBytes; end < extent.size; end += kPageBytes) {
       const PageTimes next = times_of_page(bytes + end);
-      if ((next.read != last.read || next.written != last.written) && protection_for(next) != protection) break;
+      if ((next.read != last.read || next.written != last.written) &&
+          protection_for(next) != protection)
+        break;
       last = next;
     }
     if (protection == kOpen) continue;
@@ -77,8 +81,10 @@ bool check_host_access(const void* address, ucontext_t& context) {
   const bool writes = (context.uc_mcontext.gregs[REG_ERR] & kFaultOfWrite) != 0;
   // A callback that follows all work on the page has it for good, or it would be slow.
   const PageTimes times = times_of_page(bytes_at(page));
-  const bool is_open = open_activity_at(times.read, running_order.get()) || open_activity_at(times.written, running_order.get());
-  if (is_open && !meets_device(bytes_at(address), writes, context) && stepped_count < std::size(stepped_pages)) {
+  const bool is_open = open_activity_at(times.read, running_order.get()) ||
+                       open_activity_at(times.written, running_order.get());
+  if (is_open && !meets_device(bytes_at(address), writes, context) &&
+      stepped_count < std::size(stepped_pages)) {
     stepped_pages[stepped_count++] = page;
     context.uc_mcontext.gregs[REG_EFL] |= kSingleStep;
   }

@@ -57,11 +57,14 @@ Records& records() {
 
 [[gnu::always_inline]] inline Chunk& chunk_of(const char* bytes) {
   Chunk*& chunk = chunks[reinterpret_cast<uintptr_t>(bytes) >> kChunkShift];
-  if (!chunk) [[unlikely]] chunk = new_chunk();
+  if (!chunk) [[unlikely]]
+    chunk = new_chunk();
   return *chunk;
 }
 
-size_t offset_in_chunk(const char* bytes) { return reinterpret_cast<uintptr_t>(bytes) % kChunkBytes; }
+size_t offset_in_chunk(const char* bytes) {
+  return reinterpret_cast<uintptr_t>(bytes) % kChunkBytes;
+}
 
 Cell* byte_cells(Cell& word) {
   if (word.write.time != kIsDivided) {
@@ -82,11 +85,13 @@ struct Visit {
   std::optional<ptrdiff_t> value_distance;
 
   [[gnu::always_inline]] bool surely_follows(Access other) const {
-    return other.time < settled || (other.time >= start && (other.time < barrier_time || other.rank() == own.rank()));
+    return other.time < settled ||
+           (other.time >= start && (other.time < barrier_time || other.rank() == own.rank()));
   }
 
   [[gnu::always_inline]] void check(Access other, const char* bytes, size_t size) const {
-    if (!surely_follows(other)) [[unlikely]] look_closer(other, bytes, size);
+    if (!surely_follows(other)) [[unlikely]]
+      look_closer(other, bytes, size);
   }
 
   [[gnu::noinline]] void look_closer(Access other, const char* bytes, size_t size) const {
@@ -94,10 +99,16 @@ struct Visit {
     const Span* span = span_at(other.time);
     if (!span) return;
     const bool is_same_block = order && span->block == order->span.block;
-    if (own.is_strong() && other.is_strong() && (is_same_block || ((own.who | other.who) & Access::kOfBlockBit) == 0)) return;
+    if (own.is_strong() && other.is_strong() &&
+        (is_same_block || ((own.who | other.who) & Access::kOfBlockBit) == 0))
+      return;
     // Threads that all store one value, such as a flag, have the same effect in any order.
-    if (value_distance && other.writes() && !other.is_strong() && std::memcmp(bytes, bytes + *value_distance, size) == 0) return;
-    if (order ? order->follows(other.time, other.rank()) : is_before(*span->activity, running_order.get())) return;
+    if (value_distance && other.writes() && !other.is_strong() &&
+        std::memcmp(bytes, bytes + *value_distance, size) == 0)
+      return;
+    if (order ? order->follows(other.time, other.rank())
+              : is_before(*span->activity, running_order.get()))
+      return;
     report_race(other, own, bytes);
   }
 
@@ -113,7 +124,9 @@ struct Visit {
     if (own.writes() && !own.is_strong()) {
       cell = {own};
     } else {
-      cell.others[surely_follows(cell.others[0]) && (own.writes() || !cell.others[0].writes()) ? 0 : 1] = own;
+      cell.others[surely_follows(cell.others[0]) && (own.writes() || !cell.others[0].writes())
+                      ? 0
+                      : 1] = own;
     }
   }
 
@@ -128,13 +141,15 @@ struct Visit {
     PageTimes& page = chunk.pages[offset_in_chunk(bytes) / kPageBytes];
     (own.writes() ? page.written : page.read) = own.time;
     Cell& word = chunk.cells[offset_in_chunk(bytes) / kWordBytes];
-    if (size != kWordBytes || word.write.time == kIsDivided) [[unlikely]] return touch_bytes(word, bytes, size);
+    if (size != kWordBytes || word.write.time == kIsDivided) [[unlikely]]
+      return touch_bytes(word, bytes, size);
     touch(word, bytes, kWordBytes);
   }
 
   [[gnu::noinline]] void touch_range(const char* bytes, size_t size) const {
     for (const char* end = bytes + size; bytes != end;) {
-      const size_t part = std::min<size_t>(end - bytes, kWordBytes - offset_in_chunk(bytes) % kWordBytes);
+      const size_t part =
+          std::min<size_t>(end - bytes, kWordBytes - offset_in_chunk(bytes) % kWordBytes);
       touch_word(bytes, part);
       bytes += part;
     }
@@ -165,31 +180,48 @@ struct Visit {
 
 // Notes a plain access to whole words that plainly follows all that it meets, as nearly every one does.
 template <bool writes>
-[[gnu::always_inline]] inline bool watch_quickly(const Site& site, const char* bytes) {
+[[gnu::always_inline]] inline bool watch_quickly(const Site& site, const char* bytes,
+                                                 unsigned size) {
   const BlockOrder& order = *Block::running()->order();
   Chunk* chunk = chunks[reinterpret_cast<uintptr_t>(bytes) >> kChunkShift];
-  if (!chunk || (site.flags & kIsStrong) != 0 || site.size < kWordBytes) return false;
+  if (!chunk || (site.flags & kIsStrong) != 0 || size < kWordBytes) return false;
   const Access own = {site.tag | cubuild_context.rank, now};
   const auto offset = static_cast<size_t>(bytes - order.memory);
   if (offset >= order.shared_bytes && offset < order.all_bytes) return true;
   const Time settled = offset < order.shared_bytes ? order.barrier_time : order.settled;
   const auto follows = [&](Access other) {
-    return other.time < settled || (other.time >= order.span.start && other.time != kIsDivided &&
-                                    (other.time < order.barrier_time || other.rank() == own.rank()));
+    return other.time < settled ||
+           (other.time >= order.span.start && other.time != kIsDivided &&
+            (other.time < order.barrier_time || other.rank() == own.rank()));
   };
   Cell* cell = &chunk->cells[offset_in_chunk(bytes) / kWordBytes];
-  for (const Cell* end = cell + site.size / kWordBytes; cell != end; cell++) {
+  for (const Cell* end = cell + size / kWordBytes; cell != end; cell++) {
     auto& [first, last] = cell->others;
-    if (!follows(cell->write) || (writes ? !follows(first) || !follows(last) : first.writes() || last.writes())) return false;
+    if (!follows(cell->write) ||
+        (writes ? !follows(first) || !follows(last) : first.writes() || last.writes()))
+      return false;
     if constexpr (writes) {
       *cell = {own};
     } else {
       (follows(first) ? first : last) = own;
     }
   }
+  if (offset < order.shared_bytes) return true;
   PageTimes& page = chunk->pages[offset_in_chunk(bytes) / kPageBytes];
   (writes ? page.written : page.read) = own.time;
   return true;
+}
+
+template <bool writes>
+[[gnu::noinline]] void watch_other_size(const Site& site, const char* bytes, const char* value) {
+  if (!watch_quickly<writes>(site, bytes, site.size)) watch_closely(site, bytes, value);
+}
+
+template <bool writes>
+[[gnu::always_inline]] inline void watch_access(const Site& site, const char* bytes,
+                                                const char* value) {
+  if (site.size != kWordBytes) return watch_other_size<writes>(site, bytes, value);
+  if (!watch_quickly<writes>(site, bytes, kWordBytes)) watch_closely(site, bytes, value);
 }
 
 }  // namespace
@@ -202,9 +234,12 @@ uint32_t tag_of(const Site& site) {
     number = all.places.size();
     all.places.push_back(site.place);
   }
-  const auto bit = [&](AccessFlag flag, uint32_t own) { return (site.flags & flag) != 0 ? own : 0; };
-  return number << Access::kPlaceShift | bit(kWrites, Access::kWritesBit) | bit(kIsStrong, Access::kStrongBit) |
-         bit(kIsOfBlock, Access::kOfBlockBit) | bit(kUpdates, Access::kUpdatesBit);
+  const auto bit = [&](AccessFlag flag, uint32_t own) {
+    return (site.flags & flag) != 0 ? own : 0;
+  };
+  return number << Access::kPlaceShift | bit(kWrites, Access::kWritesBit) |
+         bit(kIsStrong, Access::kStrongBit) | bit(kIsOfBlock, Access::kOfBlockBit) |
+         bit(kUpdates, Access::kUpdatesBit);
 }
 
 const char* Access::place() const {
@@ -213,18 +248,19 @@ const char* Access::place() const {
 }
 
 void cubuild_watch_read(const Site* site, const char* bytes) {
-  if (!watch_quickly<false>(*site, bytes)) watch_closely(*site, bytes, nullptr);
+  watch_access<false>(*site, bytes, nullptr);
 }
 
 void cubuild_watch_write(const Site* site, const char* bytes, const char* value) {
-  if (!watch_quickly<true>(*site, bytes)) watch_closely(*site, bytes, value);
+  watch_access<true>(*site, bytes, value);
 }
 
 void cubuild_watch_fence(bool is_of_block) { Block::running()->order()->fence(is_of_block); }
 
 const Cell& cell_of_byte(const char* bytes) {
   Cell& word = chunk_of(bytes).cells[offset_in_chunk(bytes) / kWordBytes];
-  return word.write.time == kIsDivided ? byte_cells(word)[offset_in_chunk(bytes) % kWordBytes] : word;
+  return word.write.time == kIsDivided ? byte_cells(word)[offset_in_chunk(bytes) % kWordBytes]
+                                       : word;
 }
 
 PageTimes times_of_page(const char* bytes) {
@@ -246,7 +282,8 @@ WatchedWork::~WatchedWork() {
 
 void WatchedWork::touch(const void* address, size_t size, bool writes) const {
   if (!activity_ || !find_region(address)) return;
-  const Visit visit = {{writes ? Access::kWritesBit : 0, now}, activity_->settled, now, 0, nullptr, std::nullopt};
+  const Visit visit = {
+      {writes ? Access::kWritesBit : 0, now}, activity_->settled, now, 0, nullptr, std::nullopt};
   visit.touch_range(bytes_at(address), size);
 }
 

@@ -18,7 +18,8 @@ uint32_t tag_of(const Site& site);
 struct Access {
   static constexpr unsigned kRankBits = 10;
   static constexpr uint32_t kRankMask = (1 << kRankBits) - 1;
-  static constexpr uint32_t kWritesBit = 1 << kRankBits, kStrongBit = 2 << kRankBits, kOfBlockBit = 4 << kRankBits, kUpdatesBit = 8 << kRankBits;
+  static constexpr uint32_t kWritesBit = 1 << kRankBits, kStrongBit = 2 << kRankBits,
+                            kOfBlockBit = 4 << kRankBits, kUpdatesBit = 8 << kRankBits;
   static constexpr unsigned kPlaceShift = kRankBits + 4;
 
   // The site's tag, with the thread's rank in its low bits.

@@ -34,9 +34,7 @@ pub(super) fn adapt_to_emulator(
     remove_nvcc_flags(&mut usage.flags.cuda, |flag| {
         flag.chooses_architectures() || flag.asks_for_lto() || flag.name() == "-lineinfo"
     });
-    if !options.debug && !user.has("-g") {
-        usage.flags.host.insert(0, Emulator::HOST_LINES.to_owned());
-    }
+    usage.flags.host.splice(0..0, Emulator::host_flags(options.debug || user.has("-g")));
     usage.defines.push(Emulator::define(emulated_device(pass.cx, &pass.node.settings, draft)));
     usage.flags.cuda.extend(strings(["-include", &emulator.device_choice]));
 }
