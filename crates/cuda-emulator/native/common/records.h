@@ -30,6 +30,8 @@ enum AccessFlag : uint8_t {
   kReleases = 16,
   // It reads and writes in one step.
   kUpdates = 32,
+  // It does so only if it finds what the thread expects.
+  kCompares = 64,
 };
 
 // One load or store in a kernel's code.

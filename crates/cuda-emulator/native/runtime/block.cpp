@@ -76,7 +76,7 @@ void Block::run_all(Grid& grid) {
 void Block::prepare_launch() {
   const Launch& launch = grid_->launch();
   const Kernel& kernel = *launch.kernel;
-  entry_ = kernel.code->entry;
+  charged_until_ = seconds_now();
   thread_count_ = launch.thread_count();
   blockDim = launch.block_size;
   gridDim = launch.grid_size;
@@ -102,7 +102,7 @@ void Block::prepare_launch() {
     threads_[rank].index = indices_[rank].index = index_in(launch.block_size, rank);
   }
   // The threads of a loop take their turns within what is one thread here.
-  if (kernel.code->is_loop) thread_count_ = 1;
+  if (launch.is_loop()) thread_count_ = 1;
   if (sanitizer::is_present()) guard_shared_variables();
 }
 
@@ -124,7 +124,18 @@ void Block::fill_shared_memory() {
               launch.dynamic_shared_bytes);
 }
 
+// The code may be replaced between two blocks.
+void Block::choose_code() {
+  Kernel& kernel = *grid_->launch().kernel;
+  if (kernel.microseconds_left.load(std::memory_order_relaxed) > 0) {
+    charge(kernel, seconds_now() - charged_until_);
+    charged_until_ = seconds_now();
+  }
+  entry_ = kernel.code.load()->entry;
+}
+
 bool Block::begin_next_block() {
+  choose_code();
   const std::optional<uint64_t> rank = grid_->take_block(batch_);
   if (!rank) return false;
   rank_ = *rank;
@@ -139,7 +150,7 @@ bool Block::begin_next_block() {
     Random& random = random_.emplace(Random(Random(*seed).next() + grid_->number()).next() + rank_);
     std::iota(order_.begin(), order_.end(), 0);
     shuffle_order(random);
-    if (grid_->launch().kernel->code->is_loop) shuffle_indices(random);
+    if (grid_->launch().is_loop()) shuffle_indices(random);
   }
   turns_ = 0;
   fill_shared_memory();

@@ -107,6 +107,7 @@ class Block {
   void prepare_launch();
   void guard_shared_variables();
   void fill_shared_memory();
+  void choose_code();
   bool begin_next_block();
   void shuffle_order(Random& random);
   void shuffle_indices(Random& random);
@@ -144,6 +145,7 @@ class Block {
   Grid* grid_ = nullptr;
   Grid::Batch batch_;
   void (*entry_)() = nullptr;
+  double charged_until_ = 0;
   unsigned thread_count_ = 0;
   uint64_t rank_ = 0;
   std::optional<Random> random_;

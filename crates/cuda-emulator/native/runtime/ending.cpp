@@ -35,8 +35,9 @@ Counts counts_of(Module& module) {
   for (const auto& [name, kernel] : module.kernels) {
     // A line may have several basic blocks, and counts as the one that has run most.
     Counts own;
-    for (uint32_t index = 0; kernel.code && index < kernel.code->line_count; index++) {
-      const auto [file, number, count] = kernel.code->lines[index];
+    const KernelCode* code = kernel.code;
+    for (uint32_t index = 0; code && index < code->line_count; index++) {
+      const auto [file, number, count] = code->lines[index];
       own[file][number] = std::max(own[file][number], *count);
     }
     for (const auto& [file, lines] : own) {

@@ -37,7 +37,7 @@ uint64_t shuffled(uint64_t index, uint64_t count, uint64_t wave, uint64_t seed) 
 // block that may wait for another must not have that one behind it in its own batch.
 uint64_t batch_size_of(const Launch& launch) {
   constexpr uint64_t kBatchesPerCore = 64;
-  if (!launch.kernel->code->is_loop) return 1;
+  if (!launch.is_loop()) return 1;
   return std::max<uint64_t>(1, launch.block_count() / (kBatchesPerCore * settings().cores));
 }
 

@@ -15,7 +15,7 @@ inline Index index_in(Index size, uint64_t rank) {
 }
 
 struct LaunchShape {
-  const Kernel* kernel = nullptr;
+  Kernel* kernel = nullptr;
   Index grid_size = {};
   Index block_size = {};
 
@@ -30,6 +30,7 @@ struct Launch : LaunchShape {
 
   const LaunchShape& shape() const { return *this; }
   unsigned thread_count() const { return block_size.x * block_size.y * block_size.z; }
+  bool is_loop() const { return kernel->code.load()->is_loop; }
   uint64_t block_count() const { return uint64_t{grid_size.x} * grid_size.y * grid_size.z; }
   size_t shared_bytes() const { return kernel->static_shared_bytes + dynamic_shared_bytes; }
 

@@ -122,6 +122,21 @@ void describe(Kernel& kernel) {
   kernel.is_described = true;
 }
 
+void load_code(Kernel& kernel, bool is_final) {
+  Exchange exchange(is_final ? Question::TranslateForGood : Question::TranslateQuickly);
+  const std::string refusal = exchange.put(kernel.module->number).put(kernel.number).refusal();
+  void* library = refusal.empty() ? dlopen(exchange.text().c_str(), RTLD_NOW) : nullptr;
+  if (!library) {
+    stop(nullptr, format("the kernel %s cannot be translated: %s", demangled(kernel.name).c_str(),
+                         refusal.empty() ? dlerror() : refusal.c_str()));
+  }
+  const auto* code = static_cast<const KernelCode*>(dlsym(library, "cubuild_kernel"));
+  for (uint32_t index = 0; settings().checks_races && index < code->site_count; index++)
+    code->sites[index].tag = tag_of(code->sites[index]);
+  kernel.microseconds_left = static_cast<int64_t>(exchange.number());
+  kernel.code = code;
+}
+
 // The name that a handle stands for. Its module is loaded, or else the program stops.
 const Name* look_up(const std::multimap<const void*, Name>& names, const void* handle) {
   const auto [first, end] = names.equal_range(handle);
@@ -242,18 +257,14 @@ std::string name_of_variable(uintptr_t address) {
 
 void translate(Kernel& kernel) {
   const std::lock_guard lock(modules().mutex);
-  if (kernel.code) return;
-  Exchange exchange(Question::TranslateKernel);
-  const std::string refusal = exchange.put(kernel.module->number).put(kernel.number).refusal();
-  void* library = refusal.empty() ? dlopen(exchange.text().c_str(), RTLD_NOW) : nullptr;
-  if (!library) {
-    stop(nullptr, format("the kernel %s cannot be translated: %s", demangled(kernel.name).c_str(),
-                         refusal.empty() ? dlerror() : refusal.c_str()));
-  }
-  kernel.code = static_cast<const KernelCode*>(dlsym(library, "cubuild_kernel"));
-  if (!settings().checks_races) return;
-  for (uint32_t index = 0; index < kernel.code->site_count; index++)
-    kernel.code->sites[index].tag = tag_of(kernel.code->sites[index]);
+  // Counts of lines would be lost with the first code.
+  if (!kernel.code) load_code(kernel, !settings().coverage_file.empty());
+}
+
+void charge(Kernel& kernel, double seconds) {
+  const auto used = static_cast<int64_t>(seconds * 1e6) + 1;
+  const int64_t before = kernel.microseconds_left.fetch_sub(used);
+  if (before > 0 && before <= used) load_code(kernel, true);
 }
 
 void reset_modules() {

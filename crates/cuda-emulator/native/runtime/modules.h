@@ -36,7 +36,10 @@ struct Kernel {
   std::vector<SharedVariable> shared;
 
   // It is null until it is translated.
-  const KernelCode* code = nullptr;
+  std::atomic<const KernelCode*> code = nullptr;
+  // A long kernel is first compiled without optimisation. It is compiled again once it has run for
+  // as long as that will take. This is what is left of that time, and no more than 0 if the code is final.
+  std::atomic<int64_t> microseconds_left = 0;
 
   // These are the attributes that a program can set. They are negative until it does.
   std::atomic<int> dynamic_shared_limit = -1;
@@ -101,6 +104,9 @@ const Variable* find_variable(Module& module, const std::string& name);
 std::string name_of_variable(uintptr_t address);
 
 void translate(Kernel& kernel);
+
+// Notes that code which is not final has run for so long, and replaces it in time.
+void charge(Kernel& kernel, double seconds);
 
 // Gives variables their first values again, and kernels their first attributes.
 void reset_modules();

@@ -8,7 +8,13 @@
 
 namespace emulator {
 
-enum class Question : uint64_t { LoadModule, DescribeKernel, TranslateKernel, ListLines };
+enum class Question : uint64_t {
+  LoadModule,
+  DescribeKernel,
+  TranslateQuickly,
+  TranslateForGood,
+  ListLines
+};
 
 // One question and its answer. The translator is started for the first.
 class Exchange {

@@ -14,12 +14,17 @@ use cubuild_os::{Digest, Scratch};
 
 use crate::translate::{Options, Translation};
 
+const KERNELS_DIR: &str = "kernels";
+
 /// A kernel that has not run for so long is removed.
 const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
 
 /// The compiler's time grows faster than a function's length, so longer ones are optimised less.
 const LONGEST_FOR_FULL_OPTIMIZATION: usize = 600;
 const LONGEST_FOR_OPTIMIZATION: usize = 6000;
+
+/// About how long the compiler takes.
+const OPTIMIZING_A_STATEMENT: Duration = Duration::from_micros(200);
 
 const FLAGS: [&str; 16] = [
     "-std=c++17",
@@ -51,16 +56,31 @@ pub(super) struct Compiler {
 }
 
 impl Compiler {
-    /// The shared library of a translation.
-    pub(super) fn library(
-        &self,
-        translation: &Translation,
-        options: Options,
-    ) -> io::Result<PathBuf> {
-        let flags = self.flags(translation, options);
+    /// The shared library of a translation. Unless it is to be final, a long one may be left unoptimised. It
+    /// then comes with the time that optimising it would take.
+    pub(super) fn library(&self, translation: &Translation, options: Options, is_final: bool) -> io::Result<(PathBuf, Duration)> {
+        let level = match translation.longest_function {
+            _ if options.has_debugger => "-O0",
+            length if length <= LONGEST_FOR_FULL_OPTIMIZATION => "-O2",
+            length if length <= LONGEST_FOR_OPTIMIZATION => "-O1",
+            _ => "-Og",
+        };
+        let best = self.flags(level, translation, options);
+        let is_short = translation.statement_count <= LONGEST_FOR_FULL_OPTIMIZATION;
+        if is_final || is_short || options.has_debugger || self.path(translation, &best).exists() {
+            return Ok((self.compiled(translation, &best)?, Duration::ZERO));
+        }
+        let quick = self.compiled(translation, &self.flags("-O0", translation, options))?;
+        Ok((quick, OPTIMIZING_A_STATEMENT.saturating_mul(translation.statement_count as u32)))
+    }
+
+    fn path(&self, translation: &Translation, flags: &[&str]) -> PathBuf {
         let name = Digest::of_parts(flags.iter().copied().chain([&*translation.source]));
-        let dir = self.root.join("kernels");
-        let library = dir.join(format!("{name}.so"));
+        self.root.join(format!("{KERNELS_DIR}/{name}.so"))
+    }
+
+    fn compiled(&self, translation: &Translation, flags: &[&str]) -> io::Result<PathBuf> {
+        let (dir, library) = (self.root.join(KERNELS_DIR), self.path(translation, flags));
         if let Ok(file) = File::open(&library) {
             drop(file.set_modified(SystemTime::now()));
             return Ok(library);
@@ -90,13 +110,8 @@ impl Compiler {
         fs::rename(output, &library).map(|()| library)
     }
 
-    fn flags(&self, translation: &Translation, options: Options) -> Vec<&'static str> {
-        let mut flags = vec![match translation.longest_function {
-            _ if options.has_debugger => "-O0",
-            ..=LONGEST_FOR_FULL_OPTIMIZATION => "-O2",
-            length if length <= LONGEST_FOR_OPTIMIZATION => "-O1",
-            _ => "-Og",
-        }];
+    fn flags(&self, level: &'static str, translation: &Translation, options: Options) -> Vec<&'static str> {
+        let mut flags = vec![level];
         let has_lines = options.has_debugger || options.has_address_sanitizer;
         if has_lines && !translation.has_own_debug_information {
             flags.extend(["-g1", "-fno-omit-frame-pointer"]);

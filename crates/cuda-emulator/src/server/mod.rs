@@ -109,12 +109,11 @@ impl Server {
                 id,
                 &Reach::of(program, id, self.options)?,
             ),
-            2 => {
+            2 | 3 => {
                 let reach = Reach::of(program, id, self.options)?;
                 let translation = translate(program, &reach, self.options, &self.paths)?;
-                answer.bytes(cubuild_os::path_text(
-                    self.compiler.library(&translation, self.options)?,
-                ));
+                let (library, time) = self.compiler.library(&translation, self.options, kind == 3)?;
+                answer.bytes(cubuild_os::path_text(library)).number(time.as_micros());
             }
             _ => {
                 let lines = lines_of(program, &self.paths);

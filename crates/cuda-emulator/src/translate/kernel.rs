@@ -14,7 +14,8 @@ use crate::ptx::{FunctionId, Operand, Program, Symbol, Unreadable};
 #[derive(Debug)]
 pub(crate) struct Translation {
     pub(crate) source: String,
-    /// The number of statements in its longest function.
+    /// The number of its statements, and of those in its longest function.
+    pub(crate) statement_count: usize,
     pub(crate) longest_function: usize,
     /// Whether it has nvcc's description for debuggers, so that the compiler must add none and change nothing.
     pub(crate) has_own_debug_information: bool,
@@ -48,6 +49,7 @@ pub(crate) fn translate<'a>(
     ];
     Ok(Translation {
         source: source.concat(),
+        statement_count: scopes.iter().map(|scope| scope.operations.len()).sum(),
         longest_function: scopes.iter().map(|scope| scope.operations.len()).max().unwrap_or(0),
         has_own_debug_information: dwarf.is_some(),
     })

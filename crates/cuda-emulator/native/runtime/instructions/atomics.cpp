@@ -42,7 +42,8 @@ uint64_t updated_integer(const Instruction& instruction, uint64_t old_word, cons
 char* bytes_to_update(const Instruction& instruction, uint64_t address, size_t size) {
   const bool releases = instruction.has(Modifier::release) || instruction.has(Modifier::acq_rel);
   return watched(instruction, address, size,
-                 kWrites | kIsStrong | kUpdates | (releases ? kReleases : 0) |
+                 kWrites | kIsStrong | kUpdates | (instruction.has(Modifier::cas) ? kCompares : 0) |
+                     (releases ? kReleases : 0) |
                      (instruction.has(Modifier::cta) ? kIsOfBlock : 0));
 }
 

@@ -207,6 +207,10 @@ void BlockOrder::fence(bool is_of_block) {
   has_details_ = true;
 }
 
+bool BlockOrder::has_fenced() const {
+  return threads_[cubuild_context.rank].released.in_block || common_.released.in_block;
+}
+
 void BlockOrder::release(const void* bytes, bool continues_sequence) {
   if (store().knowledge.empty()) return;
   Released& released = threads_[cubuild_context.rank].released;

@@ -39,6 +39,7 @@ class BlockOrder {
   // These are for the running thread. A fence releases what it has done to whoever reads a strong
   // write that follows. Every strong read acquires, as programs for GPUs assume.
   void fence(bool is_of_block);
+  bool has_fenced() const;
   void release(const void* bytes, bool continues_sequence);
   void acquire(const void* bytes);
   void arrive_at(const void* barrier);

@@ -96,6 +96,9 @@ struct Visit {
 
   [[gnu::noinline]] void look_closer(Access other, const char* bytes, size_t size) const {
     if (!own.writes() && !other.writes()) return;
+    // A loop around a compare-and-swap starts with a plain read, whose value is only a guess.
+    if ((!own.writes() || !other.writes()) && ((own.who | other.who) & Access::kComparesBit) != 0)
+      return;
     const Span* span = span_at(other.time);
     if (!span) return;
     const bool is_same_block = order && span->block == order->span.block;
@@ -156,16 +159,19 @@ struct Visit {
   }
 };
 
-// This is the whole check, for any access of a kernel.
+// This is the whole check, for any access of a kernel. What CUDA's own headers keep in the reserved
+// part of shared memory is not judged.
 [[gnu::noinline]] void watch_closely(const Site& site, const char* bytes, const char* value) {
   BlockOrder& order = *Block::running()->order();
   const auto offset = static_cast<size_t>(bytes - order.memory);
   if (offset >= order.shared_bytes && offset < order.all_bytes) return;
   const bool is_shared = offset < order.shared_bytes;
   uint32_t tag = site.tag;
-  // In shared memory, `volatile` orders nothing for compute-sanitizer either.
-  if (is_shared && (site.flags & kIsVolatile) != 0) tag &= ~Access::kStrongBit;
   const bool is_strong = (site.flags & kIsStrong) != 0, writes = (site.flags & kWrites) != 0;
+  // In shared memory, a `volatile` write with no fence before it is data for lanes that are taken to
+  // be in step, and no signal. compute-sanitizer reports that too.
+  if (is_shared && writes && (site.flags & kIsVolatile) != 0 && !order.has_fenced())
+    tag &= ~Access::kStrongBit;
   if (is_strong && (!writes || (site.flags & kUpdates) != 0)) order.acquire(bytes);
   const Visit visit = {{tag | cubuild_context.rank, now},
                        is_shared ? order.barrier_time : order.settled,
@@ -173,7 +179,7 @@ struct Visit {
                        order.barrier_time,
                        &order,
                        value ? std::optional(value - bytes) : std::nullopt};
-  visit.touch_range(bytes, site.size);
+  if (offset >= kReservedSharedBytes) visit.touch_range(bytes, site.size);
   if ((site.flags & kReleases) != 0) order.fence((site.flags & kIsOfBlock) != 0);
   if (is_strong && writes) order.release(bytes, (site.flags & kUpdates) != 0);
 }
@@ -187,6 +193,7 @@ template <bool writes>
   if (!chunk || (site.flags & kIsStrong) != 0 || size < kWordBytes) return false;
   const Access own = {site.tag | cubuild_context.rank, now};
   const auto offset = static_cast<size_t>(bytes - order.memory);
+  if (offset < kReservedSharedBytes) return true;
   if (offset >= order.shared_bytes && offset < order.all_bytes) return true;
   const Time settled = offset < order.shared_bytes ? order.barrier_time : order.settled;
   const auto follows = [&](Access other) {
@@ -239,7 +246,7 @@ uint32_t tag_of(const Site& site) {
   };
   return number << Access::kPlaceShift | bit(kWrites, Access::kWritesBit) |
          bit(kIsStrong, Access::kStrongBit) | bit(kIsOfBlock, Access::kOfBlockBit) |
-         bit(kUpdates, Access::kUpdatesBit);
+         bit(kUpdates, Access::kUpdatesBit) | bit(kCompares, Access::kComparesBit);
 }
 
 const char* Access::place() const {

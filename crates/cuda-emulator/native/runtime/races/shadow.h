@@ -19,8 +19,9 @@ struct Access {
   static constexpr unsigned kRankBits = 10;
   static constexpr uint32_t kRankMask = (1 << kRankBits) - 1;
   static constexpr uint32_t kWritesBit = 1 << kRankBits, kStrongBit = 2 << kRankBits,
-                            kOfBlockBit = 4 << kRankBits, kUpdatesBit = 8 << kRankBits;
-  static constexpr unsigned kPlaceShift = kRankBits + 4;
+                            kOfBlockBit = 4 << kRankBits, kUpdatesBit = 8 << kRankBits,
+                            kComparesBit = 16 << kRankBits;
+  static constexpr unsigned kPlaceShift = kRankBits + 5;
 
   // The site's tag, with the thread's rank in its low bits.
   uint32_t who;
