@@ -59,6 +59,7 @@ impl Sandbox {
             "CUBUILD_WITHOUT",
             "CUBUILD_EAGER",
             "CUBUILD_EMULATE",
+            "CUBUILD_EMULATE_CHECK",
             "CUBUILD_EMULATE_CORES",
             "CUBUILD_EMULATE_SEED",
             "CUBUILD_HIDE_PATHS",

@@ -68,10 +68,7 @@ pub(super) fn describe_kernel(
         .number(reach.local_bytes);
     answer.number(reach.external.contains("vprintf"));
     answer.number(reach.external.iter().any(|name| name.contains("malloc") || *name == "free"));
-    answer.list(&reach.parameters, |answer, (offset, size)| {
-        answer.number(*offset).number(*size)
-    });
-    answer.list(&reach.shared, |answer, it| {
-        answer.bytes(it.name).number(it.offset).number(it.size)
-    });
+    answer.list(&reach.parameters, |answer, (offset, size)| answer.number(*offset).number(*size));
+    answer
+        .list(&reach.shared, |answer, it| answer.bytes(it.name).number(it.offset).number(it.size));
 }

@@ -58,7 +58,12 @@ pub(super) struct Compiler {
 impl Compiler {
     /// The shared library of a translation. Unless it is to be final, a long one may be left unoptimised. It
     /// then comes with the time that optimising it would take.
-    pub(super) fn library(&self, translation: &Translation, options: Options, is_final: bool) -> io::Result<(PathBuf, Duration)> {
+    pub(super) fn library(
+        &self,
+        translation: &Translation,
+        options: Options,
+        is_final: bool,
+    ) -> io::Result<(PathBuf, Duration)> {
         let level = match translation.longest_function {
             _ if options.has_debugger => "-O0",
             length if length <= LONGEST_FOR_FULL_OPTIMIZATION => "-O2",
@@ -110,7 +115,12 @@ impl Compiler {
         fs::rename(output, &library).map(|()| library)
     }
 
-    fn flags(&self, level: &'static str, translation: &Translation, options: Options) -> Vec<&'static str> {
+    fn flags(
+        &self,
+        level: &'static str,
+        translation: &Translation,
+        options: Options,
+    ) -> Vec<&'static str> {
         let mut flags = vec![level];
         let has_lines = options.has_debugger || options.has_address_sanitizer;
         if has_lines && !translation.has_own_debug_information {

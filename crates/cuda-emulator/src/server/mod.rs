@@ -112,13 +112,13 @@ impl Server {
             2 | 3 => {
                 let reach = Reach::of(program, id, self.options)?;
                 let translation = translate(program, &reach, self.options, &self.paths)?;
-                let (library, time) = self.compiler.library(&translation, self.options, kind == 3)?;
+                let (library, time) =
+                    self.compiler.library(&translation, self.options, kind == 3)?;
                 answer.bytes(cubuild_os::path_text(library)).number(time.as_micros());
             }
             _ => {
                 let lines = lines_of(program, &self.paths);
-                answer
-                    .list(lines, |answer, (path, number)| answer.bytes(path).number(number));
+                answer.list(lines, |answer, (path, number)| answer.bytes(path).number(number));
             }
         }
         Ok(())

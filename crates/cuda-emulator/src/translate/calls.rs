@@ -112,7 +112,10 @@ impl<'a> Scope<'_, 'a> {
         let record = tables.instruction(&record);
         // Without operands a thread's frame is smaller, and all of a block's fit the processor's cache.
         if let ("barrier", [number], []) = (name, operation.inputs, operation.outputs) {
-            return Ok(format!("cubuild_synchronize({record}, {});", self.bits(number, Type::WORD)?));
+            return Ok(format!(
+                "cubuild_synchronize({record}, {});",
+                self.bits(number, Type::WORD)?
+            ));
         }
         code += &format!("cubuild_ptx_{name}({record}, operands);");
         for (index, output) in operation.outputs.iter().enumerate() {

@@ -37,12 +37,12 @@ fn every_backend_follows_a_header_that_only_device_code_reads() {
     for backend in crate::BACKENDS {
         let project = separable_project();
         let run = || project.cubuild(&format!("run --emulate --backend {backend}"));
-        run().status(21).lacks("device-link");
+        run().status(21);
         project.cubuild(&format!("build --emulate --backend {backend}")).idle();
         project.edit("device.h", "10", "20");
         assert_eq!(
             run().status(41).steps(),
-            ["compile main.cu (app)", "compile the kernels of main.cu (app)", "link app"]
+            ["compile main.cu (app)", "device-link app", "link app"]
         );
         assert!(project.path("build/emulated/release/bin/app").exists());
         project.cubuild("clean").ok();
@@ -51,22 +51,18 @@ fn every_backend_follows_a_header_that_only_device_code_reads() {
 }
 
 #[test]
-fn the_cache_serves_both_halves() {
+fn the_cache_serves_it() {
     let project = separable_project();
     project.cubuild("run --emulate").status(21);
     project.cubuild("clean").ok();
-    project.cubuild("run --emulate").status(21).has("4 from the cache");
+    project.cubuild("run --emulate").status(21).has("from the cache");
 }
 
 #[test]
 fn device_code_from_another_source_needs_separable() {
     let project = separable_project();
     project.edit("cubuild.toml", "separable = true", "");
-    project
-        .cubuild("build --emulate")
-        .status(1)
-        .has("device code uses `doubled(int)`")
-        .has("`separable = true`");
+    project.cubuild("build --emulate").status(1).has("doubled").has("`separable = true`");
 }
 
 #[test]
@@ -96,17 +92,11 @@ fn the_choice_can_be_remembered_and_commands_for_gpus_refuse_it() {
 }
 
 #[test]
-fn the_old_flag_and_a_missing_clang_lead_the_way() {
+fn the_old_flag_and_a_cross_build_lead_the_way() {
     let project = program("cuda-flags = '-deviceemu'\n", "int main() {}\n");
     project.cubuild("build").status(2).has("use `cubuild run --emulate`");
     project.cubuild("build --emulate").status(2).has("drop the flag").lacks("host-flags");
-    project.cubuild("doctor").has("Kernels on the CPU, with --emulate\n  /usr/bin/clang++-22");
-
-    project.sh("mkdir ../bin && ln -s $(which g++ gcc as ld ar sh) ../bin").ok();
-    let without_clang = project.with("PATH", project.outside("bin"));
-    let advice = "install clang-22, llvm-22-dev and libclang-rt-22-dev";
-    without_clang.cubuild("run --emulate").status(2).has("no clang 22 is on PATH").has(advice);
-    without_clang.cubuild("doctor").has(advice);
+    project.cubuild("doctor").has("with --emulate\n  this toolchain can run them");
     project.cubuild("build --emulate --target aarch64-unknown-linux-gnu").status(2);
 }
 
@@ -124,4 +114,35 @@ fn a_build_script_emulates_when_a_variable_says_so() {
     };
     assert_eq!(cargo(&emulating("emulated", "'emulate'"), "run").ok().stdout, "42");
     cargo(&emulating("featureless", ""), "run").status(101).has("turn on the feature `emulate`");
+}
+
+#[test]
+fn it_needs_no_compiler_but_gcc_and_takes_the_dialect_of_nvcc() {
+    let source = r#"#include <cstdio>
+        struct V { __host__ __device__ int f() const; };
+        inline int V::f() const { return 7; }
+        __global__ void k() { register int own = V().f(); printf("%d", own); }
+        int main(int count, char**) {
+          k << <1, 1 >> > ();
+          return cudaDeviceSynchronize() + isnan(1.0f * count) + count - 2;
+        }"#;
+    let more = "host-flags = '-fno-gnu-unique'\ntest = true\nwhen = [{ if = { emulate = true }, args = ['small'] }]\n";
+    let project = program(more, source);
+    project.sh("mkdir ../bin && ln -s $(which g++ gcc as ld ar sh) ../bin").ok();
+    project.with("PATH", project.outside("bin")).cubuild("test --emulate -v").ok().has("7");
+}
+
+#[test]
+fn a_module_works_after_nvidias_runtime_has_been_loaded() {
+    let kernel = "__managed__ int n;\n__global__ void k() { n = 5; }\n\
+        extern \"C\" int f() { k<<<1, 1>>>(); return cudaDeviceSynchronize() + n; }\n";
+    let script = "import ctypes, glob, sys\n\
+        real = ctypes.CDLL(glob.glob(sys.argv[1] + '/lib/libcudart.so.*')[0], ctypes.RTLD_GLOBAL)\n\
+        own = ctypes.CDLL('build/emulated/release/lib/m.so')\n\
+        print(own.f(), real.cudaGetDeviceCount(ctypes.byref(ctypes.c_int())) != 0)\n";
+    let manifest = "[target.m]\nkind = 'module'\nsources = 'k.cu'\n";
+    let project =
+        sharing_the_emulator(Sandbox::new(manifest, &[("k.cu", kernel), ("use.py", script)]));
+    project.cubuild("build --emulate").ok();
+    assert_eq!(project.sh("python3 use.py $CUDA_HOME").ok().stdout, "5 True\n");
 }

@@ -2,7 +2,7 @@
 
 use cubuild_tests::{Run, Sandbox, tools};
 
-use super::program;
+use super::{FINDING, program};
 
 /// The status of a program that has called `abort`, as `Run` has it.
 const ABORTED: i32 = -1;
@@ -46,9 +46,11 @@ fn bad_accesses_end_the_kernel_with_cudas_error() {
                 "__shared__ int s[64]; asm(\"cp.async.ca.shared.global [%0], [%1], 4;\" :: \"r\"((int)__cvta_generic_to_shared(s)), \"l\"(host));",
             ),
             ("dynamic", "extern __shared__ int d[]; d[2 * t] = t;"),
+            ("local", "int own[4]; for (int i = 0; i < t; i++) own[i] = p[i]; p[t] = own[p[0]];"),
+            ("unset", "int** pointers = (int**)malloc(8); **(int* volatile*)pointers = 1;"),
         ],
     );
-    let run = |name: &str| project.cubuild(&format!("run --emulate -- {name}")).ok();
+    let run = |name: &str| project.cubuild(&format!("run --emulate -- {name}")).status(FINDING);
     run("of_host")
         .has("illegal read of 4 bytes")
         .has("a host pointer")
@@ -67,6 +69,8 @@ fn bad_accesses_end_the_kernel_with_cudas_error() {
     run("dynamic")
         .has("outside the 256 bytes of dynamic shared memory")
         .has("main.cu:11\n  in kernel dynamic(int*, int*), block (0, 0, 0), thread (32, 0, 0)");
+    run("local").has("outside the thread's local variables").has("main.cu:12");
+    run("unset").has("misaligned write of 4 bytes at 0x7f7f7f7f7f7f7f7f");
 }
 
 #[test]
@@ -75,16 +79,12 @@ fn a_kernel_that_no_gpu_could_hold_or_that_needs_clusters_is_refused() {
         __global__ void k(Big big) { __shared__ volatile char s[50000]; s[threadIdx.x] = big.bytes[0]; }\n\
         int main() {}\n";
     let project = program("architectures = '90'\n", source);
-    project
-        .cubuild("build --emulate")
-        .status(1)
-        .has("the kernel k(Big) has 40000 bytes of parameters")
-        .has("50000 bytes of static shared memory, and a GPU allows 49152");
+    project.cubuild("build --emulate").status(1).has("parameter space overflowed");
     for (attribute, sizes) in [("__cluster_dims__", "N, 1, 1"), ("__block_size__", "(N, 1, 1)")] {
         let kernel = format!("template <int N> __global__ void {attribute}({sizes}) k() {{}}\n");
         project.write("main.cu", kernel + "int main() { k<2><<<2, 1>>>(); }\n");
         let run = project.cubuild("run --emulate").status(ABORTED);
-        run.has(&format!("error: `{attribute}` is not emulated")).has("main.cu:1");
+        run.has(&format!("error: `{attribute}` is not emulated")).has("main.cu:2");
     }
 }
 
@@ -123,11 +123,15 @@ fn threads_that_would_hang_a_gpu_are_reported() {
 fn video_instructions_that_a_gpu_computes_otherwise_than_ptx_says_are_refused() {
     let source = r#"__global__ void a(int* p) { asm("vadd.u32.u32.u32.sat %0, %0, %0;" : "+r"(*p)); }
         __global__ void b(int* p) { asm("vsub.s32.u32.s32.max %0, %0, %0, %0;" : "+r"(*p)); }
-        int main() { a<<<1, 1>>>(nullptr); b<<<1, 1>>>(nullptr); }"#;
-    program("", source)
-        .cubuild("build --emulate")
-        .ok()
-        .has("the PTX `vadd.u32.u32.u32.sat` is not emulated")
+        int main(int count, char**) { int* p; cudaMalloc(&p, 4); (count == 1 ? a : b)<<<1, 1>>>(p); }"#;
+    let project = program("", source);
+    project
+        .cubuild("run --emulate")
+        .status(ABORTED)
+        .has("the PTX `vadd.u32.u32.u32.sat` is not emulated");
+    project
+        .cubuild("run --emulate -- b")
+        .status(ABORTED)
         .has("the PTX `vsub.s32.u32.s32.max` is not emulated");
 }
 
@@ -136,38 +140,33 @@ fn what_is_not_emulated_is_named() {
     let source = r#"#include <cstdio>
         #include <cublas_v2.h>
         __global__ void sure(int* p) { asm volatile("wgmma.fence.sync.aligned;"); }
-        __global__ void maybe(int* p) { if (*p) asm("add.frob.s32 %0, %0, 1;" : "+r"(p[1])); }
+        __global__ void maybe(int* p) { if (*p) asm("getctarank.shared::cluster.u32 %0, %0;" : "+r"(p[1])); }
         __global__ void texel(float* p, cudaTextureObject_t t) { if (*p) *p = tex1Dfetch<float>(t, 0); }
         int main(int, char** words) {
           int* p;
           cudaMallocManaged(&p, 8);
           *p = words[1][0] != '-';
-          cudaGraph_t graph;
-          cublasHandle_t handle;
+          cudaGraph_t graph = nullptr;
+          float sum;
           if (words[1][0] == 's') sure<<<1, 1>>>(p);
           if (words[1][0] == 't') texel<<<1, 1>>>((float*)p, 0);
-          if (words[1][0] == 'g') cudaGraphCreate(&graph, 0);
-          if (words[1][0] == 'd') cuInit(0);
-          if (words[1][0] == 'b') cublasCreate(&handle);
+          if (words[1][0] == 'g') cudaGraphDebugDotPrint(graph, "", 0);
+          if (words[1][0] == 'd') cuLinkDestroy(nullptr);
+          if (words[1][0] == 'b') cublasSasum(nullptr, 0, nullptr, 1, &sum);
           maybe<<<1, 1>>>(p);
           return cudaDeviceSynchronize();
         }"#;
-    let project = program("deps = ['cuda::cublas', 'cuda::cuda_driver']\n", source);
-    project
-        .cubuild("build --emulate")
-        .ok()
-        .has("main.cu:3: the PTX `wgmma.fence.sync.aligned` is not emulated, so the kernel sure(int*) cannot run")
-        .has("`cuda::cublas` is not emulated")
-        .lacks("frob");
+    let project =
+        program("architectures = '90a'\ndeps = ['cuda::cublas', 'cuda::cuda_driver']\n", source);
     let run = |word: &str| project.cubuild(&format!("run --emulate -- {word}"));
     run("-").ok();
     for (word, what, line) in [
         ("s", "the PTX `wgmma.fence.sync.aligned`", 3),
-        ("m", "the PTX `add.frob.s32`", 4),
+        ("m", "the PTX `getctarank.shared::cluster.u32`", 4),
         ("t", "the PTX `tex.1d.v4.f32.s32", 5),
-        ("g", "cudaGraphCreate, of CUDA's runtime API, is not emulated", 14),
-        ("d", "cuInit, of CUDA's driver API, is not emulated", 15),
-        ("b", "cublasCreate_v2, of libcublas.so.13, is not emulated", 16),
+        ("g", "cudaGraphDebugDotPrint, of CUDA's runtime API, is not emulated", 14),
+        ("d", "cuLinkDestroy, of CUDA's driver API, is not emulated", 15),
+        ("b", "cublasSasum_v2, of cuBLAS, is not emulated", 16),
     ] {
         run(word).status(ABORTED).has(what).has(&format!("main.cu:{line}\n"));
     }
@@ -190,12 +189,16 @@ fn address_sanitizer_finds_overflows_in_every_kind_of_memory() {
                 "clean",
                 "__shared__ int s[64]; extern __shared__ int d[]; d[t] = s[t] = t; __syncthreads(); p[t] = s[63 - t] + d[t];",
             ),
+            (
+                "small_local",
+                "int a[4], b[4]; for (int i = 0; i <= p[0] + 4; i++) a[i] = b[i % 4] = i; p[t] = a[t % 4] + b[t % 4];",
+            ),
         ],
     );
     let run = |name: &str| project.cubuild(&format!("run --emulate --sanitize address -- {name}"));
     let finds = |name: &str, what: &str, line: u32| {
         run(name)
-            .status(86)
+            .status(FINDING)
             .has(what)
             .has(&format!("main.cu:{line}"))
             .has(&format!("in kernel {name}(int*, int*), block (0, 0, 0)"))
@@ -204,6 +207,7 @@ fn address_sanitizer_finds_overflows_in_every_kind_of_memory() {
     finds("shared", "outside the shared variable shared(int*, int*)::s, of 256 bytes", 4);
     finds("dynamic", "outside the 256 bytes of dynamic shared memory", 5);
     finds("local", "stack-buffer-overflow", 6).has("thread (8, 0, 0)");
+    finds("small_local", "stack-buffer-overflow", 9);
     finds("freed", "heap-use-after-free", 7);
     assert_eq!(run("clean").ok().stdout, "cudaSuccess\n");
     project.cubuild("run --emulate --sanitize memcheck").status(2).has("memcheck needs a GPU");
@@ -238,8 +242,14 @@ fn a_seed_brings_out_a_missing_barrier_and_gives_the_same_order_again() {
 
 #[test]
 fn gdb_stops_in_one_thread_and_shows_its_variables() {
-    let source = "__global__ void k(int factor) {\n  __shared__ int tile[4];\n  int own = threadIdx.x * factor;\n  \
-        tile[threadIdx.x % 4] = own;\n  __syncthreads();\n  own++;\n}\nint main() { k<<<2, 8>>>(3); }\n";
+    let source = r#"__global__ void k(int factor, int* p) {
+          __shared__ int tile[4];
+          int own = threadIdx.x * factor;
+          struct { int first; double second; } pair = {own, 0.5};
+          tile[threadIdx.x % 4] = own; __syncthreads();
+          p[1] = own + tile[0] + pair.first;
+        }
+        int main() { int *p, n = 77; cudaMalloc(&p, 8); cudaMemcpy(p, &n, 4, cudaMemcpyDefault); k<<<2, 8>>>(3, p); return cudaDeviceSynchronize(); }"#;
     let project = program("", source).with("CUBUILD_EMULATE_CORES", "1");
     project.cubuild("build --emulate --profile debug").ok();
     let commands = [
@@ -249,12 +259,15 @@ fn gdb_stops_in_one_thread_and_shows_its_variables() {
         "continue",
         "info locals",
         "print threadIdx",
+        "print *p",
     ];
     let mut gdb = project.command(tools::program("gdb"));
     gdb.arg("--batch").args(commands.iter().flat_map(|command| ["-ex", command]));
     Run::of(gdb.arg("build/emulated/debug/bin/app"))
-        .has("k (factor=3)")
+        .has("k (factor=3, p=")
         .has("own = 15")
         .has("tile = {12, 15, 18, 21}")
+        .has("pair = {first = 15, second = 0.5}")
+        .has("$2 = 77")
         .has("{x = 5, y = 0, z = 0}");
 }

@@ -1,10 +1,16 @@
 //! Kernels on the CPU.
 
 mod builds;
+mod exec;
 mod findings;
+mod mistakes;
+mod races;
 mod results;
 
 use cubuild_tests::Sandbox;
+
+/// The status of a program in which the emulator has found something.
+const FINDING: i32 = 86;
 
 const APP: &str = "[target.app]\nkind = 'executable'\nsources = '*.cu'\n";
 

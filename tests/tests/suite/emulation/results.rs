@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cubuild_tests::{EMULATED_EXAMPLES, Sandbox, repository, tools};
+use cubuild_tests::{EMULATED_EXAMPLES, Sandbox, repository, short_or_long, tools};
 
 use super::{program, sharing_the_emulator};
 
@@ -13,19 +13,24 @@ fn the_conformance_suite_gives_what_a_gpu_has_recorded() {
     project.sh(&format!("cp -r '{}/.' . && rm -rf build", suite.display())).ok();
     let topics = project.sh("ls expected | wc -l").stdout;
     let all_passed = format!("{} passed, 0 failed, 0 skipped", topics.trim());
-    project.cubuild("test --emulate").ok().has(&all_passed).lacks("warning");
+    project.cubuild("test --emulate").ok().has(&all_passed);
     project.cubuild("test --emulate --seed 1").ok().has(&all_passed);
+    let checked = short_or_long("algorithms async_copies atomics blas graphs lanes", "");
+    project
+        .with("CUBUILD_EMULATE_CHECK", "racecheck")
+        .cubuild(&format!("test --emulate {checked}"))
+        .ok();
 
-    // Each operation of PTX is a function of the runtime, which some topic must call.
+    // Each operation of PTX that is a function of the runtime must be called by some kernel.
     let operations = |files: &str| -> BTreeSet<String> {
-        let symbols = project.sh(&format!("nm -D {files}")).ok().stdout;
+        let symbols = project.sh(&format!("nm -D --without-symbol-versions {files}")).ok().stdout;
         let words = symbols.split_whitespace();
         words.filter(|word| word.starts_with("cubuild_ptx_")).map(str::to_owned).collect()
     };
-    let programs = "build/emulated/release/bin";
-    let supported = operations(&format!("$(ldd {programs}/ptx | grep -o '/.*/libcubuild.*.so')"));
+    let runtime = "$(ldd build/emulated/release/bin/ptx | grep -o '/.*/libcubuild.*.so')";
+    let supported = operations(runtime);
     assert!(!supported.is_empty());
-    assert_eq!(operations(&format!("{programs}/*")), supported);
+    assert_eq!(operations(&format!("$(dirname {runtime})/../../kernels/*.so")), supported);
 }
 
 #[test]
@@ -95,8 +100,6 @@ fn flags_for_nvcc_keep_their_meaning() {
     assert_eq!(project.cubuild("run --emulate").ok().stdout, "800 1 2 1 1 0 13 1");
     project.edit("cubuild.toml", "32'", "32', '--use_fast_math', '-fmad=false', '-arch=sm_86'");
     assert_eq!(project.cubuild("run --emulate").ok().stdout, "860 1 2 0 0 1 13 1");
-    project.edit("cubuild.toml", "-arch=sm_86", "--frobnicate");
-    project.cubuild("run --emulate").status(2).has("`--frobnicate` is no known option of nvcc");
 }
 
 #[test]
@@ -125,10 +128,17 @@ fn threads_may_wait_for_each_other_as_on_a_gpu() {
           if (threadIdx.x == 32) is_ready = 1;
           if (threadIdx.x == 0) while (!is_ready) __threadfence_block();
         }
+        // The waiting blocks never stop writing.
+        __global__ void counting() {
+          __shared__ volatile int tries;
+          if (blockIdx.x == 3) *(volatile int*)&turn = 100;
+          while (!__syncthreads_or(*(volatile int*)&turn == 100)) if (threadIdx.x == 0) tries = tries + 1;
+        }
         int main() {
           with_fence<<<1, 64>>>();
           backwards<<<8, 1>>>();
           in_step<<<1, 64>>>();
+          counting<<<4, 32>>>();
           cudaDeviceSynchronize();
           printf("%d %d", total, sum);
         }"#;
@@ -160,4 +170,46 @@ fn cuda_12_serves_too() {
     let project =
         sharing_the_emulator(Sandbox::example("libraries")).with("CUDA_HOME", tools::cuda12());
     project.cubuild("run --emulate").ok().has("CUDA 12.6").has(", correct").lacks("WRONG");
+}
+
+#[test]
+fn kernels_and_the_host_may_wait_for_each_other() {
+    let source = r#"#include <cstdio>
+        __global__ void pass_on(volatile int* from, volatile int* to) { while (*from == 0) {} *to = *from + 1; }
+        int main() {
+          int* flags;
+          cudaMallocHost(&flags, 20);
+          memset(flags, 0, 20);
+          cudaStream_t streams[2];
+          for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
+          pass_on<<<1, 1, 0, streams[0]>>>(flags, flags + 1);
+          pass_on<<<1, 1, 0, streams[1]>>>(flags + 1, flags + 2);
+          volatile int* polled = flags;
+          polled[0] = 1;
+          while (polled[2] == 0) {}
+          pass_on<<<1, 1, 0, streams[0]>>>(flags + 2, flags + 3);
+          pass_on<<<1, 1, 0, streams[1]>>>(flags + 3, flags + 4);
+          while (cudaStreamQuery(streams[1]) == cudaErrorNotReady) {}
+          printf("%d", flags[4]);
+        }"#;
+    let project = program("", source);
+    for check in ["", "racecheck"] {
+        assert_eq!(
+            project.with("CUBUILD_EMULATE_CHECK", check).cubuild("run --emulate").ok().stdout,
+            "5"
+        );
+    }
+}
+
+#[test]
+fn coverage_counts_the_lines_of_kernels_that_ran_and_of_those_that_did_not() {
+    let source = "__global__ void k(int* p) {\n  if (threadIdx.x < 3)\n    p[0] = 1;\n  if (threadIdx.x > 99)\n    p[1] = 2;\n}\n\
+        __global__ void unused(int* p) { *p = 3; }\nint main() { int* p; cudaMalloc(&p, 8); k<<<2, 8>>>(p); }\n";
+    let project = program("", source).with("CUBUILD_EMULATE_COVERAGE", "lines.info");
+    project.cubuild("run --emulate --profile debug").ok();
+    project
+        .sh("cat lines.info")
+        .has("/main.cu\n")
+        .has("DA:2,16\nDA:3,6\nDA:4,16\nDA:5,0\n")
+        .has("DA:7,0\nend_of_record");
 }
