@@ -54,7 +54,7 @@ pub fn for_emulator(
     let (program, rest) = args.split_first()?;
     let mut read = |file: &str| std::fs::read_to_string(dir.join(file)).ok();
     if Driver::of(program)? != Driver::Nvcc {
-        let flags = links_to_cuda(rest, &mut read).then(|| linker_flags(&emulator))?;
+        let flags = links_to_cuda(rest, &mut read).then(|| linker_flags(&emulator, env))?;
         return Some(([&[program.clone(), format!("-Wl,{flags}")], rest].concat(), env.clone()));
     }
     let [prepend, append] = flags_in_variables(Driver::Nvcc, env).ok()?;
@@ -65,7 +65,7 @@ pub fn for_emulator(
     let arch = chosen
         .or_else(|| oldest_supported(&all, args, dir, env))
         .unwrap_or(Emulator::DEFAULT_DEVICE);
-    let words = [program.clone()].into_iter().chain(nvcc_words(&all, arch, &emulator));
+    let words = [program.clone()].into_iter().chain(nvcc_words(&all, arch, &emulator, env));
     Some((words.collect(), NVCC_FLAG_VARIABLES.into_iter().fold(env.clone(), Environment::without)))
 }
 
@@ -81,7 +81,7 @@ fn oldest_supported(
     all.architectures().filter(|arch| support.check([*arch]).is_ok()).min()
 }
 
-fn nvcc_words(all: &Arguments, arch: Arch, emulator: &Emulator) -> Vec<String> {
+fn nvcc_words(all: &Arguments, arch: Arch, emulator: &Emulator, env: &Environment) -> Vec<String> {
     let makes =
         |artifact| all.iter().any(|argument| argument.handling() == Handling::Makes(artifact));
     let code = match () {
@@ -104,23 +104,24 @@ fn nvcc_words(all: &Arguments, arch: Arch, emulator: &Emulator) -> Vec<String> {
         matches!(argument.handling(), Handling::Makes(_))
             && !["-link", "-run"].contains(&argument.name())
     };
-    if !all.iter().any(stops_early) && !all.has("-dlink") && !all.has("-lib") {
-        words.push(format!("-Xlinker={}", linker_flags(emulator)));
+    let links = !all.iter().any(stops_early) && !all.has("-dlink") && !all.has("-lib");
+    words.extend(links.then(|| format!("-Xlinker={}", linker_flags(emulator, env))));
+    for argument in all.iter().filter(|it| !it.chooses_architectures() && !it.asks_for_lto()) {
+        // nvcc puts files before all options of the linker.
+        let is_replaced = links && argument.is_file() && is_replaced_library(argument.name());
+        words.extend(is_replaced.then(|| "-Xlinker".to_owned()));
+        words.extend_from_slice(&argument.spelled);
     }
-    let kept =
-        all.iter().filter(|argument| !argument.chooses_architectures() && !argument.asks_for_lto());
-    words.extend(kept.flat_map(|argument| argument.spelled.clone()));
     words
 }
 
 /// The runtime comes before all else, so that no function of NVIDIA's own is taken. The stand-in for the
 /// driver lies beside it.
-fn linker_flags(emulator: &Emulator) -> String {
-    format!(
-        "--push-state,--no-as-needed,{},--pop-state,-rpath,{}",
-        emulator.runtime,
-        library_dir(emulator)
-    )
+fn linker_flags(emulator: &Emulator, env: &Environment) -> String {
+    // The linker takes this variable only if it is given no run path.
+    let others = env.get("LD_RUN_PATH").filter(|list| !list.is_empty());
+    let run_path = Vec::from_iter([&*library_dir(emulator)].into_iter().chain(others)).join(":");
+    format!("--push-state,--no-as-needed,{},--pop-state,-rpath,{run_path}", emulator.runtime)
 }
 
 fn library_dir(emulator: &Emulator) -> String {
@@ -134,12 +135,19 @@ fn links_to_cuda(args: &[String], read: &mut dyn FnMut(&str) -> Option<String>) 
             .map(String::as_str)
             .chain(in_files.iter().flat_map(|text| text.split_whitespace()))
     };
-    let is_of_cuda = |word: &str| {
-        let file = word.trim_matches(['"', '\'']).rsplit(['/', ':']).next().unwrap_or_default();
-        let name = file.strip_prefix("-l").or(file.strip_prefix("lib")).unwrap_or(file);
-        LIBRARIES.contains(&name.split('.').next().unwrap_or_default().trim_end_matches("_static"))
-            && (name.len() < file.len() || !word.contains(['/', '.']))
-    };
     !words().any(|word| WITHOUT_LINK.contains(&word))
-        && words().flat_map(|word| word.split(',')).any(is_of_cuda)
+        && words().flat_map(|word| word.split(',')).any(is_replaced_library)
+}
+
+/// Whether a word names one of the libraries that the emulator stands in for, as a file or for `-l`.
+fn is_replaced_library(word: &str) -> bool {
+    let word = word.trim_matches(['"', '\'']);
+    let file = word.rsplit(['/', ':']).next().unwrap_or_default();
+    let (name, ending) = file.split_once('.').unwrap_or((file, ""));
+    let name = match ending {
+        "" => Some(word.trim_start_matches("-l")),
+        _ if ending == "a" || ending.starts_with("so") => name.strip_prefix("lib"),
+        _ => None,
+    };
+    name.is_some_and(|name| LIBRARIES.contains(&name.trim_end_matches("_static")))
 }

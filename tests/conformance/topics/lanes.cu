@@ -37,8 +37,24 @@ __global__ void partial_warp(Sheet sheet) {
   CASE(sum);
 }
 
+__device__ __noinline__ void leave_if(bool leaves) {
+  if (leaves) asm volatile("exit;");
+}
+
+__global__ void early_exit(Sheet sheet) {
+  __shared__ int count;
+  if (threadIdx.x == 0) count = 0;
+  __syncthreads();
+  CASE(threadIdx.x);
+  leave_if(threadIdx.x >= 8);
+  atomicAdd(&count, 1);
+  __syncwarp(0xff);
+  assert(count == 8);
+}
+
 void run_topic() {
   run("rounds", rounds, random_rows(32), 4);
   run("local addresses", local_addresses, random_rows(32));
   run("partial warp", partial_warp, random_rows(20));
+  run("early exit", early_exit, random_rows(32));
 }

@@ -39,11 +39,7 @@ using f64 = double;
        own++)
 
 #define ENTER_FUNCTION                                   \
-  const u64 heap_start = cubuild_context.heap_start;     \
-  const u64 heap_size = cubuild_context.heap_size;       \
-  char* const heap = cubuild_context.heap;               \
   char* const shared = cubuild_context.shared;           \
-  const u64 shared_size = cubuild_context.shared_size;   \
   char* const stack = cubuild_context.stack;             \
   const u64 local_window = cubuild_context.local_window; \
   Operands operands;                                     \
@@ -96,19 +92,22 @@ struct ProgressNote {
 #define IS_WITHIN(size, limit) \
   USUALLY((distance >> LOG2(size) | distance << (-LOG2(size) & 63)) < (limit) >> LOG2(size))
 
-#define GENERIC(address, size, site)  \
-  (distance = (address) - heap_start, \
-   IS_WITHIN(size, heap_size) ? heap + distance : cubuild_locate(site, distance + heap_start))
+#define GENERIC(address, size, site)                  \
+  (distance = (address) - cubuild_context.heap_start, \
+   IS_WITHIN(size, cubuild_context.heap_size)         \
+       ? cubuild_context.heap + distance              \
+       : cubuild_locate(site, distance + cubuild_context.heap_start))
 
 #define LOCAL(address, size, site)                              \
   (distance = (address) - local_start,                          \
    IS_WITHIN(size, local_size) ? stack + local_start + distance \
                                : (cubuild_refuse_local(site, distance + local_start), nullptr))
 
-#define SHARED(address, size, span, sites, count)                                            \
-  (distance = (address), USUALLY(distance + (span) <= shared_size && distance % (size) == 0) \
-                             ? shared + distance                                             \
-                             : (cubuild_refuse_shared(sites, count, distance), nullptr))
+#define SHARED(address, size, span, sites, count)                                      \
+  (distance = (address),                                                               \
+   USUALLY(distance + (span) <= cubuild_context.shared_size && distance % (size) == 0) \
+       ? shared + distance                                                             \
+       : (cubuild_refuse_shared(sites, count, distance), nullptr))
 
 using Whole1 = u8;
 using Whole2 = u16;

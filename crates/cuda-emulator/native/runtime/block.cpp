@@ -193,7 +193,9 @@ void Block::run_threads() {
     if (living_warps_ != 0) report_deadlock();
     if (!begin_next_block()) return nullptr;
   }
-  return &threads_[ready_.pop_front()];
+  Thread& next = threads_[ready_.pop_front()];
+  if (next.wait == Wait::Barrier) next.wait = Wait::None;
+  return &next;
 }
 
 [[gnu::always_inline]] inline void Block::end_thread() {

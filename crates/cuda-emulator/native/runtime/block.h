@@ -28,6 +28,7 @@ struct Barrier {
   // Masks of the warps that have arrived, and of those among them that wait.
   uint32_t arrived_warps = 0;
   uint32_t waiting_warps = 0;
+  uint32_t waiting_threads = 0;
   // How many warps must arrive. With 0 it is all that have not ended.
   uint32_t expected_warps = 0;
   // For the counting forms: the threads that have arrived, and those whose predicate is true.

@@ -21,10 +21,28 @@ namespace {
 constexpr size_t kAllocationAlignment = 512;
 // The pages of a freed allocation of this size go back to the system.
 constexpr size_t kLargeAllocation = 64 << 20;
+constexpr size_t kHugePageBytes = 2 << 20;
 // Pools take most of a device at once and use little of it, so only so much is filled.
 constexpr size_t kMostFilledBytes = 512 << 20;
 
 size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
+// Shared mappings get huge pages only on request, which Linux takes from 6.1 on.
+void fill_fresh(char* start, size_t size) {
+  constexpr int kCollapse = 25;
+  const auto address = reinterpret_cast<uintptr_t>(start);
+  for (size_t done = round_up(address, kHugePageBytes) - address; done + kHugePageBytes <= size;
+       done += kHugePageBytes) {
+    start[done] = 0;
+    if (madvise(start + done, kHugePageBytes, kCollapse) != 0) break;
+  }
+  std::memset(start, kFreshByte, size);
+}
+
+char* reserve_huge_pages(size_t size) {
+  const auto start = reinterpret_cast<uintptr_t>(reserve_addresses(size + kHugePageBytes));
+  return reinterpret_cast<char*>(round_up(start, kHugePageBytes));
+}
 
 // The free parts of a range of offsets.
 class Gaps {
@@ -63,7 +81,7 @@ class Gaps {
 // reach grows upwards from its middle, and the rest downwards.
 class Heap {
  public:
-  Heap() : addresses_(reserve_addresses(2 * half())), bytes_(reserve_addresses(2 * half())) {
+  Heap() : addresses_(reserve_huge_pages(2 * half())), bytes_(reserve_huge_pages(2 * half())) {
     const int file = memfd_create("cubuild-device", MFD_CLOEXEC);
     const auto map = [&](char* view) {
       return mmap(view, 2 * half(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) ==
@@ -173,7 +191,7 @@ void* allocate(size_t size, MemoryKind kind, unsigned flags) {
   if (!start) return nullptr;
   const auto address = reinterpret_cast<uintptr_t>(start);
   all.regions[address] = {address, size, kind, flags};
-  std::memset(all.heap.bytes_at(start), kFreshByte, std::min(size, kMostFilledBytes));
+  fill_fresh(all.heap.bytes_at(start), std::min(size, kMostFilledBytes));
   all.allocated += size;
   all.allocated_by_kernels = by_kernels;
   return start;

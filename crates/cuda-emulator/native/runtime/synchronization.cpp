@@ -89,7 +89,11 @@ void Block::try_convergence(unsigned warp) {
   uint32_t converging = 0;
   for (const unsigned lane : SetBits{warps_[warp].living}) {
     if (lanes[lane].wait == Wait::Convergence) converging |= lanes[lane].lane_bit();
-    if (lanes[lane].wait == Wait::None && lanes[lane].repeated_polls < kPollsOfSpinningLane) return;
+    // A thread that a barrier has let go learns of that only in its next turn.
+    const bool is_free =
+        lanes[lane].wait == Wait::None ||
+        (lanes[lane].wait == Wait::Barrier && (warps_[warp].at_barrier >> lane & 1) == 0);
+    if (is_free && lanes[lane].repeated_polls < kPollsOfSpinningLane) return;
   }
   const std::vector<uint64_t>* earliest = nullptr;
   uint32_t together = 0;
@@ -115,11 +119,15 @@ void Block::try_convergence(unsigned warp) {
   thread.operands = operands;
   thread.mask = number;
   Warp& warp = warps_[thread.warp()];
+  if (warp.at_barrier == 0) warp.first_at_barrier = &thread;
+  if (warp.first_at_barrier->instruction != &instruction || warp.first_at_barrier->mask != number)
+    warp.is_divided = true;
   warp.at_barrier |= thread.lane_bit();
   if (warp.at_barrier == warp.living) {
     count_turns(kWarpSize);
     try_warp_arrival(thread.warp());
   }
+  // As the last call, this lets the thread go on right in its kernel. A return would be mispredicted.
   suspend();
 }
 
@@ -137,7 +145,7 @@ void Block::try_warp_arrival(unsigned warp) {
   if (lanes.mask == 0 || lanes.mask != warps_[warp].living) return;
   Thread& first = lanes.first[*lanes.numbers()];
   const Instruction& instruction = *first.instruction;
-  for (const unsigned lane : lanes.numbers()) {
+  for (const unsigned lane : SetBits{warps_[warp].is_divided ? lanes.mask : 0}) {
     Thread& other = lanes.first[lane];
     if (other.instruction == &instruction && other.mask == first.mask) continue;
     if (other.mask != first.mask) return;
@@ -170,6 +178,7 @@ void Block::try_warp_arrival(unsigned warp) {
   }
   barrier.arrived_warps |= uint32_t{1} << warp;
   warps_[warp].at_barrier = 0;
+  warps_[warp].is_divided = false;
   if (order() && !is_for_all(barrier)) order()->arrive_with_warp(warp, barrier.knowledge);
   if (counts) {
     barrier.votes += std::popcount(lanes.mask);
@@ -180,6 +189,7 @@ void Block::try_warp_arrival(unsigned warp) {
     for (const unsigned lane : lanes.numbers()) wake(lanes.first[lane]);
   } else {
     barrier.waiting_warps |= uint32_t{1} << warp;
+    barrier.waiting_threads += std::popcount(lanes.mask);
   }
   try_barrier(barrier);
 }
@@ -199,6 +209,9 @@ void Block::try_barrier(Barrier& barrier) {
   if (order() && is_for_all(done)) order()->synchronize_block();
   const uint32_t ready_before = ready_.size();
   if (random_) shuffle_order(*random_);
+  // Usually all threads go on, and nothing else is to be done for them.
+  if (done.waiting_threads == thread_count_ && done.votes == 0 && !done.knowledge)
+    return ready_.assign(std::span(order_).first(thread_count_));
   for (unsigned place = 0; place < thread_count_; place++) {
     Thread& thread = threads_[order_[place]];
     if (thread.wait != Wait::Barrier || (done.waiting_warps >> thread.warp() & 1) == 0) continue;

@@ -94,6 +94,9 @@ struct Warp {
   // The lanes that wait in an operation of the warp, and those that wait at a barrier.
   uint32_t meeting = 0;
   uint32_t at_barrier = 0;
+  // The first of the latter, and whether any other is at another instruction or barrier.
+  const Thread* first_at_barrier = nullptr;
+  bool is_divided = false;
 };
 
 }  // namespace emulator

@@ -34,7 +34,7 @@ fn a_cmake_project_passes_its_tests_whatever_architectures_it_names() {
 
 #[test]
 fn a_makefile_may_ask_for_the_local_gpu_and_for_link_time_optimisation() {
-    let rules = "app: k.cu d.cu main.cpp\n\tnvcc -arch=native -dlto $^ -lcuda -o $@\n";
+    let rules = "app: k.cu d.cu main.cpp\n\tnvcc -arch=native -dlto $^ $$CUDA_HOME/lib/libcudart.so.13 -lcuda -o $@\n";
     let project = project("Makefile", rules);
     project.cubuild("exec --emulate -- make").ok();
     project.sh("./app").ok().has("42 on 80");

@@ -137,7 +137,7 @@ fn video_instructions_that_a_gpu_computes_otherwise_than_ptx_says_are_refused() 
 
 #[test]
 fn what_is_not_emulated_is_named() {
-    let source = r#"#include <cstdio>
+    let source = r#"#include <cuda.h>
         #include <cublas_v2.h>
         __global__ void sure(int* p) { asm volatile("wgmma.fence.sync.aligned;"); }
         __global__ void maybe(int* p) { if (*p) asm("getctarank.shared::cluster.u32 %0, %0;" : "+r"(p[1])); }
