@@ -105,13 +105,13 @@ cudaError_t in_context(Body body) {
   return quietly([&] { return current_context() ? body() : cudaErrorDeviceUninitialized; });
 }
 
-// NVIDIA's own runtime needs far more of a driver than its documented API. It is told that there is none.
 DRIVER(cuInit, unsigned flags) {
-  return is_nvidias_runtime(__builtin_return_address(0)) ? cudaErrorNoDevice : require(flags == 0);
+  return can_do_without_driver(__builtin_return_address(0)) ? cudaErrorNoDevice
+                                                            : require(flags == 0);
 }
 
 DRIVER(cuDriverGetVersion, int* version) {
-  return give(version, is_nvidias_runtime(__builtin_return_address(0)) ? 0 : CUDA_VERSION);
+  return give(version, can_do_without_driver(__builtin_return_address(0)) ? 0 : CUDA_VERSION);
 }
 
 DRIVER(cuGetProcAddress_v2, const char* name, void** function, int version, uint64_t flags,

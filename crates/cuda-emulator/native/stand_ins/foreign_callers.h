@@ -3,7 +3,8 @@
 
 namespace emulator {
 
-// Whether this code is in NVIDIA's shared runtime library, which a program such as torch may have loaded.
-bool is_nvidias_runtime(const void* code);
+// Whether this code is in one of NVIDIA's compilers, or in its own runtime, which a program such as torch may
+// have loaded. Those need far more of a driver than its documented API, and are told that there is none.
+bool can_do_without_driver(const void* code);
 
 }  // namespace emulator

@@ -53,13 +53,16 @@ bool is_of_nvidia(std::string_view library) {
 
 }  // namespace
 
-bool is_nvidias_runtime(const void* code) {
+bool can_do_without_driver(const void* code) {
   Dl_info found;
-  return dladdr(code, &found) && file_name(found).starts_with("libcudart");
+  if (!dladdr(code, &found)) return false;
+  const std::string_view library = file_name(found);
+  return library.starts_with("libcudart") || library.starts_with("libnvrtc") ||
+         library.starts_with("libnvJitLink");
 }
 
 extern "C" [[gnu::used]] cudaError_t emulator_missing_function(const char* name) {
-  if (is_nvidias_runtime(__builtin_return_address(0))) return cudaErrorNoDevice;
+  if (can_do_without_driver(__builtin_return_address(0))) return cudaErrorNoDevice;
   const std::string_view own = name;
   const char* owner = own.starts_with("cublas") ? "cuBLAS"
                       : own.starts_with("cuda") ? "CUDA's runtime API"
