@@ -224,6 +224,19 @@ KERNEL(blocks_relaxed_flag) {
   }
 }
 
+KERNEL(blocks_overwrite_before_a_read) {
+  __shared__ int tile[64];
+  volatile int* flag = data + 100;
+  if (blockIdx.x == 0) {
+    tile[T] = data[T];  // blocks_overwrite_before_a_read
+    __syncthreads();
+    if (T == 0) *flag = 1 + tile[63];
+  } else if (blockIdx.x == 1) {
+    if (mended) while (*flag == 0) continue;
+    data[T] = 5;  // blocks_overwrite_before_a_read
+  }
+}
+
 KERNEL(blocks_block_barrier_for_grid) {
   const int index = blockIdx.x * 64 + T;
   data[index] = index;  // blocks_block_barrier_for_grid
@@ -338,6 +351,7 @@ const Case kCases[] = {
     ON_DEVICE(blocks_lock_with_narrow_fence),
     ON_DEVICE(blocks_atomics_of_one_block),
     ON_DEVICE(blocks_relaxed_flag),
+    ON_DEVICE(blocks_overwrite_before_a_read),
     ON_DEVICE(blocks_block_barrier_for_grid),
     ON_HOST(streams_two_kernels),
     ON_HOST(streams_event_too_early),

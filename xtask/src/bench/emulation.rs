@@ -15,11 +15,17 @@ pub(super) fn emulation() {
     project.cubuild("build --emulate").ok();
     // The program prints the seconds of the loop, of saxpy and of the product.
     let seconds_with = |name: &str, value: &str| -> Vec<f64> {
-        let run = project.with(&format!("CUBUILD_EMULATE_{name}"), value).cubuild("run --emulate").ok();
+        let run =
+            project.with(&format!("CUBUILD_EMULATE_{name}"), value).cubuild("run --emulate").ok();
         run.stdout.split_whitespace().flat_map(str::parse).collect()
     };
-    let seconds = medians(5, || [seconds_with("CORES", "1"), seconds_with("CORES", "2"), seconds_with("CHECK", "racecheck")].concat());
-    let [plain, saxpy, product, _, saxpy_on_two, product_on_two, _, saxpy_checked, product_checked] = seconds[..] else {
+    let seconds = medians(5, || {
+        [seconds_with("CORES", "1"), seconds_with("CORES", "2"), seconds_with("CHECK", "racecheck")]
+            .concat()
+    });
+    let [plain, saxpy, product, _, saxpy_on_two, product_on_two, _, saxpy_checked, product_checked] =
+        seconds[..]
+    else {
         panic!("the program has not printed three times");
     };
     heading("Emulated kernels", &["One core", "Two cores", "racecheck"]);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "../runtime/report.h"
 #include "../runtime/work.h"
@@ -52,7 +53,7 @@ cudaError_t quietly(Body body);
 template <typename Target, typename Value>
 cudaError_t give(Target* target, Value value) {
   if (!target) return cudaErrorInvalidValue;
-  *target = value;
+  *target = std::move(value);
   return cudaSuccess;
 }
 

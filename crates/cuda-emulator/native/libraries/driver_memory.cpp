@@ -39,7 +39,7 @@ cudaError_t give_attribute(void* value, CUpointer_attribute attribute, CUdevicep
     case CU_POINTER_ATTRIBUTE_CONTEXT:
       return cuCtxGetCurrent(&context) == CUDA_SUCCESS ? put(context) : cudaErrorInvalidValue;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-      return put(region.is_of_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+      return put(unsigned{region.is_of_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE});
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return put(address);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER: return put(region.is_visible_to_host() ? address : 0);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: return put(unsigned{region.is_managed()});

@@ -15,7 +15,7 @@ namespace {
 template <typename Value>
 Value argument(char* const* arguments, unsigned index) {
   Value value;
-  std::memcpy(&value, arguments[index], sizeof value);
+  std::memcpy(static_cast<void*>(&value), arguments[index], sizeof value);
   return value;
 }
 

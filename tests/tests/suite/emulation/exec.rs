@@ -24,7 +24,8 @@ fn a_cmake_project_passes_its_tests_whatever_architectures_it_names() {
         add_library(k k.cu d.cu)\nadd_executable(app main.cpp)\ntarget_link_libraries(app k)\n\
         set_target_properties(k PROPERTIES CUDA_ARCHITECTURES \"60-real;86-real;120\" \
         CUDA_SEPARABLE_COMPILATION ON CUDA_RESOLVE_DEVICE_SYMBOLS ON)\nadd_test(NAME app COMMAND app)\n";
-    let project = project("CMakeLists.txt", lists).with_path(tools::program("cmake").parent().unwrap());
+    let project =
+        project("CMakeLists.txt", lists).with_path(tools::program("cmake").parent().unwrap());
     project.cubuild("exec --emulate -- cmake -B b -G Ninja").ok();
     project.cubuild("exec --emulate -- ninja -C b").ok();
     project.sh("ctest --test-dir b -V").ok().has("42 on 86");

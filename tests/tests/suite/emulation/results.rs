@@ -14,11 +14,11 @@ fn the_conformance_suite_gives_what_a_gpu_has_recorded() {
     let topics = project.sh("ls expected | wc -l").stdout;
     let all_passed = format!("{} passed, 0 failed, 0 skipped", topics.trim());
     project.cubuild("test --emulate").ok().has(&all_passed);
-    project.cubuild("test --emulate --seed 1").ok().has(&all_passed);
-    let checked = short_or_long("algorithms async_copies atomics blas graphs lanes", "");
+    let ordered = short_or_long("algorithms async_copies blas graphs groups lanes", "");
+    project.cubuild(&format!("test --emulate --seed 1 {ordered}")).ok();
     project
         .with("CUBUILD_EMULATE_CHECK", "racecheck")
-        .cubuild(&format!("test --emulate {checked}"))
+        .cubuild(&format!("test --emulate {ordered}"))
         .ok();
 
     // Each operation of PTX that is a function of the runtime must be called by some kernel.

@@ -21,8 +21,11 @@ struct Knowledge {
   Time warp_time = 0;
   unsigned rank = 0;
   const LaneTimes* lane_times = nullptr;
+  // Whether it tells only of the reads before the last barrier.
+  bool is_of_reads = false;
 
-  bool covers(Time access_time, unsigned access_rank) const {
+  bool covers(Time access_time, unsigned access_rank, bool writes) const {
+    if (is_of_reads) return !writes && access_time < barrier_time;
     if (access_time < (access_rank == rank ? time : barrier_time)) return true;
     if (access_rank / kWarpSize != rank / kWarpSize) return false;
     return access_time < warp_time ||
@@ -33,21 +36,21 @@ struct Knowledge {
 // Goes back through a graph only as far as it must, and goes on from there for the next question.
 class KnowledgeSearch {
  public:
-  bool covers(const Knowledge* root, Time block, Time time, unsigned rank) {
+  bool covers(const Knowledge* root, Time block, Time time, unsigned rank, bool writes) {
     if (!root) return false;
     if (root != root_) {
       *this = {};
       visit(root_ = root);
     }
     for (const Knowledge* known : found_[block]) {
-      if (known->covers(time, rank)) return true;
+      if (known->covers(time, rank, writes)) return true;
     }
     while (!open_.empty() && open_.top().first > time) {
       const Knowledge& next = *open_.top().second;
       open_.pop();
       for (const Knowledge* source : next.sources) visit(source);
       if (next.block != 0) found_[next.block].push_back(&next);
-      if (next.block == block && next.covers(time, rank)) return true;
+      if (next.block == block && next.covers(time, rank, writes)) return true;
     }
     return false;
   }
@@ -185,6 +188,7 @@ void BlockOrder::learn(unsigned rank, const Knowledge* knowledge) {
   ThreadOrder& own = threads_[rank];
   if (!knowledge || std::exchange(own.last_learned, knowledge) == knowledge) return;
   own.known = joined(own.known, knowledge);
+  own.has_released_reads = false;
   has_details_ = true;
 }
 
@@ -211,12 +215,27 @@ bool BlockOrder::has_fenced() const {
   return threads_[cubuild_context.rank].released.in_block || common_.released.in_block;
 }
 
+// A read has its value when its thread passes a barrier. So a flag that is stored later needs no fence
+// to tell others that they may overwrite what was read. CUB's algorithms that work in place rely on that.
+void BlockOrder::release_reads() {
+  ThreadOrder& own = threads_[cubuild_context.rank];
+  if (barrier_time == span.block || std::exchange(own.has_released_reads, true)) return;
+  Knowledge reads = {tick(), {common_.known, own.known}, span.block, barrier_time};
+  reads.is_of_reads = true;
+  own.released.to_all = joined(own.released.to_all, &store().knowledge.emplace_back(reads));
+}
+
+bool BlockOrder::is_shared(const void* bytes) const {
+  return static_cast<size_t>(static_cast<const char*>(bytes) - memory) < shared_bytes;
+}
+
 void BlockOrder::release(const void* bytes, bool continues_sequence) {
-  if (store().knowledge.empty()) return;
   Released& released = threads_[cubuild_context.rank].released;
+  if (!continues_sequence && !is_shared(bytes)) release_reads();
+  if (store().knowledge.empty()) return;
   released.add(common_.released);
   has_details_ = true;
-  if (!released.in_block) {
+  if (!released.in_block && !released.to_all) {
     if (!continues_sequence) store().signals.erase(bytes);
     return;
   }
@@ -234,8 +253,7 @@ void BlockOrder::acquire(const void* bytes) {
   const Signal& signal = found->second;
   // Later blocks use the same bytes for their shared memory.
   const bool is_own = signal.block == span.block;
-  if (is_own || static_cast<size_t>(static_cast<const char*>(bytes) - memory) >= shared_bytes)
-    learn(cubuild_context.rank, signal.to_all);
+  if (is_own || !is_shared(bytes)) learn(cubuild_context.rank, signal.to_all);
   if (is_own) learn(cubuild_context.rank, signal.in_block);
 }
 
@@ -244,7 +262,7 @@ void BlockOrder::arrive_at(const void* barrier) {
   release(barrier, true);
 }
 
-bool BlockOrder::follows(Time time, unsigned other_rank) {
+bool BlockOrder::follows(Time time, unsigned other_rank, bool writes) {
   const Span* other = time >= span.start ? &span : span_at(time);
   if (!other) return true;
   const unsigned rank = cubuild_context.rank;
@@ -257,13 +275,13 @@ bool BlockOrder::follows(Time time, unsigned other_rank) {
                            warp.barrier_time,
                            rank,
                            warp.has_rows ? &warp.rows[rank % kWarpSize] : nullptr};
-    if (own.covers(time, other_rank)) return true;
+    if (own.covers(time, other_rank, writes)) return true;
   } else if (other->activity != span.activity &&
              is_before(*other->activity, span.activity->order.get())) {
     return true;
   }
-  return common_search_->covers(common_.known, other->block, time, other_rank) ||
-         own_search_->covers(threads_[rank].known, other->block, time, other_rank);
+  return common_search_->covers(common_.known, other->block, time, other_rank, writes) ||
+         own_search_->covers(threads_[rank].known, other->block, time, other_rank, writes);
 }
 
 }  // namespace emulator

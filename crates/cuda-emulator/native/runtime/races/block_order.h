@@ -44,8 +44,8 @@ class BlockOrder {
   void acquire(const void* bytes);
   void arrive_at(const void* barrier);
 
-  // Whether the running thread follows what the thread `rank` did at this time.
-  bool follows(Time time, unsigned rank);
+  // Whether the running thread follows an access of the thread `rank` at this time.
+  bool follows(Time time, unsigned rank, bool writes);
 
   // What the quick test of an access needs.
   const char* const memory;
@@ -67,6 +67,8 @@ class BlockOrder {
     const Knowledge* known = nullptr;
     const Knowledge* last_learned = nullptr;
     Released released;
+    // It is cleared at a barrier, and when the thread learns more.
+    bool has_released_reads = false;
   };
 
   struct WarpOrder {
@@ -77,6 +79,8 @@ class BlockOrder {
   };
 
   const Knowledge* snapshot(unsigned rank);
+  void release_reads();
+  bool is_shared(const void* bytes) const;
 
   unsigned thread_count_ = 0;
   // Whether any thread has knowledge of its own, or any warp has rows.

@@ -109,7 +109,7 @@ struct Visit {
     if (value_distance && other.writes() && !other.is_strong() &&
         std::memcmp(bytes, bytes + *value_distance, size) == 0)
       return;
-    if (order ? order->follows(other.time, other.rank())
+    if (order ? order->follows(other.time, other.rank(), other.writes())
               : is_before(*span->activity, running_order.get()))
       return;
     report_race(other, own, bytes);
