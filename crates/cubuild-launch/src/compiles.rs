@@ -15,10 +15,11 @@ use cuda_model::{
 use nvcc_phases::{Depfile, Driver};
 
 use crate::command_line::{CommandLine, SourceCompile};
+use crate::hidden_paths;
 use crate::mark::{MARK_VARIABLE, is_newer};
 use crate::small_sources::SmallSources;
 use crate::tally::Tally;
-use crate::{emulation, hidden_paths};
+use crate::variables::EMULATOR_VARIABLE;
 
 pub(crate) struct Compiles {
     line: CommandLine,
@@ -102,8 +103,10 @@ impl Compiles {
         }
         fast_path.paths = PathPolicy::AsGiven;
         let is_lazy = fast_path.lazy.is_some();
-        let mark =
-            settings.env.get(MARK_VARIABLE).filter(|_| is_lazy || emulation::is_on(&settings.env));
+        let mark = settings
+            .env
+            .get(MARK_VARIABLE)
+            .filter(|_| is_lazy || settings.env.get(EMULATOR_VARIABLE).is_some());
         let is_new = |compile: &SourceCompile| {
             mark.is_some_and(|it| is_newer(&self.path(&compile.source), it))
         };

@@ -10,10 +10,9 @@ use cuda_model::internal::Emulator;
 use nvcc_phases::Driver;
 
 use crate::reading::{find_toolchain, flags_in_variables};
-use crate::variables::NVCC_FLAG_VARIABLES;
+use crate::variables::{EMULATOR_VARIABLE, NVCC_FLAG_VARIABLES};
 
-/// The variables that tell launches of the emulator's files, and of the architecture that the user has chosen.
-const RUNTIME_VARIABLE: &str = "CUBUILD_EMULATOR_RUNTIME";
+/// The variables that tell launches of the emulator's header, and of the architecture that the user has chosen.
 const DEVICE_CHOICE_VARIABLE: &str = "CUBUILD_EMULATOR_DEVICE_CHOICE";
 const ARCH_VARIABLE: &str = "CUBUILD_EMULATOR_ARCH";
 
@@ -31,14 +30,9 @@ pub(crate) fn environment(
 ) -> Environment {
     let others = env.get("LD_LIBRARY_PATH").filter(|list| !list.is_empty());
     let libraries = Vec::from_iter([&*library_dir(emulator)].into_iter().chain(others)).join(":");
-    let env = env.with("LD_LIBRARY_PATH", libraries).with(RUNTIME_VARIABLE, &emulator.runtime);
+    let env = env.with("LD_LIBRARY_PATH", libraries).with(EMULATOR_VARIABLE, &emulator.runtime);
     let env = env.with(DEVICE_CHOICE_VARIABLE, &emulator.device_choice).without(ARCH_VARIABLE);
     arch.into_iter().fold(env, |env, arch| env.with(ARCH_VARIABLE, arch.to_string()))
-}
-
-/// Whether the launches in `env` build for the emulator.
-pub(crate) fn is_on(env: &Environment) -> bool {
-    env.get(RUNTIME_VARIABLE).is_some()
 }
 
 /// The command that is to run in place of `args`, and its variables, if that is another.
@@ -48,7 +42,7 @@ pub fn for_emulator(
     env: &Environment,
 ) -> Option<(Vec<String>, Environment)> {
     let emulator = Emulator {
-        runtime: env.get(RUNTIME_VARIABLE)?.to_owned(),
+        runtime: env.get(EMULATOR_VARIABLE)?.to_owned(),
         device_choice: env.get(DEVICE_CHOICE_VARIABLE)?.to_owned(),
     };
     let (program, rest) = args.split_first()?;

@@ -9,6 +9,9 @@ use nvcc_phases::Driver;
 /// nvcc adds the flags in these variables before and behind its arguments.
 pub(crate) const NVCC_FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
 
+/// It names the emulator's runtime library, if launches are to build for that.
+pub(crate) const EMULATOR_VARIABLE: &str = "CUBUILD_EMULATOR_RUNTIME";
+
 /// The variables that tools read by themselves, but only when they link.
 const LINK_VARIABLES: [&str; 3] = ["LIBRARY_PATH", "LD_RUN_PATH", "NVLINK_FLAGS"];
 

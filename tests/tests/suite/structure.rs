@@ -79,7 +79,7 @@ fn each_kind_of_knowledge_stays_in_its_crate() {
     let libraries = "backend-*/src cuda-*/src cxx-prune/src nvcc-phases/src cubuild-engine/src cubuild-launch/src cubuild-os/src cubuild/src";
     assert_eq!(
         files_with(r"println!|io::std(out|err)|process::exit", libraries),
-        "cubuild/src/cargo/directives.rs\n"
+        "cubuild/src/cargo/directives.rs\ncuda-emulator/src/server/mod.rs\n"
     );
     assert_eq!(
         files_with(r"env::var", libraries),

@@ -110,7 +110,7 @@ cudaError_t Grid::run(const Launch& launch) {
   {
     const HeldCore core;
     if (settings().checks_races) grid.activity_ = &begin_activity(nullptr, launch);
-    note_busy_blocks(1);
+    note_busy_threads(1);
     for (uint64_t count = 1; count < std::min<uint64_t>(grid.block_count_, settings().cores);
          count++)
       grid.add_worker();
@@ -128,7 +128,7 @@ cudaError_t Grid::run(const Launch& launch) {
 
 void Grid::add_worker() {
   workers_++;
-  note_busy_blocks(1);
+  note_busy_threads(1);
   Worker& worker = *Spares<Worker>::all().take();
   worker.grid = this;
   worker.turn.request();
@@ -142,7 +142,7 @@ void Grid::run_blocks() {
   block->run_all(*this);
   Spares<Block>::all().give_back(block);
   _mm_setcsr(float_control);
-  note_busy_blocks(-1);
+  note_busy_threads(-1);
 }
 
 std::optional<uint64_t> Grid::take_block(Batch& batch) {
@@ -166,12 +166,12 @@ bool Grid::fail(cudaError_t error) {
 
 void Grid::begin_stall() {
   stalled_++;
-  note_busy_blocks(-1);
+  note_busy_threads(-1);
 }
 
 void Grid::end_stall() {
   stalled_--;
-  note_busy_blocks(1);
+  note_busy_threads(1);
 }
 
 // A block may wait for one that a GPU would run beside it, as at the grid's barrier. That one gets a

@@ -33,6 +33,10 @@ int spawn_translator() {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, sockets[1], STDOUT_FILENO);
+#if __GLIBC_PREREQ(2, 34)
+  // Whoever reads a pipe of the program would otherwise not see its end.
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+#endif
   std::vector<std::string> settings = {
       format("PATH=%s:/usr/bin:/bin", std::getenv("PATH") ? std::getenv("PATH") : "/bin")};
   for (const char* name : {"TMPDIR", "LD_LIBRARY_PATH"}) {

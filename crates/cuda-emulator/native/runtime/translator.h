@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "work.h"
+
 namespace emulator {
 
 enum class Question : uint64_t {
@@ -34,6 +36,7 @@ class Exchange {
   void start();
   void receive(void* bytes, size_t size);
 
+  const Interlude interlude_;
   const std::lock_guard<std::mutex> lock_;
   std::string request_;
 };

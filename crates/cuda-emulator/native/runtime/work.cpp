@@ -44,8 +44,8 @@ constexpr double kStuckSeconds = 0.05;
 const char kHelpers[] = "helpers";
 
 std::atomic<cudaError_t> device_error = cudaSuccess;
-std::atomic<int> busy_blocks = 0;
-std::atomic<double> last_progress = 0;
+std::atomic<int> busy_threads = 0, interludes = 0;
+std::atomic<double> last_progress = 0, last_interlude = 0;
 std::atomic<bool> is_finishing = false;
 
 class Queue {
@@ -88,7 +88,8 @@ class Queue {
     last_progress = seconds_now();
     start(operation);
     for (const double end = seconds_now() + seconds; !operation->is_done && seconds_now() < end;) {
-      if (busy_blocks == 0 && running_ > 0 && seconds_now() - last_progress > kStuckSeconds) return;
+      if (busy_threads == 0 && running_ > 0 && seconds_now() - last_progress > kStuckSeconds)
+        return;
       has_changed_.wait_for(lock, std::chrono::milliseconds(10));
     }
   }
@@ -107,10 +108,10 @@ class Queue {
 
   bool start_all() {
     const std::lock_guard lock(mutex_);
-    if (waiters_ == 0 || !ready_.empty()) last_waiterless_ = seconds_now();
+    if (waiters_ == 0 || !ready_.empty()) last_hope_ = seconds_now();
     if (!ready_.empty()) start_pending();
-    const double since = std::max<double>(last_waiterless_, last_progress);
-    return busy_blocks != 0 || seconds_now() - since < settings().patience;
+    const double since = std::max<double>(last_hope_, last_progress);
+    return busy_threads != 0 || seconds_now() - since < settings().patience;
   }
 
  private:
@@ -149,15 +150,21 @@ class Queue {
       idle_helpers_--;
       while (run_one(lock, kHelpers)) continue;
       idle_helpers_++;
-      const bool is_overdue = waiters_ == 0 && running_ == 0 && !ready_.empty() &&
-                              seconds_now() - ready_.begin()->second->added_at > delay_;
-      if (is_overdue) {
+      if (is_overdue()) {
         delay_ = std::max(delay_ / 2, kShortestDelay);
         start_pending();
       } else {
         has_changed_.wait_for(lock, std::chrono::duration<double>(delay_ / 2));
       }
     }
+  }
+
+  // While something runs, it is that which may be waiting, as a callback can.
+  bool is_overdue() const {
+    if (ready_.empty() || interludes != 0 || busy_threads != 0) return false;
+    const double since =
+        running_ != 0 || waiters_ != 0 ? last_progress.load() : ready_.begin()->second->added_at;
+    return seconds_now() - std::max<double>(since, last_interlude) > delay_;
   }
 
   // Runs the newest operation that is ready and wanted, if there is one.
@@ -168,6 +175,7 @@ class Queue {
     const Ticket operation = found->second;
     ready_.erase(operation->number);
     running_++;
+    last_progress = seconds_now();
     lock.unlock();
     perform(*operation);
     lock.lock();
@@ -201,7 +209,8 @@ class Queue {
   uint64_t last_number_ = 0;
   unsigned waiters_ = 0, running_ = 0, helpers_ = 0, idle_helpers_ = 0;
   double delay_ = kLongestDelay;
-  double last_waiterless_ = 0;
+  // When it was last seen that the host did not wait, or that other work could begin.
+  double last_hope_ = 0;
 };
 
 }  // namespace
@@ -256,9 +265,16 @@ bool is_finishing_work() { return is_finishing; }
 cudaError_t sticky_error() { return device_error; }
 void clear_sticky_error() { device_error = cudaSuccess; }
 
-void note_busy_blocks(int change) {
+void note_busy_threads(int change) {
   last_progress = seconds_now();
-  busy_blocks += change;
+  busy_threads += change;
+}
+
+Interlude::Interlude() { interludes++; }
+
+Interlude::~Interlude() {
+  last_interlude = seconds_now();
+  interludes--;
 }
 
 bool start_other_work() { return Queue::instance().start_all(); }

@@ -40,8 +40,15 @@ bool is_finishing_work();
 cudaError_t sticky_error();
 void clear_sticky_error();
 
-// Counts the threads of the system that run a block which is not stalled.
-void note_busy_blocks(int change);
+// Counts the threads of the system that copy, or that run a block which is not stalled.
+void note_busy_threads(int change);
+
+// While one of these exists the host is held up by the emulator, so work does not count as left waiting.
+struct Interlude {
+  Interlude();
+  ~Interlude();
+  Interlude(const Interlude&) = delete;
+};
 
 // Starts all work that is ready, for a kernel that may be waiting for it. False means that nothing has
 // moved for too long, while the host has been waiting.

@@ -75,9 +75,7 @@ impl<'b, 'a> Operation<'b, 'a> {
                 let (result, inputs) = operands.split_at_checked(row.has_result.into())?;
                 let outputs = result.first().map_or(&[][..], Operand::parts);
                 let count = inputs.iter().map(|input| input.parts().len()).sum();
-                let most_outputs =
-                    if matches!(row.kind, Kind::Inline(_)) { 1 } else { MOST_OUTPUTS };
-                let fits = row.inputs.contains(&count) && outputs.len() <= most_outputs;
+                let fits = row.takes(outputs.len(), count);
                 (fits && matches(groups, &words[1..])).then_some((row, outputs, inputs))
             })?;
         Some(Self { kind: row.kind, instruction, words, outputs, inputs })
@@ -104,9 +102,6 @@ impl<'b, 'a> Operation<'b, 'a> {
         self.inputs.iter().flat_map(Operand::parts)
     }
 }
-
-/// The runtime's `kMostOutputs`.
-const MOST_OUTPUTS: usize = 8;
 
 /// Whether each required group takes one of the words, and no word is left over.
 fn matches(groups: &[Group], words: &[&str]) -> bool {

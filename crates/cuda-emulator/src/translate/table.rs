@@ -34,7 +34,22 @@ pub(super) struct Row {
     /// Whether its first operand is a result.
     pub(super) has_result: bool,
     /// How many registers and numbers its other operands may have.
-    pub(super) inputs: RangeInclusive<usize>,
+    inputs: RangeInclusive<usize>,
+}
+
+/// The runtime's `kMostOutputs`.
+const MOST_OUTPUTS: usize = 8;
+
+impl Row {
+    /// An expression has one output, and must use each input.
+    pub(super) fn takes(&self, outputs: usize, inputs: usize) -> bool {
+        let Kind::Inline(expression) = self.kind else {
+            return outputs <= MOST_OUTPUTS && self.inputs.contains(&inputs);
+        };
+        let is_used = |names: &&[&str; 2]| names.iter().any(|name| expression.contains(name));
+        let used = [["$a", "$A"], ["$b", "$B"], ["$c", "$C"]].iter().filter(is_used).count();
+        outputs == 1 && inputs == used
+    }
 }
 
 const fn own(

@@ -51,6 +51,7 @@ fn shared_accesses_have_one_check_until_their_base_changes() {
 fn what_is_unknown_is_named_where_it_would_run() {
     assert!(translated("add.frob.s32 %r1, %r1, 1;").contains("\"the PTX `add.frob.s32`\""));
     assert!(translated("mov.u32 %r1, %frob;").contains("\"the use of `%frob`\""));
+    assert!(translated("min.f32 %r1, %r2, %r3, %r4;").contains("\"the PTX `min.f32`\""));
     assert!(translated("call frob;").contains("`frob`, which has no PTX"));
 }
 

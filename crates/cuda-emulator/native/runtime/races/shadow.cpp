@@ -11,6 +11,7 @@
 #include "../cores.h"
 #include "../memory.h"
 #include "../settings.h"
+#include "../work.h"
 #include "findings.h"
 
 namespace emulator {
@@ -276,6 +277,7 @@ PageTimes times_of_page(const char* bytes) {
 }
 
 WatchedWork::WatchedWork(const char* name) {
+  note_busy_threads(1);
   if (!settings().checks_races) return;
   records();
   core_.emplace();
@@ -285,6 +287,7 @@ WatchedWork::WatchedWork(const char* name) {
 
 WatchedWork::~WatchedWork() {
   if (activity_) end_activity(*activity_);
+  note_busy_threads(-1);
 }
 
 void WatchedWork::touch(const void* address, size_t size, bool writes) const {
