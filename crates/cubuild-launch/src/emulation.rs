@@ -28,8 +28,7 @@ pub(crate) fn environment(
     emulator: &Emulator,
     arch: Option<Arch>,
 ) -> Environment {
-    let others = env.get("LD_LIBRARY_PATH").filter(|list| !list.is_empty());
-    let libraries = Vec::from_iter([&*library_dir(emulator)].into_iter().chain(others)).join(":");
+    let libraries = search_path(emulator, &env, "LD_LIBRARY_PATH");
     let env = env.with("LD_LIBRARY_PATH", libraries).with(EMULATOR_VARIABLE, &emulator.runtime);
     let env = env.with(DEVICE_CHOICE_VARIABLE, &emulator.device_choice).without(ARCH_VARIABLE);
     arch.into_iter().fold(env, |env, arch| env.with(ARCH_VARIABLE, arch.to_string()))
@@ -78,10 +77,12 @@ fn oldest_supported(
 fn nvcc_words(all: &Arguments, arch: Arch, emulator: &Emulator, env: &Environment) -> Vec<String> {
     let makes =
         |artifact| all.iter().any(|argument| argument.handling() == Handling::Makes(artifact));
-    let code = match () {
-        () if makes(Artifact::Cubin) => format!("sm_{arch}"),
-        () if makes(Artifact::Ptx) || all.has("-optix-ir") => format!("compute_{arch}"),
-        () => format!("[sm_{arch},compute_{arch}]"),
+    let code = if makes(Artifact::Cubin) {
+        format!("sm_{arch}")
+    } else if makes(Artifact::Ptx) || all.has("-optix-ir") {
+        format!("compute_{arch}")
+    } else {
+        format!("[sm_{arch},compute_{arch}]")
     };
     let mut words = vec![format!("-gencode=arch=compute_{arch},code={code}")];
     words.extend([
@@ -113,13 +114,15 @@ fn nvcc_words(all: &Arguments, arch: Arch, emulator: &Emulator, env: &Environmen
 /// driver lies beside it.
 fn linker_flags(emulator: &Emulator, env: &Environment) -> String {
     // The linker takes this variable only if it is given no run path.
-    let others = env.get("LD_RUN_PATH").filter(|list| !list.is_empty());
-    let run_path = Vec::from_iter([&*library_dir(emulator)].into_iter().chain(others)).join(":");
+    let run_path = search_path(emulator, env, "LD_RUN_PATH");
     format!("--push-state,--no-as-needed,{},--pop-state,-rpath,{run_path}", emulator.runtime)
 }
 
-fn library_dir(emulator: &Emulator) -> String {
-    Path::new(&emulator.runtime).parent().map(path_text).unwrap_or_default()
+/// The directory of the emulator's libraries, and then those that `variable` lists.
+fn search_path(emulator: &Emulator, env: &Environment, variable: &str) -> String {
+    let own = Path::new(&emulator.runtime).parent().map(path_text).unwrap_or_default();
+    let others = env.get(variable).filter(|list| !list.is_empty());
+    Vec::from_iter([&*own].into_iter().chain(others)).join(":")
 }
 
 fn links_to_cuda(args: &[String], read: &mut dyn FnMut(&str) -> Option<String>) -> bool {

@@ -10,7 +10,7 @@ use super::reach::WIDEST_ACCESS;
 use super::scope::{Code, Position, Scope, Unknown};
 use super::table::Kind;
 use super::tables::{Line, Tables, quoted};
-use crate::ptx::{Instruction, Operand, Space, Statement, Symbol, Type};
+use crate::ptx::{Instruction, Operand, Space, Statement, Type};
 
 /// The parameters of every translated function.
 pub(super) const SIGNATURE: &str = "(char* result, char* const* arguments)";
@@ -250,14 +250,7 @@ impl<'a> Writer<'_, '_, '_, 'a> {
 
     /// Whether an operation leads to the question which lanes are active.
     fn converges(&self, operation: &Operation<'_, 'a>) -> bool {
-        let converging = &self.scope.kernel.converging;
-        match operation.instruction.call() {
-            Some((_, Operand::Name { name, .. }, _)) => {
-                matches!(self.scope.look_up(name), Some(Symbol::Function(id)) if converging.contains(&id))
-            }
-            Some(_) => !converging.is_disjoint(&self.scope.kernel.reach.pointed_to),
-            None => operation.kind == Kind::Called("active_mask"),
-        }
+        self.scope.kernel.converges(self.scope.id, operation.instruction)
     }
 
     /// Notes how far the thread has come in this function. Lanes are together if they agree in all of it,

@@ -9,7 +9,7 @@ use super::reach::{FUNCTION_STRIDE, Reach};
 use super::scope::{KernelScope, Scope};
 use super::table::{Kind, ROWS};
 use super::tables::{Tables, quoted};
-use crate::ptx::{FunctionId, Operand, Program, Symbol, Unreadable};
+use crate::ptx::{FunctionId, Program, Unreadable};
 
 #[derive(Debug)]
 pub(crate) struct Translation {
@@ -27,7 +27,7 @@ pub(crate) fn translate<'a>(
     options: Options,
     paths: &Paths,
 ) -> Result<Translation, Unreadable> {
-    let kernel = KernelScope { program, reach, options, converging: converging(program, reach)? };
+    let kernel = KernelScope::new(program, reach, options)?;
     let scopes = reach.functions.iter().map(|id| Ok(Scope::new(&kernel, *id, program.body(*id)?)));
     let scopes = scopes.collect::<Result<Vec<_>, Unreadable>>()?;
     let mut tables = Tables::new(paths);
@@ -66,30 +66,6 @@ pub(crate) fn lines_of(program: &Program<'_>, paths: &Paths) -> BTreeSet<(String
     }
     let own = lines.into_iter().filter(|line| tables.is_of_user(*line));
     own.map(|line| (tables.files[line.file].path.clone(), line.number)).collect()
-}
-
-fn converging<'a>(
-    program: &Program<'a>,
-    reach: &Reach<'a>,
-) -> Result<BTreeSet<FunctionId>, Unreadable> {
-    let mut found = BTreeSet::new();
-    loop {
-        let before = found.len();
-        for id in reach.functions.iter().copied() {
-            let unit = program.functions[id].unit;
-            let converges = program.body(id)?.instructions().any(|(_, it)| match it.call() {
-                Some((_, Operand::Name { name, .. }, _)) => {
-                    matches!(program.look_up(unit, name), Some(Symbol::Function(id)) if found.contains(&id))
-                }
-                Some(_) => !found.is_disjoint(&reach.pointed_to),
-                None => it.opcode() == "activemask",
-            });
-            found.extend(converges.then_some(id));
-        }
-        if found.len() == before {
-            return Ok(found);
-        }
-    }
 }
 
 /// Declares the runtime's operations and the functions. A function keeps its C++ name, for backtraces.

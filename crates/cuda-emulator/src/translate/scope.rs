@@ -6,7 +6,7 @@ use super::locals::DividedDepot;
 use super::operations::Operation;
 use super::options::Options;
 use super::reach::Reach;
-use crate::ptx::{Body, FunctionId, Program, Symbol};
+use crate::ptx::{Body, FunctionId, Instruction, Operand, Program, Symbol, Unreadable};
 
 /// The emulator cannot run an instruction. The text, if there is one, says what is to blame.
 #[derive(Debug, Default)]
@@ -23,6 +23,39 @@ pub(super) struct KernelScope<'b, 'a> {
     pub(super) options: Options,
     /// The functions that ask which lanes are active, themselves or through a call.
     pub(super) converging: BTreeSet<FunctionId>,
+}
+
+impl<'b, 'a> KernelScope<'b, 'a> {
+    pub(super) fn new(
+        program: &'b Program<'a>,
+        reach: &'b Reach<'a>,
+        options: Options,
+    ) -> Result<Self, Unreadable> {
+        let mut kernel = Self { program, reach, options, converging: BTreeSet::new() };
+        loop {
+            let before = kernel.converging.len();
+            for id in reach.functions.iter().copied() {
+                if program.body(id)?.instructions().any(|(_, it)| kernel.converges(id, it)) {
+                    kernel.converging.insert(id);
+                }
+            }
+            if kernel.converging.len() == before {
+                return Ok(kernel);
+            }
+        }
+    }
+
+    /// Whether an instruction of `function` leads to the question which lanes are active.
+    pub(super) fn converges(&self, function: FunctionId, instruction: &Instruction<'a>) -> bool {
+        match instruction.call() {
+            Some((_, Operand::Name { name, .. }, _)) => {
+                let callee = self.program.look_up(self.program.functions[function].unit, name);
+                matches!(callee, Some(Symbol::Function(id)) if self.converging.contains(&id))
+            }
+            Some(_) => !self.converging.is_disjoint(&self.reach.pointed_to),
+            None => instruction.opcode() == "activemask",
+        }
+    }
 }
 
 /// One of its functions.

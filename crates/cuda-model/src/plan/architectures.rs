@@ -17,13 +17,15 @@ pub(super) fn requested_architectures(
     draft: &mut Draft,
 ) -> ArchSet {
     let request = settings.architectures.as_ref();
-    let flags = flags_of(cx, settings).architecture_flags().join(" ");
+    let arguments = flags_of(cx, settings);
     // Under emulation such flags are taken out, and only say what the planner is to choose from.
-    let named =
-        flags_of(cx, settings).architectures().map(|arch| (arch, Emit::Both)).collect::<ArchSet>();
-    if cx.toolchain.emulator.is_some() && request.is_none() && !named.is_empty() {
-        return named;
+    if cx.toolchain.emulator.is_some() && request.is_none() {
+        let named = ArchSet::from_iter(arguments.architectures().map(|arch| (arch, Emit::Both)));
+        if !named.is_empty() {
+            return named;
+        }
     }
+    let flags = arguments.architecture_flags().join(" ");
     if !flags.is_empty() {
         let effect = request.map_or("choose the architectures", |_| "add architectures");
         draft.graph.notify(NoticeKind::Requested, format!("flags {effect} (from `{flags}`)"));
